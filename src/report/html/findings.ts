@@ -1,0 +1,44 @@
+import type { Finding } from '../result.ts';
+import { type FindingGroup, groupFindings, number, placeOf, subjectsOf } from './digest.ts';
+import { type Content, type Markup, markup } from './markup.ts';
+
+const FINDINGS_IN_VIEW = 5;
+const RELATED_IN_VIEW = 6;
+
+/** Every finding is in the page, readable without script. A browser does not lay out what is folded. */
+export function findings(all: Finding[]): Markup {
+  const groups = groupFindings(all).map(findingGroup);
+  return markup`<section id="findings"><h2>Findings <small>${number(all.length)}</small></h2>
+${groups.length > 0 ? groups : markup`<p class="muted">None.</p>`}</section>`;
+}
+
+function findingGroup({ code, severity, findings, accepted, fix }: FindingGroup): Markup {
+  const items = findings.map((finding) => findingItem(finding, !fix));
+  const open = severity !== 'info' && accepted < findings.length;
+  return markup`<details class="group" data-tone="${severity}"${open && ' open'}>
+<summary><span class="badge">${severity}</span> <code>${code}</code>
+<small>${number(findings.length)}${accepted > 0 && `, ${number(accepted)} accepted`}</small></summary>
+${fix && fixLine(fix)}${folded(items, FINDINGS_IN_VIEW)}</details>`;
+}
+
+function findingItem(finding: Finding, withFix: boolean): Markup {
+  const { related = [], commands = [] } = finding;
+  const names = related.map((ref) => markup`<code>${placeOf(ref)}</code> `);
+  return markup`<article>
+<p class="subject">${subjectsOf(finding).map((subject) => markup`<code>${subject}</code> `)}
+${finding.accepted && markup`<span class="badge" data-tone="accepted">accepted</span>`}</p>
+<p class="message">${finding.message}</p>
+${names.length > 0 && markup`<div class="related">Related: ${folded(names, RELATED_IN_VIEW)}</div>`}
+${withFix && finding.fix && fixLine(finding.fix)}
+${commands.map((command) => markup`<pre><code>${command}</code></pre>`)}</article>`;
+}
+
+function fixLine(fix: string): Markup {
+  return markup`<p class="message"><b>Fix:</b> ${fix}</p>`;
+}
+
+function folded(items: Markup[], inView: number): Content {
+  const rest = items.slice(inView);
+  const fold = markup`<details class="more"><summary>${number(rest.length)} more</summary>${rest}</details>`;
+  return [items.slice(0, inView), rest.length > 0 && fold];
+}

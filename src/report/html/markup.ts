@@ -1,0 +1,29 @@
+import { visible } from './digest.ts';
+
+/** HTML that the report wrote itself. Any other value that reaches a template is escaped. */
+export class Markup {
+  readonly source: string;
+
+  constructor(source: string) {
+    this.source = source;
+  }
+}
+
+export type Content = Markup | string | number | false | undefined | Content[];
+
+/** Not named `html`, because Prettier would reflow the templates, and with them `<pre>` and the hashed script. */
+export function markup(parts: TemplateStringsArray, ...values: Content[]): Markup {
+  return new Markup(parts.map((part, index) => part + sourceOf(values[index])).join(''));
+}
+
+/** JSON for a `<script>` element, which only a `<` could end. */
+export function json(value: unknown): Markup {
+  return new Markup(JSON.stringify(value).replaceAll('<', '\\u003c'));
+}
+
+function sourceOf(value: Content): string {
+  if (value === undefined || value === false) return '';
+  if (value instanceof Markup) return value.source;
+  if (Array.isArray(value)) return value.map(sourceOf).join('');
+  return visible(String(value)).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+}

@@ -1,0 +1,148 @@
+import type { Chart } from '../../src/machine/chart.ts';
+import type { Finding, Result } from '../../src/report/result.ts';
+import type { ObjectRef } from '../../src/tracking/object.ts';
+
+const LINE = 'preflight inventory selector-audit sync-scan gate freeze stamp flip review thaw sync verify'.split(' ');
+const BRANCHES = ['undo', 'rollback-scan', 'restore-labels', 'unstamp'];
+const FINALS = ['done', 'paused', 'stopped', 'failed', 'interrupted'];
+
+export const chart: Chart = {
+  states: [
+    ...[...LINE, ...BRANCHES, 'wind-down'].map((id) => ({ id, kind: 'step' as const })),
+    { id: 'direction', kind: 'choice' },
+    ...FINALS.map((id) => ({ id, kind: 'final' as const })),
+  ],
+  edges: [
+    ...LINE.map((from, index) => ({ from, to: LINE[index + 1] ?? 'done' })).filter(({ from }) => from !== 'inventory'),
+    { from: 'inventory', to: 'direction' },
+    { from: 'direction', to: 'selector-audit' },
+    { from: 'direction', to: 'rollback-scan', label: 'rollback' },
+    { from: 'rollback-scan', to: 'gate' },
+    { from: 'freeze', to: 'restore-labels', label: 'rollback' },
+    { from: 'restore-labels', to: 'flip' },
+    { from: 'flip', to: 'unstamp', label: 'rollback' },
+    { from: 'unstamp', to: 'thaw' },
+    { from: 'review', to: 'undo', label: 'new blocker' },
+    ...[...LINE, ...BRANCHES].flatMap((from) =>
+      ['error or Ctrl-C', 'stop'].map((label) => ({ from, to: 'wind-down', label })),
+    ),
+    ...FINALS.slice(1).map((to) => ({ from: 'wind-down', to })),
+  ],
+};
+
+export function ref(kind: string, name: string, namespace = 'shop'): ObjectRef {
+  return { cluster: 'in-cluster', group: kind === 'Deployment' ? 'apps' : '', kind, namespace, name };
+}
+
+export function finding(fields: Partial<Finding> = {}): Finding {
+  return {
+    code: 'selector-breaks',
+    severity: 'blocker',
+    message: 'Its selector needs the tracking label and would stop matching 2 objects.',
+    fix: 'Select by a label that Git declares, or use --to annotation+label.',
+    app: 'argocd/shop',
+    object: ref('ServiceMonitor', 'web'),
+    related: [ref('Service', 'web'), ref('Service', 'api')],
+    ...fields,
+  };
+}
+
+export function result(fields: Partial<Result> = {}): Result {
+  return {
+    schemaVersion: 1,
+    command: 'run',
+    outcome: 'ok',
+    exitCode: 0,
+    steps: [],
+    findings: [],
+    apps: [],
+    objects: [],
+    ...fields,
+  };
+}
+
+/** A run that failed in `sync`, with 20 objects to an app. One app in 100 is held and has an orphan. */
+export function fleet(size: number): Result {
+  const names = Array.from({ length: size }, (_, index) => `team-${String(index).padStart(4, '0')}`);
+  const troubled = new Set(names.filter((_, index) => index % 100 === 99));
+  return result({
+    outcome: 'attention',
+    exitCode: 2,
+    stoppedAt: 'stopped',
+    summary: 'The method is set and every object is stamped. Some apps are held.',
+    installation: {
+      context: 'prod',
+      server: 'https://argocd.example.com',
+      namespace: 'argocd',
+      version: 'v2.14.21',
+      labelKey: 'argocd.argoproj.io/instance',
+      method: 'annotation',
+      target: 'annotation',
+    },
+    steps: LINE.map((name, index) => {
+      if (name === 'verify') return { name, status: 'pending', seconds: 0 };
+      const status = name === 'sync' ? 'failed' : 'done';
+      return { name, status, seconds: 2 + ((index * 37) % 90), summary: `${size} apps` };
+    }),
+    findings: [
+      finding({ code: 'label-mentioned', severity: 'info', object: undefined, file: 'alerts.yaml', line: 12 }),
+      ...[...troubled].map((name) =>
+        finding({
+          code: 'orphan',
+          severity: 'warning',
+          message: 'Argo CD wrote it and no app sees it any more.',
+          fix: 'Delete it, or give it back to its app.',
+          app: `argocd/${name}`,
+          object: ref('ConfigMap', 'part-0', name),
+          related: undefined,
+          commands: [`kubectl -n ${name} delete configmap part-0`],
+        }),
+      ),
+      finding(),
+    ],
+    apps: names.map((name) => ({
+      name: `argocd/${name}`,
+      state: troubled.has(name) ? 'held' : 'synced',
+      reason: troubled.has(name) ? 'Auto-sync would act only because of the flip.' : 'Synced 20 objects.',
+    })),
+    objects: names.flatMap((name) =>
+      Array.from({ length: 20 }, (_, index) => {
+        const orphan = index === 0 && troubled.has(name);
+        return {
+          object: ref(index % 2 ? 'Deployment' : 'ConfigMap', `part-${index}`, name),
+          app: `argocd/${name}`,
+          state: orphan ? ('orphan' as const) : ('migrated' as const),
+          evidence: orphan ? 'It has the label and no annotation.' : 'The annotation names this object and its app.',
+        };
+      }),
+    ),
+    next: ['argocd-retrack resume'],
+  });
+}
+
+/** A result with `text` in every field that is free text. */
+export function saying(text: string): Result {
+  const object = { cluster: text, group: text, kind: text, namespace: text, name: text };
+  const said = { code: text, message: text, fix: text, app: text, file: text, commands: [text] };
+  return result({
+    command: text,
+    stoppedAt: text,
+    summary: text,
+    installation: {
+      context: text,
+      server: text,
+      namespace: text,
+      version: text,
+      labelKey: text,
+      method: text,
+      target: text,
+    },
+    steps: [{ name: text, status: 'done', seconds: 1, startedAt: text, summary: text }],
+    findings: [finding({ ...said, object, related: [object] })],
+    apps: [{ name: text, state: 'failed', reason: text }],
+    objects: [{ object, app: text, state: 'wrong-id', evidence: text }],
+    writes: [{ step: text, command: text }],
+    next: [text],
+    error: { message: text, remedy: text },
+  });
+}
