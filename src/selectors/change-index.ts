@@ -1,0 +1,93 @@
+import type { ObjectRef, StringMap } from '../tracking/object.ts';
+import type { Reading } from './find.ts';
+import { hasWildcard, labelValue, type Requirement } from './selector.ts';
+import { fitsKind, homeOf, type Target } from './target.ts';
+
+export interface LabelChange {
+  ref: ObjectRef;
+  /** All top-level labels now. */
+  labels: StringMap;
+  /** The key's value afterwards; undefined where the label is removed. */
+  after: string | undefined;
+}
+
+type Buckets = LabelChange[][];
+
+interface KindGroup {
+  group: string;
+  kind: string;
+  all: LabelChange[];
+  byNamespace: Map<string, LabelChange[]>;
+}
+
+/** One cluster's changes, arranged so that a selector is tried on few of them. */
+export class ChangeIndex {
+  private readonly byKind = new Map<string, KindGroup>();
+  /** Under `key` and `key=value`; the tracking label under its value both before and after. */
+  private readonly byLabel = new Map<string, LabelChange[]>();
+  private readonly presenceChanges: LabelChange[] = [];
+
+  constructor(private readonly labelKey: string) {}
+
+  add(change: LabelChange): void {
+    const { ref, labels, after } = change;
+    const kindKey = `${ref.group}/${ref.kind}`;
+    const kind: KindGroup = this.byKind.get(kindKey) ?? { ...ref, all: [], byNamespace: new Map() };
+    this.byKind.set(kindKey, kind);
+    kind.all.push(change);
+    append(kind.byNamespace, homeOf(ref), change);
+
+    for (const [key, value] of Object.entries(labels)) {
+      append(this.byLabel, key, change);
+      append(this.byLabel, `${key}=${value}`, change);
+    }
+    if (after !== undefined) append(this.byLabel, `${this.labelKey}=${after}`, change);
+    if ((after === undefined) !== (labelValue(labels, this.labelKey) === undefined)) this.presenceChanges.push(change);
+  }
+
+  /** Every change that could alter what the selector matches, and maybe others: the shortest such list at hand. */
+  candidates({ selector, target = {} }: Reading): Set<LabelChange> {
+    const onKey = selector.filter(({ key }) => key === this.labelKey).map((each) => this.flipping(each));
+    const choices = [
+      this.within(target),
+      onKey.every((buckets) => buckets !== undefined) ? onKey.flat() : undefined,
+      ...selector.map((requirement) => this.satisfying(requirement)),
+    ].filter((buckets) => buckets !== undefined);
+    return new Set(choices.reduce((best, next) => (sizeOf(next) < sizeOf(best) ? next : best)).flat());
+  }
+
+  private within({ kinds, namespaces, clusterScopedToo }: Target): Buckets {
+    const groups = [...this.byKind.values()].filter((group) => !kinds || fitsKind(kinds, group));
+    if (!namespaces || namespaces.some(hasWildcard)) return groups.map(({ all }) => all);
+    const homes = clusterScopedToo ? [...namespaces, ''] : namespaces;
+    return groups.flatMap(({ byNamespace }) => homes.map((home) => byNamespace.get(home) ?? []));
+  }
+
+  /** The changes for which a requirement on the tracking label may give another answer than before. */
+  private flipping(requirement: Requirement): Buckets | undefined {
+    const { operator } = requirement;
+    if (operator === 'Exists' || operator === 'DoesNotExist') return [this.presenceChanges];
+    return operator === 'In' || operator === 'NotIn' ? this.withValues(requirement) : undefined;
+  }
+
+  /** The changes that may meet a requirement, before or after. */
+  private satisfying(requirement: Requirement): Buckets | undefined {
+    const { key, operator } = requirement;
+    if (operator === 'In') return this.withValues(requirement);
+    return operator === 'Exists' && key !== this.labelKey ? [this.byLabel.get(key) ?? []] : undefined;
+  }
+
+  private withValues({ key, values }: Requirement): Buckets | undefined {
+    return values.some(hasWildcard) ? undefined : values.map((value) => this.byLabel.get(`${key}=${value}`) ?? []);
+  }
+}
+
+function append(map: Map<string, LabelChange[]>, key: string, change: LabelChange): void {
+  const list = map.get(key);
+  if (list) list.push(change);
+  else map.set(key, [change]);
+}
+
+function sizeOf(buckets: Buckets): number {
+  return buckets.reduce((sum, { length }) => sum + length, 0);
+}

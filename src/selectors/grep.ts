@@ -1,0 +1,82 @@
+import { readdir, realpath, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { messageOf, RetrackError, systemCode } from '../errors.ts';
+import { LINE_END, maySpell, spellingsIn } from './spelling.ts';
+import { readText } from './text-file.ts';
+
+export interface GrepHit {
+  file: string;
+  line: number;
+  spelling: string;
+  /** The key is in the selector of an `argocd app` command, which breaks. */
+  selectsApps: boolean;
+}
+
+const SKIPPED = new Set(['.git', 'node_modules']);
+const MAX_COMMAND_LENGTH = 2000;
+/** How sh, PowerShell and cmd carry a command over to the next line. */
+const CONTINUED = /(\\|\s[`^])$/;
+const COMMAND_BREAK = /[|;&]|\$\(/;
+const ARGOCD_APP = /(?<![\w-])argocd(\.exe)?["'},]*\s(.*[\s"'])?app["',]*\s/i;
+/** Ends inside the value of the flag, whether that is quoted or not. */
+const IN_SELECTOR = /[\s"'](-l|--selector)(["'],)?[=\s]*("[^"]*|'[^']*|[^\s"']*)$/;
+
+/** Where local files spell the key. A line may hold a secret, so its text is never returned. */
+export async function grepPaths(paths: string[], labelKey: string): Promise<GrepHit[]> {
+  const seen = new Set<string>();
+  const hits: GrepHit[] = [];
+
+  async function search(path: string, named: boolean): Promise<void> {
+    try {
+      const real = await realpath(path);
+      if (seen.has(real)) return;
+      seen.add(real);
+      const stats = await stat(path);
+      if (stats.isDirectory()) {
+        const names = (await readdir(path)).filter((name) => !SKIPPED.has(name));
+        for (const name of names.sort()) await search(join(path, name), false);
+      } else if (stats.isFile()) {
+        for (const hit of hitsIn((await readText(path)) ?? '', labelKey)) hits.push({ file: path, ...hit });
+      } else if (named) {
+        throw new RetrackError(`${path} is neither a file nor a folder.`, 'Give --grep a file or a folder.');
+      }
+    } catch (error) {
+      if (error instanceof RetrackError) throw error;
+      // A link that leads nowhere has no text to miss.
+      if (named || !['ENOENT', 'ELOOP'].includes(systemCode(error) ?? '')) throw unreadable(path, error);
+    }
+  }
+
+  for (const path of paths) await search(path, true);
+  return hits;
+}
+
+function hitsIn(text: string, labelKey: string): Omit<GrepHit, 'file'>[] {
+  if (!maySpell(text, labelKey)) return [];
+  let carried = '';
+  return text.split(LINE_END).flatMap((line, lineIndex) => {
+    const found = new Map<string, boolean>();
+    for (const { spelling, index } of spellingsIn(line, labelKey)) {
+      const before = carried + line.slice(Math.max(0, index - MAX_COMMAND_LENGTH), index);
+      found.set(spelling, found.get(spelling) || (spelling === labelKey && selectsApps(before)));
+    }
+    carried = CONTINUED.test(line) ? `${carried}${line.slice(0, -1)} `.slice(-MAX_COMMAND_LENGTH) : '';
+    return [...found].map(([spelling, selects]) => ({ line: lineIndex + 1, spelling, selectsApps: selects }));
+  });
+}
+
+function selectsApps(before: string): boolean {
+  // A finished `$(…)` is only an argument of the command around it.
+  const command =
+    before
+      .replace(/\$\([^()]*\)/g, 'x')
+      .split(COMMAND_BREAK)
+      .at(-1) ?? '';
+  return IN_SELECTOR.test(command) && ARGOCD_APP.test(command) && !/\bkubectl\s(?!.*\bargocd\s+app\s)/.test(command);
+}
+
+function unreadable(path: string, error: unknown): RetrackError {
+  return systemCode(error) === 'ENOENT'
+    ? new RetrackError(`${path} does not exist.`, 'Check the path given to --grep.')
+    : new RetrackError(`Cannot read ${path}: ${messageOf(error)}`, 'Make it readable, or give --grep other paths.');
+}

@@ -1,0 +1,33 @@
+import { refOf, type KubeObject } from '../tracking/object.ts';
+import { findSelectors, isFreeText, isSelectorField } from './find.ts';
+import { isLabelValue } from './parse.ts';
+import { formatPath, valueAt, type Path } from './path.ts';
+import { distinctSpellings, LINE_END, maySpell } from './spelling.ts';
+
+/** Tells which of an object's strings the audit must read as they are: selectors, their scope, and label values. */
+export function neededVerbatim(object: KubeObject): (path: readonly (string | number)[]) => boolean {
+  const ref = refOf('', object);
+  const kept = findSelectors(ref, object).flatMap(({ parts, scopeFields }) => [...parts, ...scopeFields]);
+  const roots = new Set(kept.map(formatPath));
+  const tops = new Set(kept.map((path) => path[0]));
+
+  return (path) => {
+    if (path[0] === 'status' || isFreeText(ref, path)) return false;
+    if (tops.has(path[0]) && path.some((_, index) => roots.has(formatPath(path.slice(0, index + 1))))) return true;
+    // Text that is no valid selector is kept too: its skeleton, a bare key, would read as one.
+    return isLabel(object, path) || isSelectorField(path);
+  };
+}
+
+/** All that the audit needs of a text: the key's spellings, on their lines. Undefined where it has none. */
+export function mentionSkeleton(text: string, labelKey: string): string | undefined {
+  if (!maySpell(text, labelKey)) return undefined;
+  const lines = text.split(LINE_END).map((line) => distinctSpellings(line, labelKey).join(' '));
+  return lines.some(Boolean) ? lines.join('\n') : undefined;
+}
+
+function isLabel(object: KubeObject, path: Path): boolean {
+  if (path.at(-2) !== 'labels' || path.at(-3) !== 'metadata') return false;
+  const value = valueAt(object, path);
+  return typeof value === 'string' && isLabelValue(value);
+}

@@ -1,0 +1,55 @@
+export const LINE_END = /\r\n|\r|\n/;
+
+interface Patterns {
+  /** Any spelling, whatever surrounds it. */
+  loose: RegExp;
+  whole: RegExp;
+}
+
+const patternsByKey = new Map<string, Patterns>();
+
+/** A quick test that is never false for text that spells the key, nor for the JSON of such text. */
+export function maySpell(text: string, labelKey: string): boolean {
+  return patternsOf(labelKey).loose.test(text);
+}
+
+/** Where a line has the key as a whole word: as it is, escaped for a path or a URL, or as Prometheus spells it. */
+export function spellingsIn(line: string, labelKey: string): { spelling: string; index: number }[] {
+  if (!maySpell(line, labelKey)) return [];
+  // The copy lets go of the text: V8 keeps all of a string alive for the sake of a slice.
+  return [...line.matchAll(patternsOf(labelKey).whole)].map((match) => ({
+    spelling: Buffer.from(match[0]).toString(),
+    index: match.index,
+  }));
+}
+
+export function distinctSpellings(line: string, labelKey: string): string[] {
+  return [...new Set(spellingsIn(line, labelKey).map(({ spelling }) => spelling))];
+}
+
+function patternsOf(labelKey: string): Patterns {
+  const patterns = patternsByKey.get(labelKey) ?? compile(labelKey);
+  patternsByKey.set(labelKey, patterns);
+  return patterns;
+}
+
+function compile(labelKey: string): Patterns {
+  const literal = labelKey.replace(/[^\w-]/g, (mark) =>
+    mark === '/' ? String.raw`(?:\\*/|~1|%2[Ff])` : `\\\\*\\${mark}`,
+  );
+  const sanitized = labelKey.replace(/\W/g, '_');
+  // kube-state-metrics also turns camel case into snake case.
+  const prometheus = `(?:${sanitized}|${sanitized.replace(/([a-z0-9])([A-Z])/g, '$1_$2').toLowerCase()})`;
+
+  // A key without a domain is part of another key wherever a slash touches it.
+  const slash = labelKey.includes('/') ? '' : '/';
+  // These end in a letter or a dot and still leave the key whole: `\nKEY`, `-lKEY`, `labels.KEY`, `%3DKEY`.
+  const opener = String.raw`(?<=\\[nrt]|(?:^|\s)-l|[Ll]abels?[./]|%[0-9A-F]{2})`;
+  const asKey = String.raw`(?:(?<![\w${slash}]|\w[.-])|${opener})${literal}(?![\w${slash}]|[.-]+[A-Za-z0-9])`;
+  const asMetricLabel = String.raw`(?:(?<!\w)(?!(?<=\\)[nrt])|(?<=\\[nrt]))(?:\w{0,60}?label(?:s|present)?_)?${prometheus}(?!\w)`;
+  const needsPrefix = sanitized === labelKey ? `(?!${sanitized})` : '';
+  return {
+    loose: new RegExp(`${literal}|${prometheus}`),
+    whole: new RegExp(`${asKey}|${needsPrefix}${asMetricLabel}`, 'g'),
+  };
+}

@@ -1,0 +1,47 @@
+import { isKind, type ObjectRef } from '../tracking/object.ts';
+import { fitsAny, type Selector } from './selector.ts';
+
+/** A part that is left out fits anything. All parts may hold wildcards. */
+export interface KindPattern {
+  groups?: string[];
+  kinds?: string[];
+  /** Plural names, as admission rules give them. */
+  resources?: string[];
+}
+
+/** The objects that a selector chooses from, in its holder's cluster. A part that is left out restricts nothing. */
+export interface Target {
+  kinds?: KindPattern[];
+  namespaces?: string[];
+  exceptNamespaces?: string[];
+  namespaceSelector?: Selector;
+  /** Objects outside any namespace are chosen from even where `namespaces` is given. */
+  clusterScopedToo?: boolean;
+}
+
+export function fitsKind(patterns: KindPattern[], { group, kind }: { group: string; kind: string }): boolean {
+  return patterns.some(
+    ({ groups, kinds, resources }) =>
+      (!groups || fitsAny(groups, group)) &&
+      (!kinds || fitsAny(kinds, kind)) &&
+      (!resources || resources.some((resource) => isResourceOf(resource, kind))),
+  );
+}
+
+/** Admission, policies and backups all count a Namespace as lying in itself. */
+export function homeOf(ref: ObjectRef): string {
+  return isKind(ref, '', 'Namespace') ? ref.name : ref.namespace;
+}
+
+export function fitsNamespace({ namespaces, exceptNamespaces = [], clusterScopedToo }: Target, home: string): boolean {
+  if (home === '' && clusterScopedToo) return true;
+  return (!namespaces || fitsAny(namespaces, home)) && !fitsAny(exceptNamespaces, home);
+}
+
+// Plurals are irregular (policies, ingresses, endpoints, indices), so the stem and the length decide.
+function isResourceOf(resource: string, kind: string): boolean {
+  const [plural = ''] = resource.split('/');
+  const stem = kind.toLowerCase().slice(0, Math.max(3, kind.length - 2));
+  const added = plural.length - kind.length;
+  return plural === '*' || (plural.startsWith(stem) && added >= 0 && added <= 3);
+}
