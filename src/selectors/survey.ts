@@ -71,9 +71,9 @@ export class Survey {
     return [...findSelectors(holder, object), ...findGlobalProjects(holder, object)].flatMap((site) => {
       const readings = site.readings.filter(({ selector }) => selector.some(({ key }) => key === this.labelKey));
       if (readings.length === 0) return [];
-      // Cloned, because parsed keys and values are slices that would keep their whole text alive.
-      const parsed = structuredClone({ text: formatSelector(site.selector), readings });
-      this.selectors.push({ holder, path: formatPath(site.path), ...parsed });
+      const text = formatSelector(site.selector);
+      // `slice` drops the spare capacity that `filter` leaves, which adds up over many thousand records.
+      this.selectors.push({ holder, path: formatPath(site.path), text, readings: readings.slice() });
       return site.parts;
     });
   }
