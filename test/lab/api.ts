@@ -1,0 +1,111 @@
+import { Agent, request } from 'node:https';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { until } from './processes.ts';
+
+/** Kinds that change by themselves and belong to no app. */
+const UNLISTED = new Set(['Event', 'Lease', 'ComponentStatus', 'IPAddress', 'Endpoints', 'EndpointSlice']);
+
+/** A small client of one API server. An object is named `Kind/namespace/name`, or `Kind//name` without a namespace. */
+export function createApi(server, token) {
+  // The lab's API servers make up their own certificates.
+  const agent = new Agent({ keepAlive: true, maxSockets: 16, rejectUnauthorized: false });
+  let kinds = new Map();
+
+  const open = (method, path, body?, headers = {}) =>
+    new Promise<import('node:http').IncomingMessage>((resolve, reject) => {
+      const all = { authorization: `Bearer ${token}`, 'user-agent': 'lab', 'content-type': 'application/json' };
+      request(server + path, { method, agent, headers: { ...all, ...headers } }, resolve)
+        .on('error', reject)
+        .end(body && JSON.stringify(body));
+    });
+
+  async function send(method, path, body?, headers?) {
+    const response = await open(method, path, body, headers);
+    const content = await text(response);
+    if (response.statusCode >= 300) {
+      throw Object.assign(new Error(`${method} ${path}: ${content}`), { status: response.statusCode });
+    }
+    return content.startsWith('{') ? JSON.parse(content) : content;
+  }
+
+  const unlessMissing = (promise) =>
+    promise.catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+
+  async function discover() {
+    const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
+    const lists = await Promise.all(['/api', '/apis'].map((path) => send('GET', path, undefined, { accept })));
+    const found = new Map();
+    for (const { metadata, versions } of lists.flatMap((list) => list.items)) {
+      const [{ version, resources = [] }] = versions;
+      const apiVersion = metadata.name ? `${metadata.name}/${version}` : version;
+      const root = metadata.name ? `/apis/${apiVersion}` : `/api/${version}`;
+      for (const { resource, responseKind, verbs } of resources) {
+        if (verbs.includes('list')) found.set(responseKind.kind, { apiVersion, root, resource });
+      }
+    }
+    kinds = found;
+  }
+
+  async function pathOf(id) {
+    const [kind, namespace, name] = id.split('/');
+    if (!kinds.has(kind)) await until(`the kind ${kind}`, () => discover().then(() => kinds.has(kind)), 30);
+    const { root, resource } = kinds.get(kind);
+    return [root, namespace && `namespaces/${namespace}`, resource, name].filter(Boolean).join('/');
+  }
+
+  async function list(kind, namespace = '') {
+    const found = await unlessMissing(send('GET', await pathOf(`${kind}/${namespace}`)));
+    return (found?.items ?? []).map((item) => ({ apiVersion: found.apiVersion, kind, ...item }));
+  }
+
+  const create = async (object) =>
+    send('POST', await pathOf(`${object.kind}/${object.metadata.namespace ?? ''}`), object);
+
+  return {
+    server,
+    send,
+    list,
+    create,
+    close: () => agent.destroy(),
+    /** The object, or undefined if there is none. */
+    get: async (id) => unlessMissing(send('GET', await pathOf(id))),
+    /** Creates the object unless it exists. */
+    ensure: (object) => create(object).catch((error) => (error.status === 409 ? undefined : Promise.reject(error))),
+    remove: async (id) => unlessMissing(send('DELETE', await pathOf(id))),
+    /** A merge patch, under the field manager `lab`. */
+    patch: async (id, body, subresource = '') =>
+      send('PATCH', (await pathOf(id)) + subresource, body, { 'content-type': 'application/merge-patch+json' }),
+
+    async everything() {
+      await discover();
+      const lists = await Promise.all(
+        [...kinds.keys()].filter((kind) => !UNLISTED.has(kind)).map((kind) => list(kind)),
+      );
+      return lists.flat();
+    },
+
+    /** Collects every version of one object from now on. The returned function stops and hands them over. */
+    async record(id) {
+      const [kind, namespace, name] = id.split('/');
+      const response = await open(
+        'GET',
+        `${await pathOf(`${kind}/${namespace}`)}?watch=1&fieldSelector=metadata.name=${name}`,
+      );
+      const events = [];
+      createInterface({ input: response })
+        .on('line', (line) => events.push(JSON.parse(line)))
+        .on('error', () => {});
+      await until(`the watch on ${id}`, () => events.length > 0);
+      return async () => {
+        const latest = (await unlessMissing(send('GET', await pathOf(id))))?.metadata.resourceVersion;
+        const isLast = ({ type, object }) => (latest ? object.metadata.resourceVersion === latest : type === 'DELETED');
+        await until(`the watch on ${id} to catch up`, () => events.some(isLast), 30);
+        response.destroy();
+        return events;
+      };
+    },
+  };
+}
+
+export const idOf = ({ kind, metadata }) => `${kind}/${metadata.namespace ?? ''}/${metadata.name}`;

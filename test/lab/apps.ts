@@ -1,0 +1,76 @@
+import { randomUUID } from 'node:crypto';
+import { application, namespace } from '../scenarios/manifests.ts';
+import { createRepository } from './git.ts';
+import { until } from './processes.ts';
+
+const REFRESH = 'argocd.argoproj.io/refresh';
+
+export const isIdle = (app) =>
+  !app.operation && !['Running', 'Terminating'].includes(app.status?.operationState?.phase);
+
+/** What a user of Argo CD does with one Application, named `name` or `namespace/name`. */
+export function appHandle(api, name) {
+  const qualified = name.includes('/') ? name : `argocd/${name}`;
+  const id = `Application/${qualified}`;
+  const get = () => api.get(id);
+  const patch = (body) => api.patch(id, body);
+
+  const waitFor = (what, test) =>
+    until(`${qualified} to be ${what}`, async () => {
+      const app = await get();
+      if (test(app)) return app;
+      const { sync, conditions, operationState } = app.status ?? {};
+      throw new Error(JSON.stringify([sync?.status, conditions, operationState?.phase, operationState?.message]));
+    });
+
+  async function refresh(type = 'normal') {
+    await patch({ metadata: { annotations: { [REFRESH]: type } } });
+    return waitFor('refreshed', (app) => !app.metadata.annotations?.[REFRESH] && app.status?.sync);
+  }
+
+  /** Starts a full sync of the newest commit, or what `request` narrows it to. Returns the operation's mark. */
+  async function startSync(request = {}) {
+    const { spec, status } = await refresh();
+    const { revision, revisions } = status.sync;
+    const mark = randomUUID();
+    const sync = { revision, revisions, syncOptions: spec.syncPolicy?.syncOptions, ...request };
+    const operation = { initiatedBy: { username: 'someone' }, info: [{ name: 'lab', value: mark }], sync };
+    await patch({ operation, status: { operationState: null } });
+    return mark;
+  }
+
+  async function sync(request = {}, expected = 'Succeeded') {
+    const mark = await startSync(request);
+    const isOurs = (app) => app.status.operationState?.operation.info?.[0].value === mark;
+    const { phase, message } = (await waitFor('done syncing', (app) => isOurs(app) && isIdle(app))).status
+      .operationState;
+    if (phase !== expected) throw new Error(`The sync of ${qualified} ended ${phase}: ${message}`);
+    return refresh();
+  }
+
+  const synced = () => waitFor('Synced', (app) => app.status?.sync?.status === 'Synced' && isIdle(app));
+
+  return { name: qualified, id, get, patch, waitFor, refresh, startSync, sync, synced };
+}
+
+/**
+ * Puts `content` in a new repository, creates an Application for it, and by default waits until it is deployed.
+ * The destination namespace has the app's name unless `options.into` gives another.
+ */
+export async function deploy(lab, name, content, options = {}) {
+  const repository = await createRepository(lab, content);
+  const manifest = application(name, repository.url, options);
+  const { destination, syncPolicy } = manifest.spec;
+  await lab.api.ensure(namespace(manifest.metadata.namespace));
+  if (options.createNamespace !== false) {
+    await (destination.name === 'remote' ? lab.remote : lab.api).ensure(namespace(destination.namespace));
+  }
+  await lab.api.create(manifest);
+
+  const app = { ...appHandle(lab.api, `${manifest.metadata.namespace}/${name}`), ...repository };
+  if (options.sync === false) await app.refresh();
+  else if (syncPolicy?.automated)
+    await app.waitFor('deployed', (live) => live.status?.operationState && isIdle(live)).then(app.synced);
+  else await app.sync();
+  return app;
+}

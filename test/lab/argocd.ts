@@ -1,0 +1,73 @@
+import { rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { execa } from 'execa';
+import { flags, freePort, LOOPBACK, until } from './processes.ts';
+
+/**
+ * Starts Argo CD against the cluster in `env.KUBECONFIG` and puts its CLI in `bin` as `argocd`.
+ * Returns the variables that aim that CLI at it, the port behind each pod that `argocd --core` forwards to, and `stop`.
+ *
+ * Everything listens on loopback but the controller's metrics, for which Argo CD has no address flag.
+ */
+export async function startArgoCd(
+  { dir, bin, env, processes },
+  { binary = process.env.ARGOCD_BIN, controller = true },
+) {
+  if (!binary) throw new Error('ARGOCD_BIN is not set');
+
+  const argocd = join(bin, 'argocd');
+  rmSync(argocd, { force: true });
+  symlinkSync(resolve(binary), argocd);
+  // Argo CD's image has this script, which prints a commit's signature. The lab's commits have none.
+  writeFileSync(join(bin, 'git-verify-wrapper.sh'), '#!/bin/sh\n', { mode: 0o755 });
+
+  const ports = { redis: await freePort(), repo: await freePort(), server: await freePort() };
+  const redis = `${LOOPBACK}:${ports.redis}`;
+  const listening = { address: LOOPBACK, 'metrics-address': LOOPBACK, 'metrics-port': 0 };
+  const clientOfRepoServer = { redis, 'repo-server': `${LOOPBACK}:${ports.repo}`, 'application-namespaces': 'team-*' };
+  const components = {
+    'argocd-repo-server': { ...listening, port: ports.repo, redis },
+    'argocd-server': {
+      ...listening,
+      ...clientOfRepoServer,
+      port: ports.server,
+      'metrics-port': await freePort(),
+      insecure: true,
+      'disable-auth': true,
+      'dex-server': `http://${LOOPBACK}:${await freePort()}`,
+    },
+    // No periodic refresh, so that an Application changes only when something has happened to it.
+    ...(controller && {
+      'argocd-application-controller': { ...clientOfRepoServer, 'metrics-port': 0, 'app-resync': 86_400 },
+    }),
+  };
+
+  const scratch = join(dir, 'tmp');
+  const serverEnv = {
+    ...env,
+    ARGOCD_OPTS: '',
+    ARGOCD_FAKE_IN_CLUSTER: 'true',
+    ARGOCD_GPG_ENABLED: 'false',
+    ARGOCD_TLS_DATA_PATH: scratch,
+    ARGOCD_SSH_DATA_PATH: scratch,
+    ARGOCD_PLUGINSOCKFILEPATH: scratch,
+    ARGOCD_ASK_PASS_SOCK: join(scratch, `ask-${ports.repo}.sock`),
+  };
+  const start = (name) =>
+    processes.start(name, argocd, flags(components[name]), { ...serverEnv, ARGOCD_BINARY_NAME: name });
+  const cliEnv = {
+    ARGOCD_SERVER: `${LOOPBACK}:${ports.server}`,
+    ARGOCD_OPTS: '--plaintext',
+    ARGOCD_AUTH_TOKEN: 'lab-token-that-nothing-checks',
+  };
+
+  processes.start('redis', 'redis-server', ['--bind', LOOPBACK, '--port', ports.redis, '--save', ''], env);
+  Object.keys(components).forEach(start);
+  await until('Argo CD', () => execa(argocd, ['app', 'list'], { env: { ...env, ...cliEnv }, extendEnv: false }));
+
+  return {
+    env: cliEnv,
+    podPorts: { 'argocd-redis': ports.redis, 'argocd-repo-server': ports.repo },
+    stop: () => processes.stop(...Object.keys(components), 'redis'),
+  };
+}

@@ -1,0 +1,39 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+export const which = (program) =>
+  (process.env.PATH ?? '')
+    .split(delimiter)
+    .map((folder) => join(folder, program))
+    .find((path) => existsSync(path));
+
+const missingPrograms = (...programs) => programs.filter((program) => !which(program));
+const missingPaths = (...variables) => variables.filter((name) => !existsSync(process.env[name] ?? ''));
+
+/** The version of an Argo CD binary, such as `3.5.1`. */
+export function versionOf(binary) {
+  const nowhere = join(import.meta.dirname, 'no-such-folder');
+  const env = { ARGOCD_BINARY_NAME: 'argocd', HOME: nowhere, KUBECONFIG: join(nowhere, 'kubeconfig') };
+  const args = ['version', '--client', '--short'];
+  return /\d+\.\d+\.\d+/.exec(execFileSync(binary, args, { env, encoding: 'utf8' }))[0];
+}
+
+const kubernetes = missingPrograms('etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl', 'git');
+const argoCd = [
+  ...kubernetes,
+  ...missingPrograms('redis-server', 'helm', 'kustomize'),
+  ...missingPaths('ARGOCD_BIN', 'ARGOCD_CRDS'),
+];
+
+export const hasKubernetes = kubernetes.length === 0;
+export const hasArgoCd = argoCd.length === 0;
+export const argoVersion = hasArgoCd ? versionOf(process.env.ARGOCD_BIN) : undefined;
+export const isArgoCd2 = argoVersion?.startsWith('2.') ?? false;
+
+/** For each kind of suite, what this machine lacks. */
+export const missing = {
+  kubernetes,
+  argoCd,
+  upgrade: [...argoCd, ...missingPaths('ARGOCD_OLD_BIN'), ...(isArgoCd2 ? ['an ARGOCD_BIN of version 3'] : [])],
+};

@@ -1,0 +1,20 @@
+import { afterAll, beforeAll, describe } from 'vitest';
+import { missing } from './available.ts';
+import { startLab } from './lab.ts';
+
+/** Like `describe`, but skipped with one line of explanation where the machine lacks what it needs. */
+export function suite(needs: keyof typeof missing, title, body) {
+  const lacking = missing[needs];
+  if (lacking.length > 0) process.stderr.write(`Skipping "${title}": needs ${lacking.join(', ')}\n`);
+  describe.skipIf(lacking.length > 0)(title, body);
+}
+
+/** A lab that lives as long as the enclosing suite. The returned object is filled before the first test. */
+export function useLab(options = {}) {
+  const lab = {} as Awaited<ReturnType<typeof startLab>>;
+  beforeAll(async () => {
+    Object.assign(lab, await startLab(options));
+  });
+  afterAll(() => lab.stop?.());
+  return lab;
+}
