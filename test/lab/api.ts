@@ -88,15 +88,14 @@ export function createApi(server, token) {
     /** Collects every version of one object from now on. The returned function stops and hands them over. */
     async record(id) {
       const [kind, namespace, name] = id.split('/');
-      const response = await open(
-        'GET',
-        `${await pathOf(`${kind}/${namespace}`)}?watch=1&fieldSelector=metadata.name=${name}`,
-      );
+      // Without a resourceVersion the watch needs progress reports, which an old etcd does not send.
+      const query = `watch=1&resourceVersion=0&fieldSelector=metadata.name=${name}`;
+      const response = await open('GET', `${await pathOf(`${kind}/${namespace}`)}?${query}`);
       const events = [];
       createInterface({ input: response })
         .on('line', (line) => events.push(JSON.parse(line)))
         .on('error', () => {});
-      await until(`the watch on ${id}`, () => events.length > 0);
+      await until(`the watch on ${id}`, () => events[0]?.type === 'ADDED', 10);
       return async () => {
         const latest = (await unlessMissing(send('GET', await pathOf(id))))?.metadata.resourceVersion;
         const isLast = ({ type, object }) => (latest ? object.metadata.resourceVersion === latest : type === 'DELETED');

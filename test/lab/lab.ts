@@ -133,6 +133,8 @@ async function withHelpers(base, options) {
 
     /** Makes the lab as good as new, with these changes to the options for argocd-cm. */
     async reset(changes = {}) {
+      // With an owner, argocd-cm would be collected when that owner goes.
+      await api.patch(SETTINGS, { metadata: { ownerReferences: null } });
       for (const [name, cluster] of Object.entries(clusters)) {
         await deleteAllBut(cluster, new Set(baseline[name].map(idOf)));
       }

@@ -6,6 +6,7 @@ const BOOKKEEPING = [
   INSTALLATION_ID,
   'kubectl.kubernetes.io/last-applied-configuration',
   'argocd.argoproj.io/refresh',
+  'argocd.argoproj.io/hydrate',
 ];
 const TRACKING_SETTINGS = ['application.resourceTrackingMethod', 'installationID'];
 

@@ -1,0 +1,28 @@
+import { toYaml } from '../lab/git.ts';
+import { configMap, deployment, object, service, serviceMonitor } from './manifests.ts';
+
+/** The files of a Helm chart. Strings in the manifests may hold template actions, which must contain no quotes. */
+export const chart = (manifests, values = {}) => ({
+  'app/Chart.yaml': { apiVersion: 'v2', name: 'example', version: '1.0.0' },
+  'app/values.yaml': values,
+  'app/templates/all.yaml': manifests.map(toYaml).join('---\n'),
+});
+
+const RELEASE = '{{ .Release.Name }}';
+
+/** Renders the Secret `password` differently every time. */
+export const randomChart = () =>
+  chart([
+    object('v1', 'Secret', 'password', { data: { password: '{{ randAlphaNum 24 | b64enc }}' } }),
+    configMap('settings', undefined, { labels: { tier: 'db' } }),
+  ]);
+
+/** Labelled as `helm create` does it: the release's name is on every object and in every selector. */
+export function stockChart({ monitor = false, key = 'app.kubernetes.io/instance' } = {}) {
+  const selector = { 'app.kubernetes.io/name': 'example', [key]: RELEASE };
+  const metadata = { labels: { ...selector, 'app.kubernetes.io/managed-by': '{{ .Release.Service }}' } };
+  const web = service('web', metadata);
+  web.spec.selector = selector;
+  const monitors = monitor ? [{ ...serviceMonitor('web', selector), metadata: { name: 'web', ...metadata } }] : [];
+  return chart([deployment('web', 0, metadata, selector), web, ...monitors]);
+}

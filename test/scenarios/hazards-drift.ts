@@ -1,0 +1,80 @@
+import { isArgoCd2 } from '../lab/available.ts';
+import { randomChart } from './charts.ts';
+import { configMap, crd, deployment, object, SELF_HEAL } from './manifests.ts';
+
+const WEBHOOK = 'ValidatingWebhookConfiguration';
+
+export const DRIFT_SETTINGS = {
+  [`resource.customizations.ignoreDifferences.admissionregistration.k8s.io_${WEBHOOK}`]:
+    'jqPathExpressions: [".webhooks[]?.clientConfig.caBundle"]',
+};
+
+/** A webhook with no rules, so that nothing ever calls it. */
+const idleWebhook = (ca) => ({
+  name: 'check.example.com',
+  admissionReviewVersions: ['v1'],
+  sideEffects: 'None',
+  clientConfig: { service: { namespace: 'injected', name: 'check' }, caBundle: btoa(ca) },
+});
+
+const ignoreReplicas = (group, kind) => [{ group, kind, jsonPointers: ['/spec/replicas'] }];
+
+export const driftHazards = [
+  {
+    name: 'scaled',
+    situation: "replicas under the app's ignoreDifferences",
+    async arm(lab) {
+      const ignoreDifferences = ignoreReplicas('apps', 'Deployment');
+      await lab.deploy('scaled', [deployment('web', 1), configMap('settings')], { ignoreDifferences });
+      await lab.api.patch('Deployment/scaled/web', { spec: { replicas: 5 } });
+    },
+    harm: ['changed: Deployment/scaled/web', 'changed: ReplicaSet/scaled/web'],
+    apps: { 'argocd/scaled': 'synced' },
+  },
+  {
+    name: 'injected',
+    situation: "an injected CA under argocd-cm's ignoreDifferences",
+    async arm(lab) {
+      const webhook = object('admissionregistration.k8s.io/v1', WEBHOOK, 'injected', {
+        webhooks: [idleWebhook('placeholder')],
+      });
+      await lab.deploy('injected', [webhook, configMap('settings')]);
+      await lab.api.patch(`${WEBHOOK}//injected`, { webhooks: [idleWebhook('the real CA')] });
+    },
+    harm: [`changed: ${WEBHOOK}//injected`],
+    apps: { 'argocd/injected': 'synced' },
+  },
+  {
+    name: 'edited',
+    situation: 'a hand edit on a live object',
+    async arm(lab) {
+      await lab.deploy('edited', [configMap('hotfix'), configMap('settings')]);
+      await lab.api.patch('ConfigMap/edited/hotfix', { data: { colour: 'red' } });
+    },
+    harm: ['changed: ConfigMap/edited/hotfix'],
+    apps: { 'argocd/edited': 'synced' },
+  },
+  {
+    name: 'respect',
+    situation: 'RespectIgnoreDifferences on a custom resource that was scaled by hand',
+    async arm(lab) {
+      await lab.api.create(crd('example.com', 'Widget'));
+      await lab.api.list('Widget');
+      await lab.deploy('respect', [object('example.com/v1', 'Widget', 'main', { spec: { replicas: 1 } })], {
+        ignoreDifferences: ignoreReplicas('example.com', 'Widget'),
+        syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] },
+      });
+      await lab.api.patch('Widget/respect/main', { spec: { replicas: 5 } });
+    },
+    harm: isArgoCd2 ? ['untracked: Widget/respect/main'] : [],
+    apps: { 'argocd/respect': 'stamped' },
+  },
+  {
+    name: 'random',
+    situation: 'an auto-sync chart with a random password',
+    arm: (lab) => lab.deploy('random', randomChart(), { syncPolicy: SELF_HEAL }),
+    harm: ['changed: Secret/random/password'],
+    apps: { 'argocd/random': 'held' },
+    findings: ['app-held'],
+  },
+];
