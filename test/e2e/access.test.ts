@@ -1,0 +1,99 @@
+import { join } from 'node:path';
+import { beforeEach, expect, it } from 'vitest';
+import { until } from '../lab/processes.ts';
+import { suite, useLab } from '../lab/suite.ts';
+import { judge } from '../oracle/judge.ts';
+import { plainApps } from '../scenarios/estates.ts';
+import { binding, configMap, namespace, object, SELF_HEAL } from '../scenarios/manifests.ts';
+import { appStates, exits, expectExit, findings, objectStates, ourWindows } from './results.ts';
+
+const RBAC = join(import.meta.dirname, '../../docs/rbac/migrate.yaml');
+const NO_LOGIN = { ARGOCD_SERVER: undefined, ARGOCD_OPTS: undefined, ARGOCD_AUTH_TOKEN: undefined };
+
+suite('argoCd', 'limited access', () => {
+  const lab = useLab({ remote: true, core: true });
+  const deploySpoke = () =>
+    lab.deploy('spoke', [namespace('spoke'), configMap('settings')], { cluster: 'remote', syncPolicy: SELF_HEAL });
+
+  beforeEach(async () => {
+    await lab.reset();
+    await plainApps(lab, 2);
+  });
+
+  it('works with --core from a context in another namespace, also for apps that --core cannot see', async () => {
+    await lab.deploy('tenant', [configMap('settings')], { metadata: { namespace: 'team-a' } });
+    const before = await lab.settle();
+    const env = { ...NO_LOGIN, KUBECONFIG: lab.kubeconfig({ namespace: 'default' }) };
+
+    const result = await exits(0, lab, ['run', '--yes', '--core', '--namespace', 'argocd'], { env });
+
+    expect(objectStates(result)['ConfigMap/tenant/settings']).toBe('migrated');
+    expect(judge(before, await lab.settle())).toEqual([]);
+  });
+
+  it('needs no more than the documented RBAC', async () => {
+    await lab.kubectl(['apply', '--filename', RBAC]);
+    await lab.api.create(binding('ClusterRole', 'argocd-retrack-migrate', 'operator'));
+    await lab.api.create(binding('Role', 'argocd-retrack-migrate', 'operator', { namespace: 'argocd' }));
+    const before = await lab.settle();
+    const env = { KUBECONFIG: lab.kubeconfig({ user: 'operator', only: ['lab'] }) };
+
+    await exits(0, lab, ['run', '--yes'], { env });
+    expect(judge(before, await lab.settle())).toEqual([]);
+
+    await exits(0, lab, ['rollback', '--yes'], { env });
+    expect(judge(before, await lab.settle(), { method: 'label' })).toEqual([]);
+  });
+
+  it('goes through Argo CD for a cluster that the kubeconfig lacks, and ends incomplete', async () => {
+    await deploySpoke();
+    const before = await lab.settle();
+
+    const result = await exits(3, lab, ['run', '--yes'], { env: { KUBECONFIG: lab.kubeconfig({ only: ['lab'] }) } });
+
+    expect(findings(result, 'scan-gap')).not.toEqual([]);
+    expect(objectStates(result)['remote:ConfigMap/spoke/settings']).toBe('migrated');
+    expect(judge(before, await lab.settle())).toEqual([]);
+  });
+
+  it('scans the rest while an aggregated API is down, and ends incomplete', async () => {
+    const service = { namespace: 'default', name: 'absent' };
+    const spec = { group: 'down.example.com', version: 'v1', service, groupPriorityMinimum: 100, versionPriority: 1 };
+    await lab.api.create(object('apiregistration.k8s.io/v1', 'APIService', 'v1.down.example.com', { spec }));
+    await lab.settle();
+
+    const result = await exits(3, lab, ['audit']);
+
+    expect(JSON.stringify(findings(result, 'scan-gap'))).toContain('down.example.com');
+    expect(Object.keys(appStates(result))).toHaveLength(2);
+  });
+
+  it('outlasts a restart of the API server', async () => {
+    const before = await lab.settle();
+    const run = await lab.start(['run', '--yes']);
+    await run.pauseAt(/\[stamp\] started/, () => lab.stopApiServer());
+    await lab.startApiServer();
+
+    expectExit(await run.result, 0);
+    expect(judge(before, await lab.settle())).toEqual([]);
+  });
+
+  it('blocks on a cluster that nobody can reach, holds its apps once accepted, and finishes them later', async () => {
+    const spoke = await deploySpoke();
+    const before = await lab.settle();
+    await lab.stopApiServer('remote');
+
+    const blocked = expectExit(await lab.cli(['run', '--yes', '--timeout', '30s']), 2, 3);
+    expect(JSON.stringify(findings(blocked, 'cluster-unreachable'))).toContain('argocd/spoke');
+    expect(await lab.method()).toBe('label');
+
+    const accepted = await exits(3, lab, ['run', '--yes', '--timeout', '30s', '--accept', 'cluster-unreachable']);
+    expect(appStates(accepted)).toMatchObject({ 'argocd/spoke': 'held', 'argocd/plain-1': 'synced' });
+
+    await lab.startApiServer('remote');
+    await until('Argo CD to reach the cluster', async () => (await spoke.refresh()).status.sync.status !== 'Unknown');
+    await exits(0, lab, ['run', '--yes']);
+    expect(await ourWindows(lab)).toEqual([]);
+    expect(judge(before, await lab.settle())).toEqual([]);
+  });
+});

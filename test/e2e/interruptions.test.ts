@@ -1,0 +1,124 @@
+import { mkdtempSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { beforeEach, expect, it } from 'vitest';
+import { suite, useLab } from '../lab/suite.ts';
+import { judge } from '../oracle/judge.ts';
+import { plainApps } from '../scenarios/estates.ts';
+import { addLabels, BACKUP } from '../scenarios/hazards-labels.ts';
+import { appStates, exits, expectExit, findings, ourWindows } from './results.ts';
+
+const KILLS = Number(process.env.KILLS ?? 30);
+const KILLS_PER_MIGRATION = 6;
+
+/** Numbers in [0, 1) from the Park-Miller generator. */
+const seeded = (seed) => () => (seed = (seed * 48_271) % 2_147_483_647) / 2_147_483_647;
+
+suite('kubernetes', 'interruptions and other operators', () => {
+  const lab = useLab();
+  const elsewhere = () => ['--state-dir', mkdtempSync(join(lab.dir, 'colleague-'))];
+  let before;
+
+  async function arm() {
+    await lab.reset();
+    await plainApps(lab, 5);
+    await addLabels(lab, 'ConfigMap/plain-2/settings', BACKUP);
+    before = await lab.settle();
+  }
+  beforeEach(arm);
+
+  async function expectMigrated() {
+    expect(await lab.method()).toBe('annotation');
+    expect(judge(before, await lab.settle())).toEqual([]);
+  }
+
+  it('lifts the freeze on Ctrl-C before the flip', async () => {
+    const run = await lab.start(['run', '--yes']);
+    await run.pauseAt(/\[freeze\] done/, run.interrupt);
+
+    expectExit(await run.result, 130);
+    expect(await lab.method()).toBe('label');
+    expect(await ourWindows(lab)).toEqual([]);
+
+    await exits(0, lab, ['resume', '--yes']);
+    await expectMigrated();
+  });
+
+  it('syncs no finished app again after Ctrl-C in the middle of the sync', async () => {
+    let started = 0;
+    const beforeArgocd = (args, run) =>
+      run.step() === 'sync' && args.includes('manifests') && ++started === 4 && run.interrupt();
+    const states = appStates(await exits(130, lab, ['run', '--yes', '--concurrency', '1'], { beforeArgocd }));
+    const finished = Object.keys(states).filter((name) => states[name] === 'synced');
+    const operations = () =>
+      Promise.all(finished.map(async (name) => (await lab.app(name).get()).status.operationState));
+    const earlier = await operations();
+    expect(finished).toHaveLength(3);
+
+    const resumed = await exits(0, lab, ['resume', '--yes']);
+
+    expect(await operations()).toEqual(earlier);
+    expect(Object.values(appStates(resumed))).toEqual(Array(5).fill('synced'));
+    await expectMigrated();
+  });
+
+  it('keeps a second operator out, and says who holds the Lease', async () => {
+    const first = await lab.start(['run', '--yes']);
+    const second = await first.pauseAt(/\[freeze\] done/, async () => {
+      expect(await lab.get('Lease/argocd/argocd-retrack')).toBeDefined();
+      const result = await lab.cli(['run', '--yes', ...elsewhere()]);
+      expect(await lab.method()).toBe('label');
+      return result;
+    });
+
+    expectExit(second, 1, 2);
+    expect(second.stdout).toContain(hostname());
+    expectExit(await first.result, 0);
+    await expectMigrated();
+  });
+
+  it('lets a colleague with no checkpoint see the freeze and finish the job', async () => {
+    const stopped = await exits(2, lab, ['run', '--yes', '--until', 'flip']);
+    expect(stopped.json.next.join('\n')).toMatch(/resume[^]*release --all/);
+    const colleague = elsewhere();
+
+    expect(findings(await lab.cli(['status', ...colleague]), 'freeze-left')).not.toEqual([]);
+    await exits(0, lab, ['run', '--yes', ...colleague]);
+    await expectMigrated();
+  });
+
+  it(`does no harm when killed, and resumes to the same end, ${KILLS} times`, async () => {
+    const random = seeded(Number(process.env.SEED ?? 20_240_229));
+    let kills = 0;
+
+    /** Kills a run a random time after a random line of its progress. Returns false if it ended first. */
+    async function kill(attempt) {
+      const lines = 1 + Math.floor(random() * 16 * (attempt + 1));
+      const delay = random() * 200;
+      const run = await lab.start(['run', '--yes', '-v']);
+      if (await run.printed(new RegExp(`^(?:.*\\n){${lines}}`))) await sleep(delay);
+      run.kill('SIGKILL');
+      const result = await run.result;
+      if (!result.signal) expectExit(result, 0);
+      return result.signal !== null;
+    }
+
+    while (kills < KILLS) {
+      if (kills > 0) await arm();
+      for (let attempt = 0; attempt < KILLS_PER_MIGRATION && (await kill(attempt)); attempt++) {
+        kills++;
+        // Before the flip the label is what tracks an object, so the annotation may still be missing.
+        const flipped = (await lab.method()) === 'annotation';
+        const allowed = flipped ? ['windows changed'] : ['windows changed', 'untracked'];
+        const faults = judge(before, await lab.state(), { method: flipped ? 'annotation' : 'annotation+label' });
+        expect(
+          faults.filter(({ fault }) => !allowed.includes(fault)),
+          `after kill ${kills}`,
+        ).toEqual([]);
+      }
+      await exits(0, lab, ['run', '--yes']);
+      await expectMigrated();
+    }
+  });
+});

@@ -1,0 +1,54 @@
+import { expect } from 'vitest';
+import { versionsOf } from '../lab/lab.ts';
+import { nameOf, TRACKING_ID } from '../oracle/tracked.ts';
+
+export function expectExit(result, ...codes) {
+  expect(codes, `${result.stderr}\n${result.stdout.slice(0, 6000)}`).toContain(result.exitCode);
+  return result;
+}
+
+/** Runs the CLI and requires this exit code. */
+export const exits = async (code, lab, args, options = {}) => expectExit(await lab.cli(args, options), code);
+
+export const appStates = ({ json }) => Object.fromEntries(json.apps.map(({ name, state }) => [name, state]));
+export const objectStates = ({ json }) =>
+  Object.fromEntries(json.objects.map(({ object, state }) => [nameOf(object), state]));
+
+/** The findings with this code, each with its object as `Kind/namespace/name`. */
+export const findings = ({ json }, code) =>
+  json.findings
+    .filter((found) => found.code === code)
+    .map((found) => ({ ...found, object: found.object && nameOf(found.object) }));
+
+export const blockers = ({ json }) => json.findings.filter(({ severity }) => severity === 'blocker');
+
+export const trackingId = (object) => object.metadata.annotations?.[TRACKING_ID];
+
+/** Whether an Application's present or last operation is one of ours. */
+export const syncedByUs = (app) =>
+  (app.operation ?? app.status?.operationState?.operation)?.info?.some(({ name }) => name === 'argocd-retrack') ??
+  false;
+
+/** The marks of our sync windows in one project, such as `argocd-retrack:freeze`. */
+export const marksIn = (project) =>
+  (project.spec.syncWindows ?? [])
+    .flatMap((window) => window.applications ?? [])
+    .filter((entry) => entry.startsWith('argocd-retrack:'));
+
+export const ourWindows = async (lab) => (await lab.api.list('AppProject')).flatMap(marksIn);
+
+/** Awaits `action`, requires that no object was written meanwhile, and returns what it gave. */
+export async function withoutWrites(lab, action) {
+  const before = versionsOf(await lab.settle());
+  const result = await action();
+  expect(versionsOf(await lab.state())).toEqual(before);
+  return result;
+}
+
+/** Requires that `run --yes` stops at the gate for a blocker with this code. Returns those findings. */
+export async function expectBlocked(lab, code, args = []) {
+  await lab.refreshAll();
+  const result = await withoutWrites(lab, () => exits(2, lab, ['run', '--yes', ...args]));
+  expect(blockers(result).map((found) => found.code)).toContain(code);
+  return findings(result, code);
+}

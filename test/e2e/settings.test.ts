@@ -1,0 +1,140 @@
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { isArgoCd2 } from '../lab/available.ts';
+import { METHOD, PART_OF, SETTINGS, settingsData } from '../lab/installation.ts';
+import { suite, useLab } from '../lab/suite.ts';
+import { judge } from '../oracle/judge.ts';
+import { plainApps } from '../scenarios/estates.ts';
+import { application, configMap, crd, namespace, object, ownedBy, SELF_HEAL } from '../scenarios/manifests.ts';
+import { describeMigration } from './migration.ts';
+import { appStates, exits, expectBlocked, findings, ourWindows, syncedByUs } from './results.ts';
+
+const settings = (options, metadata = {}) =>
+  configMap('argocd-cm', settingsData(options), { labels: PART_OF, ...metadata });
+
+suite('argoCd', 'argocd-cm and those who own it', () => {
+  const lab = useLab();
+
+  let owner;
+  const selfManaged = {
+    name: 'self-managed',
+    reset: false,
+    exitCode: 2,
+    judged: { holds: true },
+    async arm() {
+      await plainApps(lab, 1);
+      owner = await lab.deploy('argocd', [settings({ method: 'label' })], { syncPolicy: SELF_HEAL });
+    },
+  };
+  describeMigration('an Application whose Git says label', lab, selfManaged, (migration) => {
+    it('is held, so the flip lasts, and nothing is synced yet', async () => {
+      expect(appStates(migration.result)['argocd/argocd']).toBe('held');
+      expect(findings(migration.result, 'settings-owned-by-app')).not.toEqual([]);
+      expect(await lab.method()).toBe('annotation');
+      expect(syncedByUs(await lab.app('plain-1').get())).toBe(false);
+    });
+
+    it('is released by resume once Git agrees, and not before', async () => {
+      await exits(2, lab, ['resume', '--yes']);
+      await owner.commit([settings({ method: 'annotation' })]);
+      const result = await exits(0, lab, ['resume', '--yes']);
+      expect(appStates(result)['argocd/plain-1']).toBe('synced');
+      expect(await ourWindows(lab)).toEqual([]);
+      expect(judge(migration.before, await lab.settle())).toEqual([]);
+    });
+  });
+
+  describe('Helm', () => {
+    it('is a blocker that names the value to keep', async () => {
+      await lab.reset();
+      await plainApps(lab, 1);
+      const annotations = { 'meta.helm.sh/release-name': 'argo-cd', 'meta.helm.sh/release-namespace': 'argocd' };
+      await lab.api.patch(SETTINGS, { metadata: { annotations, labels: { 'app.kubernetes.io/managed-by': 'Helm' } } });
+      expect(JSON.stringify(await expectBlocked(lab, 'settings-owned-by-helm'))).toContain('resourceTrackingMethod');
+    });
+
+    describeMigration('once accepted', lab, {
+      name: 'helm-owned',
+      reset: false,
+      args: ['--accept', 'settings-owned-by-helm'],
+    });
+  });
+
+  it("changes an operator's ArgoCD resource, where the setting lasts", async () => {
+    await lab.reset();
+    await plainApps(lab, 1);
+    await lab.api.create(crd('argoproj.io', 'ArgoCD', 'v1beta1'));
+    const spec = { resourceTrackingMethod: 'label' };
+    const resource = await lab.api.create(
+      object('argoproj.io/v1beta1', 'ArgoCD', 'main', { spec }, { namespace: 'argocd' }),
+    );
+    await lab.api.patch(SETTINGS, { metadata: ownedBy(resource) });
+    const wanted = async () => (await lab.get('ArgoCD/argocd/main')).spec.resourceTrackingMethod;
+    const operator = setInterval(() => wanted().then(lab.setMethod).catch(console.error), 500);
+    onTestFinished(() => clearInterval(operator));
+    const before = await lab.settle();
+
+    const result = await exits(0, lab, ['run', '--yes']);
+
+    expect(findings(result, 'settings-owned-by-operator')).not.toEqual([]);
+    expect([await wanted(), await lab.method()]).toEqual(['annotation', 'annotation']);
+    expect(judge(before, await lab.settle())).toEqual([{ fault: 'changed', object: 'ArgoCD/argocd/main' }]);
+  });
+
+  it('stops syncing when someone reverts the setting', async () => {
+    await lab.reset();
+    await plainApps(lab, 4);
+    const run = await lab.start(['run', '--yes', '--concurrency', '1']);
+    await run.pauseAt(/\[thaw\] done/, () => lab.setMethod('label'));
+    const result = await run.result;
+
+    expect(result.exitCode).not.toBe(0);
+    expect(findings(result, 'settings-reverted')).not.toEqual([]);
+    expect((await lab.api.list('Application')).filter(syncedByUs).length).toBeLessThanOrEqual(1);
+  });
+
+  it.each(['Label', 'annotation '])(
+    'warns of the method "%s" and says what it means to this version',
+    async (method) => {
+      await lab.reset({ method });
+      const result = await exits(0, lab, ['audit']);
+      expect(findings(result, 'method-misspelled')).toMatchObject([{ severity: 'warning' }]);
+      expect(result.json.installation.method).toBe(isArgoCd2 ? 'label' : 'annotation');
+      expect((await lab.get(SETTINGS)).data[METHOD]).toBe(method);
+    },
+  );
+
+  describe('a second instance with an app name in common', () => {
+    const labelKey = 'example.com/other-instance';
+
+    it('is a blocker without --installation-id', async () => {
+      await lab.reset();
+      const [{ url }] = await plainApps(lab, 1);
+      const theirs = [
+        namespace('argocd-other'),
+        namespace('theirs'),
+        settings({ labelKey }, { namespace: 'argocd-other' }),
+        {
+          ...application('plain-1', url, { into: 'theirs', metadata: { namespace: 'argocd-other' } }),
+          status: { controllerNamespace: 'argocd-other' },
+        },
+        configMap('settings', undefined, { namespace: 'theirs', labels: { [labelKey]: 'plain-1' } }),
+      ];
+      for (const manifest of theirs) await lab.api.create(manifest);
+      expect(await expectBlocked(lab, 'instance-name-clash')).not.toEqual([]);
+    });
+
+    const options = {
+      name: 'two-instances',
+      reset: false,
+      args: ['--installation-id', 'ours'],
+      judged: { installationId: 'ours' },
+    };
+    describeMigration('with it', lab, options, (migration) => {
+      it("never writes to the other's objects", () => {
+        const theirs = (state) =>
+          state['in-cluster'].filter(({ metadata }) => ['theirs', 'argocd-other'].includes(metadata.namespace));
+        expect(theirs(migration.after)).toEqual(theirs(migration.before));
+      });
+    });
+  });
+});
