@@ -36,6 +36,10 @@ export function appHandle(api, name) {
     const sync = { revision, revisions, syncOptions: spec.syncPolicy?.syncOptions, ...request };
     const operation = { initiatedBy: { username: 'someone' }, info: [{ name: 'lab', value: mark }], sync };
     await patch({ operation, status: { operationState: null } });
+    // The controller can miss an operation that is written just as it ends a refresh. Another refresh wakes it.
+    await until(`the sync of ${qualified} to start`, () =>
+      until('it', async () => (await get()).status.operationState, 5).catch(() => refresh().then(() => false)),
+    );
     return mark;
   }
 
