@@ -1,4 +1,4 @@
-import * as digest from './html/digest.ts';
+import * as digest from './digest.ts';
 import type { Finding, Result } from './result.ts';
 
 const { number, visible } = digest;

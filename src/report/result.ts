@@ -73,6 +73,15 @@ export const resultSchema = z.object({
     .array(z.object({ step: z.string(), command: z.string() }))
     .optional()
     .describe('In a rehearsal, every write as the command that a person would type.'),
+  run: z
+    .object({
+      stage: z.string().optional().describe('From the checkpoint: before-flip, flipping, flipped, thawed or finished.'),
+      startedAt: z.string().optional(),
+      stateDir: z.string().optional(),
+      leaseHolder: z.string().optional().describe('Who is running a migration now.'),
+    })
+    .optional()
+    .describe('Where the saved run stands, from `status`.'),
   next: z.array(z.string()).optional().describe('The commands to type next.'),
   error: z.object({ message: z.string(), remedy: z.string() }).optional(),
 });

@@ -1,5 +1,5 @@
 import type { Finding } from '../result.ts';
-import { type FindingGroup, groupFindings, number, placeOf, subjectsOf } from './digest.ts';
+import { type FindingGroup, groupFindings, number, placeOf, subjectsOf } from '../digest.ts';
 import { type Content, type Markup, markup } from './markup.ts';
 
 const FINDINGS_IN_VIEW = 5;

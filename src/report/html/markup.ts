@@ -1,4 +1,4 @@
-import { visible } from './digest.ts';
+import { visible } from '../digest.ts';
 
 /** HTML that the report wrote itself. Any other value that reaches a template is escaped. */
 export class Markup {

@@ -1,5 +1,5 @@
 import type { Result } from '../result.ts';
-import { counts, INCOMPLETE_NOTICE, installationFacts, number, OUTCOMES, REHEARSAL_NOTICE } from './digest.ts';
+import { counts, INCOMPLETE_NOTICE, installationFacts, number, OUTCOMES, REHEARSAL_NOTICE } from '../digest.ts';
 import { type Markup, markup } from './markup.ts';
 
 /** The first screen: the outcome, what to type next, the counts and the installation. */

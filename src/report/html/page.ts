@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Chart } from '../../machine/chart.ts';
 import type { Result } from '../result.ts';
-import { OUTCOMES } from './digest.ts';
+import { OUTCOMES } from '../digest.ts';
 import { findings } from './findings.ts';
 import { Markup, markup } from './markup.ts';
 import { overview } from './overview.ts';

@@ -1,6 +1,6 @@
 import { nameOf } from '../../tracking/object.ts';
 import type { AppResult, ObjectResult, Result } from '../result.ts';
-import { APP_STATES, inOrder, number, OBJECT_STATES, tally, visible } from './digest.ts';
+import { APP_STATES, inOrder, number, OBJECT_STATES, tally, visible } from '../digest.ts';
 import { json, type Markup, markup } from './markup.ts';
 
 export function appTable(apps: AppResult[]): Markup {

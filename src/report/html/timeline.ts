@@ -1,5 +1,5 @@
 import type { StepResult } from '../result.ts';
-import { duration, hasRun } from './digest.ts';
+import { duration, hasRun } from '../digest.ts';
 import { type Markup, markup } from './markup.ts';
 
 const THINNEST_BAR = 1.5;

@@ -1,0 +1,95 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { exampleWorld, HELD_APP, pinPassword, repairMonitor } from '../../demo/example.ts';
+import { readIfPresent } from '../../files.ts';
+import { execute } from '../../machine/execute.ts';
+import { fileStore, saveFile, stateRoot } from '../../machine/store.ts';
+import { memoryPorts } from '../../rehearsal/memory.ts';
+import { World, type WorldState } from '../../rehearsal/world.ts';
+import { conclude } from '../../report/conclude.ts';
+import { isUnfinished } from '../../runbook/begin.ts';
+import { Run, type RunOptions } from '../../runbook/run.ts';
+import { NO_PROGRESS, type Ui } from '../../runbook/ui.ts';
+import { runOptions } from '../flags.ts';
+import type { Action } from '../program.ts';
+import { releaseWindows } from './release.ts';
+import { saveLastResult } from './report.ts';
+
+const WORLD_FILE = 'example.json';
+/** At a terminal each call takes a moment, so that there is something to watch and to interrupt. */
+const CALL_MS = 12;
+
+const UNSEEN: Ui = {
+  step: async (_, work) => void (await work(NO_PROGRESS)),
+  ask: async ({ assumed, cautious }) => assumed ?? cautious,
+  detail() {},
+};
+
+/** An operator's whole day on the example: audit, repair the blocker, run, release the hold. */
+export const demo: Action = async ({ command, flags, terminal, signal }) => {
+  const folder = join(flags.stateDir ?? stateRoot(), 'demo');
+  if (!terminal.canAsk) flags.yes = true;
+  const saved = savedWorld(folder);
+  if (!saved) for (const file of ['checkpoint.json', WORLD_FILE]) rmSync(join(folder, file), { force: true });
+  const world = saved ?? exampleWorld();
+  const ports = memoryPorts(world, terminal.canAsk ? () => sleep(CALL_MS) : undefined);
+  const keep = (): void => saveFile(folder, WORLD_FILE, JSON.stringify(world.toState()));
+  // The example is saved with each checkpoint, as a real cluster would outlive the process.
+  const store = fileStore(folder);
+  const openStore = (): typeof store => ({ ...store, save: (...what) => (keep(), store.save(...what)) });
+  const begin = (intent: RunOptions['intent'], ui: Ui = terminal): Run =>
+    new Run(runOptions(intent, flags), { ports, ui, signal, openStore });
+  const carryOut = async (run: Run, mode: 'audit' | 'migrate') => conclude(command, run, await execute(run, { mode }));
+  const narrate = (text: string): void => terminal.say(['', `» ${text}`]);
+
+  if (saved) narrate('The demo was interrupted, and goes on from its checkpoint.');
+  else {
+    narrate('This example lives in memory; no cluster is touched. First: argocd-retrack audit');
+    const audit = await carryOut(begin('audit', UNSEEN), 'audit');
+    terminal.show({
+      ...audit,
+      findings: audit.findings.filter(({ severity }) => severity === 'blocker'),
+      apps: [],
+      objects: [],
+      next: [],
+    });
+    repairMonitor(ports.controller);
+    narrate('We commit that edit to the ServiceMonitor. Then: argocd-retrack run');
+  }
+  const first = await carryOut(begin('run'), 'migrate');
+  if (first.stoppedAt !== 'done') return { ...first, next: ['demo'] };
+
+  if (first.apps.some(({ name, state }) => name === HELD_APP && state === 'held')) {
+    terminal.show({
+      ...first,
+      findings: first.findings.filter(({ code }) => code === 'app-held'),
+      apps: [],
+      objects: [],
+      next: [],
+      summary: undefined,
+    });
+    pinPassword(ports.controller);
+    narrate(
+      `Its chart makes a new password at every render. We pin that in Git. Then: argocd-retrack release ${HELD_APP}`,
+    );
+    await releaseWindows(begin('release'), [HELD_APP]);
+  }
+  const last = await carryOut(begin('resume', UNSEEN), 'migrate');
+  const result = { ...last, steps: first.steps, next: ['report demo.html', 'audit'] };
+  saveLastResult(folder, result);
+  return result;
+};
+
+/** The example as an interrupted demo left it. Nothing of value is in it, so if it cannot be read the demo starts afresh. */
+function savedWorld(folder: string): World | undefined {
+  try {
+    const checkpoint = fileStore(folder).load();
+    const bytes = readIfPresent(join(folder, WORLD_FILE), 'example');
+    return checkpoint && isUnfinished(checkpoint) && bytes
+      ? new World(JSON.parse(bytes.toString()) as WorldState)
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,91 @@
+import { basename, dirname, resolve } from 'node:path';
+import { RetrackError } from '../../errors.ts';
+import { gapFindings } from '../../findings/objects.ts';
+import { MAX_FILE_BYTES, readIfPresent } from '../../files.ts';
+import { execute } from '../../machine/execute.ts';
+import type { Plan } from '../../machine/machine.ts';
+import { saveFile } from '../../machine/store.ts';
+import { capture } from '../../rehearsal/capture.ts';
+import { rehearse } from '../../rehearsal/rehearse.ts';
+import { readSnapshot, type Snapshot } from '../../rehearsal/snapshot.ts';
+import { bareResult, conclude, installationOf } from '../../report/conclude.ts';
+import type { Result } from '../../report/result.ts';
+import type { Run } from '../../runbook/run.ts';
+import { runOptions } from '../flags.ts';
+import type { Action, Invocation } from '../program.ts';
+import { withLiveRun } from '../session.ts';
+import { saveLastResult } from './report.ts';
+
+export const audit: Action = (invocation) =>
+  withLiveRun(invocation, 'audit', 'read', (live) => carryOut(invocation, live, { mode: 'audit' }));
+
+export const verify: Action = (invocation) =>
+  withLiveRun(invocation, 'verify', 'read', (live) => carryOut(invocation, live, { mode: 'verify' }));
+
+export const rehearsal: Action = (invocation) => onCopy(invocation, 'run');
+
+export const run: Action = (invocation) =>
+  invocation.flags.dryRun ? onCopy(invocation, 'run') : migrate(invocation, 'run');
+
+export const rollback: Action = (invocation) =>
+  invocation.flags.dryRun ? onCopy(invocation, 'rollback') : migrate(invocation, 'rollback');
+
+export const resume: Action = (invocation) => migrate(invocation, 'resume');
+
+export const snapshot: Action = async (invocation) => {
+  const file = resolve(invocation.args[0] ?? '');
+  const present = readIfPresent(file, 'file');
+  if (present?.length && !present.subarray(0, 200).includes('argocd-retrack/snapshot')) {
+    throw new RetrackError(`${file} exists and is not a snapshot.`, 'Choose another name, or remove it.');
+  }
+  return withLiveRun(invocation, 'snapshot', 'read', async (live) => {
+    saveFile(dirname(file), basename(file), serialise(await capture(live)));
+    const findings = gapFindings(live);
+    return {
+      ...bareResult(invocation.command, findings.length > 0 ? 'incomplete' : 'ok'),
+      summary: `Saved ${file}.`,
+      installation: installationOf(live),
+      findings,
+      next: [`rehearse --snapshot ${invocation.args[0]}`],
+    };
+  });
+};
+
+function serialise(copy: Snapshot): string {
+  try {
+    const text = `${JSON.stringify(copy)}\n`;
+    if (Buffer.byteLength(text) <= MAX_FILE_BYTES) return text;
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+  }
+  throw new RetrackError(
+    'The snapshot would be larger than the limit of 500 MiB.',
+    'Use `rehearse` on the live cluster instead.',
+  );
+}
+
+async function carryOut({ command }: Invocation, live: Run, plan: Plan): Promise<Result> {
+  return conclude(command, live, await execute(live, plan));
+}
+
+function migrate(invocation: Invocation, intent: 'run' | 'resume' | 'rollback'): Promise<Result> {
+  const { flags, terminal } = invocation;
+  if (flags.snapshot !== undefined)
+    throw new RetrackError('A snapshot can only be rehearsed on.', 'Add --dry-run, or leave out --snapshot.');
+  if (flags.step && !terminal.canAsk)
+    throw new RetrackError('--step needs a terminal to ask at.', 'Use --until STEP and `resume` instead.');
+  return withLiveRun(invocation, intent, 'write', async (live) => {
+    const result = await carryOut(invocation, live, { mode: 'migrate', until: flags.until });
+    if (live.store?.folder && !result.error) saveLastResult(live.store.folder, result);
+    return result;
+  });
+}
+
+async function onCopy(invocation: Invocation, intent: 'run' | 'rollback'): Promise<Result> {
+  const { command, flags, terminal, signal } = invocation;
+  const common = { command, options: runOptions(intent, flags), until: flags.until, ui: terminal, signal };
+  if (flags.snapshot !== undefined) return rehearse({ ...common, snapshot: readSnapshot(flags.snapshot) });
+  return withLiveRun(invocation, 'snapshot', 'dry-run', async (live) =>
+    rehearse({ ...common, snapshot: await capture(live), live: live.ports }),
+  );
+}

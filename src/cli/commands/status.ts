@@ -1,0 +1,104 @@
+import { bareResult } from '../../report/conclude.ts';
+import type { AppResult, Result } from '../../report/result.ts';
+import { listApps } from '../../runbook/apps.ts';
+import { loadCheckpoint } from '../../runbook/begin.ts';
+import { holdFinding } from '../../runbook/holding.ts';
+import { findHub, readSettingsMap } from '../../runbook/hub.ts';
+import { leaseHolder } from '../../runbook/lease.ts';
+import { missingToRead, requireAll } from '../../runbook/permissions.ts';
+import { listProjects } from '../../runbook/projects.ts';
+import type { Run } from '../../runbook/run.ts';
+import { freezeFindings } from '../../runbook/wind-down.ts';
+import { hasFault } from '../../errors.ts';
+import { finding } from '../../findings/catalogue.ts';
+import { isPastThaw } from '../../machine/checkpoint.ts';
+import { duration, visible } from '../../report/digest.ts';
+import { SHARED_KEY } from '../../tracking/id.ts';
+import { dataOf, LABEL_KEY_KEY, METHOD_KEY } from '../../tracking/settings.ts';
+import { HOLD_REASONS, holdsIn } from '../../tracking/windows.ts';
+import type { Action } from '../program.ts';
+import { withLiveRun } from '../session.ts';
+
+/** It uses kubectl alone, so that it works when Argo CD does not. */
+export const status: Action = (invocation) =>
+  withLiveRun(invocation, 'status', 'read', async (run) => {
+    const result = await readStatus(run);
+    if (invocation.flags.output === 'text') invocation.terminal.say(statusLines(result).map(visible));
+    return result;
+  });
+
+async function readStatus(run: Run): Promise<Result> {
+  const hub = (run.hub = await findHub(run.ports, run.options));
+  requireAll(await missingToRead(run));
+  const store = run.openStore(hub.identity);
+  const checkpoint = loadCheckpoint(run, store);
+  const [data, projects, { apps }, holder] = await Promise.all([
+    readSettingsMap(hub).then(dataOf),
+    listProjects(run),
+    listApps(run),
+    leaseHolder(hub).then(
+      (found) => found?.name,
+      (error: unknown) =>
+        hasFault(error, 'forbidden') ? '(you may not read the Lease)' : Promise.reject(error as Error),
+    ),
+  ]);
+  const method = data[METHOD_KEY] || 'unset';
+  const holds = holdsIn(projects);
+  const reverted =
+    checkpoint &&
+    isPastThaw(checkpoint) &&
+    checkpoint.origin.method !== checkpoint.goal.method &&
+    method !== checkpoint.goal.method;
+  const findings = [
+    ...freezeFindings(projects),
+    ...holds.map(holdFinding),
+    ...(reverted
+      ? [finding('settings-reverted', `argocd-cm says ${method}, but the run set ${checkpoint.goal.method}.`)]
+      : []),
+  ];
+  const known = new Map<string, AppResult>([
+    ...(checkpoint ? store.finishedApps(checkpoint.runId, 'leave') : []).map((app) => [app.name, app] as const),
+    ...holds.map(({ app, reason }) => [app, { name: app, state: 'held', reason: HOLD_REASONS[reason] }] as const),
+  ]);
+  const unfinished = checkpoint !== undefined && checkpoint.stage !== 'finished';
+  const waiting = (name: string): AppResult[] =>
+    unfinished ? [{ name, state: 'pending', reason: 'not finished yet' }] : [];
+  const results = apps.flatMap(({ name }) => known.get(name) ?? waiting(name));
+  const frozen = findings.some(({ code }) => code === 'freeze-left');
+  const attention = findings.length > 0 || results.some(({ state }) => state === 'failed');
+  const standing = checkpoint
+    ? `The run to ${checkpoint.goal.method} is ${unfinished ? 'unfinished' : 'finished'}.`
+    : 'There is no checkpoint.';
+  const onward = unfinished || frozen || reverted ? 'resume' : checkpoint || method !== 'label' ? 'verify' : 'audit';
+  return {
+    ...bareResult('status', attention ? 'attention' : 'ok'),
+    summary: standing,
+    stoppedAt: unfinished ? checkpoint.steps.at(-1)?.name : undefined,
+    installation: {
+      context: hub.context,
+      server: hub.identity.server,
+      namespace: hub.namespace,
+      version: '',
+      labelKey: data[LABEL_KEY_KEY] || SHARED_KEY,
+      method,
+      target: checkpoint?.goal.method ?? '',
+    },
+    run: { stage: checkpoint?.stage, startedAt: checkpoint?.startedAt, stateDir: store.folder, leaseHolder: holder },
+    steps: checkpoint?.steps ?? [],
+    findings,
+    apps: results,
+    next: holder ? [] : [onward, ...(frozen || holds.length > 0 ? ['release --all'] : [])],
+  };
+}
+
+function statusLines({ installation, run, steps }: Result): string[] {
+  return [
+    `Argo CD in ${installation?.context}/${installation?.namespace}: the tracking method is ${installation?.method}`,
+    ...(run?.leaseHolder ? [`Running now: ${run.leaseHolder}`] : []),
+    ...(run?.startedAt ? [`Checkpoint in ${run.stateDir}, begun at ${run.startedAt}:`] : []),
+    ...steps.map(({ name, status: state, seconds, summary = '' }) => {
+      const word = state === 'interrupted' && run?.leaseHolder ? 'running' : state;
+      return `  ${name.padEnd(15)} ${word.padEnd(11)} ${duration(seconds).padStart(8)}  ${summary}`;
+    }),
+  ];
+}

@@ -1,0 +1,181 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { commandLine } from '../cluster/commands.ts';
+import { parseAccepted } from '../findings/accept.ts';
+import { RUNBOOK, type StepName } from '../machine/machine.ts';
+import type { RunOptions } from '../runbook/run.ts';
+import type { Method } from '../tracking/settings.ts';
+import { parseDuration } from '../tracking/windows.ts';
+
+export interface Flags {
+  output: 'text' | 'json';
+  verbose?: boolean;
+  stateDir?: string;
+  context?: string;
+  kubeconfig?: string;
+  namespace?: string;
+  clusterContext?: Record<string, string>;
+  core?: boolean;
+  concurrency?: number;
+  timeout?: number;
+  to?: Method;
+  installationId?: string;
+  grep?: string[];
+  sync?: 'all' | 'canary';
+  canary?: string;
+  exclude?: string[];
+  yes?: boolean;
+  accept?: string[];
+  until?: StepName;
+  step?: boolean;
+  dryRun?: boolean;
+  snapshot?: string;
+  all?: boolean;
+  from?: string;
+  format?: 'markdown' | 'html';
+}
+
+const DEFAULT_CONCURRENCY = 10;
+const DEFAULT_TIMEOUT_MS = 5 * 60_000;
+
+/** Flags come in groups, which commands take whole. */
+export const FLAGS = {
+  everywhere: () => [
+    new Option('-o, --output <format>', 'json prints one document on stdout, and progress on stderr')
+      .choices(['text', 'json'])
+      .default('text'),
+    new Option('-v, --verbose', 'show every write and retry, and long lists whole'),
+    new Option(
+      '--state-dir <folder>',
+      'where the checkpoint is kept (default: one folder per installation under $XDG_STATE_HOME)',
+    ).argParser(text),
+  ],
+  cluster: () => [
+    new Option('--context <name>', "the kubeconfig context of Argo CD's cluster (default: the current one)").argParser(
+      text,
+    ),
+    new Option('--kubeconfig <file>', 'the kubeconfig to use (default: as kubectl)').argParser(text),
+    new Option('-n, --namespace <name>', "Argo CD's namespace (default: the context's, then argocd)").argParser(text),
+    new Option(
+      '--cluster-context <cluster=context>',
+      'the context of a destination whose address matches none; repeatable',
+    ).argParser(pair),
+    new Option('--core', 'use `argocd --core`, which needs no Argo CD login'),
+    new Option('--concurrency <n>', `how many requests or apps at a time (default: ${DEFAULT_CONCURRENCY})`).argParser(
+      concurrency,
+    ),
+    new Option('--timeout <duration>', 'the limit of each wait, such as 90s (default: 5m)').argParser(duration),
+  ],
+  goal: () => [
+    new Option('--to <method>', 'the target (default: annotation, or the present method if that is not label)').choices(
+      ['annotation', 'annotation+label'],
+    ),
+    new Option('--installation-id <id>', 'set installationID with the flip, and stamp it').argParser(installationId),
+    new Option('--grep <path>', 'also search this file or folder for the label key; repeatable').argParser(
+      (path, earlier?: string[]) => [...(earlier ?? []), text(path)],
+    ),
+  ],
+  sync: () => [
+    new Option('--sync <scope>', 'canary syncs one app and relabels the rest (default: all)').choices([
+      'all',
+      'canary',
+    ]),
+    new Option('--canary <app>', 'the app to sync first (default: the smallest healthy one)').argParser(text),
+    new Option('--exclude <app,...>', 'stamp and relabel this app, but never sync it; repeatable').argParser(
+      (list, earlier?: string[]) => [...(earlier ?? []), ...list.split(',').map(text)],
+    ),
+  ],
+  consent: () => [
+    new Option('-y, --yes', 'do not ask; it accepts no blocker'),
+    new Option('--accept <code[=app|object],...>', 'go past these blockers; repeatable').argParser(
+      (list, earlier?: string[]) => [...(earlier ?? []), ...parseAccepted(list)],
+    ),
+  ],
+  until: () => [new Option('--until <step>', 'stop after this step').choices(RUNBOOK)],
+  step: () => [new Option('--step', 'ask before each step')],
+  dryRun: () => [new Option('--dry-run', 'rehearse it on a copy, and write nothing')],
+  snapshot: () => [
+    new Option('--snapshot <file>', 'rehearse on this file, with no cluster, kubectl or argocd').argParser(text),
+  ],
+};
+
+export function runOptions(intent: RunOptions['intent'], flags: Flags): RunOptions {
+  const { context, namespace, to, installationId, grep, sync, canary } = flags;
+  return {
+    intent,
+    context,
+    namespace,
+    to,
+    installationId,
+    grep,
+    sync,
+    canary,
+    concurrency: flags.concurrency ?? DEFAULT_CONCURRENCY,
+    timeoutMs: flags.timeout ?? DEFAULT_TIMEOUT_MS,
+    stepwise: flags.step,
+    accepted: flags.accept,
+    excluded: flags.exclude,
+    clusterContexts: flags.clusterContext,
+  };
+}
+
+/** A suggested command in full, with the flags that make it mean the same installation and the same plan. */
+export function spellOut(next: string, flags: Flags, canAsk: boolean): string {
+  const [command = '', ...rest] = next.split(' ');
+  const given = (flag: string, ...values: (string | undefined)[]): string[] =>
+    rest.includes(flag) ? [] : values.flatMap((value) => (value === undefined ? [] : [flag, value]));
+  const contexts = Object.entries(flags.clusterContext ?? {}).map((entry) => entry.join('='));
+  const aim = [
+    ...given('--kubeconfig', flags.kubeconfig),
+    ...given('--context', flags.context),
+    ...given('-n', flags.namespace),
+    ...given('--cluster-context', ...contexts),
+    ...(flags.core ? ['--core'] : []),
+  ];
+  const plan = [
+    ...given('--to', flags.to),
+    ...given('--installation-id', flags.installationId),
+    ...given('--sync', flags.sync),
+    ...given('--canary', flags.canary),
+    ...given('--exclude', flags.exclude?.join(',')),
+  ];
+  const starts = ['run', 'rehearse', 'rollback'].includes(command);
+  const writes = ['run', 'resume', 'rollback', 'release'].includes(command);
+  return commandLine([
+    'argocd-retrack',
+    command,
+    ...rest,
+    ...(starts && command !== 'rollback' ? plan : []),
+    ...(starts && flags.accept ? ['--accept', flags.accept.join(',')] : []),
+    ...(command === 'report' || command === 'demo' ? [] : aim),
+    ...given('--state-dir', flags.stateDir),
+    ...(writes && !canAsk ? ['--yes'] : []),
+  ]);
+}
+
+function text(value: string): string {
+  if (value.trim() === '') throw new InvalidArgumentError('It is empty.');
+  return value.trim();
+}
+
+function pair(value: string, earlier?: Record<string, string>): Record<string, string> {
+  const [, cluster, context] = /^([^=]+)=(.+)$/.exec(value) ?? [];
+  if (!cluster || !context) throw new InvalidArgumentError('Give it as CLUSTER=CONTEXT.');
+  return { ...earlier, [cluster]: context };
+}
+
+function concurrency(value: string): number {
+  if (!/^[1-9]\d*$/.test(value) || Number(value) > 200)
+    throw new InvalidArgumentError('Give a whole number from 1 to 200.');
+  return Number(value);
+}
+
+function duration(value: string): number {
+  const milliseconds = parseDuration(value);
+  if (!milliseconds) throw new InvalidArgumentError('Give a duration with its unit, such as 90s or 10m.');
+  return milliseconds;
+}
+
+function installationId(value: string): string {
+  if (!/^[\w.:/@-]{1,253}$/.test(value)) throw new InvalidArgumentError('Use letters, digits and . _ : / @ - only.');
+  return value;
+}

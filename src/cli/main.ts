@@ -1,0 +1,60 @@
+import { CommanderError } from 'commander';
+import { sweepScratch } from '../cluster/scratch.ts';
+import { Interrupted, RetrackError } from '../errors.ts';
+import { bareResult, EXIT } from '../report/conclude.ts';
+import type { Result } from '../report/result.ts';
+import type { Flags } from './flags.ts';
+import { type Action, buildProgram } from './program.ts';
+import { Terminal } from './terminal.ts';
+
+/** Runs one command line, and resolves with its exit code. */
+export async function main(words: string[]): Promise<number> {
+  let exitCode = 0;
+  // `… | head` closes the pipe, which is no reason to abandon a frozen installation.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+  try {
+    const program = buildProgram(async (command, action, args, flags) => {
+      exitCode = await perform(command, action, args, flags);
+    });
+    await program.parseAsync(words, { from: 'user' });
+    return exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError && error.code.startsWith('commander.help')) return error.exitCode;
+    if (error instanceof CommanderError && error.exitCode === 0) return 0;
+    const command = words[0]?.startsWith('-') ? '' : (words[0] ?? '');
+    const json = /(^| )(-o ?|--output[ =])json( |$)/.test(words.join(' '));
+    const terminal = new Terminal({ output: json ? 'json' : 'text' }, new AbortController().signal);
+    terminal.finish(bareResult(command, 'error', error instanceof CommanderError ? usageError(error, command) : error));
+    return EXIT.error;
+  }
+}
+
+async function perform(command: string, action: Action, args: string[], flags: Flags): Promise<number> {
+  const interruption = new AbortController();
+  const terminal = new Terminal(flags, interruption.signal);
+  const interrupt = (signal: string): void => {
+    // A closing terminal can send its signal more than once, and nobody is there to mean it.
+    if (interruption.signal.aborted && signal !== 'SIGHUP') {
+      terminal.warn('Stopping at once. A freeze may be left: see `argocd-retrack status`.');
+      process.exit(EXIT.interrupted);
+    }
+    interruption.abort(new Interrupted());
+  };
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, interrupt);
+
+  let result: Result | undefined;
+  try {
+    await sweepScratch();
+    result = await action({ command, args, flags, terminal, signal: interruption.signal });
+  } catch (error) {
+    result = bareResult(command, error instanceof Interrupted ? 'attention' : 'error', error);
+  }
+  if (result) terminal.finish(result);
+  return result?.exitCode ?? EXIT.ok;
+}
+
+function usageError({ message, code }: CommanderError, command: string): RetrackError {
+  const help = code === 'commander.unknownCommand' || !command ? '--help' : `${command} --help`;
+  const text = message.replace(/^error: /, '').replaceAll('\n', ' ');
+  return new RetrackError(text.charAt(0).toUpperCase() + text.slice(1), `See \`argocd-retrack ${help}\`.`);
+}

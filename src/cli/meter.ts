@@ -1,0 +1,41 @@
+import { duration, number } from '../report/digest.ts';
+import type { Progress } from '../runbook/ui.ts';
+
+/** Counts, rate and time left. */
+export class Meter implements Progress {
+  label = '';
+  #total?: number;
+  #done = 0;
+  readonly #created: number;
+  #begun = 0;
+
+  constructor(private readonly now = (): number => performance.now()) {
+    this.#created = now();
+  }
+
+  begin(label: string, total?: number): void {
+    [this.label, this.#total, this.#done, this.#begun] = [label, total, 0, this.now()];
+  }
+
+  advance(by = 1): void {
+    this.#done += by;
+  }
+
+  elapsed(): string {
+    return duration((this.now() - this.#created) / 1000);
+  }
+
+  text(): string {
+    const seconds = (this.now() - this.#begun) / 1000;
+    const counted =
+      this.#total === undefined
+        ? this.#done > 0
+          ? `${number(this.#done)} `
+          : ''
+        : `${number(this.#done)}/${number(this.#total)} `;
+    if (this.#done === 0 || seconds < 0.5) return `${counted}${this.label}`;
+    const rate = this.#done / seconds;
+    const left = this.#total === undefined ? '' : `, ${duration((this.#total - this.#done) / rate)} left`;
+    return `${counted}${this.label}, ${rate < 10 ? rate.toFixed(1) : number(Math.round(rate))}/s${left}`;
+  }
+}

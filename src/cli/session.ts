@@ -1,0 +1,33 @@
+import { type LiveOptions, livePorts } from '../cluster/live.ts';
+import { defaultFolder, fileStore } from '../machine/store.ts';
+import { Run, type RunOptions } from '../runbook/run.ts';
+import { runOptions } from './flags.ts';
+import type { Invocation } from './program.ts';
+
+/** Lends a run on the real installation, and ends its child processes afterwards. */
+export async function withLiveRun<T>(
+  { flags, terminal, signal }: Invocation,
+  intent: RunOptions['intent'],
+  access: LiveOptions['access'],
+  work: (run: Run) => Promise<T>,
+): Promise<T> {
+  const options = runOptions(intent, flags);
+  const ports = livePorts({
+    kubeconfig: flags.kubeconfig,
+    core: Boolean(flags.core),
+    timeoutMs: options.timeoutMs,
+    access,
+  });
+  try {
+    return await work(
+      new Run(options, {
+        ports,
+        ui: terminal,
+        signal,
+        openStore: (identity) => fileStore(flags.stateDir ?? defaultFolder(identity)),
+      }),
+    );
+  } finally {
+    await ports.close();
+  }
+}

@@ -1,0 +1,135 @@
+import { Interrupted } from '../errors.ts';
+import { needsAttention } from '../findings/catalogue.ts';
+import { visible } from '../report/digest.ts';
+import type { Result } from '../report/result.ts';
+import type { Progress, Question, Ui } from '../runbook/ui.ts';
+import { type Flags, spellOut } from './flags.ts';
+import { Meter } from './meter.ts';
+import { findingLines, resultLines, type Style, styleFor } from './text.ts';
+
+const REDRAW_MS = 100;
+const PLAIN_PROGRESS_MS = 5000;
+
+/** The operator's end of a run: listr2 and inquirer at a terminal, plain lines anywhere else. */
+export class Terminal implements Ui {
+  readonly canAsk: boolean;
+  /** With `-o json`, stdout is kept for the document. */
+  readonly #out: NodeJS.WriteStream;
+  readonly #style: Style;
+  /** The findings that the gate has shown, which the summary need not repeat. */
+  readonly #shown = new Set<string>();
+
+  constructor(
+    private readonly flags: Flags,
+    private readonly signal: AbortSignal,
+  ) {
+    this.#out = flags.output === 'json' ? process.stderr : process.stdout;
+    this.#style = styleFor(this.#out, Boolean(flags.verbose));
+    this.canAsk = Boolean(process.stdin.isTTY && this.#out.isTTY);
+  }
+
+  async step(name: string, work: (progress: Progress) => Promise<string>): Promise<void> {
+    const draws = this.#out === process.stdout && this.#out.isTTY && !this.flags.verbose && process.env.TERM !== 'dumb';
+    return draws ? this.#drawn(name, work) : this.#plain(name, work);
+  }
+
+  async ask<Answer extends string>(question: Question<Answer>): Promise<Answer> {
+    const { briefing = [], findings = [], text, choices, assumed, cautious, optional } = question;
+    const settled = this.flags.yes && assumed !== undefined ? assumed : this.canAsk ? undefined : cautious;
+    if (optional && settled !== undefined) return settled;
+    const unseen = findings.filter((found) => found.severity !== 'info' && !this.#shown.has(found.message));
+    this.say([
+      ...findingLines(unseen, this.#style),
+      ...(briefing.length > 0 ? ['', ...briefing.map(visible)] : []),
+      '',
+    ]);
+    for (const { message } of unseen) this.#shown.add(message);
+    if (settled !== undefined) return settled;
+
+    const { default: inquirer } = await import('inquirer');
+    const prompt = inquirer.createPromptModule({ output: this.#out, signal: this.signal });
+    const options = choices.map(({ value, label }) => ({ value, name: label }));
+    try {
+      const { answer } = await prompt<{ answer: string }>({
+        type: 'select',
+        name: 'answer',
+        message: visible(text),
+        choices: options,
+        default: cautious,
+      });
+      return answer as Answer;
+    } catch (error) {
+      // Ctrl-C at a prompt reaches inquirer, and not the process's own handler.
+      if (error instanceof Error && /^(Exit|Abort)PromptError$/.test(error.name)) throw new Interrupted();
+      throw error;
+    }
+  }
+
+  detail(text: string): void {
+    if (this.flags.verbose) this.say([`  ${visible(text)}`]);
+  }
+
+  say(lines: string[]): void {
+    this.#out.write(lines.map((line) => `${line}\n`).join(''));
+  }
+
+  warn(text: string): void {
+    process.stderr.write(`\n${text}\n`);
+  }
+
+  /** Shows a result that is not the command's last word. */
+  show(result: Result): void {
+    const fresh = result.findings.filter((found) => !this.#shown.has(found.message) || needsAttention(found));
+    this.say(resultLines(result, fresh, this.#style));
+    for (const { message } of fresh) this.#shown.add(message);
+  }
+
+  finish(result: Result): void {
+    const spelt = { ...result, next: result.next?.map((command) => spellOut(command, this.flags, this.canAsk)) };
+    if (this.flags.output === 'json') process.stdout.write(`${JSON.stringify(spelt)}\n`);
+    else this.show(spelt);
+    if (!result.error) return;
+    const { bad } = styleFor(process.stderr, false);
+    process.stderr.write(`${bad('Error:')} ${visible(result.error.message)}\n${visible(result.error.remedy)}\n`);
+  }
+
+  async #plain(name: string, work: (progress: Progress) => Promise<string>): Promise<void> {
+    const meter = new Meter();
+    const timer = setInterval(() => meter.label && this.say([`[${name}] ${meter.text()}`]), PLAIN_PROGRESS_MS);
+    this.say([`[${name}] started`]);
+    try {
+      const summary = await work(meter);
+      this.say([`[${name}] done in ${meter.elapsed()}: ${visible(summary)}`]);
+    } catch (error) {
+      this.say([`[${name}] ${error instanceof Interrupted ? 'interrupted' : 'failed'}`]);
+      throw error;
+    } finally {
+      clearInterval(timer);
+    }
+  }
+
+  /** One task with a counter, redrawn on a timer: a subtask per app would cost the square of their number. */
+  async #drawn(name: string, work: (progress: Progress) => Promise<string>): Promise<void> {
+    const { Listr } = await import('listr2');
+    const title = name.padEnd(15);
+    let failure: { error: unknown } | undefined;
+    const task = async (_: unknown, self: { title: string }): Promise<void> => {
+      const meter = new Meter();
+      const timer = setInterval(() => {
+        self.title = `${title} ${this.signal.aborted ? 'stopping safely; Ctrl-C again stops at once' : meter.text()}`;
+      }, REDRAW_MS);
+      try {
+        const summary = await work(meter);
+        self.title = `${title} ${visible(summary)} ${this.#style.dim(`(${meter.elapsed()})`)}`;
+      } catch (error) {
+        failure = { error };
+        throw new Error(`${title} ${error instanceof Interrupted ? 'interrupted' : 'failed'}`, { cause: error });
+      } finally {
+        clearInterval(timer);
+      }
+    };
+    // Its own SIGINT handler would exit before the freeze is lifted.
+    await new Listr([{ title, task }], { registerSignalListeners: false, exitOnError: false }).run();
+    if (failure) throw failure.error;
+  }
+}

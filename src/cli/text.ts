@@ -1,0 +1,117 @@
+import { styleText } from 'node:util';
+import { entryOf } from '../findings/catalogue.ts';
+import { counts, groupFindings, number, REHEARSAL_NOTICE, visible } from '../report/digest.ts';
+import type { AppResult, Finding, Result } from '../report/result.ts';
+
+type Paint = (text: string) => string;
+
+export interface Style {
+  bad: Paint;
+  warn: Paint;
+  good: Paint;
+  dim: Paint;
+  bold: Paint;
+  /** Show long lists whole. */
+  whole: boolean;
+}
+
+const MOST = { blocker: 20, warning: 8, info: 5, apps: 50, writes: 50 };
+
+export function styleFor(stream: NodeJS.WriteStream, whole: boolean): Style {
+  const coloured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  const paint =
+    (format: Parameters<typeof styleText>[0]): Paint =>
+    (text) =>
+      coloured ? styleText(format, text, { validateStream: false }) : text;
+  return {
+    bad: paint('red'),
+    warn: paint('yellow'),
+    good: paint('green'),
+    dim: paint('dim'),
+    bold: paint('bold'),
+    whole,
+  };
+}
+
+/** One line of text from a cluster: nothing in it can move the cursor or pass for a line of ours. */
+const line = (text: string): string => visible(text).replaceAll('\n', ' ');
+
+export function findingLines(findings: Finding[], style: Style): string[] {
+  const paints = { blocker: style.bad, warning: style.warn, info: style.dim };
+  // The gravest come last, nearest to the prompt.
+  return groupFindings(findings)
+    .reverse()
+    .flatMap(({ code, severity, findings: members, fix }) => [
+      '',
+      `${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`,
+      ...capped(members, MOST[severity], style, (found) => [
+        `  ${line(found.message)}${found.accepted ? ' (accepted)' : ''}`,
+        ...(found.commands ?? []).map((command) => `    $ ${line(command)}`),
+        ...(fix === undefined ? [`    Fix: ${line(found.fix)}`] : []),
+      ]),
+      ...(fix === undefined || severity === 'info' ? [] : [style.dim(`  Fix: ${line(fix)}`)]),
+    ]);
+}
+
+export function resultLines(result: Result, findings: Finding[], style: Style): string[] {
+  const { outcome, summary, next = [], rehearsal, command, stoppedAt } = result;
+  const paint = { ok: style.good, attention: style.warn, incomplete: style.warn, error: style.bad }[outcome];
+  const informs = rehearsal || command === 'audit' || style.whole;
+  const tallies = counts(result)
+    .slice(1)
+    .filter(({ total }) => total > 0)
+    .map(({ title, parts }) => `${title}: ${parts.map(([state, amount]) => `${number(amount)} ${state}`).join(', ')}`);
+  const lines = [
+    ...writeLines(result, style),
+    ...(rehearsal || stoppedAt === 'done'
+      ? appLines(
+          result.apps.filter(({ state }) => rehearsal || (command !== 'verify' && state === 'stamped')),
+          style,
+        )
+      : []),
+    ...findingLines(
+      findings.filter(({ severity }) => informs || severity !== 'info'),
+      style,
+    ),
+    '',
+    ...tallies,
+    ...(rehearsal ? [REHEARSAL_NOTICE] : []),
+    ...(summary ? [paint(line(summary))] : []),
+    ...next.map((step, index) => `${index === 0 ? 'Next:' : '  or:'} ${style.bold(line(step))}`),
+  ];
+  return lines.length > 1 ? lines : [];
+}
+
+function writeLines({ writes = [] }: Result, style: Style): string[] {
+  return [...new Set(writes.map(({ step }) => step))].flatMap((name) => [
+    '',
+    style.bold(`${name} would write:`),
+    ...capped(
+      writes.filter(({ step }) => step === name),
+      MOST.writes,
+      style,
+      ({ command }) => [`  ${line(command)}`],
+    ),
+  ]);
+}
+
+function appLines(apps: AppResult[], style: Style): string[] {
+  if (apps.length === 0) return [];
+  const width = Math.min(
+    40,
+    apps.reduce((widest, { name }) => Math.max(widest, name.length), 0),
+  );
+  return [
+    '',
+    ...capped(apps, MOST.apps, style, ({ name, state, reason }) => [
+      `  ${line(name).padEnd(width)}  ${state.padEnd(7)}  ${style.dim(line(reason))}`,
+    ]),
+  ];
+}
+
+function capped<T>(items: T[], most: number, style: Style, show: (item: T) => string[]): string[] {
+  const left = style.whole ? 0 : items.length - most;
+  return left > 0
+    ? [...items.slice(0, most).flatMap(show), style.dim(`  … and ${number(left)} more; -v or -o json shows all`)]
+    : items.flatMap(show);
+}

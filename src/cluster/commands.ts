@@ -1,0 +1,55 @@
+import type { ResourceName } from '../tracking/application.ts';
+import { LAST_APPLIED } from '../tracking/id.ts';
+import { isRecord } from '../tracking/object.ts';
+import type { MarkPatch } from '../tracking/patches.ts';
+import { resourceName, type SyncRequest, type Target } from './ports.ts';
+
+/** A command line for a person to read or paste. Nothing here is ever given to a shell. */
+export function commandLine(words: string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
+}
+
+export function kubectlLine(context: string, target: Target, verb: string[], rest: string[] = []): string {
+  const scope = target.namespace ? ['-n', target.namespace] : [];
+  const object = `${resourceName(target.kind)}/${target.name}`;
+  return commandLine(['kubectl', '--context', context, ...scope, ...verb, object, ...rest]);
+}
+
+/** The kubectl commands that make a patch. Last-applied and an app's source can hold secrets, and are not shown. */
+export function describePatch(context: string, target: Target, patch: object): string {
+  const { metadata, ...body } = patch as Partial<MarkPatch>;
+  const { [LAST_APPLIED]: applied, ...annotations } = metadata?.annotations ?? {};
+  const edit = (verb: string, changes: Record<string, string | null> = {}): string | undefined => {
+    const pairs = Object.entries(changes).map(([key, value]) => (value === null ? `${key}-` : `${key}=${value}`));
+    return pairs.length > 0 ? kubectlLine(context, target, [verb], ['--overwrite', ...pairs]) : undefined;
+  };
+  const lines = [
+    edit('label', metadata?.labels),
+    edit('annotate', annotations),
+    Object.keys(body).length > 0 && kubectlLine(context, target, ['patch'], ['--type', 'merge', '-p', shown(body)]),
+    applied && `${kubectlLine(context, target, ['apply', 'edit-last-applied'])} # its tracking metadata only`,
+  ];
+  return lines.filter(Boolean).join(' && ');
+}
+
+export function syncArguments(app: string, { revision, resources, info }: SyncRequest): string[] {
+  const names = resources.map(({ group = '', kind, namespace, name }) =>
+    namespace ? `${group}:${kind}:${namespace}/${name}` : `${group}:${kind}:${name}`,
+  );
+  const flags = ['--async', '--strategy=apply', `--revision=${revision}`, `--info=${info.name}=${info.value}`];
+  return ['app', 'sync', app, ...flags, ...names.map((name) => `--resource=${name}`)];
+}
+
+export function patchResourceArguments(app: string, resource: ResourceName, patch: string): string[] {
+  const { group = '', kind, namespace = '', name } = resource;
+  const object = [`--group=${group}`, `--kind=${kind}`, `--namespace=${namespace}`, `--resource-name=${name}`];
+  return ['app', 'patch-resource', app, ...object, '--patch-type=application/merge-patch+json', `--patch=${patch}`];
+}
+
+/** JSON with the fields that can hold secrets left out. */
+export function shown(patch: object): string {
+  return JSON.stringify(patch, (field, value: unknown) => {
+    const hidden = field === LAST_APPLIED || field === 'source' || field === 'sources' || field === 'operationState';
+    return hidden && (isRecord(value) || Array.isArray(value) || typeof value === 'string') ? '(not shown)' : value;
+  });
+}

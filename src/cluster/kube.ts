@@ -1,0 +1,156 @@
+import { type Fault, hasFault, RetrackError } from '../errors.ts';
+import { TOOL } from '../tracking/id.ts';
+import { dig, type KubeObject } from '../tracking/object.ts';
+import { apiVersionOf, type Kind, type Kube, type ReadOptions, type Target } from './ports.ts';
+import { scrub } from './processes.ts';
+import type { KubectlProxy, Request, Response } from './proxy.ts';
+
+const PAGE = 500;
+/** Whole objects can be a megabyte each, so their pages are shorter. */
+const BODY_PAGE = 250;
+const JSON_TYPE = 'application/json';
+
+interface Discovery {
+  groups?: { preferredVersion?: { groupVersion: string }; versions: { groupVersion: string }[] }[];
+  resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[];
+}
+
+/** The Kubernetes API of one context, through its kubectl proxy. */
+export function proxiedKube(proxy: KubectlProxy, context: string): Kube {
+  const send = async (request: Request): Promise<Response> => {
+    const response = await proxy.send(request);
+    if (response.status >= 300) throw failure(response, context, proxy.lastComplaint());
+    return response;
+  };
+  const json = async <T>(request: Request): Promise<T> => {
+    const { text } = await send(request);
+    try {
+      return JSON.parse(text) as T;
+    } catch {
+      throw new RetrackError(`Context ${context} sent an answer that is not JSON.`, CHECK_CLUSTER, 'transient');
+    }
+  };
+  const post = { 'content-type': JSON_TYPE };
+  return {
+    async time({ signal } = {}) {
+      return Date.parse((await send({ method: 'GET', path: '/api', signal })).headers.date ?? '') || Date.now();
+    },
+    async groupVersions({ signal } = {}) {
+      const { groups = [] } = await json<Discovery>({ method: 'GET', path: '/apis', signal });
+      const versions = groups.flatMap((group) => [group.preferredVersion ?? [], group.versions].flat());
+      return ['v1', ...new Set(versions.map((version) => version.groupVersion))];
+    },
+    async kinds(groupVersion, { signal } = {}) {
+      const [version = '', group = ''] = groupVersion.split('/').reverse();
+      const { resources = [] } = await json<Discovery>({ method: 'GET', path: basePath({ group, version }), signal });
+      return resources
+        .filter(({ name, verbs }) => !name.includes('/') && verbs?.includes('list'))
+        .map(({ name, kind, namespaced }) => ({ group, version, kind, resource: name, namespaced }));
+    },
+    async can({ verb, kind: { group, resource }, namespace, name }, { signal } = {}) {
+      const path = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
+      const body = { spec: { resourceAttributes: { verb, group, resource, namespace, name } } };
+      return dig(await json({ method: 'POST', path, headers: post, body, signal }), 'status', 'allowed') === true;
+    },
+    async list(kind, { namespace = '', name, cursor, metadataOnly, signal } = {}) {
+      const query = new URLSearchParams({ limit: String(metadataOnly ? PAGE : BODY_PAGE) });
+      if (cursor) query.set('continue', cursor);
+      if (name) query.set('fieldSelector', `metadata.name=${name}`);
+      const page = await json<{ items: KubeObject[] | null; metadata?: { continue?: string } }>({
+        method: 'GET',
+        path: `${pathOf({ kind, namespace, name: '' })}?${query.toString()}`,
+        headers: accept({ metadataOnly }, 'List'),
+        signal,
+      });
+      return {
+        items: (page.items ?? []).map((item) => typed(item, kind)),
+        cursor: page.metadata?.continue || undefined,
+      };
+    },
+    async get(target, options = {}) {
+      try {
+        const { signal } = options;
+        return typed(
+          await json({ method: 'GET', path: pathOf(target), headers: accept(options), signal }),
+          target.kind,
+        );
+      } catch (error) {
+        if (hasFault(error, 'missing')) return undefined;
+        throw error;
+      }
+    },
+    async patch(target, body, options = {}) {
+      const path = `${pathOf(target)}?fieldManager=${TOOL}${options.dryRun ? '&dryRun=All' : ''}`;
+      const headers = { ...accept(options), 'content-type': 'application/merge-patch+json' };
+      return typed(await json({ method: 'PATCH', path, headers, body, signal: options.signal }), target.kind);
+    },
+    create: (target, body) =>
+      json({ method: 'POST', path: `${pathOf({ ...target, name: '' })}?fieldManager=${TOOL}`, headers: post, body }),
+    async remove(target, resourceVersion) {
+      await send({
+        method: 'DELETE',
+        path: pathOf(target),
+        headers: post,
+        body: { preconditions: { resourceVersion } },
+      });
+    },
+  };
+}
+
+function basePath(kind: Pick<Kind, 'group' | 'version'>): string {
+  return `${kind.group ? '/apis' : '/api'}/${apiVersionOf(kind)}`;
+}
+
+function pathOf({ kind, namespace, name }: Target): string {
+  const parts = [...(kind.namespaced && namespace ? ['namespaces', namespace] : []), kind.resource, name];
+  return `${basePath(kind)}/${parts.filter(Boolean).map(encodeURIComponent).join('/')}`;
+}
+
+/** Some aggregated APIs cannot send metadata alone, and may then send whole objects. */
+function accept({ metadataOnly }: ReadOptions, suffix = ''): Record<string, string> {
+  const partial = `${JSON_TYPE};as=PartialObjectMetadata${suffix};g=meta.k8s.io;v=v1,`;
+  return { accept: `${metadataOnly ? partial : ''}${JSON_TYPE}` };
+}
+
+/** List items and metadata-only answers do not say what they are. */
+function typed(object: KubeObject, kind: Kind): KubeObject {
+  object.apiVersion = apiVersionOf(kind);
+  object.kind = kind.kind;
+  return object;
+}
+
+const CHECK_CLUSTER = 'Check that the cluster is up and the context is right, then try again.';
+
+function failure({ status, headers, text }: Response, context: string, complaint: string): RetrackError {
+  const said =
+    scrub(statusMessage(text) || complaint || text)
+      .slice(0, 1000)
+      .trim() || `HTTP ${status}`;
+  const error = (remedy: string, fault: Fault, retryAfterMs?: number): RetrackError =>
+    new RetrackError(`Context ${context}: ${said}`, remedy, fault, retryAfterMs);
+  if (status === 401 || /getting credentials/.test(said)) {
+    return new RetrackError(`kubectl is not logged in to context ${context}: ${said}`, 'Log in to the cluster again.');
+  }
+  if (/admission webhook|AdmissionPolicy|failed calling webhook/.test(said) && status < 500) {
+    return error('Exempt the object from that policy for the migration, or correct the object.', 'refused');
+  }
+  if (status === 403 && / cannot \w+ /.test(said))
+    return error('Grant that permission; see docs/permissions.md.', 'forbidden');
+  if (status === 404) return error('Check the name, the namespace and the context.', 'missing');
+  if (status === 409) return error('Something keeps changing this object. Try again when it is quiet.', 'conflict');
+  if (status === 410) return error('The list took too long to read. Try again.', 'expired');
+  if (status === 429) {
+    const seconds = Number(headers['retry-after']) || 1;
+    return error('The API server is overloaded. Try again with a lower --concurrency.', 'transient', seconds * 1000);
+  }
+  return status >= 500 ? error(CHECK_CLUSTER, 'transient') : error('Correct what the server names.', 'refused');
+}
+
+function statusMessage(text: string): string | undefined {
+  try {
+    const message = dig(JSON.parse(text), 'message');
+    return typeof message === 'string' ? message : undefined;
+  } catch {
+    return undefined;
+  }
+}

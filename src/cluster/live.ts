@@ -1,0 +1,105 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { RetrackError } from '../errors.ts';
+import { TOOL } from '../tracking/id.ts';
+import { argocdCli } from './argocd.ts';
+import { proxiedKube } from './kube.ts';
+import type { Clock, Kube, Ports } from './ports.ts';
+import { runProgram } from './processes.ts';
+import { KubectlProxy } from './proxy.ts';
+import { Scratch } from './scratch.ts';
+
+export interface LiveOptions {
+  kubeconfig?: string;
+  core: boolean;
+  timeoutMs: number;
+  /** `dry-run` lets a PATCH through the proxy, for the gate's trial; the run refuses any that is not a dry run. */
+  access: 'read' | 'dry-run' | 'write';
+}
+
+const REJECTED = { read: ['PUT', 'PATCH', 'DELETE'], 'dry-run': ['PUT', 'DELETE'], write: ['PUT'] };
+const LONGEST_CALL_MS = 90_000;
+
+const kubeconfigSchema = z.object({
+  'current-context': z.string().optional(),
+  clusters: z.array(z.object({ name: z.string(), cluster: z.object({ server: z.string().default('') }) })).nullish(),
+  contexts: z
+    .array(
+      z.object({
+        name: z.string(),
+        context: z.object({ cluster: z.string(), user: z.string().optional(), namespace: z.string().optional() }),
+      }),
+    )
+    .nullish(),
+});
+
+export const realClock: Clock = {
+  now: () => Date.now(),
+  sleep: (milliseconds, signal) => sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted()),
+};
+
+/** The real installation, through kubectl and the argocd CLI. `close` ends every child process. */
+export function livePorts(options: LiveOptions): Ports & { close(): Promise<void> } {
+  const scratch = new Scratch();
+  const env = options.kubeconfig === undefined ? {} : { KUBECONFIG: options.kubeconfig };
+  // One call gets a share of the time, so that a hung one leaves room to try again.
+  const timeoutMs = Math.round(Math.min(Math.max(options.timeoutMs / 3, 5000), LONGEST_CALL_MS));
+  const proxies = new Map<string, KubectlProxy>();
+  let config: z.infer<typeof kubeconfigSchema> = {};
+
+  const kube = (context: string): Kube => {
+    const proxy =
+      proxies.get(context) ??
+      new KubectlProxy({ context, env, scratch, rejected: REJECTED[options.access], timeoutMs });
+    proxies.set(context, proxy);
+    return proxiedKube(proxy, context);
+  };
+
+  /** `--core` takes its cluster and namespace from the current context. This overlay sets them, and copies no credential. */
+  const coreKubeconfig = (name: string, namespace: string): string => {
+    const context = { ...config.contexts?.find((entry) => entry.name === name)?.context, namespace };
+    const overlay = { apiVersion: 'v1', kind: 'Config', 'current-context': TOOL, contexts: [{ name: TOOL, context }] };
+    const path = scratch.path('kubeconfig');
+    writeFileSync(path, JSON.stringify(overlay), { mode: 0o600 });
+    return [path, options.kubeconfig ?? (process.env.KUBECONFIG || join(homedir(), '.kube', 'config'))].join(delimiter);
+  };
+
+  return {
+    clock: realClock,
+    kube,
+    probe: kube,
+    async kubeconfig() {
+      if (options.kubeconfig !== undefined && !existsSync(options.kubeconfig)) {
+        throw new RetrackError(`There is no kubeconfig at ${options.kubeconfig}.`, 'Correct --kubeconfig.');
+      }
+      const result = await runProgram('kubectl', ['config', 'view', '-o', 'json'], { env, timeoutMs });
+      if (result.failed) {
+        throw new RetrackError(
+          `kubectl cannot read its configuration: ${result.stderr.trim()}`,
+          'Repair the kubeconfig.',
+        );
+      }
+      config = kubeconfigSchema.parse(JSON.parse(result.stdout));
+      const servers = new Map(config.clusters?.map(({ name, cluster }) => [name, cluster.server]));
+      return {
+        current: config['current-context'] || undefined,
+        contexts: (config.contexts ?? []).map(({ name, context }) => ({
+          name,
+          server: (servers.get(context.cluster) ?? '').replace(/\/\/[^/@]*@/, '//'),
+          namespace: context.namespace,
+        })),
+      };
+    },
+    argo(context, namespace) {
+      const core = options.core || /(^|\s)--core(=true)?(\s|$)/.test(process.env.ARGOCD_OPTS ?? '');
+      return argocdCli({ core, env: core ? { KUBECONFIG: coreKubeconfig(context, namespace) } : env, timeoutMs });
+    },
+    async close() {
+      await Promise.all([...proxies.values()].map((proxy) => proxy.stop()));
+      scratch.remove();
+    },
+  };
+}

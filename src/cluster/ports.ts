@@ -1,0 +1,133 @@
+import type { ResourceName } from '../tracking/application.ts';
+import type { KubeObject } from '../tracking/object.ts';
+
+/** Everything outside the process that a step can reach. There is a live set and an in-memory one. */
+export interface Ports {
+  kubeconfig(): Promise<Kubeconfig>;
+  kube(context: string): Kube;
+  /** Where permission checks and dry runs go. A rehearsal sends them to the real cluster, if it has one. */
+  probe(context: string): Kube;
+  /** The argocd CLI, for the installation in this context and namespace. */
+  argo(context: string, namespace: string): Argo;
+  clock: Clock;
+}
+
+export interface Kubeconfig {
+  current?: string;
+  contexts: { name: string; server: string; namespace?: string }[];
+}
+
+export interface Clock {
+  now(): number;
+  sleep(milliseconds: number, signal: AbortSignal): Promise<void>;
+}
+
+export interface Kind {
+  group: string;
+  version: string;
+  kind: string;
+  /** The plural in URLs and RBAC rules. */
+  resource: string;
+  namespaced: boolean;
+}
+
+export interface Target {
+  kind: Kind;
+  namespace: string;
+  name: string;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** Give up on transient errors sooner than `--timeout`, where the caller has a way to do without. */
+  patienceMs?: number;
+}
+
+export interface ReadOptions extends CallOptions {
+  metadataOnly?: boolean;
+}
+
+export interface ListOptions extends ReadOptions {
+  namespace?: string;
+  name?: string;
+  cursor?: string;
+}
+
+export interface PatchOptions extends ReadOptions {
+  dryRun?: boolean;
+}
+
+export interface Access {
+  verb: string;
+  kind: Kind;
+  namespace?: string;
+  name?: string;
+}
+
+export interface Kube {
+  /** The API server's clock. */
+  time(options?: CallOptions): Promise<number>;
+  /** Every `group/version`, with each group's preferred version first. */
+  groupVersions(options?: CallOptions): Promise<string[]>;
+  /** The listable kinds of one group version. */
+  kinds(groupVersion: string, options?: CallOptions): Promise<Kind[]>;
+  can(access: Access, options?: CallOptions): Promise<boolean>;
+  /** One page. */
+  list(kind: Kind, options?: ListOptions): Promise<{ items: KubeObject[]; cursor?: string }>;
+  /** Undefined only when the server says that there is no such object. */
+  get(target: Target, options?: ReadOptions): Promise<KubeObject | undefined>;
+  /** A JSON merge patch. With `metadata.resourceVersion` in it, a newer object is a conflict. */
+  patch(target: Target, patch: object, options?: PatchOptions): Promise<KubeObject>;
+  create(target: Target, object: KubeObject): Promise<KubeObject>;
+  remove(target: Target, resourceVersion: string): Promise<void>;
+}
+
+export interface ArgoCluster {
+  name: string;
+  server: string;
+  /** False when Argo CD reports that it cannot connect. */
+  connected: boolean;
+}
+
+export interface SyncRequest {
+  revision: string;
+  resources: ResourceName[];
+  info: { name: string; value: string };
+}
+
+export interface Argo {
+  /** True under `--core`, where it sees only the apps in its own namespace and reports the CLI's version. */
+  readonly core: boolean;
+  version(options?: CallOptions): Promise<string>;
+  projectUids(options?: CallOptions): Promise<string[]>;
+  clusters(options?: CallOptions): Promise<ArgoCluster[]>;
+  can(action: string, scope: string, options?: CallOptions): Promise<boolean>;
+  /** What the controller last compared. Secret values are masked, and hooks are left out. */
+  manifests(app: string, source: 'git' | 'live', options?: CallOptions): Promise<KubeObject[]>;
+  /** Starts an operation and does not wait for it. */
+  sync(app: string, request: SyncRequest): Promise<void>;
+  patchResource(app: string, resource: ResourceName, patch: object): Promise<void>;
+}
+
+function builtIn(apiVersion: string, kind: string, resource: string, namespaced = true): Kind {
+  const [version = '', group = ''] = apiVersion.split('/').reverse();
+  return { group, version, kind, resource, namespaced };
+}
+
+export const APPLICATION = builtIn('argoproj.io/v1alpha1', 'Application', 'applications');
+export const APP_PROJECT = builtIn('argoproj.io/v1alpha1', 'AppProject', 'appprojects');
+export const CONFIG_MAP = builtIn('v1', 'ConfigMap', 'configmaps');
+export const NAMESPACE = builtIn('v1', 'Namespace', 'namespaces', false);
+export const LEASE = builtIn('coordination.k8s.io/v1', 'Lease', 'leases');
+export const STATEFUL_SET = builtIn('apps/v1', 'StatefulSet', 'statefulsets');
+
+export const IN_CLUSTER = { name: 'in-cluster', server: 'https://kubernetes.default.svc' };
+
+export function apiVersionOf({ group, version }: Pick<Kind, 'group' | 'version'>): string {
+  return group ? `${group}/${version}` : version;
+}
+
+/** The kind as kubectl takes it, such as `deployments.apps`. */
+export function resourceName({ resource, group }: Kind): string {
+  return group ? `${resource}.${group}` : resource;
+}

@@ -1,0 +1,51 @@
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { TOOL } from '../tracking/id.ts';
+import { isAlive, runProgram } from './processes.ts';
+
+/** A socket's path must stay under about 100 bytes. */
+const root = (): string => (tmpdir().length > 60 ? '/tmp' : tmpdir());
+
+/** This process's private folder for sockets. It notes each child there, so that a later run can tidy after a kill. */
+export class Scratch {
+  #folder?: string;
+
+  path(name: string): string {
+    this.#folder ??= mkdtempSync(join(root(), `${TOOL}-${process.pid}-`));
+    return join(this.#folder, name);
+  }
+
+  noteChild(pid: number): void {
+    writeFileSync(this.path(`${pid}.pid`), '');
+  }
+
+  remove(): void {
+    if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
+  }
+}
+
+/** Ends the proxies of runs that were killed, and removes their sockets. */
+export async function sweepScratch(): Promise<void> {
+  for (const name of existsSync(root()) ? readdirSync(root()) : []) {
+    const owner = new RegExp(`^${TOOL}-(\\d+)-\\w{6}$`).exec(name)?.[1];
+    if (!owner || isAlive(Number(owner))) continue;
+    const folder = join(root(), name);
+    try {
+      if (statSync(folder).uid !== process.getuid?.()) continue;
+      for (const file of readdirSync(folder).filter((entry) => /^\d+\.pid$/.test(entry))) {
+        const pid = parseInt(file);
+        // Process ids are reused: only a process that was started on a socket in this very folder is ours.
+        if (isAlive(pid) && (await argumentsOf(pid)).includes(`--unix-socket=${folder}/`)) process.kill(pid, 'SIGKILL');
+      }
+      rmSync(folder, { recursive: true, force: true });
+    } catch {
+      // Another invocation is sweeping the same folder.
+    }
+  }
+}
+
+async function argumentsOf(pid: number): Promise<string> {
+  if (existsSync('/proc/self')) return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+  return (await runProgram('ps', ['-ww', '-o', 'args=', '-p', String(pid)], { timeoutMs: 5000 })).stdout;
+}

@@ -1,0 +1,108 @@
+import { kubectlLine } from '../cluster/commands.ts';
+import type { Finding } from '../report/result.ts';
+import type { Gap } from '../runbook/discovery.ts';
+import { isAdopted } from '../runbook/marking.ts';
+import { contextOf, targetOf } from '../runbook/objects.ts';
+import type { Run } from '../runbook/run.ts';
+import type { LiveItem } from '../runbook/scan.ts';
+import { count, some } from '../runbook/ui.ts';
+import { type App, isInGit } from '../tracking/app.ts';
+import { evidenceFor, expectedId } from '../tracking/classify.ts';
+import { INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
+import { isCrd, nameOf } from '../tracking/object.ts';
+import { isExcluded } from '../tracking/settings.ts';
+import { type Code, finding } from './catalogue.ts';
+
+export function about(item: LiveItem, code: Code, message: string, commands?: string[]): Finding {
+  return finding(code, message, { app: item.app?.name, object: item.ref, ...(commands && { commands }) });
+}
+
+export function kubectlFor(run: Run, item: LiveItem, verb: string, ...rest: string[]): string {
+  return kubectlLine(contextOf(run, item) ?? item.ref.cluster, targetOf(item), [verb], rest);
+}
+
+/** What the latest scan shows that is wrong with single objects and apps. */
+export function objectFindings(run: Run): Finding[] {
+  const unrendered = run.inventory.apps.filter((app) => !app.compared && !app.paused);
+  return [
+    ...run.inventory.items.flatMap((item) => itemFindings(run, item)),
+    ...unrendered.map(({ name }) =>
+      finding('render-failed', `Argo CD cannot render or compare ${name}.`, { app: name }),
+    ),
+  ];
+}
+
+function itemFindings(run: Run, item: LiveItem): Finding[] {
+  const found: Finding[] = [];
+  const { goal } = run.checkpoint;
+  const said = (): string => `${nameOf(item.ref)}: ${evidenceFor(item, run.site.settings.labelKey, goal)}.`;
+  if (item.leftover && !run.isRollback) {
+    found.push(about(item, 'leftover-id', said(), [kubectlFor(run, item, 'annotate', `${TRACKING_ID}-`)]));
+  } else if (item.state === 'stranger') found.push(about(item, 'stranger', said()));
+  else if (item.state === 'wrong-id' && !run.isRollback) found.push(about(item, 'wrong-id', said()));
+  else if (item.state === 'orphan') {
+    const site = goal.installationId ? [`${INSTALLATION_ID}=${goal.installationId}`] : [];
+    const giveBack = item.app
+      ? [kubectlFor(run, item, 'annotate', '--overwrite', `${TRACKING_ID}=${expectedId(item.ref, item.app)}`, ...site)]
+      : [];
+    const orphan = about(item, 'orphan', said(), [kubectlFor(run, item, 'delete'), ...giveBack]);
+    const fix = item.app ? orphan.fix : 'Delete it, add it to an app in Git, or leave it with `--accept orphan`.';
+    found.push({ ...orphan, fix: isAdopted(run, item) ? 'The run gives it back to its app.' : fix });
+  }
+  const claims = item.tracked ? run.inventory.classifier.claims(item.ref) : [];
+  const rivals = claims
+    .filter(({ app, resource }) => app !== item.app && isInGit(app, resource))
+    .map(({ app }) => app.name);
+  if (rivals.length > 0) {
+    found.push(
+      about(
+        item,
+        'shared-object',
+        `${nameOf(item.ref)} belongs to ${item.app?.name}, and is in Git for ${some(rivals)}.`,
+      ),
+    );
+  }
+  return found;
+}
+
+/** What the latest scan could not see. */
+export function gapFindings(run: Run): Finding[] {
+  const { apps, clusters, gaps } = run.inventory;
+  const found = gaps.flatMap((gap) => {
+    const what = gap.app ?? (gap.kind ? [gap.kind, gap.group].filter(Boolean).join('.') : `the API group ${gap.group}`);
+    const gapFinding = finding('scan-gap', `On ${gap.cluster}, ${what} could not be read. ${gap.reason}`);
+    const affected = gap.partial ? [] : apps.filter((app) => isHiddenBy(run, app, gap));
+    return [
+      gapFinding,
+      ...affected.map(({ name }) =>
+        finding('unreadable-objects', `${name} has objects that could not be read: ${what}.`, { app: name }),
+      ),
+    ];
+  });
+  for (const { name, connected } of clusters.filter(({ context }) => context === undefined)) {
+    const here = apps.filter((app) => app.cluster === name);
+    if (connected)
+      found.push(
+        finding('spoke-through-argocd', `No working context leads to ${name}, which has ${count(here.length, 'app')}.`),
+      );
+    else
+      found.push(
+        ...here.map((app) =>
+          finding('cluster-unreachable', `${app.name} deploys to ${name}, which cannot be reached.`, { app: app.name }),
+        ),
+      );
+  }
+  return found;
+}
+
+function isHiddenBy(run: Run, app: App, gap: Gap): boolean {
+  if (gap.app !== undefined || app.cluster !== gap.cluster) return gap.app === app.name;
+  const server = run.inventory.clusters.find(({ name }) => name === gap.cluster)?.server ?? '';
+  return app.resources.some(
+    ({ group = '', kind }) =>
+      group === gap.group &&
+      (gap.kind ?? kind) === kind &&
+      !isCrd({ group, kind }) &&
+      !isExcluded(run.site.settings, { group, kind }, server),
+  );
+}

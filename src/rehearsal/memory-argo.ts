@@ -1,0 +1,60 @@
+import type { Argo } from '../cluster/ports.ts';
+import { RetrackError } from '../errors.ts';
+import { isBusy, resourceRef } from '../tracking/app.ts';
+import type { Application } from '../tracking/application.ts';
+import { isSecret, type KubeObject, refOf } from '../tracking/object.ts';
+import { patchedObject } from './memory-kube.ts';
+import { compareApp, describeApp } from './model/compare-app.ts';
+import type { Controller } from './model/controller.ts';
+
+/** The argocd CLI of a world. */
+export function memoryArgo(controller: Controller, turn: () => Promise<number>): Argo {
+  const { world } = controller;
+  const { argoVersion, core, clusters, namespace } = world.state;
+  const find = async (name: string): Promise<Application> => {
+    await turn();
+    const application = world.get(world.applicationRef(name)) as Application | undefined;
+    if (!application) throw refusal('permission denied', 'forbidden');
+    return application;
+  };
+  return {
+    core,
+    version: async () => argoVersion,
+    projectUids: async () =>
+      world
+        .list(world.hub, 'argoproj.io', 'AppProject')
+        .flatMap(({ metadata }) => (metadata.namespace === namespace ? (metadata.uid ?? []) : [])),
+    clusters: async () => clusters.map(({ name, server, connected }) => ({ name, server, connected })),
+    can: async () => true,
+    async manifests(name, source) {
+      const { entries, repository, cluster } = compareApp(world, await find(name));
+      const unseen = source === 'git' ? repository.hidden : cluster?.gaps.some(({ app }) => app === name);
+      if (unseen) throw refusal('permission denied', 'forbidden');
+      return entries
+        .flatMap(({ resource, target, live }) => (resource.hook ? [] : ((source === 'git' ? target : live) ?? [])))
+        .map(masked);
+    },
+    async sync(name, { revision, resources, info }) {
+      const application = await find(name);
+      const described = describeApp(world, application);
+      if (isBusy(application)) throw refusal('another operation is already in progress', 'conflict');
+      if (!controller.canSync(described, true)) throw refusal('cannot sync: blocked by sync window', 'conflict');
+      const { operationState, ...status } = application.status ?? {};
+      const sync = { revision, resources, syncOptions: described.app.syncOptions, syncStrategy: { apply: {} } };
+      world.put(world.hub, { ...application, status, operation: { info: [info], sync } });
+    },
+    async patchResource(name, resource, patch) {
+      const { cluster } = describeApp(world, await find(name)).app;
+      world.put(cluster, patchedObject(world, resourceRef(cluster, resource), patch, 'argocd-server'));
+    },
+  };
+}
+
+function masked(object: KubeObject): KubeObject {
+  const { data, ...rest } = object;
+  return isSecret(refOf('', object)) ? rest : object;
+}
+
+function refusal(text: string, fault: 'forbidden' | 'conflict'): RetrackError {
+  return new RetrackError(`argocd: ${text}`, 'See the app in Argo CD.', fault);
+}

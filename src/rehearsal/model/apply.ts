@@ -1,0 +1,79 @@
+import { isArgoManager, isSatisfied } from '../../tracking/compare.ts';
+import { LAST_APPLIED, TRACKING_ID } from '../../tracking/id.ts';
+import { lastApplied } from '../../tracking/marks.ts';
+import { isRecord, type KubeObject, type ManagedFields, refOf } from '../../tracking/object.ts';
+import { isIgnored } from '../../tracking/routes.ts';
+import { atLeast } from '../../tracking/settings.ts';
+import { ID_FIELDS } from '../redact.ts';
+import type { Comparison } from './diff.ts';
+
+const CONTROLLER = 'argocd-controller';
+
+/** An object after Argo CD has applied its manifest with these sync options. */
+export function apply(
+  manifest: KubeObject,
+  live: KubeObject | undefined,
+  options: string[],
+  how: Comparison,
+): KubeObject {
+  const has = (option: string): boolean => options.includes(`${option}=true`);
+  const target = live && has('RespectIgnoreDifferences') ? respectIgnored(manifest, live, how) : manifest;
+  if (has('Replace')) {
+    return written(
+      { ...target, metadata: { ...target.metadata, uid: has('Force') ? undefined : live?.metadata.uid } },
+      target,
+    );
+  }
+  // A server-side apply removes what Argo CD set last time, and takes over what `kubectl apply` set.
+  const owned = { metadata: { labels: { [how.settings.labelKey]: '' }, annotations: { [TRACKING_ID]: '' } } };
+  const serverSide = has('ServerSideApply');
+  const keepMaps = { ...target, metadata: { labels: {}, annotations: {}, ...target.metadata } };
+  let result = merge(live && lastApplied(live), serverSide ? keepMaps : withAnnotations(target), live) as KubeObject;
+  if (serverSide) result = merge(owned, keepMaps, result) as KubeObject;
+  else result = withAnnotations(result, { [LAST_APPLIED]: JSON.stringify(withAnnotations(target)) });
+  return written(result, target);
+}
+
+/** The three-way merge of `kubectl apply`: what was applied before and is gone now is deleted, a whole map included. */
+function merge(before: unknown, target: unknown, live: unknown): unknown {
+  if (Array.isArray(target) && Array.isArray(live) && target.length === live.length) {
+    return target.map((item, index) => merge(Array.isArray(before) ? before[index] : undefined, item, live[index]));
+  }
+  if (!isRecord(target) || !isRecord(live)) return isSatisfied(target, live) ? live : target;
+  const earlier = isRecord(before) ? before : {};
+  const kept = Object.entries(live).filter(
+    ([field]) => field in target || !(field in earlier) || field === 'namespace',
+  );
+  const set = Object.entries(target).map(
+    ([field, value]) => [field, merge(earlier[field], value, live[field])] as const,
+  );
+  return Object.fromEntries([...kept, ...set].filter(([, value]) => value !== undefined && value !== null));
+}
+
+/** This option copies back whatever the diff leaves out of the live object, the tracking label included. */
+function respectIgnored(manifest: KubeObject, live: KubeObject, { app, settings, version }: Comparison): KubeObject {
+  const ref = refOf(app.cluster, live);
+  const label = live.metadata.labels?.[settings.labelKey];
+  const metadata = { ...manifest.metadata };
+  if (label !== undefined && settings.method !== 'label') {
+    metadata.labels = { [settings.labelKey]: label, ...metadata.labels };
+    const isCustom = ref.group.includes('.') && !ref.group.endsWith('.k8s.io');
+    if (isCustom && !atLeast(version, 3, 5) && !live.metadata.annotations?.[TRACKING_ID]) {
+      const { [TRACKING_ID]: stripped, ...rest } = metadata.annotations ?? {};
+      metadata.annotations = rest;
+    }
+  }
+  const { status, ...body } = isIgnored(ref, app, settings) ? live : manifest;
+  return { ...body, metadata };
+}
+
+function withAnnotations(object: KubeObject, more: Record<string, string> = {}): KubeObject {
+  return { ...object, metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, ...more } } };
+}
+
+function written(object: KubeObject, target: KubeObject): KubeObject {
+  const setsId = target.metadata.annotations?.[TRACKING_ID] !== undefined;
+  const others = (object.metadata.managedFields ?? []).filter(({ manager }) => !isArgoManager(manager));
+  const entry: ManagedFields = { manager: CONTROLLER, operation: 'Update', ...(setsId && { fieldsV1: ID_FIELDS }) };
+  return { ...object, metadata: { ...object.metadata, managedFields: [...others, entry] } };
+}

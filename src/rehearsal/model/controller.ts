@@ -1,0 +1,201 @@
+import { isDeepStrictEqual } from 'node:util';
+import { controllerOf, instanceName, isBusy } from '../../tracking/app.ts';
+import type { Application, Operation } from '../../tracking/application.ts';
+import { content } from '../../tracking/compare.ts';
+import { REFRESH } from '../../tracking/id.ts';
+import { isKind, keyOf, type KubeObject, type ObjectRef } from '../../tracking/object.ts';
+import { appliesTo, isActive, type Project, withGlobalWindows } from '../../tracking/windows.ts';
+import type { World } from '../world.ts';
+import { type Compared, compareApp, describeApp, isTracked } from './compare-app.ts';
+import { operate } from './operate.ts';
+
+const BLOCKED = 'Sync operation blocked by sync window';
+/** An app that syncs without ever becoming Synced is left until the next time that someone looks. */
+const PASSES = 4;
+
+/**
+ * Argo CD's application controller, as far as tracking goes. As in the real one, an app is compared again when one of
+ * its objects changes or a refresh is asked for, and not when argocd-cm or its project does.
+ */
+export class Controller {
+  readonly #dirty = new Set<string>();
+  readonly #byInstance = new Map<string, string>();
+  readonly #byObject = new Map<string, Set<string>>();
+
+  constructor(
+    readonly world: World,
+    private readonly now: () => number,
+  ) {
+    for (const application of world.applications()) this.#index(application);
+    world.onChange = (ref, before, after) => this.#changed(ref, before, after);
+  }
+
+  /** Works until nothing is left to do. */
+  settle(): void {
+    for (let pass = 0; pass < PASSES && this.#dirty.size > 0; pass++) {
+      for (const name of [...this.#dirty]) this.#reconcile(name);
+    }
+  }
+
+  /** The periodic refresh. */
+  refreshAll(): void {
+    for (const name of this.#byInstance.values()) this.#dirty.add(name);
+    this.settle();
+  }
+
+  /** Deletes an app with its objects, of which it finds only those that are tracked. */
+  deleteApp(name: string): void {
+    const application = this.world.get(this.world.applicationRef(name)) as Application | undefined;
+    if (!application) return;
+    const { app } = describeApp(this.world, application);
+    for (const ref of this.world.markedFor(app.instance)) {
+      const live = this.world.get(ref);
+      if (live && ref.cluster === app.cluster && isTracked(this.world, app, live)) this.world.remove(ref);
+    }
+    this.world.remove(this.world.applicationRef(name));
+  }
+
+  /** With an active deny window, a manual sync passes only if every one of them allows it. */
+  canSync({ app }: Pick<Compared, 'app'>, manual: boolean): boolean {
+    const projects = this.world
+      .list(this.world.hub, 'argoproj.io', 'AppProject')
+      .filter(({ metadata }) => metadata.namespace === this.world.state.namespace) as Project[];
+    const windows = withGlobalWindows(app.project, projects, this.world.settings).filter((window) =>
+      appliesTo(window, app),
+    );
+    const active = windows.filter((window) => isActive(window, this.now()));
+    const denies = active.filter(({ kind }) => kind === 'deny');
+    const allows = windows.filter(({ kind }) => kind === 'allow');
+    if (denies.length > 0) return manual && denies.every(({ manualSync }) => manualSync);
+    return allows.length === 0 || active.length > 0 || (manual && allows.every(({ manualSync }) => manualSync));
+  }
+
+  #index(application: Application): void {
+    const { namespace } = this.world.state;
+    if (controllerOf(application) !== namespace) return;
+    const { app } = describeApp(this.world, application);
+    this.#byInstance.set(instanceName(application, namespace), app.name);
+    for (const { group = '', kind, namespace: where = '', name } of app.resources) {
+      const key = keyOf({ cluster: app.cluster, group, kind, namespace: where, name });
+      this.#byObject.set(key, (this.#byObject.get(key) ?? new Set<string>()).add(app.name));
+    }
+  }
+
+  #changed(ref: ObjectRef, before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const { labelKey } = this.world.settings;
+    const body = (object?: KubeObject): unknown =>
+      object && { ...content(object, labelKey), metadata: undefined, operation: undefined };
+    const sameBody = isDeepStrictEqual(body(before), body(after));
+    if (!sameBody) delete this.world.state.observed[keyOf(ref)];
+    if (
+      after &&
+      isKind(ref, 'argoproj.io', 'Application') &&
+      controllerOf(after as Application) === this.world.state.namespace
+    ) {
+      this.#index(after as Application);
+      if (!sameBody || after.operation || after.metadata.annotations?.[REFRESH])
+        this.#dirty.add(`${ref.namespace}/${ref.name}`);
+    }
+    const instances = [before, after].flatMap((object) => (object ? this.world.instancesOf(object) : []));
+    for (const name of [
+      ...(this.#byObject.get(keyOf(ref)) ?? []),
+      ...instances.flatMap((one) => this.#byInstance.get(one) ?? []),
+    ]) {
+      this.#dirty.add(name);
+    }
+  }
+
+  #reconcile(name: string): void {
+    const stored = this.world.get(this.world.applicationRef(name)) as Application | undefined;
+    if (stored && !describeApp(this.world, stored).app.paused) {
+      const { [REFRESH]: asked, ...annotations } = stored.metadata.annotations ?? {};
+      let application: Application = asked ? { ...stored, metadata: { ...stored.metadata, annotations } } : stored;
+      if (describeApp(this.world, application).cluster?.connected) {
+        application = this.#compare(application);
+        const operation = application.operation ?? this.#autoSync(application);
+        if (operation) application = this.#compare(this.#operate(application, operation));
+      }
+      if (!isDeepStrictEqual(application, stored)) this.world.put(this.world.hub, application);
+    }
+    this.#dirty.delete(name);
+  }
+
+  #compare(application: Application): Application {
+    const { entries, repository } = compareApp(this.world, application);
+    const { spec, status = {} } = application;
+    const resources = entries.map(({ resource }) => resource);
+    const drifts = entries.some(
+      ({ resource, live }) => resource.status === 'OutOfSync' && !(resource.requiresPruning && ignoresExtraneous(live)),
+    );
+    const others = (status.conditions ?? []).filter(({ type }) => type !== 'ComparisonError');
+    const sync = {
+      ...status.sync,
+      ...(repository.revision && { revision: repository.revision }),
+      status: repository.manifests ? (drifts ? 'OutOfSync' : 'Synced') : 'Unknown',
+      comparedTo: {
+        destination: spec.destination,
+        ...(spec.sources?.length ? { sources: spec.sources } : { source: spec.source }),
+      },
+    };
+    const conditions = repository.manifests
+      ? others
+      : [...others, { type: 'ComparisonError', message: 'Failed to load target state' }];
+    return { ...application, status: { ...status, resources, sync, conditions } };
+  }
+
+  #autoSync(application: Application): Operation | undefined {
+    const described = describeApp(this.world, application);
+    const { automated, lastOperation, resources, syncStatus, syncOptions } = described.app;
+    if (!automated || syncStatus !== 'OutOfSync' || isBusy(application) || !this.canSync(described, false))
+      return undefined;
+    const differing = resources.filter(({ status }) => status === 'OutOfSync');
+    if (!automated.prune && differing.every(({ requiresPruning }) => requiresPruning)) return undefined;
+    const attempted = lastOperation?.atThisRevision;
+    if (attempted && (lastOperation.failed || !automated.selfHeal)) return undefined;
+    const selfHeal = attempted && {
+      resources: differing.map(({ group, kind, namespace, name }) => ({ group, kind, namespace, name })),
+    };
+    return { initiatedBy: { automated: true }, sync: { prune: automated.prune, syncOptions, ...selfHeal } };
+  }
+
+  #operate(application: Application, operation: Operation): Application {
+    const { spec, status = {} } = application;
+    const running =
+      status.operationState && isBusy({ ...application, operation: undefined }) ? status.operationState : undefined;
+    const terminated = running?.phase === 'Terminating';
+    // What an operation that was already under way will do is not known. It is left running.
+    if (running && !terminated && !running.message?.includes('blocked by sync window')) return application;
+    const compared = compareApp(this.world, application);
+    const { revision = '', revisions } = status.sync ?? {};
+    const pinned = operation.sync?.revision;
+    const blocked = !terminated && !this.canSync(compared, !operation.initiatedBy?.automated);
+    // The model has the manifests of one commit only, so a sync at another is taken to change nothing.
+    const stale = pinned !== undefined && pinned !== '' && pinned !== revision;
+    const phase = terminated
+      ? 'Failed'
+      : blocked
+        ? 'Running'
+        : stale
+          ? 'Succeeded'
+          : operate(this.world, application, compared, operation);
+    const at = new Date(this.now()).toISOString().replace(/\.\d+/, '');
+    const syncResult = {
+      revision: stale ? pinned : revision,
+      revisions,
+      ...(spec.sources?.length ? { sources: spec.sources } : { source: spec.source }),
+    };
+    const state = { operation, phase, message: blocked ? BLOCKED : phase, startedAt: at, syncResult };
+    // The app may have synced itself.
+    const { operation: _, ...latest } = this.world.get(this.world.applicationRef(compared.app.name)) as Application;
+    const { [REFRESH]: asked, ...annotations } = latest.metadata.annotations ?? {};
+    const rest = { ...latest, metadata: { ...latest.metadata, annotations } };
+    if (phase === 'Running') return { ...rest, operation, status: { ...status, operationState: state } };
+    const whole = phase === 'Succeeded' && !operation.sync?.resources?.length;
+    const history = whole ? [{ id: 0, ...syncResult, deployedAt: at }] : status.history;
+    return { ...rest, status: { ...status, history, operationState: { ...state, finishedAt: at } } };
+  }
+}
+
+function ignoresExtraneous(live: KubeObject | undefined): boolean {
+  return Boolean(live?.metadata.annotations?.['argocd.argoproj.io/compare-options']?.includes('IgnoreExtraneous'));
+}

@@ -1,0 +1,58 @@
+import type { App } from '../../tracking/app.ts';
+import { buildId, INSTALLATION_ID, TRACKING_ID, truncateLabel } from '../../tracking/id.ts';
+import { isCrd, isSecret, type KubeObject, refOf } from '../../tracking/object.ts';
+import type { Settings } from '../../tracking/settings.ts';
+import type { Repository } from '../world.ts';
+
+/** What the repo server returns: Git's manifests with Argo CD's marks. */
+export function render({ manifests, random }: Repository, app: App, settings: Settings): KubeObject[] | undefined {
+  return manifests?.map((manifest) => {
+    // The manifest cache is keyed by the method, so a flip renders everything anew.
+    const varies = random && isSecret(refOf('', manifest));
+    return mark(
+      varies ? { ...manifest, data: { password: btoa(`rendered for ${settings.method}`) } } : manifest,
+      app,
+      settings,
+    );
+  });
+}
+
+export function mark(object: KubeObject, app: App, { method, labelKey, installationId }: Settings): KubeObject {
+  const ref = refOf(app.cluster, object);
+  if (isCrd(ref)) return object;
+  const metadata = { ...object.metadata };
+  if (method !== 'annotation') {
+    metadata.labels = {
+      ...metadata.labels,
+      [labelKey]: method === 'label' ? app.instance : truncateLabel(app.instance),
+    };
+  }
+  if (method !== 'label') {
+    const id = buildId(app.instance, ref, app.destination.namespace ?? '');
+    metadata.annotations = {
+      ...metadata.annotations,
+      [TRACKING_ID]: id,
+      ...(installationId && { [INSTALLATION_ID]: installationId }),
+    };
+  }
+  return { ...object, metadata };
+}
+
+/** An object less the marks of Argo CD's, with the label that Git gives it, if any. */
+export function unmark(object: KubeObject, labelKey: string, declared: string | undefined): KubeObject {
+  if (isCrd(refOf('', object))) return object;
+  const { labels: allLabels, annotations: allAnnotations, name, namespace } = object.metadata;
+  const { [labelKey]: label, ...labels } = allLabels ?? {};
+  const { [TRACKING_ID]: id, [INSTALLATION_ID]: site, ...annotations } = allAnnotations ?? {};
+  if (declared !== undefined) labels[labelKey] = declared;
+  const filled = (map: object): boolean => Object.keys(map).length > 0;
+  return {
+    ...object,
+    metadata: {
+      name,
+      ...(namespace && { namespace }),
+      ...(filled(labels) && { labels }),
+      ...(filled(annotations) && { annotations }),
+    },
+  };
+}

@@ -1,0 +1,159 @@
+import { mentionSkeleton, neededVerbatim } from '../selectors/keep.ts';
+import type { Application } from '../tracking/application.ts';
+import { digest, owns } from '../tracking/compare.ts';
+import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';
+import { lastApplied } from '../tracking/marks.ts';
+import {
+  isKind,
+  isRecord,
+  isSecret,
+  type KubeObject,
+  type ManagedFields,
+  type Metadata,
+  refOf,
+} from '../tracking/object.ts';
+
+type Path = (string | number)[];
+
+const KEPT_ANNOTATIONS = /^(argocd\.argoproj\.io|meta\.helm\.sh|helm\.sh)\//;
+const KEPT_SETTINGS =
+  /^(application\.(resourceTrackingMethod|instanceLabelKey|sync\.\w+)|installationID|globalProjects|resource\.(exclusions|inclusions|customizations(\.ignoreDifferences\..*)?))$/;
+/** The parts of an Application that can hold values, commands or people's names. */
+const PRIVATE_IN_APP = new Set([
+  'source',
+  'sources',
+  'sourceHydrator',
+  'manifests',
+  'message',
+  'summary',
+  'initiatedBy',
+]);
+
+export const ID_FIELDS = { 'f:metadata': { 'f:annotations': { [`f:${TRACKING_ID}`]: {} } } };
+
+/**
+ * Cuts objects down for a snapshot. A Secret loses its data. Elsewhere, passwords turn up in env values, Helm
+ * parameters and ConfigMaps, so each string that no step reads becomes a numbered token. Equal strings get the same
+ * token, which keeps every comparison as it was and tells nothing else.
+ */
+export class Redactor {
+  readonly #tokens = new Map<string, string>();
+
+  constructor(private readonly labelKey: string) {}
+
+  object(object: KubeObject): KubeObject {
+    const { apiVersion, kind, metadata, ...body } = trimmed(object);
+    const secret = isSecret(refOf('', object));
+    const keep = verbatim(object);
+    return {
+      apiVersion,
+      kind,
+      metadata: this.#metadata(object),
+      ...(secret ? {} : (this.#value(body, [], keep) as object)),
+    };
+  }
+
+  #metadata(object: KubeObject): Metadata {
+    const { name, namespace, uid, deletionTimestamp, labels, annotations, ownerReferences, managedFields } =
+      object.metadata;
+    const applied = lastApplied(object);
+    const value = (key: string, text: string): string => {
+      if (key !== LAST_APPLIED) return KEPT_ANNOTATIONS.test(key) ? text : this.#token(text);
+      if (!applied) return '';
+      const { [LAST_APPLIED]: nested, ...rest } = applied.metadata.annotations ?? {};
+      const flat = {
+        ...applied,
+        apiVersion: object.apiVersion,
+        kind: object.kind,
+        metadata: { ...applied.metadata, annotations: rest },
+      };
+      return JSON.stringify(this.object(flat));
+    };
+    const writers = managedFields?.map((entry): ManagedFields => ({
+      manager: entry.manager,
+      operation: entry.operation,
+      ...(owns(entry, ['metadata', 'annotations', TRACKING_ID]) && { fieldsV1: ID_FIELDS }),
+    }));
+    const kept = {
+      name,
+      namespace,
+      uid,
+      deletionTimestamp,
+      labels,
+      annotations:
+        annotations &&
+        Object.fromEntries(Object.entries(annotations).map(([key, text]) => [key, value(key, String(text))])),
+      ownerReferences,
+      managedFields: writers,
+    };
+    return Object.fromEntries(
+      Object.entries(kept).filter(([, field]) => field !== undefined && field !== null),
+    ) as unknown as Metadata;
+  }
+
+  #value(value: unknown, path: Path, keep: (path: Path, text: string) => boolean): unknown {
+    if (Array.isArray(value)) return value.map((item, index) => this.#value(item, [...path, index], keep));
+    if (isRecord(value)) {
+      return Object.fromEntries(
+        Object.entries(value).map(([field, inner]) => [field, this.#value(inner, [...path, field], keep)]),
+      );
+    }
+    if (typeof value !== 'string' || keep(path, value)) return value;
+    const mentions = mentionSkeleton(value, this.labelKey);
+    return mentions === undefined ? this.#token(value) : `${mentions} ${this.#token(value)}`;
+  }
+
+  #token(text: string): string {
+    if (text === '') return text;
+    const key = text.length > 100 ? digest(text) : text;
+    if (!this.#tokens.has(key)) this.#tokens.set(key, `#${this.#tokens.size}`);
+    return this.#tokens.get(key) as string;
+  }
+}
+
+function verbatim(object: KubeObject): (path: Path, text: string) => boolean {
+  const ref = refOf('', object);
+  if (isKind(ref, 'argoproj.io', 'Application')) {
+    return (path, text) => {
+      if (path.includes('info')) return text === TOOL || /^run \S+ wave -?\d+$/.test(text);
+      const isStall = path.at(-1) === 'message' && STALLS.includes(text);
+      return isStall || path.at(-1) === 'releaseName' || !path.some((field) => PRIVATE_IN_APP.has(String(field)));
+    };
+  }
+  const needed = neededVerbatim(object);
+  const holdsSettings = (isKind(ref, '', 'ConfigMap') && ref.name === 'argocd-cm') || ref.kind === 'ArgoCD';
+  return (path, text) => {
+    const field = String(path.at(-1));
+    return (
+      needed(path) ||
+      (holdsSettings && (KEPT_SETTINGS.test(field) || field === 'resourceTrackingMethod')) ||
+      (ref.kind === 'AppProject' && path[1] === 'syncWindows') ||
+      (field === 'image' && ref.name.endsWith('application-controller')) ||
+      // A manifest may give a quantity as a number, which the server stores as text.
+      (path.at(-3) === 'resources' && /^[\d.]+$/.test(text))
+    );
+  };
+}
+
+const STALLS = ['blocked by sync window', 'Retrying attempt'];
+
+/** Less the parts that are large and that nothing reads. */
+function trimmed(object: KubeObject): KubeObject {
+  if (!isKind(refOf('', object), 'argoproj.io', 'Application')) {
+    const { status, ...rest } = object;
+    const { availableReplicas, completionTimestamp } = isRecord(status) ? status : ({} as Record<string, unknown>);
+    return availableReplicas || completionTimestamp
+      ? { ...rest, status: { availableReplicas, completionTimestamp } }
+      : rest;
+  }
+  const { status } = object as Application;
+  const state = status?.operationState;
+  if (!status || !state) return object;
+  const message = STALLS.find((phrase) => state.message?.includes(phrase));
+  const operationState = {
+    ...state,
+    message,
+    syncResult: state.syncResult && { ...state.syncResult, resources: undefined },
+  };
+  return { ...object, status: { ...status, history: status.history?.slice(-1), operationState } };
+}

@@ -1,0 +1,77 @@
+import type { Ports } from '../cluster/ports.ts';
+import { finding } from '../findings/catalogue.ts';
+import { execute } from '../machine/execute.ts';
+import type { StepName } from '../machine/machine.ts';
+import { memoryStore } from '../machine/store.ts';
+import { conclude } from '../report/conclude.ts';
+import type { Finding, Result } from '../report/result.ts';
+import { Run, type RunOptions } from '../runbook/run.ts';
+import { count, some, type Ui } from '../runbook/ui.ts';
+import { SHARED_KEY } from '../tracking/id.ts';
+import { worldOf } from './from-snapshot.ts';
+import { memoryPorts } from './memory.ts';
+import type { Snapshot } from './snapshot.ts';
+
+export interface Rehearsal {
+  command: string;
+  snapshot: Snapshot;
+  options: RunOptions;
+  until?: StepName;
+  ui: Ui;
+  signal: AbortSignal;
+  /** The real cluster, read-only, for the permission checks and the gate's dry runs. */
+  live?: Ports;
+}
+
+/** Runs the machine on a copy. The copy is all that sets it apart from a run: no step knows of rehearsals. */
+export async function rehearse({ command, snapshot, options, until, ui, signal, live }: Rehearsal): Promise<Result> {
+  const copy = memoryPorts(worldOf(snapshot));
+  const ports: Ports = live
+    ? {
+        ...copy,
+        probe: (context) => live.probe(context),
+        argo: (context, namespace) => ({
+          ...copy.argo(context, namespace),
+          can: (...query) => live.argo(context, namespace).can(...query),
+        }),
+      }
+    : copy;
+  const store = memoryStore();
+  const unasked: Ui = {
+    step: (name, work) => ui.step(name, work),
+    ask: async ({ assumed, cautious }) => assumed ?? cautious,
+    detail() {},
+  };
+  const aim = {
+    context: snapshot.context,
+    namespace: snapshot.namespace,
+    clusterContexts: {},
+    stepwise: false,
+    pastBlockers: true,
+  };
+  const run = new Run({ ...options, ...aim }, { ports, ui: unasked, signal, openStore: () => store });
+  const result = conclude(command, run, await execute(run, { mode: 'migrate', until }));
+  return {
+    ...result,
+    rehearsal: true,
+    findings: result.apps.length > 0 ? [...result.findings, ...limits(run, live !== undefined)] : result.findings,
+    writes: store.journal.flatMap(({ step, command: line }) => (line === undefined ? [] : { step, command: line })),
+  };
+}
+
+function limits(run: Run, isLive: boolean): Finding[] {
+  const { origin, goal } = run.checkpoint;
+  const flips = origin.method !== goal.method;
+  const charts = run.inventory.apps.filter((app) => app.helmRelease !== undefined).map(({ name }) => name);
+  const consequence =
+    run.site.settings.labelKey === SHARED_KEY ? 'it is inferred from the labels around it' : 'it is taken not to';
+  const texts = [
+    flips &&
+      charts.length > 0 &&
+      `Whether a chart renders at random, which would get its app held. ${count(charts.length, 'app')} use Helm: ${some(charts)}.`,
+    flips && origin.method !== 'annotation' && `Whether Git declares the tracking label; ${consequence}.`,
+    !isLive && 'Whether you hold the permissions, and what admission webhooks will say. A live rehearsal tries both.',
+    'Whether a sync will fail, and what people and commits will do meanwhile.',
+  ];
+  return texts.flatMap((text) => (text ? finding('rehearsal-limit', text) : []));
+}

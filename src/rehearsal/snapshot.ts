@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { readDocument, readPresent } from '../files.ts';
+import type { KubeObject } from '../tracking/object.ts';
+
+export const SNAPSHOT_VERSION = 1;
+
+const strings = z.record(z.string(), z.string());
+const kubeObject = z
+  .looseObject({
+    apiVersion: z.string(),
+    kind: z.string(),
+    metadata: z.looseObject({
+      name: z.string(),
+      namespace: z.string().optional(),
+      labels: strings.optional(),
+      annotations: strings.optional(),
+    }),
+  })
+  .refine(
+    ({ apiVersion, kind, spec }) =>
+      kind !== 'Application' || !apiVersion.startsWith('argoproj.io/') || spec instanceof Object,
+    'an Application needs a spec',
+  )
+  .transform((object) => object as KubeObject);
+
+const cluster = z.object({
+  name: z.string(),
+  server: z.string(),
+  connected: z.boolean(),
+  /** Absent where only Argo CD reaches it. */
+  context: z.string().optional(),
+  kinds: z.array(
+    z.object({
+      group: z.string(),
+      version: z.string(),
+      kind: z.string(),
+      resource: z.string(),
+      namespaced: z.boolean(),
+    }),
+  ),
+  gaps: z.array(
+    z.object({
+      group: z.string(),
+      kind: z.string().optional(),
+      app: z.string().optional(),
+      reason: z.string(),
+      partial: z.boolean().optional(),
+    }),
+  ),
+  objects: z.array(kubeObject),
+});
+
+/** An installation as it was read, with every value that the steps do not need replaced by a token. */
+export const snapshotSchema = z.object({
+  format: z.literal('argocd-retrack/snapshot'),
+  version: z.literal(SNAPSHOT_VERSION),
+  takenAt: z.iso.datetime(),
+  context: z.string(),
+  server: z.string(),
+  namespace: z.string(),
+  argoVersion: z.string(),
+  core: z.boolean(),
+  /** The first is the one that Argo CD runs in. */
+  clusters: z.array(cluster).min(1),
+  /** What Argo CD rendered for each app. One that does not render, or that the CLI may not see, has no entry. */
+  manifests: z.record(z.string(), z.array(kubeObject)),
+});
+
+export type Snapshot = z.infer<typeof snapshotSchema>;
+export type ClusterCopy = Snapshot['clusters'][number];
+
+export function readSnapshot(path: string): Snapshot {
+  const remedy = 'Take it again with `argocd-retrack snapshot FILE`, and copy it whole.';
+  return readDocument(
+    path,
+    readPresent(path, 'snapshot'),
+    { name: 'snapshot', version: SNAPSHOT_VERSION, remedy },
+    snapshotSchema,
+  );
+}

@@ -1,0 +1,117 @@
+import { finding } from '../findings/catalogue.ts';
+import type { Finding } from '../report/result.ts';
+import type { App } from '../tracking/app.ts';
+import { autoSyncWork, holdReason } from '../tracking/holds.ts';
+import { syncOptionsOf } from '../tracking/marks.ts';
+import { dig, keyOf } from '../tracking/object.ts';
+import { atLeast, needsFlip } from '../tracking/settings.ts';
+import {
+  appliesTo,
+  type Hold,
+  HOLD_REASONS,
+  holdOf,
+  holdsIn,
+  holdWindow,
+  type Project,
+  type SyncWindow,
+} from '../tracking/windows.ts';
+import { readRendered } from './manifests.ts';
+import { editWindows, listProjects, managedProjects, ownWindows } from './projects.ts';
+import type { Run } from './run.ts';
+import { ownerAgrees, settingsOwner } from './settings.ts';
+import { clusterNamed, isReachable } from './site.ts';
+import { some } from './ui.ts';
+
+/** The apps that must not auto-sync when the freeze goes, and why. */
+export async function decideHolds(run: Run, apps: App[], projects: Project[]): Promise<Map<App, Hold['reason']>> {
+  const { goal, origin, baseline } = run.checkpoint;
+  const { settings } = run.site;
+  const inForce = !needsFlip(settings, goal);
+  const earlier = new Map(holdsIn(projects).map(({ app, reason }) => [app, reason]));
+  const holds = new Map<App, Hold['reason']>();
+  for (const app of apps) {
+    const old = earlier.get(app.name);
+    const cutOff = !isReachable(clusterNamed(run, app.cluster)) && inForce && !run.isRollback;
+    const leftLabel = origin.method === 'label' && settings.method !== 'label';
+    const reason = cutOff ? 'unreachable' : (carriedOver(run, app, old) ?? holdReason(app, baseline, leftLabel));
+    if (reason) holds.set(app, reason);
+  }
+  const owner = inForce ? settingsOwner(run, apps) : undefined;
+  if (owner && !holds.has(owner.app) && !(await ownerAgrees(run, owner, goal))) holds.set(owner.app, 'settings');
+  await holdProjectManagers(run, apps, holds);
+  return holds;
+}
+
+/** An earlier run's hold stays for as long as auto-sync would act. Those on owners are decided afresh. */
+function carriedOver(run: Run, app: App, old: Hold['reason'] | undefined): Hold['reason'] | undefined {
+  if (old === undefined || old === 'settings' || old === 'project') return undefined;
+  if (old === 'name') return run.site.settings.method !== 'label' && app.syncStatus !== 'Synced' ? old : undefined;
+  if (autoSyncWork(app).length === 0 && (app.compared || !app.automated)) return undefined;
+  return old === 'unreachable' ? 'doubt' : old;
+}
+
+/** A hold is a window in a project, so an app that would sync that window away is held too, and so on up. */
+async function holdProjectManagers(run: Run, apps: App[], holds: Map<App, Hold['reason']>): Promise<void> {
+  const managers = apps.filter((app) => app.automated && managedProjects(run, app).length > 0);
+  const seen = new Set<string>();
+  // A Map's iterator also visits what is added on the way.
+  for (const [{ project }] of holds) {
+    if (seen.has(project)) continue;
+    seen.add(project);
+    for (const manager of managers.filter((app) => !holds.has(app) && managedProjects(run, app).includes(project))) {
+      const ref = {
+        cluster: manager.cluster,
+        group: 'argoproj.io',
+        kind: 'AppProject',
+        namespace: run.hub.namespace,
+        name: project,
+      };
+      const manifest = (await readRendered(run, manager))?.get(keyOf(ref));
+      const replaces = [...manager.syncOptions, ...((manifest && syncOptionsOf(manifest)) ?? [])].includes(
+        'Replace=true',
+      );
+      if (!manifest || replaces || dig(manifest, 'spec', 'syncWindows') !== undefined) holds.set(manager, 'project');
+    }
+  }
+}
+
+/** The window that holds an app, narrowed by destination where another app of its project has the same bare name. */
+export function windowFor(run: Run, app: App, reason: Hold['reason'], apps: App[], projects: Project[]): SyncWindow {
+  const namesakes = apps.filter(
+    (other) => other.shortName === app.shortName && other.project === app.project && other !== app,
+  );
+  const own = ownWindows(run, app, projects);
+  const window = holdWindow(app, reason, own, namesakes.length > 0 && atLeast(run.site.version, 3, 0));
+  const caught = namesakes.filter((other) => appliesTo(window, other)).map(({ name }) => name);
+  if (caught.length > 0) {
+    run.add(
+      'review',
+      finding('hold-ambiguous', `The hold on ${app.name} also stops ${some(caught)}.`, { app: app.name }),
+    );
+  }
+  return window;
+}
+
+export async function liftHolds(run: Run, projects: Project[], names: Set<string>): Promise<void> {
+  const lifted = (window: SyncWindow): boolean => names.has(holdOf(window)?.app ?? '');
+  const holding = projects.filter((project) => holdsIn([project]).some(({ app }) => names.has(app)));
+  await run.each(holding, ({ metadata }) =>
+    editWindows(run, metadata.name, (windows) => windows.filter((window) => !lifted(window))),
+  );
+}
+
+/** Reads the holds from the cluster, which alone knows which have been released since. */
+export async function reportHolds(run: Run, projects?: Project[]): Promise<void> {
+  run.holds = holdsIn(projects ?? (await listProjects(run)));
+  run.report('holds', run.holds.map(holdFinding));
+}
+
+export function holdFinding({ app, reason }: Hold): Finding {
+  const command =
+    reason === 'settings'
+      ? 'argocd-retrack resume'
+      : reason === 'unreachable'
+        ? 'argocd-retrack run'
+        : `argocd-retrack release ${app}`;
+  return finding('app-held', `${app} is held: ${HOLD_REASONS[reason]}.`, { app, commands: [command] });
+}

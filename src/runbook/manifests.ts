@@ -1,0 +1,46 @@
+import { hasFault } from '../errors.ts';
+import type { App } from '../tracking/app.ts';
+import { keyOf, type KubeObject, refOf } from '../tracking/object.ts';
+import type { Run } from './run.ts';
+import { itemsByApp, type LiveItem } from './scan.ts';
+
+/** What Git renders for an app, by `keyOf`. */
+export type Rendered = Map<string, KubeObject>;
+
+/** Undefined where the app does not render, or the CLI may not see it. */
+export async function readRendered(run: Run, app: App): Promise<Rendered | undefined> {
+  const { argo } = run.site;
+  if (!app.compared || app.paused || (argo.core && app.namespace !== run.hub.namespace)) return undefined;
+  try {
+    const manifests = await argo.manifests(app.name, 'git');
+    return new Map(manifests.map((manifest) => [keyOf(refOf(app.cluster, manifest)), manifest]));
+  } catch (error) {
+    if (hasFault(error, 'forbidden', 'missing')) return undefined;
+    throw error;
+  }
+}
+
+/** Notes the label that Git declares for each of an app's objects. It is meaningful only after the flip. */
+export function noteDeclared(run: Run, app: App, items: LiveItem[], rendered: Rendered | undefined): void {
+  run.declaredAt.set(app.name, stateOf(app));
+  for (const { ref, inGit } of items) {
+    const manifest = inGit ? rendered?.get(keyOf(ref)) : undefined;
+    if (manifest) run.declared.set(keyOf(ref), manifest.metadata.labels?.[run.site.settings.labelKey] ?? null);
+    else run.declared.delete(keyOf(ref));
+  }
+}
+
+/** Asks Argo CD what Git declares for an app, unless it has been asked at this revision and spec. */
+export async function learnApp(run: Run, app: App, items: LiveItem[]): Promise<void> {
+  if (run.declaredAt.get(app.name) !== stateOf(app)) noteDeclared(run, app, items, await readRendered(run, app));
+}
+
+/** The same for the apps of these objects. */
+export async function learnDeclared(run: Run, items: LiveItem[]): Promise<void> {
+  const wanted = itemsByApp(items.filter((item) => item.inGit));
+  const all = itemsByApp(run.inventory.items);
+  const apps = run.inventory.apps.filter((app) => wanted.has(app.name));
+  await run.each(apps, (app) => learnApp(run, app, all.get(app.name) ?? []), 'apps rendered');
+}
+
+const stateOf = (app: App): string => `${app.revision} ${app.specDigest}`;

@@ -1,0 +1,114 @@
+import { finding } from '../findings/catalogue.ts';
+import { expectedId, hasRightId } from '../tracking/classify.ts';
+import { fitsInLabel, INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
+import { keyOf, type KubeObject, nameOf } from '../tracking/object.ts';
+import type { MarkEdit } from '../tracking/patches.ts';
+import { editMarks } from './objects.ts';
+import type { Run } from './run.ts';
+import { type LiveItem, scan } from './scan.ts';
+
+/** The objects that must get a mark before the flip: the id going forward, the label going back. */
+export function unmarked(run: Run): LiveItem[] {
+  const waived = new Set(
+    run.findings
+      .filter((found) => found.code === 'stamp-refused' || (found.code === 'id-overwritten' && run.accepts(found)))
+      .map(({ object }) => object && keyOf(object)),
+  );
+  const lacks = run.isRollback ? lacksLabel : lacksStamp;
+  return run.inventory.items.filter((item) => lacks(run, item) && !waived.has(keyOf(item.ref)));
+}
+
+function lacksStamp(run: Run, item: LiveItem): boolean {
+  if (!item.tracked) return isAdopted(run, item);
+  const defuses = run.checkpoint.goal.method === 'annotation' && !item.lastAppliedLocked;
+  return item.state !== 'migrated' || (item.wipePending && defuses);
+}
+
+export function lacksLabel(run: Run, { tracked, app, labels }: LiveItem): boolean {
+  return (
+    tracked && app !== undefined && fitsInLabel(app.instance) && labels[run.site.settings.labelKey] !== app.instance
+  );
+}
+
+/** An orphan goes back to its app only when the operator says so, since auto-sync may then prune it. */
+export function isAdopted(run: Run, { state, app, ref }: LiveItem): boolean {
+  return state === 'orphan' && app !== undefined && run.accepts({ code: 'orphan', app: app.name, object: ref });
+}
+
+/** The mark that an object gets before the flip. */
+export function preFlipEdit(run: Run, item: LiveItem, object: KubeObject): MarkEdit | undefined {
+  const { labelKey } = run.site.settings;
+  const { app } = item;
+  if (!app || !isAsScanned(item, object, labelKey)) return undefined;
+  if (run.isRollback) return { labelKey, label: app.instance };
+  const { method, installationId = null } = run.checkpoint.goal;
+  const id = hasRightId(item, app) ? item.id : expectedId(item.ref, app);
+  return { labelKey, id, installationId, defuse: method === 'annotation' };
+}
+
+/** If its marks have changed since the scan, it may be someone else's by now. The next scan decides afresh. */
+function isAsScanned(item: LiveItem, { metadata }: KubeObject, labelKey: string): boolean {
+  return metadata.labels?.[labelKey] === item.labels[labelKey] && metadata.annotations?.[TRACKING_ID] === item.id;
+}
+
+async function markAll(run: Run, items: LiveItem[], label: string): Promise<number> {
+  let written = 0;
+  const mark = async (item: LiveItem): Promise<void> => {
+    if (await editMarks(run, item, (object) => preFlipEdit(run, item, object))) written++;
+  };
+  await run.each(byApp(items), mark, label);
+  return written;
+}
+
+/** Whether the object's label is known to differ from what Git declares. */
+export function needsRelabel(run: Run, item: LiveItem): boolean {
+  const declared = run.declared.get(keyOf(item.ref));
+  return (
+    item.state === 'migrated' &&
+    item.inGit &&
+    declared !== undefined &&
+    declared !== (item.labels[run.site.settings.labelKey] ?? null)
+  );
+}
+
+/** Sets the label to what Git declares, but only on an object that shows its id: it never loses its last mark. */
+export function relabel(run: Run, item: LiveItem): Promise<boolean> {
+  const label = run.declared.get(keyOf(item.ref));
+  return editMarks(run, item, ({ metadata: { annotations = {} } }) => {
+    const stamped =
+      item.id !== undefined &&
+      annotations[TRACKING_ID] === item.id &&
+      annotations[INSTALLATION_ID] === run.checkpoint.goal.installationId;
+    return stamped ? { labelKey: run.site.settings.labelKey, label } : undefined;
+  });
+}
+
+/** One app's objects in a row, so that a listing through Argo CD serves them all. */
+export function byApp(items: LiveItem[]): LiveItem[] {
+  return items.toSorted((one, other) => (one.app?.name ?? '').localeCompare(other.app?.name ?? ''));
+}
+
+/** Going back, an object loses its id only where the label can take over. */
+export function needsUnstamp({ tracked, app, id }: LiveItem): boolean {
+  return tracked && id !== undefined && app !== undefined && fitsInLabel(app.instance);
+}
+
+const ROUNDS = 4;
+
+/** Marks every object that lacks its mark, and scans again until none does. Resolves with the number of patches. */
+export async function markUntilSeen(run: Run, label: string): Promise<number> {
+  let written = 0;
+  let items = unmarked(run);
+  for (let round = 1; items.length > 0 && round <= ROUNDS; round++) {
+    written += await markAll(run, items, label);
+    run.inventory = await scan(run);
+    items = unmarked(run);
+  }
+  const overwritten = items.map((item) => {
+    const culprit = item.idWriter ? `; ${item.idWriter} wrote it last` : '';
+    const message = `${nameOf(item.ref)} did not keep its mark in ${ROUNDS} tries${culprit}.`;
+    return finding('id-overwritten', message, { app: item.app?.name, object: item.ref });
+  });
+  for (const found of overwritten) run.add('stamp', found);
+  return written;
+}

@@ -1,0 +1,77 @@
+import type { Target } from '../cluster/ports.ts';
+import { hasFault } from '../errors.ts';
+import { keyOf, type KubeObject, refOf } from '../tracking/object.ts';
+import { type MarkEdit, markPatch } from '../tracking/patches.ts';
+import { noteRelayedWrite, relayedObjects } from './relay.ts';
+import type { Run } from './run.ts';
+import type { LiveItem } from './scan.ts';
+import { clusterNamed } from './site.ts';
+
+export function targetOf({ kind, ref }: LiveItem): Target {
+  return { kind, namespace: ref.namespace, name: ref.name };
+}
+
+export function contextOf(run: Run, item: LiveItem): string | undefined {
+  return clusterNamed(run, item.ref.cluster).context;
+}
+
+/** The whole objects as they are now, in the API version that Git uses. */
+export async function readObjects(run: Run, items: LiveItem[]): Promise<Map<LiveItem, KubeObject | undefined>> {
+  const objects = new Map<LiveItem, KubeObject | undefined>();
+  for (const item of items) {
+    const context = contextOf(run, item);
+    const kind = { ...item.kind, version: item.resource?.version ?? item.kind.version };
+    if (context !== undefined) objects.set(item, await run.ports.kube(context).get({ ...targetOf(item), kind }));
+    else {
+      if (objects.size === 0 && item.app) noteRelayedWrite(run, item.app);
+      objects.set(item, await readRelayed(run, item, objects.size === 0 ? 'fresh' : 'remembered'));
+    }
+  }
+  return objects;
+}
+
+/**
+ * Brings an object's marks to what `decide` says of its latest reading, by a patch that is conditional on that reading.
+ * Resolves with whether it wrote.
+ */
+export async function editMarks(
+  run: Run,
+  item: LiveItem,
+  decide: (object: KubeObject) => MarkEdit | undefined,
+): Promise<boolean> {
+  const context = contextOf(run, item);
+  let attempts = 0;
+  const direct = async (name: string): Promise<boolean> => {
+    const kube = run.ports.kube(name);
+    const object = await kube.get(targetOf(item), { metadataOnly: true });
+    const edit = object && decide(object);
+    const patch = edit && markPatch(object, edit);
+    if (patch) await kube.patch(targetOf(item), patch, { metadataOnly: true });
+    return patch !== undefined;
+  };
+  const relayed = async (): Promise<boolean> => {
+    const object = await readRelayed(run, item, attempts++ === 0 ? 'remembered' : 'fresh');
+    const edit = object && decide(object);
+    const patch = edit && markPatch(object, { ...edit, keepLastApplied: item.lastAppliedLocked });
+    if (!patch || !item.app) return false;
+    noteRelayedWrite(run, item.app);
+    await run.site.argo.patchResource(item.app.name, item.ref, patch);
+    return true;
+  };
+  try {
+    return await run.despiteConflicts(() => (context === undefined ? relayed() : direct(context)));
+  } catch (error) {
+    // It was deleted between the reading and the patch. Every step that writes reads its objects back.
+    if (hasFault(error, 'missing')) return false;
+    throw error;
+  }
+}
+
+async function readRelayed(
+  run: Run,
+  { app, ref }: LiveItem,
+  want: 'fresh' | 'remembered',
+): Promise<KubeObject | undefined> {
+  const objects = app ? await relayedObjects(run, app, want) : [];
+  return objects.find((object) => keyOf(refOf(ref.cluster, object)) === keyOf(ref));
+}

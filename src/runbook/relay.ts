@@ -1,0 +1,41 @@
+import type { App } from '../tracking/app.ts';
+import { LAST_APPLIED } from '../tracking/id.ts';
+import { isSecret, type KubeObject, refOf } from '../tracking/object.ts';
+import { refreshApps } from './apps.ts';
+import type { Run } from './run.ts';
+
+/** A patch through Argo CD travels as one argument, which Linux limits to 128 KiB. */
+const RELAYED_BYTES = 60_000;
+
+const REMEMBERED_APPS = 64;
+const listings = new WeakMap<Run, Map<string, Promise<KubeObject[]>>>();
+const written = new WeakMap<Run, Set<string>>();
+
+/**
+ * An app's live objects as the controller last compared them, for a cluster that only Argo CD can reach. One call
+ * gives them all, so the latest few listings are remembered.
+ */
+export function relayedObjects(run: Run, app: App, want: 'fresh' | 'remembered'): Promise<KubeObject[]> {
+  const cache = listings.get(run) ?? new Map<string, Promise<KubeObject[]>>();
+  listings.set(run, cache);
+  const listing = (want === 'remembered' && cache.get(app.name)) || list(run, app);
+  cache.delete(app.name);
+  cache.set(app.name, listing);
+  if (cache.size > REMEMBERED_APPS) cache.delete(cache.keys().next().value ?? '');
+  return listing;
+}
+
+/** Notes that the controller's copy of this app is behind, so that the next listing waits for a refresh. */
+export function noteRelayedWrite(run: Run, app: App): void {
+  written.set(run, (written.get(run) ?? new Set<string>()).add(app.name));
+}
+
+/** A Secret's last-applied was read masked, and writing that back would corrupt it. */
+export function canRelayLastApplied(object: KubeObject): boolean {
+  return !isSecret(refOf('', object)) && (object.metadata.annotations?.[LAST_APPLIED]?.length ?? 0) < RELAYED_BYTES;
+}
+
+async function list(run: Run, app: App): Promise<KubeObject[]> {
+  if (written.get(run)?.delete(app.name)) await refreshApps(run, [app]);
+  return run.site.argo.manifests(app.name, 'live');
+}

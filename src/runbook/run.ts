@@ -1,0 +1,227 @@
+import pMap from 'p-map';
+import { guard } from '../cluster/guard.ts';
+import type { Ports } from '../cluster/ports.ts';
+import { hasFault, RetrackError } from '../errors.ts';
+import { isAccepted, openBlockers } from '../findings/accept.ts';
+import type { Checkpoint, Choices } from '../machine/checkpoint.ts';
+import type { Store } from '../machine/store.ts';
+import type { AppResult, Finding } from '../report/result.ts';
+import type { Survey } from '../selectors/survey.ts';
+import type { Method } from '../tracking/settings.ts';
+import type { Hold } from '../tracking/windows.ts';
+import type { AppList } from './apps.ts';
+import type { Hub } from './hub.ts';
+import type { Lease } from './lease.ts';
+import type { Inventory } from './scan.ts';
+import type { Site } from './site.ts';
+import { NO_PROGRESS, type Progress, type Ui } from './ui.ts';
+
+export interface RunOptions extends Partial<Choices> {
+  intent: 'audit' | 'verify' | 'run' | 'resume' | 'rollback' | 'status' | 'release' | 'snapshot';
+  context?: string;
+  namespace?: string;
+  to?: Method;
+  installationId?: string;
+  concurrency: number;
+  timeoutMs: number;
+  /** Ask before each step. */
+  stepwise?: boolean;
+  /** Report blockers and go on, as a rehearsal does. */
+  pastBlockers?: boolean;
+}
+
+export interface Surroundings {
+  ports: Ports;
+  ui: Ui;
+  signal: AbortSignal;
+  openStore(identity: Checkpoint['identity']): Store;
+}
+
+/** Findings are kept by topic, so that a step which looks again replaces what was found before. */
+type Topic =
+  | 'installation'
+  | 'gaps'
+  | 'cures'
+  | 'objects'
+  | 'selectors'
+  | 'mentions'
+  | 'routes'
+  | 'trial'
+  | 'stamp'
+  | 'review'
+  | 'holds'
+  | 'settings'
+  | 'sync'
+  | 'freeze';
+
+/** What the steps of one invocation share: its ports, its checkpoint and what it has read so far. */
+export class Run {
+  readonly ports: Ports;
+  readonly ui: Ui;
+  readonly openStore: Surroundings['openStore'];
+  signal: AbortSignal;
+  timeoutMs: number;
+  step = 'preflight';
+  progress: Progress = NO_PROGRESS;
+
+  /** Set by `preflight`, without which no other step runs. */
+  hub!: Hub;
+  site!: Site;
+  checkpoint!: Checkpoint;
+  store?: Store;
+  /** It replaces another run's unfinished checkpoint, which stays until this run has passed its gate. */
+  supersedes = false;
+  /** Set by `inventory`, and replaced by every later scan. */
+  inventory!: Inventory;
+  survey!: Survey;
+  /** Writes are refused without it. */
+  lease?: Lease;
+  /** The tracking label that Git gives each object, by `keyOf`: null for none, no entry for unknown. */
+  readonly declared = new Map<string, string | null>();
+  /** The revision and spec at which each app's labels were read. */
+  readonly declaredAt = new Map<string, string>();
+  /** Why the sync passed over an object, by `keyOf`. */
+  readonly routes = new Map<string, string>();
+  /** The route that `sync-scan` expects for each app. */
+  readonly plans = new Map<string, string>();
+  readonly finishedApps = new Map<string, AppResult>();
+  holds: Hold[] = [];
+  /** The review found a blocker, so the thaw leads back to the start and not on to the sync. */
+  undone = false;
+  /** The apps as `preflight` listed them, so that the step after it need not list them again. */
+  appList?: AppList;
+  /** Winding down, the freeze has to be lifted even if the journal cannot be written. */
+  journalOptional = false;
+
+  readonly #failure = new AbortController();
+  #takingLease = false;
+
+  constructor(
+    readonly options: RunOptions,
+    surroundings: Surroundings,
+  ) {
+    this.ui = surroundings.ui;
+    this.openStore = (identity) => surroundings.openStore(identity);
+    this.signal = AbortSignal.any([surroundings.signal, this.#failure.signal]);
+    this.timeoutMs = options.timeoutMs;
+    this.ports = guard(surroundings.ports, this);
+  }
+
+  get isRollback(): boolean {
+    return this.checkpoint.goal.method === 'label';
+  }
+
+  get findings(): Finding[] {
+    return Object.values(this.checkpoint.findings).flat();
+  }
+
+  report(topic: Topic, findings: Finding[]): void {
+    this.checkpoint.findings[topic] = findings;
+  }
+
+  add(topic: Topic, finding: Finding): void {
+    (this.checkpoint.findings[topic] ??= []).push(finding);
+  }
+
+  accepts(finding: Parameters<typeof isAccepted>[1]): boolean {
+    return isAccepted(this.checkpoint.choices.accepted, finding);
+  }
+
+  /** The blockers that stop the run here. */
+  blockers(findings = this.findings): Finding[] {
+    return this.options.pastBlockers ? [] : openBlockers(this.checkpoint.choices.accepted, findings);
+  }
+
+  save(): void {
+    if (this.lease || !this.supersedes) this.store?.save(this.checkpoint, this.lease !== undefined);
+  }
+
+  finishApp(app: AppResult): void {
+    this.#journal({ app });
+    this.finishedApps.set(app.name, app);
+  }
+
+  /** Ends the run from outside a step, as when the Lease is lost. */
+  fail(error: unknown): void {
+    this.#failure.abort(error);
+  }
+
+  /** The one write that needs no Lease is the taking of it. */
+  async asLeaseHolder(take: () => Promise<void>): Promise<void> {
+    this.#takingLease = true;
+    await take().finally(() => (this.#takingLease = false));
+  }
+
+  beforeWrite(command: string): void {
+    if (!this.lease && !this.#takingLease) throw new Error(`A write was attempted before the gate: ${command}`);
+    this.ui.detail(command);
+    this.#journal({ command });
+  }
+
+  onRetry(error: RetrackError): void {
+    this.ui.detail(`retrying: ${error.message}`);
+  }
+
+  /** Works on several items at a time. After a failure it starts no more, and lets those under way finish first. */
+  async each<T>(
+    items: readonly T[],
+    work: (item: T) => Promise<unknown>,
+    label?: string,
+    most = Infinity,
+  ): Promise<void> {
+    if (label) this.progress.begin(label, items.length);
+    const failures: unknown[] = [];
+    const attempt = async (item: T): Promise<void> => {
+      if (failures.length > 0) return;
+      await work(item).catch((error: unknown) => failures.push(error));
+      if (label) this.progress.advance();
+    };
+    await pMap(items, attempt, { concurrency: Math.min(this.options.concurrency, most) });
+    if (failures.length > 0) throw failures[0];
+  }
+
+  /**
+   * Polls until `look` gives something, or until a deadline that is fixed at the first look. The checkpoint keeps the
+   * deadline, so resuming does not extend it; once it has passed, a resume starts a new one.
+   */
+  async waitFor<T>(name: string, look: () => Promise<T | undefined>, limitMs = this.timeoutMs): Promise<T | undefined> {
+    const { clock } = this.ports;
+    const { deadlines } = this.checkpoint;
+    const deadline = (deadlines[name] ??= clock.now() + limitMs);
+    for (let pause = 150; ; pause = Math.min(pause * 1.4, 3000)) {
+      const seen = await look();
+      if (seen !== undefined || clock.now() >= deadline) {
+        delete deadlines[name];
+        return seen;
+      }
+      await clock.sleep(Math.min(pause, deadline - clock.now()), this.signal);
+    }
+  }
+
+  /** Repeats a read-then-write for as long as someone else gets there first. */
+  async despiteConflicts<T>(attempt: () => Promise<T>): Promise<T> {
+    const { clock } = this.ports;
+    const deadline = clock.now() + this.timeoutMs;
+    for (let pause = 20; ; pause = Math.min(pause * 2, 2000)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!hasFault(error, 'conflict') || clock.now() >= deadline) throw error;
+        this.onRetry(error);
+        await clock.sleep(pause * Math.random(), this.signal);
+      }
+    }
+  }
+
+  #journal(entry: { command?: string; app?: AppResult }): void {
+    try {
+      this.store?.append(this.options.intent === 'release' ? 'release' : this.checkpoint.runId, {
+        at: new Date(this.ports.clock.now()).toISOString(),
+        step: this.step,
+        ...entry,
+      });
+    } catch (error) {
+      if (!this.journalOptional) throw error;
+    }
+  }
+}

@@ -1,0 +1,224 @@
+import { RetrackError } from '../errors.ts';
+import { finding } from '../findings/catalogue.ts';
+import { type App, isBusy, isInGit, resourceRef, sameSources } from '../tracking/app.ts';
+import type { Application } from '../tracking/application.ts';
+import { changesByArgo, digest } from '../tracking/compare.ts';
+import { SHARED_KEY, TRACKING_ID } from '../tracking/id.ts';
+import { lastApplied } from '../tracking/marks.ts';
+import { keyOf, type KubeObject, nameOf } from '../tracking/object.ts';
+import { appObstacle, applyObstacle, objectObstacle } from '../tracking/routes.ts';
+import type { Project } from '../tracking/windows.ts';
+import { readApplication, toApp } from './apps.ts';
+import { noteDeclared, readRendered, type Rendered } from './manifests.ts';
+import { readObjects } from './objects.ts';
+import { finishOperation, ourTag, ourWave, type Request, startOperation, stateFromHistory } from './operation.ts';
+import { circumstances, readProject } from './projects.ts';
+import type { Run } from './run.ts';
+import type { LiveItem } from './scan.ts';
+import { some } from './ui.ts';
+
+export interface SyncReport {
+  /** The app as last read, unless it has been deleted. */
+  app?: App;
+  synced: number;
+  /** The objects that are known to have the label that Git declares. */
+  settled: Set<LiveItem>;
+  /** Why the app, or the rest of it, was passed over. */
+  obstacle?: string;
+  failure?: string;
+  /** The sync changed an object beyond its tracking metadata. */
+  harmed?: boolean;
+}
+
+const BUSY_MS = 30_000;
+const BLOCKED_TRIES = 3;
+
+/** Has Argo CD apply those of an app's objects for which that changes nothing but their tracking metadata. */
+export async function safeSync(run: Run, known: App, items: LiveItem[]): Promise<SyncReport> {
+  const report: SyncReport = { synced: 0, settled: new Set() };
+  const application = await whenIdle(run, known);
+  if (!application) return { ...report, obstacle: 'it was deleted' };
+  const app = (report.app = toApp(run, application));
+  const waves = wavesOf(run, app, items);
+  const done = app.lastOperation?.failed ? undefined : ourWave(run, application);
+  for (const [wave, members] of waves) if (done !== undefined && wave <= done) report.synced += members.length;
+  const left = waves.filter(([wave]) => done === undefined || wave > done);
+  report.obstacle = await obstacleNow(run, application);
+  if (report.obstacle || left.length === 0) return report;
+
+  const rendered = await readRendered(run, app);
+  noteDeclared(run, app, items, rendered);
+  if (!rendered && run.site.settings.labelKey === SHARED_KEY)
+    return { ...report, obstacle: 'its manifests cannot be read' };
+  const sync = new AppSync(run, app, application, rendered, report);
+  for (const [wave, members] of left) {
+    await sync.wave(wave, members, waves.length === 1);
+    if (report.obstacle || report.failure || report.harmed) break;
+  }
+  return report;
+}
+
+/** The objects that nothing in their metadata or the app's status rules out, by wave. */
+export function wavesOf(run: Run, app: App, items: LiveItem[]): [number, LiveItem[]][] {
+  const resources = new Map(app.resources.map((resource) => [keyOf(resourceRef(app.cluster, resource)), resource]));
+  const waves = new Map<number, LiveItem[]>();
+  for (const item of items) {
+    const resource = resources.get(keyOf(item.ref));
+    const obstacle = objectObstacle(
+      { ...item, resource, inGit: !!resource && isInGit(app, resource) },
+      app,
+      run.site.settings,
+    );
+    if (obstacle) run.routes.set(keyOf(item.ref), obstacle);
+    else waves.set(resource?.syncWave ?? 0, [...(waves.get(resource?.syncWave ?? 0) ?? []), item]);
+  }
+  return [...waves].sort(([one], [other]) => one - other);
+}
+
+class AppSync {
+  /** The operation that we expect to find as the app's last: any other means that someone has synced since. */
+  #lastOperation: string;
+
+  constructor(
+    private readonly run: Run,
+    private readonly app: App,
+    private readonly first: Application,
+    private readonly rendered: Rendered | undefined,
+    private readonly report: SyncReport,
+  ) {
+    this.#lastOperation = operationMark(first);
+  }
+
+  async wave(wave: number, members: LiveItem[], alone: boolean): Promise<void> {
+    const { run, app, report } = this;
+    for (let tries = 1; ; tries++) {
+      const started = await this.#start(wave, members, alone);
+      if (!started) return;
+      const outcome = await finishOperation(run, app, this.first.status?.operationState, started.request);
+      // Just after the thaw, the controller may not have seen the window go.
+      if (outcome.ended === 'blocked' && tries < BLOCKED_TRIES) {
+        this.#lastOperation = operationMark(this.first);
+        continue;
+      }
+      if (outcome.ended === 'blocked') report.obstacle = 'a sync window blocked it';
+      else if (outcome.ended === 'gone') report.obstacle = 'someone else synced or deleted it meanwhile';
+      else await this.#check(started.before, outcome.ended === 'succeeded');
+      if (outcome.ended === 'failed') report.failure = outcome.why;
+      return;
+    }
+  }
+
+  #start(wave: number, members: LiveItem[], alone: boolean) {
+    const { run, app, report } = this;
+    let sent: { request: Request; before: Map<LiveItem, KubeObject> } | undefined;
+    return run.despiteConflicts(async () => {
+      const application = await readApplication(run, app);
+      // The request may have got through although its answer was lost.
+      if (application && sent && ourWave(run, application) === wave) return sent;
+      report.obstacle = application
+        ? (this.#movedOn(application) ?? (await obstacleNow(run, application)))
+        : 'it was deleted';
+      if (!application || report.obstacle) return undefined;
+      const now = toApp(run, application);
+      const still = wavesOf(run, now, members).flatMap(([, items]) => items);
+      const before = new Map<LiveItem, KubeObject>();
+      for (const [item, live] of await readObjects(run, still)) {
+        const obstacle = this.#applyObstacle(item, live, now);
+        if (obstacle) run.routes.set(keyOf(item.ref), obstacle);
+        else if (live) before.set(item, live);
+      }
+      if (before.size === 0) return undefined;
+      const resources = [...before.keys()].map(({ ref: { cluster, ...resource } }) => resource);
+      sent = { request: { wave, resources, alone }, before };
+      await startOperation(run, now, application, sent.request);
+      return sent;
+    });
+  }
+
+  #movedOn(application: Application): string | undefined {
+    const now = toApp(this.run, application);
+    if (now.revision !== this.app.revision || now.specDigest !== this.app.specDigest)
+      return 'a commit or a new spec arrived';
+    const ours = !isBusy(application) && ourWave(this.run, application) !== undefined;
+    return ours || operationMark(application) === this.#lastOperation ? undefined : 'someone else synced it meanwhile';
+  }
+
+  #applyObstacle(item: LiveItem, live: KubeObject | undefined, app: App): string | undefined {
+    if (!live) return 'it was deleted';
+    if (live.metadata.annotations?.[TRACKING_ID] !== item.id) return 'its tracking id has changed';
+    // Where the CLI cannot show manifests, what Argo CD last applied stands in: the object is Synced, and no rule hides a field.
+    const manifest = this.rendered ? this.rendered.get(keyOf(item.ref)) : lastApplied(live);
+    return manifest
+      ? applyObstacle(manifest, live, app, this.run.site.settings.labelKey)
+      : 'its manifest cannot be read';
+  }
+
+  async #check(before: Map<LiveItem, KubeObject>, succeeded: boolean): Promise<void> {
+    const { run, app, report } = this;
+    const { labelKey } = run.site.settings;
+    for (const [item, after] of await readObjects(run, [...before.keys()])) {
+      const earlier = before.get(item);
+      if (!after || !earlier) continue;
+      const changes = changesByArgo(earlier, after, labelKey);
+      if (changes.length > 0) {
+        report.harmed = true;
+        const message = `The sync of ${app.name} changed ${some(changes)} of ${nameOf(item.ref)}.`;
+        run.add('sync', finding('sync-changed-object', message, { app: app.name, object: item.ref }));
+      }
+      if (!succeeded) continue;
+      if (after.metadata.annotations?.[TRACKING_ID] !== item.id) {
+        throw new RetrackError(
+          `After its sync, ${nameOf(item.ref)} does not have its tracking id.`,
+          'Resume to stamp it again.',
+          'refused',
+        );
+      }
+      report.synced++;
+      const applied = lastApplied(after)?.metadata.labels?.[labelKey] ?? null;
+      if (!this.rendered) run.declared.set(keyOf(item.ref), applied);
+      if ((after.metadata.labels?.[labelKey] ?? null) === run.declared.get(keyOf(item.ref))) report.settled.add(item);
+    }
+  }
+}
+
+/** The app once no operation runs on it. Someone else's is given a while, and never ended; one of ours is seen through. */
+async function whenIdle(run: Run, app: App): Promise<Application | undefined> {
+  let application = await readApplication(run, app);
+  if (
+    application &&
+    ourTag(application) !== undefined &&
+    (isBusy(application) || toApp(run, application).lastOperation?.failed)
+  ) {
+    await finishOperation(run, app, stateFromHistory(application));
+    application = await readApplication(run, app);
+  }
+  if (!application || !isBusy(application)) return application;
+  const idle = async (): Promise<true | undefined> => {
+    application = await readApplication(run, app);
+    return !application || !isBusy(application) || toApp(run, application).stalled || undefined;
+  };
+  await run.waitFor(`idle ${app.name}`, idle, Math.min(BUSY_MS, run.timeoutMs));
+  return application;
+}
+
+async function obstacleNow(run: Run, application: Application): Promise<string | undefined> {
+  const app = toApp(run, application);
+  const names = new Set([app.project, ...run.site.settings.globalProjects.map(({ projectName }) => projectName)]);
+  const projects = (await Promise.all([...names].map((name) => readProject(run, name)))).filter(
+    (project): project is Project => !!project,
+  );
+  const { spec, status } = application;
+  const compared = status?.sync?.comparedTo ?? {};
+  const current =
+    sameSources(compared, spec) && (compared.destination?.namespace ?? '') === (spec.destination?.namespace ?? '');
+  return (
+    appObstacle(app, circumstances(run, app, projects)) ??
+    (spec.sourceHydrator ? 'its source is hydrated, and cannot be pinned' : undefined) ??
+    (current ? undefined : 'its spec has changed since Argo CD compared it')
+  );
+}
+
+function operationMark({ status }: Application): string {
+  const state = status?.operationState;
+  return digest([state?.startedAt, state?.finishedAt, state?.syncResult?.revision]);
+}

@@ -1,0 +1,131 @@
+import type { Application, Destination, IgnoreRule, Resource, ResourceName } from './application.ts';
+import type { Revisions, Sources } from './application.ts';
+import { digest } from './compare.ts';
+import { TOOL } from './id.ts';
+import type { ObjectRef } from './object.ts';
+
+/** An Application cut down to what decisions need, so that thousands fit in memory. It holds no source values. */
+export interface App {
+  /** `namespace/name`, as the argocd CLI takes it. */
+  name: string;
+  namespace: string;
+  shortName: string;
+  /** The name in labels and tracking ids. */
+  instance: string;
+  project: string;
+  cluster: string;
+  destination: Destination;
+  automated?: { prune: boolean; selfHeal: boolean };
+  syncOptions: string[];
+  ignoreRules: IgnoreRule[];
+  managesNamespace: boolean;
+  skipsCommits: boolean;
+  notifies: boolean;
+  helmRelease?: string;
+  paused: boolean;
+  deleting: boolean;
+  syncStatus: string;
+  healthy: boolean;
+  /** False when Argo CD could not render or compare it; `resources` is unreliable then. */
+  compared: boolean;
+  sharesObjects: boolean;
+  resources: Resource[];
+  revision: string;
+  specDigest: string;
+  busy: boolean;
+  /** Its operation waits for a sync window or a retry, and will not end soon. */
+  stalled: boolean;
+  lastOperation?: { failed: boolean; ours: boolean; atThisRevision: boolean };
+}
+
+export function summarise(application: Application, controlNamespace: string, cluster: string): App {
+  const { metadata, spec, status = {} } = application;
+  const namespace = metadata.namespace ?? '';
+  const annotations = metadata.annotations ?? {};
+  const automated = spec.syncPolicy?.automated;
+  const conditions = new Set(status.conditions?.map((condition) => condition.type));
+  const state = status.operationState;
+  const syncStatus = status.sync?.status ?? 'Unknown';
+  const helm = (status.sourceTypes ?? [status.sourceType]).indexOf('Helm');
+  return {
+    name: `${namespace}/${metadata.name}`,
+    namespace,
+    shortName: metadata.name,
+    instance: instanceName(application, controlNamespace),
+    project: spec.project || 'default',
+    cluster,
+    destination: spec.destination ?? {},
+    automated:
+      automated && automated.enabled !== false
+        ? { prune: Boolean(automated.prune), selfHeal: Boolean(automated.selfHeal) }
+        : undefined,
+    syncOptions: spec.syncPolicy?.syncOptions ?? [],
+    ignoreRules: spec.ignoreDifferences ?? [],
+    managesNamespace: Boolean(spec.syncPolicy?.managedNamespaceMetadata),
+    skipsCommits: 'argocd.argoproj.io/manifest-generate-paths' in annotations,
+    notifies: Object.keys(annotations).some(isSubscription),
+    helmRelease: helm < 0 ? undefined : (spec.sources?.[helm] ?? spec.source)?.helm?.releaseName || metadata.name,
+    paused: annotations['argocd.argoproj.io/skip-reconcile'] === 'true',
+    deleting: Boolean(metadata.deletionTimestamp),
+    syncStatus,
+    healthy: status.health?.status === 'Healthy',
+    compared: syncStatus !== 'Unknown' && !conditions.has('ComparisonError') && !conditions.has('InvalidSpecError'),
+    sharesObjects: conditions.has('SharedResourceWarning'),
+    resources: status.resources ?? [],
+    revision: revisionOf(status.sync),
+    specDigest: digest(spec),
+    busy: isBusy(application),
+    stalled: /blocked by sync window|Retrying attempt/i.test(state?.message ?? ''),
+    lastOperation: state && {
+      failed: state.phase === 'Failed' || state.phase === 'Error',
+      ours: Boolean(state.operation.info?.some((entry) => entry.name === TOOL)),
+      atThisRevision:
+        !state.syncResult ||
+        (revisionOf(state.syncResult) === revisionOf(status.sync) && sameSources(state.syncResult, spec)),
+    },
+  };
+}
+
+/** The namespace of the Argo CD that an app belongs to. */
+export function controllerOf({ status, metadata }: Application): string {
+  return status?.controllerNamespace || (metadata.namespace ?? '');
+}
+
+export function instanceName({ metadata }: Application, controlNamespace: string): string {
+  return metadata.namespace === controlNamespace ? metadata.name : `${metadata.namespace}_${metadata.name}`;
+}
+
+export function isSubscription(annotation: string): boolean {
+  return annotation.startsWith('notifications.argoproj.io/subscri');
+}
+
+export function isBusy({ operation, status }: Application): boolean {
+  return Boolean(operation) || ['Running', 'Terminating'].includes(status?.operationState?.phase ?? '');
+}
+
+export function revisionOf(at: Revisions | undefined): string {
+  return at?.revisions?.length ? at.revisions.join(',') : (at?.revision ?? '');
+}
+
+/** Argo CD drops empty options such as `directory: {recurse: false}` when it records a source. */
+export function sameSources(one: Sources, other: Sources): boolean {
+  const pick = ({ source, sources }: Sources): unknown => withoutEmpty(sources?.length ? sources : [source]);
+  return digest(pick(one)) === digest(pick(other));
+}
+
+export function resourceRef(cluster: string, { group = '', kind, namespace = '', name }: ResourceName): ObjectRef {
+  return { cluster, group, kind, namespace, name };
+}
+
+/** Whether Git has this resource, as an ordinary object that a sync applies. */
+export function isInGit(app: App, resource: Resource): boolean {
+  return app.compared && Boolean(resource.status) && !resource.hook && !resource.requiresPruning;
+}
+
+function withoutEmpty(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map(withoutEmpty) : undefined;
+  if (typeof value !== 'object' || value === null) return value || undefined;
+  const entries = Object.entries(value).map(([field, inner]) => [field, withoutEmpty(inner)] as const);
+  const kept = entries.filter(([, inner]) => inner !== undefined);
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}

@@ -1,0 +1,97 @@
+import type { KubeObject } from './object.ts';
+
+/** The fields of Argo CD's Application resource that matter here. */
+export interface Application extends KubeObject {
+  spec: {
+    project?: string;
+    destination?: Destination;
+    source?: Source;
+    sources?: Source[];
+    sourceHydrator?: unknown;
+    ignoreDifferences?: IgnoreRule[];
+    syncPolicy?: {
+      automated?: { enabled?: boolean; prune?: boolean; selfHeal?: boolean } | null;
+      syncOptions?: string[];
+      retry?: unknown;
+      managedNamespaceMetadata?: unknown;
+    };
+  };
+  operation?: Operation;
+  status?: {
+    controllerNamespace?: string;
+    sourceType?: string;
+    sourceTypes?: string[];
+    conditions?: { type: string; message?: string }[];
+    health?: { status?: string };
+    history?: (Revisions & Sources & { deployedAt?: string; deployStartedAt?: string })[];
+    operationState?: OperationState;
+    resources?: Resource[];
+    sync?: Revisions & { status?: string; comparedTo?: Sources & { destination?: Destination } };
+  };
+}
+
+export interface Destination {
+  name?: string;
+  server?: string;
+  namespace?: string;
+}
+
+export interface Source {
+  helm?: { releaseName?: string };
+  [field: string]: unknown;
+}
+
+export interface Sources {
+  source?: Source;
+  sources?: Source[];
+}
+
+export interface Revisions {
+  revision?: string;
+  revisions?: string[];
+}
+
+export interface IgnoreRule {
+  group?: string;
+  kind?: string;
+  name?: string;
+  namespace?: string;
+}
+
+export interface ResourceName {
+  group?: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+export interface Resource extends ResourceName {
+  version?: string;
+  status?: string;
+  hook?: boolean;
+  requiresPruning?: boolean;
+  syncWave?: number;
+}
+
+export interface Operation {
+  initiatedBy?: { username?: string; automated?: boolean };
+  info?: { name: string; value: string }[];
+  retry?: { limit?: number };
+  sync?: Revisions &
+    Sources & {
+      prune?: boolean;
+      dryRun?: boolean;
+      resources?: ResourceName[];
+      syncOptions?: string[];
+      syncStrategy?: { apply?: { force?: boolean }; hook?: { force?: boolean } };
+    };
+}
+
+export interface OperationState {
+  operation: Operation;
+  phase: string;
+  message?: string;
+  startedAt?: string;
+  finishedAt?: string;
+  syncResult?: Revisions & Sources & { resources?: (ResourceName & { status?: string; message?: string })[] };
+}

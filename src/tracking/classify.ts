@@ -1,0 +1,182 @@
+import type { ObjectResult } from '../report/result.ts';
+import { type App, isInGit, resourceRef } from './app.ts';
+import type { Resource } from './application.ts';
+import { buildId, namesObject, parseId, SHARED_KEY } from './id.ts';
+import { hasTrustedId, type Marks } from './marks.ts';
+import { isCrd, isKind, keyOf, type ObjectRef } from './object.ts';
+import type { Goal, Settings } from './settings.ts';
+
+export interface Claim {
+  app: App;
+  resource: Resource;
+}
+
+/** Another Argo CD that works on the same cluster. */
+export interface Neighbour {
+  namespace: string;
+  labelKey: string;
+  installationId?: string;
+  instances: Set<string>;
+}
+
+/** A marked live object and what it is to Argo CD. */
+export interface Item extends Marks {
+  state: ObjectResult['state'];
+  app?: App;
+  /** Its entry in the app's `status.resources`. */
+  resource?: Resource;
+  inGit: boolean;
+  /** The app owns it today, so the migration must carry it over. */
+  tracked: boolean;
+  /** Untracked today, but its own id would hand it to an app at the flip. */
+  leftover?: boolean;
+}
+
+type Verdict = Pick<Item, 'state' | 'app' | 'tracked' | 'leftover'>;
+
+/** Decides whose each object is, the way that Argo CD would under the present method. */
+export class Classifier {
+  readonly #claims = new Map<string, Claim[]>();
+  readonly #apps = new Map<string, App>();
+
+  constructor(
+    apps: Iterable<App>,
+    private readonly settings: Settings,
+    private readonly goal: Goal,
+    private readonly neighbours: Neighbour[],
+  ) {
+    for (const app of apps) {
+      this.#apps.set(app.instance, app);
+      for (const resource of app.resources) {
+        const key = keyOf(resourceRef(app.cluster, resource));
+        this.#claims.set(key, [...(this.#claims.get(key) ?? []), { app, resource }]);
+      }
+    }
+  }
+
+  /** The apps that list an object in their status. */
+  claims(ref: ObjectRef): Claim[] {
+    return this.#claims.get(keyOf(ref)) ?? [];
+  }
+
+  /** The app that a label or id names, if it deploys to that cluster. */
+  named(instance: string | undefined, cluster: string): App | undefined {
+    const app = this.#apps.get(instance ?? '');
+    return app?.cluster === cluster ? app : undefined;
+  }
+
+  /** Undefined for an object that is none of our business: owned and not in Git, or another installation's. */
+  classify(marks: Marks): Item | undefined {
+    const claims = this.claims(marks.ref);
+    const declarers = claims.filter(({ app, resource }) => isInGit(app, resource)).map(({ app }) => app);
+    const verdict = this.#judge(marks, claims, declarers);
+    if (!verdict) return undefined;
+    const resource = claims.find(({ app }) => app === verdict.app)?.resource;
+    return { ...marks, ...verdict, resource, inGit: declarers.some((app) => app === verdict.app) };
+  }
+
+  #judge(marks: Marks, claims: Claim[], declarers: App[]): Verdict | undefined {
+    const { ref } = marks;
+    if (isCrd(ref)) return claims[0] && { state: 'exempt', app: claims[0].app, tracked: false };
+    // An app that fails to render lists nothing reliably, so its owned objects are known by their writer alone.
+    const label = marks.labels[this.settings.labelKey];
+    const labelled = this.named(label, ref.cluster);
+    const unrendered = marks.writtenByArgo && labelled?.compared === false;
+    if (declarers.length === 0 && marks.owned && !unrendered) return undefined;
+
+    const id = marks.id === undefined ? undefined : parseId(marks.id);
+    const ownId = id !== undefined && namesObject(id, ref);
+    const identified = this.named(id?.instance, ref.cluster);
+    const inLabelledGit = labelled !== undefined && declarers.includes(labelled);
+    const byLabel = this.settings.method === 'label';
+    if (!(byLabel && inLabelledGit) && this.#isForeign(marks, id?.instance, declarers)) return undefined;
+
+    if (byLabel && labelled && (inLabelledGit || marks.writtenByArgo)) return this.#owned(marks, labelled);
+    if (identified && ownId) {
+      if (declarers.includes(identified)) return this.#owned(marks, identified);
+      const sees = this.settings.installationId === marks.installationId;
+      if (!byLabel && sees && (declarers.length === 0 || hasTrustedId(marks))) return this.#owned(marks, identified);
+      if (byLabel && !inLabelledGit) return { state: 'stranger', app: identified, tracked: false, leftover: true };
+    }
+    if (inLabelledGit) return this.#owned(marks, labelled);
+    if (declarers[0]) {
+      if (marks.id === undefined) return undefined;
+      // An id that Argo CD wrote for another app is a handover that the next sync completes, not ours to make.
+      const app = declarers.find((declarer) => declarer === identified) ?? declarers[0];
+      return { state: 'wrong-id', app, tracked: app === identified || !hasTrustedId(marks) };
+    }
+    const app = labelled ?? identified;
+    if (marks.id !== undefined && !ownId && !(marks.writtenByArgo && labelled)) {
+      return { state: 'copy', app: identified, tracked: false };
+    }
+    if (marks.writtenByArgo) return { state: 'orphan', app, tracked: false };
+    const isVolume = isKind(ref, '', 'PersistentVolumeClaim') && /-\d+$/.test(ref.name) && claims.length === 0;
+    if (isVolume || (!app && marks.id === undefined && this.settings.labelKey === SHARED_KEY)) return undefined;
+    return { state: 'stranger', app, tracked: false };
+  }
+
+  #owned(marks: Marks, app: App): Verdict {
+    if (marks.id === undefined) return { state: 'unmigrated', app, tracked: true };
+    const right = hasRightId(marks, app) && marks.installationId === this.goal.installationId;
+    return { state: right ? 'migrated' : 'wrong-id', app, tracked: true };
+  }
+
+  #isForeign(marks: Marks, instance: string | undefined, declarers: App[]): boolean {
+    const { installationId, labels, ref } = marks;
+    if (installationId !== undefined) {
+      if (installationId === this.goal.installationId) return false;
+      const known = this.neighbours.some((other) => other.installationId === installationId);
+      return known || declarers.length === 0 || hasTrustedId(marks);
+    }
+    if (declarers.length > 0) return false;
+    const unclaimed = (name: string | undefined): boolean => !this.named(name, ref.cluster);
+    return this.neighbours.some(({ labelKey, instances }) => {
+      const label = labels[labelKey];
+      const theirKey = labelKey !== this.settings.labelKey && labelKey !== SHARED_KEY;
+      if (label !== undefined && instances.has(label) && (theirKey || unclaimed(labels[this.settings.labelKey]))) {
+        return theirKey || unclaimed(instance);
+      }
+      return instance !== undefined && instances.has(instance) && (unclaimed(instance) || !!this.goal.installationId);
+    });
+  }
+}
+
+export function expectedId(ref: ObjectRef, app: App): string {
+  return buildId(app.instance, ref, app.destination.namespace ?? '');
+}
+
+/**
+ * On 2.x, a cluster-scoped manifest with a stray namespace has that namespace in its id. Nothing on the live object
+ * shows it, so another namespace passes there when Argo CD wrote it, or we did after asking Argo CD.
+ */
+export function hasRightId(marks: Marks, app: App): boolean {
+  if (marks.id === expectedId(marks.ref, app)) return true;
+  const id = parseId(marks.id ?? '');
+  return id?.instance === app.instance && namesObject(id, marks.ref) && hasTrustedId(marks);
+}
+
+/** What was read from the object to give it its state. */
+export function evidenceFor(item: Item, labelKey: string, goal: Goal): string {
+  const label = item.labels[labelKey];
+  const writer = item.idWriter ? ` (written by ${item.idWriter})` : '';
+  switch (item.state) {
+    case 'migrated':
+      return `tracking-id is ${item.id}`;
+    case 'unmigrated':
+      return `label is ${label}; no tracking-id`;
+    case 'wrong-id':
+      return item.app && !hasRightId(item, item.app)
+        ? `tracking-id is ${item.id}${writer}, not ${expectedId(item.ref, item.app)}`
+        : `installation-id is ${item.installationId ?? 'absent'}, not ${goal.installationId ?? 'absent'}`;
+    case 'copy':
+      return `tracking-id ${item.id} names another object`;
+    case 'exempt':
+      return 'Argo CD never marks a CRD';
+    case 'orphan':
+      return `Argo CD wrote it for ${label ?? item.id}, and ${item.app ? 'that app no longer sees it' : 'no such app deploys here'}`;
+    case 'stranger':
+      return item.leftover
+        ? `not in Git, but carries the tracking-id ${item.id}`
+        : `marked ${label ?? item.id}, but not in Git and not written by Argo CD`;
+  }
+}

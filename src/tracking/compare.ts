@@ -1,0 +1,93 @@
+import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { INSTALLATION_ID, LAST_APPLIED, TOOL, TRACKING_ID } from './id.ts';
+import { dig, isRecord, type KubeObject, type ManagedFields } from './object.ts';
+
+type Path = string[];
+
+/** The controller writes under its own name, except with Replace, where the name is its executable's. */
+export function isArgoManager(manager: string | undefined): boolean {
+  return /^argocd(-controller|-application-controller)?$/.test(manager ?? '');
+}
+
+export function digest(value: unknown): string {
+  const sorted = (_: string, inner: unknown): unknown =>
+    isRecord(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner;
+  return createHash('sha256')
+    .update(JSON.stringify(value ?? null, sorted))
+    .digest('hex')
+    .slice(0, 16);
+}
+
+/** An object less its status, the server's bookkeeping and its tracking metadata: what a migration must not change. */
+export function content(object: KubeObject, labelKey: string): Record<string, unknown> {
+  const { status, metadata, ...body } = object;
+  const { resourceVersion, generation, managedFields, ...rest } = metadata as typeof metadata & { generation?: number };
+  const { [labelKey]: label, ...labels } = metadata.labels ?? {};
+  const {
+    [TRACKING_ID]: id,
+    [INSTALLATION_ID]: site,
+    [LAST_APPLIED]: last,
+    ...annotations
+  } = metadata.annotations ?? {};
+  return { ...body, metadata: { ...rest, labels, annotations } };
+}
+
+/** The paths at which two values differ. A list counts as one value. */
+export function changedPaths(before: unknown, after: unknown, path: Path = []): Path[] {
+  if (!isRecord(before) || !isRecord(after)) return isDeepStrictEqual(before, after) ? [] : [path];
+  const fields = new Set([...Object.keys(before), ...Object.keys(after)]);
+  return [...fields].flatMap((field) => changedPaths(before[field], after[field], [...path, field]));
+}
+
+/** Whether applying `wanted` would leave `live` as it is. In doubt, as with `0.5` against `500m`, it says no. */
+export function isSatisfied(wanted: unknown, live: unknown): boolean {
+  if (wanted === null || wanted === undefined) return live === null || live === undefined;
+  if (Array.isArray(wanted)) {
+    const present = live ?? [];
+    return (
+      Array.isArray(present) &&
+      present.length === wanted.length &&
+      wanted.every((item, index) => isSatisfied(item, present[index]))
+    );
+  }
+  if (isRecord(wanted)) {
+    const present = live ?? {};
+    return isRecord(present) && Object.entries(wanted).every(([field, inner]) => isSatisfied(inner, present[field]));
+  }
+  return wanted === live || (live === undefined && !wanted) || (typeof wanted === 'number' && `${wanted}` === live);
+}
+
+/** The changes between two readings of an object that no other field manager accounts for. */
+export function changesByArgo(before: KubeObject, after: KubeObject, labelKey: string): string[] {
+  const earlier = (entry: ManagedFields): ManagedFields | undefined =>
+    before.metadata.managedFields?.find(
+      (old) =>
+        old.manager === entry.manager && old.operation === entry.operation && old.subresource === entry.subresource,
+    );
+  const others = (after.metadata.managedFields ?? []).filter(
+    ({ manager }) => !isArgoManager(manager) && manager !== TOOL,
+  );
+  const explained = (path: Path): boolean =>
+    others.some((entry) => {
+      const wroteSince = entry.time !== earlier(entry)?.time;
+      if (dig(after, ...path) === undefined) return wroteSince && entry.subresource !== 'status';
+      // Times have whole seconds only, but a manager that holds a plain value is the one that last set it.
+      return owns(entry, path) && (wroteSince || !Array.isArray(dig(after, ...path)));
+    });
+  return changedPaths(content(before, labelKey), content(after, labelKey))
+    .filter((path) => !explained(path))
+    .map((path) => path.join('.'));
+}
+
+export function owns(entry: ManagedFields, path: Path): boolean {
+  return dig(entry.fieldsV1, ...path.map((field) => `f:${field}`)) !== undefined;
+}
+
+/** The JSON merge patch that turns `from` into exactly `to`. */
+export function mergeDiff(from: unknown, to: unknown): unknown {
+  if (!isRecord(from) || !isRecord(to)) return to ?? null;
+  const fields = [...new Set([...Object.keys(from), ...Object.keys(to)])];
+  const changed = fields.filter((field) => !isDeepStrictEqual(from[field], to[field]));
+  return Object.fromEntries(changed.map((field) => [field, mergeDiff(from[field], to[field])]));
+}

@@ -1,0 +1,52 @@
+import type { ObjectRef } from './object.ts';
+
+export const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
+export const INSTALLATION_ID = 'argocd.argoproj.io/installation-id';
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+export const REFRESH = 'argocd.argoproj.io/refresh';
+
+/** Argo CD's default label key, which most charts declare themselves. */
+export const SHARED_KEY = 'app.kubernetes.io/instance';
+/** The one key that Argo CD also writes into pod templates. */
+export const LEGACY_KEY = 'applications.argoproj.io/app-name';
+
+/** Our name as a field manager, on the Lease, in sync windows and in operations. */
+export const TOOL = 'argocd-retrack';
+
+const LABEL_BYTES = 63;
+
+export interface TrackingId {
+  instance: string;
+  group: string;
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+/** A cluster-scoped object has no namespace of its own, so its id carries the app's destination namespace. */
+export function buildId(instance: string, ref: ObjectRef, destinationNamespace: string): string {
+  return `${instance}:${ref.group}/${ref.kind}:${ref.namespace || destinationNamespace}/${ref.name}`;
+}
+
+/** Only the first two colons separate, since a name may hold more. Argo CD ignores an id that does not parse. */
+export function parseId(text: string): TrackingId | undefined {
+  const match = /^([^:]*):([^:/]*)\/([^:/]*):([^/]*)\/([^/]*)$/.exec(text);
+  if (!match) return undefined;
+  const [, instance = '', group = '', kind = '', namespace = '', name = ''] = match;
+  return { instance, group, kind, namespace, name };
+}
+
+/** Whether an id is about the object that carries it, and not copied from another. */
+export function namesObject(id: TrackingId, ref: ObjectRef): boolean {
+  const sameNamespace = ref.namespace === '' || id.namespace === ref.namespace;
+  return id.group === ref.group && id.kind === ref.kind && id.name === ref.name && sameNamespace;
+}
+
+export function fitsInLabel(instance: string): boolean {
+  return Buffer.byteLength(instance) <= LABEL_BYTES;
+}
+
+/** The label's value under `annotation+label`. */
+export function truncateLabel(instance: string): string {
+  return fitsInLabel(instance) ? instance : instance.slice(0, LABEL_BYTES).replace(/[^a-z0-9]+$/i, '');
+}

@@ -1,0 +1,88 @@
+import type { App } from './app.ts';
+import type { Item } from './classify.ts';
+import { content, isSatisfied } from './compare.ts';
+import { matchesGlob } from './glob.ts';
+import { LEGACY_KEY } from './id.ts';
+import { type Marks, readMarks, syncOptionsOf } from './marks.ts';
+import { isSecret, type KubeObject, type ObjectRef, refOf } from './object.ts';
+import type { Settings } from './settings.ts';
+
+export const APPLY_OUT_OF_SYNC_ONLY = 'ApplyOutOfSyncOnly=true';
+
+export interface Circumstances {
+  held: boolean;
+  excluded: boolean;
+  closed: boolean;
+}
+
+/** Why no object of this app may be synced, or undefined if some may. */
+export function appObstacle(app: App, { held, excluded, closed }: Circumstances): string | undefined {
+  if (excluded) return 'excluded with --exclude';
+  if (held) return 'it is held';
+  if (app.deleting) return 'it is being deleted';
+  if (app.paused) return 'Argo CD is told not to reconcile it';
+  if (!app.compared) return 'Argo CD cannot render or compare it';
+  if (closed) return "its project's sync window is closed";
+  if (app.busy) return 'another operation is running';
+  if (app.automated && app.syncStatus !== 'Synced') return 'it is OutOfSync, and a partial sync would stall auto-sync';
+  if (app.managesNamespace) return 'a sync would reapply managedNamespaceMetadata';
+  if (app.lastOperation?.failed) return 'its last operation failed, and a sync would hide that';
+  if (app.sharesObjects && app.syncOptions.includes('FailOnSharedResource=true')) return 'it shares an object';
+  return undefined;
+}
+
+/** Why a sync must pass over this object, as far as its metadata and its app's status show. */
+export function objectObstacle(item: Item, app: App, settings: Settings): string | undefined {
+  const { ref, resource } = item;
+  if (resource?.hook) return 'a hook would run again';
+  if (!item.inGit) return 'not in Git';
+  if (resource?.status !== 'Synced') return 'OutOfSync: a sync would deploy a change or revert an edit';
+  if (ref.group === 'argoproj.io' && ['Application', 'AppProject'].includes(ref.kind)) return `an ${ref.kind}`;
+  if (isIgnored(ref, app, settings)) return 'under ignoreDifferences: a sync would revert the ignored fields';
+  return optionObstacle(item, [...app.syncOptions, ...(item.syncOptions ?? [])]);
+}
+
+/** Whether a rule of the app or of argocd-cm hides some field of this object from the diff. */
+export function isIgnored(ref: ObjectRef, app: App, settings: Settings): boolean {
+  return (
+    settings.ignoredKinds.some((rule) => matchesGlob(rule.group, ref.group) && matchesGlob(rule.kind, ref.kind)) ||
+    app.ignoreRules.some(
+      (rule) =>
+        matchesGlob(rule.group ?? '', ref.group) &&
+        matchesGlob(rule.kind ?? '', ref.kind) &&
+        (!rule.name || rule.name === ref.name) &&
+        (!rule.namespace || rule.namespace === ref.namespace),
+    )
+  );
+}
+
+/** Why applying this manifest to the object as it is now would change more than its tracking metadata. */
+export function applyObstacle(manifest: KubeObject, live: KubeObject, app: App, labelKey: string): string | undefined {
+  const marks = readMarks(app.cluster, live, labelKey);
+  const byOption = optionObstacle(marks, [...app.syncOptions, ...(syncOptionsOf(manifest) ?? [])]);
+  if (byOption) return byOption;
+  if (live.metadata.deletionTimestamp) return 'it is being deleted';
+  if (manifest.aggregationRule) return 'an aggregated ClusterRole: a sync would empty its rules';
+  if (labelKey === LEGACY_KEY && JSON.stringify(live.spec ?? {}).includes(LEGACY_KEY))
+    return 'a sync would roll its pods';
+  const keepsLabels = Object.keys(manifest.metadata.labels ?? {}).length > 0;
+  if (marks.wipePending && !keepsLabels && Object.keys(marks.labels).length > 1) return 'a sync would wipe its labels';
+  return isSatisfied(comparable(manifest, labelKey), live) ? undefined : 'its manifest differs from the live object';
+}
+
+function optionObstacle({ hasLastApplied }: Marks, options: string[]): string | undefined {
+  if (options.includes('Replace=true')) return 'Replace=true: a sync would rewrite or recreate it';
+  if (options.includes('Force=true')) return 'Force=true: a sync could recreate it';
+  if (options.includes('ServerSideApply=true') && hasLastApplied) {
+    return 'server-side apply would delete what an earlier kubectl apply set';
+  }
+  return undefined;
+}
+
+function comparable(manifest: KubeObject, labelKey: string): unknown {
+  const { metadata, data, stringData, ...body } = content(manifest, labelKey);
+  const { namespace, creationTimestamp, ...rest } = metadata as Record<string, unknown>;
+  // Argo CD masks a Secret's values, so its Synced status has to answer for them.
+  const masked = isSecret(refOf('', manifest));
+  return { ...body, metadata: rest, ...(!masked && data !== undefined && { data }) };
+}

@@ -1,0 +1,137 @@
+import { CORE_SCHEMA, load } from 'js-yaml';
+import { z } from 'zod';
+import { RetrackError } from '../errors.ts';
+import { matchesGlob } from './glob.ts';
+import { SHARED_KEY } from './id.ts';
+import { isRecord, type KubeObject, type OwnerReference, type StringMap } from './object.ts';
+
+export const METHOD_KEY = 'application.resourceTrackingMethod';
+export const LABEL_KEY_KEY = 'application.instanceLabelKey';
+export const INSTALLATION_ID_KEY = 'installationID';
+
+export const METHODS = ['label', 'annotation', 'annotation+label'] as const;
+export type Method = (typeof METHODS)[number];
+
+export interface Version {
+  major: number;
+  minor: number;
+  patch: number;
+}
+
+/** What a run wants argocd-cm to say. */
+export interface Goal {
+  method: Method;
+  installationId?: string;
+}
+
+export interface KindPattern {
+  group: string;
+  kind: string;
+}
+
+const filters = z.array(
+  z.object({
+    apiGroups: z.array(z.string()).nullish(),
+    kinds: z.array(z.string()).nullish(),
+    clusters: z.array(z.string()).nullish(),
+  }),
+);
+const globalProjects = z.array(z.object({ projectName: z.string(), labelSelector: z.unknown().optional() }));
+
+/** What argocd-cm says, as far as tracking goes. */
+export interface Settings {
+  /** The method that Argo CD acts on, which for an unset or misspelt value depends on its version. */
+  method: Method;
+  writtenMethod?: string;
+  labelKey: string;
+  installationId?: string;
+  exclusions: z.infer<typeof filters>;
+  inclusions: z.infer<typeof filters>;
+  /** Kinds for which argocd-cm hides some field from the diff. */
+  ignoredKinds: KindPattern[];
+  globalProjects: z.infer<typeof globalProjects>;
+  revisionNeedsOverride: boolean;
+  helmRelease?: string;
+  operatorResource?: OwnerReference;
+}
+
+export function parseVersion(text: string): Version | undefined {
+  const match = /^v?(\d+)\.(\d+)\.(\d+)/.exec(text);
+  return match ? { major: Number(match[1]), minor: Number(match[2]), patch: Number(match[3]) } : undefined;
+}
+
+export function atLeast(version: Version, major: number, minor: number): boolean {
+  return version.major > major || (version.major === major && version.minor >= minor);
+}
+
+export function dataOf(configMap: KubeObject): StringMap {
+  return (configMap.data ?? {}) as StringMap;
+}
+
+export function effectiveMethod(written: string | undefined, version: Version): Method {
+  return METHODS.find((method) => method === written) ?? (version.major < 3 ? 'label' : 'annotation');
+}
+
+export function parseSettings(configMap: KubeObject, version: Version): Settings {
+  const data = dataOf(configMap);
+  return {
+    method: effectiveMethod(data[METHOD_KEY], version),
+    writtenMethod: data[METHOD_KEY],
+    labelKey: data[LABEL_KEY_KEY] || SHARED_KEY,
+    installationId: data[INSTALLATION_ID_KEY] || undefined,
+    exclusions: parseKey(data, 'resource.exclusions', filters) ?? [],
+    inclusions: parseKey(data, 'resource.inclusions', filters) ?? [],
+    ignoredKinds: ignoredKinds(data),
+    globalProjects: parseKey(data, 'globalProjects', globalProjects) ?? [],
+    revisionNeedsOverride: data['application.sync.requireOverridePrivilegeForRevisionSync'] === 'true',
+    helmRelease: configMap.metadata.annotations?.['meta.helm.sh/release-name'],
+    operatorResource: configMap.metadata.ownerReferences?.find((owner) => owner.kind === 'ArgoCD'),
+  };
+}
+
+export function isMisspelt({ writtenMethod, method }: Settings): boolean {
+  return Boolean(writtenMethod) && writtenMethod !== method;
+}
+
+export function needsFlip(settings: Settings, goal: Goal): boolean {
+  return settings.method !== goal.method || isMisspelt(settings) || settings.installationId !== goal.installationId;
+}
+
+/** Whether Argo CD is told not to look at a kind, so that it can track nothing of it. */
+export function isExcluded(settings: Settings, { group, kind }: KindPattern, server: string): boolean {
+  const any = (patterns: string[] | null | undefined, text: string): boolean =>
+    !patterns?.length || patterns.some((pattern) => matchesGlob(pattern, text));
+  const here = (list: Settings['exclusions']) => list.filter((filter) => any(filter.clusters, server));
+  const covers = (list: Settings['exclusions']): boolean =>
+    list.some((filter) => any(filter.apiGroups, group) && any(filter.kinds, kind));
+  const included = here(settings.inclusions);
+  if (group === 'coordination.k8s.io' && kind === 'Lease') return true;
+  return covers(here(settings.exclusions)) || (included.length > 0 && !covers(included));
+}
+
+function ignoredKinds(data: StringMap): KindPattern[] {
+  const named = (name: string, separator: string): KindPattern => {
+    if (name === 'all') return { group: '*', kind: '*' };
+    const at = name.indexOf(separator);
+    return { group: name.slice(0, Math.max(0, at)), kind: name.slice(at + 1) };
+  };
+  const prefix = 'resource.customizations.ignoreDifferences.';
+  const split = Object.keys(data).filter((key) => key.startsWith(prefix) && data[key]?.trim());
+  const combined = Object.entries(parseKey(data, 'resource.customizations', z.record(z.string(), z.unknown())) ?? {});
+  return [
+    ...split.map((key) => named(key.slice(prefix.length), '_')),
+    ...combined.filter(([, rules]) => isRecord(rules) && rules.ignoreDifferences).map(([name]) => named(name, '/')),
+  ];
+}
+
+function parseKey<T>(data: StringMap, key: string, schema: z.ZodType<T>): T | undefined {
+  try {
+    const value = load(data[key] ?? '', { schema: CORE_SCHEMA, json: true });
+    return value === undefined || value === null ? undefined : schema.parse(value);
+  } catch {
+    throw new RetrackError(
+      `The key ${key} in argocd-cm is not the YAML that Argo CD expects.`,
+      'Correct it with `kubectl edit configmap argocd-cm`, then try again.',
+    );
+  }
+}

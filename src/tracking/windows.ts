@@ -1,0 +1,142 @@
+import { CronExpressionParser } from 'cron-parser';
+import { fromLabelSelector, matches } from '../selectors/selector.ts';
+import type { App } from './app.ts';
+import { matchesGlob } from './glob.ts';
+import { TOOL } from './id.ts';
+import type { KubeObject } from './object.ts';
+import type { Settings } from './settings.ts';
+
+export interface SyncWindow {
+  kind?: string;
+  schedule?: string;
+  duration?: string;
+  timeZone?: string;
+  applications?: string[];
+  namespaces?: string[];
+  clusters?: string[];
+  andOperator?: boolean;
+  manualSync?: boolean;
+}
+
+export interface Project extends KubeObject {
+  spec?: { syncWindows?: SyncWindow[] };
+}
+
+export const HOLD_REASONS = {
+  flip: 'the flip turned it OutOfSync, and auto-sync would apply that',
+  name: 'label tracking kept it from deploying, and auto-sync would deploy it now',
+  doubt: 'auto-sync would act, and no checkpoint tells whether the flip is why',
+  settings: 'it manages argocd-cm, and would undo the flip',
+  project: 'it manages an AppProject, and would remove the holds there',
+  unreachable: 'its cluster could not be reached, so its objects are not migrated',
+} as const;
+
+export interface Hold {
+  app: string;
+  reason: keyof typeof HOLD_REASONS;
+}
+
+// Windows have no description before 3.1, so ours are known by an entry in `applications` that no app can match.
+const FREEZE = `${TOOL}:freeze`;
+const HOLD = `${TOOL}:hold:`;
+const ALWAYS = { schedule: '* * * * *', duration: '1h' };
+const MINUTE = 60_000;
+export const FREEZE_MINUTES = 30;
+/** The freeze opens this long ago, in case the controller's clock is behind the API server's. */
+const SKEW_MINUTES = 5;
+
+/** A freeze that ends by itself when given the API server's time, and a permanent one otherwise. */
+export function freezeWindow(serverTime?: number): SyncWindow {
+  const window = { kind: 'deny', applications: ['*', FREEZE], timeZone: 'UTC' };
+  if (serverTime === undefined) return { ...window, ...ALWAYS };
+  const start = new Date(serverTime - SKEW_MINUTES * MINUTE);
+  const schedule = `${start.getUTCMinutes()} ${start.getUTCHours()} ${start.getUTCDate()} ${start.getUTCMonth() + 1} *`;
+  return { ...window, schedule, duration: `${FREEZE_MINUTES + SKEW_MINUTES}m` };
+}
+
+export function holdWindow(app: App, reason: Hold['reason'], own: SyncWindow[], narrow: boolean): SyncWindow {
+  // An active deny that allows manual syncs overrules the allow windows, which would open what they close.
+  const guarded = own.some((window) => window.kind === 'allow' && !window.manualSync && appliesTo(window, app));
+  const { namespace, name, server } = app.destination;
+  return {
+    kind: 'deny',
+    ...ALWAYS,
+    timeZone: 'UTC',
+    applications: [app.shortName, `${HOLD}${reason}:${app.name}`],
+    ...(!guarded && { manualSync: true }),
+    ...(narrow && { andOperator: true, clusters: [name || server || '*'], namespaces: [namespace || '*'] }),
+  };
+}
+
+export const windowsOf = (project: Project): SyncWindow[] => project.spec?.syncWindows ?? [];
+
+/** A project's windows, and those of every global project that selects it. */
+export function withGlobalWindows(name: string, projects: Project[], { globalProjects }: Settings): SyncWindow[] {
+  const named = (wanted: string): Project[] => projects.filter(({ metadata }) => metadata.name === wanted);
+  const labels = named(name)[0]?.metadata.labels ?? {};
+  const globals = globalProjects.filter(({ labelSelector }) => matches(fromLabelSelector(labelSelector) ?? [], labels));
+  return [name, ...globals.map(({ projectName }) => projectName)].flatMap(named).flatMap(windowsOf);
+}
+
+export const isFreeze = (window: SyncWindow): boolean => Boolean(window.applications?.includes(FREEZE));
+
+export const isPermanent = (window: SyncWindow): boolean => window.schedule === ALWAYS.schedule;
+
+export const isOurs = (window: SyncWindow): boolean => isFreeze(window) || holdOf(window) !== undefined;
+
+export function holdOf(window: SyncWindow): Hold | undefined {
+  const [reason = '', app = ''] =
+    window.applications
+      ?.find((entry) => entry.startsWith(HOLD))
+      ?.slice(HOLD.length)
+      .split(':') ?? [];
+  if (!app) return undefined;
+  return { app, reason: Object.hasOwn(HOLD_REASONS, reason) ? (reason as Hold['reason']) : 'doubt' };
+}
+
+export function holdsIn(projects: Project[]): Hold[] {
+  return projects.flatMap(windowsOf).flatMap((window) => holdOf(window) ?? []);
+}
+
+export function appliesTo(window: SyncWindow, app: App): boolean {
+  const { name, server, namespace = '' } = app.destination;
+  const tests = [
+    [window.applications, [app.shortName]],
+    [window.clusters, [name, server]],
+    [window.namespaces, [namespace]],
+  ] as const;
+  const results = tests.flatMap(([patterns, texts]) =>
+    patterns?.length
+      ? patterns.some((glob) => texts.some((text) => text !== undefined && matchesGlob(glob, text)))
+      : [],
+  );
+  return results.length > 0 && (window.andOperator ? results.every(Boolean) : results.some(Boolean));
+}
+
+/** Whether these windows stop an automatic sync now. A migration is no reason to use their `manualSync` exception. */
+export function isClosed(windows: SyncWindow[], app: App, now: number): boolean {
+  const matching = windows.filter((window) => appliesTo(window, app));
+  const allows = matching.filter((window) => window.kind === 'allow');
+  if (matching.some((window) => window.kind === 'deny' && isActive(window, now) !== false)) return true;
+  return allows.length > 0 && !allows.some((window) => isActive(window, now) === true);
+}
+
+/** Undefined for a window that cannot be read, which Argo CD also takes as a reason not to sync. */
+export function isActive({ schedule, duration, timeZone }: SyncWindow, now: number): boolean | undefined {
+  const length = parseDuration(duration ?? '');
+  if (!schedule || length === undefined) return undefined;
+  try {
+    const cron = CronExpressionParser.parse(schedule, { currentDate: new Date(now - length), tz: timeZone || 'UTC' });
+    return cron.next().getTime() <= now;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A Go duration such as `1h30m`, in milliseconds. */
+export function parseDuration(text: string): number | undefined {
+  const units: Record<string, number> = { ms: 1, s: 1000, m: MINUTE, h: 60 * MINUTE };
+  if (!/^(\d+(\.\d+)?(ms|s|m|h))+$/.test(text)) return undefined;
+  const parts = [...text.matchAll(/([\d.]+)(ms|s|m|h)/g)];
+  return parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (units[unit] ?? 0), 0);
+}

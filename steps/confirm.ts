@@ -1,0 +1,91 @@
+import { isPastThaw } from '../src/machine/checkpoint.ts';
+import type { Verdict } from '../src/machine/machine.ts';
+import { takeLease } from '../src/runbook/lease.ts';
+import { unmarked } from '../src/runbook/marking.ts';
+import type { Run } from '../src/runbook/run.ts';
+import { trackedItems } from '../src/runbook/scan.ts';
+import { confirm as ask, count } from '../src/runbook/ui.ts';
+import { METHOD_KEY, needsFlip } from '../src/tracking/settings.ts';
+
+/** The blockers that keeping the label removes. */
+const CURED_BY_LABEL = [
+  'selector-breaks',
+  'selector-may-break',
+  'legacy-label-key',
+  'script-selects-apps',
+  'wipe-not-defused',
+];
+
+/** The gate's question. Nothing is written before it is answered, and the first write is the Lease. */
+export async function confirm(run: Run, cameThroughGate: boolean): Promise<Verdict> {
+  const { checkpoint } = run;
+  const blockers = cameThroughGate ? run.blockers() : [];
+  if (blockers.length > 0) {
+    const curable =
+      checkpoint.goal.method === 'annotation' && blockers.some(({ code }) => CURED_BY_LABEL.includes(code));
+    // From annotation+label, keeping the label means staying put.
+    if (!curable || run.site.settings.method === 'annotation+label' || !(await offerToKeepLabel(run))) return 'stop';
+    checkpoint.goal.method = 'annotation+label';
+    checkpoint.scope = undefined;
+    run.declared.clear();
+    run.declaredAt.clear();
+    return 'retarget';
+  }
+  const agreed = cameThroughGate
+    ? await ask(run.ui, run.isRollback ? 'Roll back?' : 'Migrate?', {
+        briefing: [where(run), ...plan(run)],
+        findings: run.findings,
+      })
+    : await ask(run.ui, `Resume the run that began at ${checkpoint.startedAt}?`, { briefing: [where(run)] });
+  if (!agreed) return 'stop';
+  await takeLease(run);
+  return isPastThaw(checkpoint) ? 'past-thaw' : 'ok';
+}
+
+async function offerToKeepLabel(run: Run): Promise<boolean> {
+  const answer = await run.ui.ask({
+    findings: run.blockers(),
+    optional: true,
+    text: 'Removing the label would break these. What now?',
+    choices: [
+      { value: 'stop', label: 'Stop here' },
+      { value: 'keep', label: 'Keep the label: migrate to annotation+label instead' },
+    ],
+    assumed: 'stop',
+    cautious: 'stop',
+  });
+  return answer === 'keep';
+}
+
+function where({ hub, site }: Run): string {
+  return `Argo CD ${site.versionText} in namespace ${hub.namespace} of context ${hub.context} (${hub.identity.server})`;
+}
+
+function plan(run: Run): string[] {
+  const { goal, choices, scope } = run.checkpoint;
+  const { settings } = run.site;
+  const marks = count(unmarked(run).length, 'object');
+  const clusters = run.inventory.clusters.map(({ name, context }) =>
+    context === undefined ? name : `${name} (context ${context})`,
+  );
+  const apps = count(scope?.length ?? run.inventory.apps.length, 'app');
+  const forwards = [
+    choices.sync === 'all'
+      ? `a sync of up to ${apps}, only of objects that it cannot change`
+      : 'a sync of one canary app',
+    ...(goal.method === 'annotation' ? [`${settings.labelKey} removed, unless Git declares it`] : []),
+  ];
+  const writes = [
+    'a deny window on every AppProject, from the freeze to the thaw: no app can sync meanwhile',
+    run.isRollback ? `${settings.labelKey} on ${marks}` : `the tracking id on ${marks}`,
+    ...(needsFlip(settings, goal) ? [`${METHOD_KEY} in argocd-cm: ${settings.method} → ${goal.method}`] : []),
+    ...(goal.installationId === settings.installationId ? [] : [`installationID in argocd-cm: ${goal.installationId}`]),
+    ...(run.isRollback ? [`the tracking id removed from ${count(trackedItems(run).length, 'object')}`] : forwards),
+  ];
+  return [
+    `Clusters: ${clusters.join(', ')}`,
+    'It will write:',
+    ...writes.map((line) => `  - ${line}`),
+    "It will not deploy a commit, revert drift, run a hook, prune or delete anything, or edit an app's spec.",
+  ];
+}

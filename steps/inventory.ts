@@ -1,0 +1,79 @@
+import { RetrackError } from '../src/errors.ts';
+import { finding } from '../src/findings/catalogue.ts';
+import { about, gapFindings, objectFindings } from '../src/findings/objects.ts';
+import { isPastThaw } from '../src/machine/checkpoint.ts';
+import type { Finding } from '../src/report/result.ts';
+import type { Run } from '../src/runbook/run.ts';
+import { scan, trackedItems } from '../src/runbook/scan.ts';
+import type { Step } from '../src/runbook/step.ts';
+import { count, some } from '../src/runbook/ui.ts';
+import { Survey } from '../src/selectors/survey.ts';
+import { fitsInLabel } from '../src/tracking/id.ts';
+import { nameOf } from '../src/tracking/object.ts';
+import { needsFlip } from '../src/tracking/settings.ts';
+
+export const inventory: Step = {
+  about: 'List every app and every marked object, and tell whose each is.',
+  async perform(run) {
+    const { checkpoint } = run;
+    const list = run.appList;
+    run.appList = undefined;
+    run.survey = new Survey(run.site.settings.labelKey);
+    run.inventory = await scan(run, { list, survey: isPastThaw(checkpoint) ? undefined : run.survey });
+    requireRightClusters(run);
+    run.report('gaps', gapFindings(run));
+    run.report('objects', [...objectFindings(run), ...nameClashes(run)]);
+    if (run.site.settings.method === 'label' && !run.isRollback) run.report('cures', cures(run));
+
+    const passedGate = checkpoint.steps.some(({ name }) => name === 'freeze');
+    const flipped = checkpoint.stage === 'flipped' && passedGate && !needsFlip(run.site.settings, checkpoint.goal);
+    const { apps, clusters } = run.inventory;
+    return {
+      summary: `${count(apps.length, 'app')} and ${count(trackedItems(run).length, 'tracked object')} on ${count(clusters.length, 'cluster')}`,
+      verdict: flipped || isPastThaw(checkpoint) ? 'resumed' : 'ok',
+    };
+  },
+};
+
+/** A context that leads to the wrong cluster shows nothing to stamp, which must not pass for nothing to do. */
+function requireRightClusters(run: Run): void {
+  const { apps, clusters, items, gaps } = run.inventory;
+  for (const { name, context } of clusters.slice(1)) {
+    if (context === undefined || gaps.some((gap) => gap.cluster === name)) continue;
+    const expected = apps.some(
+      (app) => app.cluster === name && app.resources.some(({ status }) => status === 'Synced'),
+    );
+    if (expected && !items.some((item) => item.ref.cluster === name && item.resource)) {
+      throw new RetrackError(
+        `Context ${context} has none of the objects that Argo CD sees on cluster ${name}.`,
+        `Name the right context with --cluster-context ${name}=CONTEXT.`,
+      );
+    }
+  }
+}
+
+function nameClashes(run: Run): Finding[] {
+  if (run.checkpoint.goal.installationId !== undefined || run.site.settings.method !== 'label' || run.isRollback)
+    return [];
+  return run.inventory.neighbours.flatMap(({ namespace, instances }) => {
+    const common = run.inventory.apps.filter((app) => instances.has(app.instance)).map((app) => app.instance);
+    return common.length > 0
+      ? finding('instance-name-clash', `The Argo CD in namespace ${namespace} also has ${some(common)}.`)
+      : [];
+  });
+}
+
+function cures(run: Run): Finding[] {
+  const { items, apps } = run.inventory;
+  const copies = items.filter((item) => !item.tracked && !item.leftover && item.resource?.requiresPruning);
+  return [
+    ...copies.map((item) =>
+      about(item, 'cures-prunable-copy', `Today ${item.app?.name} would prune ${nameOf(item.ref)}.`),
+    ),
+    ...apps
+      .filter((app) => !fitsInLabel(app.instance))
+      .map(({ name }) =>
+        finding('cures-long-name', `${name} can deploy once it is tracked by annotation.`, { app: name }),
+      ),
+  ];
+}

@@ -1,0 +1,123 @@
+import { hasFault, RetrackError } from '../src/errors.ts';
+import { finding } from '../src/findings/catalogue.ts';
+import { installationFindings } from '../src/findings/installation.ts';
+import { type Checkpoint, isPastThaw } from '../src/machine/checkpoint.ts';
+import { findApp, listApps } from '../src/runbook/apps.ts';
+import { choicesOf, continues, isUnfinished, loadCheckpoint, resumed, started } from '../src/runbook/begin.ts';
+import { reportHolds } from '../src/runbook/holding.ts';
+import { findHub } from '../src/runbook/hub.ts';
+import { heldBy, leaseHolder } from '../src/runbook/lease.ts';
+import {
+  missingInArgo,
+  missingToRead,
+  missingToStamp,
+  missingToWrite,
+  requireAll,
+} from '../src/runbook/permissions.ts';
+import { listProjects } from '../src/runbook/projects.ts';
+import type { Run } from '../src/runbook/run.ts';
+import { usedClusters } from '../src/runbook/scan.ts';
+import { readSite } from '../src/runbook/site.ts';
+import type { Step } from '../src/runbook/step.ts';
+import { freezeFindings } from '../src/runbook/wind-down.ts';
+import type { App } from '../src/tracking/app.ts';
+import { isFreeze, type Project, windowsOf } from '../src/tracking/windows.ts';
+
+export const preflight: Step = {
+  about: 'Find the installation and check the tools, the logins and the permissions.',
+  async perform(run) {
+    const writes = ['run', 'resume', 'rollback'].includes(run.options.intent);
+    const hub = (run.hub = await findHub(run.ports, run.options));
+    const [unreadable, unwritable] = await Promise.all([missingToRead(run), writes ? missingToWrite(run, true) : []]);
+    if (unreadable.length > 0) requireAll([...unreadable, ...unwritable]);
+
+    const holder = writes && unwritable.length === 0 ? await leaseHolder(hub) : undefined;
+    if (holder) throw heldBy(holder);
+    const store = writes ? run.openStore(hub.identity) : undefined;
+    const saved = store && loadCheckpoint(run, store);
+    const previous = saved && continues(run.options, saved) ? saved : undefined;
+    const projects = await listProjects(run);
+    if (run.options.intent === 'resume' && !saved && !projects.flatMap(windowsOf).some(isFreeze)) {
+      throw new RetrackError(
+        `There is no run to resume: ${store?.folder} has no checkpoint.`,
+        'Use `argocd-retrack run`, which also finishes a job that someone else began, or name the folder with --state-dir.',
+      );
+    }
+
+    const { clusterContexts } = choicesOf(run.options, previous?.choices);
+    run.site = await readSite(run, clusterContexts);
+    const [list] = await Promise.all([listApps(run), requireSameInstallation(run, projects)]);
+    const { apps } = (run.appList = list);
+    await checkContexts(run, apps, Object.values(clusterContexts));
+    run.checkpoint = previous ? resumed(run, previous) : started(run, saved, projects);
+    resolveChoices(run, apps, previous);
+    const missing = await Promise.all([
+      writes ? missingToStamp(run, apps) : [],
+      missingInArgo(run, apps, actionsNeeded(run, apps, writes)),
+    ]);
+    requireAll([...unwritable, ...missing.flat()]);
+
+    // Only now may anything be saved: bad input must leave the checkpoint as it was.
+    run.store = store;
+    run.supersedes = !previous && saved !== undefined && isUnfinished(saved);
+    for (const app of store?.finishedApps(run.checkpoint.runId) ?? []) run.finishedApps.set(app.name, app);
+    run.report('installation', installationFindings(run, apps));
+    run.report('freeze', freezeFindings(projects));
+    const reverted = previous !== undefined && isPastThaw(previous) && !isPastThaw(run.checkpoint);
+    const message = `argocd-cm says ${run.site.settings.method} again, so the run starts over.`;
+    run.report('settings', reverted ? [finding('settings-reverted', message)] : []);
+    await reportHolds(run, projects);
+
+    const { versionText, settings } = run.site;
+    return {
+      summary: `Argo CD ${versionText} in ${hub.context}/${hub.namespace} tracks by ${settings.method}, key ${settings.labelKey}`,
+      verdict: run.isRollback ? 'rollback' : 'ok',
+    };
+  },
+};
+
+async function requireSameInstallation(run: Run, projects: Project[]): Promise<void> {
+  const theirs = await run.site.argo.projectUids();
+  if (projects.some(({ metadata }) => theirs.includes(metadata.uid ?? ''))) return;
+  if (theirs.length === 0) requireAll(['get projects in Argo CD']);
+  throw new RetrackError(
+    `kubectl and argocd point at different installations: argocd has no project of ${run.hub.context}/${run.hub.namespace}.`,
+    'Aim --context and -n, or `argocd context` and ARGOCD_SERVER, at the same Argo CD.',
+  );
+}
+
+/** A context that was only matched by its address and does not work gives way to Argo CD. One that was named must work. */
+async function checkContexts(run: Run, apps: App[], named: string[]): Promise<void> {
+  await run.each(usedClusters(run, apps), async (cluster) => {
+    if (cluster.context === undefined || cluster.context === run.hub.context) return;
+    try {
+      await run.ports.kube(cluster.context).time();
+    } catch (error) {
+      if (named.includes(cluster.context) || !hasFault(error, 'transient', 'terminal')) throw error;
+      run.ui.detail(error.message);
+      cluster.context = undefined;
+    }
+  });
+}
+
+function resolveChoices(run: Run, apps: App[], previous: Checkpoint | undefined): void {
+  const resolve = (flag: string, text: string): string => {
+    const app = findApp(apps, text, run.hub.namespace);
+    if (!app) throw new RetrackError(`${flag}: there is no app "${text}".`, 'See `argocd app list -o name`.');
+    return app.name;
+  };
+  const { choices } = run.checkpoint;
+  const { excluded = [], canary } = run.options;
+  choices.excluded = [
+    ...new Set([...(previous?.choices.excluded ?? []), ...excluded.map((text) => resolve('--exclude', text))]),
+  ];
+  if (canary !== undefined) choices.canary = resolve('--canary', canary);
+  if (canary !== undefined && choices.excluded.includes(choices.canary ?? '')) {
+    throw new RetrackError(`${canary} is both the canary and excluded.`, 'Leave out one of --canary and --exclude.');
+  }
+}
+
+function actionsNeeded(run: Run, apps: App[], writes: boolean): string[] {
+  const relays = usedClusters(run, apps).some(({ context, connected }) => context === undefined && connected);
+  return ['get', ...(writes && !run.isRollback ? ['sync'] : []), ...(writes && relays ? ['update'] : [])];
+}

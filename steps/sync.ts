@@ -1,0 +1,124 @@
+import { hasFault } from '../src/errors.ts';
+import { finding } from '../src/findings/catalogue.ts';
+import type { AppResult } from '../src/report/result.ts';
+import { listApps } from '../src/runbook/apps.ts';
+import { learnApp } from '../src/runbook/manifests.ts';
+import { needsRelabel, relabel } from '../src/runbook/marking.ts';
+import { circumstances, listProjects } from '../src/runbook/projects.ts';
+import type { Run } from '../src/runbook/run.ts';
+import { safeSync, type SyncReport, wavesOf } from '../src/runbook/safe-sync.ts';
+import { itemsByApp, type LiveItem, trackedItems } from '../src/runbook/scan.ts';
+import { stillFlipped } from '../src/runbook/settings.ts';
+import { clusterNamed, isReachable } from '../src/runbook/site.ts';
+import type { Step } from '../src/runbook/step.ts';
+import { count, some } from '../src/runbook/ui.ts';
+import type { App } from '../src/tracking/app.ts';
+import { keyOf } from '../src/tracking/object.ts';
+import { appObstacle } from '../src/tracking/routes.ts';
+
+const FAILURES_IN_A_ROW = 5;
+
+export const sync: Step = {
+  about: 'Sync a canary, then every other app, only where that changes nothing. Relabel the rest.',
+  async perform(run) {
+    const { choices, scope } = run.checkpoint;
+    const wanted = scope && new Set(scope);
+    const isOpen = ({ name, cluster }: App): boolean =>
+      (wanted?.has(name) ?? true) &&
+      isReachable(clusterNamed(run, cluster)) &&
+      (run.finishedApps.get(name)?.state ?? 'failed') === 'failed';
+    const apps = new Set((await listApps(run)).apps.filter(isOpen));
+    const fleet = new Fleet(run);
+    run.report('sync', []);
+    run.progress.begin('apps', apps.size);
+
+    for (const canary of fleet.hasSynced() ? [] : await canaries(run, [...apps], fleet.items)) {
+      apps.delete(canary);
+      await fleet.finish(canary, true);
+      if (canary.name === choices.canary && run.finishedApps.get(canary.name)?.state === 'failed')
+        fleet.halt ??= 'the canary failed';
+      if (fleet.hasSynced() || fleet.halt) break;
+    }
+    await run.each([...apps], (app) => fleet.finish(app, choices.sync === 'all'));
+
+    const results = [...run.finishedApps.values()];
+    const tally = (state: AppResult['state']): string =>
+      `${results.filter((app) => app.state === state).length} ${state}`;
+    const summary = [tally('synced'), tally('stamped'), tally('failed')].join(', ');
+    return fleet.halt ? { summary: `stopped because ${fleet.halt}; ${summary}`, verdict: 'stop' } : { summary };
+  },
+};
+
+/** The apps to try as the canary, best first: the one named, then healthy ones, smallest first. */
+async function canaries(run: Run, apps: App[], items: Map<string, LiveItem[]>): Promise<App[]> {
+  const projects = await listProjects(run);
+  const rank = (app: App): number => (app.name === run.checkpoint.choices.canary ? 0 : app.healthy ? 1 : 2);
+  const syncable = (app: App): boolean =>
+    !appObstacle(app, circumstances(run, app, projects)) && wavesOf(run, app, items.get(app.name) ?? []).length > 0;
+  return apps
+    .filter((app) => rank(app) === 0 || syncable(app))
+    .sort((one, other) => rank(one) - rank(other) || one.resources.length - other.resources.length);
+}
+
+/** Finishes apps one by one, and knows when to stop. */
+class Fleet {
+  readonly items: Map<string, LiveItem[]>;
+  halt?: string;
+  #failures = 0;
+
+  constructor(private readonly run: Run) {
+    this.items = itemsByApp(trackedItems(run).filter(({ state }) => state === 'migrated'));
+  }
+
+  hasSynced(): boolean {
+    return [...this.run.finishedApps.values()].some(({ state }) => state === 'synced');
+  }
+
+  async finish(app: App, withSync: boolean): Promise<void> {
+    const { run } = this;
+    if (!this.halt && !(await stillFlipped(run))) this.halt = 'argocd-cm was changed back';
+    if (this.halt) return;
+    const result = await this.#migrate(app, withSync).catch((error: unknown): AppResult => {
+      // A logged-out CLI or a dead API server would fail every app alike, so only an answer about this app fails just it.
+      if (!hasFault(error, 'refused', 'forbidden', 'conflict')) throw error;
+      return { name: app.name, state: 'failed', reason: error.message };
+    });
+    run.finishApp(result);
+    run.progress.advance();
+    if (result.state === 'failed') {
+      run.add('sync', finding('sync-failed', `${app.name}: ${result.reason}`, { app: app.name }));
+      if (++this.#failures >= FAILURES_IN_A_ROW) this.halt ??= `${FAILURES_IN_A_ROW} apps in a row failed`;
+    } else if (result.state === 'synced') this.#failures = 0;
+  }
+
+  async #migrate(listed: App, withSync: boolean): Promise<AppResult> {
+    const { run } = this;
+    const { name } = listed;
+    const items = this.items.get(name) ?? [];
+    if (items.length === 0) return { name, state: 'stamped', reason: 'it has no live object to mark' };
+    const skipped: SyncReport = { app: listed, synced: 0, settled: new Set(), obstacle: 'only the canary is synced' };
+    const { app, synced, settled, obstacle, failure, harmed } = withSync ? await safeSync(run, listed, items) : skipped;
+    if (harmed) {
+      this.halt ??= `the sync of ${name} changed an object`;
+      return { name, state: 'failed', reason: 'its sync changed more than tracking metadata' };
+    }
+    const left = items.filter((item) => !settled.has(item));
+    if (app && left.length > 0) await learnApp(run, app, items);
+    const stale = app ? left.filter((item) => needsRelabel(run, item)) : [];
+    // Back under label tracking, the label is all that keeps an object in its app.
+    if (stale.length > 0 && withSync && !(await stillFlipped(run))) this.halt ??= 'argocd-cm was changed back';
+    else for (const item of stale) await relabel(run, item);
+
+    if (failure) return { name, state: 'failed', reason: failure };
+    const why = obstacle ?? some([...new Set(left.flatMap(({ ref }) => run.routes.get(keyOf(ref)) ?? []))], 2);
+    if (synced === 0) return { name, state: 'stamped', reason: `not synced: ${why}` };
+    return {
+      name,
+      state: 'synced',
+      reason:
+        synced === items.length
+          ? `${count(synced, 'object')} synced`
+          : `${synced} of ${items.length} objects synced; the rest: ${why}`,
+    };
+  }
+}

@@ -1,0 +1,41 @@
+import { listApps, refreshApps } from '../src/runbook/apps.ts';
+import { decideHolds, reportHolds, windowFor } from '../src/runbook/holding.ts';
+import { editWindows, listProjects, managedProjects, projectTiers, wakeApps } from '../src/runbook/projects.ts';
+import { refreshSettings } from '../src/runbook/site.ts';
+import type { Step } from '../src/runbook/step.ts';
+import { count } from '../src/runbook/ui.ts';
+import { isOurs } from '../src/tracking/windows.ts';
+
+export const thaw: Step = {
+  about: 'Lift the freeze, leaving a hold on each app whose auto-sync would act only because of the flip.',
+  async perform(run) {
+    const { checkpoint } = run;
+    const [{ apps }, projects] = await Promise.all([listApps(run), listProjects(run), refreshSettings(run)]);
+    const holds = await decideHolds(run, apps, projects);
+
+    const thawed = new Set<string>();
+    for (const tier of projectTiers(run, projects, apps)) {
+      // A manager must have seen our window leave its projects, or it would sync over that once it is free.
+      const managers = apps.filter(
+        (app) => tier.includes(app.project) && managedProjects(run, app).some((name) => thawed.has(name)),
+      );
+      await refreshApps(run, managers);
+      await run.each(tier, async (name) => {
+        const held = [...holds].filter(([app]) => app.project === name);
+        const windows = held.map(([app, reason]) => windowFor(run, app, reason, apps, projects));
+        // One patch swaps the freeze for the holds, so that no held app is free for a moment.
+        await editWindows(run, name, (present) => [...present.filter((window) => !isOurs(window)), ...windows]);
+        thawed.add(name);
+      });
+    }
+    checkpoint.stage = run.undone ? 'before-flip' : 'thawed';
+    checkpoint.baseline = undefined;
+    run.report('freeze', []);
+    await reportHolds(run);
+    await wakeApps(
+      run,
+      apps.filter((app) => !holds.has(app)),
+    );
+    return { summary: `${count(projects.length, 'project')} thawed, ${count(holds.size, 'app')} held` };
+  },
+};

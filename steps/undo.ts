@@ -1,0 +1,20 @@
+import { refreshApps } from '../src/runbook/apps.ts';
+import { writeSettings } from '../src/runbook/settings.ts';
+import type { Step } from '../src/runbook/step.ts';
+import { needsFlip } from '../src/tracking/settings.ts';
+
+/** Long enough for the controller to see argocd-cm before it sees a refresh. */
+const SETTLE_MS = 1000;
+
+export const undo: Step = {
+  about: 'Put the tracking method back, because the review found a blocker. No label has been touched.',
+  async perform(run) {
+    const { origin } = run.checkpoint;
+    run.undone = true;
+    if (!needsFlip(run.site.settings, origin)) return { summary: 'there was no flip to undo' };
+    await writeSettings(run, origin);
+    await run.ports.clock.sleep(SETTLE_MS, run.signal);
+    await refreshApps(run, run.inventory.apps, 'apps refreshed');
+    return { summary: `back to ${origin.method}; the stamps stay, and do no harm` };
+  },
+};
