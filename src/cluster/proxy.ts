@@ -62,7 +62,10 @@ export class KubectlProxy {
           // The proxy itself may be what hangs.
           void running.child.stop();
         });
-        call.end(body === undefined ? undefined : JSON.stringify(body));
+        const text = body === undefined ? '' : JSON.stringify(body);
+        // Node.js frames the body of a DELETE only when it is given the length.
+        if (text) call.setHeader('content-length', Buffer.byteLength(text));
+        call.end(text);
       });
     } catch (error) {
       throw new RetrackError(

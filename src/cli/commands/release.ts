@@ -53,7 +53,7 @@ export async function releaseWindows(run: Run, wanted: string[] | 'all'): Promis
     .join(' and ');
   const agreed = await confirm(run.ui, `Lift ${what}?`, {
     briefing: [
-      `In ${hub.context}/${hub.namespace}, once ${what} is lifted:`,
+      `In ${hub.context}/${hub.namespace}, without ${what}:`,
       ...(freed.length > 0 ? freed.map(consequence) : ['  auto-sync has nothing to do']),
     ],
   });
