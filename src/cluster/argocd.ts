@@ -23,7 +23,7 @@ const FAILURES: [RegExp, Fault, string][] = [
     LOG_IN,
   ],
   [
-    /another operation is already|has been modified|blocked by sync window|auto-sync currently|is deleting/i,
+    /another operation is already|has been modified|blocked by sync window|auto-sync currently|is deleting|failed to patch Secret/i,
     'conflict',
     TRY_AGAIN,
   ],

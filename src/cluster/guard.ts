@@ -41,7 +41,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
   let quietUntil = 0;
   return async (call, { patienceMs = Infinity } = {}) => {
     const started = clock.now();
-    for (let pause = 200; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    for (let tries = 1; ; tries++) {
       if (quietUntil > clock.now()) await clock.sleep(quietUntil - clock.now(), rules.signal);
       rules.signal.throwIfAborted();
       try {
@@ -52,8 +52,10 @@ function caller({ clock }: Ports, rules: Rules): Caller {
         rules.signal.throwIfAborted();
         if (!hasFault(error, 'transient')) throw error;
         // A server that has never answered is more likely a wrong address than a passing fault.
-        answered ||= error.retryAfterMs !== undefined;
-        const deadline = started + Math.min(rules.timeoutMs, patienceMs, answered ? Infinity : FIRST_CONTACT_MS);
+        const patience =
+          error.retryAfterMs === undefined ? Math.min(patienceMs, answered ? Infinity : FIRST_CONTACT_MS) : Infinity;
+        const deadline = started + Math.min(rules.timeoutMs, tries === 1 ? Infinity : patience);
+        const pause = Math.min(100 * 2 ** tries, LONGEST_PAUSE_MS);
         const wait = error.retryAfterMs ?? pause * (0.5 + Math.random() / 2);
         if (clock.now() + wait > deadline) throw error;
         rules.onRetry(error);

@@ -1,4 +1,4 @@
-import { RetrackError } from '../errors.ts';
+import { hasFault, RetrackError } from '../errors.ts';
 import { finding } from '../findings/catalogue.ts';
 import { type App, isBusy, isInGit, resourceRef, sameSources } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
@@ -112,6 +112,8 @@ class AppSync {
     const { run, app, report } = this;
     let sent: { request: Request; before: Map<LiveItem, KubeObject> } | undefined;
     return run.despiteConflicts(async () => {
+      // The app is read last, so that the patch that is conditional on it follows at once.
+      const objects = await readObjects(run, members);
       const application = await readApplication(run, app);
       // The request may have got through although its answer was lost.
       if (application && sent && ourWave(run, application) === wave) return sent;
@@ -122,7 +124,8 @@ class AppSync {
       const now = toApp(run, application);
       const still = wavesOf(run, now, members).flatMap(([, items]) => items);
       const before = new Map<LiveItem, KubeObject>();
-      for (const [item, live] of await readObjects(run, still)) {
+      for (const item of still) {
+        const live = objects.get(item);
         const obstacle = this.#applyObstacle(item, live, now);
         if (obstacle) run.routes.set(keyOf(item.ref), obstacle);
         else if (live) before.set(item, live);
@@ -130,8 +133,15 @@ class AppSync {
       if (before.size === 0) return undefined;
       const resources = [...before.keys()].map(({ ref: { cluster, ...resource } }) => resource);
       sent = { request: { wave, resources, alone }, before };
-      await startOperation(run, now, application, sent.request);
-      return sent;
+      try {
+        await startOperation(run, now, application, sent.request);
+        return sent;
+      } catch (error) {
+        // Argo CD says "permission denied" of an app that is not there.
+        if (!hasFault(error, 'missing', 'forbidden') || (await readApplication(run, app))) throw error;
+        report.obstacle = 'it was deleted';
+        return undefined;
+      }
     });
   }
 

@@ -51,7 +51,7 @@ suite('argoCd', 'limited access', () => {
 
     const result = await exits(3, lab, ['run', '--yes'], { env: { KUBECONFIG: lab.kubeconfig({ only: ['lab'] }) } });
 
-    expect(findings(result, 'scan-gap')).not.toEqual([]);
+    expect(findings(result, 'spoke-through-argocd')).not.toEqual([]);
     expect(objectStates(result)['remote:ConfigMap/spoke/settings']).toBe('migrated');
     expect(judge(before, await lab.settle())).toEqual([]);
   });

@@ -10,5 +10,5 @@ export function recordFixture(scenario, snapshotFile, name, content) {
   const folder = join(import.meta.dirname, '../fixtures/real', argoVersion, scenario);
   mkdirSync(folder, { recursive: true });
   copyFileSync(snapshotFile, join(folder, 'snapshot.json'));
-  writeFileSync(join(folder, name), `${JSON.stringify(content, null, 2)}\n`);
+  writeFileSync(join(folder, name), `${JSON.stringify(content)}\n`);
 }

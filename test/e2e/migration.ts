@@ -23,7 +23,7 @@ const stateFiles = (lab) =>
     .map((entry) => entry.name);
 
 /** Takes a snapshot, rehearses live and on the snapshot, and then runs the command for real. */
-export async function rehearseAndRun(lab, name, { command = 'run', args = [] } = {}) {
+export async function rehearseAndRun(lab, name, { command = 'run', args = [], random = [] } = {}) {
   const before = await lab.settle();
   const filesBefore = stateFiles(lab);
   const file = join(mkdtempSync(join(lab.dir, 'snapshot-')), 'snapshot.json');
@@ -39,6 +39,7 @@ export async function rehearseAndRun(lab, name, { command = 'run', args = [] } =
     recordFixture(name, file, 'outcome.json', {
       args: [command, ...args],
       exitCode: result.exitCode,
+      random,
       ...outcomeOf(result),
     });
   }

@@ -65,6 +65,8 @@ export function createApi(server, token) {
   return {
     server,
     send,
+    pathOf,
+    kinds: () => [...kinds.keys()].filter((kind) => !UNLISTED.has(kind)),
     list,
     create,
     close: () => agent.destroy(),

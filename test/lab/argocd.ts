@@ -13,8 +13,6 @@ export async function startArgoCd(
   { dir, bin, env, processes },
   { binary = process.env.ARGOCD_BIN, controller = true },
 ) {
-  if (!binary) throw new Error('ARGOCD_BIN is not set');
-
   const argocd = join(bin, 'argocd');
   rmSync(argocd, { force: true });
   symlinkSync(resolve(binary), argocd);

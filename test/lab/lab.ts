@@ -4,9 +4,11 @@ import { delimiter, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { project } from '../scenarios/manifests.ts';
+import { startStandIn } from '../stand-in/stand-in.ts';
 import { idOf } from './api.ts';
 import { appHandle, deploy } from './apps.ts';
 import { startArgoCd } from './argocd.ts';
+import { hasArgoCd } from './available.ts';
 import { startCli } from './cli.ts';
 import { createRepository } from './git.ts';
 import { install, METHOD, PART_OF, SETTINGS, settingsData } from './installation.ts';
@@ -40,7 +42,7 @@ export const versionsOf = (state) =>
   );
 
 /**
- * Starts a throwaway control plane with Argo CD.
+ * Starts a throwaway control plane with Argo CD, or with the stand-in where ARGOCD_BIN is not set.
  *
  * - `method`, `labelKey`, `settings`: what argocd-cm holds. An empty string leaves a key unset.
  * - `remote`: add a second cluster, known to Argo CD and to the kubeconfig as `remote`.
@@ -58,6 +60,7 @@ export async function startLab(options = {}) {
 
   async function stop() {
     kubelet?.close();
+    if (!hasArgoCd) await argoCd?.stop();
     for (const api of Object.values(kubernetes?.apis ?? {})) api.close();
     await processes.stopAll();
     if (!process.env.LAB_KEEP) rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
@@ -66,7 +69,9 @@ export async function startLab(options = {}) {
   /** Starts Argo CD anew, from another binary if one is given. The clusters stay as they are. */
   async function restartArgoCd(binary = options.binary) {
     await argoCd?.stop();
-    argoCd = await startArgoCd(sandbox, { ...options, binary });
+    argoCd = hasArgoCd
+      ? await startArgoCd(sandbox, { ...options, binary })
+      : await startStandIn({ ...sandbox, ...kubernetes });
     Object.assign(env, argoCd.env);
   }
 

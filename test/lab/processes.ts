@@ -74,16 +74,25 @@ export function createProcesses(logFolder) {
     }
   }
 
+  /** Like a kubelet, it restarts what crashes. Argo CD 3.5.1's controller can, if argocd-cm changes just after a CRD is added. */
+  function start(name, program, args, env) {
+    const log = openSync(join(logFolder, name), 'a');
+    const child = spawn(program, args.map(String), {
+      env,
+      cwd: logFolder,
+      detached: true,
+      stdio: ['ignore', log, log],
+    });
+    closeSync(log);
+    children.set(name, child);
+    child.once('exit', () => setTimeout(() => children.get(name) === child && start(name, program, args, env), 500));
+  }
+
   return {
     stop,
     adopt: (name, child) => children.set(name, child),
     log: (name) => readFileSync(join(logFolder, name), 'utf8'),
-    start(name, program, args, env) {
-      const log = openSync(join(logFolder, name), 'a');
-      const options = { env, cwd: logFolder, detached: true };
-      children.set(name, spawn(program, args.map(String), { ...options, stdio: ['ignore', log, log] }));
-      closeSync(log);
-    },
+    start,
     async stopAll() {
       await stop(...[...children.keys()].reverse());
       process.off('exit', killAll).off('SIGINT', die).off('SIGTERM', die);

@@ -1,0 +1,99 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import pMap from 'p-map';
+import { startLab } from '../lab/lab.ts';
+import { application, configMap, deployment, namespace, object } from '../scenarios/manifests.ts';
+import { asApplied, createAsArgo, range, ratio, row, timed } from './seed.ts';
+
+const APPS = Number(process.env.BENCH_SCALE_APPS ?? 5000);
+const NAMESPACES = 100;
+const METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+
+function manifestsOf(app, home) {
+  const own = { namespace: home, labels: { app } };
+  const data = { 'app.properties': 'setting=value\n'.repeat(20) };
+  const { spec } = deployment(app, 0);
+  return [
+    object('apps/v1', 'StatefulSet', app, { spec }, own),
+    object('v1', 'Service', app, { spec: { clusterIP: 'None', selector: { app } } }, own),
+    ...range(2).map((number) => object('v1', 'ServiceAccount', `${app}-${number}`, {}, own)),
+    ...range(2).map((number) => object('v1', 'Secret', `${app}-${number}`, { data: { key: 'dmFsdWU=' } }, own)),
+    ...range(14).map((number) => configMap(`${app}-${number}`, data, own)),
+  ];
+}
+
+/** `audit` and `verify` against the bare listing, at a tenth of the size and then at the whole. No controller runs. */
+export async function scale() {
+  const lab = await startLab({ controller: false });
+  try {
+    await lab.processes.stop('controllers-lab');
+    for (const number of range(NAMESPACES)) await lab.api.create(namespace(`team${number}`));
+    await seed(lab, range(APPS / 10));
+    const tenth = await measure(lab, APPS / 10);
+    await seed(lab, range(APPS * 0.9, APPS / 10));
+    const whole = await measure(lab, APPS);
+    for (const command of ['audit', 'verify']) {
+      ratio(`${command} / bare listing`, whole[command].seconds / whole[command].bare, 3);
+      row(`${command}, peak memory in MB`, whole[command].megabytes.toFixed(0), 512, whole[command].megabytes);
+      ratio(`${command}, time at the whole / at a tenth`, whole[command].seconds / tenth[command].seconds, 10);
+      ratio(`${command}, memory at the whole / at a tenth`, whole[command].megabytes / tenth[command].megabytes, 10);
+    }
+    if (process.env.BENCH_HOLD) await holdOpen(lab);
+  } finally {
+    await lab.stop();
+  }
+}
+
+/** For profiling: keeps the filled cluster up until Enter, and says how to reach it. */
+async function holdOpen(lab) {
+  console.log(`Holding the lab open. Its environment: ${JSON.stringify(lab.env)}`);
+  await new Promise((resolve) => process.stdin.once('data', resolve));
+  process.stdin.pause();
+}
+
+function seed(lab, numbers) {
+  const create = async (number) => {
+    const [app, home] = [`app-${number}`, `team${number % NAMESPACES}`];
+    const manifests = manifestsOf(app, home);
+    for (const manifest of manifests) await createAsArgo(lab.api, asApplied(manifest, app));
+    const resources = manifests.map(({ apiVersion, kind, metadata }) => ({
+      ...(apiVersion === 'apps/v1' && { group: 'apps' }),
+      ...{ version: 'v1', kind, namespace: home, name: metadata.name, status: 'Synced' },
+    }));
+    const status = { controllerNamespace: 'argocd', sync: { status: 'Synced', revision: 'f'.repeat(40) }, resources };
+    await lab.api.create({ ...application(app, 'file:///unused', { into: home }), status });
+  };
+  return pMap(numbers, create, { concurrency: 16 });
+}
+
+async function measure(lab, apps) {
+  const results = {};
+  const peakFile = join(lab.dir, 'peak');
+  const reportPeak = `import{writeFileSync as w}from'node:fs';process.on('exit',()=>w('${peakFile}',''+process.resourceUsage().maxRSS))`;
+  const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reportPeak)}` };
+  for (const command of ['audit', 'verify']) {
+    const { seconds: bare } = await timed(() => listEverything(lab.api, command === 'audit'));
+    const { seconds, value } = await timed(() => lab.cli([command], { env }));
+    if (value.json?.objects.length !== apps * 20)
+      throw new Error(`${command} did not see every object:\n${value.stderr}`);
+    const megabytes = Number(readFileSync(peakFile, 'utf8')) / 1024;
+    results[command] = { seconds, bare, megabytes };
+    row(
+      `${command}, ${apps} apps`,
+      `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB; bare listing ${bare.toFixed(1)} s`,
+    );
+  }
+  return results;
+}
+
+/** Pages through every kind straight from the API server, and parses each page only to throw it away. */
+async function listEverything(api, bodies) {
+  for (const kind of api.kinds()) {
+    const whole = kind === 'Application' || (bodies && !['Secret', 'CustomResourceDefinition'].includes(kind));
+    let token = '';
+    do {
+      const path = `${await api.pathOf(kind)}?limit=500&continue=${encodeURIComponent(token)}`;
+      token = (await api.send('GET', path, undefined, whole ? {} : { accept: METADATA })).metadata.continue;
+    } while (token);
+  }
+}

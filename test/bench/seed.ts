@@ -1,0 +1,30 @@
+import { LABEL_KEY } from '../lab/installation.ts';
+
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** A manifest as Argo CD leaves it under label tracking. Writing that directly saves minutes of syncing. */
+export function asApplied(manifest, app) {
+  const metadata = { ...manifest.metadata, labels: { ...manifest.metadata.labels, [LABEL_KEY]: app }, annotations: {} };
+  const applied = JSON.stringify({ ...manifest, metadata });
+  return { ...manifest, metadata: { ...metadata, annotations: { [LAST_APPLIED]: applied } } };
+}
+
+export async function createAsArgo(api, object) {
+  const path = await api.pathOf(`${object.kind}/${object.metadata.namespace}`);
+  return api.send('POST', `${path}?fieldManager=argocd-controller`, object);
+}
+
+export async function timed(work) {
+  const start = performance.now();
+  const value = await work();
+  return { seconds: (performance.now() - start) / 1000, value };
+}
+
+export const range = (length, from = 0) => Array.from({ length }, (_, index) => from + index);
+
+export function row(what, figure, target = undefined, value = undefined) {
+  const verdict = target === undefined ? '' : `  (target ${target}: ${value <= target ? 'met' : 'MISSED'})`;
+  console.log(`${what.padEnd(58)} ${figure}${verdict}`);
+}
+
+export const ratio = (what, value, target) => row(what, value.toFixed(2), target, value);

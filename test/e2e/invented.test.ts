@@ -1,0 +1,134 @@
+import { renameSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { LABEL_KEY } from '../lab/installation.ts';
+import { suite, useLab } from '../lab/suite.ts';
+import { TRACKING_ID } from '../oracle/tracked.ts';
+import { rewriteImages } from '../scenarios/admission.ts';
+import { randomChart } from '../scenarios/charts.ts';
+import * as invented from '../scenarios/invented.ts';
+import { configMap, deployment, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
+import { appStates, blockers, exits, expectExit, ourWindows, trackingId } from './results.ts';
+
+const QUICKLY = ['--yes', '--timeout', '15s'];
+
+suite('argoCd', 'odd installations', () => {
+  const lab = useLab();
+
+  describe('an ordinary run', () => {
+    let result;
+    beforeAll(async () => {
+      const { twoVersions, droppedField, statusInGit, nullLabels, absentNamespace } = invented;
+      await Promise.all([twoVersions, droppedField, statusInGit, nullLabels, absentNamespace].map((arm) => arm(lab)));
+      await lab.api.ensure(namespace('theirs'));
+      const theirs = configMap('cache', undefined, {
+        labels: { [LABEL_KEY]: 'status' },
+        annotations: { [TRACKING_ID]: 'their-app:/ConfigMap:theirs/cache' },
+      });
+      await lab.api.send('POST', '/api/v1/namespaces/theirs/configmaps?fieldManager=argocd-controller', theirs);
+      await lab.refreshAll();
+      result = await lab.cli(['run', ...QUICKLY]);
+    });
+
+    it('exits 0', () => void expectExit(result, 0));
+
+    it('keeps a field that only the API version in Git has', async () => {
+      const { spec } = await lab.api.send('GET', '/apis/example.com/v1alpha1/namespaces/versions/gadgets/old');
+      expect(spec).toEqual({ size: 'large', legacy: 'kept' });
+    });
+
+    it('does not deploy a commit that the server-side diff hides', async () => {
+      expect((await lab.get('ConfigMap/dropped/settings')).data).toHaveProperty('dropped');
+    });
+
+    it('does not reset a status that Git declares', async () => {
+      expect((await lab.get('Backup/status/once')).status).toEqual({ phase: 'Completed' });
+    });
+
+    it("keeps others' labels where the manifest's are null", async () => {
+      expect((await lab.get('ConfigMap/null-labels/settings')).metadata.labels).toHaveProperty('team');
+    });
+
+    it('creates no namespace', async () => {
+      expect(await lab.get('Namespace//absent')).toBeUndefined();
+    });
+
+    it('leaves the id that an Argo CD on another cluster wrote', async () => {
+      expect(trackingId(await lab.get('ConfigMap/theirs/cache'))).toBe('their-app:/ConfigMap:theirs/cache');
+    });
+  });
+
+  it.each([
+    ['a managed namespace that is tracked', invented.trackedManagedNamespace],
+    ['an app that is stuck in deletion', invented.stuckInDeletion],
+    ['an app that the controller no longer watches', invented.noLongerWatched],
+    ['a manifest with a control character', invented.controlCharacter],
+  ])('migrates the rest and thaws, despite %s', async (_title, arm) => {
+    await lab.reset();
+    await Promise.all([arm(lab), lab.deploy('plain', [configMap('settings')])]);
+    const result = await lab.cli(['run', ...QUICKLY]);
+    expect(await ourWindows(lab), result.stderr + result.json?.error?.message).toEqual([]);
+    expect(appStates(result)['argocd/plain']).toBe('synced');
+  });
+
+  it('keeps the password of an app that fails to render just after the flip', async () => {
+    await lab.reset();
+    const app = await lab.deploy('flaky', randomChart(), { syncPolicy: SELF_HEAL });
+    const { data } = await lab.get('Secret/flaky/password');
+    const folder = fileURLToPath(app.url);
+    await exits(2, lab, ['run', ...QUICKLY, '--until', 'flip']);
+    renameSync(folder, `${folder}-away`);
+    await lab.cli(['resume', ...QUICKLY]);
+    renameSync(`${folder}-away`, folder);
+    await app.refresh('hard');
+    await lab.settle();
+    expect((await lab.get('Secret/flaky/password')).data).toEqual(data);
+  });
+
+  it('blocks on a webhook that would change more than the label', async () => {
+    await lab.reset({ method: 'annotation+label' });
+    await lab.deploy('mutated', [deployment('web', 0, { labels: { tier: 'web' } })]);
+    const server = await rewriteImages(lab, 'Deployment/mutated/web');
+    onTestFinished(() => void server.close());
+    const { spec } = await lab.get('Deployment/mutated/web');
+    const result = await lab.cli(['run', ...QUICKLY, '--to', 'annotation']);
+    expect((await lab.get('Deployment/mutated/web')).spec).toEqual(spec);
+    expect(blockers(result)).not.toEqual([]);
+  });
+
+  it('blocks on a policy that requires the label', async () => {
+    await lab.reset();
+    const manifests = [configMap('settings', undefined, { labels: { tier: 'web' } })];
+    await lab.deploy('required', manifests, { metadata: invented.SERVER_SIDE_DIFF });
+    await invented.requireLabel(lab, 'required');
+    const result = await exits(2, lab, ['run', ...QUICKLY]);
+    expect(await ourWindows(lab), result.stderr).toEqual([]);
+    expect(blockers(result)).not.toEqual([]);
+  });
+
+  it('does not flip under an operation that is still applying', async () => {
+    await lab.reset();
+    const app = await lab.deploy('slow', [configMap('settings')]);
+    const webhook = await invented.delayCreation(lab, 'slow');
+    onTestFinished(webhook.close);
+    await app.commit([configMap('settings'), configMap('late')]);
+    await app.startSync();
+    await webhook.reached;
+    const run = await lab.start(['run', '--yes', '--timeout', '8s', '--until', 'thaw']);
+    await Promise.race([run.printed(/\[review\] started/), sleep(22_000)]);
+    webhook.release();
+    await run.result;
+    await lab.settle();
+    const late = await lab.get('ConfigMap/slow/late');
+    expect((await lab.method()) === 'label' || trackingId(late) !== undefined).toBe(true);
+  });
+
+  it('leaves a project with two holds open to edits through Argo CD', async () => {
+    await lab.reset();
+    await Promise.all(['one', 'two'].map((name) => lab.deploy(name, randomChart(), { syncPolicy: SELF_HEAL })));
+    await exits(2, lab, ['run', ...QUICKLY]);
+    expect(await ourWindows(lab)).toHaveLength(2);
+    await lab.argocd(['proj', 'set', 'default', '--description', 'Edited']);
+  });
+});

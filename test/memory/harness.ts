@@ -1,0 +1,102 @@
+import { execute } from '../../src/machine/execute.ts';
+import { memoryStore } from '../../src/machine/store.ts';
+import { capture } from '../../src/rehearsal/capture.ts';
+import { memoryPorts } from '../../src/rehearsal/memory.ts';
+import { rehearse } from '../../src/rehearsal/rehearse.ts';
+import { World } from '../../src/rehearsal/world.ts';
+import { conclude } from '../../src/report/conclude.ts';
+import { Run } from '../../src/runbook/run.ts';
+import { NO_PROGRESS } from '../../src/runbook/ui.ts';
+
+export const DEFAULTS = { concurrency: 4, timeoutMs: 60_000 };
+
+/** An operator who says yes, unless `answer` says otherwise. */
+export const quietUi = (answer = undefined) => ({
+  step: async (_name, work) => void (await work(NO_PROGRESS)),
+  ask: async (question) => answer?.(question) ?? question.assumed ?? question.cautious,
+  detail() {},
+});
+
+const WRITES = ['patch', 'create', 'remove', 'sync', 'patchResource'];
+
+/** The same ports, with every call going through `intercept({ name, args, writes }, proceed)`. */
+function intercepted(ports, intercept) {
+  const wrap = (port) =>
+    Object.fromEntries(
+      Object.entries(port).map(([name, method]) => {
+        const call = (...args) =>
+          intercept({ name, args, writes: WRITES.includes(name) && !args[2]?.dryRun }, () => method(...args));
+        return [name, typeof method === 'function' ? async (...args) => call(...args) : method];
+      }),
+    );
+  return {
+    ...ports,
+    ...wrap({ kubeconfig: ports.kubeconfig }),
+    kube: (context) => wrap(ports.kube(context)),
+    probe: (context) => wrap(ports.probe(context)),
+    argo: (...where) => wrap(ports.argo(...where)),
+  };
+}
+
+/** An installation in memory that outlives its runs, as a cluster does, with one operator's state folder. */
+export function inMemory(world) {
+  const ports = memoryPorts(world);
+  const store = memoryStore();
+  const begin = (intent, { intercept, answer, signal, store: own = store, ...options } = {}) => {
+    const surroundings = { ui: quietUi(answer), signal: signal ?? new AbortController().signal, openStore: () => own };
+    const run = new Run(
+      { intent, ...DEFAULTS, ...options },
+      {
+        ...surroundings,
+        ports: intercept ? intercepted(ports, (call, proceed) => intercept({ ...call, run }, proceed)) : ports,
+      },
+    );
+    return run;
+  };
+  const find = (id) => {
+    const [kind, namespace, name] = id.split('/');
+    return world
+      .all(world.hub)
+      .find(
+        ({ metadata, ...object }) =>
+          object.kind === kind && (metadata.namespace ?? '') === namespace && metadata.name === name,
+      );
+  };
+  return {
+    world,
+    store,
+    ports,
+    begin,
+    argo: ports.controller,
+    get: find,
+    method: () => world.settings.method,
+    windows: (project = 'default') => find(`AppProject/argocd/${project}`).spec.syncWindows ?? [],
+    /** Every object by cluster, as the judge takes them. */
+    state: () =>
+      Object.fromEntries(
+        world.state.clusters.map(({ name }) => [name, world.all(name).filter(({ kind }) => kind !== 'Lease')]),
+      ),
+    clone: () => inMemory(new World(structuredClone(world.toState()))),
+    snapshot: async () => JSON.parse(JSON.stringify(await capture(begin('snapshot')))),
+    async perform(intent, options = {}) {
+      const run = begin(intent, options);
+      const mode = ['audit', 'verify'].includes(intent) ? intent : 'migrate';
+      return conclude(intent, run, await execute(run, { mode, until: options.until }));
+    },
+  };
+}
+
+export function rehearseOn(snapshot, intent = 'run', options = {}) {
+  const signal = new AbortController().signal;
+  return rehearse({
+    command: 'rehearse',
+    snapshot,
+    options: { intent, ...DEFAULTS, ...options },
+    ui: quietUi(),
+    signal,
+  });
+}
+
+export const codesOf = (result) => [...new Set(result.findings.map(({ code }) => code))];
+export const appStates = (result) =>
+  Object.fromEntries(result.apps.map(({ name, state }) => [name.replace('argocd/', ''), state]));

@@ -1,0 +1,77 @@
+import { describe, expect, it } from 'vitest';
+import { Interrupted } from '../../src/errors.ts';
+import { everyRoute } from '../memory/estates.ts';
+import { endState, finish, unbroken, watchTracking } from './promises.ts';
+
+async function migrated() {
+  const site = everyRoute();
+  await site.perform('run');
+  return site.clone();
+}
+
+describe.each([
+  ['run', everyRoute],
+  ['rollback', migrated],
+])('%s, killed', (intent, prepare) => {
+  it.each(['before', 'after'])('%s each external call, resumes to the end of an unbroken one', async (moment) => {
+    const start = await prepare();
+    const { end, calls } = await unbroken(start, intent);
+
+    for (let victim = 0; victim < calls.length; victim++) {
+      const site = start.clone();
+      const untracked = watchTracking(site);
+      const lapses = [];
+      const watched = async ({ writes }, proceed) => {
+        const answer = await proceed();
+        if (writes) lapses.push(...untracked());
+        return answer;
+      };
+      // A dead process reaches neither the cluster nor its disk again.
+      let [seen, dead] = [0, false];
+      const store = { ...site.store };
+      for (const name of ['save', 'append']) store[name] = (...args) => dead || site.store[name](...args);
+      const intercept = async (call, proceed) => {
+        const isVictim = seen++ === victim;
+        if (dead || (dead = isVictim && moment === 'before')) throw new Error('killed');
+        const answer = await watched(call, proceed);
+        if ((dead ||= isVictim)) throw new Error('killed');
+        return answer;
+      };
+      await site.perform(intent, { intercept, store });
+      expect(dead).toBe(true);
+      // The controller has all the time it wants before anyone resumes.
+      site.argo.refreshAll();
+      lapses.push(...untracked());
+
+      const result = await finish(site, intent, { intercept: watched });
+
+      const where = `call ${victim}, ${calls[victim].name}`;
+      expect(lapses, where).toEqual([]);
+      expect(endState(site, result), where).toEqual(end);
+    }
+    console.info(`${intent}: ${calls.length} kills ${moment} a call, none lost`);
+  });
+});
+
+it('leaves no freeze unmentioned on Ctrl-C at any call, and lifts it before the flip', async () => {
+  const start = everyRoute();
+  const { end, calls } = await unbroken(start, 'run');
+  for (let victim = 0; victim < calls.length; victim++) {
+    const site = start.clone();
+    const interruption = new AbortController();
+    let seen = 0;
+    const intercept = (_call, proceed) => (seen++ === victim && interruption.abort(new Interrupted()), proceed());
+
+    const result = await site.perform('run', { intercept, signal: interruption.signal });
+
+    const frozen = site.windows().some(({ applications }) => applications.includes('argocd-retrack:freeze'));
+    expect(
+      result.findings.some(({ code }) => code === 'freeze-left'),
+      `call ${victim}`,
+    ).toBe(frozen);
+    expect(frozen && site.method() === 'label', `call ${victim}`).toBe(false);
+    expect(site.get('Lease/argocd/argocd-retrack'), `call ${victim}`).toBeUndefined();
+    expect(endState(site, await finish(site, 'run')), `call ${victim}`).toEqual(end);
+  }
+  console.info(`run: ${calls.length} interrupts, none lost`);
+});

@@ -1,0 +1,53 @@
+import { expect } from 'vitest';
+import { index, TRACKING_ID, trackedObjects } from '../oracle/tracked.ts';
+
+const LABEL_KEY = 'argocd.argoproj.io/instance';
+
+/** Returns a function that lists which of the objects tracked now have lost the mark that Argo CD goes by. */
+export function watchTracking(site) {
+  const tracked = trackedObjects(site.state(), { labelKey: LABEL_KEY, namespace: 'argocd' });
+  expect(tracked.size).toBeGreaterThan(0);
+  return () => {
+    const objects = index(site.state());
+    const untracked = [...tracked].filter(([key, { instance, id }]) => {
+      const { labels, annotations } = objects.get(key)?.object.metadata ?? {};
+      if (!objects.has(key)) return false;
+      return site.method() === 'label' ? labels?.[LABEL_KEY] !== instance : annotations?.[TRACKING_ID] !== id;
+    });
+    return untracked.map(([key]) => key);
+  };
+}
+
+/** All that a run leaves behind, less times, versions and run ids. */
+export function endState(site, result) {
+  const objects = [...index(site.state()).values()].map(({ name, object }) => {
+    const { metadata, status, operation, ...body } = object;
+    const sync =
+      object.kind === 'Application' ? [status.sync.status, status.operationState?.phase, operation] : undefined;
+    return [
+      name,
+      { ...body, uid: metadata.uid, labels: metadata.labels, annotations: { ...metadata.annotations }, sync },
+    ];
+  });
+  const apps = result.apps.map(({ name, state }) => [name, state]);
+  return { objects: Object.fromEntries(objects), apps: Object.fromEntries(apps), exitCode: result.exitCode };
+}
+
+/** Runs a command unbroken, and returns its end state, its external calls and its number of writes to disk. */
+export async function unbroken(start, intent) {
+  const site = start.clone();
+  const calls = [];
+  let saves = 0;
+  const store = { ...site.store };
+  for (const name of ['save', 'append']) store[name] = (...args) => (saves++, site.store[name](...args));
+  const result = await site.perform(intent, { store, intercept: (call, proceed) => (calls.push(call), proceed()) });
+  site.argo.settle();
+  return { end: endState(site, result), calls, saves };
+}
+
+/** Goes on as an operator would: `resume`, or the command itself where it died before it had a checkpoint. */
+export async function finish(site, intent, options = {}) {
+  const result = await site.perform(site.store.load() ? 'resume' : intent, options);
+  site.argo.settle();
+  return result;
+}
