@@ -1,4 +1,5 @@
 // Installations with one odd app, object or policy, which must neither come to harm nor hold up the rest.
+import { EventEmitter, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
@@ -100,15 +101,16 @@ export async function requireLabel(lab, name) {
 
 /** Keeps each creation of a ConfigMap in this namespace waiting until `release` is called. */
 export async function delayCreation(lab, name) {
-  const [reached, released] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
+  const events = new EventEmitter();
+  const [reached, released] = [once(events, 'reached'), once(events, 'released')];
   let calls = 0;
   const read = (file) => readFileSync(join(lab.dir, 'certificates-lab', file));
   const server = createServer({ cert: read('apiserver.crt'), key: read('apiserver.key') }, async (request, reply) => {
     const { apiVersion, kind, request: review } = await json(request);
     calls++;
     if (!review.dryRun) {
-      reached.resolve();
-      await released.promise;
+      events.emit('reached');
+      await released;
     }
     reply.setHeader('content-type', 'application/json');
     reply.end(JSON.stringify({ apiVersion, kind, response: { uid: review.uid, allowed: true } }));
@@ -126,5 +128,5 @@ export async function delayCreation(lab, name) {
   await lab.api.create(admission('ValidatingWebhookConfiguration', name, { webhooks: [webhook] }));
   const probe = () => lab.api.send('POST', `/api/v1/namespaces/${name}/configmaps?dryRun=All`, configMap('probe'));
   await until('the webhook to apply', () => probe().then(() => calls > 0));
-  return { reached: reached.promise, release: () => released.resolve(), close: () => void server.close() };
+  return { reached, release: () => events.emit('released'), close: () => void server.close() };
 }
