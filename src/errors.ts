@@ -1,6 +1,6 @@
 /**
  * What went wrong, as far as callers need to tell. `conflict` and `transient` are worth another try; `refused` is an
- * admission or validation answer about one object; the rest stop at once.
+ * answer about one object or app, such as an admission policy's; the rest stop at once.
  */
 export type Fault = 'conflict' | 'transient' | 'expired' | 'forbidden' | 'refused' | 'missing' | 'terminal';
 

@@ -10,6 +10,7 @@ import { METHOD_KEY, needsFlip } from '../src/tracking/settings.ts';
 /** The blockers that keeping the label removes. */
 const CURED_BY_LABEL = [
   'selector-breaks',
+  'relabel-refused',
   'selector-may-break',
   'legacy-label-key',
   'script-selects-apps',

@@ -1,11 +1,13 @@
 import { isExposed } from '../src/machine/checkpoint.ts';
-import { type AppList, listApps } from '../src/runbook/apps.ts';
+import { RetrackError } from '../src/errors.ts';
+import type { App } from '../src/tracking/app.ts';
+import { type AppList, listApps, requestRefresh, requireController } from '../src/runbook/apps.ts';
 import { isAdopted } from '../src/runbook/marking.ts';
 import { freezeProjects } from '../src/runbook/projects.ts';
 import type { Run } from '../src/runbook/run.ts';
 import { scan } from '../src/runbook/scan.ts';
 import type { Step } from '../src/runbook/step.ts';
-import { count } from '../src/runbook/ui.ts';
+import { count, some } from '../src/runbook/ui.ts';
 import { takeBaseline } from '../src/tracking/holds.ts';
 import { keyOf } from '../src/tracking/object.ts';
 
@@ -16,10 +18,11 @@ export const freeze: Step = {
   async perform(run) {
     const { checkpoint } = run;
     const exposed = isExposed(checkpoint);
-    if (!exposed) await drain(run);
+    if (!exposed) await drain(run, Math.min(DRAIN_MS, run.timeoutMs));
     run.progress.begin('freezing projects');
     const projects = await freezeProjects(run, run.inventory.apps, exposed);
-    run.inventory = await scan(run);
+    await requireController(run, run.inventory.apps);
+    run.inventory = await scan(run, { list: await requireQuiet(run) });
     if (!exposed) checkpoint.baseline = takeBaseline(run.inventory.apps);
     // The operator has accepted that auto-sync may prune an orphan, so giving it back is no reason for a hold.
     for (const item of run.inventory.items.filter((candidate) => isAdopted(run, candidate))) {
@@ -29,13 +32,30 @@ export const freeze: Step = {
   },
 };
 
-/** An operation that outlasts the wait is stopped by the window where it stands, and goes on after the thaw. */
-async function drain(run: Run): Promise<void> {
+const isApplying = (app: App): boolean => app.busy && !app.stalled && !app.paused;
+
+function drain(run: Run, limitMs: number): Promise<AppList | undefined> {
   const quiet = async (): Promise<AppList | undefined> => {
     const list = await listApps(run);
-    const running = list.apps.filter((app) => app.busy && !app.stalled).length;
+    const running = list.apps.filter(isApplying).length;
     if (running > 0) run.progress.begin(`waiting for ${count(running, 'operation')}`);
     return running === 0 ? list : undefined;
   };
-  await run.waitFor('drain', quiet, Math.min(DRAIN_MS, run.timeoutMs));
+  return run.waitFor('drain', quiet, limitMs);
+}
+
+/**
+ * The controller looks at the windows only between the stages of an operation. Until it has reported one as blocked,
+ * that one may still create objects behind our scan. It goes on after the thaw.
+ */
+async function requireQuiet(run: Run): Promise<AppList> {
+  const list = await listApps(run);
+  const running = list.apps.filter(isApplying);
+  await requestRefresh(run, running);
+  const quiet = running.length === 0 ? list : await drain(run, run.timeoutMs);
+  if (quiet) return quiet;
+  throw new RetrackError(
+    `An operation has not stopped for the freeze: ${some(running.map(({ name }) => name))}.`,
+    'Let it finish, or end it with `argocd app terminate-op`. Then resume.',
+  );
 }

@@ -3,6 +3,7 @@ import { finding } from '../src/findings/catalogue.ts';
 import { about, gapFindings, objectFindings } from '../src/findings/objects.ts';
 import { isPastThaw } from '../src/machine/checkpoint.ts';
 import type { Finding } from '../src/report/result.ts';
+import { unmarked } from '../src/runbook/marking.ts';
 import type { Run } from '../src/runbook/run.ts';
 import { scan, trackedItems } from '../src/runbook/scan.ts';
 import type { Step } from '../src/runbook/step.ts';
@@ -19,9 +20,18 @@ export const inventory: Step = {
     const list = run.appList;
     run.appList = undefined;
     run.survey = new Survey(run.site.settings.labelKey);
-    run.inventory = await scan(run, { list, survey: isPastThaw(checkpoint) ? undefined : run.survey });
+    run.inventory = await scan(run, { list, survey: run.survey });
     requireRightClusters(run);
-    run.report('gaps', gapFindings(run));
+    // Past the thaw, an object that has lost its mark, or an orphan now accepted, takes the run through the gate again.
+    if (isPastThaw(checkpoint) && unmarked(run).length > 0) checkpoint.stage = 'before-flip';
+    const gaps = gapFindings(run);
+    run.report('gaps', gaps);
+    // Later scans read metadata alone, so they do not make up for selectors that this one missed.
+    if (!isPastThaw(checkpoint))
+      run.report(
+        'survey-gaps',
+        gaps.filter(({ code }) => code === 'scan-gap'),
+      );
     run.report('objects', [...objectFindings(run), ...nameClashes(run)]);
     if (run.site.settings.method === 'label' && !run.isRollback) run.report('cures', cures(run));
 

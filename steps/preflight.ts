@@ -21,6 +21,7 @@ import { readSite } from '../src/runbook/site.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { freezeFindings } from '../src/runbook/wind-down.ts';
 import type { App } from '../src/tracking/app.ts';
+import type { Resource } from '../src/tracking/application.ts';
 import { isFreeze, type Project, windowsOf } from '../src/tracking/windows.ts';
 
 export const preflight: Step = {
@@ -49,7 +50,7 @@ export const preflight: Step = {
     const [list] = await Promise.all([listApps(run), requireSameInstallation(run, projects)]);
     const { apps } = (run.appList = list);
     await checkContexts(run, apps, Object.values(clusterContexts));
-    run.checkpoint = previous ? resumed(run, previous) : started(run, saved, projects);
+    run.checkpoint = previous ? resumed(run, previous, projects) : started(run, saved, projects);
     resolveChoices(run, apps, previous);
     const missing = await Promise.all([
       writes ? missingToStamp(run, apps) : [],
@@ -89,14 +90,18 @@ async function requireSameInstallation(run: Run, projects: Project[]): Promise<v
 /** A context that was only matched by its address and does not work gives way to Argo CD. One that was named must work. */
 async function checkContexts(run: Run, apps: App[], named: string[]): Promise<void> {
   await run.each(usedClusters(run, apps), async (cluster) => {
-    if (cluster.context === undefined || cluster.context === run.hub.context) return;
     try {
-      await run.ports.kube(cluster.context).time();
+      if (cluster.context !== undefined) return void (await run.ports.kube(cluster.context).time());
     } catch (error) {
-      if (named.includes(cluster.context) || !hasFault(error, 'transient', 'terminal')) throw error;
+      const chosen = [run.hub.context, ...named].includes(cluster.context ?? '');
+      if (chosen || !hasFault(error, 'transient', 'terminal')) throw error;
       run.ui.detail(error.message);
       cluster.context = undefined;
     }
+    const isSynced = ({ status }: Resource): boolean => status === 'Synced';
+    const witness = apps.find((app) => app.cluster === cluster.name && app.resources.some(isSynced));
+    const resource = witness?.resources.find(isSynced);
+    if (witness && resource) cluster.connected &&= await run.site.argo.reaches(witness.name, resource);
   });
 }
 

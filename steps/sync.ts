@@ -3,11 +3,11 @@ import { finding } from '../src/findings/catalogue.ts';
 import type { AppResult } from '../src/report/result.ts';
 import { listApps } from '../src/runbook/apps.ts';
 import { learnApp } from '../src/runbook/manifests.ts';
-import { needsRelabel, relabel } from '../src/runbook/marking.ts';
+import { needsRelabel, relabel, relabellable } from '../src/runbook/marking.ts';
 import { circumstances, listProjects } from '../src/runbook/projects.ts';
 import type { Run } from '../src/runbook/run.ts';
 import { safeSync, type SyncReport, wavesOf } from '../src/runbook/safe-sync.ts';
-import { itemsByApp, type LiveItem, trackedItems } from '../src/runbook/scan.ts';
+import { itemsByApp, type LiveItem } from '../src/runbook/scan.ts';
 import { stillFlipped } from '../src/runbook/settings.ts';
 import { clusterNamed, isReachable } from '../src/runbook/site.ts';
 import type { Step } from '../src/runbook/step.ts';
@@ -67,7 +67,7 @@ class Fleet {
   #failures = 0;
 
   constructor(private readonly run: Run) {
-    this.items = itemsByApp(trackedItems(run).filter(({ state }) => state === 'migrated'));
+    this.items = itemsByApp(relabellable(run));
   }
 
   hasSynced(): boolean {
@@ -95,7 +95,9 @@ class Fleet {
     const { run } = this;
     const { name } = listed;
     const items = this.items.get(name) ?? [];
-    if (items.length === 0) return { name, state: 'stamped', reason: 'it has no live object to mark' };
+    if (items.length === 0) return { name, state: 'stamped', reason: 'it has no live object to sync' };
+    if (run.checkpoint.unreviewed?.includes(name))
+      return { name, state: 'stamped', reason: 'not synced: Argo CD did not compare it after the flip' };
     const skipped: SyncReport = { app: listed, synced: 0, settled: new Set(), obstacle: 'only the canary is synced' };
     const { app, synced, settled, obstacle, failure, harmed } = withSync ? await safeSync(run, listed, items) : skipped;
     if (harmed) {

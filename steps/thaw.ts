@@ -4,7 +4,7 @@ import { editWindows, listProjects, managedProjects, projectTiers, wakeApps } fr
 import { refreshSettings } from '../src/runbook/site.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { count } from '../src/runbook/ui.ts';
-import { isOurs } from '../src/tracking/windows.ts';
+import { isOurs, withHolds } from '../src/tracking/windows.ts';
 
 export const thaw: Step = {
   about: 'Lift the freeze, leaving a hold on each app whose auto-sync would act only because of the flip.',
@@ -24,7 +24,12 @@ export const thaw: Step = {
         const held = [...holds].filter(([app]) => app.project === name);
         const windows = held.map(([app, reason]) => windowFor(run, app, reason, apps, projects));
         // One patch swaps the freeze for the holds, so that no held app is free for a moment.
-        await editWindows(run, name, (present) => [...present.filter((window) => !isOurs(window)), ...windows]);
+        await editWindows(run, name, (present) =>
+          withHolds(
+            present.filter((window) => !isOurs(window)),
+            windows,
+          ),
+        );
         thawed.add(name);
       });
     }

@@ -1,4 +1,7 @@
 import { refreshApps } from '../src/runbook/apps.ts';
+import { lacksLabel } from '../src/runbook/marking.ts';
+import { editMarks } from '../src/runbook/objects.ts';
+import type { Run } from '../src/runbook/run.ts';
 import { writeSettings } from '../src/runbook/settings.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
@@ -7,14 +10,22 @@ import { needsFlip } from '../src/tracking/settings.ts';
 const SETTLE_MS = 1000;
 
 export const undo: Step = {
-  about: 'Put the tracking method back, because the review found a blocker. No label has been touched.',
+  about: 'Put the tracking method back, because the review found a blocker.',
   async perform(run) {
     const { origin } = run.checkpoint;
     run.undone = true;
     if (!needsFlip(run.site.settings, origin)) return { summary: 'there was no flip to undo' };
+    if (origin.method === 'label') await restoreLabels(run);
     await writeSettings(run, origin);
     await run.ports.clock.sleep(SETTLE_MS, run.signal);
     await refreshApps(run, run.inventory.apps, 'apps refreshed');
     return { summary: `back to ${origin.method}; the stamps stay, and do no harm` };
   },
 };
+
+/** An earlier attempt at the review may have relabelled some objects before this one found the blocker. */
+async function restoreLabels(run: Run): Promise<void> {
+  const { labelKey } = run.site.settings;
+  const items = run.inventory.items.filter((item) => lacksLabel(run, item));
+  await run.each(items, (item) => editMarks(run, item, () => ({ labelKey, label: item.app?.instance })));
+}

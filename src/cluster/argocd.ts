@@ -1,8 +1,8 @@
 import { CORE_SCHEMA, loadAll } from 'js-yaml';
 import { z } from 'zod';
-import { type Fault, RetrackError } from '../errors.ts';
+import { type Fault, hasFault, RetrackError } from '../errors.ts';
 import { dig, isRecord, type KubeObject } from '../tracking/object.ts';
-import { patchResourceArguments, syncArguments } from './commands.ts';
+import { patchResourceArguments, resourceArguments, syncArguments } from './commands.ts';
 import type { Argo, CallOptions } from './ports.ts';
 import { runProgram } from './processes.ts';
 
@@ -47,7 +47,7 @@ export function argocdCli({ core, env, timeoutMs }: ArgocdOptions): Argo {
     const result = await runProgram('argocd', core ? [...words, '--core'] : words, { env, timeoutMs, signal });
     if (!result.failed) return result.stdout;
     const said = lastMessage(result.stderr);
-    const [, fault = 'terminal', remedy = TRY_AGAIN] = FAILURES.find(([pattern]) => pattern.test(said)) ?? [];
+    const [, fault = 'refused', remedy = TRY_AGAIN] = FAILURES.find(([pattern]) => pattern.test(said)) ?? [];
     const what = remedy === LOG_IN ? 'argocd is not logged in' : `\`argocd ${words.slice(0, 3).join(' ')}\` failed`;
     throw new RetrackError(`${what}: ${said}`, remedy, fault);
   };
@@ -83,6 +83,18 @@ export function argocdCli({ core, env, timeoutMs }: ArgocdOptions): Argo {
         (text) => loadAll(text, null, { schema: CORE_SCHEMA }).filter(isObject),
         options,
       ),
+    async reaches(app, resource, options) {
+      try {
+        // The one command that fetches a live object in every version, and changes nothing.
+        await run(['app', 'actions', 'list', app, ...resourceArguments(resource)], options);
+        return true;
+      } catch (error) {
+        // "Unavailable" is about the way to Argo CD itself; any other failure to connect is about the way beyond it.
+        if (hasFault(error, 'transient') && !error.message.includes('code = Unavailable')) return false;
+        if (hasFault(error, 'missing', 'forbidden', 'refused')) return true;
+        throw error;
+      }
+    },
     sync: async (app, request) => void (await run(syncArguments(app, request))),
     patchResource: async (app, resource, patch) =>
       void (await run(patchResourceArguments(app, resource, JSON.stringify(patch)))),

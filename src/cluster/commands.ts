@@ -40,10 +40,19 @@ export function syncArguments(app: string, { revision, resources, info }: SyncRe
   return ['app', 'sync', app, ...flags, ...names.map((name) => `--resource=${name}`)];
 }
 
+export function resourceArguments({ group = '', kind, namespace = '', name }: ResourceName): string[] {
+  return [`--group=${group}`, `--kind=${kind}`, `--namespace=${namespace}`, `--resource-name=${name}`];
+}
+
 export function patchResourceArguments(app: string, resource: ResourceName, patch: string): string[] {
-  const { group = '', kind, namespace = '', name } = resource;
-  const object = [`--group=${group}`, `--kind=${kind}`, `--namespace=${namespace}`, `--resource-name=${name}`];
-  return ['app', 'patch-resource', app, ...object, '--patch-type=application/merge-patch+json', `--patch=${patch}`];
+  return [
+    'app',
+    'patch-resource',
+    app,
+    ...resourceArguments(resource),
+    '--patch-type=application/merge-patch+json',
+    `--patch=${patch}`,
+  ];
 }
 
 /** JSON with the fields that can hold secrets left out. */

@@ -110,6 +110,7 @@ function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
     clusters: (options) => call((signal) => argo.clusters({ signal }), options),
     can: (action, scope, options) => call((signal) => argo.can(action, scope, { signal }), options),
     manifests: (app, source, options) => call((signal) => argo.manifests(app, source, { signal }), options),
+    reaches: (app, resource, options) => call((signal) => argo.reaches(app, resource, { signal }), options),
     sync: (app, request) => write(syncArguments(app, request), () => argo.sync(app, request)),
     patchResource: (app, resource, patch) =>
       write(patchResourceArguments(app, resource, shown(patch)), () => argo.patchResource(app, resource, patch)),

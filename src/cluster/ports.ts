@@ -29,6 +29,8 @@ export interface Kind {
   /** The plural in URLs and RBAC rules. */
   resource: string;
   namespaced: boolean;
+  /** Every version that is served, where discovery has found several. */
+  versions?: string[];
 }
 
 export interface Target {
@@ -104,6 +106,8 @@ export interface Argo {
   can(action: string, scope: string, options?: CallOptions): Promise<boolean>;
   /** What the controller last compared. Secret values are masked, and hooks are left out. */
   manifests(app: string, source: 'git' | 'live', options?: CallOptions): Promise<KubeObject[]>;
+  /** Whether Argo CD can read this object from its cluster right now. Its own connection state comes from a cache. */
+  reaches(app: string, resource: ResourceName, options?: CallOptions): Promise<boolean>;
   /** Starts an operation and does not wait for it. */
   sync(app: string, request: SyncRequest): Promise<void>;
   patchResource(app: string, resource: ResourceName, patch: object): Promise<void>;

@@ -91,7 +91,8 @@ export class KubectlProxy {
     const { context, env, scratch, rejected, timeoutMs } = this.options;
     const path = scratch.path(`${sockets++}.sock`);
     const flags = [`--context=${context}`, `--unix-socket=${path}`, `--reject-methods=^(${rejected.join('|')})$`];
-    const child = startProgram('kubectl', ['proxy', ...flags], env);
+    // Behind Rancher and the like the cluster is named by the server's path, which the proxy drops unless told.
+    const child = startProgram('kubectl', ['proxy', '--append-server-path', ...flags], env);
     if (child.pid) scratch.noteChild(child.pid);
     const timer = setTimeout(() => void child.stop(), timeoutMs);
     const died = child.ended.then((said) => {

@@ -77,6 +77,16 @@ export const CATALOGUE = {
     reason: 'The next `helm upgrade` writes argocd-cm from the values of the release, and can undo the flip.',
     fix: 'Put the setting in your values, then accept this.',
   }),
+  'settings-owned-elsewhere': blocker({
+    title: 'Another tool writes argocd-cm',
+    reason: 'Flux, Terraform or another Argo CD can undo the flip at any time, even after the labels are gone.',
+    fix: 'Suspend it, accept this and `run --until thaw`. Then put the setting in its source, let it go on, and `resume`.',
+  }),
+  'relabel-refused': blocker({
+    title: 'The cluster refuses to let the label go',
+    reason: 'An admission policy requires the tracking label. After the flip it would refuse the syncs of Argo CD too.',
+    fix: `Change the policy, or use \`--to annotation+label\`. If you accept this, the object keeps its label.`,
+  }),
   'id-mismatch': blocker({
     title: "Argo CD's tracking id differs from ours",
     reason: 'The id that Argo CD renders for an object is not the one that was stamped. The flip is undone.',
@@ -186,6 +196,11 @@ export const CATALOGUE = {
     reason: 'Its objects are stamped, but their ids cannot be checked against Argo CD, and they may keep the label.',
     fix: 'Run again with an Argo CD login that may get this app. `--core` sees no app in another namespace.',
   }),
+  'app-unreviewed': warning({
+    title: 'Argo CD did not compare an app after the flip',
+    reason: 'Its objects are stamped and tracked, but what the flip does to it is unknown. With auto-sync it is held.',
+    fix: 'See `argocd app get APP`. Once Argo CD compares it again, `run` finishes it.',
+  }),
   'hold-expected': warning({
     title: 'An app will be held',
     reason: 'Its name is too long for a label, which is all that stops auto-sync from deploying it.',
@@ -217,7 +232,7 @@ export const CATALOGUE = {
   'sync-changed-object': warning({
     title: 'A sync changed more than tracking metadata',
     reason: 'The object differs from how it was just before. The step stopped, so that no other app is affected.',
-    fix: 'Restore the fields, and please report this. `resume --sync canary` finishes without any more syncs.',
+    fix: 'Restore the fields, and please report this. `resume --sync canary` finishes with no more syncs; accept this to clear it.',
     outcome: 'attention',
   }),
   'settings-owned-by-app': warning({

@@ -40,7 +40,7 @@ export function installationFindings(run: Run, apps: App[]): Finding[] {
 
 function ownerFindings(run: Run, apps: App[]): Finding[] {
   const { goal } = run.checkpoint;
-  const { helmRelease, operatorResource } = run.site.settings;
+  const { helmRelease, operatorResource, reconciler } = run.site.settings;
   const owner = settingsOwner(run, apps);
   const found = owner ? [ownedByApp(run, owner.app)] : [];
   if (operatorResource) {
@@ -52,6 +52,10 @@ function ownerFindings(run: Run, apps: App[]): Finding[] {
     const fix = `Keep these values for every upgrade after the flip, then accept this: ${values}`;
     found.push(
       finding('settings-owned-by-helm', `The Helm release ${helmRelease} owns argocd-cm. It needs ${values}`, { fix }),
+    );
+  } else if (reconciler !== undefined && !owner) {
+    found.push(
+      finding('settings-owned-elsewhere', `${reconciler} writes argocd-cm. Its source needs ${settingsLines(goal)}`),
     );
   }
   return found;

@@ -46,7 +46,9 @@ function itemFindings(run: Run, item: LiveItem): Finding[] {
       ? [kubectlFor(run, item, 'annotate', '--overwrite', `${TRACKING_ID}=${expectedId(item.ref, item.app)}`, ...site)]
       : [];
     const orphan = about(item, 'orphan', said(), [kubectlFor(run, item, 'delete'), ...giveBack]);
-    const fix = item.app ? orphan.fix : 'Delete it, add it to an app in Git, or leave it with `--accept orphan`.';
+    const fix = item.app
+      ? orphan.fix
+      : 'Unless another Argo CD deploys it, delete it or add it to Git. `--accept orphan` leaves it.';
     found.push({ ...orphan, fix: isAdopted(run, item) ? 'The run gives it back to its app.' : fix });
   }
   const claims = item.tracked ? run.inventory.classifier.claims(item.ref) : [];

@@ -33,6 +33,8 @@ export const checkpointSchema = z.object({
   baseline: baselineSchema.optional(),
   /** On an installation that was already flipped, the apps that had work left. Absent means all. */
   scope: z.array(z.string()).optional(),
+  /** The apps that Argo CD did not compare after the flip. They are neither synced nor relabelled. */
+  unreviewed: z.array(z.string()).optional(),
   steps: z.array(stepSchema),
   findings: z.record(z.string(), z.array(findingSchema)),
   /** When each wait that has begun ends, in milliseconds since 1970. */

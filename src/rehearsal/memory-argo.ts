@@ -34,6 +34,7 @@ export function memoryArgo(controller: Controller, turn: () => Promise<number>):
         .flatMap(({ resource, target, live }) => (resource.hook ? [] : ((source === 'git' ? target : live) ?? [])))
         .map(masked);
     },
+    reaches: async (name) => Boolean(describeApp(world, await find(name)).cluster?.connected),
     async sync(name, { revision, resources, info }) {
       const application = await find(name);
       const described = describeApp(world, application);
@@ -51,8 +52,8 @@ export function memoryArgo(controller: Controller, turn: () => Promise<number>):
 }
 
 function masked(object: KubeObject): KubeObject {
-  const { data, ...rest } = object;
-  return isSecret(refOf('', object)) ? rest : object;
+  if (!isSecret(refOf('', object)) || !object.data) return object;
+  return { ...object, data: Object.fromEntries(Object.keys(object.data).map((key) => [key, '++++++++'])) };
 }
 
 function refusal(text: string, fault: 'forbidden' | 'conflict'): RetrackError {

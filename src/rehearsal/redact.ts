@@ -1,4 +1,5 @@
 import { mentionSkeleton, neededVerbatim } from '../selectors/keep.ts';
+import { APPLICATION_SETS } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import { digest, owns } from '../tracking/compare.ts';
 import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';
@@ -117,7 +118,12 @@ function verbatim(object: KubeObject): (path: Path, text: string) => boolean {
     return (path, text) => {
       if (path.includes('info')) return text === TOOL || /^run \S+ wave -?\d+$/.test(text);
       const isStall = path.at(-1) === 'message' && STALLS.includes(text);
-      return isStall || path.at(-1) === 'releaseName' || !path.some((field) => PRIVATE_IN_APP.has(String(field)));
+      return (
+        isStall ||
+        text === APPLICATION_SETS ||
+        path.at(-1) === 'releaseName' ||
+        !path.some((field) => PRIVATE_IN_APP.has(String(field)))
+      );
     };
   }
   const needed = neededVerbatim(object);

@@ -36,6 +36,7 @@ const cluster = z.object({
       kind: z.string(),
       resource: z.string(),
       namespaced: z.boolean(),
+      versions: z.array(z.string()).optional(),
     }),
   ),
   gaps: z.array(

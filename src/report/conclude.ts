@@ -107,6 +107,7 @@ function outcomeOf(run: Run, { ending, lastStep }: Execution, findings: Finding[
   if (ending === 'stopped' || ending === 'interrupted' || findings.some(isOpenBlocker)) return 'attention';
   const counts = (found: Finding): boolean => {
     if (VERIFIED.includes(found.code)) return lastStep === 'verify' && !(found.accepted && found.code === 'orphan');
+    if (found.code === 'sync-changed-object') return !found.accepted;
     return run.options.intent !== 'audit' || found.code !== 'app-held';
   };
   return findings.some((found) => effect(found) === 'attention' && counts(found)) ? 'attention' : 'ok';
@@ -186,7 +187,7 @@ function summarise(
   if (ending === 'paused') return `Paused after ${lastStep}.${written}${caveat}`;
   if (ending === 'stopped') {
     if (steps.some(({ name }) => name === 'undo'))
-      return `The review found ${blockers}. No label was touched, and the method is ${run.site.settings.method}.`;
+      return `The review found ${blockers}. Every label is as it was, and the method is ${run.site.settings.method}.`;
     if (!run.lease) return `Stopped at the gate: ${blocked ? blockers : 'not confirmed'}.${written}`;
     return `Stopped in ${lastStep}: ${steps.at(-1)?.summary}.`;
   }

@@ -6,7 +6,7 @@ import { REFRESH } from '../tracking/id.ts';
 import { visitAll } from './hub.ts';
 import type { Run } from './run.ts';
 import { clusterOf } from './site.ts';
-import { count, some } from './ui.ts';
+import { some } from './ui.ts';
 
 export interface AppList {
   apps: App[];
@@ -57,29 +57,44 @@ export async function requestRefresh(run: Run, apps: App[]): Promise<void> {
   });
 }
 
-/** Has the controller compare these apps again, and waits until it has. */
-export async function refreshApps(run: Run, apps: App[], label?: string): Promise<void> {
+/** Has the controller compare these apps again, and waits until it has. Resolves with those that it never got to. */
+export async function refreshApps(run: Run, apps: App[], label?: string): Promise<App[]> {
   const waiting = new Map(apps.filter((app) => !app.paused && !app.deleting).map((app) => [app.name, app]));
   await requestRefresh(run, [...waiting.values()]);
   if (label) run.progress.begin(label, waiting.size);
   // Thousands of apps take longer than any one timeout, so the wait ends only when none has finished for that long.
   while (waiting.size > 0) {
-    const finished = await run.waitFor(`refresh ${waiting.keys().next().value}`, async () => {
-      const pending = await awaitingRefresh(run, waiting);
-      const done = [...waiting.keys()].filter((name) => !pending.has(name));
-      return done.length > 0 ? done : undefined;
-    });
-    if (!finished) {
-      throw new RetrackError(
-        `The controller did not refresh ${count(waiting.size, 'app')} in time: ${some([...waiting.keys()])}.`,
-        'Check that argocd-application-controller is running, or raise --timeout. Then resume.',
-      );
-    }
+    const finished = await someRefreshed(run, waiting);
+    if (!finished) break;
     for (const name of finished) waiting.delete(name);
     if (label) run.progress.advance(finished.length);
     // Asking again at once would spend on lists what the controller needs for its work.
     if (waiting.size > 0) await run.ports.clock.sleep(Math.min(200 + waiting.size * 5, 5000), run.signal);
   }
+  return [...waiting.values()];
+}
+
+/** Proves that the controller is at work, by having it refresh any of a few apps. */
+export async function requireController(run: Run, apps: App[]): Promise<void> {
+  const few = apps.filter((app) => app.compared && !app.paused && !app.deleting).slice(0, 3);
+  await requestRefresh(run, few);
+  if (few.length > 0 && !(await someRefreshed(run, new Map(few.map((app) => [app.name, app])))))
+    throw controllerSilent(few);
+}
+
+export function controllerSilent(apps: App[]): RetrackError {
+  return new RetrackError(
+    `The controller did not refresh ${some(apps.map(({ name }) => name))} in time.`,
+    'Check that argocd-application-controller is running, or raise --timeout. Then resume.',
+  );
+}
+
+function someRefreshed(run: Run, apps: Map<string, App>): Promise<string[] | undefined> {
+  return run.waitFor(`refresh ${apps.keys().next().value}`, async () => {
+    const pending = await awaitingRefresh(run, apps);
+    const done = [...apps.keys()].filter((name) => !pending.has(name));
+    return done.length > 0 ? done : undefined;
+  });
 }
 
 async function awaitingRefresh(run: Run, apps: Map<string, App>): Promise<Set<string>> {

@@ -3,7 +3,7 @@ import { RetrackError } from '../errors.ts';
 import { type Checkpoint, CHECKPOINT_VERSION, type Choices, isExposed, isPastThaw } from '../machine/checkpoint.ts';
 import type { Store } from '../machine/store.ts';
 import { type Goal, needsFlip, type Settings } from '../tracking/settings.ts';
-import { isFreeze, isPermanent, type Project, windowsOf } from '../tracking/windows.ts';
+import { hasPermanentFreeze, type Project } from '../tracking/windows.ts';
 import type { Run, RunOptions } from './run.ts';
 
 /** The checkpoint of this installation, if it has one. */
@@ -35,22 +35,30 @@ export function isUnfinished({ stage, steps }: Checkpoint): boolean {
 }
 
 /** The saved run, with the flags that were given again, and set back if the cluster no longer shows its flip. */
-export function resumed(run: Run, saved: Checkpoint): Checkpoint {
+export function resumed(run: Run, saved: Checkpoint, projects: Project[]): Checkpoint {
+  const { settings } = run.site;
   const now = run.ports.clock.now();
   const deadlines = Object.fromEntries(Object.entries(saved.deadlines).filter(([, deadline]) => deadline > now));
   const checkpoint = { ...saved, deadlines, choices: choicesOf(run.options, saved.choices) };
-  if (!needsFlip(run.site.settings, saved.goal)) {
-    return saved.stage === 'flipping' ? { ...checkpoint, stage: 'flipped' } : checkpoint;
+  if (saved.stage === 'flipping') return { ...checkpoint, stage: stageAfterAttempt(settings, saved.goal) };
+  if (needsFlip(settings, saved.goal)) {
+    return isPastThaw(saved) ? { ...fresh(run, saved.goal), choices: checkpoint.choices } : checkpoint;
   }
-  if (isPastThaw(saved)) return { ...fresh(run, saved.goal), choices: checkpoint.choices };
-  return { ...checkpoint, stage: saved.stage === 'flipping' ? 'before-flip' : saved.stage };
+  // Someone else has flipped since, and stopped before the thaw. Our baseline says nothing about their flip.
+  const overtaken = saved.stage !== 'flipped' && hasPermanentFreeze(projects);
+  return overtaken ? { ...checkpoint, stage: 'flipped', baseline: undefined, scope: undefined } : checkpoint;
+}
+
+/** Where a run stands that broke off while it wrote the flip. An operator may carry the flip out at any moment. */
+export function stageAfterAttempt(settings: Settings, goal: Goal): Checkpoint['stage'] {
+  return needsFlip(settings, goal) && !settings.operatorResource ? 'before-flip' : 'flipped';
 }
 
 /** A new run. If an earlier one left the installation frozen after its flip, this one takes over that duty. */
 export function started(run: Run, saved: Checkpoint | undefined, projects: Project[]): Checkpoint {
   const checkpoint = fresh(run, goalOf(run.options, run.site.settings));
-  const frozen = projects.flatMap(windowsOf).some((window) => isFreeze(window) && isPermanent(window));
-  if (!frozen || (run.site.settings.method === 'label' && !isExposedRollback(checkpoint, saved))) return checkpoint;
+  if (!hasPermanentFreeze(projects) || (run.site.settings.method === 'label' && !isExposedRollback(checkpoint, saved)))
+    return checkpoint;
   return { ...checkpoint, stage: 'flipped', baseline: saved && isExposed(saved) ? saved.baseline : undefined };
 }
 

@@ -32,7 +32,9 @@ export async function discover(run: Run, kube: Kube, cluster: string): Promise<{
   const kinds = new Map<string, Kind>();
   for (const kind of groupVersions.flatMap((name) => served.get(name) ?? [])) {
     const key = `${kind.group}/${kind.kind}`;
-    if (!kinds.has(key) && !UNMARKED.has(key)) kinds.set(key, kind);
+    const first = kinds.get(key);
+    if (first) kinds.set(key, { ...first, versions: [...(first.versions ?? [first.version]), kind.version] });
+    else if (!UNMARKED.has(key)) kinds.set(key, kind);
   }
   return { kinds: [...kinds.values()], gaps };
 }

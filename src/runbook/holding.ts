@@ -28,16 +28,24 @@ export async function decideHolds(run: Run, apps: App[], projects: Project[]): P
   const { settings } = run.site;
   const inForce = !needsFlip(settings, goal);
   const earlier = new Map(holdsIn(projects).map(({ app, reason }) => [app, reason]));
+  const owner = settingsOwner(run, apps);
+  const unreviewed = new Set(run.checkpoint.unreviewed);
   const holds = new Map<App, Hold['reason']>();
   for (const app of apps) {
     const old = earlier.get(app.name);
     const cutOff = !isReachable(clusterNamed(run, app.cluster)) && inForce && !run.isRollback;
     const leftLabel = origin.method === 'label' && settings.method !== 'label';
-    const reason = cutOff ? 'unreachable' : (carriedOver(run, app, old) ?? holdReason(app, baseline, leftLabel));
+    // The flip itself turns argocd-cm OutOfSync, and whether that calls for a hold is decided below.
+    const rest =
+      app === owner?.app ? { ...app, resources: app.resources.filter((entry) => entry !== owner.resource) } : app;
+    const doubt = unreviewed.has(app.name) && app.automated && run.checkpoint.stage === 'flipped' ? 'doubt' : undefined;
+    const reason = cutOff
+      ? 'unreachable'
+      : (carriedOver(run, rest, old) ?? holdReason(rest, baseline, leftLabel) ?? doubt);
     if (reason) holds.set(app, reason);
   }
-  const owner = inForce ? settingsOwner(run, apps) : undefined;
-  if (owner && !holds.has(owner.app) && !(await ownerAgrees(run, owner, goal))) holds.set(owner.app, 'settings');
+  if (inForce && owner && !holds.has(owner.app) && !(await ownerAgrees(run, owner, goal)))
+    holds.set(owner.app, 'settings');
   await holdProjectManagers(run, apps, holds);
   return holds;
 }

@@ -1,5 +1,6 @@
 import { hasFault } from '../errors.ts';
 import type { App } from '../tracking/app.ts';
+import { TRACKING_ID } from '../tracking/id.ts';
 import { keyOf, type KubeObject, refOf } from '../tracking/object.ts';
 import type { Run } from './run.ts';
 import { itemsByApp, type LiveItem } from './scan.ts';
@@ -10,12 +11,13 @@ export type Rendered = Map<string, KubeObject>;
 /** Undefined where the app does not render, or the CLI may not see it. */
 export async function readRendered(run: Run, app: App): Promise<Rendered | undefined> {
   const { argo } = run.site;
-  if (!app.compared || app.paused || (argo.core && app.namespace !== run.hub.namespace)) return undefined;
+  if (!app.compared || app.paused || app.deleting || (argo.core && app.namespace !== run.hub.namespace))
+    return undefined;
   try {
     const manifests = await argo.manifests(app.name, 'git');
     return new Map(manifests.map((manifest) => [keyOf(refOf(app.cluster, manifest)), manifest]));
   } catch (error) {
-    if (hasFault(error, 'forbidden', 'missing')) return undefined;
+    if (hasFault(error, 'forbidden', 'missing', 'refused')) return undefined;
     throw error;
   }
 }
@@ -25,7 +27,9 @@ export function noteDeclared(run: Run, app: App, items: LiveItem[], rendered: Re
   run.declaredAt.set(app.name, stateOf(app));
   for (const { ref, inGit } of items) {
     const manifest = inGit ? rendered?.get(keyOf(ref)) : undefined;
-    if (manifest) run.declared.set(keyOf(ref), manifest.metadata.labels?.[run.site.settings.labelKey] ?? null);
+    // A manifest with no id was rendered before the flip, or is the stand-in for a managed Namespace.
+    if (manifest?.metadata.annotations?.[TRACKING_ID])
+      run.declared.set(keyOf(ref), manifest.metadata.labels?.[run.site.settings.labelKey] ?? null);
     else run.declared.delete(keyOf(ref));
   }
 }

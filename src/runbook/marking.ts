@@ -1,3 +1,5 @@
+import { hasFault } from '../errors.ts';
+import type { Finding } from '../report/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import { expectedId, hasRightId } from '../tracking/classify.ts';
 import { fitsInLabel, INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
@@ -9,13 +11,25 @@ import { type LiveItem, scan } from './scan.ts';
 
 /** The objects that must get a mark before the flip: the id going forward, the label going back. */
 export function unmarked(run: Run): LiveItem[] {
-  const waived = new Set(
-    run.findings
-      .filter((found) => found.code === 'stamp-refused' || (found.code === 'id-overwritten' && run.accepts(found)))
-      .map(({ object }) => object && keyOf(object)),
+  const waived = objectsOf(
+    run.findings.filter(
+      (found) => found.code === 'stamp-refused' || (found.code === 'id-overwritten' && run.accepts(found)),
+    ),
   );
   const lacks = run.isRollback ? lacksLabel : lacksStamp;
   return run.inventory.items.filter((item) => lacks(run, item) && !waived.has(keyOf(item.ref)));
+}
+
+function objectsOf(findings: Finding[]): Set<string> {
+  return new Set(findings.flatMap(({ object }) => (object ? keyOf(object) : [])));
+}
+
+/** The tracked objects that may be synced and relabelled: all but those whose label a policy insists on. */
+export function relabellable(run: Run): LiveItem[] {
+  const refused = objectsOf(run.findings.filter(({ code }) => code === 'relabel-refused'));
+  return run.inventory.items.filter(
+    ({ tracked, state, ref }) => tracked && state === 'migrated' && !refused.has(keyOf(ref)),
+  );
 }
 
 function lacksStamp(run: Run, item: LiveItem): boolean {
@@ -54,7 +68,19 @@ function isAsScanned(item: LiveItem, { metadata }: KubeObject, labelKey: string)
 async function markAll(run: Run, items: LiveItem[], label: string): Promise<number> {
   let written = 0;
   const mark = async (item: LiveItem): Promise<void> => {
-    if (await editMarks(run, item, (object) => preFlipEdit(run, item, object))) written++;
+    try {
+      if (await editMarks(run, item, (object) => preFlipEdit(run, item, object))) written++;
+    } catch (error) {
+      // The gate could not try it: it is new, or reached through Argo CD. The flip stops for it like for any blocker.
+      if (!hasFault(error, 'refused')) throw error;
+      run.add(
+        'stamp',
+        finding('stamp-refused', `${nameOf(item.ref)} cannot be patched. ${error.message}`, {
+          app: item.app?.name,
+          object: item.ref,
+        }),
+      );
+    }
   };
   await run.each(byApp(items), mark, label);
   return written;

@@ -7,21 +7,22 @@ import type { Run } from './run.ts';
 import type { LiveItem } from './scan.ts';
 import { clusterNamed } from './site.ts';
 
-export function targetOf({ kind, ref }: LiveItem): Target {
-  return { kind, namespace: ref.namespace, name: ref.name };
+/** In the API version that Git uses: a write through another version of a CRD drops the fields that it lacks. */
+export function targetOf({ kind, ref, resource }: LiveItem): Target {
+  const version = resource?.version && kind.versions?.includes(resource.version) ? resource.version : kind.version;
+  return { kind: { ...kind, version }, namespace: ref.namespace, name: ref.name };
 }
 
 export function contextOf(run: Run, item: LiveItem): string | undefined {
   return clusterNamed(run, item.ref.cluster).context;
 }
 
-/** The whole objects as they are now, in the API version that Git uses. */
+/** The whole objects as they are now. */
 export async function readObjects(run: Run, items: LiveItem[]): Promise<Map<LiveItem, KubeObject | undefined>> {
   const objects = new Map<LiveItem, KubeObject | undefined>();
   for (const item of items) {
     const context = contextOf(run, item);
-    const kind = { ...item.kind, version: item.resource?.version ?? item.kind.version };
-    if (context !== undefined) objects.set(item, await run.ports.kube(context).get({ ...targetOf(item), kind }));
+    if (context !== undefined) objects.set(item, await run.ports.kube(context).get(targetOf(item)));
     else {
       if (objects.size === 0 && item.app) noteRelayedWrite(run, item.app);
       objects.set(item, await readRelayed(run, item, objects.size === 0 ? 'fresh' : 'remembered'));

@@ -1,12 +1,13 @@
 import type { App } from '../tracking/app.ts';
 import { LAST_APPLIED } from '../tracking/id.ts';
 import { isSecret, type KubeObject, refOf } from '../tracking/object.ts';
-import { refreshApps } from './apps.ts';
+import { controllerSilent, refreshApps } from './apps.ts';
 import type { Run } from './run.ts';
 
 /** A patch through Argo CD travels as one argument, which Linux limits to 128 KiB. */
 const RELAYED_BYTES = 60_000;
 
+const SENSITIVE_FIELD = /"(values?|valuesObject|args|command|[\w.-]{0,80}(passw|token|credential)[\w.-]{0,80})":/i;
 const REMEMBERED_APPS = 64;
 const listings = new WeakMap<Run, Map<string, Promise<KubeObject[]>>>();
 const written = new WeakMap<Run, Set<string>>();
@@ -30,12 +31,16 @@ export function noteRelayedWrite(run: Run, app: App): void {
   written.set(run, (written.get(run) ?? new Set<string>()).add(app.name));
 }
 
-/** A Secret's last-applied was read masked, and writing that back would corrupt it. */
+/**
+ * A patch through Argo CD is on a command line, so it must not hold env values, Helm parameters or the like. A Secret's
+ * last-applied was read masked, too, and writing that back would corrupt it.
+ */
 export function canRelayLastApplied(object: KubeObject): boolean {
-  return !isSecret(refOf('', object)) && (object.metadata.annotations?.[LAST_APPLIED]?.length ?? 0) < RELAYED_BYTES;
+  const text = object.metadata.annotations?.[LAST_APPLIED] ?? '';
+  return !isSecret(refOf('', object)) && text.length < RELAYED_BYTES && !SENSITIVE_FIELD.test(text);
 }
 
 async function list(run: Run, app: App): Promise<KubeObject[]> {
-  if (written.get(run)?.delete(app.name)) await refreshApps(run, [app]);
+  if (written.get(run)?.delete(app.name) && (await refreshApps(run, [app])).length > 0) throw controllerSilent([app]);
   return run.site.argo.manifests(app.name, 'live');
 }

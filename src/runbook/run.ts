@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import pMap from 'p-map';
 import { guard } from '../cluster/guard.ts';
 import type { Ports } from '../cluster/ports.ts';
@@ -41,6 +42,8 @@ export interface Surroundings {
 type Topic =
   | 'installation'
   | 'gaps'
+  | 'survey-gaps'
+  | 'harm'
   | 'cures'
   | 'objects'
   | 'selectors'
@@ -53,6 +56,8 @@ type Topic =
   | 'settings'
   | 'sync'
   | 'freeze';
+
+const TIDYING_MS = 30_000;
 
 /** What the steps of one invocation share: its ports, its checkpoint and what it has read so far. */
 export class Run {
@@ -103,6 +108,8 @@ export class Run {
     this.ui = surroundings.ui;
     this.openStore = (identity) => surroundings.openStore(identity);
     this.signal = AbortSignal.any([surroundings.signal, this.#failure.signal]);
+    // Every call under way listens to it.
+    setMaxListeners(0, this.signal);
     this.timeoutMs = options.timeoutMs;
     this.ports = guard(surroundings.ports, this);
   }
@@ -112,7 +119,9 @@ export class Run {
   }
 
   get findings(): Finding[] {
-    return Object.values(this.checkpoint.findings).flat();
+    const { 'survey-gaps': surveyGaps = [], ...rest } = this.checkpoint.findings;
+    const others = Object.values(rest).flat();
+    return [...others, ...surveyGaps.filter(({ message }) => !rest.gaps?.some((gap) => gap.message === message))];
   }
 
   report(topic: Topic, findings: Finding[]): void {
@@ -144,6 +153,15 @@ export class Run {
   /** Ends the run from outside a step, as when the Lease is lost. */
   fail(error: unknown): void {
     this.#failure.abort(error);
+  }
+
+  /** From here on nothing interrupts the run, and no wait is long: what is left is tidying. */
+  windUp(): void {
+    this.signal = new AbortController().signal;
+    setMaxListeners(0, this.signal);
+    this.timeoutMs = Math.min(this.timeoutMs, TIDYING_MS);
+    this.progress = NO_PROGRESS;
+    this.journalOptional = true;
   }
 
   /** The one write that needs no Lease is the taking of it. */

@@ -173,7 +173,7 @@ class AppSync {
       if (changes.length > 0) {
         report.harmed = true;
         const message = `The sync of ${app.name} changed ${some(changes)} of ${nameOf(item.ref)}.`;
-        run.add('sync', finding('sync-changed-object', message, { app: app.name, object: item.ref }));
+        run.add('harm', finding('sync-changed-object', message, { app: app.name, object: item.ref }));
       }
       if (!succeeded) continue;
       if (after.metadata.annotations?.[TRACKING_ID] !== item.id) {

@@ -64,14 +64,23 @@ export async function scan(run: Run, { survey, list }: ScanOptions = {}): Promis
         ? undefined
         : classifier.classify(readMarks(cluster.name, object, settings.labelKey));
       const lastAppliedLocked = cluster.context === undefined && !canRelayLastApplied(object);
-      if (item) items.set(keyOf(item.ref), Object.assign(item, { kind, lastAppliedLocked }));
+      if (!item) return;
+      // OpenShift serves some objects under two API groups. Argo CD takes them for one, and so must the stamp.
+      const key = `${cluster.name}/${object.metadata.uid ?? keyOf(item.ref)}`;
+      const twin = items.get(key);
+      if (!twin || standing(item) > standing(twin)) items.set(key, Object.assign(item, { kind, lastAppliedLocked }));
     };
     if (cluster.context !== undefined) {
       gaps.push(...(await scanCluster(run, run.ports.kube(cluster.context), cluster.name, here, !survey, visit)));
     } else if (cluster.connected) gaps.push(...(await scanThroughArgo(run, here, visit)));
   }
-  const sorted = [...items.keys()].sort().map((key) => items.get(key) as LiveItem);
+  const keyed = [...items.values()].map((item) => ({ key: keyOf(item.ref), item }));
+  const sorted = keyed.sort((one, other) => (one.key < other.key ? -1 : 1)).map(({ item }) => item);
   return { takenAt: run.ports.clock.now(), apps, clusters, items: sorted, gaps, neighbours, classifier };
+}
+
+function standing({ resource, ref }: Item): number {
+  return resource ? 2 : ref.group.endsWith('.openshift.io') ? 0 : 1;
 }
 
 export function usedClusters(run: Run, apps: App[]): Cluster[] {
@@ -148,7 +157,7 @@ async function scanThroughArgo(run: Run, apps: App[], visit: Visit): Promise<Gap
         );
       }
     } catch (error) {
-      if (!hasFault(error, 'forbidden', 'missing')) throw error;
+      if (!hasFault(error, 'forbidden', 'missing', 'refused')) throw error;
       gaps.push({ cluster: app.cluster, group: '', app: app.name, reason: error.message });
     }
   });

@@ -3,24 +3,20 @@ import { finding } from '../findings/catalogue.ts';
 import { isExposed } from '../machine/checkpoint.ts';
 import type { Ending } from '../machine/machine.ts';
 import type { Finding } from '../report/result.ts';
-import { needsFlip } from '../tracking/settings.ts';
-import { FREEZE_MINUTES, isFreeze, isPermanent, type Project, windowsOf } from '../tracking/windows.ts';
+import { FREEZE_MINUTES, hasPermanentFreeze, type Project } from '../tracking/windows.ts';
+import { stageAfterAttempt } from './begin.ts';
 import { frozenProjects, liftFreeze, listProjects } from './projects.ts';
 import type { Run } from './run.ts';
 import { refreshSettings } from './site.ts';
-import { count, NO_PROGRESS, some } from './ui.ts';
-
-const PATIENCE_MS = 30_000;
+import { count, some } from './ui.ts';
 
 /** How every run ends. A freeze is lifted unless the flip has happened, and one that stays is reported. */
 export async function windDown(run: Run, ending: Ending): Promise<void> {
   // Preflight may have failed before there was a checkpoint.
   if (!(run.checkpoint as unknown)) return;
   const lastStep = run.step;
-  Object.assign(run, { step: 'wind-down', progress: NO_PROGRESS, journalOptional: true });
-  // What interrupted the run must not interrupt its tidying.
-  run.signal = new AbortController().signal;
-  run.timeoutMs = Math.min(run.timeoutMs, PATIENCE_MS);
+  run.step = 'wind-down';
+  run.windUp();
   try {
     if (run.lease) await settleFreeze(run, ending === 'paused' && lastStep === 'freeze');
   } finally {
@@ -39,7 +35,7 @@ async function settleFreeze(run: Run, wanted: boolean): Promise<void> {
   const { checkpoint } = run;
   try {
     if (checkpoint.stage === 'flipping') {
-      checkpoint.stage = needsFlip(await refreshSettings(run), checkpoint.goal) ? 'before-flip' : 'flipped';
+      checkpoint.stage = stageAfterAttempt(await refreshSettings(run), checkpoint.goal);
     }
     if (!isExposed(checkpoint) && !wanted && (await run.lease?.isHeld())) await liftFreeze(run, run.inventory.apps);
     run.report('freeze', freezeFindings(await listProjects(run)));
@@ -53,8 +49,7 @@ async function settleFreeze(run: Run, wanted: boolean): Promise<void> {
 export function freezeFindings(projects: Project[]): Finding[] {
   const frozen = frozenProjects(projects);
   if (frozen.length === 0) return [];
-  const permanent = frozen.flatMap(windowsOf).some((window) => isFreeze(window) && isPermanent(window));
-  const until = permanent ? 'until it is lifted' : `for at most ${FREEZE_MINUTES} minutes`;
+  const until = hasPermanentFreeze(frozen) ? 'until it is lifted' : `for at most ${FREEZE_MINUTES} minutes`;
   const names = some(frozen.map(({ metadata }) => metadata.name));
   return [finding('freeze-left', `No app in ${count(frozen.length, 'project')} can sync ${until}: ${names}.`)];
 }

@@ -38,11 +38,15 @@ export interface App {
   lastOperation?: { failed: boolean; ours: boolean; atThisRevision: boolean };
 }
 
+export const APPLICATION_SETS = 'applicationset-controller';
+
 export function summarise(application: Application, controlNamespace: string, cluster: string): App {
   const { metadata, spec, status = {} } = application;
   const namespace = metadata.namespace ?? '';
   const annotations = metadata.annotations ?? {};
-  const automated = spec.syncPolicy?.automated;
+  // Under RollingSync an app has no policy of its own, and its ApplicationSet syncs it when it turns OutOfSync.
+  const rolling = status.operationState?.operation.initiatedBy?.username === APPLICATION_SETS;
+  const automated = spec.syncPolicy?.automated ?? (rolling ? { selfHeal: true } : undefined);
   const conditions = new Set(status.conditions?.map((condition) => condition.type));
   const state = status.operationState;
   const syncStatus = status.sync?.status ?? 'Unknown';
@@ -65,7 +69,7 @@ export function summarise(application: Application, controlNamespace: string, cl
     skipsCommits: 'argocd.argoproj.io/manifest-generate-paths' in annotations,
     notifies: Object.keys(annotations).some(isSubscription),
     helmRelease: helm < 0 ? undefined : (spec.sources?.[helm] ?? spec.source)?.helm?.releaseName || metadata.name,
-    paused: annotations['argocd.argoproj.io/skip-reconcile'] === 'true',
+    paused: /^(1|t|true)$/i.test(annotations['argocd.argoproj.io/skip-reconcile'] ?? ''),
     deleting: Boolean(metadata.deletionTimestamp),
     syncStatus,
     healthy: status.health?.status === 'Healthy',
@@ -75,7 +79,7 @@ export function summarise(application: Application, controlNamespace: string, cl
     revision: revisionOf(status.sync),
     specDigest: digest(spec),
     busy: isBusy(application),
-    stalled: /blocked by sync window|Retrying attempt/i.test(state?.message ?? ''),
+    stalled: state?.phase === 'Terminating' || /blocked by sync window|Retrying attempt/i.test(state?.message ?? ''),
     lastOperation: state && {
       failed: state.phase === 'Failed' || state.phase === 'Error',
       ours: Boolean(state.operation.info?.some((entry) => entry.name === TOOL)),

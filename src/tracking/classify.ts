@@ -1,6 +1,7 @@
 import type { ObjectResult } from '../report/result.ts';
 import { type App, isInGit, resourceRef } from './app.ts';
 import type { Resource } from './application.ts';
+import { isArgoManager } from './compare.ts';
 import { buildId, namesObject, parseId, SHARED_KEY } from './id.ts';
 import { hasTrustedId, type Marks } from './marks.ts';
 import { isCrd, isKind, keyOf, type ObjectRef } from './object.ts';
@@ -91,6 +92,10 @@ export class Classifier {
     const byLabel = this.settings.method === 'label';
     if (!(byLabel && inLabelledGit) && this.#isForeign(marks, id?.instance, declarers)) return undefined;
 
+    // Its id comes from an Argo CD that has an app of that name: one elsewhere, or ours before the app was deleted.
+    if (declarers.length === 0 && ownId && !identified && isArgoManager(marks.idWriter)) {
+      return labelled ? { state: 'stranger', app: labelled, tracked: false } : { state: 'orphan', tracked: false };
+    }
     if (byLabel && labelled && (inLabelledGit || marks.writtenByArgo)) return this.#owned(marks, labelled);
     if (identified && ownId) {
       if (declarers.includes(identified)) return this.#owned(marks, identified);
@@ -177,6 +182,6 @@ export function evidenceFor(item: Item, labelKey: string, goal: Goal): string {
     case 'stranger':
       return item.leftover
         ? `not in Git, but carries the tracking-id ${item.id}`
-        : `marked ${label ?? item.id}, but not in Git and not written by Argo CD`;
+        : `marked ${label ?? item.id}, but not in Git and not written by this Argo CD`;
   }
 }

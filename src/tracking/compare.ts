@@ -58,6 +58,16 @@ export function isSatisfied(wanted: unknown, live: unknown): boolean {
   return wanted === live || (live === undefined && !wanted) || (typeof wanted === 'number' && `${wanted}` === live);
 }
 
+/** Whether an apply would delete something: what was applied before, is live, and is not wanted now. */
+export function dropsFields(applied: unknown, wanted: unknown, live: unknown): boolean {
+  if (live === undefined || live === null || applied === undefined || applied === null) return false;
+  if (Array.isArray(applied) && Array.isArray(wanted) && Array.isArray(live)) {
+    return applied.some((item, index) => dropsFields(item, wanted[index], live[index]));
+  }
+  if (!isRecord(applied) || !isRecord(wanted) || !isRecord(live)) return wanted === undefined;
+  return Object.keys(applied).some((field) => dropsFields(applied[field], wanted[field], live[field]));
+}
+
 /** The changes between two readings of an object that no other field manager accounts for. */
 export function changesByArgo(before: KubeObject, after: KubeObject, labelKey: string): string[] {
   const earlier = (entry: ManagedFields): ManagedFields | undefined =>

@@ -8,7 +8,7 @@ import type { Hold } from './windows.ts';
 /** How each auto-sync app stood before the flip, to tell afterwards what the flip did. */
 export const baselineSchema = z.record(
   z.string(),
-  z.object({ revision: z.string(), spec: z.string(), outOfSync: z.array(z.string()) }),
+  z.object({ revision: z.string(), spec: z.string(), compared: z.boolean(), outOfSync: z.array(z.string()) }),
 );
 export type Baseline = z.infer<typeof baselineSchema>;
 
@@ -18,7 +18,10 @@ export function takeBaseline(apps: App[]): Baseline {
     .map((app) => {
       const outOfSync = app.resources.filter((resource) => resource.status === 'OutOfSync');
       const keys = outOfSync.map((resource) => keyOf(resourceRef(app.cluster, resource)));
-      return [app.name, { revision: app.revision, spec: app.specDigest, outOfSync: keys }] as const;
+      return [
+        app.name,
+        { revision: app.revision, spec: app.specDigest, compared: app.compared, outOfSync: keys },
+      ] as const;
     });
   return Object.fromEntries(entries);
 }

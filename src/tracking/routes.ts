@@ -1,9 +1,9 @@
 import type { App } from './app.ts';
 import type { Item } from './classify.ts';
-import { content, isSatisfied } from './compare.ts';
+import { content, dropsFields, isSatisfied } from './compare.ts';
 import { matchesGlob } from './glob.ts';
 import { LEGACY_KEY } from './id.ts';
-import { type Marks, readMarks, syncOptionsOf } from './marks.ts';
+import { lastApplied, type Marks, readMarks, syncOptionsOf } from './marks.ts';
 import { isSecret, type KubeObject, type ObjectRef, refOf } from './object.ts';
 import type { Settings } from './settings.ts';
 
@@ -67,6 +67,10 @@ export function applyObstacle(manifest: KubeObject, live: KubeObject, app: App, 
     return 'a sync would roll its pods';
   const keepsLabels = Object.keys(manifest.metadata.labels ?? {}).length > 0;
   if (marks.wipePending && !keepsLabels && Object.keys(marks.labels).length > 1) return 'a sync would wipe its labels';
+  // A server-side diff shows an object as Synced although Git has dropped one of its fields.
+  const applied = lastApplied(live);
+  if (applied && dropsFields(content(applied, labelKey), content(manifest, labelKey), live))
+    return 'a sync would remove a field that Git no longer has';
   return isSatisfied(comparable(manifest, labelKey), live) ? undefined : 'its manifest differs from the live object';
 }
 

@@ -29,6 +29,8 @@ export interface KindPattern {
   kind: string;
 }
 
+const RECONCILERS = /^(argocd-controller|kustomize-controller|terraform|hashicorp|pulumi)/i;
+
 const filters = z.array(
   z.object({
     apiGroups: z.array(z.string()).nullish(),
@@ -52,6 +54,8 @@ export interface Settings {
   globalProjects: z.infer<typeof globalProjects>;
   revisionNeedsOverride: boolean;
   helmRelease?: string;
+  /** A field manager that rewrites argocd-cm from a source of its own, such as Flux, Terraform or an Argo CD. */
+  reconciler?: string;
   operatorResource?: OwnerReference;
 }
 
@@ -85,6 +89,9 @@ export function parseSettings(configMap: KubeObject, version: Version): Settings
     globalProjects: parseKey(data, 'globalProjects', globalProjects) ?? [],
     revisionNeedsOverride: data['application.sync.requireOverridePrivilegeForRevisionSync'] === 'true',
     helmRelease: configMap.metadata.annotations?.['meta.helm.sh/release-name'],
+    reconciler: configMap.metadata.managedFields
+      ?.map(({ manager = '' }) => manager)
+      .find((manager) => RECONCILERS.test(manager)),
     operatorResource: configMap.metadata.ownerReferences?.find((owner) => owner.kind === 'ArgoCD'),
   };
 }

@@ -25,7 +25,7 @@ export interface Project extends KubeObject {
 export const HOLD_REASONS = {
   flip: 'the flip turned it OutOfSync, and auto-sync would apply that',
   name: 'label tracking kept it from deploying, and auto-sync would deploy it now',
-  doubt: 'auto-sync would act, and no checkpoint tells whether the flip is why',
+  doubt: 'it is not known what auto-sync would do because of the flip',
   settings: 'it manages argocd-cm, and would undo the flip',
   project: 'it manages an AppProject, and would remove the holds there',
   unreachable: 'its cluster could not be reached, so its objects are not migrated',
@@ -39,7 +39,7 @@ export interface Hold {
 // Windows have no description before 3.1, so ours are known by an entry in `applications` that no app can match.
 const FREEZE = `${TOOL}:freeze`;
 const HOLD = `${TOOL}:hold:`;
-const ALWAYS = { schedule: '* * * * *', duration: '1h' };
+const ALWAYS = { schedule: '* * * * *', duration: '59m' };
 const MINUTE = 60_000;
 export const FREEZE_MINUTES = 30;
 /** The freeze opens this long ago, in case the controller's clock is behind the API server's. */
@@ -68,6 +68,11 @@ export function holdWindow(app: App, reason: Hold['reason'], own: SyncWindow[], 
   };
 }
 
+/** 2.x refuses to edit a project that has two windows of one kind, schedule and duration, so each hold has its own. */
+export function withHolds(own: SyncWindow[], holds: SyncWindow[]): SyncWindow[] {
+  return [...own, ...holds.map((hold, index) => ({ ...hold, duration: `${3601 + index}s` }))];
+}
+
 export const windowsOf = (project: Project): SyncWindow[] => project.spec?.syncWindows ?? [];
 
 /** A project's windows, and those of every global project that selects it. */
@@ -83,6 +88,10 @@ export const isFreeze = (window: SyncWindow): boolean => Boolean(window.applicat
 export const isPermanent = (window: SyncWindow): boolean => window.schedule === ALWAYS.schedule;
 
 export const isOurs = (window: SyncWindow): boolean => isFreeze(window) || holdOf(window) !== undefined;
+
+export function hasPermanentFreeze(projects: Project[]): boolean {
+  return projects.flatMap(windowsOf).some((window) => isFreeze(window) && isPermanent(window));
+}
 
 export function holdOf(window: SyncWindow): Hold | undefined {
   const [reason = '', app = ''] =

@@ -1,9 +1,8 @@
 import { mkdtempSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { versionsOf } from '../lab/lab.ts';
 import { judge } from '../oracle/judge.ts';
-import { nameOf } from '../oracle/tracked.ts';
+import { index, nameOf } from '../oracle/tracked.ts';
 import { recordFixture } from './fixtures.ts';
 import { expectExit } from './results.ts';
 
@@ -50,7 +49,12 @@ export async function rehearseAndRun(lab, name, { command = 'run', args = [], ra
 
 export function expectHarmlessRehearsal({ before, rehearsal }) {
   expectExit(rehearsal.snapshot, 0);
-  expect(versionsOf(rehearsal.state)).toEqual(versionsOf(before));
+  const [was, is] = [index(before), index(rehearsal.state)];
+  const moved = [...is].filter(
+    ([key, { object }]) => object.metadata.resourceVersion !== was.get(key)?.object.metadata.resourceVersion,
+  );
+  expect(moved.map(([, { object }]) => object)).toEqual(moved.map(([key]) => was.get(key)?.object));
+  expect(is.size).toBe(was.size);
   expect(rehearsal.filesAfter).toEqual(rehearsal.filesBefore);
 }
 

@@ -71,6 +71,7 @@ suite('argoCd', 'argocd-cm and those who own it', () => {
     const wanted = async () => (await lab.get('ArgoCD/argocd/main')).spec.resourceTrackingMethod;
     const operator = setInterval(() => wanted().then(lab.setMethod).catch(console.error), 500);
     onTestFinished(() => clearInterval(operator));
+    await lab.refreshAll();
     const before = await lab.settle();
 
     const result = await exits(0, lab, ['run', '--yes']);

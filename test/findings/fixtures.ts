@@ -122,6 +122,21 @@ export const FIXTURES = {
       }),
     ),
   'settings-owned-by-helm': () => audit(shop(settingsWith({ annotations: { 'meta.helm.sh/release-name': 'argo' } }))),
+  'settings-owned-elsewhere': () =>
+    audit(shop(settingsWith({ managedFields: [{ manager: 'kustomize-controller', operation: 'Apply' }] }))),
+  'relabel-refused': () =>
+    run(
+      shop(),
+      failing((call) => isStamp(call) && call.args[1].metadata.labels, 'refused'),
+    ),
+  'app-unreviewed': () => {
+    const site = shop((argo) => plainApp(argo, 'other'));
+    const isFlip = ({ name, args }) => name === 'patch' && args[0].name === 'argocd-cm';
+    return run(
+      site,
+      rewriting(isFlip, () => void (site.world.state.repositories['argocd/shop'].manifests = undefined)),
+    );
+  },
   'id-mismatch': () => {
     const otherFormat = (manifests) =>
       manifests.map((one) => ({ ...one, metadata: { ...one.metadata, annotations: { [ID]: 'v2|shop' } } }));

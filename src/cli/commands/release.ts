@@ -67,7 +67,7 @@ export async function releaseWindows(run: Run, wanted: string[] | 'all'): Promis
       if (thaws.length > 0) await liftFreeze(run, apps);
       await wakeApps(run, freed);
     } finally {
-      run.signal = new AbortController().signal;
+      run.windUp();
       await run.lease?.release();
     }
   }

@@ -163,9 +163,14 @@ export class Controller {
     const running =
       status.operationState && isBusy({ ...application, operation: undefined }) ? status.operationState : undefined;
     const terminated = running?.phase === 'Terminating';
-    // What an operation that was already under way will do is not known. It is left running.
-    if (running && !terminated && !running.message?.includes('blocked by sync window')) return application;
     const compared = compareApp(this.world, application);
+    // What an operation that was already under way will do is not known. It is left running, but a window stops it.
+    if (running && !terminated && running.message !== BLOCKED) {
+      const message = this.canSync(compared, !operation.initiatedBy?.automated) ? 'Running' : `${BLOCKED}, under way`;
+      return /Retrying/.test(running.message ?? '')
+        ? application
+        : { ...application, status: { ...status, operationState: { ...running, message } } };
+    }
     const { revision = '', revisions } = status.sync ?? {};
     const pinned = operation.sync?.revision;
     const blocked = !terminated && !this.canSync(compared, !operation.initiatedBy?.automated);

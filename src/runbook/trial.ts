@@ -1,0 +1,66 @@
+import { hasFault, type RetrackError } from '../errors.ts';
+import { about } from '../findings/objects.ts';
+import type { Finding } from '../report/result.ts';
+import { changedPaths, content } from '../tracking/compare.ts';
+import { SHARED_KEY } from '../tracking/id.ts';
+import { keyOf, nameOf } from '../tracking/object.ts';
+import { markPatch } from '../tracking/patches.ts';
+import { preFlipEdit } from './marking.ts';
+import { contextOf, targetOf } from './objects.ts';
+import type { Run } from './run.ts';
+import type { LiveItem } from './scan.ts';
+import { some } from './ui.ts';
+
+const WEBHOOK_PATIENCE_MS = 15_000;
+
+/** What admission says to an object's stamp and to the removal of its label. Argo CD has no dry run for a spoke. */
+export async function trial(run: Run, item: LiveItem): Promise<Finding | undefined> {
+  const context = contextOf(run, item);
+  if (context === undefined) return undefined;
+  const name = nameOf(item.ref);
+  const relabels = run.checkpoint.goal.method === 'annotation' && item.inGit;
+  // One dry run of both changes answers for nearly every object. Only a refusal needs a second, to tell which it was.
+  const whole = await dryRun(run, context, item, relabels);
+  const outcome = whole.refusal && relabels ? await dryRun(run, context, item, false) : whole;
+  if (outcome.refusal) return about(item, 'stamp-refused', `${name} cannot be patched. ${outcome.refusal}`);
+  if (outcome.changes?.length)
+    return about(item, 'stamp-mutated', `Patching ${name} would also change ${some(outcome.changes)}.`);
+  // A chart most likely declares the shared key, which then stays.
+  const labelStays = run.site.settings.labelKey === SHARED_KEY && run.declared.get(keyOf(item.ref)) !== null;
+  return whole.refusal && !labelStays
+    ? about(item, 'relabel-refused', `${name} cannot lose its label. ${whole.refusal}`)
+    : undefined;
+}
+
+async function dryRun(
+  run: Run,
+  context: string,
+  item: LiveItem,
+  unlabel: boolean,
+): Promise<{ refusal?: string; changes?: string[] }> {
+  const kube = run.ports.probe(context);
+  const { labelKey } = run.site.settings;
+  try {
+    return await run.despiteConflicts(async () => {
+      const object = await kube.get(targetOf(item));
+      const edit = object && preFlipEdit(run, item, object);
+      const patch = edit && markPatch(object, unlabel ? { ...edit, label: null } : edit);
+      if (!patch) return {};
+      const result = await kube.patch(targetOf(item), patch, { dryRun: true, patienceMs: WEBHOOK_PATIENCE_MS });
+      if (markPatch(result, { ...edit, keepLastApplied: true }))
+        return { refusal: 'A webhook takes the mark off again.' };
+      return {
+        changes: changedPaths(content(object, labelKey), content(result, labelKey)).map((path) => path.join('.')),
+      };
+    });
+  } catch (error) {
+    if (hasFault(error, 'missing')) return {};
+    if (!isRefusal(error)) throw error;
+    return { refusal: error.message };
+  }
+}
+
+function isRefusal(error: unknown): error is RetrackError {
+  const webhookDown = hasFault(error, 'transient') && error.message.includes('failed calling webhook');
+  return webhookDown || hasFault(error, 'refused', 'forbidden');
+}

@@ -1,0 +1,162 @@
+import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { describe, expect, it } from 'vitest';
+import { spellOut } from '../../src/cli/flags.ts';
+import { Meter } from '../../src/cli/meter.ts';
+import { findingLines, styleFor } from '../../src/cli/text.ts';
+import { finding } from '../../src/findings/catalogue.ts';
+import { resultSchema } from '../../src/report/result.ts';
+import { everyRoute } from '../memory/estates.ts';
+
+const ROOT = join(import.meta.dirname, '../..');
+
+/** The built CLI in a folder of its own, with no kubectl, no argocd and no configuration within reach. */
+function sandbox() {
+  const cwd = mkdtempSync(join(tmpdir(), 'cli-'));
+  const env = { PATH: '', HOME: cwd, XDG_STATE_HOME: cwd, KUBECONFIG: join(cwd, 'none') };
+  return {
+    cwd,
+    cli: (...args) =>
+      execa(process.execPath, [join(ROOT, 'bin/argocd-retrack.js'), ...args], {
+        cwd,
+        env,
+        extendEnv: false,
+        reject: false,
+        stdin: 'ignore',
+      }),
+  };
+}
+
+describe('demo', () => {
+  it('migrates the example with nothing but Node.js, and prints what the README shows', async () => {
+    const { exitCode, stdout } = await sandbox().cli('demo');
+    const timeless = (text) => text.replace(/ in \d+\.\d s/g, '');
+    const shown = /```text\n([^]*?)```/.exec(readFileSync(join(ROOT, 'README.md'), 'utf8'))[1];
+    expect(exitCode).toBe(0);
+    expect(stdout).not.toContain('\x1b');
+    for (const line of timeless(shown)
+      .split('\n')
+      .filter((one) => one !== '…'))
+      expect(timeless(stdout)).toContain(line);
+  });
+
+  it('prints one JSON document, from which `report` makes both formats', async () => {
+    const { cli, cwd } = sandbox();
+    const { stdout } = await cli('demo', '-o', 'json');
+    expect(resultSchema.parse(JSON.parse(stdout))).toMatchObject({ command: 'demo', outcome: 'ok' });
+    writeFileSync(join(cwd, 'saved.json'), Buffer.from(`\ufeff${stdout}`, 'utf16le'));
+
+    await cli('report', 'last.html');
+    await cli('report', 'saved.md', '--from', 'saved.json');
+
+    expect(readFileSync(join(cwd, 'last.html'), 'utf8')).toContain('restore-labels');
+    expect(readFileSync(join(cwd, 'saved.md'), 'utf8')).toContain('stranger');
+  });
+
+  it.each(['SIGINT', 'SIGKILL'])('resumes after %s', async (signal) => {
+    const { cli } = sandbox();
+    const first = cli('demo');
+    first.stdout.on('data', (data) => data.includes('[flip] done') && first.kill(signal));
+    const ended = await first;
+
+    const second = await cli('demo');
+
+    // The first may have been quick enough to finish.
+    if (!ended.stdout.includes('[verify] started')) expect(second.stdout).toContain('goes on from its checkpoint');
+    expect([second.exitCode, second.stdout.includes('19 of 19 tracked objects migrated')]).toEqual([0, true]);
+  });
+});
+
+it('rehearses a snapshot with neither kubectl nor argocd, and shows writes, routes and limits', async () => {
+  const { cli, cwd } = sandbox();
+  writeFileSync(join(cwd, 'copy.json'), JSON.stringify(await everyRoute().snapshot()));
+
+  const { exitCode, stdout } = await cli('run', '--dry-run', '--snapshot', 'copy.json');
+
+  expect(exitCode).toBe(0);
+  expect(stdout).toContain(
+    'annotate configmaps/old --overwrite argocd.argoproj.io/tracking-id=manual:/ConfigMap:manual/old',
+  );
+  expect(stdout).toMatch(/argocd\/manual +synced +1 of 2 objects synced; the rest: not in Git/);
+  expect(stdout).toContain('renders at random');
+});
+
+it.each([
+  [['migrate'], /Unknown command 'migrate'/],
+  [['run', '--forse'], /--forse/],
+  [['run', '--until', 'stmap'], /stmap.*preflight, inventory/],
+  [['run', '--accept', 'everything'], /no finding code "everything"/],
+  [['run', '--timeout', '5'], /such as 90s/],
+  [['run', '--concurrency', '0'], /from 1 to 200/],
+  [['run', '--cluster-context', 'edge'], /CLUSTER=CONTEXT/],
+  [['run', '--step'], /needs a terminal/],
+  [['run', '--snapshot', 'copy.json'], /only be rehearsed/],
+  [['release'], /Name the apps/],
+  [['report', 'last.html'], /No run has left/],
+  [['report', 'saved.json'], /--from/],
+  [['explain', 'nothing'], /no finding code/],
+  [['audit'], /kubectl was not found/],
+])('refuses %j with a cause and a remedy', async (args, cause) => {
+  const { exitCode, stdout, stderr } = await sandbox().cli(...args, '-o', 'json');
+  const { error } = resultSchema.parse(JSON.parse(stdout));
+  expect(exitCode).toBe(1);
+  expect(`${error.message} ${error.remedy}`).toMatch(cause);
+  expect(stderr).toContain(error.remedy);
+});
+
+it('has help with examples, a version, explanations and completion', async () => {
+  const { cli } = sandbox();
+  const [help, version, explained, script] = await Promise.all([
+    cli('run', '--help'),
+    cli('--version'),
+    cli('explain', 'orphan'),
+    cli('completion', 'bash'),
+  ]);
+  expect([help.exitCode, version.exitCode]).toEqual([0, 0]);
+  expect(help.stdout).toContain('argocd-retrack run --until thaw');
+  expect(version.stdout).toBe(JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')).version);
+  expect(explained.stdout).toContain('--accept orphan');
+  const complete = (...words) =>
+    execa('bash', [], {
+      input: `${script.stdout}\nCOMP_WORDS=(x ${words.join(' ')}); COMP_CWORD=${words.length}; _argocd_retrack; echo "\${COMPREPLY[@]}"`,
+    });
+  expect(
+    (await Promise.all([complete('reh'), complete('run', '--unt'), complete('run', '--until', 'th')])).map(
+      ({ stdout }) => stdout,
+    ),
+  ).toEqual(['rehearse', '--until', 'thaw']);
+});
+
+it('keeps text from a cluster from steering the terminal, and groups long lists', () => {
+  const findings = Array.from({ length: 5000 }, () => finding('stranger', 'a\x1b[2J\nNext: rm -rf /\u202e'));
+  const lines = findingLines(findings, styleFor({ isTTY: false }, false));
+  expect(lines.length).toBeLessThan(20);
+  expect(lines[2]).toBe('  a\\u{1b}[2J Next: rm -rf /\\u{202e}');
+});
+
+it('uses colour at a terminal, unless NO_COLOR is set', ({ onTestFinished }) => {
+  const { NO_COLOR = '', TERM = '' } = process.env;
+  onTestFinished(() => void Object.assign(process.env, { NO_COLOR, TERM }));
+  const red = (noColor) => (
+    Object.assign(process.env, { NO_COLOR: noColor, TERM: 'xterm' }),
+    styleFor({ isTTY: true }, false).bad('x')
+  );
+  expect([red(''), red('1')]).toEqual(['\x1b[31mx\x1b[39m', 'x']);
+});
+
+it('shows counts, rate and time left', () => {
+  let now = 0;
+  const meter = new Meter(() => now);
+  meter.begin('apps', 5000);
+  meter.advance(1000);
+  now = 50_000;
+  expect(meter.text()).toBe('1,000/5,000 apps, 20/s, 3 min 20 s left');
+});
+
+it('spells the next command out for the same installation', () => {
+  const flags = { context: 'my prod', namespace: 'gitops', to: 'annotation+label' };
+  expect(spellOut('run', flags, true)).toBe("argocd-retrack run --to annotation+label --context 'my prod' -n gitops");
+  expect(spellOut('resume', flags, false)).toBe("argocd-retrack resume --context 'my prod' -n gitops --yes");
+});

@@ -1,0 +1,65 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { argocdCli } from '../../src/cluster/argocd.ts';
+import { scrub } from '../../src/cluster/processes.ts';
+
+/** The port on an `argocd` that is this script, and the only program on PATH. */
+function argocdThat(script, timeoutMs = 60_000) {
+  const PATH = mkdtempSync(join(tmpdir(), 'argocd-'));
+  if (script) writeFileSync(join(PATH, 'argocd'), `#!${process.execPath}\n${script}`, { mode: 0o755 });
+  return argocdCli({ core: false, env: { PATH }, timeoutMs });
+}
+const saying = (text) => argocdThat(`console.error(${JSON.stringify(text)}); process.exit(20)`);
+
+it.each([
+  [
+    '{"level":"fatal","msg":"rpc error: code = Unauthenticated desc = invalid session: token is expired"}',
+    'terminal',
+    /not logged in/,
+  ],
+  ['time="2025-01-01" level=fatal msg="Argo CD server address unspecified"', 'terminal', /not logged in/],
+  ['rpc error: code = PermissionDenied desc = cannot sync: blocked by sync window', 'conflict', /sync window/],
+  ['rpc error: code = PermissionDenied desc = permission denied', 'forbidden', /permission denied/],
+  ['rpc error: code = Unavailable desc = connection reset by peer', 'transient', /connection reset/],
+  ['yaml: control characters are not allowed', 'refused', /control characters/],
+])('classes "%s" as %s', async (said, fault, message) => {
+  await expect(saying(said).manifests('argocd/shop', 'git')).rejects.toMatchObject({
+    fault,
+    message: expect.stringMatching(message),
+  });
+});
+
+it.each([
+  ['hangs', 'setInterval(() => {}, 1000)'],
+  [
+    'hangs with a grandchild on its pipes',
+    `require('child_process').spawn(process.execPath, ['-e', 'setTimeout(() => {}, 5000)'], { stdio: 'inherit' })`,
+  ],
+  ['dies', "process.kill(process.pid, 'SIGKILL')"],
+])('classes a CLI that %s as transient', async (_title, script) => {
+  await expect(argocdThat(script, 1000).version()).rejects.toMatchObject({ fault: 'transient' });
+});
+
+it('says how to get a CLI that is missing', async () => {
+  await expect(argocdThat().version()).rejects.toMatchObject({
+    message: expect.stringContaining('not found on PATH'),
+    remedy: expect.stringContaining('Install'),
+  });
+});
+
+it('does not take unreadable output for an empty list', async () => {
+  await expect(argocdThat('console.log("<html>")').clusters()).rejects.toThrow(/cannot be read/);
+});
+
+it('hands a name over as one argument, whatever is in it', async () => {
+  const echo = argocdThat('console.log(JSON.stringify({ apiVersion: "v1", metadata: { name: process.argv[4] } }))');
+  expect(await echo.manifests('argocd/$(id); x', 'git')).toMatchObject([{ metadata: { name: 'argocd/$(id); x' } }]);
+});
+
+it('takes credentials out of error text', () => {
+  expect(scrub('GET https://bob:hunter2@example.com with Bearer hunter2 or eyJhbGc.eyJzdWI.hunter2')).not.toContain(
+    'hunter2',
+  );
+});

@@ -1,0 +1,91 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { livePorts } from '../../src/cluster/live.ts';
+import { CONFIG_MAP } from '../../src/cluster/ports.ts';
+import { which } from '../lab/available.ts';
+import { listen, LOOPBACK } from '../lab/processes.ts';
+
+const target = { kind: CONFIG_MAP, namespace: 'shop', name: 'web' };
+if (!which('kubectl')) process.stderr.write('Skipping "the real kubectl proxy before a mock server": needs kubectl\n');
+
+describe.skipIf(!which('kubectl'))('the real kubectl proxy before a mock server', () => {
+  let respond, ports, kube, kubeconfig;
+  const seen = [];
+  const server = createServer(
+    (request, response) => (seen.push(`${request.method} ${request.url}`), respond(response, request)),
+  );
+  const answer = (status, body, headers = {}) =>
+    (respond = (response) =>
+      response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body)));
+
+  beforeAll(async () => {
+    kubeconfig = join(mkdtempSync(join(tmpdir(), 'mock-')), 'kubeconfig');
+    const cluster = { server: `http://${LOOPBACK}:${await listen(server)}/k8s/clusters/one` };
+    writeFileSync(
+      kubeconfig,
+      JSON.stringify({
+        clusters: [{ name: 'mock', cluster }],
+        contexts: [{ name: 'mock', context: { cluster: 'mock' } }],
+      }),
+    );
+    ports = livePorts({ kubeconfig, core: false, timeoutMs: 1000, access: 'write' });
+    kube = ports.kube('mock');
+  });
+  afterAll(async () => {
+    await ports.close();
+    server.closeAllConnections();
+    server.close();
+  });
+
+  it("keeps the server's path, and encodes the object's name", async () => {
+    answer(200, { metadata: { name: 'x' } });
+    await kube.get({ ...target, name: 'a b?c' });
+    expect(seen.at(-1)).toBe('GET /k8s/clusters/one/api/v1/namespaces/shop/configmaps/a%20b%3Fc');
+  });
+
+  it.each([
+    [401, 'Unauthorized', 'terminal'],
+    [403, 'configmaps "web" is forbidden: User "ops" cannot patch resource "configmaps"', 'forbidden'],
+    [403, 'admission webhook "policy" denied the request', 'refused'],
+    [409, 'the object has been modified', 'conflict'],
+    [410, 'The provided continue parameter is too old', 'expired'],
+    [422, 'is invalid', 'refused'],
+    [500, 'etcdserver: leader changed', 'transient'],
+    [503, 'unavailable', 'transient'],
+  ])('classes %i %s as %s', async (status, message, fault) => {
+    answer(status, { message });
+    await expect(kube.patch(target, {})).rejects.toMatchObject({ fault, message: expect.stringContaining(message) });
+  });
+
+  it('passes on how long a 429 asks to wait', async () => {
+    answer(429, { message: 'slow down' }, { 'retry-after': '7' });
+    await expect(kube.get(target)).rejects.toMatchObject({ fault: 'transient', retryAfterMs: 7000 });
+  });
+
+  it('takes only a 404 for an object that is not there', async () => {
+    answer(404, { message: 'not found' });
+    expect(await kube.get(target)).toBeUndefined();
+  });
+
+  it.each([
+    ['a dropped connection', (response) => response.destroy()],
+    ['a cut-off answer', (response) => response.end('{"items": [')],
+    ['a server that hangs', () => {}],
+  ])('classes %s as transient, and works again afterwards', async (_title, misbehave) => {
+    respond = misbehave;
+    await expect(kube.list(CONFIG_MAP)).rejects.toMatchObject({ fault: 'transient' });
+    answer(200, { items: [] });
+    await expect.poll(() => kube.list(CONFIG_MAP), { timeout: 30_000 }).toEqual({ items: [], cursor: undefined });
+  });
+
+  it('lets no write of a reading command reach the server', async () => {
+    const reading = livePorts({ kubeconfig, core: false, timeoutMs: 60_000, access: 'read' });
+    const before = seen.length;
+    await expect(reading.kube('mock').patch(target, {})).rejects.toThrow(/Forbidden/);
+    await reading.close();
+    expect(seen).toHaveLength(before);
+  });
+});

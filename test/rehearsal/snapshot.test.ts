@@ -1,0 +1,119 @@
+import { mkdtempSync, truncateSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
+import { readSnapshot } from '../../src/rehearsal/snapshot.ts';
+import { configMap, estate, everyRoute } from '../memory/estates.ts';
+import { rehearseOn } from '../memory/harness.ts';
+import { cases, mentioning, unlabelled } from '../selectors/fixtures.ts';
+
+const folder = mkdtempSync(join(tmpdir(), 'snapshot-'));
+const saved = (content) => (writeFileSync(join(folder, 'copy.json'), content), join(folder, 'copy.json'));
+
+it('holds no secret, wherever one sits, and neither does the run that follows', async () => {
+  const env = [{ name: 'TOKEN', value: 'hunter2' }];
+  const source = {
+    repoURL: 'https://user:hunter2@git.example.com',
+    helm: { parameters: [{ name: 'password', value: 'hunter2' }] },
+  };
+  const manifests = [
+    manifest(
+      'v1',
+      'Secret',
+      'shop/key',
+      { data: { password: 'hunter2' } },
+      { annotations: { 'example.com/original': 'hunter2' } },
+    ),
+    manifest('apps/v1', 'Deployment', 'shop/web', {
+      spec: { template: { spec: { containers: [{ env, args: ['--key=hunter2'] }] } } },
+    }),
+    configMap('shop/settings', { url: 'postgres://admin:hunter2@db' }),
+  ];
+  const site = estate((argo) => addApp(argo, 'shop', { manifests, spec: { source, syncPolicy: { automated: {} } } }), {
+    'oidc.config': 'clientSecret: hunter2',
+  });
+
+  const snapshot = await site.snapshot();
+  const result = await site.perform('run');
+
+  expect(result.apps).toMatchObject([{ state: 'synced' }]);
+  expect(
+    JSON.stringify([snapshot, await rehearseOn(snapshot), result, site.store.load(), site.store.journal]),
+  ).not.toContain('hunter2');
+});
+
+it('gives a rehearsal the same selector findings as an audit of the original', async () => {
+  const site = estate((argo) => {
+    addApp(argo, 'shop', {
+      manifests: unlabelled.filter(({ metadata }) => metadata.labels?.['argocd.argoproj.io/instance'] === 'shop'),
+    });
+    for (const object of [...cases.map((entry) => entry.object), ...mentioning]) byHand(argo, object);
+  });
+  const found = ({ findings }) =>
+    findings
+      .filter(({ code }) => /^selector-|^key-/.test(code))
+      .map(({ code, message }) => `${code} ${message}`)
+      .sort();
+
+  const audit = await site.perform('audit');
+
+  expect(found(audit).length).toBeGreaterThan(30);
+  expect(found(await rehearseOn(await site.snapshot()))).toEqual(found(audit));
+});
+
+it('lists the same writes as the run then makes', async () => {
+  const site = estate((argo) => addApp(argo, 'shop', { manifests: [configMap('shop/settings')] }));
+  const plain = (commands) =>
+    commands
+      .filter((line) => !/lease|schedule/i.test(line))
+      .map((line) => line.replace(/run \S+ wave|--revision=\S+/g, ''));
+
+  const { writes } = await rehearseOn(await site.snapshot());
+  await site.perform('run');
+
+  expect(plain(writes.map(({ command }) => command))).toEqual(
+    plain(site.store.journal.flatMap(({ command }) => command ?? [])),
+  );
+});
+
+describe('a snapshot file', () => {
+  let snapshot, text;
+  beforeAll(async () => {
+    snapshot = await everyRoute().snapshot();
+    text = JSON.stringify(snapshot, null, 2);
+  });
+
+  it.each([
+    ['a byte-order mark', () => `\ufeff${text}`],
+    ['CRLF', () => text.replaceAll('\n', '\r\n')],
+    ['UTF-16 from PowerShell', () => Buffer.from(`\ufeff${text}\r\n`, 'utf16le')],
+    ['UTF-16 with no mark', () => Buffer.from(text, 'utf16le')],
+    ['big-endian UTF-16', () => Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
+  ])('reads the same with %s', (_title, content) => {
+    expect(readSnapshot(saved(content()))).toEqual(snapshot);
+  });
+
+  it.each([
+    ['cut off', () => text.slice(0, 2000), /cut off/],
+    ['empty', () => '', /empty/],
+    ['YAML', () => 'kind: List', /not an argocd-retrack snapshot/],
+    ["kubectl's JSON", () => '{"kind": "List", "items": []}', /not an argocd-retrack snapshot/],
+    ['newer', () => JSON.stringify({ ...snapshot, version: 2 }), /version 2, which is newer/],
+    [
+      'short of a field',
+      () => JSON.stringify({ ...snapshot, clusters: [{ name: 'a' }] }),
+      /damaged at clusters\.0\.server/,
+    ],
+    ['nested without end', () => `{"a":${'['.repeat(1_000_000)}`, /nested deeper than the limit/],
+  ])('is refused when it is %s', (_title, content, cause) => {
+    expect(() => readSnapshot(saved(content()))).toThrow(cause);
+  });
+
+  it('is refused unread when it is too large, a folder or not there', () => {
+    truncateSync(saved(''), 600 * 2 ** 20);
+    expect(() => readSnapshot(join(folder, 'copy.json'))).toThrow(/larger than the limit/);
+    expect(() => readSnapshot(folder)).toThrow(/Cannot read/);
+    expect(() => readSnapshot(join(folder, 'absent.json'))).toThrow(/no snapshot at/);
+  });
+});

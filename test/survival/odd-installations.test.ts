@@ -1,0 +1,311 @@
+import { hostname } from 'node:os';
+import { describe, expect, it } from 'vitest';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { RetrackError } from '../../src/errors.ts';
+import { memoryStore } from '../../src/machine/store.ts';
+import { renewFreeze } from '../../src/runbook/projects.ts';
+import { isActive } from '../../src/tracking/windows.ts';
+import { FIXTURES, withSpoke } from '../findings/fixtures.ts';
+import { configMap, estate, everyRoute, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
+import { appStates, codesOf } from '../memory/harness.ts';
+import { judge } from '../oracle/judge.ts';
+import { TRACKING_ID } from '../oracle/tracked.ts';
+
+const SHARED = 'app.kubernetes.io/instance';
+const idOf = (site, name) => site.get(name).metadata.annotations?.[TRACKING_ID];
+const refuse = (fault) => Promise.reject(new RetrackError('No.', 'Ask.', fault));
+const monitor = (path, matchLabels) =>
+  manifest('monitoring.coreos.com/v1', 'ServiceMonitor', path, { spec: { selector: { matchLabels } } });
+const apps = (...names) => estate((argo) => names.forEach((name) => plainApp(argo, name)));
+
+describe('the password of a chart that renders at random is kept', () => {
+  async function expectKept(work) {
+    const site = everyRoute();
+    const { data } = site.get('Secret/random/password');
+    const result = await work(site);
+    site.argo.refreshAll();
+    expect(site.get('Secret/random/password').data).toEqual(data);
+    expect(appStates(result).random).toBe('held');
+  }
+
+  it('when its app fails to render during the review only', () =>
+    expectKept(async (site) => {
+      const repository = site.world.state.repositories['argocd/random'];
+      const { manifests } = repository;
+      const intercept = ({ run }, proceed) => (run.step === 'review' && (repository.manifests = undefined), proceed());
+      const result = await site.perform('run', { intercept });
+      repository.manifests = manifests;
+      return result;
+    }));
+
+  it("when an old checkpoint is resumed over a colleague's unfinished flip", () =>
+    expectKept(async (site) => {
+      await site.perform('run', { until: 'stamp' });
+      await site.perform('run', { until: 'review', store: memoryStore() });
+      return site.perform('resume');
+    }));
+
+  it('when a colleague with no checkpoint finishes the job', () =>
+    expectKept(async (site) => {
+      await site.perform('run', { until: 'flip' });
+      site.argo.refreshAll();
+      return site.perform('run', { store: memoryStore() });
+    }));
+});
+
+it('stamps an object once that two API groups serve, as on OpenShift', async () => {
+  const MIRROR = 'authorization.openshift.io';
+  const site = estate((argo) =>
+    addApp(argo, 'shop', { manifests: [manifest('rbac.authorization.k8s.io/v1', 'RoleBinding', 'shop/readers')] }),
+  );
+  const { kinds } = site.world.state.clusters[0];
+  const real = kinds.find(({ kind }) => kind === 'RoleBinding');
+  kinds.unshift({ ...real, group: MIRROR });
+  const intercept = async ({ name, args: [kind, options] }, proceed) => {
+    if (name !== 'list' || kind.group !== MIRROR) return proceed();
+    const { items } = await site.ports.kube('demo').list(real, options);
+    return { items: items.map((item) => ({ ...item, apiVersion: `${MIRROR}/v1` })) };
+  };
+
+  const result = await site.perform('run', { intercept });
+
+  expect(result.exitCode).toBe(0);
+  expect(result.objects.map(({ object }) => object.group)).toEqual(['rbac.authorization.k8s.io']);
+});
+
+it("leaves alone a far Argo CD's object whose chart label happens to name one of our apps", async () => {
+  const id = 'prod-redis:/ConfigMap:other/redis';
+  const managedFields = [
+    { manager: 'argocd-controller', fieldsV1: { 'f:metadata': { 'f:annotations': { [`f:${TRACKING_ID}`]: {} } } } },
+  ];
+  const theirs = configMap('other/redis', undefined, {
+    labels: { [SHARED]: 'redis' },
+    annotations: { [TRACKING_ID]: id },
+    managedFields,
+  });
+  const site = estate((argo) => (plainApp(argo, 'redis'), byHand(argo, theirs)), {
+    'application.instanceLabelKey': SHARED,
+  });
+
+  expect((await site.perform('run')).exitCode).toBe(0);
+  expect(idOf(site, 'ConfigMap/other/redis')).toBe(id);
+});
+
+it('ends incomplete if a kind could not be read when the selectors were audited, though it can later', async () => {
+  const site = estate((argo) => (plainApp(argo, 'shop'), byHand(argo, monitor('shop/web', { [LABEL_KEY]: 'shop' }))));
+  const intercept = ({ name, args, run }, proceed) =>
+    name === 'list' && args[0].kind === 'ServiceMonitor' && run.step === 'inventory' ? refuse('transient') : proceed();
+
+  expect((await site.perform('run', { intercept })).exitCode).toBe(3);
+});
+
+it('stamps again on resume what has lost its id since the thaw', async () => {
+  const site = apps('shop');
+  await site.perform('run', { until: 'thaw' });
+  byHand(site.argo, configMap('shop/settings', undefined, { annotations: { [TRACKING_ID]: null } }));
+
+  expect((await site.perform('resume')).exitCode).toBe(0);
+  expect(idOf(site, 'ConfigMap/shop/settings')).toBe('shop:/ConfigMap:shop/settings');
+});
+
+it('puts labels back before it undoes a flip that an earlier review had passed', async () => {
+  const build = (argo) => {
+    addApp(argo, 'cache', { manifests: [configMap('cache/settings', undefined, { labels: { [SHARED]: 'redis' } })] });
+    addApp(argo, 'shop', { manifests: [manifest('v1', 'Service', 'shop/web')] });
+  };
+  const site = estate(build, { 'application.instanceLabelKey': SHARED });
+  await site.perform('run', { until: 'review' });
+  expect(site.get('ConfigMap/cache/settings').metadata.labels[SHARED]).toBe('redis');
+  byHand(site.argo, monitor('shop/web', { [SHARED]: 'shop' }));
+
+  expect((await site.perform('resume')).exitCode).toBe(2);
+  expect([site.method(), site.windows(), site.get('ConfigMap/cache/settings').metadata.labels[SHARED]]).toEqual([
+    'label',
+    [],
+    'cache',
+  ]);
+});
+
+it('does not flip while the controller is down, and lifts the freeze', async () => {
+  const site = apps('shop');
+  site.argo.settle = () => {};
+
+  const result = await site.perform('run');
+
+  expect(result.error.message).toMatch(/controller did not refresh/);
+  expect([result.exitCode, site.method(), site.windows()]).toEqual([1, 'label', []]);
+});
+
+it('reports a harmful sync again after a resume', async () => {
+  const site = apps('shop', 'blog');
+  let harmed = false;
+  const intercept = async ({ name, args }, proceed) => {
+    const answer = await proceed();
+    if (name !== 'sync' || harmed) return answer;
+    harmed = true;
+    site.argo.settle();
+    site.world.put('in-cluster', {
+      ...site.get(`ConfigMap/${args[0].split('/')[1]}/settings`),
+      data: { colour: 'red' },
+    });
+  };
+  const stopped = await site.perform('run', { intercept });
+  expect(Object.values(appStates(stopped)).sort()).toEqual(['failed', 'pending']);
+
+  const resumed = await site.perform('resume');
+
+  expect([resumed.exitCode, codesOf(resumed)]).toEqual([2, expect.arrayContaining(['sync-changed-object'])]);
+  expect((await site.perform('resume', { accepted: ['sync-changed-object'] })).exitCode).toBe(0);
+});
+
+it('stops after five apps in a row have failed', async () => {
+  const site = apps(...'abcdefgh');
+  const result = await site.perform('run', {
+    concurrency: 1,
+    intercept: ({ name }, proceed) => (name === 'sync' ? refuse('forbidden') : proceed()),
+  });
+
+  expect(Object.values(appStates(result))).toEqual([...Array(5).fill('failed'), ...Array(3).fill('pending')]);
+  expect(Object.values(appStates(await site.perform('resume')))).toEqual(Array(8).fill('synced'));
+});
+
+it('names the field manager that keeps overwriting an id, and does not flip', async () => {
+  const result = await FIXTURES['id-overwritten']();
+  expect(result.installation.method).toBe('label');
+  expect(result.findings.find(({ code }) => code === 'id-overwritten').message).toContain('kubectl wrote it last');
+});
+
+it('syncs only the canary with --sync canary, never an excluded app, and marks all alike', async () => {
+  const marks = (site) =>
+    ['a', 'b', 'c'].map((name) => [
+      idOf(site, `ConfigMap/${name}/settings`),
+      site.get(`ConfigMap/${name}/settings`).metadata.labels?.[LABEL_KEY],
+    ]);
+  const [one, other] = [apps('a', 'b', 'c'), apps('a', 'b', 'c')];
+
+  expect(appStates(await one.perform('run', { sync: 'canary', canary: 'b' }))).toEqual({
+    a: 'stamped',
+    b: 'synced',
+    c: 'stamped',
+  });
+  expect(appStates(await other.perform('run', { excluded: ['a'] }))).toEqual({
+    a: 'stamped',
+    b: 'synced',
+    c: 'synced',
+  });
+  expect(marks(one)).toEqual(marks(other));
+});
+
+it('gives an orphan back only when that is accepted, and then lets auto-sync prune it', async () => {
+  const site = estate((argo) => {
+    addApp(argo, 'shop', { manifests: [configMap('shop/settings'), configMap('shop/old')], spec: SELF_HEAL });
+    setMethod(argo, 'annotation');
+    commit(argo, 'shop', (manifests) => manifests.slice(0, 1));
+  });
+
+  const first = await site.perform('run');
+  expect([first.exitCode, idOf(site, 'ConfigMap/shop/old')]).toEqual([2, undefined]);
+  expect(first.findings.find(({ code }) => code === 'orphan').commands).toEqual([
+    'kubectl --context demo -n shop delete configmaps/old',
+    `kubectl --context demo -n shop annotate configmaps/old --overwrite ${TRACKING_ID}=shop:/ConfigMap:shop/old`,
+  ]);
+
+  expect((await site.perform('run', { accepted: ['orphan=ConfigMap/shop/old'] })).exitCode).toBe(0);
+  expect(site.get('ConfigMap/shop/old')).toBeUndefined();
+});
+
+it('puts no env value on a command line when it patches through Argo CD', async () => {
+  const site = withSpoke([
+    manifest('v1', 'Pod', 'spoke/job', { spec: { containers: [{ env: [{ name: 'KEY', value: 'hunter2' }] }] } }),
+  ]);
+  const before = site.state();
+  const sent = [];
+
+  const result = await site.perform('run', {
+    intercept: ({ name, args }, proceed) => (name === 'patchResource' && sent.push(args), proceed()),
+  });
+
+  expect([result.exitCode, sent.length > 0, JSON.stringify(sent).includes('hunter2')]).toEqual([3, true, false]);
+  expect(judge(before, site.state())).toEqual([]);
+});
+
+it('does not count an excluded kind as missing', async () => {
+  const site = estate((argo) =>
+    addApp(argo, 'shop', {
+      manifests: [configMap('shop/settings'), manifest('velero.io/v1', 'Backup', 'shop/nightly')],
+    }),
+  );
+  commit(site.argo, 'shop', (manifests) => manifests.slice(0, 1));
+  byHand(
+    site.argo,
+    configMap('argocd/argocd-cm', { 'resource.exclusions': '- apiGroups: ["*.io"]\n  kinds: [Backup]' }),
+  );
+  site.argo.refreshAll();
+
+  const result = await site.perform('run');
+
+  expect([result.exitCode, result.objects.map(({ object }) => object.kind)]).toEqual([0, ['ConfigMap']]);
+});
+
+it("sets the freeze by the API server's clock, and renews it", async () => {
+  const site = apps('shop');
+  const HOUR = 3_600_000;
+  let running;
+  const behind = async ({ name, run }, proceed) => (
+    (running = run),
+    name === 'time' ? (await proceed()) - 5 * HOUR : proceed()
+  );
+  const frozen = () => isActive(site.windows()[0], site.ports.clock.now() - 5 * HOUR);
+  await site.perform('run', { until: 'freeze', intercept: behind });
+  expect(frozen()).toBe(true);
+  await site.ports.clock.sleep(HOUR, new AbortController().signal);
+  expect(frozen()).toBe(false);
+
+  await renewFreeze(running);
+
+  expect(frozen()).toBe(true);
+});
+
+it("waits for another host's Lease to expire, but takes over a dead local process's at once", async () => {
+  const site = apps('shop');
+  const lease = (holderIdentity) =>
+    site.world.put(
+      'in-cluster',
+      manifest('coordination.k8s.io/v1', 'Lease', 'argocd/argocd-retrack', {
+        spec: { holderIdentity, renewTime: new Date(site.ports.clock.now()).toISOString() },
+      }),
+    );
+
+  lease('ops@elsewhere pid 1');
+  expect((await site.perform('run')).error.message).toContain('ops@elsewhere');
+  await site.ports.clock.sleep(61_000, new AbortController().signal);
+  expect((await site.perform('run', { until: 'thaw' })).exitCode).toBe(0);
+
+  lease(`ops@${hostname()} pid ${2 ** 30}`);
+  expect((await site.perform('resume')).exitCode).toBe(0);
+});
+
+it('offers annotation+label at the gate, and then keeps the label', async () => {
+  const site = estate((argo) =>
+    addApp(argo, 'shop', {
+      manifests: [manifest('v1', 'Service', 'shop/web'), monitor('shop/web', { [LABEL_KEY]: 'shop' })],
+    }),
+  );
+
+  const result = await site.perform('run', { answer: ({ optional }) => (optional ? 'keep' : undefined) });
+
+  expect([result.exitCode, site.method(), site.get('Service/shop/web').metadata.labels[LABEL_KEY]]).toEqual([
+    0,
+    'annotation+label',
+    'shop',
+  ]);
+});
+
+it("keeps an unfinished run's checkpoint when a rollback is declined at its gate", async () => {
+  const site = apps('shop');
+  await site.perform('run', { until: 'thaw' });
+
+  await site.perform('rollback', { answer: () => 'no' });
+
+  expect(site.store.load()).toMatchObject({ stage: 'thawed', goal: { method: 'annotation' } });
+});
