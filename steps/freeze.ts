@@ -21,8 +21,9 @@ export const freeze: Step = {
     if (!exposed) await drain(run, Math.min(DRAIN_MS, run.timeoutMs));
     run.progress.begin('freezing projects');
     const projects = await freezeProjects(run, run.inventory.apps, exposed);
-    await requireController(run, run.inventory.apps);
-    run.inventory = await scan(run, { list: await requireQuiet(run) });
+    // Both checks guard the flip. After it, failing here would only keep the fleet frozen.
+    if (!exposed) await requireController(run, run.inventory.apps);
+    run.inventory = await scan(run, { list: exposed ? undefined : await requireQuiet(run) });
     if (!exposed) checkpoint.baseline = takeBaseline(run.inventory.apps);
     // The operator has accepted that auto-sync may prune an orphan, so giving it back is no reason for a hold.
     for (const item of run.inventory.items.filter((candidate) => isAdopted(run, candidate))) {
@@ -56,6 +57,6 @@ async function requireQuiet(run: Run): Promise<AppList> {
   if (quiet) return quiet;
   throw new RetrackError(
     `An operation has not stopped for the freeze: ${some(running.map(({ name }) => name))}.`,
-    'Let it finish, or end it with `argocd app terminate-op`. Then resume.',
+    'Let it finish, or end it with `argocd app terminate-op`, and then resume.',
   );
 }

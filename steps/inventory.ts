@@ -3,6 +3,7 @@ import { finding } from '../src/findings/catalogue.ts';
 import { about, gapFindings, objectFindings } from '../src/findings/objects.ts';
 import { isPastThaw } from '../src/machine/checkpoint.ts';
 import type { Finding } from '../src/report/result.ts';
+import { originOf } from '../src/runbook/begin.ts';
 import { unmarked } from '../src/runbook/marking.ts';
 import type { Run } from '../src/runbook/run.ts';
 import { scan, trackedItems } from '../src/runbook/scan.ts';
@@ -23,7 +24,9 @@ export const inventory: Step = {
     run.inventory = await scan(run, { list, survey: run.survey });
     requireRightClusters(run);
     // Past the thaw, an object that has lost its mark, or an orphan now accepted, takes the run through the gate again.
-    if (isPastThaw(checkpoint) && unmarked(run).length > 0) checkpoint.stage = 'before-flip';
+    if (isPastThaw(checkpoint) && unmarked(run).length > 0) {
+      Object.assign(checkpoint, { stage: 'before-flip', origin: originOf(run.site.settings) });
+    }
     const gaps = gapFindings(run);
     run.report('gaps', gaps);
     // Later scans read metadata alone, so they do not make up for selectors that this one missed.

@@ -15,7 +15,9 @@ import { afterSwitch } from '../src/runbook/switched.ts';
 import { count, some } from '../src/runbook/ui.ts';
 import { type App, resourceRef } from '../src/tracking/app.ts';
 import { namesObject, parseId, TRACKING_ID } from '../src/tracking/id.ts';
+import { otherLabels } from '../src/tracking/marks.ts';
 import { keyOf, nameOf } from '../src/tracking/object.ts';
+import { nullsLabels } from '../src/tracking/routes.ts';
 
 export const review: Step = {
   about:
@@ -47,20 +49,18 @@ async function checkApps(run: Run): Promise<{ checked: number; findings: Finding
   );
   const apps = (await listApps(run)).apps.filter(({ name }) => rendered.has(name) && !unreviewed.has(name));
   const found = new Map<App, Finding[]>();
+  let proven = false;
   const check = async (listed: App): Promise<void> => {
     const seen = await afterSwitch(run, listed);
-    if (seen) found.set(listed, await checkIds(run, seen.app, items.get(listed.name) ?? [], seen.rendered));
-    else unreviewed.add(listed.name);
+    if (seen === 'unswitched' && !proven) throw notSwitched([listed.name]);
+    if (typeof seen === 'string') return void unreviewed.add(listed.name);
+    proven ||= Boolean(seen.rendered?.size);
+    found.set(listed, await checkManifests(run, seen.app, items.get(listed.name) ?? [], seen.rendered));
   };
   await run.each(apps, check, 'apps checked');
 
   const names = [...unreviewed].sort();
-  if (found.size === 0 && names.length > 1) {
-    throw new RetrackError(
-      `The controller has compared no app under the new method: ${some(names)}.`,
-      'Check that it is running, and that argocd-cm has the label app.kubernetes.io/part-of=argocd. Then resume.',
-    );
-  }
+  if (found.size === 0 && names.length > 1) throw notSwitched(names);
   run.checkpoint.unreviewed = names;
   const doubts = names.map((app) =>
     finding('app-unreviewed', `${app} was not refreshed, or no longer renders.`, { app }),
@@ -68,7 +68,19 @@ async function checkApps(run: Run): Promise<{ checked: number; findings: Finding
   return { checked: found.size, findings: [...apps.flatMap((app) => found.get(app) ?? []), ...doubts] };
 }
 
-async function checkIds(run: Run, app: App, items: LiveItem[], rendered: Rendered | undefined): Promise<Finding[]> {
+function notSwitched(apps: string[]): RetrackError {
+  return new RetrackError(
+    `The controller has compared no app under the new method: ${some(apps)}.`,
+    'Check that it is running, and that argocd-cm has the label app.kubernetes.io/part-of=argocd. Then resume.',
+  );
+}
+
+async function checkManifests(
+  run: Run,
+  app: App,
+  items: LiveItem[],
+  rendered: Rendered | undefined,
+): Promise<Finding[]> {
   noteDeclared(run, app, items, rendered);
   if (!rendered) {
     return app.compared
@@ -77,7 +89,18 @@ async function checkIds(run: Run, app: App, items: LiveItem[], rendered: Rendere
   }
   const found: Finding[] = [];
   for (const item of run.isRollback ? [] : items.filter(({ state }) => state === 'migrated')) {
-    const id = rendered.get(keyOf(item.ref))?.metadata.annotations?.[TRACKING_ID];
+    const manifest = rendered.get(keyOf(item.ref));
+    const atRisk = manifest && nullsLabels(manifest) ? otherLabels(item, run.site.settings.labelKey) : [];
+    if (atRisk.length > 0) {
+      found.push(
+        about(
+          item,
+          'wipe-not-defused',
+          `${nameOf(item.ref)} has \`labels: null\` in Git, and would lose ${some(atRisk)}.`,
+        ),
+      );
+    }
+    const id = manifest?.metadata.annotations?.[TRACKING_ID];
     if (id === undefined || id === item.id) continue;
     const theirs = parseId(id);
     if (theirs?.instance === app.instance && namesObject(theirs, item.ref)) {

@@ -9,6 +9,7 @@ import type { Step } from '../src/runbook/step.ts';
 import { count, some } from '../src/runbook/ui.ts';
 import { type App, isSubscription } from '../src/tracking/app.ts';
 import { isKeptBackByName } from '../src/tracking/holds.ts';
+import { otherLabels } from '../src/tracking/marks.ts';
 import { keyOf, nameOf } from '../src/tracking/object.ts';
 import { APPLY_OUT_OF_SYNC_ONLY, appObstacle } from '../src/tracking/routes.ts';
 import type { Project } from '../src/tracking/windows.ts';
@@ -57,7 +58,7 @@ function appFindings(run: Run, app: App): Finding[] {
 }
 
 function wipeFindings(run: Run, item: LiveItem): Finding[] {
-  const others = Object.keys(item.labels).filter((key) => key !== run.site.settings.labelKey);
+  const others = otherLabels(item, run.site.settings.labelKey);
   if (!item.wipePending || others.length === 0 || run.checkpoint.goal.method !== 'annotation') return [];
   return [
     about(

@@ -66,7 +66,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
   };
 }
 
-// A write is never cut off by an interrupt: its result must be known before the freeze is lifted.
+// An interrupt does not cancel a write, so that none lands after the freeze has been lifted.
 function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kube {
   const write = <T>(command: string, send: () => Promise<T>): Promise<T> => {
     rules.signal.throwIfAborted();

@@ -44,7 +44,7 @@ export function proxiedKube(proxy: KubectlProxy, context: string): Kube {
       const [version = '', group = ''] = groupVersion.split('/').reverse();
       const { resources = [] } = await json<Discovery>({ method: 'GET', path: basePath({ group, version }), signal });
       return resources
-        .filter(({ name, verbs }) => !name.includes('/') && verbs?.includes('list'))
+        .filter(({ name, verbs }) => !name.includes('/') && verbs?.includes('list') && verbs.includes('watch'))
         .map(({ name, kind, namespaced }) => ({ group, version, kind, resource: name, namespaced }));
     },
     async can({ verb, kind: { group, resource }, namespace, name }, { signal } = {}) {

@@ -71,7 +71,7 @@ export interface Kube {
   time(options?: CallOptions): Promise<number>;
   /** Every `group/version`, with each group's preferred version first. */
   groupVersions(options?: CallOptions): Promise<string[]>;
-  /** The listable kinds of one group version. */
+  /** The kinds of one group version that can be listed and watched. Argo CD can track no others. */
   kinds(groupVersion: string, options?: CallOptions): Promise<Kind[]>;
   can(access: Access, options?: CallOptions): Promise<boolean>;
   /** One page. */

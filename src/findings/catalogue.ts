@@ -50,9 +50,9 @@ export const CATALOGUE = {
     fix: 'Exempt the object from the webhook for the migration, or accept the change.',
   }),
   'wipe-not-defused': blocker({
-    title: 'A label wipe cannot be defused through Argo CD',
-    reason: 'The next sync would remove all its labels, and its last-applied annotation cannot be edited this way.',
-    fix: `Give the cluster a context with --cluster-context, or declare any label for it in Git and sync first.`,
+    title: 'A label wipe cannot be defused',
+    reason: 'The next sync would remove all its labels: its manifest has `labels: null`, or only Argo CD reaches it.',
+    fix: `${KEEP_LABEL}, or declare any label for it in Git and sync first.`,
   }),
   'unreadable-objects': blocker({
     title: "Some of an app's objects could not be read",
@@ -193,7 +193,8 @@ export const CATALOGUE = {
   }),
   'manifests-unreadable': warning({
     title: "The argocd CLI cannot show an app's manifests",
-    reason: 'Its objects are stamped, but their ids cannot be checked against Argo CD, and they may keep the label.',
+    reason:
+      'Its objects are stamped, but not synced, their ids cannot be checked against Argo CD, and they keep the label.',
     fix: 'Run again with an Argo CD login that may get this app. `--core` sees no app in another namespace.',
   }),
   'app-unreviewed': warning({

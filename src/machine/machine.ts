@@ -112,7 +112,7 @@ function step(name: StepName, ...branches: (Branch | StepName | Ending)[]) {
         })),
       },
     },
-  } as Parameters<typeof parts.createStateConfig>[0]);
+  });
 }
 
 const toEnding = ENDINGS.map((ending) => ({

@@ -5,6 +5,7 @@ import { digest, owns } from '../tracking/compare.ts';
 import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { lastApplied } from '../tracking/marks.ts';
 import {
+  isCrd,
   isKind,
   isRecord,
   isSecret,
@@ -44,13 +45,14 @@ export class Redactor {
 
   object(object: KubeObject): KubeObject {
     const { apiVersion, kind, metadata, ...body } = trimmed(object);
-    const secret = isSecret(refOf('', object));
+    const ref = refOf('', object);
+    const bodiless = isSecret(ref) || isCrd(ref);
     const keep = verbatim(object);
     return {
       apiVersion,
       kind,
       metadata: this.#metadata(object),
-      ...(secret ? {} : (this.#value(body, [], keep) as object)),
+      ...(bodiless ? {} : (this.#value(body, [], keep) as object)),
     };
   }
 
@@ -99,6 +101,7 @@ export class Redactor {
         Object.entries(value).map(([field, inner]) => [field, this.#value(inner, [...path, field], keep)]),
       );
     }
+    if (typeof value === 'number' && path.includes('valuesObject')) return this.#token(String(value));
     if (typeof value !== 'string' || keep(path, value)) return value;
     const mentions = mentionSkeleton(value, this.labelKey);
     return mentions === undefined ? this.#token(value) : `${mentions} ${this.#token(value)}`;

@@ -80,8 +80,11 @@ export function choicesOf(options: RunOptions, earlier?: Choices): Choices {
   };
 }
 
+export function originOf({ method, writtenMethod, installationId }: Settings): Checkpoint['origin'] {
+  return { method, written: writtenMethod, installationId };
+}
+
 function fresh(run: Run, goal: Goal): Checkpoint {
-  const { method, writtenMethod, installationId } = run.site.settings;
   const startedAt = new Date(run.ports.clock.now()).toISOString();
   return {
     format: 'argocd-retrack/checkpoint',
@@ -90,7 +93,7 @@ function fresh(run: Run, goal: Goal): Checkpoint {
     startedAt,
     identity: run.hub.identity,
     goal,
-    origin: { method, written: writtenMethod, installationId },
+    origin: originOf(run.site.settings),
     stage: 'before-flip',
     choices: choicesOf(run.options),
     steps: [],

@@ -51,7 +51,7 @@ export async function startOperation(run: Run, app: App, application: Applicatio
       ...(several ? { revisions } : { revision }),
       ...source,
       resources: request.resources,
-      syncOptions: app.syncOptions.filter((option) => option !== APPLY_OUT_OF_SYNC_ONLY),
+      syncOptions: optionsFor(app, request),
       syncStrategy: { apply: {} },
     },
   };
@@ -64,11 +64,20 @@ export async function startOperation(run: Run, app: App, application: Applicatio
   await run.hub.kube.patch(appTarget(app), patch, { metadataOnly: true });
 }
 
+/** The app's own options, less the one that would skip every object, and one that could create a missing namespace. */
+function optionsFor({ syncOptions, destination }: App, { resources }: Request): string[] {
+  const namespaceExists = resources.some(({ namespace }) => namespace && namespace === destination.namespace);
+  return syncOptions.filter(
+    (option) => option !== APPLY_OUT_OF_SYNC_ONLY && (namespaceExists || option !== 'CreateNamespace=true'),
+  );
+}
+
 /**
  * `argocd app sync` cannot pin a source, drop one option, switch off a retry or be made conditional. So it serves a
  * manual app of plain manifests, which has no parameter that could change under it, and needs one operation only.
  */
-function cliCanSay(run: Run, app: App, { spec, status }: Application, { resources, alone }: Request): boolean {
+function cliCanSay(run: Run, app: App, { spec, status }: Application, request: Request): boolean {
+  const { resources, alone } = request;
   return (
     alone &&
     !run.site.argo.core &&
@@ -78,7 +87,7 @@ function cliCanSay(run: Run, app: App, { spec, status }: Application, { resource
     !spec.sources?.length &&
     !spec.source?.directory &&
     status?.sourceType === 'Directory' &&
-    !app.syncOptions.includes(APPLY_OUT_OF_SYNC_ONLY) &&
+    optionsFor(app, request).length === app.syncOptions.length &&
     resources.length <= 200 &&
     resources.every(({ name }) => /^[\w.-]+$/.test(name))
   );

@@ -3,8 +3,7 @@ import { finding } from '../findings/catalogue.ts';
 import { type App, isBusy, isInGit, resourceRef, sameSources } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import { changesByArgo, digest } from '../tracking/compare.ts';
-import { SHARED_KEY, TRACKING_ID } from '../tracking/id.ts';
-import { lastApplied } from '../tracking/marks.ts';
+import { TRACKING_ID } from '../tracking/id.ts';
 import { keyOf, type KubeObject, nameOf } from '../tracking/object.ts';
 import { appObstacle, applyObstacle, objectObstacle } from '../tracking/routes.ts';
 import type { Project } from '../tracking/windows.ts';
@@ -48,8 +47,7 @@ export async function safeSync(run: Run, known: App, items: LiveItem[]): Promise
 
   const rendered = await readRendered(run, app);
   noteDeclared(run, app, items, rendered);
-  if (!rendered && run.site.settings.labelKey === SHARED_KEY)
-    return { ...report, obstacle: 'its manifests cannot be read' };
+  if (!rendered) return { ...report, obstacle: 'its manifests cannot be read' };
   const sync = new AppSync(run, app, application, rendered, report);
   for (const [wave, members] of left) {
     await sync.wave(wave, members, waves.length === 1);
@@ -83,7 +81,7 @@ class AppSync {
     private readonly run: Run,
     private readonly app: App,
     private readonly first: Application,
-    private readonly rendered: Rendered | undefined,
+    private readonly rendered: Rendered,
     private readonly report: SyncReport,
   ) {
     this.#lastOperation = operationMark(first);
@@ -156,8 +154,7 @@ class AppSync {
   #applyObstacle(item: LiveItem, live: KubeObject | undefined, app: App): string | undefined {
     if (!live) return 'it was deleted';
     if (live.metadata.annotations?.[TRACKING_ID] !== item.id) return 'its tracking id has changed';
-    // Where the CLI cannot show manifests, what Argo CD last applied stands in: the object is Synced, and no rule hides a field.
-    const manifest = this.rendered ? this.rendered.get(keyOf(item.ref)) : lastApplied(live);
+    const manifest = this.rendered.get(keyOf(item.ref));
     return manifest
       ? applyObstacle(manifest, live, app, this.run.site.settings.labelKey)
       : 'its manifest cannot be read';
@@ -184,8 +181,6 @@ class AppSync {
         );
       }
       report.synced++;
-      const applied = lastApplied(after)?.metadata.labels?.[labelKey] ?? null;
-      if (!this.rendered) run.declared.set(keyOf(item.ref), applied);
       if ((after.metadata.labels?.[labelKey] ?? null) === run.declared.get(keyOf(item.ref))) report.settled.add(item);
     }
   }

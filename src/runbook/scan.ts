@@ -66,7 +66,8 @@ export async function scan(run: Run, { survey, list }: ScanOptions = {}): Promis
       const lastAppliedLocked = cluster.context === undefined && !canRelayLastApplied(object);
       if (!item) return;
       // OpenShift serves some objects under two API groups. Argo CD takes them for one, and so must the stamp.
-      const key = `${cluster.name}/${object.metadata.uid ?? keyOf(item.ref)}`;
+      const { uid = keyOf(item.ref) } = object.metadata;
+      const key = `${cluster.name}/${uid}`;
       const twin = items.get(key);
       if (!twin || standing(item) > standing(twin)) items.set(key, Object.assign(item, { kind, lastAppliedLocked }));
     };
@@ -74,7 +75,13 @@ export async function scan(run: Run, { survey, list }: ScanOptions = {}): Promis
       gaps.push(...(await scanCluster(run, run.ports.kube(cluster.context), cluster.name, here, !survey, visit)));
     } else if (cluster.connected) gaps.push(...(await scanThroughArgo(run, here, visit)));
   }
-  const keyed = [...items.values()].map((item) => ({ key: keyOf(item.ref), item }));
+  // Argo CD may know one cluster by two addresses. What an app lists under one is no orphan under the other.
+  const isAlias = (key: string, { resource, ref }: LiveItem): boolean =>
+    !resource && clusters.some(({ name }) => items.get(name + key.slice(ref.cluster.length))?.resource);
+  const keyed = [...items]
+    .filter(([key, item]) => !isAlias(key, item))
+    .map(([, item]) => item)
+    .map((item) => ({ key: keyOf(item.ref), item }));
   const sorted = keyed.sort((one, other) => (one.key < other.key ? -1 : 1)).map(({ item }) => item);
   return { takenAt: run.ports.clock.now(), apps, clusters, items: sorted, gaps, neighbours, classifier };
 }
@@ -142,7 +149,12 @@ async function scanThroughArgo(run: Run, apps: App[], visit: Visit): Promise<Gap
   const gaps: Gap[] = [];
   await run.each(apps, async (app) => {
     try {
-      for (const object of await relayedObjects(run, app, 'fresh')) {
+      const objects = await relayedObjects(run, app, 'fresh');
+      // When the controller cannot read a cluster, it lists no objects and reports no error.
+      if (objects.length === 0 && (!app.compared || app.resources.some(({ status }) => status === 'Synced'))) {
+        gaps.push({ cluster: app.cluster, group: '', app: app.name, reason: 'Argo CD shows none of its objects.' });
+      }
+      for (const object of objects) {
         const version = object.apiVersion.split('/').at(-1) ?? '';
         const namespaced = Boolean(object.metadata.namespace);
         visit(

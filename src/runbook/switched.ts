@@ -12,10 +12,13 @@ import { refreshSettings } from './site.ts';
 const RENDER_TRIES = 3;
 
 /**
- * An app as the controller has compared it under the new method, or undefined if it has not. Nothing orders its sight
+ * An app as the controller has compared it under the new method, or why it has not. Nothing orders its sight
  * of argocd-cm before a refresh, so an app may need another.
  */
-export async function afterSwitch(run: Run, listed: App): Promise<{ app: App; rendered?: Rendered } | undefined> {
+export async function afterSwitch(
+  run: Run,
+  listed: App,
+): Promise<{ app: App; rendered?: Rendered } | 'unrendered' | 'unswitched'> {
   let app = listed;
   let looks = 0;
   const result = await run.waitFor(`switch ${app.name}`, async () => {
@@ -31,11 +34,11 @@ export async function afterSwitch(run: Run, listed: App): Promise<{ app: App; re
       if (!application) return { app };
       app = toApp(run, application);
     }
-    if (!app.compared) return looks < RENDER_TRIES ? undefined : 'never';
+    if (!app.compared) return looks < RENDER_TRIES ? undefined : ('unrendered' as const);
     const rendered = await readRendered(run, app);
     return !rendered || showsGoal(run, app, rendered, looks) ? { app, rendered } : undefined;
   });
-  return result === 'never' ? undefined : result;
+  return result ?? 'unswitched';
 }
 
 function showsGoal(run: Run, app: App, rendered: Rendered, looks: number): boolean {

@@ -33,7 +33,7 @@ export interface App {
   revision: string;
   specDigest: string;
   busy: boolean;
-  /** Its operation waits for a sync window or a retry, and will not end soon. */
+  /** Its operation waits for a sync window or a retry, or was abandoned, and will not end soon. */
   stalled: boolean;
   lastOperation?: { failed: boolean; ours: boolean; atThisRevision: boolean };
 }
@@ -79,7 +79,10 @@ export function summarise(application: Application, controlNamespace: string, cl
     revision: revisionOf(status.sync),
     specDigest: digest(spec),
     busy: isBusy(application),
-    stalled: state?.phase === 'Terminating' || /blocked by sync window|Retrying attempt/i.test(state?.message ?? ''),
+    stalled:
+      !application.operation ||
+      state?.phase === 'Terminating' ||
+      /blocked by sync window|Retrying attempt/i.test(state?.message ?? ''),
     lastOperation: state && {
       failed: state.phase === 'Failed' || state.phase === 'Error',
       ours: Boolean(state.operation.info?.some((entry) => entry.name === TOOL)),

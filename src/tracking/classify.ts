@@ -2,7 +2,7 @@ import type { ObjectResult } from '../report/result.ts';
 import { type App, isInGit, resourceRef } from './app.ts';
 import type { Resource } from './application.ts';
 import { isArgoManager } from './compare.ts';
-import { buildId, namesObject, parseId, SHARED_KEY } from './id.ts';
+import { buildId, namesObject, parseId, SHARED_KEY, TOOL } from './id.ts';
 import { hasTrustedId, type Marks } from './marks.ts';
 import { isCrd, isKind, keyOf, type ObjectRef } from './object.ts';
 import type { Goal, Settings } from './settings.ts';
@@ -131,6 +131,8 @@ export class Classifier {
     if (installationId !== undefined) {
       if (installationId === this.goal.installationId) return false;
       const known = this.neighbours.some((other) => other.installationId === installationId);
+      // An earlier attempt of ours may have stamped an id that was never set.
+      if (!known && marks.idWriter === TOOL && this.named(instance, ref.cluster)) return false;
       return known || declarers.length === 0 || hasTrustedId(marks);
     }
     if (declarers.length > 0) return false;

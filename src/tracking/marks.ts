@@ -43,6 +43,11 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
   };
 }
 
+/** The labels that a wipe would cost. The API server puts a Namespace's name label back by itself. */
+export function otherLabels({ labels }: Marks, labelKey: string): string[] {
+  return Object.keys(labels).filter((key) => key !== labelKey && key !== 'kubernetes.io/metadata.name');
+}
+
 export function syncOptionsOf(object: KubeObject): string[] | undefined {
   return object.metadata.annotations?.['argocd.argoproj.io/sync-options']?.split(',').map((option) => option.trim());
 }

@@ -3,8 +3,8 @@ import type { Item } from './classify.ts';
 import { content, dropsFields, isSatisfied } from './compare.ts';
 import { matchesGlob } from './glob.ts';
 import { LEGACY_KEY } from './id.ts';
-import { lastApplied, type Marks, readMarks, syncOptionsOf } from './marks.ts';
-import { isSecret, type KubeObject, type ObjectRef, refOf } from './object.ts';
+import { lastApplied, type Marks, otherLabels, readMarks, syncOptionsOf } from './marks.ts';
+import { dig, isSecret, type KubeObject, type ObjectRef, refOf } from './object.ts';
 import type { Settings } from './settings.ts';
 
 export const APPLY_OUT_OF_SYNC_ONLY = 'ApplyOutOfSyncOnly=true';
@@ -66,12 +66,20 @@ export function applyObstacle(manifest: KubeObject, live: KubeObject, app: App, 
   if (labelKey === LEGACY_KEY && JSON.stringify(live.spec ?? {}).includes(LEGACY_KEY))
     return 'a sync would roll its pods';
   const keepsLabels = Object.keys(manifest.metadata.labels ?? {}).length > 0;
-  if (marks.wipePending && !keepsLabels && Object.keys(marks.labels).length > 1) return 'a sync would wipe its labels';
+  const wipes = nullsLabels(manifest) || (marks.wipePending && !keepsLabels);
+  if (wipes && otherLabels(marks, labelKey).length > 0) return 'a sync would wipe its labels';
+  // Without a status subresource an apply writes the status too, and the diff ignores it.
+  if (!isSatisfied(manifest.status ?? {}, live.status)) return 'a sync would reset its status';
   // A server-side diff shows an object as Synced although Git has dropped one of its fields.
   const applied = lastApplied(live);
   if (applied && dropsFields(content(applied, labelKey), content(manifest, labelKey), live))
     return 'a sync would remove a field that Git no longer has';
   return isSatisfied(comparable(manifest, labelKey), live) ? undefined : 'its manifest differs from the live object';
+}
+
+/** A template with an empty `labels:` line gives null, and applying that deletes every label. */
+export function nullsLabels(manifest: KubeObject): boolean {
+  return dig(manifest, 'metadata', 'labels') === null;
 }
 
 function optionObstacle({ hasLastApplied }: Marks, options: string[]): string | undefined {

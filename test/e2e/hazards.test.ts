@@ -3,7 +3,6 @@ import { LABEL_KEY } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { watchLabels } from '../oracle/label-watch.ts';
 import { index, trackedObjects } from '../oracle/tracked.ts';
-import { LONG_NAME } from '../scenarios/hazards-git.ts';
 import { BACKUP, MESH } from '../scenarios/hazards-labels.ts';
 import { arm, belongsTo, HAZARD_LAB, hazards } from '../scenarios/hazards.ts';
 import { describeMigration } from './migration.ts';
@@ -85,11 +84,13 @@ suite('argoCd', 'an installation full of hazards', () => {
     });
 
     it('lets auto-sync act once the holds are released', async () => {
-      await exits(0, lab, ['release', '--all', '--yes']);
+      const password = async () => (await lab.get('Secret/random/password')).data;
+      const held = await password();
+      const { stderr } = await exits(0, lab, ['release', '--all', '--yes']);
+      expect(stderr).toContain('argocd/random: auto-sync will apply Secret/random/password');
       expect(await ourWindows(lab)).toEqual([]);
-      await lab.app(LONG_NAME).refresh();
-      await lab.app(LONG_NAME).synced();
-      expect(await lab.get('ConfigMap/long-name/settings')).toBeDefined();
+      await lab.app('random').synced();
+      expect(await password()).not.toEqual(held);
     });
   });
 });

@@ -109,8 +109,10 @@ it('keeps every object tracked while commits, new apps and deletions arrive', as
             synced: false,
             spec: { syncPolicy: { automated: {} } },
           });
-        else if (what === 'delete') (deleted.add(name), site.argo.deleteApp(`argocd/${name}`));
-        else if (plans[app % plans.length].twist !== 'broken') {
+        else if (what === 'delete') {
+          deleted.add(name);
+          site.argo.deleteApp(`argocd/${name}`);
+        } else if (plans[app % plans.length].twist !== 'broken') {
           committed.add(name);
           commit(site.argo, name, ([first, ...rest]) => [
             { ...first, data: { colour: 'gold' } },

@@ -13,9 +13,13 @@ import { freezeFindings } from '../../runbook/wind-down.ts';
 import { type App, resourceRef } from '../../tracking/app.ts';
 import { autoSyncWork } from '../../tracking/holds.ts';
 import { nameOf } from '../../tracking/object.ts';
-import { holdsIn } from '../../tracking/windows.ts';
+import { hasPermanentFreeze, holdsIn } from '../../tracking/windows.ts';
 import type { Action } from '../program.ts';
 import { withLiveRun } from '../session.ts';
+
+const AFTER_FLIP =
+  'This freeze is from a flip. An auto-sync app that renders differently since then, such as a chart with a random ' +
+  'password, will be deployed at its next refresh. `resume` would find and hold those first.';
 
 export const release: Action = (invocation) => {
   const { args, flags } = invocation;
@@ -54,7 +58,10 @@ export async function releaseWindows(run: Run, wanted: string[] | 'all'): Promis
   const agreed = await confirm(run.ui, `Lift ${what}?`, {
     briefing: [
       `In ${hub.context}/${hub.namespace}, without ${what}:`,
-      ...(freed.length > 0 ? freed.map(consequence) : ['  auto-sync has nothing to do']),
+      ...(freed.length > 0
+        ? freed.map(consequence)
+        : ['  auto-sync has nothing to do, as the apps were last compared']),
+      ...(thaws.length > 0 && hasPermanentFreeze(projects) ? [AFTER_FLIP] : []),
     ],
   });
   if (agreed) {
