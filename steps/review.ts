@@ -4,7 +4,7 @@ import { about } from '../src/findings/objects.ts';
 import { labelChanges, selectorFindings, valueFindings } from '../src/findings/selectors.ts';
 import type { Finding } from '../src/report/result.ts';
 import { listApps, refreshApps } from '../src/runbook/apps.ts';
-import { noteDeclared, type Rendered } from '../src/runbook/manifests.ts';
+import { noteDeclared, remember, type Rendered } from '../src/runbook/manifests.ts';
 import { byApp, needsRelabel, relabel, relabellable } from '../src/runbook/marking.ts';
 import { editMarks } from '../src/runbook/objects.ts';
 import type { Run } from '../src/runbook/run.ts';
@@ -87,6 +87,7 @@ async function checkManifests(
       ? [finding('manifests-unreadable', `The manifests of ${app.name} cannot be read.`, { app: app.name })]
       : [];
   }
+  remember(run, app, rendered);
   const found: Finding[] = [];
   for (const item of run.isRollback ? [] : items.filter(({ state }) => state === 'migrated')) {
     const manifest = rendered.get(keyOf(item.ref));

@@ -34,7 +34,7 @@ export interface Flags {
   format?: 'markdown' | 'html';
 }
 
-const DEFAULT_CONCURRENCY = 10;
+const DEFAULT_CONCURRENCY = 16;
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 
 /** Flags come in groups, which commands take whole. */

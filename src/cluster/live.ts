@@ -21,6 +21,8 @@ export interface LiveOptions {
 }
 
 const REJECTED = { read: ['PUT', 'PATCH', 'DELETE'], 'dry-run': ['PUT', 'DELETE'], write: ['PUT'] };
+/** An argocd call is over so soon that a third of its time goes to collecting garbage, unless it is told not to. */
+const BRIEF_GO = { GOGC: 'off', GOMEMLIMIT: '256MiB' };
 const LONGEST_CALL_MS = 90_000;
 
 const kubeconfigSchema = z.object({
@@ -95,7 +97,7 @@ export function livePorts(options: LiveOptions): Ports & { close(): Promise<void
     },
     argo(context, namespace) {
       const core = options.core || /(^|\s)--core(=true)?(\s|$)/.test(process.env.ARGOCD_OPTS ?? '');
-      return argocdCli({ core, env: core ? { KUBECONFIG: coreKubeconfig(context, namespace) } : env, timeoutMs });
+      return argocdCli({ core, env: core ? { KUBECONFIG: coreKubeconfig(context, namespace) } : { ...env, ...BRIEF_GO }, timeoutMs });
     },
     async close() {
       await Promise.all([...proxies.values()].map((proxy) => proxy.stop()));

@@ -47,4 +47,22 @@ export async function learnDeclared(run: Run, items: LiveItem[]): Promise<void> 
   await run.each(apps, (app) => learnApp(run, app, all.get(app.name) ?? []), 'apps rendered');
 }
 
+/** How much of what `review` has read is kept for `sync`, which saves a process for each app. */
+const REMEMBERED_BYTES = 32 * 1024 * 1024;
+
+export function remember(run: Run, app: App, rendered: Rendered): void {
+  const bytes = JSON.stringify([...rendered.values()]).length;
+  if (run.remembered.bytes + bytes > REMEMBERED_BYTES) return;
+  run.remembered.bytes += bytes;
+  run.remembered.apps.set(`${app.name} ${stateOf(app)}`, rendered);
+}
+
+/** The app's manifests, if they were kept at its present revision and spec. */
+export function takeRemembered({ remembered }: Run, app: App): Rendered | undefined {
+  const key = `${app.name} ${stateOf(app)}`;
+  const rendered = remembered.apps.get(key);
+  remembered.apps.delete(key);
+  return rendered;
+}
+
 const stateOf = (app: App): string => `${app.revision} ${app.specDigest}`;

@@ -1,5 +1,6 @@
 import type { Target } from '../cluster/ports.ts';
 import { hasFault } from '../errors.ts';
+import { slimReading } from '../tracking/marks.ts';
 import { keyOf, type KubeObject, refOf } from '../tracking/object.ts';
 import { type MarkEdit, markPatch } from '../tracking/patches.ts';
 import { noteRelayedWrite, relayedObjects } from './relay.ts';
@@ -44,10 +45,11 @@ export async function editMarks(
   let attempts = 0;
   const direct = async (name: string): Promise<boolean> => {
     const kube = run.ports.kube(name);
-    const object = await kube.get(targetOf(item), { metadataOnly: true });
+    const known = attempts++ === 0 ? item.reading : undefined;
+    const object = known ?? (await kube.get(targetOf(item), { metadataOnly: true }));
     const edit = object && decide(object);
     const patch = edit && markPatch(object, edit);
-    if (patch) await kube.patch(targetOf(item), patch, { metadataOnly: true });
+    if (patch) item.reading = slimReading(await kube.patch(targetOf(item), patch, { metadataOnly: true }));
     return patch !== undefined;
   };
   const relayed = async (): Promise<boolean> => {

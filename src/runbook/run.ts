@@ -13,6 +13,7 @@ import type { Hold } from '../tracking/windows.ts';
 import type { AppList } from './apps.ts';
 import type { Hub } from './hub.ts';
 import type { Lease } from './lease.ts';
+import type { Rendered } from './manifests.ts';
 import type { Inventory } from './scan.ts';
 import type { Site } from './site.ts';
 import { NO_PROGRESS, type Progress, type Ui } from './ui.ts';
@@ -85,6 +86,7 @@ export class Run {
   readonly declared = new Map<string, string | null>();
   /** The revision and spec at which each app's labels were read. */
   readonly declaredAt = new Map<string, string>();
+  readonly remembered = { bytes: 0, apps: new Map<string, Rendered>() };
   /** Why the sync passed over an object, by `keyOf`. */
   readonly routes = new Map<string, string>();
   /** The route that `sync-scan` expects for each app. */

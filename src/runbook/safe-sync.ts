@@ -4,11 +4,12 @@ import { type App, isBusy, isInGit, resourceRef, sameSources } from '../tracking
 import type { Application } from '../tracking/application.ts';
 import { changesByArgo, digest } from '../tracking/compare.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
+import { slimReading } from '../tracking/marks.ts';
 import { keyOf, type KubeObject, nameOf } from '../tracking/object.ts';
 import { appObstacle, applyObstacle, objectObstacle } from '../tracking/routes.ts';
 import type { Project } from '../tracking/windows.ts';
 import { readApplication, toApp } from './apps.ts';
-import { noteDeclared, readRendered, type Rendered } from './manifests.ts';
+import { noteDeclared, readRendered, type Rendered, takeRemembered } from './manifests.ts';
 import { readObjects } from './objects.ts';
 import { finishOperation, ourTag, ourWave, type Request, startOperation, stateFromHistory } from './operation.ts';
 import { circumstances, readProject } from './projects.ts';
@@ -45,7 +46,7 @@ export async function safeSync(run: Run, known: App, items: LiveItem[]): Promise
   report.obstacle = await obstacleNow(run, application);
   if (report.obstacle || left.length === 0) return report;
 
-  const rendered = await readRendered(run, app);
+  const rendered = takeRemembered(run, app) ?? (await readRendered(run, app));
   noteDeclared(run, app, items, rendered);
   if (!rendered) return { ...report, obstacle: 'its manifests cannot be read' };
   const sync = new AppSync(run, app, application, rendered, report);
@@ -166,6 +167,7 @@ class AppSync {
     for (const [item, after] of await readObjects(run, [...before.keys()])) {
       const earlier = before.get(item);
       if (!after || !earlier) continue;
+      item.reading = slimReading(after);
       const changes = changesByArgo(earlier, after, labelKey);
       if (changes.length > 0) {
         report.harmed = true;

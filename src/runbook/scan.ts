@@ -4,7 +4,7 @@ import type { Survey } from '../selectors/survey.ts';
 import { type App, resourceRef } from '../tracking/app.ts';
 import { Classifier, type Item, type Neighbour } from '../tracking/classify.ts';
 import { SHARED_KEY, TRACKING_ID } from '../tracking/id.ts';
-import { readMarks } from '../tracking/marks.ts';
+import { readMarks, slimReading } from '../tracking/marks.ts';
 import { groupOf, isCrd, isKind, isSecret, keyOf, type KubeObject } from '../tracking/object.ts';
 import { dataOf, INSTALLATION_ID_KEY, isExcluded, LABEL_KEY_KEY } from '../tracking/settings.ts';
 import { type AppList, listApps } from './apps.ts';
@@ -18,6 +18,8 @@ export interface LiveItem extends Item {
   kind: Kind;
   /** It is reached through Argo CD, which cannot be sent its last-applied annotation. */
   lastAppliedLocked: boolean;
+  /** Its marks as last read, which saves a request before each patch. A conflict shows when they are stale. */
+  reading?: KubeObject;
 }
 
 export interface Inventory {
@@ -68,8 +70,9 @@ export async function scan(run: Run, { survey, list }: ScanOptions = {}): Promis
       // OpenShift serves some objects under two API groups. Argo CD takes them for one, and so must the stamp.
       const { uid = keyOf(item.ref) } = object.metadata;
       const key = `${cluster.name}/${uid}`;
+      const reading = run.lease ? slimReading(object) : undefined;
       const twin = items.get(key);
-      if (!twin || standing(item) > standing(twin)) items.set(key, Object.assign(item, { kind, lastAppliedLocked }));
+      if (!twin || standing(item) > standing(twin)) items.set(key, Object.assign(item, { kind, lastAppliedLocked, reading }));
     };
     if (cluster.context !== undefined) {
       gaps.push(...(await scanCluster(run, run.ports.kube(cluster.context), cluster.name, here, !survey, visit)));

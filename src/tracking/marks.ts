@@ -43,6 +43,16 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
   };
 }
 
+const KEPT_BYTES = 4096;
+
+/** Just enough of an object to make a conditional patch of its marks, unless that is too much to keep for thousands. */
+export function slimReading({ apiVersion, kind, metadata }: KubeObject): KubeObject | undefined {
+  const { name, resourceVersion, labels, annotations = {} } = metadata;
+  if ((annotations[LAST_APPLIED]?.length ?? 0) > KEPT_BYTES) return undefined;
+  const marks = Object.entries(annotations).filter(([key]) => [TRACKING_ID, INSTALLATION_ID, LAST_APPLIED].includes(key));
+  return { apiVersion, kind, metadata: { name, resourceVersion, labels, annotations: Object.fromEntries(marks) } };
+}
+
 /** The labels that a wipe would cost. The API server puts a Namespace's name label back by itself. */
 export function otherLabels({ labels }: Marks, labelKey: string): string[] {
   return Object.keys(labels).filter((key) => key !== labelKey && key !== 'kubernetes.io/metadata.name');

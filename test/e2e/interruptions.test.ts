@@ -49,7 +49,8 @@ suite('kubernetes', 'interruptions and other operators', () => {
     let started = 0;
     const beforeArgocd = (args, run) =>
       run.step() === 'sync' && args.includes('manifests') && ++started === 4 && run.interrupt();
-    const states = appStates(await exits(130, lab, ['run', '--yes', '--concurrency', '1'], { beforeArgocd }));
+    await exits(0, lab, ['run', '--yes', '--until', 'thaw']);
+    const states = appStates(await exits(130, lab, ['resume', '--yes', '--concurrency', '1'], { beforeArgocd }));
     const finished = Object.keys(states).filter((name) => states[name] === 'synced');
     const operations = () =>
       Promise.all(finished.map(async (name) => (await lab.app(name).get()).status.operationState));

@@ -97,7 +97,9 @@ suite('argoCd', 'people and commits racing the run', () => {
         [pushed.name]: () => pushed.commit([configMap('a', RED), configMap('b'), configMap('c', RED)]),
         [waves.name]: (run) => void (interleaved = syncAfterOurFirstWave(run)),
       });
-      result = await lab.cli(['run', '--yes', '--canary', 'argocd/canary'], { beforeArgocd: hook });
+      // A resumed sync asks for each app's manifests again, which is the moment that the hook waits for.
+      await exits(0, lab, ['run', '--yes', '--until', 'thaw']);
+      result = await lab.cli(['resume', '--yes', '--canary', 'argocd/canary'], { beforeArgocd: hook });
       await interleaved;
       await lab.refreshAll();
       await lab.settle();
