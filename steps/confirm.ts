@@ -3,7 +3,7 @@ import type { Verdict } from '../src/machine/machine.ts';
 import { takeLease } from '../src/runbook/lease.ts';
 import { unmarked } from '../src/runbook/marking.ts';
 import type { Run } from '../src/runbook/run.ts';
-import { trackedItems } from '../src/runbook/scan.ts';
+import { trackedItems } from '../src/runbook/items.ts';
 import { confirm as ask, count } from '../src/runbook/ui.ts';
 import { METHOD_KEY, needsFlip } from '../src/tracking/settings.ts';
 

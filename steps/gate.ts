@@ -2,7 +2,7 @@ import type { Finding } from '../src/report/result.ts';
 import { learnDeclared } from '../src/runbook/manifests.ts';
 import { needsRelabel, needsUnstamp, unmarked } from '../src/runbook/marking.ts';
 import type { Run } from '../src/runbook/run.ts';
-import { type LiveItem, trackedItems } from '../src/runbook/scan.ts';
+import { type LiveItem, trackedItems } from '../src/runbook/items.ts';
 import { clusterNamed, isReachable } from '../src/runbook/site.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { trial } from '../src/runbook/trial.ts';
@@ -16,6 +16,7 @@ export const gate: Step = {
     const { checkpoint } = run;
     run.report('trial', []);
     run.report('stamp', []);
+    run.report('review', []);
     const repairs = !needsFlip(run.site.settings, checkpoint.goal) && checkpoint.stage === 'before-flip';
     const later = repairs ? await unfinished(run) : run.isRollback ? [] : trackedItems(run);
     const items = [...new Set([...unmarked(run), ...later])];

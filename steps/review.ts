@@ -8,7 +8,7 @@ import { noteDeclared, remember, type Rendered } from '../src/runbook/manifests.
 import { byApp, needsRelabel, relabel, relabellable } from '../src/runbook/marking.ts';
 import { editMarks } from '../src/runbook/objects.ts';
 import type { Run } from '../src/runbook/run.ts';
-import { itemsByApp, type LiveItem, trackedItems } from '../src/runbook/scan.ts';
+import { itemsByApp, type LiveItem, trackedItems } from '../src/runbook/items.ts';
 import { clusterNamed, isReachable } from '../src/runbook/site.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { afterSwitch } from '../src/runbook/switched.ts';

@@ -4,7 +4,7 @@ import type { Finding } from '../src/report/result.ts';
 import { circumstances, listProjects } from '../src/runbook/projects.ts';
 import type { Run } from '../src/runbook/run.ts';
 import { wavesOf } from '../src/runbook/safe-sync.ts';
-import { itemsByApp, type LiveItem, trackedItems } from '../src/runbook/scan.ts';
+import { itemsByApp, type LiveItem, trackedItems } from '../src/runbook/items.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { count, some } from '../src/runbook/ui.ts';
 import { type App, isSubscription } from '../src/tracking/app.ts';

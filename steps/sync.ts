@@ -7,7 +7,7 @@ import { needsRelabel, relabel, relabellable } from '../src/runbook/marking.ts';
 import { circumstances, listProjects } from '../src/runbook/projects.ts';
 import type { Run } from '../src/runbook/run.ts';
 import { safeSync, type SyncReport, wavesOf } from '../src/runbook/safe-sync.ts';
-import { itemsByApp, type LiveItem } from '../src/runbook/scan.ts';
+import { itemsByApp, type LiveItem } from '../src/runbook/items.ts';
 import { stillFlipped } from '../src/runbook/settings.ts';
 import { clusterNamed, isReachable } from '../src/runbook/site.ts';
 import type { Step } from '../src/runbook/step.ts';
@@ -109,7 +109,8 @@ class Fleet {
     const stale = app ? left.filter((item) => needsRelabel(run, item)) : [];
     // Back under label tracking, the label is all that keeps an object in its app.
     if (stale.length > 0 && withSync && !(await stillFlipped(run))) this.halt ??= 'argocd-cm was changed back';
-    else for (const item of stale) await relabel(run, item);
+    // All at once, because the controller compares the app again for each burst of changes.
+    else await run.each(stale, (item) => relabel(run, item));
 
     if (failure) return { name, state: 'failed', reason: failure };
     const why = obstacle ?? some([...new Set(left.flatMap(({ ref }) => run.routes.get(keyOf(ref)) ?? []))], 2);

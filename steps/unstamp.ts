@@ -2,7 +2,7 @@ import { refreshApps } from '../src/runbook/apps.ts';
 import { byApp, needsUnstamp } from '../src/runbook/marking.ts';
 import { editMarks } from '../src/runbook/objects.ts';
 import type { Run } from '../src/runbook/run.ts';
-import { itemsByApp, type LiveItem, trackedItems } from '../src/runbook/scan.ts';
+import { itemsByApp, type LiveItem, trackedItems } from '../src/runbook/items.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { count } from '../src/runbook/ui.ts';
 

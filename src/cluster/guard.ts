@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { hasFault, RetrackError } from '../errors.ts';
 import { commandLine, describePatch, kubectlLine, patchResourceArguments, shown, syncArguments } from './commands.ts';
 import type { Argo, CallOptions, Kube, Ports } from './ports.ts';
@@ -6,6 +7,8 @@ import type { Argo, CallOptions, Kube, Ports } from './ports.ts';
 export interface Rules {
   readonly signal: AbortSignal;
   readonly timeoutMs: number;
+  /** How many calls one server gets at a time. */
+  readonly concurrency: number;
   /** Called before each write. It throws to refuse the write. */
   beforeWrite(command: string): void;
   onRetry(error: RetrackError): void;
@@ -39,13 +42,17 @@ type Caller = <T>(call: (signal: AbortSignal) => Promise<T>, options?: CallOptio
 function caller({ clock }: Ports, rules: Rules): Caller {
   let answered = false;
   let quietUntil = 0;
+  const inTurn = pLimit(rules.concurrency);
   return async (call, { patienceMs = Infinity } = {}) => {
-    const started = clock.now();
+    let started: number | undefined;
     for (let tries = 1; ; tries++) {
-      if (quietUntil > clock.now()) await clock.sleep(quietUntil - clock.now(), rules.signal);
-      rules.signal.throwIfAborted();
       try {
-        const result = await call(rules.signal);
+        const result = await inTurn(async () => {
+          if (quietUntil > clock.now()) await clock.sleep(quietUntil - clock.now(), rules.signal);
+          rules.signal.throwIfAborted();
+          started ??= clock.now();
+          return call(rules.signal);
+        });
         answered = true;
         return result;
       } catch (error) {
@@ -54,7 +61,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
         // A server that has never answered is more likely a wrong address than a passing fault.
         const patience =
           error.retryAfterMs === undefined ? Math.min(patienceMs, answered ? Infinity : FIRST_CONTACT_MS) : Infinity;
-        const deadline = started + Math.min(rules.timeoutMs, tries === 1 ? Infinity : patience);
+        const deadline = (started ?? 0) + Math.min(rules.timeoutMs, tries === 1 ? Infinity : patience);
         const pause = Math.min(100 * 2 ** tries, LONGEST_PAUSE_MS);
         const wait = error.retryAfterMs ?? pause * (0.5 + Math.random() / 2);
         if (clock.now() + wait > deadline) throw error;

@@ -97,7 +97,11 @@ export function livePorts(options: LiveOptions): Ports & { close(): Promise<void
     },
     argo(context, namespace) {
       const core = options.core || /(^|\s)--core(=true)?(\s|$)/.test(process.env.ARGOCD_OPTS ?? '');
-      return argocdCli({ core, env: core ? { KUBECONFIG: coreKubeconfig(context, namespace) } : { ...env, ...BRIEF_GO }, timeoutMs });
+      return argocdCli({
+        core,
+        env: core ? { KUBECONFIG: coreKubeconfig(context, namespace) } : { ...env, ...BRIEF_GO },
+        timeoutMs,
+      });
     },
     async close() {
       await Promise.all([...proxies.values()].map((proxy) => proxy.stop()));

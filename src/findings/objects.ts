@@ -4,7 +4,7 @@ import type { Gap } from '../runbook/discovery.ts';
 import { isAdopted } from '../runbook/marking.ts';
 import { contextOf, targetOf } from '../runbook/objects.ts';
 import type { Run } from '../runbook/run.ts';
-import type { LiveItem } from '../runbook/scan.ts';
+import type { LiveItem } from '../runbook/items.ts';
 import { count, some } from '../runbook/ui.ts';
 import { type App, isInGit } from '../tracking/app.ts';
 import { evidenceFor, expectedId } from '../tracking/classify.ts';

@@ -1,6 +1,6 @@
 import type { Finding } from '../report/result.ts';
 import type { Run } from '../runbook/run.ts';
-import type { LiveItem } from '../runbook/scan.ts';
+import type { LiveItem } from '../runbook/items.ts';
 import { type LabelChange, type SelectorVerdict, simulate } from '../selectors/simulate.ts';
 import { SHARED_KEY, truncateLabel } from '../tracking/id.ts';
 import { keyOf, nameOf } from '../tracking/object.ts';
@@ -44,8 +44,7 @@ export function selectorFindings(run: Run, changes: LabelChange[]): Finding[] {
   return simulate(run.survey, changes).map((verdict) => {
     const code = codeOf(run, verdict);
     const related = [...verdict.stops, ...verdict.starts];
-    const keep =
-      run.checkpoint.goal.method === 'annotation' ? 'Keep the label with `--to annotation+label`, or edit it: ' : '';
+    const keep = run.checkpoint.goal.method === 'annotation' ? 'Keep the label with `--to annotation+label`. Or: ' : '';
     return finding(
       code,
       `${nameOf(verdict.holder)} selects ${verdict.selector} at ${verdict.path}. ${verdict.reason}`,

@@ -4,7 +4,7 @@ import { isExposed } from '../machine/checkpoint.ts';
 import type { Execution } from '../machine/execute.ts';
 import { RUNBOOK } from '../machine/machine.ts';
 import type { Run } from '../runbook/run.ts';
-import { itemsByApp } from '../runbook/scan.ts';
+import { itemsByApp } from '../runbook/items.ts';
 import { count } from '../runbook/ui.ts';
 import { evidenceFor } from '../tracking/classify.ts';
 import { keyOf } from '../tracking/object.ts';

@@ -3,7 +3,7 @@ import type { App } from '../tracking/app.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { keyOf, type KubeObject, refOf } from '../tracking/object.ts';
 import type { Run } from './run.ts';
-import { itemsByApp, type LiveItem } from './scan.ts';
+import { itemsByApp, type LiveItem } from './items.ts';
 
 /** What Git renders for an app, by `keyOf`. */
 export type Rendered = Map<string, KubeObject>;

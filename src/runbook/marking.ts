@@ -7,7 +7,8 @@ import { keyOf, type KubeObject, nameOf } from '../tracking/object.ts';
 import type { MarkEdit } from '../tracking/patches.ts';
 import { editMarks } from './objects.ts';
 import type { Run } from './run.ts';
-import { type LiveItem, scan } from './scan.ts';
+import { type LiveItem } from './items.ts';
+import { scan } from './scan.ts';
 
 /** The objects that must get a mark before the flip: the id going forward, the label going back. */
 export function unmarked(run: Run): LiveItem[] {

@@ -5,7 +5,7 @@ import { keyOf, type KubeObject, refOf } from '../tracking/object.ts';
 import { type MarkEdit, markPatch } from '../tracking/patches.ts';
 import { noteRelayedWrite, relayedObjects } from './relay.ts';
 import type { Run } from './run.ts';
-import type { LiveItem } from './scan.ts';
+import type { LiveItem } from './items.ts';
 import { clusterNamed } from './site.ts';
 
 /** In the API version that Git uses: a write through another version of a CRD drops the fields that it lacks. */

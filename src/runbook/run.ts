@@ -67,6 +67,7 @@ export class Run {
   readonly openStore: Surroundings['openStore'];
   signal: AbortSignal;
   timeoutMs: number;
+  readonly concurrency: number;
   step = 'preflight';
   progress: Progress = NO_PROGRESS;
 
@@ -113,6 +114,7 @@ export class Run {
     // Every call under way listens to it.
     setMaxListeners(0, this.signal);
     this.timeoutMs = options.timeoutMs;
+    this.concurrency = options.concurrency;
     this.ports = guard(surroundings.ports, this);
   }
 
@@ -196,7 +198,7 @@ export class Run {
       await work(item).catch((error: unknown) => failures.push(error));
       if (label) this.progress.advance();
     };
-    await pMap(items, attempt, { concurrency: Math.min(this.options.concurrency, most) });
+    await pMap(items, attempt, { concurrency: Math.min(this.concurrency, most) });
     if (failures.length > 0) throw failures[0];
   }
 

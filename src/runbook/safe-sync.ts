@@ -14,7 +14,7 @@ import { readObjects } from './objects.ts';
 import { finishOperation, ourTag, ourWave, type Request, startOperation, stateFromHistory } from './operation.ts';
 import { circumstances, readProject } from './projects.ts';
 import type { Run } from './run.ts';
-import type { LiveItem } from './scan.ts';
+import type { LiveItem } from './items.ts';
 import { some } from './ui.ts';
 
 export interface SyncReport {

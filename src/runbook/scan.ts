@@ -2,25 +2,17 @@ import { CONFIG_MAP, type Kind, type Kube } from '../cluster/ports.ts';
 import { hasFault } from '../errors.ts';
 import type { Survey } from '../selectors/survey.ts';
 import { type App, resourceRef } from '../tracking/app.ts';
-import { Classifier, type Item, type Neighbour } from '../tracking/classify.ts';
-import { SHARED_KEY, TRACKING_ID } from '../tracking/id.ts';
-import { readMarks, slimReading } from '../tracking/marks.ts';
-import { groupOf, isCrd, isKind, isSecret, keyOf, type KubeObject } from '../tracking/object.ts';
-import { dataOf, INSTALLATION_ID_KEY, isExcluded, LABEL_KEY_KEY } from '../tracking/settings.ts';
+import { Classifier, type Neighbour } from '../tracking/classify.ts';
+import { SHARED_KEY } from '../tracking/id.ts';
+import { groupOf, isCrd, isKind, isSecret, type KubeObject } from '../tracking/object.ts';
+import { dataOf, INSTALLATION_ID_KEY, LABEL_KEY_KEY } from '../tracking/settings.ts';
 import { type AppList, listApps } from './apps.ts';
 import { discover, type Gap, PATIENCE_MS, unlessBroken } from './discovery.ts';
 import { listAll, SETTINGS_NAME, visitAll } from './hub.ts';
-import { canRelayLastApplied, relayedObjects } from './relay.ts';
+import { Collector, type LiveItem } from './items.ts';
+import { relayedObjects } from './relay.ts';
 import type { Run } from './run.ts';
 import { type Cluster, refreshSettings } from './site.ts';
-
-export interface LiveItem extends Item {
-  kind: Kind;
-  /** It is reached through Argo CD, which cannot be sent its last-applied annotation. */
-  lastAppliedLocked: boolean;
-  /** Its marks as last read, which saves a request before each patch. A conflict shows when they are stale. */
-  reading?: KubeObject;
-}
 
 export interface Inventory {
   takenAt: number;
@@ -49,67 +41,30 @@ export async function scan(run: Run, { survey, list }: ScanOptions = {}): Promis
   const clusters = usedClusters(run, apps);
   const neighbours = await findNeighbours(run, others);
   const classifier = new Classifier(apps, settings, run.checkpoint.goal, neighbours);
-  const items = new Map<string, LiveItem>();
+  const collector = new Collector(classifier, settings, run.lease !== undefined);
   const gaps: Gap[] = [];
 
   run.progress.begin('objects read');
   for (const cluster of clusters) {
     const here = apps.filter((app) => app.cluster === cluster.name);
-    const excluded = new Map<Kind, boolean>();
-    const visit = (kind: Kind, object: KubeObject): void => {
+    const visit: Visit = (kind, object) => {
       run.progress.advance();
       survey?.add(cluster.name, object);
-      const { labels, annotations } = object.metadata;
-      if (labels?.[settings.labelKey] === undefined && annotations?.[TRACKING_ID] === undefined && !isCrd(kind)) return;
-      if (!excluded.has(kind)) excluded.set(kind, isExcluded(settings, kind, cluster.server));
-      const item = excluded.get(kind)
-        ? undefined
-        : classifier.classify(readMarks(cluster.name, object, settings.labelKey));
-      const lastAppliedLocked = cluster.context === undefined && !canRelayLastApplied(object);
-      if (!item) return;
-      // OpenShift serves some objects under two API groups. Argo CD takes them for one, and so must the stamp.
-      const { uid = keyOf(item.ref) } = object.metadata;
-      const key = `${cluster.name}/${uid}`;
-      const reading = run.lease ? slimReading(object) : undefined;
-      const twin = items.get(key);
-      if (!twin || standing(item) > standing(twin)) items.set(key, Object.assign(item, { kind, lastAppliedLocked, reading }));
+      collector.add(cluster, kind, object);
     };
     if (cluster.context !== undefined) {
       gaps.push(...(await scanCluster(run, run.ports.kube(cluster.context), cluster.name, here, !survey, visit)));
     } else if (cluster.connected) gaps.push(...(await scanThroughArgo(run, here, visit)));
   }
-  // Argo CD may know one cluster by two addresses. What an app lists under one is no orphan under the other.
-  const isAlias = (key: string, { resource, ref }: LiveItem): boolean =>
-    !resource && clusters.some(({ name }) => items.get(name + key.slice(ref.cluster.length))?.resource);
-  const keyed = [...items]
-    .filter(([key, item]) => !isAlias(key, item))
-    .map(([, item]) => item)
-    .map((item) => ({ key: keyOf(item.ref), item }));
-  const sorted = keyed.sort((one, other) => (one.key < other.key ? -1 : 1)).map(({ item }) => item);
-  return { takenAt: run.ports.clock.now(), apps, clusters, items: sorted, gaps, neighbours, classifier };
+  return { takenAt: run.ports.clock.now(), apps, clusters, items: collector.items(), gaps, neighbours, classifier };
 }
 
-function standing({ resource, ref }: Item): number {
-  return resource ? 2 : ref.group.endsWith('.openshift.io') ? 0 : 1;
-}
-
-export function usedClusters(run: Run, apps: App[]): Cluster[] {
+/** The clusters to scan. One that no app deploys to any more is scanned for orphans, if a context leads to it. */
+export function usedClusters({ hub: { clusters } }: Run, apps: App[]): Cluster[] {
   const names = new Set(apps.map((app) => app.cluster));
-  return run.hub.clusters.filter((cluster, index) => index === 0 || names.has(cluster.name));
-}
-
-export function itemsByApp(items: LiveItem[]): Map<string, LiveItem[]> {
-  const groups = new Map<string, LiveItem[]>();
-  for (const item of items) {
-    if (!item.app) continue;
-    if (!groups.has(item.app.name)) groups.set(item.app.name, []);
-    groups.get(item.app.name)?.push(item);
-  }
-  return groups;
-}
-
-export function trackedItems(run: Run): LiveItem[] {
-  return run.inventory.items.filter((item) => item.tracked);
+  const hasOwnContext = (cluster: Cluster): boolean =>
+    cluster.context !== undefined && clusters.find(({ context }) => context === cluster.context) === cluster;
+  return clusters.filter((cluster) => names.has(cluster.name) || hasOwnContext(cluster));
 }
 
 type Visit = (kind: Kind, object: KubeObject) => void;
@@ -158,18 +113,7 @@ async function scanThroughArgo(run: Run, apps: App[], visit: Visit): Promise<Gap
         gaps.push({ cluster: app.cluster, group: '', app: app.name, reason: 'Argo CD shows none of its objects.' });
       }
       for (const object of objects) {
-        const version = object.apiVersion.split('/').at(-1) ?? '';
-        const namespaced = Boolean(object.metadata.namespace);
-        visit(
-          {
-            group: groupOf(object.apiVersion),
-            version,
-            kind: object.kind,
-            resource: object.kind.toLowerCase(),
-            namespaced,
-          },
-          object,
-        );
+        visit(kindOf(object), object);
       }
     } catch (error) {
       if (!hasFault(error, 'forbidden', 'missing', 'refused')) throw error;
@@ -177,6 +121,18 @@ async function scanThroughArgo(run: Run, apps: App[], visit: Visit): Promise<Gap
     }
   });
   return gaps;
+}
+
+/** With no discovery to ask, the plural is unknown. It is only ever shown, and kubectl takes the singular too. */
+function kindOf({ apiVersion, kind, metadata }: KubeObject): Kind {
+  const version = apiVersion.split('/').at(-1) ?? '';
+  return {
+    group: groupOf(apiVersion),
+    version,
+    kind,
+    resource: kind.toLowerCase(),
+    namespaced: Boolean(metadata.namespace),
+  };
 }
 
 async function findNeighbours(run: Run, others: AppList['others']): Promise<Neighbour[]> {

@@ -8,7 +8,7 @@ import { markPatch } from '../tracking/patches.ts';
 import { preFlipEdit } from './marking.ts';
 import { contextOf, targetOf } from './objects.ts';
 import type { Run } from './run.ts';
-import type { LiveItem } from './scan.ts';
+import type { LiveItem } from './items.ts';
 import { some } from './ui.ts';
 
 const WEBHOOK_PATIENCE_MS = 15_000;

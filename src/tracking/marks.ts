@@ -49,7 +49,9 @@ const KEPT_BYTES = 4096;
 export function slimReading({ apiVersion, kind, metadata }: KubeObject): KubeObject | undefined {
   const { name, resourceVersion, labels, annotations = {} } = metadata;
   if ((annotations[LAST_APPLIED]?.length ?? 0) > KEPT_BYTES) return undefined;
-  const marks = Object.entries(annotations).filter(([key]) => [TRACKING_ID, INSTALLATION_ID, LAST_APPLIED].includes(key));
+  const marks = Object.entries(annotations).filter(([key]) =>
+    [TRACKING_ID, INSTALLATION_ID, LAST_APPLIED].includes(key),
+  );
   return { apiVersion, kind, metadata: { name, resourceVersion, labels, annotations: Object.fromEntries(marks) } };
 }
 

@@ -19,8 +19,8 @@ suite('argoCd', 'odd installations', () => {
   describe('an ordinary run', () => {
     let result;
     beforeAll(async () => {
-      const { twoVersions, droppedField, statusInGit, nullLabels, absentNamespace } = invented;
-      await Promise.all([twoVersions, droppedField, statusInGit, nullLabels, absentNamespace].map((arm) => arm(lab)));
+      const { twoVersions, droppedField, statusInGit, absentNamespace } = invented;
+      await Promise.all([twoVersions, droppedField, statusInGit, absentNamespace].map((arm) => arm(lab)));
       await lab.api.ensure(namespace('theirs'));
       const theirs = configMap('cache', undefined, {
         labels: { [LABEL_KEY]: 'status' },
@@ -44,10 +44,6 @@ suite('argoCd', 'odd installations', () => {
 
     it('does not reset a status that Git declares', async () => {
       expect((await lab.get('Backup/status/once')).status).toEqual({ phase: 'Completed' });
-    });
-
-    it("keeps others' labels where the manifest's are null", async () => {
-      expect((await lab.get('ConfigMap/null-labels/settings')).metadata.labels).toHaveProperty('team');
     });
 
     it('creates no namespace', async () => {
@@ -84,6 +80,18 @@ suite('argoCd', 'odd installations', () => {
     await app.refresh('hard');
     await lab.settle();
     expect((await lab.get('Secret/flaky/password')).data).toEqual(data);
+  });
+
+  it('undoes the flip for null labels, and migrates once Git is repaired', async () => {
+    await lab.reset();
+    const app = await invented.nullLabels(lab);
+    const stopped = await exits(2, lab, ['run', ...QUICKLY]);
+    expect(blockers(stopped)).toMatchObject([{ code: 'wipe-not-defused' }]);
+    expect(await lab.method()).toBe('label');
+    await app.commit([configMap('settings')]);
+    await app.sync();
+    await exits(0, lab, ['run', ...QUICKLY]);
+    expect((await lab.get('ConfigMap/null-labels/settings')).metadata.labels).toEqual({ team: 'a' });
   });
 
   it('blocks on a webhook that would change more than the label', async () => {

@@ -71,8 +71,9 @@ export async function statusInGit(lab) {
 
 /** An empty `labels:` in a template is null, which an apply takes as an order to remove every label. */
 export async function nullLabels(lab) {
-  await lab.deploy('null-labels', [configMap('settings', undefined, { labels: null })]);
+  const app = await lab.deploy('null-labels', [configMap('settings', undefined, { labels: null })]);
   await lab.api.patch('ConfigMap/null-labels/settings', { metadata: { labels: { team: 'a' } } });
+  return app;
 }
 
 /** Any sync would create the destination namespace, in which the app has nothing. */

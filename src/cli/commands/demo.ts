@@ -55,7 +55,7 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
       next: [],
     });
     repairMonitor(ports.controller);
-    narrate('We commit that edit to the ServiceMonitor. Then: argocd-retrack run');
+    narrate('We make the ServiceMonitor select a label that Git declares. Then: argocd-retrack run');
   }
   const first = await carryOut(begin('run'), 'migrate');
   if (first.stoppedAt !== 'done') return { ...first, next: ['demo'] };

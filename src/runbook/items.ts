@@ -1,0 +1,78 @@
+import type { Kind } from '../cluster/ports.ts';
+import type { Classifier, Item } from '../tracking/classify.ts';
+import { TRACKING_ID } from '../tracking/id.ts';
+import { readMarks, slimReading } from '../tracking/marks.ts';
+import { isCrd, keyOf, type KubeObject } from '../tracking/object.ts';
+import { isExcluded, type Settings } from '../tracking/settings.ts';
+import { canRelayLastApplied } from './relay.ts';
+import type { Run } from './run.ts';
+import type { Cluster } from './site.ts';
+
+export interface LiveItem extends Item {
+  kind: Kind;
+  /** It is reached through Argo CD, which cannot be sent its last-applied annotation. */
+  lastAppliedLocked: boolean;
+  /** Its marks as last read, which saves a request before each patch. A conflict shows when they are stale. */
+  reading?: KubeObject;
+}
+
+/** Keeps the marked objects of a scan, each once, however many ways there are to see it. */
+export class Collector {
+  /** By cluster, then by UID. */
+  readonly #items = new Map<Cluster, Map<string, LiveItem>>();
+
+  constructor(
+    private readonly classifier: Classifier,
+    private readonly settings: Settings,
+    private readonly keepsReadings: boolean,
+  ) {}
+
+  add(cluster: Cluster, kind: Kind, object: KubeObject): void {
+    const { settings } = this;
+    const { labels, annotations, uid } = object.metadata;
+    if (labels?.[settings.labelKey] === undefined && annotations?.[TRACKING_ID] === undefined && !isCrd(kind)) return;
+    if (isExcluded(settings, kind, cluster.server)) return;
+    const item = this.classifier.classify(readMarks(cluster.name, object, settings.labelKey));
+    if (!item) return;
+    const here = this.#items.get(cluster) ?? new Map<string, LiveItem>();
+    this.#items.set(cluster, here);
+    // OpenShift serves some objects under two API groups. Argo CD takes them for one, and so must the stamp.
+    const key = uid ?? keyOf(item.ref);
+    const twin = here.get(key);
+    if (twin && standing(twin) >= standing(item)) return;
+    const lastAppliedLocked = cluster.context === undefined && !canRelayLastApplied(object);
+    const reading = this.keepsReadings ? slimReading(object) : undefined;
+    here.set(key, Object.assign(item, { kind, lastAppliedLocked, reading }));
+  }
+
+  items(): LiveItem[] {
+    const clusters = [...this.#items.values()];
+    // Argo CD may know one cluster by two addresses. What an app lists under one is no orphan under the other.
+    const isAlias = (uid: string, item: LiveItem): boolean =>
+      !item.resource && clusters.some((items) => items.get(uid)?.resource);
+    return clusters
+      .flatMap((items) =>
+        [...items].flatMap(([uid, item]) => (isAlias(uid, item) ? [] : { key: keyOf(item.ref), item })),
+      )
+      .sort((one, other) => (one.key < other.key ? -1 : 1))
+      .map(({ item }) => item);
+  }
+}
+
+function standing({ resource, ref }: Item): number {
+  return resource ? 2 : ref.group.endsWith('.openshift.io') ? 0 : 1;
+}
+
+export function itemsByApp(items: LiveItem[]): Map<string, LiveItem[]> {
+  const groups = new Map<string, LiveItem[]>();
+  for (const item of items) {
+    if (!item.app) continue;
+    if (!groups.has(item.app.name)) groups.set(item.app.name, []);
+    groups.get(item.app.name)?.push(item);
+  }
+  return groups;
+}
+
+export function trackedItems(run: Run): LiveItem[] {
+  return run.inventory.items.filter((item) => item.tracked);
+}
