@@ -50,7 +50,7 @@ export class Classifier {
       this.#apps.set(app.instance, app);
       for (const resource of app.resources) {
         const key = keyOf(resourceRef(app.cluster, resource));
-        this.#claims.set(key, [...(this.#claims.get(key) ?? []), { app, resource }]);
+        this.#claims.set(key, (this.#claims.get(key) ?? []).concat({ app, resource }));
       }
     }
   }
@@ -73,7 +73,9 @@ export class Classifier {
     const verdict = this.#judge(marks, claims, declarers);
     if (!verdict) return undefined;
     const resource = claims.find(({ app }) => app === verdict.app)?.resource;
-    return { ...marks, ...verdict, resource, inGit: declarers.some((app) => app === verdict.app) };
+    const { state, app, tracked, leftover } = verdict;
+    // Spreading would give each item a hidden class of its own, and four times the memory.
+    return Object.assign(marks, { state, app, tracked, leftover, resource, inGit: declarers.some((one) => one === app) });
   }
 
   #judge(marks: Marks, claims: Claim[], declarers: App[]): Verdict | undefined {
