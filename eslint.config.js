@@ -19,7 +19,11 @@ export default defineConfig(
     rules: { '@typescript-eslint/require-await': 'off' },
   },
   {
-    files: ['steps/**/*.ts', 'src/tracking/**/*.ts'],
+    files: ['src/**/*.ts', 'steps/**/*.ts'],
+    rules: { curly: ['error', 'multi-line'], 'no-duplicate-imports': ['error', { allowSeparateTypeImports: true }] },
+  },
+  {
+    files: ['steps/**/*.ts', 'src/runbook/**/*.ts', 'src/tracking/**/*.ts'],
     rules: { 'no-restricted-imports': ['error', 'execa', 'inquirer', 'listr2', 'node:child_process'] },
   },
 );

@@ -5,7 +5,7 @@ import { dig, isRecord } from './tracking/object.ts';
 
 /** Just under the longest string that Node.js can hold. */
 export const MAX_FILE_BYTES = 500 * 1024 * 1024;
-export const MAX_NESTING = 200;
+const MAX_NESTING = 200;
 
 export interface Format {
   /** The document's `format` field is `argocd-retrack/` and this. */

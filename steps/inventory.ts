@@ -19,10 +19,8 @@ export const inventory: Step = {
   about: 'List every app and every marked object, and tell whose each is.',
   async perform(run) {
     const { checkpoint } = run;
-    const list = run.appList;
-    run.appList = undefined;
     run.survey = new Survey(run.site.settings.labelKey);
-    run.inventory = await scan(run, { list, survey: run.survey });
+    run.inventory = await scan(run, { list: run.appList, survey: run.survey });
     requireRightClusters(run);
     // Past the thaw, an object that has lost its mark, or an orphan now accepted, takes the run through the gate again.
     if (isPastThaw(checkpoint) && unmarked(run).length > 0) {

@@ -15,9 +15,7 @@ export const verify: Step = {
   about: 'Scan afresh and give every object a state.',
   async perform(run) {
     const { checkpoint } = run;
-    const list = run.appList;
-    run.appList = undefined;
-    run.inventory = await scan(run, { list });
+    run.inventory = await scan(run, { list: run.appList });
     run.report('gaps', gapFindings(run));
     run.report('objects', [...objectFindings(run), ...(run.isRollback ? notRolledBack(run) : unsafeApps(run))]);
     await reportHolds(run);

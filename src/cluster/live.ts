@@ -38,7 +38,7 @@ const kubeconfigSchema = z.object({
     .nullish(),
 });
 
-export const realClock: Clock = {
+const realClock: Clock = {
   now: () => Date.now(),
   sleep: (milliseconds, signal) => sleep(milliseconds, undefined, { signal }).catch(() => signal.throwIfAborted()),
 };

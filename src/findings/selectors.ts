@@ -34,7 +34,7 @@ export function labelChanges(run: Run, assume: boolean): ItemChange[] {
 }
 
 /** The value that an object's chart probably gives the label. */
-export function chartValue(run: Run, item: LiveItem): string | undefined {
+function chartValue(run: Run, item: LiveItem): string | undefined {
   return (
     run.survey.nestedValue(item.ref) ?? (run.site.settings.labelKey === SHARED_KEY ? item.app?.helmRelease : undefined)
   );

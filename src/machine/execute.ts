@@ -45,8 +45,7 @@ async function performStep(run: Run, name: keyof typeof STEPS, steps: StepResult
   // Until it ends, the record says what a kill would make true.
   const record: StepResult = { name, status: 'interrupted', seconds: 0, startedAt: new Date(started).toISOString() };
   const save = (): void => {
-    // Preflight has no checkpoint until it has found the installation.
-    if (!(run.checkpoint as unknown)) return;
+    if (!run.hasCheckpoint) return;
     run.checkpoint.steps = [...run.checkpoint.steps.filter((step) => step.name !== name), record];
     run.save();
   };

@@ -52,7 +52,7 @@ const cluster = z.object({
 });
 
 /** An installation as it was read, with every value that the steps do not need replaced by a token. */
-export const snapshotSchema = z.object({
+const snapshotSchema = z.object({
   format: z.literal('argocd-retrack/snapshot'),
   version: z.literal(SNAPSHOT_VERSION),
   takenAt: z.iso.datetime(),

@@ -4,13 +4,10 @@ import { isExposed } from '../machine/checkpoint.ts';
 import type { Execution } from '../machine/execute.ts';
 import { RUNBOOK } from '../machine/machine.ts';
 import type { Run } from '../runbook/run.ts';
-import { itemsByApp } from '../runbook/items.ts';
-import { count } from '../runbook/ui.ts';
-import { evidenceFor } from '../tracking/classify.ts';
-import { keyOf } from '../tracking/object.ts';
-import { HOLD_REASONS } from '../tracking/windows.ts';
 import { inOrder, SEVERITIES } from './digest.ts';
-import type { AppResult, Finding, ObjectResult, Result, StepResult } from './result.ts';
+import { isOpenBlocker, nextCommands, summarise } from './last-word.ts';
+import type { Finding, Result, StepResult } from './result.ts';
+import { appsOf, objectsOf } from './states.ts';
 
 export const EXIT = { ok: 0, error: 1, attention: 2, incomplete: 3, interrupted: 130 } as const;
 
@@ -113,8 +110,6 @@ function outcomeOf(run: Run, { ending, lastStep }: Execution, findings: Finding[
   return findings.some((found) => effect(found) === 'attention' && counts(found)) ? 'attention' : 'ok';
 }
 
-const isOpenBlocker = ({ severity, accepted }: Finding): boolean => severity === 'blocker' && !accepted;
-
 function stepsOf(run: Run, { ending }: Execution): StepResult[] {
   const { intent } = run.options;
   const whole: readonly string[] = run.isRollback ? ROLLBACK : RUNBOOK;
@@ -123,101 +118,4 @@ function stepsOf(run: Run, { ending }: Execution): StepResult[] {
   return names
     .flatMap((name) => (name === 'review' && recorded.has('undo') ? [name, 'undo'] : name))
     .map((name) => recorded.get(name) ?? { name, status: ending === 'done' ? 'skipped' : 'pending', seconds: 0 });
-}
-
-function appsOf(run: Run): AppResult[] {
-  const items = itemsByApp(run.inventory.items.filter(({ tracked }) => tracked));
-  const holds = new Map(run.holds.map(({ app, reason }) => [app, HOLD_REASONS[reason]]));
-  const byLabel = run.site.settings.method === 'label';
-  const awaitsSync = run.store !== undefined && run.checkpoint.stage !== 'finished';
-  const scope = run.checkpoint.scope && new Set(run.checkpoint.scope);
-  const unseen = new Map(
-    run.findings
-      .filter(({ code }) => code === 'cluster-unreachable' || code === 'unreadable-objects')
-      .map(({ app, message }) => [app, message]),
-  );
-  return run.inventory.apps.map(({ name }): AppResult => {
-    const own = items.get(name) ?? [];
-    const finished = run.finishedApps.get(name);
-    const held = holds.get(name);
-    const behind = own.filter(({ state }) => state !== 'migrated').length;
-    const pending = (reason: string): AppResult => ({ name, state: 'pending', reason });
-    if (held) return { name, state: 'held', reason: held };
-    if (finished?.state === 'failed') return finished;
-    if (unseen.has(name)) return pending(unseen.get(name) ?? '');
-    if (byLabel) return pending(run.plans.get(name) ?? 'tracked by label');
-    if (behind > 0) return pending(`${count(behind, 'object')} without the right id`);
-    if (finished) return finished;
-    if (awaitsSync && (scope?.has(name) ?? true)) return pending('stamped; its sync is still to come');
-    return {
-      name,
-      state: own.some(({ appliedWithId }) => appliedWithId) ? 'synced' : 'stamped',
-      reason: 'every object has its id',
-    };
-  });
-}
-
-function objectsOf(run: Run): ObjectResult[] {
-  return run.inventory.items.map((item) => ({
-    object: item.ref,
-    app: item.app?.name,
-    state: item.state,
-    evidence: evidenceFor(item, run.site.settings.labelKey, run.checkpoint.goal),
-    route: run.routes.get(keyOf(item.ref)),
-  }));
-}
-
-function summarise(
-  run: Run,
-  { ending, lastStep, steps }: Execution,
-  outcome: Result['outcome'],
-  findings: Finding[],
-): string {
-  const blockers = count(findings.filter(isOpenBlocker).length, 'blocker');
-  const blocked = findings.some(isOpenBlocker);
-  const written = run.lease ? '' : ' Nothing was written.';
-  const caveat = {
-    ok: '',
-    error: '',
-    attention: ' Some things need attention.',
-    incomplete: ' Not everything could be read.',
-  }[outcome];
-  if (ending === 'interrupted') return `Interrupted in ${lastStep}.${written}`;
-  if (ending === 'failed') return `Failed in ${lastStep}.${written}`;
-  if (ending === 'paused') return `Paused after ${lastStep}.${written}${caveat}`;
-  if (ending === 'stopped') {
-    if (steps.some(({ name }) => name === 'undo'))
-      return `The review found ${blockers}. Every label is as it was, and the method is ${run.site.settings.method}.`;
-    if (!run.lease) return `Stopped at the gate: ${blocked ? blockers : 'not confirmed'}.${written}`;
-    return `Stopped in ${lastStep}: ${steps.at(-1)?.summary}.`;
-  }
-  if (run.options.intent === 'audit')
-    return `The audit found ${blocked ? blockers : 'no blocker'}.${outcome === 'incomplete' ? caveat : ''}`;
-  const past = run.options.pastBlockers && blocked ? `A run would stop for ${blockers}. With all accepted: ` : '';
-  return `${past}Argo CD tracks by ${run.site.settings.method}; ${steps.at(-1)?.summary}.${caveat}`;
-}
-
-function nextCommands(run: Run, { ending }: Execution, findings: Finding[]): string[] {
-  const { intent, pastBlockers } = run.options;
-  const has = (...codes: string[]): boolean => findings.some(({ code }) => codes.includes(code));
-  const start = run.isRollback ? 'rollback' : 'run';
-  const open = [...new Set(findings.filter(isOpenBlocker).map(({ code }) => code))];
-  if (has('freeze-left')) return ['resume', 'release --all'];
-  if (open.length > 0 && intent !== 'verify') {
-    const keep =
-      open.includes('selector-breaks') && run.checkpoint.goal.method === 'annotation'
-        ? ['run --to annotation+label']
-        : [];
-    return [...keep, `${start} --accept ${open.join(',')}`];
-  }
-  if (intent === 'audit') return ['rehearse'];
-  if (pastBlockers) return [start];
-  if (ending === 'stopped' && !run.lease) return [intent];
-  if (ending !== 'done' || has('sync-failed', 'settings-reverted')) return [intent === 'verify' ? 'verify' : 'resume'];
-  const held = run.holds.filter(({ reason }) => reason !== 'unreachable').map(({ app }) => app);
-  return [
-    ...(has('unmigrated', 'still-label-tracking', 'rollback-unfinished', 'cluster-unreachable') ? [start] : []),
-    ...(held.length > 0 ? [`release ${held.length > 3 ? '--all' : held.join(' ')}`] : []),
-    ...(intent === 'verify' ? [] : ['report migration.html']),
-  ];
 }

@@ -26,7 +26,7 @@ export interface Holder {
 }
 
 const SECONDS = 60;
-export const HEARTBEAT_MS = 15_000;
+const HEARTBEAT_MS = 15_000;
 const FREEZE_RENEWAL_MS = (FREEZE_MINUTES / 3) * 60_000;
 
 const targetIn = ({ namespace }: Hub): Target => ({ kind: LEASE, namespace, name: TOOL });

@@ -96,7 +96,7 @@ export class Run {
   holds: Hold[] = [];
   /** The review found a blocker, so the thaw leads back to the start and not on to the sync. */
   undone = false;
-  /** The apps as `preflight` listed them, so that the step after it need not list them again. */
+  /** The apps as `preflight` listed them, for the first scan, which need not list them again. */
   appList?: AppList;
   /** Winding down, the freeze has to be lifted even if the journal cannot be written. */
   journalOptional = false;
@@ -116,6 +116,11 @@ export class Run {
     this.timeoutMs = options.timeoutMs;
     this.concurrency = options.concurrency;
     this.ports = guard(surroundings.ports, this);
+  }
+
+  /** False until `preflight` has found the installation. */
+  get hasCheckpoint(): boolean {
+    return (this.checkpoint as Checkpoint | undefined) !== undefined;
   }
 
   get isRollback(): boolean {

@@ -38,6 +38,7 @@ const LISTS_AT_ONCE = 3;
 export async function scan(run: Run, { survey, list }: ScanOptions = {}): Promise<Inventory> {
   const settings = await refreshSettings(run);
   const { apps, others } = list ?? (await listApps(run));
+  run.appList = undefined;
   const clusters = usedClusters(run, apps);
   const neighbours = await findNeighbours(run, others);
   const classifier = new Classifier(apps, settings, run.checkpoint.goal, neighbours);

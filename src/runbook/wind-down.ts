@@ -12,8 +12,7 @@ import { count, some } from './ui.ts';
 
 /** How every run ends. A freeze is lifted unless the flip has happened, and one that stays is reported. */
 export async function windDown(run: Run, ending: Ending): Promise<void> {
-  // Preflight may have failed before there was a checkpoint.
-  if (!(run.checkpoint as unknown)) return;
+  if (!run.hasCheckpoint) return;
   const lastStep = run.step;
   run.step = 'wind-down';
   run.windUp();

@@ -110,7 +110,7 @@ export function isBusy({ operation, status }: Application): boolean {
   return Boolean(operation) || ['Running', 'Terminating'].includes(status?.operationState?.phase ?? '');
 }
 
-export function revisionOf(at: Revisions | undefined): string {
+function revisionOf(at: Revisions | undefined): string {
   return at?.revisions?.length ? at.revisions.join(',') : (at?.revision ?? '');
 }
 

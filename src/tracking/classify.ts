@@ -75,7 +75,14 @@ export class Classifier {
     const resource = claims.find(({ app }) => app === verdict.app)?.resource;
     const { state, app, tracked, leftover } = verdict;
     // Spreading would give each item a hidden class of its own, and four times the memory.
-    return Object.assign(marks, { state, app, tracked, leftover, resource, inGit: declarers.some((one) => one === app) });
+    return Object.assign(marks, {
+      state,
+      app,
+      tracked,
+      leftover,
+      resource,
+      inGit: declarers.some((one) => one === app),
+    });
   }
 
   #judge(marks: Marks, claims: Claim[], declarers: App[]): Verdict | undefined {
