@@ -11,7 +11,7 @@ import { flags, freePort, LOOPBACK, until } from './processes.ts';
  */
 export async function startArgoCd(
   { dir, bin, env, processes },
-  { binary = process.env.ARGOCD_BIN, controller = true },
+  { binary = process.env.ARGOCD_BIN, controller = true, token = undefined },
 ) {
   const argocd = join(bin, 'argocd');
   rmSync(argocd, { force: true });
@@ -31,7 +31,7 @@ export async function startArgoCd(
       port: ports.server,
       'metrics-port': await freePort(),
       insecure: true,
-      'disable-auth': true,
+      'disable-auth': !token,
       'dex-server': `http://${LOOPBACK}:${await freePort()}`,
     },
     // No periodic refresh, so that an Application changes only when something has happened to it.
@@ -56,7 +56,7 @@ export async function startArgoCd(
   const cliEnv = {
     ARGOCD_SERVER: `${LOOPBACK}:${ports.server}`,
     ARGOCD_OPTS: '--plaintext',
-    ARGOCD_AUTH_TOKEN: 'lab-token-that-nothing-checks',
+    ARGOCD_AUTH_TOKEN: token ?? 'lab-token-that-nothing-checks',
   };
 
   processes.start('redis', 'redis-server', ['--bind', LOOPBACK, '--port', ports.redis, '--save', ''], env);

@@ -11,7 +11,8 @@ export const SETTINGS = 'ConfigMap/argocd/argocd-cm';
 export const PART_OF = { 'app.kubernetes.io/part-of': 'argocd' };
 
 /** The data of argocd-cm. An empty `method` or `labelKey` is left unset. */
-export const settingsData = ({ method = 'label', labelKey = LABEL_KEY, settings = {} }) => ({
+export const settingsData = ({ method = 'label', labelKey = LABEL_KEY, settings = {}, account = undefined }) => ({
+  ...(account && { [`accounts.${account}`]: 'apiKey' }),
   ...(method && { [METHOD]: method }),
   ...(labelKey && { 'application.instanceLabelKey': labelKey }),
   ...settings,

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { project } from '../scenarios/manifests.ts';
 import { startStandIn } from '../stand-in/stand-in.ts';
+import { createToken } from './account.ts';
 import { idOf } from './api.ts';
 import { appHandle, deploy } from './apps.ts';
 import { startArgoCd } from './argocd.ts';
@@ -47,6 +48,7 @@ export const versionsOf = (state) =>
  * - `method`, `labelKey`, `settings`: what argocd-cm holds. An empty string leaves a key unset.
  * - `remote`: add a second cluster, known to Argo CD and to the kubeconfig as `remote`.
  * - `core`: let `argocd --core` work.
+ * - `account`: have Argo CD check logins, and log its CLI in as this local account, which has no role yet.
  * - `binary`: another Argo CD than ARGOCD_BIN.
  * - `controller: false`: Argo CD without its controller. `argocd: false`: its objects, but none of its processes.
  * - `install: false`: Kubernetes alone.
@@ -56,7 +58,7 @@ export const versionsOf = (state) =>
 export async function startLab(options = {}) {
   const sandbox = createSandbox();
   const { dir, env, processes } = sandbox;
-  let kubernetes, argoCd, kubelet;
+  let kubernetes, argoCd, kubelet, token;
 
   async function stop() {
     kubelet?.close();
@@ -70,7 +72,7 @@ export async function startLab(options = {}) {
   async function restartArgoCd(binary = options.binary) {
     await argoCd?.stop();
     argoCd = hasArgoCd
-      ? await startArgoCd(sandbox, { ...options, binary })
+      ? await startArgoCd(sandbox, { ...options, binary, token })
       : await startStandIn({ ...sandbox, ...kubernetes });
     Object.assign(env, argoCd.env);
   }
@@ -79,6 +81,7 @@ export async function startLab(options = {}) {
     kubernetes = await startKubernetes(sandbox, options.remote ? ['lab', 'remote'] : ['lab']);
     env.KUBECONFIG = kubernetes.kubeconfig();
     if (options.install !== false) await install(kubernetes, options);
+    if (options.account) token = await createToken(kubernetes.apis.lab, options.account);
     if (options.install !== false && options.argocd !== false) await restartArgoCd();
     if (options.core) kubelet = await startKubelet(dir, kubernetes.apis.lab, () => argoCd.podPorts);
     return { ...(await withHelpers({ ...sandbox, ...kubernetes }, options)), restartArgoCd, stop };

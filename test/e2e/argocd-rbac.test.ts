@@ -1,0 +1,61 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeEach, expect, it } from 'vitest';
+import { until } from '../lab/processes.ts';
+import { suite, useLab } from '../lab/suite.ts';
+import { judge } from '../oracle/judge.ts';
+import { plainApps } from '../scenarios/estates.ts';
+import { configMap, namespace } from '../scenarios/manifests.ts';
+import { appStates, exits, objectStates, withoutWrites } from './results.ts';
+
+const MANUAL = readFileSync(join(import.meta.dirname, '../../docs/permissions.md'), 'utf8');
+const [READING, MIGRATING] = [...MANUAL.matchAll(/```csv\n([^`]*)```/g)].map(([, lines]) =>
+  lines.replace('YOU', 'operator'),
+);
+
+suite('argoCd', "Argo CD's own RBAC, as the manual gives it", () => {
+  const lab = useLab({ remote: true, account: 'operator' });
+
+  async function grant(policy, maySync) {
+    await lab.api.patch('ConfigMap/argocd/argocd-rbac-cm', { data: { 'policy.csv': policy } });
+    const may = async (action) => (await lab.argocd(['account', 'can-i', action, 'applications', '*/*'])).stdout;
+    await until('the policy', async () => (await may('get')) === 'yes' && ((await may('sync')) === 'yes') === maySync);
+  }
+
+  beforeEach(async () => {
+    await lab.reset();
+    await plainApps(lab, 2);
+  });
+
+  it('lets a reader audit, and names what a run lacks before any write', async () => {
+    await grant(READING, false);
+
+    await exits(0, lab, ['audit']);
+    const refused = await withoutWrites(lab, () => exits(1, lab, ['run', '--yes']));
+
+    expect(refused.json.error.message).toContain('sync applications default/* in Argo CD');
+  });
+
+  it('is enough to migrate, also a cluster that the kubeconfig lacks', async () => {
+    await grant(READING + MIGRATING, true);
+    await lab.deploy('spoke', [namespace('spoke'), configMap('settings')], { cluster: 'remote' });
+    const before = await lab.settle();
+
+    const result = await exits(3, lab, ['run', '--yes'], { env: { KUBECONFIG: lab.kubeconfig({ only: ['lab'] }) } });
+
+    expect(new Set(Object.values(appStates(result)))).toEqual(new Set(['synced']));
+    expect(objectStates(result)['remote:ConfigMap/spoke/settings']).toBe('migrated');
+    expect(judge(before, await lab.settle())).toEqual([]);
+  });
+
+  it('says to log in when Argo CD refuses the token, and does not print it', async () => {
+    const token = `${lab.env.ARGOCD_AUTH_TOKEN.slice(0, -8)}AAAAAAAA`;
+
+    const refused = await withoutWrites(lab, () =>
+      exits(1, lab, ['run', '--yes'], { env: { ARGOCD_AUTH_TOKEN: token } }),
+    );
+
+    expect(refused.json.error.remedy).toContain('argocd login');
+    expect(refused.stdout + refused.stderr).not.toContain(token);
+  });
+});
