@@ -1,5 +1,5 @@
 import { isPastThaw } from '../src/machine/checkpoint.ts';
-import type { Verdict } from '../src/machine/machine.ts';
+import type { StepName, Verdict } from '../src/machine/machine.ts';
 import { takeLease } from '../src/runbook/lease.ts';
 import { unmarked } from '../src/runbook/marking.ts';
 import type { Run } from '../src/runbook/run.ts';
@@ -18,8 +18,10 @@ const CURED_BY_LABEL = [
 ];
 
 /** The gate's question. Nothing is written before it is answered, and the first write is the Lease. */
-export async function confirm(run: Run, cameThroughGate: boolean): Promise<Verdict> {
+export async function confirm(run: Run, cameFrom: StepName): Promise<Verdict> {
   const { checkpoint } = run;
+  if (cameFrom === 'selector-audit' && run.blockers(checkpoint.findings.selectors).length > 0) return 'stop';
+  const cameThroughGate = cameFrom === 'gate';
   const blockers = cameThroughGate ? run.blockers() : [];
   if (blockers.length > 0) {
     const curable =

@@ -29,20 +29,23 @@ export const inventory: Step = {
     const gaps = gapFindings(run);
     run.report('gaps', gaps);
     // Later scans read metadata alone, so they do not make up for selectors that this one missed.
-    if (!isPastThaw(checkpoint))
+    if (!isPastThaw(checkpoint)) {
       run.report(
         'survey-gaps',
         gaps.filter(({ code }) => code === 'scan-gap'),
       );
+    }
     run.report('objects', [...objectFindings(run), ...nameClashes(run)]);
     if (run.site.settings.method === 'label' && !run.isRollback) run.report('cures', cures(run));
 
     const passedGate = checkpoint.steps.some(({ name }) => name === 'freeze');
     const flipped = checkpoint.stage === 'flipped' && passedGate && !needsFlip(run.site.settings, checkpoint.goal);
+    // A run may rest after the thaw for days, and its sync has yet to take the labels off.
+    const rested = checkpoint.stage === 'thawed' && !run.isRollback;
     const { apps, clusters } = run.inventory;
     return {
       summary: `${count(apps.length, 'app')} and ${count(trackedItems(run).length, 'tracked object')} on ${count(clusters.length, 'cluster')}`,
-      verdict: flipped || isPastThaw(checkpoint) ? 'resumed' : 'ok',
+      verdict: !rested && (flipped || isPastThaw(checkpoint)) ? 'resumed' : 'ok',
     };
   },
 };
@@ -65,8 +68,9 @@ function requireRightClusters(run: Run): void {
 }
 
 function nameClashes(run: Run): Finding[] {
-  if (run.checkpoint.goal.installationId !== undefined || run.site.settings.method !== 'label' || run.isRollback)
+  if (run.checkpoint.goal.installationId !== undefined || run.site.settings.method !== 'label' || run.isRollback) {
     return [];
+  }
   return run.inventory.neighbours.flatMap(({ namespace, instances }) => {
     const common = run.inventory.apps.filter((app) => instances.has(app.instance)).map((app) => app.instance);
     return common.length > 0

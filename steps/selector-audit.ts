@@ -1,5 +1,6 @@
 import { finding } from '../src/findings/catalogue.ts';
 import { labelChanges, selectorFindings, valueFindings } from '../src/findings/selectors.ts';
+import { isPastThaw } from '../src/machine/checkpoint.ts';
 import type { Finding } from '../src/report/result.ts';
 import { learnDeclared } from '../src/runbook/manifests.ts';
 import { unmarked } from '../src/runbook/marking.ts';
@@ -30,6 +31,9 @@ export const selectorAudit: Step = {
       selectors = selectorFindings(run, changes);
     }
     run.report('selectors', [...selectors, ...valueFindings(run, changes)]);
+    const differing = selectors.filter(({ code }) => code !== 'selector-safe').length;
+    const summary = `${count(selectors.length, 'selector')} on the label, ${differing} affected`;
+    if (isPastThaw(run.checkpoint)) return { summary, verdict: 'past-thaw' };
 
     const labelGoes = goal.method === 'annotation' && changes.length > 0;
     const legacy = labelGoes && settings.labelKey === LEGACY_KEY;
@@ -40,8 +44,7 @@ export const selectorAudit: Step = {
       ...(goal.method === 'annotation' ? inFiles : []),
       ...copiers(run),
     ]);
-    const differing = selectors.filter(({ code }) => code !== 'selector-safe').length;
-    return { summary: `${count(selectors.length, 'selector')} on the label, ${differing} affected` };
+    return { summary };
   },
 };
 

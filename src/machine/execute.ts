@@ -23,10 +23,11 @@ export async function execute(run: Run, plan: Plan): Promise<Execution> {
   let lastStep: StepName = 'preflight';
   const perform = async (name: StepName): Promise<Verdict> => {
     run.signal.throwIfAborted();
-    if (name === 'confirm') return confirm(run, lastStep === 'gate');
+    if (name === 'confirm') return confirm(run, lastStep);
     const asks = run.options.stepwise && name !== 'preflight' && name !== 'undo' && lastStep !== 'undo';
-    if (asks && !(await ask(run.ui, `Go on with ${name}?`, { briefing: [STEPS[name].about], assumed: undefined })))
+    if (asks && !(await ask(run.ui, `Go on with ${name}?`, { briefing: [STEPS[name].about], assumed: undefined }))) {
       return 'pause';
+    }
     lastStep = name;
     return performStep(run, name, steps);
   };

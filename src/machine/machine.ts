@@ -139,7 +139,7 @@ export const runbook = parts.createMachine({
       onRollback('rollback-scan'),
       'selector-audit',
     ),
-    'selector-audit': step('selector-audit', 'sync-scan'),
+    'selector-audit': step('selector-audit', on('past-thaw', 'resumed after the thaw', 'confirm'), 'sync-scan'),
     'sync-scan': step(
       'sync-scan',
       { when: ({ context }) => context.mode === 'audit', description: 'audit', target: 'done' },

@@ -301,6 +301,35 @@ it('offers annotation+label at the gate, and then keeps the label', async () => 
   ]);
 });
 
+describe('a selector on the label that appears while the run rests after the thaw', () => {
+  async function rested() {
+    const site = estate((argo) => addApp(argo, 'shop', { manifests: [manifest('v1', 'Service', 'shop/web')] }));
+    await site.perform('run', { until: 'thaw' });
+    byHand(site.argo, monitor('shop/web', { [LABEL_KEY]: 'shop' }));
+    return { site, label: () => site.get('Service/shop/web').metadata.labels?.[LABEL_KEY] };
+  }
+
+  it('stops the resume before any label goes, until it is accepted', async () => {
+    const { site, label } = await rested();
+
+    const stopped = await site.perform('resume');
+    expect([stopped.exitCode, label()]).toEqual([2, 'shop']);
+    expect(codesOf(stopped)).toContain('selector-breaks');
+
+    const accepted = await site.perform('run', { accepted: ['selector-breaks'] });
+    expect([accepted.exitCode, label()]).toEqual([0, undefined]);
+  });
+
+  it('is spared by going on to annotation+label', async () => {
+    const { site, label } = await rested();
+    expect((await site.perform('resume')).next).toContain('run --to annotation+label');
+
+    const result = await site.perform('run', { to: 'annotation+label' });
+
+    expect([result.exitCode, site.method(), label()]).toEqual([0, 'annotation+label', 'shop']);
+  });
+});
+
 it("keeps an unfinished run's checkpoint when a rollback is declined at its gate", async () => {
   const site = apps('shop');
   await site.perform('run', { until: 'thaw' });
