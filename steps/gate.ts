@@ -24,8 +24,9 @@ export const gate: Step = {
       const names = new Set(items.flatMap(({ app }) => app?.name ?? []));
       for (const name of names) run.finishedApps.delete(name);
       checkpoint.scope = [...new Set([...(checkpoint.scope ?? []), ...names])];
-      if (checkpoint.scope.length === 0 && !hasWindowsToLift(run))
+      if (checkpoint.scope.length === 0 && !hasWindowsToLift(run)) {
         return { summary: 'nothing is left to do', verdict: 'nothing-to-do' };
+      }
     }
     const found = new Map<LiveItem, Finding | undefined>();
     await run.each(items, async (item) => found.set(item, await trial(run, item)), 'patches tried');

@@ -35,8 +35,9 @@ export const sync: Step = {
     for (const canary of fleet.hasSynced() ? [] : await canaries(run, [...apps], fleet.items)) {
       apps.delete(canary);
       await fleet.finish(canary, true);
-      if (canary.name === choices.canary && run.finishedApps.get(canary.name)?.state === 'failed')
+      if (canary.name === choices.canary && run.finishedApps.get(canary.name)?.state === 'failed') {
         fleet.halt ??= 'the canary failed';
+      }
       if (fleet.hasSynced() || fleet.halt) break;
     }
     await run.each([...apps], (app) => fleet.finish(app, choices.sync === 'all'));
@@ -96,8 +97,9 @@ class Fleet {
     const { name } = listed;
     const items = this.items.get(name) ?? [];
     if (items.length === 0) return { name, state: 'stamped', reason: 'it has no live object to sync' };
-    if (run.checkpoint.unreviewed?.includes(name))
+    if (run.checkpoint.unreviewed?.includes(name)) {
       return { name, state: 'stamped', reason: 'not synced: Argo CD did not compare it after the flip' };
+    }
     const skipped: SyncReport = { app: listed, synced: 0, settled: new Set(), obstacle: 'only the canary is synced' };
     const { app, synced, settled, obstacle, failure, harmed } = withSync ? await safeSync(run, listed, items) : skipped;
     if (harmed) {

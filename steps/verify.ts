@@ -22,8 +22,9 @@ export const verify: Step = {
 
     let holds = true;
     if (run.options.intent !== 'verify') holds = await stillFlipped(run);
-    else if (run.site.settings.method === 'label')
+    else if (run.site.settings.method === 'label') {
       run.report('settings', [finding('still-label-tracking', 'The method is label.')]);
+    }
     const failed = [...run.finishedApps.values()].some(({ state }) => state === 'failed');
     if (holds && !failed) checkpoint.stage = 'finished';
 

@@ -164,8 +164,9 @@ function pair(value: string, earlier?: Record<string, string>): Record<string, s
 }
 
 function concurrency(value: string): number {
-  if (!/^[1-9]\d*$/.test(value) || Number(value) > 200)
+  if (!/^[1-9]\d*$/.test(value) || Number(value) > 200) {
     throw new InvalidArgumentError('Give a whole number from 1 to 200.');
+  }
   return Number(value);
 }
 

@@ -149,8 +149,9 @@ export function buildProgram(
     .addHelpText('after', `${examples(['demo', 'audit', 'rehearse', 'run'])}\n${EXIT_CODES}`);
   for (const { usage, about, action, groups, own = [], examples: lines } of definitions()) {
     const command = program.command(usage).description(about).addHelpText('after', examples(lines));
-    for (const option of [...own, ...[...groups, 'everywhere' as const].flatMap((group) => FLAGS[group]())])
+    for (const option of [...own, ...[...groups, 'everywhere' as const].flatMap((group) => FLAGS[group]())]) {
       command.addOption(option);
+    }
     command.action(() => perform(command.name(), action, command.args, command.opts<Flags>()));
   }
   return program;

@@ -134,8 +134,9 @@ function failure({ status, headers, text }: Response, context: string, complaint
   if (/admission webhook|AdmissionPolicy|failed calling webhook/.test(said) && status < 500) {
     return error('Exempt the object from that policy for the migration, or correct the object.', 'refused');
   }
-  if (status === 403 && / cannot \w+ /.test(said))
+  if (status === 403 && / cannot \w+ /.test(said)) {
     return error('Grant that permission; see docs/permissions.md.', 'forbidden');
+  }
   if (status === 404) return error('Check the name, the namespace and the context.', 'missing');
   if (status === 409) return error('Something keeps changing this object. Try again when it is quiet.', 'conflict');
   if (status === 410) return error('The list took too long to read. Try again.', 'expired');

@@ -83,16 +83,17 @@ export function gapFindings(run: Run): Finding[] {
   });
   for (const { name, connected } of clusters.filter(({ context }) => context === undefined)) {
     const here = apps.filter((app) => app.cluster === name);
-    if (connected)
+    if (connected) {
       found.push(
         finding('spoke-through-argocd', `No working context leads to ${name}, which has ${count(here.length, 'app')}.`),
       );
-    else
+    } else {
       found.push(
         ...here.map((app) =>
           finding('cluster-unreachable', `${app.name} deploys to ${name}, which cannot be reached.`, { app: app.name }),
         ),
       );
+    }
   }
   return found;
 }

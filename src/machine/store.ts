@@ -70,8 +70,9 @@ export function fileStore(folder: string): Store {
       const bytes = readIfPresent(journal(runId), 'journal') ?? Buffer.alloc(0);
       // A kill or a full disk can tear the last line. Its write was never made.
       const whole = bytes.lastIndexOf('\n') + 1;
-      if (whole < bytes.length && tornLine === 'cut')
+      if (whole < bytes.length && tornLine === 'cut') {
         writing(journal(runId), () => truncateSync(journal(runId), whole));
+      }
       const lines = bytes.subarray(0, whole).toString().split('\n').slice(0, -1);
       return lines.flatMap((line, index) => {
         try {

@@ -33,19 +33,21 @@ async function read(run: Run): Promise<Snapshot> {
   const objects = new Map(hub.clusters.map(({ name }) => [name, new Map<string, KubeObject>()]));
   const add = (cluster: string, object: KubeObject): void => {
     const key = keyOf(refOf(cluster, object));
-    if (claimed.has(key) || matters(object, site.settings.labelKey))
+    if (claimed.has(key) || matters(object, site.settings.labelKey)) {
       objects.get(cluster)?.set(key, redactor.object(object));
+    }
   };
   run.inventory = await scan(run, { list: run.appList, survey: { add } });
 
   const rendered = new Map<string, KubeObject[]>();
   const render = async (app: (typeof run.inventory.apps)[number]): Promise<void> => {
     const manifests = await readRendered(run, app);
-    if (manifests)
+    if (manifests) {
       rendered.set(
         app.name,
         [...manifests.values()].map((manifest) => redactor.object(manifest)),
       );
+    }
   };
   await run.each(run.inventory.apps, render, 'apps rendered');
 
@@ -84,8 +86,9 @@ function matters(object: KubeObject, labelKey: string): boolean {
   if (
     MADE_BY_CONTROLLERS.has(ref.kind) &&
     ownerReferences.some(({ apiVersion }) => /^(apps\/|batch\/)?v1$/.test(apiVersion))
-  )
+  ) {
     return false;
+  }
   return (
     ref.group === 'argoproj.io' ||
     isKind(ref, '', 'Namespace') ||

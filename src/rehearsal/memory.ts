@@ -32,8 +32,9 @@ export function memoryPorts(world: World, pause?: () => Promise<unknown>): Ports
   };
   const kube = (name: string): Kube => {
     const cluster = clusters.find((entry) => entry.context === name);
-    if (!cluster)
+    if (!cluster) {
       throw new RetrackError(`The snapshot has no context "${name}".`, 'Leave out --context and --cluster-context.');
+    }
     return memoryKube(controller, cluster, turn);
   };
   const spokes = clusters

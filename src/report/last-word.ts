@@ -25,13 +25,15 @@ export function summarise(
   if (ending === 'failed') return `Failed in ${lastStep}.${written}`;
   if (ending === 'paused') return `Paused after ${lastStep}.${written}${caveat}`;
   if (ending === 'stopped') {
-    if (steps.some(({ name }) => name === 'undo'))
+    if (steps.some(({ name }) => name === 'undo')) {
       return `The review found ${blockers}. Every label is as it was, and the method is ${run.site.settings.method}.`;
+    }
     if (!run.lease) return `Stopped at the gate: ${blocked ? blockers : 'not confirmed'}.${written}`;
     return `Stopped in ${lastStep}: ${steps.at(-1)?.summary}.`;
   }
-  if (run.options.intent === 'audit')
+  if (run.options.intent === 'audit') {
     return `The audit found ${blocked ? blockers : 'no blocker'}.${outcome === 'incomplete' ? caveat : ''}`;
+  }
   const past = run.options.pastBlockers && blocked ? `A run would stop for ${blockers}. With all accepted: ` : '';
   return `${past}Argo CD tracks by ${run.site.settings.method}; ${steps.at(-1)?.summary}.${caveat}`;
 }

@@ -78,8 +78,9 @@ export async function refreshApps(run: Run, apps: App[], label?: string): Promis
 export async function requireController(run: Run, apps: App[]): Promise<void> {
   const few = apps.filter((app) => app.compared && !app.paused && !app.deleting).slice(0, 3);
   await requestRefresh(run, few);
-  if (few.length > 0 && !(await someRefreshed(run, new Map(few.map((app) => [app.name, app])))))
+  if (few.length > 0 && !(await someRefreshed(run, new Map(few.map((app) => [app.name, app]))))) {
     throw controllerSilent(few);
+  }
 }
 
 export function controllerSilent(apps: App[]): RetrackError {

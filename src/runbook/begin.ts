@@ -57,8 +57,12 @@ export function stageAfterAttempt(settings: Settings, goal: Goal): Checkpoint['s
 /** A new run. If an earlier one left the installation frozen after its flip, this one takes over that duty. */
 export function started(run: Run, saved: Checkpoint | undefined, projects: Project[]): Checkpoint {
   const checkpoint = fresh(run, goalOf(run.options, run.site.settings));
-  if (!hasPermanentFreeze(projects) || (run.site.settings.method === 'label' && !isExposedRollback(checkpoint, saved)))
+  if (
+    !hasPermanentFreeze(projects) ||
+    (run.site.settings.method === 'label' && !isExposedRollback(checkpoint, saved))
+  ) {
     return checkpoint;
+  }
   return { ...checkpoint, stage: 'flipped', baseline: saved && isExposed(saved) ? saved.baseline : undefined };
 }
 

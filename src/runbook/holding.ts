@@ -44,8 +44,9 @@ export async function decideHolds(run: Run, apps: App[], projects: Project[]): P
       : (carriedOver(run, rest, old) ?? holdReason(rest, baseline, leftLabel) ?? doubt);
     if (reason) holds.set(app, reason);
   }
-  if (inForce && owner && !holds.has(owner.app) && !(await ownerAgrees(run, owner, goal)))
+  if (inForce && owner && !holds.has(owner.app) && !(await ownerAgrees(run, owner, goal))) {
     holds.set(owner.app, 'settings');
+  }
   await holdProjectManagers(run, apps, holds);
   return holds;
 }

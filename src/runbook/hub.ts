@@ -69,8 +69,9 @@ export async function findHub(ports: Ports, wanted: { context?: string; namespac
 
 export async function readSettingsMap({ kube, settingsTarget, namespace }: Hub): Promise<KubeObject> {
   const configMap = await kube.get(settingsTarget);
-  if (!configMap)
+  if (!configMap) {
     throw new RetrackError(`${SETTINGS_NAME} has gone from namespace ${namespace}.`, 'Restore it, then resume.');
+  }
   return configMap;
 }
 

@@ -63,9 +63,11 @@ export async function takeLease(run: Run): Promise<void> {
         ...(acquiring && { acquireTime: renewTime }),
       };
       const metadata = { name: TOOL, namespace: hub.namespace };
-      if (!lease)
+      if (!lease) {
         await hub.kube.create(targetIn(hub), { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata, spec });
-      else await hub.kube.patch(targetIn(hub), { metadata: { resourceVersion: lease.metadata.resourceVersion }, spec });
+      } else {
+        await hub.kube.patch(targetIn(hub), { metadata: { resourceVersion: lease.metadata.resourceVersion }, spec });
+      }
     });
 
   let renewedFreezeAt = ports.clock.now();

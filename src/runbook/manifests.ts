@@ -11,8 +11,9 @@ export type Rendered = Map<string, KubeObject>;
 /** Undefined where the app does not render, or the CLI may not see it. */
 export async function readRendered(run: Run, app: App): Promise<Rendered | undefined> {
   const { argo } = run.site;
-  if (!app.compared || app.paused || app.deleting || (argo.core && app.namespace !== run.hub.namespace))
+  if (!app.compared || app.paused || app.deleting || (argo.core && app.namespace !== run.hub.namespace)) {
     return undefined;
+  }
   try {
     const manifests = await argo.manifests(app.name, 'git');
     return new Map(manifests.map((manifest) => [keyOf(refOf(app.cluster, manifest)), manifest]));
@@ -28,9 +29,9 @@ export function noteDeclared(run: Run, app: App, items: LiveItem[], rendered: Re
   for (const { ref, inGit } of items) {
     const manifest = inGit ? rendered?.get(keyOf(ref)) : undefined;
     // A manifest with no id was rendered before the flip, or is the stand-in for a managed Namespace.
-    if (manifest?.metadata.annotations?.[TRACKING_ID])
+    if (manifest?.metadata.annotations?.[TRACKING_ID]) {
       run.declared.set(keyOf(ref), manifest.metadata.labels?.[run.site.settings.labelKey] ?? null);
-    else run.declared.delete(keyOf(ref));
+    } else run.declared.delete(keyOf(ref));
   }
 }
 

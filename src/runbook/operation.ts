@@ -114,8 +114,9 @@ export async function finishOperation(
     if (state && request && !isAsRequested(state.operation, request)) {
       return { ended: 'failed', why: 'Argo CD recorded another operation than the one requested' };
     }
-    if (isBusy(application))
+    if (isBusy(application)) {
       return /blocked by sync window/.test(state?.message ?? '') ? { ended: 'blocked' } : undefined;
+    }
     return state?.phase === 'Succeeded' ? { ended: 'succeeded' } : { ended: 'failed', why: failureOf(state) };
   };
   const outcome = (await run.waitFor(`operation ${app.name}`, look)) ?? {
@@ -180,8 +181,9 @@ function isAsRequested({ sync = {}, retry }: Operation, { resources }: Request):
 /** Argo CD's message can quote the object or the render command, so none is taken from a Secret or a failed render. */
 function failureOf(state: OperationState | undefined): string {
   const failed = state?.syncResult?.resources?.find(({ status }) => status === 'SyncFailed');
-  if (!failed)
+  if (!failed) {
     return `its operation ended as ${state?.phase ?? 'nothing'}: ${state?.message?.split(':')[0] ?? 'no reason given'}`;
+  }
   const reason = failed.kind === 'Secret' ? '' : `: ${failed.message?.split('\n').at(-1)?.slice(-300)}`;
   return `Argo CD could not apply ${failed.kind} ${failed.name}${reason}`;
 }

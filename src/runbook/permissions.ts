@@ -59,8 +59,9 @@ export async function missingToStamp(run: Run, apps: App[]): Promise<string[]> {
       for (const verb of ['list', 'get', 'patch']) {
         if (await kube.can({ verb, kind })) continue;
         const closed: string[] = [];
-        for (const where of namespaces)
+        for (const where of namespaces) {
           if (!where || !(await kube.can({ verb, kind, namespace: where }))) closed.push(where ?? '');
+        }
         if (closed.length === 0) continue;
         if (verb === 'list' && run.accepts({ code: 'unreadable-objects' })) return;
         missing.push(describe({ verb, kind, namespace: some(closed.filter(Boolean)) }, context));

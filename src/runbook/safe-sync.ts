@@ -146,8 +146,9 @@ class AppSync {
 
   #movedOn(application: Application): string | undefined {
     const now = toApp(this.run, application);
-    if (now.revision !== this.app.revision || now.specDigest !== this.app.specDigest)
+    if (now.revision !== this.app.revision || now.specDigest !== this.app.specDigest) {
       return 'a commit or a new spec arrived';
+    }
     const ours = !isBusy(application) && ourWave(this.run, application) !== undefined;
     return ours || operationMark(application) === this.#lastOperation ? undefined : 'someone else synced it meanwhile';
   }

@@ -96,8 +96,9 @@ async function scanCluster(
     const used = apps
       .flatMap((app) => app.resources)
       .filter((resource) => isKind(resourceRef('', resource), kind.group, kind.kind));
-    for (const namespace of new Set(used.map((resource) => resource.namespace)))
+    for (const namespace of new Set(used.map((resource) => resource.namespace))) {
       partial &&= !(await read(kind, namespace));
+    }
     gaps.push({ cluster, group: kind.group, kind: kind.kind, reason: failure.message, partial });
   };
   await run.each(kinds, scanKind, undefined, LISTS_AT_ONCE);
@@ -144,13 +145,14 @@ async function findNeighbours(run: Run, others: AppList['others']): Promise<Neig
       const namespace = configMap.metadata.namespace ?? '';
       const data = dataOf(configMap);
       const instances = others.get(namespace);
-      if (instances)
+      if (instances) {
         neighbours.push({
           namespace,
           instances,
           labelKey: data[LABEL_KEY_KEY] || SHARED_KEY,
           installationId: data[INSTALLATION_ID_KEY],
         });
+      }
     }
   } catch (error) {
     // The scan of ConfigMaps reports the same refusal as a gap.

@@ -49,8 +49,9 @@ function showsGoal(run: Run, app: App, rendered: Rendered, looks: number): boole
     .map(({ metadata }) => metadata);
   const labelled = marks.every(({ labels }) => labels?.[run.site.settings.labelKey] === truncateLabel(app.instance));
   // A manifest may declare an id of its own, so after a second refresh the label alone is proof of label tracking.
-  if (goal.method === 'label')
+  if (goal.method === 'label') {
     return labelled && (looks > 1 || marks.every(({ annotations }) => !annotations?.[TRACKING_ID]));
+  }
   const identified = marks.every(
     ({ annotations = {} }) =>
       annotations[TRACKING_ID] !== undefined &&

@@ -23,8 +23,9 @@ export async function trial(run: Run, item: LiveItem): Promise<Finding | undefin
   const whole = await dryRun(run, context, item, relabels);
   const outcome = whole.refusal && relabels ? await dryRun(run, context, item, false) : whole;
   if (outcome.refusal) return about(item, 'stamp-refused', `${name} cannot be patched. ${outcome.refusal}`);
-  if (outcome.changes?.length)
+  if (outcome.changes?.length) {
     return about(item, 'stamp-mutated', `Patching ${name} would also change ${some(outcome.changes)}.`);
+  }
   // A chart most likely declares the shared key, which then stays.
   const labelStays = run.site.settings.labelKey === SHARED_KEY && run.declared.get(keyOf(item.ref)) !== null;
   return whole.refusal && !labelStays
@@ -47,8 +48,9 @@ async function dryRun(
       const patch = edit && markPatch(object, unlabel ? { ...edit, label: null } : edit);
       if (!patch) return {};
       const result = await kube.patch(targetOf(item), patch, { dryRun: true, patienceMs: WEBHOOK_PATIENCE_MS });
-      if (markPatch(result, { ...edit, keepLastApplied: true }))
+      if (markPatch(result, { ...edit, keepLastApplied: true })) {
         return { refusal: 'A webhook takes the mark off again.' };
+      }
       return {
         changes: changedPaths(content(object, labelKey), content(result, labelKey)).map((path) => path.join('.')),
       };

@@ -13,8 +13,9 @@ export function ciliumReadings({ selector, target }: Reading): Reading[] {
   for (const requirement of selector) {
     const key = requirement.key.replace(SOURCE, '');
     if (key === POD_NAMESPACE) ofNamespace.push({ ...requirement, key: 'kubernetes.io/metadata.name' });
-    else if (key.startsWith(NAMESPACE_LABEL))
+    else if (key.startsWith(NAMESPACE_LABEL)) {
       ofNamespace.push({ ...requirement, key: key.slice(NAMESPACE_LABEL.length) });
+    }
     // Cilium's other labels, such as the service account, are on no object. Leaving them out can only match more.
     else if (!key.startsWith('io.cilium.k8s.')) own.push({ ...requirement, key });
   }

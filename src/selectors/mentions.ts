@@ -40,8 +40,9 @@ export function findMentions(ref: ObjectRef, object: KubeObject, labelKey: strin
     if (inValue) {
       value.split(LINE_END).forEach((text, index, lines) => {
         const line = lines.length > 1 ? { line: index + 1 } : {};
-        for (const spelling of distinctSpellings(text, labelKey))
+        for (const spelling of distinctSpellings(text, labelKey)) {
           mentions.push({ object: ref, path, ...line, spelling });
+        }
       });
     }
     return true;

@@ -1,5 +1,12 @@
-import type { Application, Destination, IgnoreRule, Resource, ResourceName } from './application.ts';
-import type { Revisions, Sources } from './application.ts';
+import type {
+  Application,
+  Destination,
+  IgnoreRule,
+  Resource,
+  ResourceName,
+  Revisions,
+  Sources,
+} from './application.ts';
 import { digest } from './compare.ts';
 import { TOOL } from './id.ts';
 import type { ObjectRef } from './object.ts';

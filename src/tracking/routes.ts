@@ -63,8 +63,9 @@ export function applyObstacle(manifest: KubeObject, live: KubeObject, app: App, 
   if (byOption) return byOption;
   if (live.metadata.deletionTimestamp) return 'it is being deleted';
   if (manifest.aggregationRule) return 'an aggregated ClusterRole: a sync would empty its rules';
-  if (labelKey === LEGACY_KEY && JSON.stringify(live.spec ?? {}).includes(LEGACY_KEY))
+  if (labelKey === LEGACY_KEY && JSON.stringify(live.spec ?? {}).includes(LEGACY_KEY)) {
     return 'a sync would roll its pods';
+  }
   const keepsLabels = Object.keys(manifest.metadata.labels ?? {}).length > 0;
   const wipes = nullsLabels(manifest) || (marks.wipePending && !keepsLabels);
   if (wipes && otherLabels(marks, labelKey).length > 0) return 'a sync would wipe its labels';
@@ -72,8 +73,9 @@ export function applyObstacle(manifest: KubeObject, live: KubeObject, app: App, 
   if (!isSatisfied(manifest.status ?? {}, live.status)) return 'a sync would reset its status';
   // A server-side diff shows an object as Synced although Git has dropped one of its fields.
   const applied = lastApplied(live);
-  if (applied && dropsFields(content(applied, labelKey), content(manifest, labelKey), live))
+  if (applied && dropsFields(content(applied, labelKey), content(manifest, labelKey), live)) {
     return 'a sync would remove a field that Git no longer has';
+  }
   return isSatisfied(comparable(manifest, labelKey), live) ? undefined : 'its manifest differs from the live object';
 }
 

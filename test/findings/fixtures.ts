@@ -188,13 +188,17 @@ export const FIXTURES = {
     )('verify'),
   'still-label-tracking': () => shop().perform('verify'),
   'rollback-unfinished': async () => {
-    const swallowed = { intercept: (call, proceed) => (call.run.step === 'unstamp' && isStamp(call) ? {} : proceed()) };
+    const swallowed = {
+      intercept: (call, proceed) => (call.run.step === 'unstamp' && isStamp(call) ? { metadata: {} } : proceed()),
+    };
     return (await after(shop(), 'run', undefined, swallowed))('rollback');
   },
   'id-overwritten': () => {
     const site = shop();
-    const overwrite = () =>
+    const overwrite = (answer) => {
       byHand(site.argo, configMap('shop/settings', undefined, { annotations: { [ID]: 'theirs' } }));
+      return answer;
+    };
     return run(
       site,
       rewriting((call) => isStamp(call) && call.writes, overwrite),

@@ -4,8 +4,9 @@ import { bareResult } from '../../report/conclude.ts';
 import type { Action } from '../program.ts';
 
 export const explain: Action = async ({ args: [code], flags, terminal }) => {
-  if (code !== undefined && !isCode(code))
+  if (code !== undefined && !isCode(code)) {
     throw new RetrackError(`There is no finding code "${code}".`, '`argocd-retrack explain` lists them.');
+  }
   const codes = code === undefined ? (Object.keys(CATALOGUE) as Code[]) : [code];
   if (flags.output === 'json') {
     return {
@@ -13,9 +14,9 @@ export const explain: Action = async ({ args: [code], flags, terminal }) => {
       findings: codes.map((one) => finding(one, `${CATALOGUE[one].title}. ${CATALOGUE[one].reason}`)),
     };
   }
-  if (code === undefined)
+  if (code === undefined) {
     terminal.say(codes.map((one) => `${one.padEnd(28)} ${CATALOGUE[one].severity.padEnd(8)} ${CATALOGUE[one].title}`));
-  else {
+  } else {
     const { severity, title, reason, fix } = CATALOGUE[code];
     terminal.say([
       `${code} (${severity}): ${title}`,

@@ -70,10 +70,12 @@ async function carryOut({ command }: Invocation, live: Run, plan: Plan): Promise
 
 function migrate(invocation: Invocation, intent: 'run' | 'resume' | 'rollback'): Promise<Result> {
   const { flags, terminal } = invocation;
-  if (flags.snapshot !== undefined)
+  if (flags.snapshot !== undefined) {
     throw new RetrackError('A snapshot can only be rehearsed on.', 'Add --dry-run, or leave out --snapshot.');
-  if (flags.step && !terminal.canAsk)
+  }
+  if (flags.step && !terminal.canAsk) {
     throw new RetrackError('--step needs a terminal to ask at.', 'Use --until STEP and `resume` instead.');
+  }
   return withLiveRun(invocation, intent, 'write', async (live) => {
     const result = await carryOut(invocation, live, { mode: 'migrate', until: flags.until });
     if (live.store?.folder && !result.error) saveLastResult(live.store.folder, result);

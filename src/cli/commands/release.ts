@@ -23,11 +23,12 @@ const AFTER_FLIP =
 
 export const release: Action = (invocation) => {
   const { args, flags } = invocation;
-  if (Boolean(flags.all) === args.length > 0)
+  if (Boolean(flags.all) === args.length > 0) {
     throw new RetrackError(
       'Name the apps to release, or use --all, but not both.',
       '`argocd-retrack status` lists the holds.',
     );
+  }
   return withLiveRun(invocation, 'release', 'write', (run) => releaseWindows(run, flags.all ? 'all' : args));
 };
 
@@ -43,8 +44,9 @@ export async function releaseWindows(run: Run, wanted: string[] | 'all'): Promis
     wanted === 'all' ? held.map(({ name }) => name) : wanted.map((text) => heldName(held, text, hub.namespace)),
   );
   const thaws = wanted === 'all' ? frozenProjects(projects).map(({ metadata }) => metadata.name) : [];
-  if (names.size === 0 && thaws.length === 0)
+  if (names.size === 0 && thaws.length === 0) {
     return { ...bareResult('release', 'ok'), summary: 'There is no hold and no freeze.' };
+  }
 
   const freed = apps.filter(
     (app) => names.has(app.name) || (thaws.includes(app.project) && autoSyncWork(app).length > 0),

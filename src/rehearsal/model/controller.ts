@@ -93,8 +93,9 @@ export class Controller {
       controllerOf(after as Application) === this.world.state.namespace
     ) {
       this.#index(after as Application);
-      if (!sameBody || after.operation || after.metadata.annotations?.[REFRESH])
+      if (!sameBody || after.operation || after.metadata.annotations?.[REFRESH]) {
         this.#dirty.add(`${ref.namespace}/${ref.name}`);
+      }
     }
     const instances = [before, after].flatMap((object) => (object ? this.world.instancesOf(object) : []));
     for (const name of [
@@ -146,8 +147,9 @@ export class Controller {
   #autoSync(application: Application): Operation | undefined {
     const described = describeApp(this.world, application);
     const { automated, lastOperation, resources, syncStatus, syncOptions } = described.app;
-    if (!automated || syncStatus !== 'OutOfSync' || isBusy(application) || !this.canSync(described, false))
+    if (!automated || syncStatus !== 'OutOfSync' || isBusy(application) || !this.canSync(described, false)) {
       return undefined;
+    }
     const differing = resources.filter(({ status }) => status === 'OutOfSync');
     if (!automated.prune && differing.every(({ requiresPruning }) => requiresPruning)) return undefined;
     const attempted = lastOperation?.atThisRevision;

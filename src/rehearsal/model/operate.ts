@@ -33,8 +33,9 @@ export function operate(world: World, application: Application, compared: Compar
     name: app.destination.namespace ?? '',
   });
   const labels = dig(application.spec.syncPolicy, 'managedNamespaceMetadata', 'labels') as StringMap | undefined;
-  if (namespace && labels)
+  if (namespace && labels) {
     put({ ...namespace, metadata: { ...namespace.metadata, labels: { ...namespace.metadata.labels, ...labels } } });
+  }
 
   const tasks = entries.filter(
     ({ target, resource }) => target && !(options.includes('ApplyOutOfSyncOnly=true') && resource.status === 'Synced'),
