@@ -8,6 +8,7 @@ const BOX_HEIGHT = 26;
 // The chart is set in a monospace font, so that widths are known without a browser.
 const NAME_CHARACTER = 7.3;
 const LABEL_CHARACTER = 6.1;
+export const LABEL_LINE = 11;
 
 export interface Point {
   x: number;
@@ -18,7 +19,7 @@ export type Box = Chart['states'][number] & Point & { width: number; height: num
 
 export interface Arrow {
   points: Point[];
-  label?: Point & { text: string };
+  label?: Point & { lines: string[] };
 }
 
 /** The edges into one state, drawn as one arrow from a `mark` that each of the sources carries. */
@@ -40,8 +41,8 @@ export interface Layout {
 export function layOut(chart: Chart): Layout {
   const links = merge(chart.edges);
   const folds = foldsOf(chart);
-  const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ ranksep: 17, nodesep: 18, edgesep: 14, marginx: 10, marginy: 10 });
+  const graph = new dagre.graphlib.Graph({ multigraph: true });
+  graph.setGraph({ ranksep: 14, nodesep: 12, edgesep: 8, marginx: 10, marginy: 10 });
   for (const { id } of chart.states) {
     graph.setNode(id, { width: Math.max(84, id.length * NAME_CHARACTER + 34), height: BOX_HEIGHT });
   }
@@ -50,10 +51,15 @@ export function layOut(chart: Chart): Layout {
     graph.setNode(mark, { width: 110, height: 16 });
     drawn.push({ from: mark, to, text: '' });
   }
-  for (const { from, to, text } of drawn) {
-    const size = { width: text.length * LABEL_CHARACTER, height: text ? 12 : 6 };
-    graph.setEdge(from, to, { ...size, labelpos: 'c', weight: text ? 1 : 4 });
-  }
+  const edges = drawn.map(({ from, to, text }, index) => {
+    // Left to itself, dagre may break a loop by turning the runbook's own arrow upwards.
+    const back = text !== '' && leadsTo(drawn, to, from);
+    const key = { v: back ? to : from, w: back ? from : to, name: String(index) };
+    const lines = text.match(/\S.{0,11}(?= |$)|\S+/g) ?? [];
+    const width = Math.max(0, ...lines.map(({ length }) => length)) * LABEL_CHARACTER;
+    graph.setEdge(key, { width, height: lines.length * LABEL_LINE || 6, labelpos: 'c', weight: text ? 1 : 8 });
+    return { key, back, lines };
+  });
   // Edges that are never drawn keep a folded state below its sources.
   for (const { mark, sources } of folds) {
     const deepest = lowest(graph, sources);
@@ -65,17 +71,32 @@ export function layOut(chart: Chart): Layout {
     const { x, y, width, height } = graph.node(state.id);
     return { ...state, x, y, width, height };
   });
-  const arrows = drawn.map(({ from, to, text }) => {
-    const { points, x = 0, y = 0 } = graph.edge(from, to) as Partial<Point> & { points: Point[] };
-    return { points, label: text ? { x, y, text } : undefined };
+  const arrows = edges.map(({ key, back, lines }) => {
+    const { points, x = 0, y = 0 } = graph.edge(key) as Partial<Point> & { points: Point[] };
+    return { points: back ? points.toReversed() : points, label: lines.length > 0 ? { x, y, lines } : undefined };
   });
   const { width = 0, height = 0 } = graph.graph();
   const placed = folds.map((fold) => ({ ...fold, x: graph.node(fold.mark).x, y: graph.node(fold.mark).y }));
   return { width, height, boxes, arrows, folds: placed };
 }
 
+interface Link {
+  from: string;
+  to: string;
+  text: string;
+}
+
+/** Whether the runbook's plain course, which has no labels, goes from one state to the other. */
+function leadsTo(links: Link[], start: string, end: string): boolean {
+  const reached = new Set([start]);
+  for (const state of reached) {
+    for (const { from, to, text } of links) if (from === state && !text) reached.add(to);
+  }
+  return reached.has(end);
+}
+
 /** One link for each pair of states, with all of its labels. */
-function merge(edges: Chart['edges']): { from: string; to: string; text: string }[] {
+function merge(edges: Chart['edges']): Link[] {
   const pairs = new Map(edges.map(({ from, to }) => [JSON.stringify([from, to]), { from, to }]));
   return [...pairs.values()].map(({ from, to }) => {
     const parallel = edges.filter((edge) => edge.from === from && edge.to === to);

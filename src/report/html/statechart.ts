@@ -1,6 +1,6 @@
 import type { Chart } from '../../machine/chart.ts';
 import type { Result } from '../result.ts';
-import { type Arrow, type Box, type Fold, layOut, type Point } from './layout.ts';
+import { type Arrow, type Box, type Fold, LABEL_LINE, layOut, type Point } from './layout.ts';
 import { type Markup, markup } from './markup.ts';
 
 const STATUS_MARKS: Record<string, string> = { done: '✓', failed: '✕', interrupted: '!', skipped: '–' };
@@ -21,7 +21,7 @@ export function statechart(result: Result, chart: Chart): Markup {
   return markup`<section id="statechart"><h2>Statechart <small>${ended}</small></h2>
 <svg viewBox="0 0 ${round(width)} ${round(height)}" width="${round(width)}" role="img" aria-label="The runbook's states${ended && `; ${ended}`}">
 <marker id="tip" viewBox="0 0 8 8" refX="7" refY="4" markerWidth="6" markerHeight="6" orient="auto"><path d="M0 0L8 4L0 8z"/></marker>
-${arrows.map(line)}${arrows.map(label)}${folds.map(entry)}${states}</svg>
+${arrows.map(line)}${arrows.flatMap(label)}${folds.map(entry)}${states}</svg>
 <p>${legend}</p>${folds.map(caption)}</section>`;
 }
 
@@ -56,8 +56,12 @@ function line({ points }: Arrow): Markup {
   return markup`<path class="edge" d="${path.join('')}" marker-end="url(#tip)"/>`;
 }
 
-function label({ label }: Arrow): Markup | undefined {
-  return label && markup`<text class="label" x="${round(label.x)}" y="${round(label.y)}">${label.text}</text>`;
+function label({ label }: Arrow): Markup[] {
+  const { x = 0, y = 0, lines = [] } = label ?? {};
+  const top = y - ((lines.length - 1) * LABEL_LINE) / 2;
+  return lines.map(
+    (text, index) => markup`<text class="label" x="${round(x)}" y="${round(top + index * LABEL_LINE)}">${text}</text>`,
+  );
 }
 
 function entry({ mark, x, y }: Fold & Point): Markup {

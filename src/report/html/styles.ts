@@ -113,7 +113,7 @@ button:disabled { opacity: 0.4; }
 #objects th:nth-child(5) { width: 14%; }
 
 @media (min-width: 760px) { .counts { grid-template-columns: repeat(3, minmax(0, 1fr)); } }
-@media (min-width: 1100px) { .run { grid-template-columns: minmax(0, 1fr) 38%; } }
+@media (min-width: 1100px) { .run { grid-template-columns: minmax(0, 1fr) 44%; } }
 @media (min-width: 1100px) and (min-height: 960px) { #statechart { position: sticky; top: 58px; } }
 @media print { nav, input, select, button { display: none; } body { background: none; } }
 `;
