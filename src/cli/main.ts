@@ -7,6 +7,9 @@ import type { Flags } from './flags.ts';
 import { type Action, buildProgram } from './program.ts';
 import { Terminal } from './terminal.ts';
 
+/** A wrapper such as npx or sudo passes on the Ctrl-C that the terminal has sent too. That echo is no second Ctrl-C. */
+const ECHO_MS = 300;
+
 /** Runs one command line, and resolves with its exit code. */
 export async function main(words: string[]): Promise<number> {
   let exitCode = 0;
@@ -32,9 +35,11 @@ export async function main(words: string[]): Promise<number> {
 async function perform(command: string, action: Action, args: string[], flags: Flags): Promise<number> {
   const interruption = new AbortController();
   const terminal = new Terminal(flags, interruption.signal);
+  let firstAt: number | undefined;
   const interrupt = (signal: string): void => {
+    firstAt ??= performance.now();
     // A closing terminal can send its signal more than once, and nobody is there to mean it.
-    if (interruption.signal.aborted && signal !== 'SIGHUP') {
+    if (performance.now() - firstAt > ECHO_MS && signal !== 'SIGHUP') {
       terminal.warn('Stopping at once. A freeze may be left: see `argocd-retrack status`.');
       process.exit(EXIT.interrupted);
     }

@@ -18,7 +18,7 @@ export interface Circumstances {
 /** Why no object of this app may be synced, or undefined if some may. */
 export function appObstacle(app: App, { held, excluded, closed }: Circumstances): string | undefined {
   if (excluded) return 'excluded with --exclude';
-  if (held) return 'it is held';
+  if (held) return 'it was held when its turn came';
   if (app.deleting) return 'it is being deleted';
   if (app.paused) return 'Argo CD is told not to reconcile it';
   if (!app.compared) return 'Argo CD cannot render or compare it';

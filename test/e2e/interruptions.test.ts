@@ -45,6 +45,15 @@ suite('kubernetes', 'interruptions and other operators', () => {
     await expectMigrated();
   });
 
+  it('takes a Ctrl-C that a wrapper passes on for the same one, and still lifts the freeze', async () => {
+    const run = await lab.start(['run', '--yes']);
+    // Two of one signal would merge while the process is suspended.
+    await run.pauseAt(/\[freeze\] done/, () => (run.interrupt(), run.kill('SIGTERM')));
+
+    expect(expectExit(await run.result, 130).stderr).not.toContain('Stopping at once');
+    expect(await ourWindows(lab)).toEqual([]);
+  });
+
   it('syncs no finished app again after Ctrl-C in the middle of the sync', async () => {
     let started = 0;
     const beforeArgocd = (args, run) =>

@@ -58,7 +58,13 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
     narrate('We make the ServiceMonitor select a label that Git declares. Then: argocd-retrack run');
   }
   const first = await carryOut(begin('run'), 'migrate');
-  if (first.stoppedAt !== 'done') return { ...first, next: ['demo'] };
+  if (first.stoppedAt !== 'done') {
+    // The usual fix names commands that would reach the operator's real cluster.
+    const findings = first.findings.map((found) =>
+      found.code === 'freeze-left' ? { ...found, fix: 'Go on with `argocd-retrack demo`.' } : found,
+    );
+    return { ...first, findings, next: ['demo'] };
+  }
 
   if (first.apps.some(({ name, state }) => name === HELD_APP && state === 'held')) {
     terminal.show({
