@@ -55,7 +55,7 @@ const cluster = z.object({
 const snapshotSchema = z.object({
   format: z.literal('argocd-retrack/snapshot'),
   version: z.literal(SNAPSHOT_VERSION),
-  takenAt: z.iso.datetime(),
+  takenAt: z.iso.datetime({ offset: true }),
   context: z.string(),
   server: z.string(),
   namespace: z.string(),

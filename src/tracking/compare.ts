@@ -53,9 +53,22 @@ export function isSatisfied(wanted: unknown, live: unknown): boolean {
   }
   if (isRecord(wanted)) {
     const present = live ?? {};
-    return isRecord(present) && Object.entries(wanted).every(([field, inner]) => isSatisfied(inner, present[field]));
+    return (
+      isRecord(present) &&
+      Object.entries(wanted).every(([field, inner]) =>
+        isDeletion(field, inner) ? present[field] === undefined : isSatisfied(inner, present[field]),
+      )
+    );
   }
   return wanted === live || (live === undefined && !wanted) || (typeof wanted === 'number' && `${wanted}` === live);
+}
+
+/**
+ * An apply takes null as an order to remove the field, even one that holds null, as Helm values may.
+ * Kubernetes before 1.34 prints a template's `creationTimestamp` as null whatever is applied.
+ */
+export function isDeletion(field: string, value: unknown): boolean {
+  return value === null && field !== 'creationTimestamp';
 }
 
 /** Whether an apply would delete something: what was applied before, is live, and is not wanted now. */

@@ -94,6 +94,11 @@ describe('a snapshot file', () => {
     expect(readSnapshot(saved(content()))).toEqual(snapshot);
   });
 
+  it('may have its time in a local zone, as ConvertTo-Json writes it', () => {
+    const takenAt = '2026-03-01T09:30:00+05:30';
+    expect(readSnapshot(saved(JSON.stringify({ ...snapshot, takenAt })))).toEqual({ ...snapshot, takenAt });
+  });
+
   it.each([
     ['cut off', () => text.slice(0, 2000), /cut off/],
     ['empty', () => '', /empty/],

@@ -4,6 +4,7 @@ import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/buil
 import { RetrackError } from '../../src/errors.ts';
 import { memoryStore } from '../../src/machine/store.ts';
 import { renewFreeze } from '../../src/runbook/projects.ts';
+import { keyOf, refOf } from '../../src/tracking/object.ts';
 import { isActive } from '../../src/tracking/windows.ts';
 import { FIXTURES, withSpoke } from '../findings/fixtures.ts';
 import { configMap, estate, everyRoute, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
@@ -337,4 +338,29 @@ it("keeps an unfinished run's checkpoint when a rollback is declined at its gate
   await site.perform('rollback', { answer: () => 'no' });
 
   expect(site.store.load()).toMatchObject({ stage: 'thawed', goal: { method: 'annotation' } });
+});
+
+describe('a null in a live object', () => {
+  async function migrate(wanted, live) {
+    const site = estate((argo) => {
+      const object = manifest('apps/v1', 'Deployment', 'shop/web', { spec: wanted });
+      addApp(argo, 'shop', { manifests: [object] });
+    });
+    site.world.put(site.world.hub, { ...site.get('Deployment/shop/web'), spec: live });
+    site.world.state.observed[keyOf(refOf(site.world.hub, site.get('Deployment/shop/web')))] = false;
+    const result = await site.perform('run');
+    expect([result.exitCode, site.get('Deployment/shop/web').spec]).toEqual([0, live]);
+    return appStates(result).shop;
+  }
+  const template = (metadata) => ({ template: { metadata } });
+
+  it.each([{}, { creationTimestamp: null }])(
+    'does not stop a sync of %j where Kubernetes before 1.34 prints it',
+    async (metadata) => expect(await migrate(template(metadata), template({ creationTimestamp: null }))).toBe('synced'),
+  );
+
+  it('is kept from a sync where Git declares it, since an apply would remove it', async () => {
+    const values = { values: { probe: null } };
+    expect(await migrate(values, values)).toBe('stamped');
+  });
 });

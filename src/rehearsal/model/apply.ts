@@ -1,4 +1,4 @@
-import { isArgoManager, isSatisfied } from '../../tracking/compare.ts';
+import { isArgoManager, isDeletion, isSatisfied } from '../../tracking/compare.ts';
 import { LAST_APPLIED, TRACKING_ID } from '../../tracking/id.ts';
 import { lastApplied } from '../../tracking/marks.ts';
 import { isRecord, type KubeObject, type ManagedFields, refOf } from '../../tracking/object.ts';
@@ -45,9 +45,11 @@ function merge(before: unknown, target: unknown, live: unknown): unknown {
     ([field]) => field in target || !(field in earlier) || field === 'namespace',
   );
   const set = Object.entries(target).map(
-    ([field, value]) => [field, merge(earlier[field], value, live[field])] as const,
+    ([field, value]) =>
+      [field, isDeletion(field, value) ? undefined : merge(earlier[field], value, live[field])] as const,
   );
-  return Object.fromEntries([...kept, ...set].filter(([, value]) => value !== undefined && value !== null));
+  const merged = new Map([...kept, ...set]);
+  return Object.fromEntries([...merged].filter(([, value]) => value !== undefined));
 }
 
 /** This option copies back whatever the diff leaves out of the live object, the tracking label included. */
