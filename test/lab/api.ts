@@ -37,11 +37,13 @@ export function createApi(server, token) {
     const lists = await Promise.all(['/api', '/apis'].map((path) => send('GET', path, undefined, { accept })));
     const found = new Map();
     for (const { metadata, versions } of lists.flatMap((list) => list.items)) {
-      const [{ version, resources = [] }] = versions;
-      const apiVersion = metadata.name ? `${metadata.name}/${version}` : version;
-      const root = metadata.name ? `/apis/${apiVersion}` : `/api/${version}`;
-      for (const { resource, responseKind, verbs } of resources) {
-        if (verbs.includes('list')) found.set(responseKind.kind, { apiVersion, root, resource });
+      // The preferred version is listed first and must win, but it need not serve every kind of its group.
+      for (const { version, resources = [] } of versions.toReversed()) {
+        const apiVersion = metadata.name ? `${metadata.name}/${version}` : version;
+        const root = metadata.name ? `/apis/${apiVersion}` : `/api/${version}`;
+        for (const { resource, responseKind, verbs } of resources) {
+          if (verbs.includes('list')) found.set(responseKind.kind, { apiVersion, root, resource });
+        }
       }
     }
     kinds = found;

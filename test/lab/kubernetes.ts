@@ -69,7 +69,7 @@ export async function startKubernetes({ dir, env, processes }, contexts) {
     await startApiServer(context);
     const args = flags({
       kubeconfig: kubeconfig({ only: [context] }),
-      controllers: 'garbagecollector,namespace,deployment,clusterrole-aggregation',
+      controllers: 'garbagecollector,namespace,deployment,clusterrole-aggregation,endpoint,endpointslice',
       'leader-elect': false,
       'secure-port': 0,
     });
