@@ -6,6 +6,7 @@ import { type LiveItem, trackedItems } from '../src/runbook/items.ts';
 import { clusterNamed, isReachable } from '../src/runbook/site.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { trial } from '../src/runbook/trial.ts';
+import { trialOfSetup } from '../src/runbook/trial-setup.ts';
 import { count } from '../src/runbook/ui.ts';
 import { truncateLabel } from '../src/tracking/id.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
@@ -30,7 +31,7 @@ export const gate: Step = {
     }
     const found = new Map<LiveItem, Finding | undefined>();
     await run.each(items, async (item) => found.set(item, await trial(run, item)), 'patches tried');
-    const objections = items.flatMap((item) => found.get(item) ?? []);
+    const objections = [...(await trialOfSetup(run)), ...items.flatMap((item) => found.get(item) ?? [])];
     run.report('trial', objections);
     return { summary: `${count(items.length, 'object')} tried, ${count(objections.length, 'objection')}` };
   },

@@ -87,6 +87,16 @@ export const CATALOGUE = {
     reason: 'An admission policy requires the tracking label. After the flip it would refuse the syncs of Argo CD too.',
     fix: `Change the policy, or use \`--to annotation+label\`. If you accept this, the object keeps its label.`,
   }),
+  'flip-refused': blocker({
+    title: 'The cluster refuses to let the tracking method change',
+    reason: 'An admission policy turned down a dry run of the patch to argocd-cm.',
+    fix: 'Exempt your user from that policy for the migration. If you accept this, the run stops at the flip.',
+  }),
+  'freeze-refused': blocker({
+    title: 'The cluster refuses to let a project be frozen',
+    reason: "An admission policy turned down a dry run of the patch to an AppProject's sync windows.",
+    fix: 'Exempt your user from that policy for the migration. If you accept this, the run stops at the freeze.',
+  }),
   'id-mismatch': blocker({
     title: "Argo CD's tracking id differs from ours",
     reason: 'The id that Argo CD renders for an object is not the one that was stamped. The flip is undone.',

@@ -11,7 +11,8 @@ import type { Run } from './run.ts';
 import type { LiveItem } from './items.ts';
 import { some } from './ui.ts';
 
-const WEBHOOK_PATIENCE_MS = 15_000;
+/** A webhook that is down for longer than this counts as a refusal. */
+export const DRY_RUN = { dryRun: true, patienceMs: 15_000 };
 
 /** What admission says to an object's stamp and to the removal of its label. Argo CD has no dry run for a spoke. */
 export async function trial(run: Run, item: LiveItem): Promise<Finding | undefined> {
@@ -47,7 +48,7 @@ async function dryRun(
       const edit = object && preFlipEdit(run, item, object);
       const patch = edit && markPatch(object, unlabel ? { ...edit, label: null } : edit);
       if (!patch) return {};
-      const result = await kube.patch(targetOf(item), patch, { dryRun: true, patienceMs: WEBHOOK_PATIENCE_MS });
+      const result = await kube.patch(targetOf(item), patch, DRY_RUN);
       if (markPatch(result, { ...edit, keepLastApplied: true })) {
         return { refusal: 'A webhook takes the mark off again.' };
       }
@@ -62,7 +63,7 @@ async function dryRun(
   }
 }
 
-function isRefusal(error: unknown): error is RetrackError {
+export function isRefusal(error: unknown): error is RetrackError {
   const webhookDown = hasFault(error, 'transient') && error.message.includes('failed calling webhook');
   return webhookDown || hasFault(error, 'refused', 'forbidden');
 }

@@ -7,7 +7,7 @@ import * as careful from '../scenarios/careful.ts';
 import { randomChart } from '../scenarios/charts.ts';
 import { configMap, deployment, READ_PODS, SELF_HEAL } from '../scenarios/manifests.ts';
 import { describeMigration } from './migration.ts';
-import { appStates, expectBlocked, findings } from './results.ts';
+import { appStates, exits, expectBlocked, findings } from './results.ts';
 
 const find = (state, kind, namespace, name) =>
   state['in-cluster'].find((o) => o.kind === kind && o.metadata.namespace === namespace && o.metadata.name === name);
@@ -106,6 +106,14 @@ suite('argoCd', 'what a careful migration can still get wrong', () => {
     await lab.deploy('refused', [configMap('settings')]);
     await requireOfUpdates(lab, 'ConfigMap/refused/settings', "'owner' in object.data");
     expect(await expectBlocked(lab, 'stamp-refused')).toMatchObject([{ object: 'ConfigMap/refused/settings' }]);
+  });
+
+  it('blocks on a policy that would refuse the flip, in a rehearsal too', async () => {
+    await lab.reset();
+    await lab.deploy('plain', [configMap('settings')]);
+    onTestFinished(await requireOfUpdates(lab, 'ConfigMap/argocd/argocd-cm', "object.metadata.name != 'argocd-cm'"));
+    expect(await expectBlocked(lab, 'flip-refused')).toHaveLength(1);
+    expect(findings(await exits(2, lab, ['rehearse']), 'flip-refused')).toHaveLength(1);
   });
 
   it('blocks on a leftover id that the flip would have pruned', async () => {

@@ -129,9 +129,19 @@ export const FIXTURES = {
       shop(),
       failing((call) => isStamp(call) && call.args[1].metadata.labels, 'refused'),
     ),
+  'flip-refused': () =>
+    run(
+      shop(),
+      failing(({ name, args }) => name === 'patch' && args[0].name === 'argocd-cm', 'refused'),
+    ),
+  'freeze-refused': () =>
+    run(
+      shop(),
+      failing(({ name, args }) => name === 'patch' && args[0].kind.kind === 'AppProject', 'refused'),
+    ),
   'app-unreviewed': () => {
     const site = shop((argo) => plainApp(argo, 'other'));
-    const isFlip = ({ name, args }) => name === 'patch' && args[0].name === 'argocd-cm';
+    const isFlip = ({ writes, args }) => writes && args[0].name === 'argocd-cm';
     return run(
       site,
       rewriting(isFlip, () => void (site.world.state.repositories['argocd/shop'].manifests = undefined)),

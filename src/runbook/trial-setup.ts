@@ -1,0 +1,45 @@
+import { APP_PROJECT, type Target } from '../cluster/ports.ts';
+import { hasFault } from '../errors.ts';
+import { finding } from '../findings/catalogue.ts';
+import type { Finding } from '../report/result.ts';
+import { METHOD_KEY, needsFlip } from '../tracking/settings.ts';
+import { freezeWindow, isFreeze, windowsOf } from '../tracking/windows.ts';
+import { SETTINGS_NAME } from './hub.ts';
+import { listProjects } from './projects.ts';
+import type { Run } from './run.ts';
+import { DRY_RUN, isRefusal } from './trial.ts';
+
+/** What admission says to the writes on Argo CD's own objects: the flip, and the freeze of each project. */
+export async function trialOfSetup(run: Run): Promise<Finding[]> {
+  const { hub, checkpoint } = run;
+  const found: Finding[] = [];
+  if (needsFlip(run.site.settings, checkpoint.goal)) {
+    const refusal = await refusalOf(run, hub.settingsTarget, { data: { [METHOD_KEY]: checkpoint.goal.method } });
+    if (refusal) found.push(finding('flip-refused', `${SETTINGS_NAME} cannot be patched. ${refusal}`));
+  }
+  const projects = await listProjects(run);
+  const refusals = new Map<string, string | undefined>();
+  await run.each(projects, async (project) => {
+    const { name } = project.metadata;
+    const syncWindows = [...windowsOf(project).filter((window) => !isFreeze(window)), freezeWindow(undefined)];
+    const target = { kind: APP_PROJECT, namespace: hub.namespace, name };
+    refusals.set(name, await refusalOf(run, target, { spec: { syncWindows } }));
+  });
+  for (const { metadata } of projects) {
+    const refusal = refusals.get(metadata.name);
+    if (refusal) found.push(finding('freeze-refused', `AppProject ${metadata.name} cannot be patched. ${refusal}`));
+  }
+  return found;
+}
+
+async function refusalOf(run: Run, target: Target, patch: object): Promise<string | undefined> {
+  const kube = run.ports.probe(run.hub.context);
+  try {
+    await run.despiteConflicts(() => kube.patch(target, patch, { ...DRY_RUN, metadataOnly: true }));
+    return undefined;
+  } catch (error) {
+    if (hasFault(error, 'missing')) return undefined;
+    if (!isRefusal(error)) throw error;
+    return error.message;
+  }
+}
