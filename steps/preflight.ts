@@ -62,7 +62,7 @@ export const preflight: Step = {
     run.store = store;
     run.supersedes = !previous && saved !== undefined && isUnfinished(saved);
     for (const app of store?.finishedApps(run.checkpoint.runId) ?? []) run.finishedApps.set(app.name, app);
-    run.report('installation', installationFindings(run, apps));
+    run.report('installation', installationFindings(run, apps, projects));
     run.report('freeze', freezeFindings(projects));
     const reverted = previous !== undefined && isPastThaw(previous) && !isPastThaw(run.checkpoint);
     const message = `argocd-cm says ${run.site.settings.method} again, so the run starts over.`;

@@ -1,7 +1,7 @@
 import { hasFault, RetrackError } from '../src/errors.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import { about } from '../src/findings/objects.ts';
-import { labelChanges, selectorFindings, valueFindings } from '../src/findings/selectors.ts';
+import { labelChanges, reviewedSelectors, valueFindings } from '../src/findings/selectors.ts';
 import type { Finding } from '../src/report/result.ts';
 import { listApps, refreshApps } from '../src/runbook/apps.ts';
 import { noteDeclared, remember, type Rendered } from '../src/runbook/manifests.ts';
@@ -28,7 +28,7 @@ export const review: Step = {
     if (run.isRollback) return { summary: `Argo CD tracks ${count(checked, 'app')} by label` };
 
     const changes = labelChanges(run, false);
-    const selectors = selectorFindings(run, changes);
+    const selectors = reviewedSelectors(run, changes);
     run.report('selectors', [...selectors, ...valueFindings(run, changes)]);
     const blockers = run.blockers([...selectors, ...findings]).length;
     if (blockers > 0) return { summary: count(blockers, 'new blocker'), verdict: 'blocked' };
@@ -50,11 +50,13 @@ async function checkApps(run: Run): Promise<{ checked: number; findings: Finding
   const apps = (await listApps(run)).apps.filter(({ name }) => rendered.has(name) && !unreviewed.has(name));
   const found = new Map<App, Finding[]>();
   let proven = false;
+  let checked = 0;
   const check = async (listed: App): Promise<void> => {
     const seen = await afterSwitch(run, listed);
     if (seen === 'unswitched' && !proven) throw notSwitched([listed.name]);
     if (typeof seen === 'string') return void unreviewed.add(listed.name);
     proven ||= Boolean(seen.rendered?.size);
+    if (seen.rendered) checked++;
     found.set(listed, await checkManifests(run, seen.app, items.get(listed.name) ?? [], seen.rendered));
   };
   await run.each(apps, check, 'apps checked');
@@ -65,7 +67,7 @@ async function checkApps(run: Run): Promise<{ checked: number; findings: Finding
   const doubts = names.map((app) =>
     finding('app-unreviewed', `${app} was not refreshed, or no longer renders.`, { app }),
   );
-  return { checked: found.size, findings: [...apps.flatMap((app) => found.get(app) ?? []), ...doubts] };
+  return { checked, findings: [...apps.flatMap((app) => found.get(app) ?? []), ...doubts] };
 }
 
 function notSwitched(apps: string[]): RetrackError {

@@ -8,8 +8,8 @@ import type { Run } from '../src/runbook/run.ts';
 import type { Step } from '../src/runbook/step.ts';
 import { count } from '../src/runbook/ui.ts';
 import { grepPaths } from '../src/selectors/grep.ts';
-import { annotationCopiers } from '../src/selectors/simulate.ts';
-import { LEGACY_KEY } from '../src/tracking/id.ts';
+import { annotationCopiers, type LabelChange, labelCopies } from '../src/selectors/simulate.ts';
+import { LEGACY_KEY, SHARED_KEY } from '../src/tracking/id.ts';
 import { keyOf, nameOf } from '../src/tracking/object.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
 
@@ -43,6 +43,8 @@ export const selectorAudit: Step = {
       ...(labelGoes ? clusterMentions(run) : []),
       ...(goal.method === 'annotation' ? inFiles : []),
       ...copiers(run),
+      // Under the shared key, operators write the owner's name for reasons of their own.
+      ...(labelGoes && settings.labelKey !== SHARED_KEY ? copiedLabels(run, changes) : []),
     ]);
     return { summary };
   },
@@ -79,5 +81,15 @@ function copiers(run: Run): Finding[] {
         related: [workload],
       },
     ),
+  );
+}
+
+function copiedLabels(run: Run, changes: LabelChange[]): Finding[] {
+  return labelCopies(run.survey, changes).map(({ owner, copy }) =>
+    finding('label-copied', `${nameOf(copy)} repeats the label of its owner ${nameOf(owner)}.`, {
+      app: run.inventory.classifier.claims(owner)[0]?.app.name,
+      object: owner,
+      related: [copy],
+    }),
   );
 }

@@ -28,6 +28,7 @@ const FAILURES: [RegExp, Fault, string][] = [
     TRY_AGAIN,
   ],
   [/admission webhook|AdmissionPolicy/, 'refused', 'Exempt the object from that policy, or correct the object.'],
+  [/message larger than max/, 'refused', 'Raise ARGOCD_GRPC_MAX_SIZE_MB, for the CLI and the server.'],
   [/PermissionDenied|permission denied/i, 'forbidden', "Grant it in Argo CD's RBAC; see docs/permissions.md."],
   [/key is missing|no matching resource|not found as part of|code = NotFound/i, 'missing', TRY_AGAIN],
   [
@@ -59,6 +60,7 @@ export function argocdCli({ core, env, timeoutMs }: ArgocdOptions): Argo {
       throw new RetrackError(
         `\`argocd ${words.join(' ')}\` printed something that cannot be read.`,
         'Use an argocd CLI of the same version as the server.',
+        'refused',
       );
     }
   };

@@ -63,7 +63,7 @@ export const CATALOGUE = {
   'cluster-unreachable': blocker({
     title: 'Neither kubectl nor Argo CD reaches a cluster',
     reason: "The app's objects there cannot be stamped.",
-    fix: 'Restore the connection. If you accept this, the app is held, and a later `run` finishes it.',
+    fix: 'Restore the connection, or your right to `get clusters` in Argo CD. If you accept this, the app is held, and a later `run` finishes it.',
     outcome: 'incomplete',
   }),
   'instance-name-clash': blocker({
@@ -81,6 +81,11 @@ export const CATALOGUE = {
     title: 'Another tool writes argocd-cm',
     reason: 'Flux, Terraform or another Argo CD can undo the flip at any time, even after the labels are gone.',
     fix: 'Suspend it, accept this and `run --until thaw`. Then put the setting in its source, let it go on, and `resume`.',
+  }),
+  'windows-owned-elsewhere': blocker({
+    title: 'Another tool writes a project that has sync windows',
+    reason: 'Flux or Terraform can put its own list of windows back at any time, which ends the freeze and every hold.',
+    fix: 'Suspend it for that project, and accept this. Let it go on once `status` shows no freeze and no hold.',
   }),
   'relabel-refused': blocker({
     title: 'The cluster refuses to let the label go',
@@ -148,6 +153,11 @@ export const CATALOGUE = {
     title: 'Stamping may restart pods',
     reason: "An operator copies this resource's annotations into a pod template.",
     fix: 'Migrate when a restart is acceptable, or tell the operator not to copy argocd.argoproj.io annotations.',
+  }),
+  'label-copied': warning({
+    title: 'Removing the label may restart pods, or unmatch a Service',
+    reason: "An operator seems to copy this resource's labels to a pod template or a Service, and may drop them too.",
+    fix: 'Keep the label with `--to annotation+label`, or tell the operator not to copy it. Check what selects by it.',
   }),
   stranger: warning({
     title: "An object carries an app's mark but is not Argo CD's",

@@ -3,13 +3,15 @@ import type { Finding } from '../report/result.ts';
 import type { Run } from '../runbook/run.ts';
 import { settingsLines, settingsOwner } from '../runbook/settings.ts';
 import type { App } from '../tracking/app.ts';
-import { INSTALLATION_ID_KEY, isMisspelt, METHOD_KEY, needsFlip } from '../tracking/settings.ts';
+import { isArgoManager } from '../tracking/compare.ts';
+import { INSTALLATION_ID_KEY, isMisspelt, METHOD_KEY, needsFlip, reconcilersOf } from '../tracking/settings.ts';
+import { isOurs, type Project, windowsOf } from '../tracking/windows.ts';
 import { finding } from './catalogue.ts';
 
 const TESTED = ['2.14', '3.5'];
 
 /** What the version and argocd-cm call for. */
-export function installationFindings(run: Run, apps: App[]): Finding[] {
+export function installationFindings(run: Run, apps: App[], projects: Project[]): Finding[] {
   const { version, versionText, versionAssumed, settings } = run.site;
   const found: Finding[] = [];
   if (!TESTED.includes(`${version.major}.${version.minor}`)) {
@@ -34,7 +36,7 @@ export function installationFindings(run: Run, apps: App[]): Finding[] {
     );
   }
   return needsFlip(settings, run.checkpoint.goal) && run.options.intent !== 'verify'
-    ? [...found, ...ownerFindings(run, apps)]
+    ? [...found, ...ownerFindings(run, apps), ...projects.flatMap(windowOwners)]
     : found;
 }
 
@@ -59,6 +61,13 @@ function ownerFindings(run: Run, apps: App[]): Finding[] {
     );
   }
   return found;
+}
+
+/** An app of this Argo CD that manages a project is frozen and held with it. No other tool can be. */
+function windowOwners(project: Project): Finding[] {
+  const owner = reconcilersOf(project).find((manager) => !isArgoManager(manager));
+  if (owner === undefined || windowsOf(project).every(isOurs)) return [];
+  return [finding('windows-owned-elsewhere', `${owner} writes the AppProject ${project.metadata.name}.`)];
 }
 
 export function ownedByApp(run: Run, app: App): Finding {

@@ -9,7 +9,7 @@ import { count, some } from '../runbook/ui.ts';
 import { type App, isInGit } from '../tracking/app.ts';
 import { evidenceFor, expectedId } from '../tracking/classify.ts';
 import { INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
-import { isCrd, nameOf } from '../tracking/object.ts';
+import { isCrd, isKind, nameOf } from '../tracking/object.ts';
 import { isExcluded } from '../tracking/settings.ts';
 import { type Code, finding } from './catalogue.ts';
 
@@ -45,10 +45,11 @@ function itemFindings(run: Run, item: LiveItem): Finding[] {
     const giveBack = item.app
       ? [kubectlFor(run, item, 'annotate', '--overwrite', `${TRACKING_ID}=${expectedId(item.ref, item.app)}`, ...site)]
       : [];
-    const orphan = about(item, 'orphan', said(), [kubectlFor(run, item, 'delete'), ...giveBack]);
+    const remove = isDestination(run, item) ? [] : [kubectlFor(run, item, 'delete')];
+    const orphan = about(item, 'orphan', said(), [...remove, ...giveBack]);
     const fix = item.app
       ? orphan.fix
-      : 'Unless another Argo CD deploys it, delete it or add it to Git. `--accept orphan` leaves it.';
+      : `Unless another Argo CD deploys it, delete it or add it to Git. \`--accept orphan=${nameOf(item.ref)}\` leaves it.`;
     found.push({ ...orphan, fix: isAdopted(run, item) ? 'The run gives it back to its app.' : fix });
   }
   const claims = item.tracked ? run.inventory.classifier.claims(item.ref) : [];
@@ -65,6 +66,13 @@ function itemFindings(run: Run, item: LiveItem): Finding[] {
     );
   }
   return found;
+}
+
+/** Deleting a Namespace that an app deploys to would take that app's objects with it. */
+function isDestination({ inventory }: Run, { ref }: LiveItem): boolean {
+  const deploysHere = ({ cluster, destination, resources }: App): boolean =>
+    cluster === ref.cluster && [destination, ...resources].some(({ namespace }) => namespace === ref.name);
+  return isKind(ref, '', 'Namespace') && inventory.apps.some(deploysHere);
 }
 
 /** What the latest scan could not see. */

@@ -58,6 +58,20 @@ export function selectorFindings(run: Run, changes: LabelChange[]): Finding[] {
   });
 }
 
+/**
+ * The verdicts after the flip. Where an app's manifests could not be read, we leave its labels, but its next sync may
+ * not. So a selector that needs them keeps the verdict that it had at the gate.
+ */
+export function reviewedSelectors(run: Run, known: LabelChange[]): Finding[] {
+  const assumed = selectorFindings(run, labelChanges(run, true));
+  return selectorFindings(run, known).map((exact, index) => {
+    const doubt = assumed[index];
+    if (exact.code !== 'selector-safe' || !doubt) return exact;
+    const fix = 'Argo CD did not show these manifests. Check that Git declares the label before that app next syncs.';
+    return doubt.code === 'selector-unsettled' ? { ...doubt, fix } : doubt;
+  });
+}
+
 function codeOf(run: Run, { verdict, stops, starts }: SelectorVerdict): Code {
   if (verdict === 'safe') return 'selector-safe';
   if (run.isRollback) return 'rollback-changes-selector';

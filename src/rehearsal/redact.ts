@@ -72,11 +72,7 @@ export class Redactor {
       };
       return JSON.stringify(this.object(flat));
     };
-    const writers = managedFields?.map((entry): ManagedFields => ({
-      manager: entry.manager,
-      operation: entry.operation,
-      ...(owns(entry, ['metadata', 'annotations', TRACKING_ID]) && { fieldsV1: ID_FIELDS }),
-    }));
+    const writers = managedFields?.map((entry) => writerOf(entry, this.labelKey));
     const kept = {
       name,
       namespace,
@@ -165,4 +161,12 @@ function trimmed(object: KubeObject): KubeObject {
     syncResult: state.syncResult && { ...state.syncResult, resources: undefined },
   };
   return { ...object, status: { ...status, history: status.history?.slice(-1), operationState } };
+}
+
+/** A field manager, with no field but the mark that it holds. */
+function writerOf(entry: ManagedFields, labelKey: string): ManagedFields {
+  const writer = { manager: entry.manager, operation: entry.operation };
+  if (owns(entry, ['metadata', 'annotations', TRACKING_ID])) return { ...writer, fieldsV1: ID_FIELDS };
+  if (!owns(entry, ['metadata', 'labels', labelKey])) return writer;
+  return { ...writer, fieldsV1: { 'f:metadata': { 'f:labels': { [`f:${labelKey}`]: {} } } } };
 }

@@ -31,9 +31,9 @@ export class Collector {
     const { settings } = this;
     const { labels, annotations, uid } = object.metadata;
     if (labels?.[settings.labelKey] === undefined && annotations?.[TRACKING_ID] === undefined && !isCrd(kind)) return;
-    if (isExcluded(settings, kind, cluster.server)) return;
     const item = this.classifier.classify(readMarks(cluster.name, object, settings.labelKey));
-    if (!item) return;
+    // What an app lists, Argo CD sees, whatever we make of its exclusions.
+    if (!item || (!item.resource && isExcluded(settings, kind, cluster.server))) return;
     const here = this.#items.get(cluster) ?? new Map<string, LiveItem>();
     this.#items.set(cluster, here);
     // OpenShift serves some objects under two API groups. Argo CD takes them for one, and so must the stamp.

@@ -67,6 +67,20 @@ export function annotationCopiers(survey: Survey, stamped: ObjectRef[]): Annotat
     .sort((a, b) => compareRefs(a.owner, b.owner) || compareRefs(a.workload, b.workload));
 }
 
+/** Objects that repeat the label of a changing owner. If its operator copied that, they will change with it. */
+export function labelCopies(survey: Survey, changes: LabelChange[]): { owner: ObjectRef; copy: ObjectRef }[] {
+  const byKey = new Map(changes.map((change) => [keyOf(change.ref), change]));
+  return survey.ownedLabels
+    .flatMap(({ ref, value }) =>
+      survey.ownership
+        .ancestorsOf(ref)
+        .flatMap((key) => byKey.get(key) ?? [])
+        .filter(({ labels }) => labelValue(labels, survey.labelKey) === value)
+        .map((owner) => ({ owner: owner.ref, copy: ref })),
+    )
+    .sort((a, b) => compareRefs(a.owner, b.owner) || compareRefs(a.copy, b.copy));
+}
+
 function judge(world: World, held: HeldSelector): Omit<SelectorVerdict, 'holder' | 'path' | 'selector'> {
   const key = world.survey.labelKey;
   const effects = held.readings.map((reading) => effectOf(world, held.holder.cluster, reading));

@@ -34,6 +34,8 @@ const MADE_BY_WORKLOADS = new Set(['Pod', 'ReplicaSet', 'ReplicationController',
 export class Survey {
   readonly selectors: HeldSelector[] = [];
   readonly ownership = new Ownership();
+  /** Owned Services that have the key, and owned workloads whose pods have it. */
+  readonly ownedLabels: { ref: ObjectRef; value: string }[] = [];
   private readonly found: Mention[] = [];
   private readonly nestedValues = new Map<string, string>();
   private readonly namespaces = new Map<string, StringMap>();
@@ -45,6 +47,8 @@ export class Survey {
     if (isNoise(ref, object)) return;
     if (isKind(ref, '', 'Namespace')) this.namespaces.set(`${cluster}/${ref.name}`, { ...object.metadata.labels });
     if (!isKind(ref, '', 'Pod')) this.ownership.add(ref, object);
+    const value = inheritableValueOf(ref, object, this.labelKey);
+    if (value !== undefined) this.ownedLabels.push({ ref, value });
     if (!maySpell(JSON.stringify(bodyOf(object)), this.labelKey)) return;
 
     const judged = this.addSelectors(ref, object);
@@ -89,6 +93,12 @@ function isNoise(ref: ObjectRef, object: KubeObject): boolean {
     MADE_BY_WORKLOADS.has(ref.kind) &&
     owners.some(({ apiVersion, kind }) => isWorkload({ group: groupOf(apiVersion), kind }))
   );
+}
+
+function inheritableValueOf(ref: ObjectRef, object: KubeObject, labelKey: string): string | undefined {
+  if (!object.metadata.ownerReferences?.length) return undefined;
+  const value = dig(isKind(ref, '', 'Service') ? object : podTemplateOf(object), 'metadata', 'labels', labelKey);
+  return typeof value === 'string' ? value : undefined;
 }
 
 function nestedValueOf(object: KubeObject, labelKey: string): string | undefined {

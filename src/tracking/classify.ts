@@ -2,7 +2,7 @@ import type { ObjectResult } from '../report/result.ts';
 import { type App, isInGit, resourceRef } from './app.ts';
 import type { Resource } from './application.ts';
 import { isArgoManager } from './compare.ts';
-import { buildId, namesObject, parseId, SHARED_KEY, TOOL } from './id.ts';
+import { buildId, namesObject, parseId, SHARED_KEY, TOOL, type TrackingId } from './id.ts';
 import { hasTrustedId, type Marks } from './marks.ts';
 import { isCrd, isKind, keyOf, type ObjectRef } from './object.ts';
 import type { Goal, Settings } from './settings.ts';
@@ -39,6 +39,7 @@ type Verdict = Pick<Item, 'state' | 'app' | 'tracked' | 'leftover'>;
 export class Classifier {
   readonly #claims = new Map<string, Claim[]>();
   readonly #apps = new Map<string, App>();
+  readonly #managedNamespaces = new Set<string>();
 
   constructor(
     apps: Iterable<App>,
@@ -48,6 +49,7 @@ export class Classifier {
   ) {
     for (const app of apps) {
       this.#apps.set(app.instance, app);
+      if (app.managesNamespace) this.#managedNamespaces.add(`${app.cluster}/${app.destination.namespace}`);
       for (const resource of app.resources) {
         const key = keyOf(resourceRef(app.cluster, resource));
         this.#claims.set(key, (this.#claims.get(key) ?? []).concat({ app, resource }));
@@ -95,7 +97,7 @@ export class Classifier {
     if (declarers.length === 0 && marks.owned && !unrendered) return undefined;
 
     const id = marks.id === undefined ? undefined : parseId(marks.id);
-    const ownId = id !== undefined && namesObject(id, ref);
+    const ownId = id !== undefined && isOwnId(id, marks);
     const identified = this.named(id?.instance, ref.cluster);
     const inLabelledGit = labelled !== undefined && declarers.includes(labelled);
     const byLabel = this.settings.method === 'label';
@@ -123,10 +125,16 @@ export class Classifier {
     if (marks.id !== undefined && !ownId && !(marks.writtenByArgo && labelled)) {
       return { state: 'copy', app: identified, tracked: false };
     }
+    if (!app && this.#isManagedNamespace(ref)) return undefined;
     if (marks.writtenByArgo) return { state: 'orphan', app, tracked: false };
     const isVolume = isKind(ref, '', 'PersistentVolumeClaim') && /-\d+$/.test(ref.name) && claims.length === 0;
     if (isVolume || (!app && marks.id === undefined && this.settings.labelKey === SHARED_KEY)) return undefined;
     return { state: 'stranger', app, tracked: false };
+  }
+
+  /** Argo CD writes managedNamespaceMetadata on it, and a label from there is no mark. */
+  #isManagedNamespace(ref: ObjectRef): boolean {
+    return isKind(ref, '', 'Namespace') && this.#managedNamespaces.has(`${ref.cluster}/${ref.name}`);
   }
 
   #owned(marks: Marks, app: App): Verdict {
@@ -168,7 +176,12 @@ export function expectedId(ref: ObjectRef, app: App): string {
 export function hasRightId(marks: Marks, app: App): boolean {
   if (marks.id === expectedId(marks.ref, app)) return true;
   const id = parseId(marks.id ?? '');
-  return id?.instance === app.instance && namesObject(id, marks.ref) && hasTrustedId(marks);
+  return id?.instance === app.instance && isOwnId(id, marks) && hasTrustedId(marks);
+}
+
+/** Argo CD renders the id of a `generateName` hook before the hook has a name, and leaves that part empty. */
+function isOwnId(id: TrackingId, { ref, idWriter }: Marks): boolean {
+  return namesObject(id.name === '' && isArgoManager(idWriter) ? { ...id, name: ref.name } : id, ref);
 }
 
 /** What was read from the object to give it its state. */

@@ -1,6 +1,14 @@
 import { isArgoManager, owns } from './compare.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TOOL, TRACKING_ID } from './id.ts';
-import { isKind, isRecord, type KubeObject, type ObjectRef, refOf, type StringMap } from './object.ts';
+import {
+  isKind,
+  isRecord,
+  type KubeObject,
+  type ManagedFields,
+  type ObjectRef,
+  refOf,
+  type StringMap,
+} from './object.ts';
 
 /** The tracking metadata of a live object. It keeps nothing of the last-applied annotation, which can hold secrets. */
 export interface Marks {
@@ -35,12 +43,18 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
     idWriter: idHolders.find(isArgoManager) ?? idHolders[0],
     installationId: annotations[INSTALLATION_ID] || undefined,
     owned: Boolean(object.metadata.ownerReferences?.length) || hasImplicitOwner(ref, annotations),
-    writtenByArgo: managedFields.some((entry) => isArgoManager(entry.manager)),
+    writtenByArgo: managedFields.some((entry) => isArgoManager(entry.manager) && isApply(entry, ref, labelKey)),
     appliedWithId: applied?.annotations?.[TRACKING_ID] !== undefined || idHolders.some(isArgoManager),
     hasLastApplied: LAST_APPLIED in annotations,
     wipePending: appliedLabels.length === 1 && appliedLabels[0] === labelKey,
     syncOptions: syncOptionsOf(object),
   };
+}
+
+/** The controller writes the status of every Application, under the name that it also has with Replace. */
+function isApply(entry: ManagedFields, ref: ObjectRef, labelKey: string): boolean {
+  if (!isKind(ref, 'argoproj.io', 'Application') || entry.manager === 'argocd-controller') return true;
+  return owns(entry, ID_PATH) || owns(entry, ['metadata', 'labels', labelKey]);
 }
 
 const KEPT_BYTES = 4096;

@@ -31,12 +31,13 @@ export interface KindPattern {
 
 const RECONCILERS = /^(argocd-controller|kustomize-controller|terraform|hashicorp|pulumi)/i;
 
+const names = z.array(z.string()).nullish();
+/** Argo CD reads these keys whatever their case. */
 const filters = z.array(
-  z.object({
-    apiGroups: z.array(z.string()).nullish(),
-    kinds: z.array(z.string()).nullish(),
-    clusters: z.array(z.string()).nullish(),
-  }),
+  z
+    .record(z.string(), z.unknown())
+    .transform((filter) => Object.fromEntries(Object.entries(filter).map(([key, list]) => [key.toLowerCase(), list])))
+    .pipe(z.object({ apigroups: names, kinds: names, clusters: names })),
 );
 const globalProjects = z.array(z.object({ projectName: z.string(), labelSelector: z.unknown().optional() }));
 
@@ -89,11 +90,14 @@ export function parseSettings(configMap: KubeObject, version: Version): Settings
     globalProjects: parseKey(data, 'globalProjects', globalProjects) ?? [],
     revisionNeedsOverride: data['application.sync.requireOverridePrivilegeForRevisionSync'] === 'true',
     helmRelease: configMap.metadata.annotations?.['meta.helm.sh/release-name'],
-    reconciler: configMap.metadata.managedFields
-      ?.map(({ manager = '' }) => manager)
-      .find((manager) => RECONCILERS.test(manager)),
+    reconciler: reconcilersOf(configMap)[0],
     operatorResource: configMap.metadata.ownerReferences?.find((owner) => owner.kind === 'ArgoCD'),
   };
+}
+
+/** The field managers that rewrite an object from a source of their own. */
+export function reconcilersOf({ metadata }: KubeObject): string[] {
+  return (metadata.managedFields ?? []).map(({ manager = '' }) => manager).filter((name) => RECONCILERS.test(name));
 }
 
 export function isMisspelt({ writtenMethod, method }: Settings): boolean {
@@ -108,9 +112,12 @@ export function needsFlip(settings: Settings, goal: Goal): boolean {
 export function isExcluded(settings: Settings, { group, kind }: KindPattern, server: string): boolean {
   const any = (patterns: string[] | null | undefined, text: string): boolean =>
     !patterns?.length || patterns.some((pattern) => matchesGlob(pattern, text));
+  // Groups and clusters are globs. A kind is not.
+  const namesKind = (kinds: string[] | null | undefined): boolean =>
+    !kinds?.length || kinds.includes('*') || kinds.includes(kind);
   const here = (list: Settings['exclusions']) => list.filter((filter) => any(filter.clusters, server));
   const covers = (list: Settings['exclusions']): boolean =>
-    list.some((filter) => any(filter.apiGroups, group) && any(filter.kinds, kind));
+    list.some((filter) => any(filter.apigroups, group) && namesKind(filter.kinds));
   const included = here(settings.inclusions);
   if (group === 'coordination.k8s.io' && kind === 'Lease') return true;
   return covers(here(settings.exclusions)) || (included.length > 0 && !covers(included));

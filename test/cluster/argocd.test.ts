@@ -24,6 +24,7 @@ it.each([
   ['rpc error: code = PermissionDenied desc = permission denied', 'forbidden', /permission denied/],
   ['rpc error: code = Unavailable desc = connection reset by peer', 'transient', /connection reset/],
   ['yaml: control characters are not allowed', 'refused', /control characters/],
+  ['rpc error: code = ResourceExhausted desc = grpc: received message larger than max', 'refused', /larger/],
 ])('classes "%s" as %s', async (said, fault, message) => {
   await expect(saying(said).manifests('argocd/shop', 'git')).rejects.toMatchObject({
     fault,

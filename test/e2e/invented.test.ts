@@ -9,7 +9,7 @@ import { rewriteImages } from '../scenarios/admission.ts';
 import { randomChart } from '../scenarios/charts.ts';
 import * as invented from '../scenarios/invented.ts';
 import { configMap, deployment, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
-import { appStates, blockers, exits, expectExit, ourWindows, trackingId } from './results.ts';
+import { appStates, blockers, exits, expectExit, objectStates, ourWindows, trackingId } from './results.ts';
 
 const QUICKLY = ['--yes', '--timeout', '15s'];
 
@@ -130,6 +130,30 @@ suite('argoCd', 'odd installations', () => {
     await lab.settle();
     const late = await lab.get('ConfigMap/slow/late');
     expect((await lab.method()) === 'label' || trackingId(late) !== undefined).toBe(true);
+  });
+
+  it('takes a hook with a generated name for migrated, although its id has no name', async () => {
+    await lab.reset({ method: 'annotation+label' });
+    const metadata = { generateName: 'migrate-', annotations: { 'argocd.argoproj.io/hook': 'PreSync' } };
+    await lab.deploy('generated', [configMap('settings'), { ...configMap('hook'), metadata }]);
+    await lab.refreshAll();
+    const hook = (await lab.api.list('ConfigMap', 'generated')).find((one) => one.metadata.name.startsWith('migrate-'));
+    expect(trackingId(hook)).toBe('generated:/ConfigMap:generated/');
+    expect(Object.values(objectStates(await exits(0, lab, ['verify'])))).toEqual(['migrated', 'migrated']);
+  });
+
+  it('takes neither a root app nor a managed namespace for an orphan because of a chart label', async () => {
+    const labels = { 'app.kubernetes.io/instance': 'bootstrap' };
+    await lab.reset({ labelKey: '' });
+    const syncPolicy = { syncOptions: ['CreateNamespace=true'], managedNamespaceMetadata: { labels } };
+    await lab.deploy('root', [configMap('settings')], { metadata: { labels }, syncPolicy, createNamespace: false });
+    expect(objectStates(await exits(0, lab, ['run', ...QUICKLY]))).toEqual({ 'ConfigMap/root/settings': 'migrated' });
+  });
+
+  it('migrates a kind that an exclusion names only by a glob, which Argo CD does not expand', async () => {
+    await lab.reset({ settings: { 'resource.exclusions': '[{ apiGroups: [""], kinds: ["Config*"] }]' } });
+    await lab.deploy('seen', [configMap('settings')]);
+    expect(objectStates(await exits(0, lab, ['run', ...QUICKLY]))).toEqual({ 'ConfigMap/seen/settings': 'migrated' });
   });
 
   it('leaves a project with two holds open to edits through Argo CD', async () => {

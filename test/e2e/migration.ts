@@ -1,6 +1,8 @@
 import { mkdtempSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { versionsOf } from '../lab/lab.ts';
 import { judge } from '../oracle/judge.ts';
 import { index, nameOf } from '../oracle/tracked.ts';
 import { recordFixture } from './fixtures.ts';
@@ -21,8 +23,8 @@ const stateFiles = (lab) =>
     .filter((entry) => entry.isFile())
     .map((entry) => entry.name);
 
-/** Takes a snapshot, rehearses live and on the snapshot, and then runs the command for real. */
-export async function rehearseAndRun(lab, name, { command = 'run', args = [], random = [] } = {}) {
+/** Takes a snapshot, and rehearses live and on the snapshot. */
+async function rehearse(lab, command, args) {
   const before = await lab.settle();
   const filesBefore = stateFiles(lab);
   const file = join(mkdtempSync(join(lab.dir, 'snapshot-')), 'snapshot.json');
@@ -32,9 +34,18 @@ export async function rehearseAndRun(lab, name, { command = 'run', args = [], ra
   const offline =
     command === 'run' ? await lab.cli(['rehearse', '--snapshot', file, ...args], { env: { PATH: '' } }) : undefined;
   const rehearsal = { snapshot, live, offline, filesBefore, filesAfter: stateFiles(lab), state: await lab.state() };
+  return { before, rehearsal, file };
+}
+
+/** Rehearses, and then runs the command for real. */
+export async function rehearseAndRun(lab, name, { command = 'run', args = [], random = [] } = {}) {
+  const first = await rehearse(lab, command, args);
+  // A busy controller can finish a refresh late. A write of the rehearsal's own would come again.
+  const isQuiet = isDeepStrictEqual(versionsOf(first.before), versionsOf(first.rehearsal.state));
+  const { before, rehearsal, file } = isQuiet ? first : await rehearse(lab, command, args);
 
   const result = await lab.cli([command, '--yes', ...args]);
-  if (snapshot.exitCode === 0 && result.json) {
+  if (rehearsal.snapshot.exitCode === 0 && result.json) {
     recordFixture(name, file, 'outcome.json', {
       args: [command, ...args],
       exitCode: result.exitCode,

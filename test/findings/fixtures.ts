@@ -124,6 +124,11 @@ export const FIXTURES = {
   'settings-owned-by-helm': () => audit(shop(settingsWith({ annotations: { 'meta.helm.sh/release-name': 'argo' } }))),
   'settings-owned-elsewhere': () =>
     audit(shop(settingsWith({ managedFields: [{ manager: 'kustomize-controller', operation: 'Apply' }] }))),
+  'windows-owned-elsewhere': () => {
+    const spec = { syncWindows: [{ kind: 'allow', schedule: '* * * * *', duration: '1h', applications: ['*'] }] };
+    const managedFields = [{ manager: 'kustomize-controller', operation: 'Apply' }];
+    return audit(shop(add(manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/team', { spec }, { managedFields }))));
+  },
   'relabel-refused': () =>
     run(
       shop(),
@@ -166,6 +171,15 @@ export const FIXTURES = {
   'key-mentioned': () =>
     audit(
       shop(add(configMap('shop/rules', { alert: 'kube_service_labels{label_argocd_argoproj_io_instance="shop"}' }))),
+    ),
+  'label-copied': () =>
+    audit(
+      shop((argo) => {
+        addApp(argo, 'db', { manifests: [manifest('example.com/v1', 'Database', 'db/db')] });
+        const ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Database', name: 'db' }];
+        const spec = { template: { metadata: labelled('db') } };
+        byHand(argo, manifest('apps/v1', 'StatefulSet', 'db/db', { spec }, { ownerReferences }));
+      }),
     ),
   'annotations-copied': () =>
     audit(

@@ -364,3 +364,36 @@ describe('a null in a live object', () => {
     expect(await migrate(values, values)).toBe('stamped');
   });
 });
+
+it('leaves a selector unsettled where review cannot read the manifests', async () => {
+  const manifests = [manifest('v1', 'Service', 'web/web'), monitor('web/web', { [SHARED]: 'web' })];
+  const site = estate((argo) => addApp(argo, 'web', { manifests }), { 'application.instanceLabelKey': SHARED });
+  const intercept = ({ name }, proceed) => (name === 'manifests' ? refuse('forbidden') : proceed());
+
+  const result = await site.perform('run', { intercept });
+
+  expect(codesOf(result)).toContain('selector-unsettled');
+  expect(result.steps.find(({ name }) => name === 'review').summary).toContain('0 apps');
+  expect(site.get('Service/web/web').metadata.labels).toEqual({ [SHARED]: 'web' });
+});
+
+it.each([
+  ['a glob for a kind', '[{ kinds: ["Config*"] }]'],
+  ['a key in another case', '[{ apigroups: [cilium.io], kinds: ["*"] }]'],
+])('finds an orphan that an exclusion with %s does not cover', async (_title, rules) => {
+  const site = estate((argo) => plainApp(argo, 'shop'), { 'resource.exclusions': rules });
+  commit(site.argo, 'shop', () => []);
+  setMethod(site.argo, 'annotation');
+  expect(codesOf(await site.perform('verify'))).toContain('orphan');
+});
+
+it('prints no command that deletes a Namespace which an app deploys to', async () => {
+  const manifests = [manifest('v1', 'Namespace', 'shop'), configMap('shop/settings')];
+  const site = estate((argo) => addApp(argo, 'shop', { manifests }));
+  commit(site.argo, 'shop', (all) => all.slice(1));
+  setMethod(site.argo, 'annotation');
+
+  const { commands } = (await site.perform('verify')).findings.find(({ code }) => code === 'orphan');
+
+  expect(commands).toEqual([expect.stringContaining(' annotate ')]);
+});
