@@ -26,11 +26,12 @@ export async function fleet(only = undefined) {
   const lab = await startLab();
   const wanted = (name) => !only || only.includes(name);
   try {
-    await seed(lab);
-    const canary = wanted('canary') && (await ours(lab, ['--sync', 'canary']));
-    const run = wanted('run') && (await ours(lab, []));
-    const floor = wanted('floor') && (await controllerAlone(lab));
-    const loop = wanted('loop') && (await publishedLoop(lab));
+    const commit = await seed(lab);
+    const trial = async (name, measure) => wanted(name) && measure(await restore(lab, commit));
+    const canary = await trial('canary', (before) => ours(lab, before, ['--sync', 'canary']));
+    const run = await trial('run', (before) => ours(lab, before, []));
+    const floor = await trial('floor', () => controllerAlone(lab));
+    const loop = await trial('loop', () => publishedLoop(lab));
     if (only) return;
     if (JSON.stringify(canary.marks) !== JSON.stringify(run.marks)) throw new Error('--sync canary left other marks');
     ratio('whole run / loop', run.seconds / loop, 1.1);
@@ -45,7 +46,7 @@ export async function fleet(only = undefined) {
 
 /** Every other app has auto-sync, so that both ways of starting an operation are measured. */
 async function seed(lab) {
-  const { url } = await lab.repository(
+  const { url, commit } = await lab.repository(
     Object.fromEntries(names.map((app) => [`${app}/manifests.yaml`, manifestsOf(app)])),
   );
   const create = async (app, number) => {
@@ -56,14 +57,17 @@ async function seed(lab) {
     await lab.api.create(resource);
   };
   await pMap(names, create, { concurrency: 8 });
+  return commit;
 }
 
 /** Puts the installation back under label tracking, and waits for it to rest. */
-async function restore(lab) {
+async function restore(lab, commit) {
   const objects = names.flatMap((app) => manifestsOf(app).map((manifest) => asApplied(manifest, app)));
   const pause = { kind: 'deny', schedule: '* * * * *', duration: '1h', applications: ['*'] };
   await lab.api.patch('AppProject/argocd/default', { spec: { syncWindows: [pause] } });
   await lab.setMethod('label');
+  // An empty commit, or a later trial would find its manifests in the cache that an earlier one filled.
+  await commit({});
   const put = ({ metadata: { labels, annotations } }) => ({
     metadata: { labels, annotations: { ...annotations, [TRACKING_ID]: null } },
   });
@@ -74,8 +78,7 @@ async function restore(lab) {
   return lab.settle();
 }
 
-async function ours(lab, args) {
-  const before = await restore(lab);
+async function ours(lab, before, args) {
   const { seconds, value: result } = await timed(() => lab.cli(['run', '--yes', ...args]));
   const after = await lab.settle();
   const faults = judge(before, after);
@@ -93,7 +96,6 @@ async function ours(lab, args) {
 }
 
 async function controllerAlone(lab) {
-  await restore(lab);
   await lab.setMethod('annotation');
   await sleep(1000);
   await pMap(names, (app) => lab.app(app).refresh(), { concurrency: 10 });
@@ -114,7 +116,6 @@ async function controllerAlone(lab) {
 }
 
 async function publishedLoop(lab) {
-  await restore(lab);
   const { seconds } = await timed(async () => {
     await lab.setMethod('annotation');
     for (const app of (await lab.argocd(['app', 'list', '-o', 'name'])).stdout.split('\n'))
