@@ -1,9 +1,11 @@
+import { RetrackError } from '../src/errors.ts';
 import { isPastThaw } from '../src/machine/checkpoint.ts';
 import type { StepName, Verdict } from '../src/machine/machine.ts';
 import { takeLease } from '../src/runbook/lease.ts';
 import { unmarked } from '../src/runbook/marking.ts';
 import type { Run } from '../src/runbook/run.ts';
 import { trackedItems } from '../src/runbook/items.ts';
+import { refreshSettings } from '../src/runbook/site.ts';
 import { confirm as ask, count } from '../src/runbook/ui.ts';
 import { METHOD_KEY, needsFlip } from '../src/tracking/settings.ts';
 
@@ -41,8 +43,20 @@ export async function confirm(run: Run, cameFrom: StepName): Promise<Verdict> {
       })
     : await ask(run.ui, `Resume the run that began at ${checkpoint.startedAt}?`, { briefing: [where(run)] });
   if (!agreed) return 'stop';
+  await requireSameMethod(run);
   await takeLease(run);
   return isPastThaw(checkpoint) ? 'past-thaw' : 'ok';
+}
+
+/** No Lease is held while the question waits, so someone else may have flipped, and left a freeze that must stay. */
+async function requireSameMethod(run: Run): Promise<void> {
+  const planned = run.site.settings.method;
+  const { method } = await refreshSettings(run);
+  if (method === planned) return;
+  throw new RetrackError(
+    `The tracking method has changed from ${planned} to ${method} since the plan was made.`,
+    'See `argocd-retrack status`, then run the command again.',
+  );
 }
 
 async function offerToKeepLabel(run: Run): Promise<boolean> {

@@ -1,8 +1,6 @@
 import { ownedByApp } from '../src/findings/installation.ts';
-import { listApps, readApplication, refreshApps, toApp } from '../src/runbook/apps.ts';
-import { liftHolds, reportHolds } from '../src/runbook/holding.ts';
-import { listProjects, wakeApps } from '../src/runbook/projects.ts';
-import type { Run } from '../src/runbook/run.ts';
+import { readApplication, refreshApps, toApp } from '../src/runbook/apps.ts';
+import { liftOwnerHold } from '../src/runbook/holding.ts';
 import { ownerAgrees, settingsOwner, stillFlipped } from '../src/runbook/settings.ts';
 import type { Step } from '../src/runbook/step.ts';
 
@@ -28,16 +26,3 @@ export const handover: Step = {
     return { summary: `Git does not contradict the flip in ${listed.name}` };
   },
 };
-
-/** Holds on project managers exist for the sake of other holds, and go with the last of those. */
-async function liftOwnerHold(run: Run): Promise<void> {
-  const othersLeft = run.holds.some(({ reason }) => reason !== 'settings' && reason !== 'project');
-  const names = new Set(run.holds.filter(({ reason }) => reason === 'settings' || !othersLeft).map(({ app }) => app));
-  if (names.size === 0) return;
-  await liftHolds(run, await listProjects(run), names);
-  await reportHolds(run);
-  await wakeApps(
-    run,
-    (await listApps(run)).apps.filter(({ name }) => names.has(name)),
-  );
-}

@@ -98,7 +98,7 @@ const definitions = (): Definition[] => [
   },
   {
     usage: 'snapshot <file>',
-    about: 'save a copy of the installation to rehearse on; it holds no secrets',
+    about: 'save a copy of the installation to rehearse on; it holds no Secret data',
     action: snapshot,
     groups: ['cluster'],
     examples: ['snapshot prod.json'],

@@ -4,6 +4,7 @@ import type { Run } from '../runbook/run.ts';
 import { settingsLines, settingsOwner } from '../runbook/settings.ts';
 import type { App } from '../tracking/app.ts';
 import { isArgoManager } from '../tracking/compare.ts';
+import { refOf } from '../tracking/object.ts';
 import { INSTALLATION_ID_KEY, isMisspelt, METHOD_KEY, needsFlip, reconcilersOf } from '../tracking/settings.ts';
 import { isOurs, type Project, windowsOf } from '../tracking/windows.ts';
 import { finding } from './catalogue.ts';
@@ -36,7 +37,7 @@ export function installationFindings(run: Run, apps: App[], projects: Project[])
     );
   }
   return needsFlip(settings, run.checkpoint.goal) && run.options.intent !== 'verify'
-    ? [...found, ...ownerFindings(run, apps), ...projects.flatMap(windowOwners)]
+    ? [...found, ...ownerFindings(run, apps), ...projects.flatMap((project) => windowOwners(run, project))]
     : found;
 }
 
@@ -64,10 +65,11 @@ function ownerFindings(run: Run, apps: App[]): Finding[] {
 }
 
 /** An app of this Argo CD that manages a project is frozen and held with it. No other tool can be. */
-function windowOwners(project: Project): Finding[] {
+function windowOwners(run: Run, project: Project): Finding[] {
   const owner = reconcilersOf(project).find((manager) => !isArgoManager(manager));
   if (owner === undefined || windowsOf(project).every(isOurs)) return [];
-  return [finding('windows-owned-elsewhere', `${owner} writes the AppProject ${project.metadata.name}.`)];
+  const object = refOf(run.hub.clusters[0]?.name ?? '', project);
+  return [finding('windows-owned-elsewhere', `${owner} writes the AppProject ${object.name}.`, { object })];
 }
 
 export function ownedByApp(run: Run, app: App): Finding {

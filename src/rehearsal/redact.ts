@@ -97,7 +97,8 @@ export class Redactor {
         Object.entries(value).map(([field, inner]) => [field, this.#value(inner, [...path, field], keep)]),
       );
     }
-    if (typeof value === 'number' && path.includes('valuesObject')) return this.#token(String(value));
+    if (typeof value === 'number' && path.some((field) => field === 'valuesObject' || field === 'values'))
+      return this.#token(String(value));
     if (typeof value !== 'string' || keep(path, value)) return value;
     const mentions = mentionSkeleton(value, this.labelKey);
     return mentions === undefined ? this.#token(value) : `${mentions} ${this.#token(value)}`;
@@ -116,6 +117,7 @@ function verbatim(object: KubeObject): (path: Path, text: string) => boolean {
   if (isKind(ref, 'argoproj.io', 'Application')) {
     return (path, text) => {
       if (path.includes('info')) return text === TOOL || /^run \S+ wave -?\d+$/.test(text);
+      if (path.includes('managedNamespaceMetadata') && path.includes('annotations')) return false;
       const isStall = path.at(-1) === 'message' && STALLS.includes(text);
       return (
         isStall ||

@@ -1,4 +1,5 @@
 import type { Execution } from '../machine/execute.ts';
+import { releaseCommands } from '../runbook/holding.ts';
 import type { Run } from '../runbook/run.ts';
 import { count } from '../runbook/ui.ts';
 import type { Finding, Result } from './result.ts';
@@ -56,10 +57,9 @@ export function nextCommands(run: Run, { ending }: Execution, findings: Finding[
   if (pastBlockers) return [start];
   if (ending === 'stopped' && !run.lease) return [intent];
   if (ending !== 'done' || has('sync-failed', 'settings-reverted')) return [intent === 'verify' ? 'verify' : 'resume'];
-  const held = run.holds.filter(({ reason }) => reason !== 'unreachable').map(({ app }) => app);
   return [
     ...(has('unmigrated', 'still-label-tracking', 'rollback-unfinished', 'cluster-unreachable') ? [start] : []),
-    ...(held.length > 0 ? [`release ${held.length > 3 ? '--all' : held.join(' ')}`] : []),
+    ...releaseCommands(run.holds),
     ...(intent === 'verify' ? [] : ['report migration.html']),
   ];
 }

@@ -15,8 +15,9 @@ import {
   type Project,
   type SyncWindow,
 } from '../tracking/windows.ts';
+import { listApps } from './apps.ts';
 import { readRendered } from './manifests.ts';
-import { editWindows, listProjects, managedProjects, ownWindows } from './projects.ts';
+import { editWindows, listProjects, managedProjects, ownWindows, wakeApps } from './projects.ts';
 import type { Run } from './run.ts';
 import { ownerAgrees, settingsOwner } from './settings.ts';
 import { clusterNamed, isReachable } from './site.ts';
@@ -38,7 +39,8 @@ export async function decideHolds(run: Run, apps: App[], projects: Project[]): P
     // The flip itself turns argocd-cm OutOfSync, and whether that calls for a hold is decided below.
     const rest =
       app === owner?.app ? { ...app, resources: app.resources.filter((entry) => entry !== owner.resource) } : app;
-    const doubt = unreviewed.has(app.name) && app.automated && run.checkpoint.stage === 'flipped' ? 'doubt' : undefined;
+    const unknown = unreviewed.has(app.name) || (!app.compared && baseline?.[app.name]?.compared);
+    const doubt = unknown && app.automated && run.checkpoint.stage === 'flipped' ? 'doubt' : undefined;
     const reason = cutOff
       ? 'unreachable'
       : (carriedOver(run, rest, old) ?? holdReason(rest, baseline, leftLabel) ?? doubt);
@@ -109,6 +111,39 @@ export async function liftHolds(run: Run, projects: Project[], names: Set<string
   );
 }
 
+/**
+ * Frees the owner of argocd-cm, and the project managers that were held for its sake. If the owner would itself sync
+ * another app's hold away, it stays held for that.
+ */
+export async function liftOwnerHold(run: Run): Promise<void> {
+  const isOnOwner = ({ reason }: Hold): boolean => reason === 'settings' || reason === 'project';
+  if (!run.holds.some(isOnOwner)) return;
+  const [{ apps }, projects] = await Promise.all([listApps(run), listProjects(run)]);
+  const reasons = new Map(run.holds.map((hold) => [hold.app, hold]));
+  const lasting = new Map<App, Hold['reason']>();
+  for (const app of apps) {
+    const hold = reasons.get(app.name);
+    if (hold && !isOnOwner(hold)) lasting.set(app, hold.reason);
+  }
+  await holdProjectManagers(run, apps, lasting);
+
+  const freed = new Set(run.holds.filter(isOnOwner).map(({ app }) => app));
+  for (const app of lasting.keys()) {
+    freed.delete(app.name);
+    if (reasons.get(app.name)?.reason !== 'settings') continue;
+    const window = windowFor(run, app, 'project', apps, projects);
+    await editWindows(run, app.project, (windows) =>
+      windows.map((old) => (holdOf(old)?.app === app.name ? { ...window, duration: old.duration } : old)),
+    );
+  }
+  await liftHolds(run, projects, freed);
+  await reportHolds(run);
+  await wakeApps(
+    run,
+    apps.filter(({ name }) => freed.has(name)),
+  );
+}
+
 /** Reads the holds from the cluster, which alone knows which have been released since. */
 export async function reportHolds(run: Run, projects?: Project[]): Promise<void> {
   run.holds = holdsIn(projects ?? (await listProjects(run)));
@@ -123,4 +158,11 @@ export function holdFinding({ app, reason }: Hold): Finding {
         ? 'argocd-retrack run'
         : `argocd-retrack release ${app}`;
   return finding('app-held', `${app} is held: ${HOLD_REASONS[reason]}.`, { app, commands: [command] });
+}
+
+/** The command that lifts the holds which are for the operator to lift. A later run lifts the others, when it is safe. */
+export function releaseCommands(holds: Hold[]): string[] {
+  const names = holds.filter(({ reason }) => reason !== 'settings' && reason !== 'unreachable').map(({ app }) => app);
+  if (names.length === 0) return [];
+  return [`release ${names.length > 3 && names.length === holds.length ? '--all' : names.slice(0, 10).join(' ')}`];
 }

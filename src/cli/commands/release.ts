@@ -13,7 +13,7 @@ import { freezeFindings } from '../../runbook/wind-down.ts';
 import { type App, resourceRef } from '../../tracking/app.ts';
 import { autoSyncWork } from '../../tracking/holds.ts';
 import { nameOf } from '../../tracking/object.ts';
-import { hasPermanentFreeze, holdsIn } from '../../tracking/windows.ts';
+import { hasPermanentFreeze, HOLD_REASONS, holdsIn } from '../../tracking/windows.ts';
 import type { Action } from '../program.ts';
 import { withLiveRun } from '../session.ts';
 
@@ -63,6 +63,9 @@ export async function releaseWindows(run: Run, wanted: string[] | 'all'): Promis
       ...(freed.length > 0
         ? freed.map(consequence)
         : ['  auto-sync has nothing to do, as the apps were last compared']),
+      ...holdsIn(projects).flatMap(({ app, reason }) =>
+        names.has(app) ? `${app} was held because ${HOLD_REASONS[reason]}.` : [],
+      ),
       ...(thaws.length > 0 && hasPermanentFreeze(projects) ? [AFTER_FLIP] : []),
     ],
   });
@@ -104,6 +107,7 @@ function heldName(held: { name: string }[], text: string, namespace: string): st
 }
 
 function consequence(app: App): string {
+  if (app.automated && !app.compared) return `  ${app.name}: Argo CD cannot compare it; auto-sync may act once it can`;
   const work = autoSyncWork(app);
   const names = (pruned: boolean): string =>
     some(

@@ -2,7 +2,7 @@ import { bareResult } from '../../report/conclude.ts';
 import type { AppResult, Result } from '../../report/result.ts';
 import { listApps } from '../../runbook/apps.ts';
 import { loadCheckpoint } from '../../runbook/begin.ts';
-import { holdFinding } from '../../runbook/holding.ts';
+import { holdFinding, releaseCommands } from '../../runbook/holding.ts';
 import { findHub, readSettingsMap } from '../../runbook/hub.ts';
 import { leaseHolder } from '../../runbook/lease.ts';
 import { missingToRead, requireAll } from '../../runbook/permissions.ts';
@@ -48,7 +48,8 @@ async function readStatus(run: Run): Promise<Result> {
     checkpoint &&
     isPastThaw(checkpoint) &&
     checkpoint.origin.method !== checkpoint.goal.method &&
-    method !== checkpoint.goal.method;
+    // What an unset method means depends on the version, which only a run that began with it unset has shown.
+    (method === 'unset' ? !checkpoint.origin.written : method !== checkpoint.goal.method);
   const findings = [
     ...freezeFindings(projects),
     ...holds.map(holdFinding),
@@ -87,7 +88,7 @@ async function readStatus(run: Run): Promise<Result> {
     steps: checkpoint?.steps ?? [],
     findings,
     apps: results,
-    next: holder ? [] : [onward, ...(frozen || holds.length > 0 ? ['release --all'] : [])],
+    next: holder ? [] : [onward, ...(frozen ? ['release --all'] : releaseCommands(holds))],
   };
 }
 
