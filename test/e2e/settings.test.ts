@@ -3,8 +3,9 @@ import { isArgoCd2 } from '../lab/available.ts';
 import { METHOD, PART_OF, SETTINGS, settingsData } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
+import { randomChart } from '../scenarios/charts.ts';
 import { plainApps } from '../scenarios/estates.ts';
-import { application, configMap, crd, namespace, object, ownedBy, SELF_HEAL } from '../scenarios/manifests.ts';
+import { application, configMap, crd, namespace, object, ownedBy, project, SELF_HEAL } from '../scenarios/manifests.ts';
 import { describeMigration } from './migration.ts';
 import { appStates, exits, expectBlocked, findings, ourWindows, syncedByUs } from './results.ts';
 
@@ -41,6 +42,25 @@ suite('argoCd', 'argocd-cm and those who own it', () => {
       expect(await ourWindows(lab)).toEqual([]);
       expect(judge(migration.before, await lab.settle())).toEqual([]);
     });
+  });
+
+  it('keeps an owner held after Git agrees, if its project would sync a hold away', async () => {
+    await lab.reset();
+    const syncWindows = [{ kind: 'deny', schedule: '0 0 1 1 *', duration: '1m', applications: ['nobody'] }];
+    const git = (method) => [settings({ method }), project('team', { syncWindows })];
+    const both = await lab.deploy('argocd', git('label'), { syncPolicy: SELF_HEAL });
+    await lab.deploy('random', randomChart(), { project: 'team', syncPolicy: SELF_HEAL });
+    const { data } = await lab.get('Secret/random/password');
+    await exits(2, lab, ['run', '--yes']);
+    await both.commit(git('annotation'));
+
+    const result = await exits(2, lab, ['resume', '--yes']);
+
+    await lab.refreshAll();
+    await lab.settle();
+    expect(result.json.steps.at(-1).name).toBe('verify');
+    expect(appStates(result)).toEqual({ 'argocd/argocd': 'held', 'argocd/random': 'held' });
+    expect((await lab.get('Secret/random/password')).data).toEqual(data);
   });
 
   describe('Helm', () => {

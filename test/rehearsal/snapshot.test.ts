@@ -43,6 +43,17 @@ it('holds no secret, wherever one sits, and neither does the run that follows', 
   ).not.toContain('hunter2');
 });
 
+it("masks numbers in Helm values, and a managed namespace's annotations", async () => {
+  const release = manifest('helm.toolkit.fluxcd.io/v2', 'HelmRelease', 'shop/db', {
+    spec: { values: { pin: 86753091 } },
+  });
+  const syncPolicy = { managedNamespaceMetadata: { annotations: { webhook: 'hunter2' } } };
+  const site = estate((argo) => addApp(argo, 'shop', { manifests: [release], spec: { syncPolicy } }));
+  const text = JSON.stringify(await site.snapshot());
+  expect(text).toContain('"pin"');
+  expect(text).not.toMatch(/86753091|hunter2/);
+});
+
 it('gives a rehearsal the same selector findings as an audit of the original', async () => {
   const site = estate((argo) => {
     addApp(argo, 'shop', {
