@@ -97,8 +97,9 @@ export class Redactor {
         Object.entries(value).map(([field, inner]) => [field, this.#value(inner, [...path, field], keep)]),
       );
     }
-    if (typeof value === 'number' && path.some((field) => field === 'valuesObject' || field === 'values'))
+    if (typeof value === 'number' && path.some((field) => field === 'valuesObject' || field === 'values')) {
       return this.#token(String(value));
+    }
     if (typeof value !== 'string' || keep(path, value)) return value;
     const mentions = mentionSkeleton(value, this.labelKey);
     return mentions === undefined ? this.#token(value) : `${mentions} ${this.#token(value)}`;
