@@ -289,8 +289,9 @@ export const CATALOGUE = {
   }),
   'scan-gap': warning({
     title: 'Part of a cluster could not be read',
-    reason: 'Marked objects and selectors there were not seen, so the result is incomplete.',
-    fix: 'Restore the API or grant the permission, then run `verify`.',
+    reason:
+      'Marked objects and selectors there were not seen, so the result is incomplete. A run removes the label even if such a selector needs it.',
+    fix: 'Restore the API or grant the permission, then `audit` or `verify` again. If you cannot, `--to annotation+label` keeps the label.',
     outcome: 'incomplete',
   }),
   'spoke-through-argocd': warning({
