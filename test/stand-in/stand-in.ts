@@ -74,26 +74,40 @@ async function mirrored(api, work) {
     repositories: Object.fromEntries(apps.map((app) => [`argocd/${app.metadata.name}`, readRepository(app)])),
   });
   const result = await work(new Controller(world, Date.now));
+  await writeBack(api, objects, world.all(world.hub));
+  return result;
+}
 
-  const before = new Map(objects.map((object) => [idOf(object), object]));
-  const after = new Map(world.all(world.hub).map((object) => [idOf(object), object]));
-  const plain = ({ metadata: { resourceVersion, managedFields, ...metadata }, ...rest }) =>
-    JSON.parse(JSON.stringify({ ...rest, metadata }));
-  for (const id of before.keys()) if (!after.has(id)) await api.remove(id);
-  // Applications go last, so that no operation is reported done before its objects are written.
-  for (const [id, object] of [...after].sort(
-    ([one], [other]) => +one.startsWith('Application/') - +other.startsWith('Application/'),
-  )) {
+const plain = ({ metadata: { resourceVersion, managedFields, ...metadata }, ...rest }) =>
+  JSON.parse(JSON.stringify({ ...rest, metadata }));
+
+/** A write that loses a race holds back only its own app: the next tick would not record another's auto-sync again. */
+async function writeBack(api, objectsBefore, objects) {
+  const before = new Map(objectsBefore.map((object) => [idOf(object), object]));
+  const remaining = new Set(objects.map(idOf));
+  for (const id of before.keys()) if (!remaining.has(id)) await api.remove(id);
+
+  const failures = new Map();
+  async function write(object, status?) {
+    const id = idOf(object);
     const old = before.get(id);
-    if (old && isDeepStrictEqual(plain(old), plain(object))) continue;
+    if (old && isDeepStrictEqual(plain(old), plain(object))) return;
     const body = plain(object);
-    if (object.kind === 'Application')
-      Object.assign(body.status, { controllerNamespace: 'argocd', sourceType: 'Directory' });
+    if (status) Object.assign(body.status, status);
     Object.assign(body.metadata, { resourceVersion: old?.metadata.resourceVersion, uid: old?.metadata.uid });
     const path = await api.pathOf(old ? id : id.replace(/[^/]*$/, ''));
-    await api.send(old ? 'PUT' : 'POST', `${path}?fieldManager=argocd-controller`, body);
+    await api
+      .send(old ? 'PUT' : 'POST', `${path}?fieldManager=argocd-controller`, body)
+      .catch((error) => failures.set(id, error));
   }
-  return result;
+
+  for (const object of objects.filter(({ kind }) => kind !== 'Application')) await write(object);
+  // Applications go last, so that no operation is reported done before its objects are written.
+  for (const app of objects.filter(({ kind }) => kind === 'Application')) {
+    const unwritten = app.status?.resources?.some(({ kind, ...metadata }) => failures.has(idOf({ kind, metadata })));
+    if (!unwritten) await write(app, { controllerNamespace: 'argocd', sourceType: 'Directory' });
+  }
+  if (failures.size > 0) throw [...failures.values()][0];
 }
 
 function readRepository({ spec: { source, destination } }) {
