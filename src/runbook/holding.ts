@@ -23,6 +23,11 @@ import { ownerAgrees, settingsOwner } from './settings.ts';
 import { clusterNamed, isReachable } from './site.ts';
 import { some } from './ui.ts';
 
+/** The holds that a later run lifts when it is safe, and its command. The rest are for the operator to release. */
+const LIFTED_BY: Partial<Record<Hold['reason'], string>> = { settings: 'resume', unreachable: 'run' };
+
+const isOnOwner = (reason: Hold['reason']): boolean => reason === 'settings' || reason === 'project';
+
 /** The apps that must not auto-sync when the freeze goes, and why. */
 export async function decideHolds(run: Run, apps: App[], projects: Project[]): Promise<Map<App, Hold['reason']>> {
   const { goal, origin, baseline } = run.checkpoint;
@@ -55,7 +60,7 @@ export async function decideHolds(run: Run, apps: App[], projects: Project[]): P
 
 /** An earlier run's hold stays for as long as auto-sync would act. Those on owners are decided afresh. */
 function carriedOver(run: Run, app: App, old: Hold['reason'] | undefined): Hold['reason'] | undefined {
-  if (old === undefined || old === 'settings' || old === 'project') return undefined;
+  if (old === undefined || isOnOwner(old)) return undefined;
   if (old === 'name') return run.site.settings.method !== 'label' && app.syncStatus !== 'Synced' ? old : undefined;
   if (autoSyncWork(app).length === 0 && (app.compared || !app.automated)) return undefined;
   return old === 'unreachable' ? 'doubt' : old;
@@ -116,21 +121,20 @@ export async function liftHolds(run: Run, projects: Project[], names: Set<string
  * another app's hold away, it stays held for that.
  */
 export async function liftOwnerHold(run: Run): Promise<void> {
-  const isOnOwner = ({ reason }: Hold): boolean => reason === 'settings' || reason === 'project';
-  if (!run.holds.some(isOnOwner)) return;
+  const freed = new Set(run.holds.filter(({ reason }) => isOnOwner(reason)).map(({ app }) => app));
+  if (freed.size === 0) return;
   const [{ apps }, projects] = await Promise.all([listApps(run), listProjects(run)]);
-  const reasons = new Map(run.holds.map((hold) => [hold.app, hold]));
+  const reasons = new Map(run.holds.map(({ app, reason }) => [app, reason]));
   const lasting = new Map<App, Hold['reason']>();
   for (const app of apps) {
-    const hold = reasons.get(app.name);
-    if (hold && !isOnOwner(hold)) lasting.set(app, hold.reason);
+    const reason = reasons.get(app.name);
+    if (reason && !isOnOwner(reason)) lasting.set(app, reason);
   }
   await holdProjectManagers(run, apps, lasting);
 
-  const freed = new Set(run.holds.filter(isOnOwner).map(({ app }) => app));
   for (const app of lasting.keys()) {
     freed.delete(app.name);
-    if (reasons.get(app.name)?.reason !== 'settings') continue;
+    if (reasons.get(app.name) !== 'settings') continue;
     const window = windowFor(run, app, 'project', apps, projects);
     await editWindows(run, app.project, (windows) =>
       windows.map((old) => (holdOf(old)?.app === app.name ? { ...window, duration: old.duration } : old)),
@@ -151,18 +155,13 @@ export async function reportHolds(run: Run, projects?: Project[]): Promise<void>
 }
 
 export function holdFinding({ app, reason }: Hold): Finding {
-  const command =
-    reason === 'settings'
-      ? 'argocd-retrack resume'
-      : reason === 'unreachable'
-        ? 'argocd-retrack run'
-        : `argocd-retrack release ${app}`;
+  const command = `argocd-retrack ${LIFTED_BY[reason] ?? `release ${app}`}`;
   return finding('app-held', `${app} is held: ${HOLD_REASONS[reason]}.`, { app, commands: [command] });
 }
 
-/** The command that lifts the holds which are for the operator to lift. A later run lifts the others, when it is safe. */
+/** The command that lifts the holds which are for the operator to lift. */
 export function releaseCommands(holds: Hold[]): string[] {
-  const names = holds.filter(({ reason }) => reason !== 'settings' && reason !== 'unreachable').map(({ app }) => app);
+  const names = holds.filter(({ reason }) => !LIFTED_BY[reason]).map(({ app }) => app);
   if (names.length === 0) return [];
   return [`release ${names.length > 3 && names.length === holds.length ? '--all' : names.slice(0, 10).join(' ')}`];
 }

@@ -3,10 +3,10 @@ import { addApp, commit, manifest } from '../../src/demo/builder.ts';
 import { memoryStore } from '../../src/machine/store.ts';
 import { releaseCommands } from '../../src/runbook/holding.ts';
 import { holdsIn } from '../../src/tracking/windows.ts';
+import { METHOD } from '../lab/installation.ts';
 import { configMap, everyRoute, SELF_HEAL } from '../memory/estates.ts';
 import { appStates } from '../memory/harness.ts';
 
-const METHOD = 'application.resourceTrackingMethod';
 const password = (site) => site.get('Secret/random/password').data;
 const holds = (site) =>
   Object.fromEntries(holdsIn([site.get('AppProject/argocd/default')]).map(({ app, reason }) => [app, reason]));
