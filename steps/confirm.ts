@@ -1,3 +1,4 @@
+import { freezeBriefing } from '../src/checks/freeze-estimate.ts';
 import { askAndTakeLease } from '../src/changes/consent.ts';
 import { unmarked } from '../src/changes/marks.ts';
 import { installationFindings } from '../src/checks/installation.ts';
@@ -80,7 +81,7 @@ function plan(migration: Migration): string[] {
     ...(goal.method === 'annotation' ? [`${settings.labelKey} removed, unless Git declares it`] : []),
   ];
   const writes = [
-    'a deny window on every AppProject, from the freeze to the thaw: no app can sync meanwhile',
+    ...freezeBriefing(record),
     record.isRollback ? `${settings.labelKey} on ${marks}` : `the tracking id on ${marks}`,
     ...(needsFlip(settings, goal) ? [`${METHOD_KEY} in argocd-cm: ${settings.method} → ${goal.method}`] : []),
     ...(goal.installationId === settings.installationId ? [] : [`installationID in argocd-cm: ${goal.installationId}`]),

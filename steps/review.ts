@@ -1,6 +1,7 @@
+import { stampMarkedCrds } from '../src/changes/marked-crds.ts';
 import { awaitComparedUnderNewMethod } from '../src/changes/compared.ts';
 import { identifies, noteDeclared } from '../src/changes/declared-labels.ts';
-import { byApp, needsRelabel, relabel, relabellable, stampMarkedCrds } from '../src/changes/marks.ts';
+import { byApp, needsRelabel, relabel, relabellable } from '../src/changes/marks.ts';
 import { labelChanges } from '../src/checks/label-changes.ts';
 import { reviewedSelectors, valueFindings } from '../src/checks/selectors.ts';
 import { hasFault, RetrackError } from '../src/common/errors.ts';

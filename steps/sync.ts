@@ -1,3 +1,4 @@
+import { isChosen } from '../src/state/stage-choice.ts';
 import { learnLabels } from '../src/changes/declared-labels.ts';
 import { repairLeftovers } from '../src/changes/leftovers.ts';
 import { needsRelabel, relabel, relabellable } from '../src/changes/marks.ts';
@@ -50,7 +51,7 @@ export const sync: Step<Migration, 'stop'> = {
     if (await repairLeftovers(migration, listed)) listed = (await listApps(controlPlane)).apps;
     const fleet = new Fleet(migration);
     try {
-      await finishAll(migration, fleet, new Set(listed.filter(isOpen)));
+      await finishAll(migration, fleet, new Set(listed.filter((app) => isOpen(app) && isChosen(record, app))));
     } catch (error) {
       await fleet.abandon();
       throw error;

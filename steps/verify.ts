@@ -1,3 +1,4 @@
+import { hasAppsLeft } from '../src/state/stage-choice.ts';
 import { reportHolds } from '../src/changes/holds.ts';
 import { repairLeftovers } from '../src/changes/leftovers.ts';
 import { lacksLabel, needsUnstamp } from '../src/changes/marks.ts';
@@ -52,7 +53,8 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
     const failed = [...record.finishedApps.values()].some(({ state }) => state === 'failed');
     // A run that is left at the thaw repeats the selector audit before it takes labels off an app that it can now read.
     const unread = checkpoint.stage === 'thawed' && !record.isRollback && record.unread.size > 0;
-    if (session.options.intent !== 'verify' && holds && !failed && !unread) record.advance('verified');
+    if (session.options.intent !== 'verify' && holds && !failed && !unread && !hasAppsLeft(record, inventory.apps))
+      record.advance('verified');
 
     const items = trackedItems(inventory);
     const done = items.filter((item) =>

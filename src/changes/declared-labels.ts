@@ -72,6 +72,16 @@ export function noteDeclared(
   record.report('manifests', others);
 }
 
+/** Takes in what Argo CD renders for an app after the flip. It must come before any of the app's labels is touched. */
+export async function takeManifests(
+  migration: Migration,
+  app: App,
+  items: LiveObject[],
+  rendered: Reading<Rendered>,
+): Promise<void> {
+  noteDeclared(migration, app, items, rendered);
+}
+
 const REFILL =
   "Check that Argo CD's Redis is up, then use `argocd-retrack run`. Restarting the application controller refills the cache at once.";
 

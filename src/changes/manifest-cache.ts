@@ -52,7 +52,7 @@ async function touch(installation: Installation, item: LiveObject): Promise<bool
       ) {
         return false;
       }
-      await kube.patch(targetOf(item), patch, { metadataOnly: true });
+      await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object });
       return true;
     });
   } catch (error) {

@@ -1,13 +1,12 @@
 import { hasFault } from '../common/errors.ts';
-import type { Installation, Rendered } from '../installation/installation.ts';
+import type { Installation } from '../installation/installation.ts';
 import { type Migration, rescan } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { objectFinding } from '../inventory/object-finding.ts';
 import { editMarks } from '../inventory/objects.ts';
-import { isCrd, keyOf, type KubeObject, nameOf } from '../kube/object.ts';
+import { keyOf, type KubeObject, nameOf } from '../kube/object.ts';
 import type { RunRecord } from '../state/record.ts';
-import type { App } from '../tracking/app.ts';
-import { fitsInLabel, INSTALLATION_ID, parseId, TRACKING_ID } from '../tracking/id.ts';
+import { fitsInLabel, INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
 import { expectedId, hasRightId } from '../tracking/ownership.ts';
 import type { MarkEdit } from '../tracking/patches.ts';
 
@@ -65,11 +64,8 @@ function isAsScanned(item: LiveObject, { metadata }: KubeObject, labelKey: strin
   return metadata.labels?.[labelKey] === item.labels[labelKey] && metadata.annotations?.[TRACKING_ID] === item.id;
 }
 
-async function markAll(
-  migration: Pick<Migration, 'installation' | 'record'>,
-  items: LiveObject[],
-  label: string,
-): Promise<number> {
+/** Gives these objects the mark that they need before the flip. Resolves with the number of patches. */
+export async function markAll(migration: Migration, items: LiveObject[], label: string): Promise<number> {
   const { installation, record } = migration;
   const { session } = installation;
   let written = 0;
@@ -88,33 +84,6 @@ async function markAll(
   };
   await session.forEach(byApp(items), mark, label);
   return written;
-}
-
-/**
- * Stamps the CRDs that Argo CD turns out to mark. Where a chart sets the label too, only an app's manifests show that,
- * and only after the flip.
- */
-export async function stampMarkedCrds(
-  { installation, record, inventory }: Migration,
-  app: App,
-  rendered: Rendered,
-): Promise<void> {
-  const { labelKey } = installation.settings;
-  const { installationId } = record.checkpoint.goal;
-  for (const [key, { metadata }] of rendered) {
-    const id = metadata.annotations?.[TRACKING_ID];
-    if (id === undefined || !isCrd(parseId(id) ?? { group: '', kind: '' })) continue;
-    const item = inventory.items.find(({ state, ref }) => state === 'exempt' && keyOf(ref) === key);
-    if (item?.app?.name !== app.name || item.id !== undefined || id !== expectedId(item.ref, app)) continue;
-    try {
-      if (!(await editMarks(installation, item, () => ({ labelKey, id, installationId })))) continue;
-      Object.assign(item, { state: 'migrated', tracked: true, id, installationId });
-      inventory.declared.set(key, metadata.labels?.[labelKey] ?? null);
-    } catch (error) {
-      // It stays OutOfSync, so the thaw holds its app.
-      if (!hasFault(error, 'refused', 'forbidden')) throw error;
-    }
-  }
 }
 
 /** Whether the object's label is known to differ from what Git declares. */
@@ -141,6 +110,14 @@ export function relabel({ installation, record, inventory }: Migration, item: Li
       annotations[INSTALLATION_ID] === record.checkpoint.goal.installationId;
     return stamped ? { labelKey: installation.settings.labelKey, label } : undefined;
   });
+}
+
+/** Relabels these objects while a freeze lasts. One that cannot be relabelled stays OutOfSync, so its app is held. */
+export async function relabelAll(migration: Migration, items: LiveObject[]): Promise<void> {
+  const tolerate = (error: unknown): void => {
+    if (!hasFault(error, 'refused', 'forbidden')) throw error;
+  };
+  await migration.installation.session.forEach(byApp(items), (item) => relabel(migration, item).catch(tolerate));
 }
 
 /** One app's objects in a row, so that a listing through Argo CD serves them all. */

@@ -78,7 +78,7 @@ export async function startOperation(
     operation,
     status: { operationState: null },
   };
-  await controlPlane.kube.patch(appTarget(app), patch, { metadataOnly: true });
+  await controlPlane.kube.patch(appTarget(app), patch, { metadataOnly: true, before: application });
 }
 
 /** The app's own options, less the one that would skip every object, and one that could create a missing namespace. */
@@ -184,7 +184,7 @@ async function removeRecord(
       : { ...(waiting && { operation: null }), status: { operationState: mergeDiff(state, next) } };
     if (leftover === 'narrowed') reportNarrowed(record, app);
     const metadata = { resourceVersion: application.metadata.resourceVersion };
-    await controlPlane.kube.patch(appTarget(app), { metadata, ...change }, { metadataOnly: true });
+    await controlPlane.kube.patch(appTarget(app), { metadata, ...change }, { metadataOnly: true, before: application });
     return applying ? undefined : true;
   };
   try {

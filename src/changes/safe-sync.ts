@@ -19,7 +19,7 @@ import { slimReading } from '../tracking/marks.ts';
 import { leftoverIn } from '../tracking/sync-record.ts';
 import { applyObstacle, appObstacle } from '../tracking/sync-rules.ts';
 import type { Project } from '../tracking/windows.ts';
-import { noteDeclared } from './declared-labels.ts';
+import { takeManifests } from './declared-labels.ts';
 import { readRendered } from './manifest-cache.ts';
 import { BUSY_MS, finishOperation, hasLanded, type Started, startOperation } from './operation.ts';
 import { circumstances } from './sync-windows.ts';
@@ -68,7 +68,7 @@ export async function safeSync(
   if (report.obstacle || waves.length === 0) return report;
 
   const rendered = (report.rendered = takeRemembered(installation, app) ?? (await readRendered(migration, app)));
-  noteDeclared(migration, app, items, rendered);
+  await takeManifests(migration, app, items, rendered);
   if (rendered.is !== 'known') return { ...report, obstacle: UNREADABLE };
   const sync = new AppSync(migration, app, operationMark(application), rendered.value, report, open);
   for (const [wave, members] of waves) {

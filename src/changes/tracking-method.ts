@@ -38,15 +38,17 @@ export async function writeSettings(installation: Installation, { written, insta
   const data = settingsChange(installation, { written, installationId });
   if (installation.operator) {
     const { target } = installation.operator;
-    const patch = operatorPatch(await controlPlane.kube.get(target), data);
-    await session.retryOnConflict(() => controlPlane.kube.patch(target, patch, { metadataOnly: true }));
+    const before = await controlPlane.kube.get(target);
+    const patch = operatorPatch(before, data);
+    await session.retryOnConflict(() => controlPlane.kube.patch(target, patch, { metadataOnly: true, before }));
   }
   await session.retryOnConflict(async () => {
-    const { resourceVersion } = (await readSettingsMap(controlPlane)).metadata;
+    const before = await readSettingsMap(controlPlane);
+    const { resourceVersion } = before.metadata;
     await controlPlane.kube.patch(
       controlPlane.settingsTarget,
       { metadata: { resourceVersion }, data },
-      { metadataOnly: true },
+      { metadataOnly: true, before },
     );
   });
   if ((await refreshSettings(installation)).writtenMethod !== written) {

@@ -63,6 +63,16 @@ const FLAGS = {
   consent: new Command()
     .option('-y, --yes', 'do not ask; it accepts no blocker')
     .option('--accept <code[=app|object],...>', 'go past these blockers; repeatable', repeatable(parseAccepted)),
+  freeze: new Command().option(
+    '--max-freeze <duration>',
+    'the longest that a whole project may be frozen; a longer estimate is a blocker',
+    duration,
+  ),
+  settle: new Command().option(
+    '--settle <duration>',
+    'how long to watch for an operator to react to the first object of a kind (default: 10s)',
+    duration,
+  ),
   until: new Command().addOption(new Option('--until <step>', 'stop after this step').choices(RUNBOOK)),
   step: new Command().option('--step', 'ask before each step'),
   dryRun: new Command().option('--dry-run', 'rehearse it on a copy, and write nothing'),
@@ -88,13 +98,13 @@ export type Flags = Intersection<ReturnType<(typeof FLAGS)[Group]['opts']>>;
 const GROUPS: Partial<Record<string, Group[]>> = {
   demo: ['consent'],
   audit: ['cluster', 'goal', 'consent'],
-  rehearse: ['cluster', 'goal', 'sync', 'consent', 'until', 'snapshot'],
-  run: ['cluster', 'goal', 'sync', 'consent', 'until', 'step', 'dryRun', 'snapshot'],
-  resume: ['cluster', 'sync', 'consent', 'until', 'step'],
+  rehearse: ['cluster', 'goal', 'sync', 'freeze', 'settle', 'consent', 'until', 'snapshot'],
+  run: ['cluster', 'goal', 'sync', 'freeze', 'settle', 'consent', 'until', 'step', 'dryRun', 'snapshot'],
+  resume: ['cluster', 'sync', 'freeze', 'settle', 'consent', 'until', 'step'],
   status: ['cluster'],
   verify: ['cluster', 'consent'],
   release: ['all', 'cluster', 'consent'],
-  rollback: ['cluster', 'consent', 'step', 'dryRun', 'snapshot'],
+  rollback: ['cluster', 'freeze', 'settle', 'consent', 'step', 'dryRun', 'snapshot'],
   snapshot: ['cluster'],
   report: ['report'],
 };
@@ -122,6 +132,8 @@ export function runOptions(intent: RunOptions['intent'], flags: Flags): RunOptio
     canary,
     concurrency: flags.concurrency ?? DEFAULT_CONCURRENCY,
     timeoutMs: flags.timeout ?? DEFAULT_TIMEOUT_MS,
+    maxFreezeMs: flags.maxFreeze,
+    settleMs: flags.settle,
     stepwise: flags.step,
     accepted: flags.accept,
     excluded: flags.exclude,

@@ -64,9 +64,10 @@ export function proxiedKube(proxy: KubectlProxy, context: string): Kube {
       const body = { spec: { resourceAttributes: { verb, group, resource, namespace, name } } };
       return dig(await json({ method: 'POST', path, headers: post, body, signal }), 'status', 'allowed') === true;
     },
-    async list(kind, { namespace = '', name, cursor, metadataOnly, signal } = {}) {
+    async list(kind, { namespace = '', name, cursor, withLabel, metadataOnly, signal } = {}) {
       const query = new URLSearchParams({ limit: String(metadataOnly ? PAGE : BODY_PAGE) });
       if (cursor) query.set('continue', cursor);
+      if (withLabel) query.set('labelSelector', withLabel);
       if (name) query.set('fieldSelector', `metadata.name=${name}`);
       const page = await listing<{ items?: KubeObject[] | null; metadata?: { continue?: string } }>(
         {

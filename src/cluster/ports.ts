@@ -55,12 +55,16 @@ export interface ListOptions extends ReadOptions {
   namespace?: string;
   name?: string;
   cursor?: string;
+  /** Only the objects that have this label, with any value. */
+  withLabel?: string;
 }
 
 export interface PatchOptions extends ReadOptions {
   dryRun?: boolean;
   /** The heartbeat makes this write, and not the step that happens to be running. */
   upkeep?: boolean;
+  /** The reading that the patch was made from. The journal takes the values that it replaces from there. */
+  before?: object;
 }
 
 export interface Access {
@@ -116,7 +120,7 @@ export interface Argo {
   reaches(app: string, resource: ResourceName, options?: CallOptions): Promise<boolean>;
   /** Starts an operation and does not wait for it. */
   sync(app: string, request: SyncRequest): Promise<void>;
-  patchResource(app: string, resource: ResourceName, patch: object): Promise<void>;
+  patchResource(app: string, resource: ResourceName, patch: object, before?: object): Promise<void>;
 }
 
 function builtIn(apiVersion: string, kind: string, resource: string, namespaced = true): Kind {

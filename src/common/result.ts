@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { CHANGE_CONTROL_FIELDS } from './change-control.ts';
+import { freezeSchema } from './freeze.ts';
 
 const objectRef = z.object({
   cluster: z.string(),
@@ -82,6 +84,12 @@ export const resultSchema = z.object({
     })
     .optional()
     .describe('Where the saved run stands, from `status`.'),
+  present: z
+    .object({ method: z.string(), objects: z.record(z.string(), z.number()) })
+    .optional()
+    .describe('In a rehearsal, the real installation: its tracking method, and how many objects are in each state.'),
+  freeze: freezeSchema.optional().describe('How long the freeze is expected to last, and how long it did.'),
+  ...CHANGE_CONTROL_FIELDS,
   next: z.array(z.string()).optional().describe('The commands to type next.'),
   error: z.object({ message: z.string(), remedy: z.string() }).optional(),
 });

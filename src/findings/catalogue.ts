@@ -1,5 +1,8 @@
 import type { Finding } from '../common/result.ts';
 import type { Entry } from './codes/entry.ts';
+import { REACTIONS } from './codes/reactions.ts';
+import { OPERATORS } from './codes/operators.ts';
+import { CHANGE_CONTROL } from './codes/change-control.ts';
 import { HOLDS } from './codes/holds.ts';
 import { INSTALLATION } from './codes/installation.ts';
 import { OBJECTS } from './codes/objects.ts';
@@ -8,7 +11,17 @@ import { SELECTORS } from './codes/selectors.ts';
 import { SYNC } from './codes/sync.ts';
 
 /** Every finding. A code, once released, keeps its name. `npm run docs` writes docs/findings.md from this. */
-export const CATALOGUE = { ...SELECTORS, ...OBJECTS, ...INSTALLATION, ...REVIEW, ...HOLDS, ...SYNC };
+export const CATALOGUE = {
+  ...SELECTORS,
+  ...OBJECTS,
+  ...INSTALLATION,
+  ...REVIEW,
+  ...HOLDS,
+  ...SYNC,
+  ...OPERATORS,
+  ...REACTIONS,
+  ...CHANGE_CONTROL,
+};
 
 export type Code = keyof typeof CATALOGUE;
 

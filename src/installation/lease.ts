@@ -219,7 +219,8 @@ function holderOf(lease: LeaseObject | undefined, now: number): Holder | undefin
   return { name, since: acquireTime?.replace(/\.\d+/, ''), secondsLeft };
 }
 
-function ownName(): string {
+/** Who is running this process, as the Lease and the record name them. */
+export function ownName(): string {
   let user = 'unknown';
   try {
     user = userInfo().username;

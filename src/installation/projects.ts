@@ -35,6 +35,7 @@ export async function editWindows(
     try {
       await controlPlane.kube.patch({ kind: APP_PROJECT, namespace: controlPlane.namespace, name }, patch, {
         metadataOnly: true,
+        before: project,
         ...options,
       });
     } catch (error) {

@@ -57,7 +57,8 @@ export async function editMarks(
     const object = known ?? (await kube.get(targetOf(item), { metadataOnly: true }));
     const edit = object && decide(object);
     const patch = edit && markPatch(object, edit);
-    if (patch) item.reading = slimReading(await kube.patch(targetOf(item), patch, { metadataOnly: true }));
+    if (patch)
+      item.reading = slimReading(await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object }));
     return patch !== undefined;
   };
   const viaArgoCd = async (): Promise<boolean> => {
@@ -66,7 +67,7 @@ export async function editMarks(
     const patch = edit && markPatch(object, { ...edit, keepLastApplied: item.lastAppliedLocked });
     if (!patch || !item.app) return false;
     noteWriteViaArgoCd(installation, item.app);
-    await installation.argo.patchResource(item.app.name, item.ref, patch);
+    await installation.argo.patchResource(item.app.name, item.ref, patch, object);
     return true;
   };
   try {

@@ -17,6 +17,22 @@ export const RUNBOOK = [
   'verify',
 ] as const satisfies StepName[];
 
+/** The steps of a rollback, in their order. */
+export const ROLLBACK = [
+  'preflight',
+  'inventory',
+  'rollback-scan',
+  'gate',
+  'freeze',
+  'restore-labels',
+  'flip',
+  'review',
+  'unstamp',
+  'thaw',
+  'handover',
+  'verify',
+] as const satisfies StepName[];
+
 /** For each other step, the one whose place it takes. */
 const IN_PLACE_OF: Record<string, StepName> = {
   'rollback-scan': 'selector-audit',

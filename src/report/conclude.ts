@@ -3,30 +3,17 @@ import type { Finding, Result, StepResult } from '../common/result.ts';
 import { entryOf } from '../findings/catalogue.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { Execution } from '../machine/execute.ts';
-import { RUNBOOK } from '../machine/order.ts';
+import { ROLLBACK, RUNBOOK } from '../machine/order.ts';
 import { type Print, printBare } from '../session/suggestion.ts';
 import { isBetweenFlipAndThaw } from '../state/stages.ts';
+import { changeControlOf } from './change-control.ts';
 import { inOrder, SEVERITIES } from './digest.ts';
+import { freezeOf } from './freeze.ts';
 import { nextCommands } from './next-commands.ts';
 import { appsOf, objectsOf } from './states.ts';
 import { isOpenBlocker, summarise } from './summary.ts';
 
 export const EXIT = { ok: 0, error: 1, attention: 2, incomplete: 3, interrupted: 130 } as const;
-
-const ROLLBACK = [
-  'preflight',
-  'inventory',
-  'rollback-scan',
-  'gate',
-  'freeze',
-  'restore-labels',
-  'flip',
-  'review',
-  'unstamp',
-  'thaw',
-  'handover',
-  'verify',
-];
 
 /** The findings about objects that a run is there to repair. They count only once `verify` has looked. */
 const VERIFIED = ['orphan', 'owner-unknown', 'unmigrated', 'wrong-id'];
@@ -57,6 +44,7 @@ export function conclude(command: string, execution: Execution, print: Print = p
       ...bareResult(command, ending === 'interrupted' ? 'attention' : 'error', error),
       steps: execution.steps,
       stoppedAt: lastStep,
+      ...changeControlOf(execution),
     };
   }
   const migration = { installation, record };
@@ -73,6 +61,8 @@ export function conclude(command: string, execution: Execution, print: Print = p
     findings,
     apps: inventory ? appsOf({ ...migration, inventory }) : [],
     objects: inventory ? objectsOf({ ...migration, inventory }) : [],
+    freeze: freezeOf(record, installation.session.ports.clock.now()),
+    ...changeControlOf(execution),
     next: nextCommands(migration, execution, findings).map(print),
   };
 }

@@ -20,6 +20,7 @@ import { hasFault, RetrackError } from '../common/errors.ts';
 import { dig } from '../common/values.ts';
 import { isKind } from '../kube/object.ts';
 import { TOOL } from '../tracking/id.ts';
+import type { Change } from './replaced.ts';
 import { sortOf, type Write, type WritePermit } from './writes.ts';
 
 /** What a run imposes on every external call. */
@@ -34,7 +35,7 @@ export interface Rules {
   /** The sorts of write that the step has declared. */
   readonly allowed: readonly Write[];
   /** Journals a write that is about to be made. It throws to refuse the write. */
-  beforeWrite(command: string): void;
+  beforeWrite(command: string, change?: Change): void;
   onRetry(error: RetrackError): void;
 }
 
@@ -131,6 +132,7 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     sort: Write | 'upkeep',
     command: string,
     send: () => Promise<T>,
+    change?: Change,
   ): Promise<T> => {
     rules.signal.throwIfAborted();
     if (isOurLease(target)) {
@@ -141,7 +143,7 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     let journalled = false;
     const enter = async (): Promise<void> => {
       await (affectsFleet(target) ? lease.verify() : lease.require());
-      if (!journalled) rules.beforeWrite(command);
+      if (!journalled) rules.beforeWrite(command, change);
       journalled = true;
     };
     return call(send, { enter, isOpen: () => lease.isOurs() });
@@ -153,7 +155,10 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     if (isOurLease(target) && dig(body, 'spec', 'acquireTime') === undefined) return call(send);
     const command =
       describePatch(context, target, body) || `${kubectlLine(context, target, ['patch'])} # its managedFields only`;
-    return write(target, options?.upkeep ? 'upkeep' : sortOf(target, body), command, send);
+    return write(target, options?.upkeep ? 'upkeep' : sortOf(target, body), command, send, {
+      patch: body,
+      before: options?.before,
+    });
   };
   return {
     time: (options) => call((signal) => kube.time({ signal }), options),
@@ -177,11 +182,11 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
 
 function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
   // The CLI may have got through before it failed, so the caller has to look again before it tries again.
-  const write = async (sort: Write, words: string[], send: () => Promise<void>): Promise<void> => {
+  const write = async (sort: Write, words: string[], send: () => Promise<void>, change?: Change): Promise<void> => {
     rules.signal.throwIfAborted();
     const command = commandLine(['argocd', ...words]);
     await permitFor(rules, sort, command).require();
-    rules.beforeWrite(command);
+    rules.beforeWrite(command, change);
     await send().catch((error: unknown) => {
       throw hasFault(error, 'transient') ? new RetrackError(error.message, error.remedy, 'conflict') : error;
     });
@@ -195,9 +200,12 @@ function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
     manifests: (app, source, options) => call((signal) => argo.manifests(app, source, { signal }), options),
     reaches: (app, resource, options) => call((signal) => argo.reaches(app, resource, { signal }), options),
     sync: (app, request) => write('operation', syncArguments(app, request), () => argo.sync(app, request)),
-    patchResource: (app, resource, patch) =>
-      write('marks', patchResourceArguments(app, resource, shown(patch)), () =>
-        argo.patchResource(app, resource, patch),
+    patchResource: (app, resource, patch, before) =>
+      write(
+        'marks',
+        patchResourceArguments(app, resource, shown(patch)),
+        () => argo.patchResource(app, resource, patch),
+        { patch, before },
       ),
   };
 }

@@ -6,6 +6,7 @@ import type { Checkpoint } from '../state/checkpoint.ts';
 import type { RunOptions } from '../state/options.ts';
 import type { JournalEntry, Store } from '../state/store.ts';
 import { guard } from './guard.ts';
+import { type Change, entryOfWrite } from './replaced.ts';
 import { NO_PROGRESS, type Progress, type Ui } from './ui.ts';
 import type { Write, WritePermit } from './writes.ts';
 
@@ -59,7 +60,7 @@ export class Session {
     this.#journal = { store, runId, optional };
   }
 
-  journal(entry: Pick<JournalEntry, 'command' | 'app'>): void {
+  journal(entry: Omit<JournalEntry, 'at' | 'step'>): void {
     // The run that took the Lease over may be writing the same journal.
     if (this.lease?.isLost) this.#failure.signal.throwIfAborted();
     try {
@@ -85,9 +86,9 @@ export class Session {
     if (this.#journal) this.#journal.optional = true;
   }
 
-  beforeWrite(command: string): void {
+  beforeWrite(command: string, change?: Change): void {
     this.ui.detail(command);
-    this.journal({ command });
+    this.journal(entryOfWrite(command, change));
   }
 
   onRetry(error: RetrackError): void {

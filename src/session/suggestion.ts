@@ -13,6 +13,8 @@ export interface SuggestedFlags {
   canary?: string;
   exclude?: string[];
   accept?: string[];
+  maxFreeze?: number;
+  settle?: number;
   until?: string;
   step?: boolean;
   kubeconfig?: string;
@@ -64,6 +66,8 @@ export function argumentsOf(flags: SuggestedFlags, args: string[] = []): string[
     ...each('--canary', flags.canary),
     ...list('--exclude', flags.exclude),
     ...list('--accept', flags.accept),
+    ...each('--max-freeze', durationWord(flags.maxFreeze)),
+    ...each('--settle', durationWord(flags.settle)),
     ...each('--until', flags.until),
     ...on('--step', flags.step),
     ...each('--kubeconfig', flags.kubeconfig),
@@ -72,7 +76,7 @@ export function argumentsOf(flags: SuggestedFlags, args: string[] = []): string[
     ...each('--cluster-context', ...Object.entries(flags.clusterContext ?? {}).map((entry) => entry.join('='))),
     ...on('--core', flags.core),
     ...each('--concurrency', flags.concurrency),
-    ...each('--timeout', flags.timeout === undefined ? undefined : durationWord(flags.timeout)),
+    ...each('--timeout', durationWord(flags.timeout)),
     ...each('--state-dir', flags.stateDir),
     ...on('--yes', flags.yes),
   ];
@@ -80,6 +84,7 @@ export function argumentsOf(flags: SuggestedFlags, args: string[] = []): string[
   return args.some((word) => word.startsWith('-')) ? [...options, '--', ...args] : [...args, ...options];
 }
 
-function durationWord(milliseconds: number): string {
+function durationWord(milliseconds: number | undefined): string | undefined {
+  if (milliseconds === undefined) return undefined;
   return milliseconds % 60_000 === 0 ? `${milliseconds / 60_000}m` : `${milliseconds / 1000}s`;
 }

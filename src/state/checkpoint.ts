@@ -1,9 +1,11 @@
 import { z } from 'zod';
+import { freezePeriodSchema } from '../common/freeze.ts';
 import { type Finding, findingSchema, stepSchema } from '../common/result.ts';
 import { isAccepted } from '../findings/accept.ts';
 import { keyOf } from '../kube/object.ts';
 import { baselineSchema } from '../tracking/holds.ts';
 import { METHODS } from '../tracking/settings.ts';
+import { reactionsSchema } from './reactions.ts';
 
 export const CHECKPOINT_VERSION = 1;
 
@@ -35,6 +37,8 @@ const storedSchema = z.object({
     canary: z.string().optional(),
     grep: z.array(z.string()),
     clusterContexts: z.record(z.string(), z.string()),
+    maxFreezeMs: z.number().optional(),
+    settleMs: z.number().optional(),
   }),
   baseline: baselineSchema.optional(),
   /** On an installation that was already flipped, the apps that had work left. Absent means all. */
@@ -44,6 +48,8 @@ const storedSchema = z.object({
   /** The apps that render, and whose manifests could not be read. */
   unread: z.array(z.string()).optional(),
   exemptions: exemptionsSchema.optional(),
+  freezes: z.array(freezePeriodSchema).optional(),
+  reactions: reactionsSchema.optional(),
   steps: z.array(stepSchema),
   findings: z.record(z.string(), z.array(findingSchema)),
 });

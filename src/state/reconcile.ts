@@ -89,6 +89,8 @@ export function choicesOf(options: RunOptions, earlier?: Choices): Choices {
     sync: options.sync ?? earlier?.sync ?? 'all',
     canary: options.canary ?? earlier?.canary,
     grep: options.grep ?? earlier?.grep ?? [],
+    maxFreezeMs: options.maxFreezeMs ?? earlier?.maxFreezeMs,
+    settleMs: options.settleMs ?? earlier?.settleMs,
     clusterContexts: { ...earlier?.clusterContexts, ...options.clusterContexts },
   };
 }

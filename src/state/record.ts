@@ -1,3 +1,4 @@
+import type { Estimate } from '../common/freeze.ts';
 import type { AppResult, Finding } from '../common/result.ts';
 import { isAccepted, openBlockers } from '../findings/accept.ts';
 import type { Method } from '../tracking/settings.ts';
@@ -25,6 +26,12 @@ type Topic =
   | 'holds'
   | 'settings'
   | 'sync'
+  | 'estimate'
+  | 'ids'
+  | 'foreseen'
+  | 'reactions'
+  | 'side-effects'
+  | 'plan'
   | 'freeze';
 
 /** What the cluster showed when the run's stage was decided. `confirm` checks that it still does. */
@@ -57,6 +64,8 @@ export class RunRecord {
   readonly plans = new Map<string, string>();
   /** The holds as they were last read from the cluster. */
   holds: Hold[] = [];
+  /** How long the gate expects the freeze to last. */
+  estimate?: Estimate;
   /** The operator was asked at the gate, and did not say yes. */
   declined = false;
   readonly #pastBlockers: boolean;

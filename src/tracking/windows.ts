@@ -34,6 +34,8 @@ export const HOLD_REASONS = {
 export interface Hold {
   app: string;
   reason: keyof typeof HOLD_REASONS;
+  /** When it was made, in milliseconds since 1970. A hold of version 0.1.0 does not say. */
+  since?: number;
 }
 
 // Windows have no description before 3.1, so ours are known by an entry in `applications` that no app can match.

@@ -1,3 +1,6 @@
+import { REACTIONS } from './reactions-fixtures.ts';
+import { OPERATORS } from './operators-fixtures.ts';
+import { CHANGE_CONTROL } from './change-control-fixtures.ts';
 import { HOLDS } from './holds-fixtures.ts';
 import { INSTALLATION } from './installation-fixtures.ts';
 import { OBJECTS } from './objects-fixtures.ts';
@@ -6,4 +9,14 @@ import { SELECTORS } from './selectors-fixtures.ts';
 import { SYNC } from './sync-fixtures.ts';
 
 /** For each finding code, something that raises it. */
-export const FIXTURES = { ...SELECTORS, ...OBJECTS, ...INSTALLATION, ...REVIEW, ...HOLDS, ...SYNC };
+export const FIXTURES = {
+  ...SELECTORS,
+  ...OBJECTS,
+  ...INSTALLATION,
+  ...REVIEW,
+  ...HOLDS,
+  ...SYNC,
+  ...OPERATORS,
+  ...REACTIONS,
+  ...CHANGE_CONTROL,
+};
