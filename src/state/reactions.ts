@@ -1,4 +1,84 @@
 import { z } from 'zod';
 
+/** An operator may answer the id, which is an annotation, and not the label, or the other way round. */
+const markSchema = z.enum(['id', 'label']);
+export type Mark = z.infer<typeof markSchema>;
+
+const refSchema = z.object({
+  cluster: z.string(),
+  group: z.string(),
+  kind: z.string(),
+  namespace: z.string(),
+  name: z.string(),
+});
+
+/** All that is stored of an owned object. It has nothing that is derived from the object's content. */
+const traceSchema = z.object({
+  /** As `nameOf` gives it. */
+  name: z.string(),
+  uid: z.string(),
+  /** Its generation, or its resourceVersion if it has none. */
+  version: z.string(),
+  unwell: z.boolean().optional(),
+  /** It may come or go with no write of ours, as a finished Job or the pod of a rollout does. */
+  passing: z.boolean().optional(),
+  /** Kubernetes made it for a workload, so its creation says nothing that the workload does not. */
+  derived: z.boolean().optional(),
+});
+export type Trace = z.infer<typeof traceSchema>;
+
+const familySchema = z.object({ owner: traceSchema, owned: z.array(traceSchema) });
+export type TracedFamily = z.infer<typeof familySchema>;
+
+const verdictSchema = z.object({
+  /** The object that was tried. */
+  object: refSchema,
+  /** What changed in answer. With none, the operator did not react. */
+  changes: z.array(z.string()),
+  /** The sorts of change that also came to an object of the kind that was not written. */
+  noise: z.array(z.string()).optional(),
+  removal: z.boolean(),
+  /** An earlier run found it. */
+  inherited: z.boolean().optional(),
+});
+export type Verdict = z.infer<typeof verdictSchema>;
+
+/** An object that is about to be written, or has been, and has not yet been seen to settle. */
+const watchSchema = z.object({
+  object: refSchema,
+  mark: markSchema,
+  removal: z.boolean(),
+  /** The value of that mark before the write. */
+  was: z.string().optional(),
+  before: familySchema,
+  /** What it has led to is known, and only its health is still awaited. */
+  judged: z.boolean().optional(),
+});
+export type Watch = z.infer<typeof watchSchema>;
+
 /** What a run has learnt about how operators answer its writes. */
-export const reactionsSchema = z.object({});
+export const reactionsSchema = z.object({
+  /** By `Kind.group`. */
+  verdicts: z.record(z.string(), z.partialRecord(markSchema, verdictSchema)).default({}),
+  watches: z.array(watchSchema).default([]),
+  /** By `Kind.group` and mark: a try whose changes may have had another cause. */
+  doubts: z.record(z.string(), verdictSchema).default({}),
+  /** By `keyOf`: how often each object that was watched has been written. */
+  writes: z.record(z.string(), z.number()).default({}),
+  /** By `keyOf`: what each custom object owned before the run's first write. */
+  baseline: z.record(z.string(), familySchema).optional(),
+});
+export type Reactions = z.infer<typeof reactionsSchema>;
+
+/** What a new run takes over from the last: the reactions that were seen, so that no second object pays for them. */
+export function inheritedReactions(earlier: Reactions | undefined): Reactions | undefined {
+  if (!earlier) return undefined;
+  const reactions = reactionsSchema.parse({ watches: earlier.watches });
+  for (const [kind, verdicts] of Object.entries(earlier.verdicts)) {
+    for (const mark of markSchema.options) {
+      const verdict = verdicts[mark];
+      if (verdict?.changes.length) (reactions.verdicts[kind] ??= {})[mark] = { ...verdict, inherited: true };
+    }
+  }
+  return reactions;
+}
