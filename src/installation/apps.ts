@@ -3,7 +3,7 @@ import { APPLICATION, type Target } from '../cluster/ports.ts';
 import { hasFault, RetrackError } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
 import { type App, controllerOf, instanceName, summarise } from '../tracking/app.ts';
-import type { Application } from '../tracking/application.ts';
+import type { Application, Resource } from '../tracking/application.ts';
 import { REFRESH } from '../tracking/id.ts';
 import type { PlacedApp } from '../tracking/windows.ts';
 import { addDestination, clusterEntryOf, clusterOf } from './clusters.ts';
@@ -13,6 +13,8 @@ export interface AppList {
   apps: App[];
   /** The instance names of other installations' apps, by the namespace of their controller. */
   others: Map<string, Set<string>>;
+  /** By app: what its last operation applied and its `status.resources` lacks, as hooks and very new objects do. */
+  applied: Map<string, Resource[]>;
 }
 
 /**
@@ -20,16 +22,29 @@ export interface AppList {
  * list is read through kubectl, since Argo CD's RBAC would leave apps out without saying so.
  */
 export async function listApps(controlPlane: ControlPlane): Promise<AppList> {
-  const list: AppList = { apps: [], others: new Map() };
+  const list: AppList = { apps: [], others: new Map(), applied: new Map() };
   await visitAll(controlPlane.kube, APPLICATION, {}, (object) => {
     const application = object as Application;
     const home = controllerOf(application);
     if (home === controlPlane.namespace) {
       addDestination(controlPlane, application.spec.destination);
-      list.apps.push(toApp(controlPlane, application));
+      const app = toApp(controlPlane, application);
+      list.apps.push(app);
+      const applied = appliedBeyondStatus(application);
+      if (applied.length > 0) list.applied.set(app.name, applied);
     } else list.others.set(home, (list.others.get(home) ?? new Set()).add(instanceName(application, home)));
   });
   return list;
+}
+
+function appliedBeyondStatus({ status }: Application): Resource[] {
+  // A sync result gives a namespace even for a cluster-scoped object.
+  const key = ({ group = '', kind, name }: Resource, namespace = ''): string => `${group}/${kind}/${namespace}/${name}`;
+  const listed = new Set(status?.resources?.map((resource) => key(resource, resource.namespace)));
+  const results: Resource[] = status?.operationState?.syncResult?.resources ?? [];
+  return results
+    .filter((result) => !listed.has(key(result, result.namespace)) && !listed.has(key(result)))
+    .map(({ group, version, kind, namespace, name }) => ({ group, version, kind, namespace, name }));
 }
 
 export function toApp(controlPlane: ControlPlane, application: Application): PlacedApp {

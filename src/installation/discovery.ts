@@ -15,26 +15,53 @@ export interface Gap {
   partial?: boolean;
 }
 
+export interface Discovered {
+  kinds: Kind[];
+  gaps: Gap[];
+}
+
 /** How long one broken API may hold up a scan before it counts as a gap. */
 export const BROKEN_API_BUDGET_MS = 4000;
 
+/** What each server has said so far: by group version, the kinds that it serves or why it would not tell. */
+const answers = new WeakMap<Kube, Map<string, Kind[] | RetrackError>>();
+
 /** Every listable kind that can carry a mark or a selector, each in one version. */
-export async function discover(session: Session, kube: Kube, cluster: string): Promise<{ kinds: Kind[]; gaps: Gap[] }> {
+export async function discover(session: Session, kube: Kube, cluster: string): Promise<Discovered> {
   const groupVersions = (await kube.groupVersions()).filter((name) => !/(^|\.)metrics\.k8s\.io$/.test(groupOf(name)));
-  const served = new Map<string, Kind[]>();
-  const gaps: Gap[] = [];
-  await session.forEach(groupVersions, async (name) => {
+  answers.set(kube, new Map(groupVersions.map((name) => [name, []])));
+  return lookUp(session, kube, cluster, groupVersions);
+}
+
+/** What is known of a server, after asking it again about these group versions. One that is broken is not asked. */
+export async function lookUp(session: Session, kube: Kube, cluster: string, names: string[]): Promise<Discovered> {
+  const known = answers.get(kube) ?? new Map<string, Kind[] | RetrackError>();
+  answers.set(kube, known);
+  const fresh = new Map<string, Kind[] | RetrackError>();
+  await session.forEach(names, async (name) => {
+    if (known.get(name) instanceof Error) return;
     const failure = await unlessBroken(kube, async () => {
-      served.set(name, await kube.kinds(name, { retryBudgetMs: BROKEN_API_BUDGET_MS }));
+      fresh.set(name, await kube.kinds(name, { retryBudgetMs: BROKEN_API_BUDGET_MS }));
     });
-    if (failure) gaps.push({ cluster, group: groupOf(name), reason: `${name}: ${failure.message}` });
+    // An app may name a group version that the server has never offered.
+    if (failure && (failure.fault !== 'missing' || known.has(name))) fresh.set(name, failure);
   });
+  // The order is the server's preference, and must not be that of the answers.
+  for (const name of names) {
+    const answer = fresh.get(name);
+    if (answer) known.set(name, answer);
+  }
+
   const kinds = new Map<string, Kind>();
-  for (const kind of groupVersions.flatMap((name) => served.get(name) ?? [])) {
-    const key = `${kind.group}/${kind.kind}`;
-    const first = kinds.get(key);
-    if (first) kinds.set(key, { ...first, versions: [...(first.versions ?? [first.version]), kind.version] });
-    else if (!UNMARKED.has(key)) kinds.set(key, kind);
+  const gaps: Gap[] = [];
+  for (const [name, answer] of known) {
+    if (answer instanceof Error) gaps.push({ cluster, group: groupOf(name), reason: `${name}: ${answer.message}` });
+    for (const kind of answer instanceof Error ? [] : answer) {
+      const key = `${kind.group}/${kind.kind}`;
+      const first = kinds.get(key);
+      if (first) kinds.set(key, { ...first, versions: [...(first.versions ?? [first.version]), kind.version] });
+      else if (!UNMARKED.has(key)) kinds.set(key, kind);
+    }
   }
   return { kinds: [...kinds.values()], gaps };
 }

@@ -11,6 +11,7 @@ import { canSendLastAppliedViaArgoCd } from './via-argocd.ts';
 
 export interface LiveObject extends ClassifiedObject {
   kind: Kind;
+  uid?: string;
   /** It is reached through Argo CD, which cannot be sent its last-applied annotation. */
   lastAppliedLocked: boolean;
   /** Its marks as last read, which saves a request before each patch. A conflict shows when they are stale. */
@@ -32,24 +33,38 @@ export class Collector {
 
   add(cluster: Cluster, kind: Kind, object: KubeObject): void {
     const { settings } = this;
-    const { labels, annotations, uid, name, namespace } = object.metadata;
-    if (isKind(kind, 'argoproj.io', 'Application')) {
-      const where = `${cluster.name} has the Application ${namespace}/${name}`;
-      this.#applications.set(name, where).set(`${namespace}_${name}`, where);
-    }
+    const { labels, annotations, uid } = object.metadata;
+    if (isKind(kind, 'argoproj.io', 'Application')) this.noteApplication(cluster, object);
     if (labels?.[settings.labelKey] === undefined && annotations?.[TRACKING_ID] === undefined && !isCrd(kind)) return;
     const item = this.classifier.classify(readMarks(cluster.name, object, settings.labelKey));
     // What an app lists, Argo CD sees, whatever we make of its exclusions.
     if (!item || (!item.resource && isExcluded(settings, kind, cluster.server))) return;
+    const lastAppliedLocked = cluster.context === undefined && !canSendLastAppliedViaArgoCd(object);
+    const reading = this.keepsReadings ? slimReading(object) : undefined;
+    this.#keep(cluster, Object.assign(item, { kind, uid, lastAppliedLocked, reading }));
+  }
+
+  noteApplication(cluster: Cluster, { metadata: { name, namespace } }: KubeObject): void {
+    const where = `${cluster.name} has the Application ${namespace}/${name}`;
+    for (const instance of [name, `${namespace}_${name}`]) {
+      // Of several, the same one is named whichever cluster answers first.
+      if (where <= (this.#applications.get(instance) ?? where)) this.#applications.set(instance, where);
+    }
+  }
+
+  /** Takes over an object from an earlier scan, and tells whose it is by the present apps. */
+  carry(cluster: Cluster, earlier: LiveObject): void {
+    const copy = { ...earlier };
+    if (this.classifier.classify(copy)) this.#keep(cluster, copy);
+  }
+
+  #keep(cluster: Cluster, item: LiveObject): void {
     const here = this.#items.get(cluster) ?? new Map<string, LiveObject>();
     this.#items.set(cluster, here);
     // OpenShift serves some objects under two API groups. Argo CD takes them for one, and so must the stamp.
-    const key = uid ?? keyOf(item.ref);
+    const key = item.uid ?? keyOf(item.ref);
     const twin = here.get(key);
-    if (twin && standing(twin) >= standing(item)) return;
-    const lastAppliedLocked = cluster.context === undefined && !canSendLastAppliedViaArgoCd(object);
-    const reading = this.keepsReadings ? slimReading(object) : undefined;
-    here.set(key, Object.assign(item, { kind, lastAppliedLocked, reading }));
+    if (!twin || standing(twin) < standing(item)) here.set(key, item);
   }
 
   items(): LiveObject[] {

@@ -1,5 +1,5 @@
 import { listAll, visitAll } from '../cluster/paging.ts';
-import { CONFIG_MAP, type Kind, type Kube } from '../cluster/ports.ts';
+import { CONFIG_MAP, type Kind, type Kube, type ListOptions } from '../cluster/ports.ts';
 import { hasFault } from '../common/errors.ts';
 import { type AppList, listApps } from '../installation/apps.ts';
 import { usedClusters } from '../installation/clusters.ts';
@@ -12,6 +12,7 @@ import type { SelectorIndex } from '../selectors/selector-index.ts';
 import type { Session } from '../session/session.ts';
 import type { RunRecord } from '../state/record.ts';
 import { type App, resourceRef } from '../tracking/app.ts';
+import type { ResourceName } from '../tracking/application.ts';
 import { Classifier } from '../tracking/classify.ts';
 import type { OtherInstallation } from '../tracking/ownership.ts';
 import { dataOf, INSTALLATION_ID_KEY, labelKeyIn } from '../tracking/settings.ts';
@@ -29,6 +30,8 @@ export interface Scan {
   gaps: Gap[];
   otherInstallations: OtherInstallation[];
   classifier: Classifier;
+  /** How long the latest catch-up took, and how many kinds it listed, counted once for each cluster. */
+  caughtUp?: { milliseconds: number; kinds: number };
 }
 
 export interface ScanOptions {
@@ -42,25 +45,15 @@ const LISTS_AT_ONCE = 3;
 
 /** Reads every app and every object of every listable kind, and classifies those that carry a mark. */
 export async function scan(
-  { installation, record }: { installation: Installation; record: RunRecord },
+  migration: { installation: Installation; record: RunRecord },
   { selectorIndex, list }: ScanOptions = {},
 ): Promise<Scan> {
-  const { session, controlPlane } = installation;
-  const settings = await refreshSettings(installation);
-  // Only a run that may write can have apps compared again.
-  const { apps, others } = session.lease
-    ? await listComparedApps(installation, list)
-    : (list ?? (await listApps(controlPlane)));
-  const takenAt = session.ports.clock.now();
-  const clusters = usedClusters(controlPlane, apps);
-  const otherInstallations = await findOtherInstallations(controlPlane, others);
-  const classifier = new Classifier(apps, settings, record.checkpoint.goal, otherInstallations);
-  const collector = new Collector(classifier, settings, session.lease !== undefined);
+  const { installation } = migration;
+  const { session } = installation;
+  const { collector, list: _, ...found } = await beginScan(migration, list);
   const gaps: Gap[] = [];
-
-  session.progress.begin('objects read');
-  for (const cluster of clusters) {
-    const here = apps.filter((app) => app.cluster === cluster.name);
+  for (const cluster of found.clusters) {
+    const here = found.apps.filter((app) => app.cluster === cluster.name);
     const visit: Visit = (kind, object) => {
       session.progress.advance();
       selectorIndex?.add(cluster.name, object);
@@ -72,10 +65,31 @@ export async function scan(
       );
     } else if (cluster.connected) gaps.push(...(await scanViaArgoCd(installation, here, visit)));
   }
-  return { takenAt, apps, clusters, items: collector.items(), gaps, otherInstallations, classifier };
+  return { ...found, items: collector.items(), gaps };
 }
 
-type Visit = (kind: Kind, object: KubeObject) => void;
+/** Reads the settings and the apps, which is all that a scan needs before it reads objects. */
+export async function beginScan(
+  { installation, record }: { installation: Installation; record: RunRecord },
+  listed?: AppList,
+): Promise<Omit<Scan, 'items' | 'gaps'> & { collector: Collector; list: AppList }> {
+  const { session, controlPlane } = installation;
+  const settings = await refreshSettings(installation);
+  // Only a run that may write can have apps compared again.
+  const list = session.lease
+    ? await listComparedApps(installation, listed)
+    : (listed ?? (await listApps(controlPlane)));
+  const { apps, others } = list;
+  const takenAt = session.ports.clock.now();
+  const clusters = usedClusters(controlPlane, apps);
+  const otherInstallations = await findOtherInstallations(controlPlane, others);
+  const classifier = new Classifier(apps, settings, record.checkpoint.goal, otherInstallations);
+  const collector = new Collector(classifier, settings, session.lease !== undefined);
+  session.progress.begin('objects read');
+  return { takenAt, apps, clusters, otherInstallations, classifier, collector, list };
+}
+
+export type Visit = (kind: Kind, object: KubeObject) => void;
 
 async function scanCluster(
   session: Session,
@@ -86,33 +100,41 @@ async function scanCluster(
   visit: Visit,
 ): Promise<Gap[]> {
   const { kinds, gaps } = await discover(session, kube, cluster);
-  const read = (kind: Kind, namespace?: string) =>
-    unlessBroken(kube, () => {
-      const options = {
-        namespace,
-        metadataOnly: metadataOnly || isSecret(kind) || isCrd(kind),
-        retryBudgetMs: BROKEN_API_BUDGET_MS,
-      };
-      return visitAll(kube, kind, options, (object) => visit(kind, object));
-    });
+  const listed = apps.flatMap((app) => app.resources);
   const scanKind = async (kind: Kind): Promise<void> => {
-    const failure = await read(kind);
-    // A kind that has gone since discovery has no objects.
-    if (!failure || failure.fault === 'missing') return;
-    let partial = failure.fault === 'forbidden' && kind.namespaced;
-    const used = apps
-      .flatMap((app) => app.resources)
-      .filter((resource) => isKind(resourceRef('', resource), kind.group, kind.kind));
-    for (const namespace of new Set(used.map((resource) => resource.namespace))) {
-      partial &&= !(await read(kind, namespace));
-    }
-    gaps.push({ cluster, group: kind.group, kind: kind.kind, reason: failure.message, partial });
+    const options = { metadataOnly: metadataOnly || isSecret(kind) || isCrd(kind) };
+    const gap = await readKind(kube, kind, options, listed, (object) => visit(kind, object));
+    if (gap) gaps.push({ cluster, ...gap });
   };
   await session.forEach(kinds, scanKind, undefined, LISTS_AT_ONCE);
   return gaps;
 }
 
-async function scanViaArgoCd(installation: Installation, apps: App[], visit: Visit): Promise<Gap[]> {
+/** Lists one kind. Where that is forbidden, it tries the namespaces in which the `listed` objects of that kind are. */
+export async function readKind(
+  kube: Kube,
+  kind: Kind,
+  options: Pick<ListOptions, 'metadataOnly' | 'withLabel'>,
+  listed: ResourceName[],
+  visit: (object: KubeObject) => void,
+): Promise<Omit<Gap, 'cluster'> | undefined> {
+  const read = (namespace?: string) =>
+    unlessBroken(kube, () =>
+      visitAll(kube, kind, { ...options, namespace, retryBudgetMs: BROKEN_API_BUDGET_MS }, visit),
+    );
+  const failure = await read();
+  // A kind that has gone since discovery has no objects.
+  if (!failure || failure.fault === 'missing') return undefined;
+  let partial = failure.fault === 'forbidden' && kind.namespaced;
+  if (partial) {
+    const used = listed.filter((resource) => isKind(resourceRef('', resource), kind.group, kind.kind));
+    const failures = await Promise.all([...new Set(used.map(({ namespace }) => namespace))].map(read));
+    partial = !failures.some(Boolean);
+  }
+  return { group: kind.group, kind: kind.kind, reason: failure.message, partial };
+}
+
+export async function scanViaArgoCd(installation: Installation, apps: App[], visit: Visit): Promise<Gap[]> {
   const { session } = installation;
   const gaps: Gap[] = [];
   await session.forEach(apps, async (app) => {
