@@ -3,15 +3,15 @@ import { unmarked } from '../src/changes/marks.ts';
 import { type ItemChange, labelChanges } from '../src/checks/label-changes.ts';
 import { fitFixes } from '../src/checks/selector-fixes.ts';
 import { selectorFindings, valueFindings } from '../src/checks/selectors.ts';
+import { worthAsking } from '../src/checks/unread-labels.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import type { Inventory, Migration } from '../src/inventory/inventory.ts';
-import type { LiveObject } from '../src/inventory/items.ts';
-import { isKind, keyOf, nameOf } from '../src/kube/object.ts';
+import { isKind, nameOf } from '../src/kube/object.ts';
 import type { LabelChange } from '../src/selectors/change-index.ts';
 import { grepPaths } from '../src/selectors/grep.ts';
-import { annotationCopiers, labelCopies, simulate } from '../src/selectors/simulate.ts';
+import { annotationCopiers, labelCopies } from '../src/selectors/simulate.ts';
 import { isPastThaw } from '../src/state/stages.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../src/tracking/id.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
@@ -31,8 +31,8 @@ export const selectorAudit: Step<Migration> = {
     const changes = labelChanges(migration, true);
     const selectors = selectorFindings(migration, changes);
     record.report('selectors', [...selectors, ...valueFindings(migration, changes)]);
-    const differing = selectors.filter(({ code }) => code !== 'selector-safe').length;
-    const summary = `${pluralise(selectors.length, 'selector')} on the label, ${differing} affected`;
+    const differing = selectors.filter(({ severity }) => severity !== 'info').length;
+    const summary = `${pluralise(inventory.selectorIndex.selectors.length, 'selector')} on the label, ${differing} affected`;
     if (isPastThaw(record.checkpoint)) return { summary };
 
     const labelGoes = goal.method === 'annotation' && changes.length > 0;
@@ -52,34 +52,14 @@ export const selectorAudit: Step<Migration> = {
   },
 };
 
-/** The objects about which a finding would otherwise rest on a guess. */
-function worthAsking(migration: Migration): LiveObject[] {
-  const { inventory } = migration;
-  const changes = labelChanges(migration, true);
-  const lists = new Set(simulate(inventory.selectorIndex, changes).flatMap(({ stops, starts }) => [stops, starts]));
-  const named = new Set([
-    ...[...lists].flat().map(keyOf),
-    ...labelCopies(inventory.selectorIndex, changes).map(({ owner }) => keyOf(owner)),
-  ]);
-  return changes
-    .filter(
-      (change) => change.after !== undefined || named.has(keyOf(change.ref)) || identitiesOf(inventory, change) > 0,
-    )
-    .map(({ item }) => item);
-}
-
-function identitiesOf(inventory: Inventory, { ref }: LabelChange): number {
-  return isKind(ref, '', 'Namespace') ? inventory.selectorIndex.identitiesOf(ref) : 0;
-}
-
 function newIdentities(
   { record, inventory }: Pick<Migration, 'record' | 'inventory'>,
   changes: ItemChange[],
 ): Finding[] {
   return changes.flatMap((change) => {
-    const identities = identitiesOf(inventory, change);
-    if (identities === 0) return [];
     const { ref, item, guessed } = change;
+    const identities = isKind(ref, '', 'Namespace') ? inventory.selectorIndex.identitiesOf(ref) : 0;
+    if (identities === 0) return [];
     const held = identities === 1 ? '1 Cilium identity' : `${identities} Cilium identities`;
     const condition = guessed ? ', unless Git declares it' : '';
     const message = `The label of ${nameOf(ref)} is part of ${held}, so its pods will get new ones${condition}.`;

@@ -2,7 +2,9 @@ import type { Inventory, Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { keyOf } from '../kube/object.ts';
 import type { LabelChange } from '../selectors/change-index.ts';
-import { SHARED_KEY, truncateLabel } from '../tracking/id.ts';
+import { inferDeclared } from '../selectors/declared.ts';
+import type { App } from '../tracking/app.ts';
+import { truncateLabel } from '../tracking/id.ts';
 
 export interface ItemChange extends LabelChange {
   item: LiveObject;
@@ -13,25 +15,42 @@ export interface ItemChange extends LabelChange {
 type Outcome = Pick<ItemChange, 'after' | 'guessed'>;
 
 /**
- * The labels that the migration will remove or change. Where Argo CD has not shown what Git declares, `assume` takes it
- * to declare nothing, or the value that the chart evidently uses; without it, such a label is taken to stay.
+ * The labels that the migration will remove or change. Where Argo CD has not shown what Git declares, `assume` infers
+ * that from the object's other labels; without it, such a label is taken to stay.
  */
 export function labelChanges(migration: Migration, assume: boolean): ItemChange[] {
+  if (!assume) return changesGuessing(migration);
+  const { installation, inventory } = migration;
+  const { labelKey } = installation.settings;
+  return changesGuessing(migration, (item, app) => {
+    const inferred = inferDeclared(labelKey, app, item.labels, inventory.selectorIndex.nestedValue(item.ref));
+    return inferred === item.labels[labelKey] && isHydrated(inventory, item) ? undefined : inferred;
+  });
+}
+
+/** The same, if Git declares no label wherever Argo CD has not shown it. */
+export function changesIfUndeclared(migration: Migration): ItemChange[] {
+  return changesGuessing(migration, () => undefined);
+}
+
+function changesGuessing(
+  migration: Migration,
+  guess?: (item: LiveObject, app: App) => string | undefined,
+): ItemChange[] {
   const { installation, record, inventory } = migration;
   const { labelKey } = installation.settings;
   const { method } = record.checkpoint.goal;
-  return changesBy(migration, (item, instance) => {
+  return changesBy(migration, (item, app) => {
     const now = item.labels[labelKey];
-    if (record.isRollback) return { after: instance, guessed: false };
+    if (record.isRollback) return { after: app.instance, guessed: false };
+    const own = truncateLabel(app.instance);
     const declared = inventory.declared.get(keyOf(item.ref));
-    const fromHydrator = method === 'annotation' && declared === truncateLabel(instance) && isHydrated(inventory, item);
+    const fromHydrator = method === 'annotation' && declared === own && isHydrated(inventory, item);
     if (declared !== undefined && !fromHydrator) return { after: declared ?? undefined, guessed: false };
-    if (!assume || !isAppliedAgain(item)) return { after: now, guessed: false };
-    if (method === 'annotation+label') return { after: truncateLabel(instance), guessed: false };
+    if (!guess || !isAppliedAgain(item)) return { after: now, guessed: false };
+    if (method === 'annotation+label') return { after: own, guessed: false };
     // Argo CD writes no other value than the app's name, so any other comes from Git.
-    if (now !== truncateLabel(instance)) return { after: now, guessed: true };
-    const chart = chartValue(migration, item);
-    return { after: chart === now ? undefined : chart, guessed: true };
+    return { after: now === own ? guess(item, app) : now, guessed: true };
   });
 }
 
@@ -39,7 +58,7 @@ export function labelChanges(migration: Migration, assume: boolean): ItemChange[
 export function changesIfKept(migration: Pick<Migration, 'installation' | 'inventory'>): ItemChange[] {
   const { installation } = migration;
   const { labelKey } = installation.settings;
-  return changesBy(migration, (item, instance) => ({
+  return changesBy(migration, (item, { instance }) => ({
     after: isAppliedAgain(item) ? truncateLabel(instance) : item.labels[labelKey],
     guessed: false,
   }));
@@ -55,11 +74,11 @@ export function isHydrated(inventory: Inventory, { app }: LiveObject): boolean {
 
 function changesBy(
   { installation, inventory }: Pick<Migration, 'installation' | 'inventory'>,
-  outcomeOf: (item: LiveObject, instance: string) => Outcome,
+  outcomeOf: (item: LiveObject, app: App) => Outcome,
 ): ItemChange[] {
   return inventory.items.flatMap((item) => {
     if (!item.tracked || !item.app) return [];
-    const { after, guessed } = outcomeOf(item, item.app.instance);
+    const { after, guessed } = outcomeOf(item, item.app);
     const { ref, labels, kind } = item;
     return after === labels[installation.settings.labelKey]
       ? []
@@ -70,15 +89,4 @@ function changesBy(
 /** We leave the label on hooks, and in apps that do not render, but a later sync does not. */
 function isAppliedAgain({ inGit, resource, app }: LiveObject): boolean {
   return inGit || Boolean(resource?.hook) || !app?.compared;
-}
-
-/** The value that an object's chart probably gives the label. By convention, charts set only the shared key. */
-function chartValue(
-  { installation, inventory }: Pick<Migration, 'installation' | 'inventory'>,
-  item: LiveObject,
-): string | undefined {
-  return (
-    inventory.selectorIndex.nestedValue(item.ref) ??
-    (installation.settings.labelKey === SHARED_KEY ? item.app?.helmRelease : undefined)
-  );
 }

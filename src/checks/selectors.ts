@@ -1,11 +1,12 @@
 import type { Finding } from '../common/result.ts';
+import { listSome, pluralise } from '../common/text.ts';
 import { CATALOGUE, type Code, finding } from '../findings/catalogue.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { nameOf, type ObjectRef } from '../kube/object.ts';
 import { type SelectorVerdict, simulate } from '../selectors/simulate.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { needsFlip } from '../tracking/settings.ts';
-import { isHydrated, type ItemChange, labelChanges } from './label-changes.ts';
+import { changesIfUndeclared, isHydrated, type ItemChange, labelChanges } from './label-changes.ts';
 import { fitFixes, fixOfBlocker, fixOfUnread } from './selector-fixes.ts';
 
 /** A selector of an unknown kind is tried on everything, and a finding need not list a whole fleet. */
@@ -13,40 +14,73 @@ const MAX_DOUBTED = 100;
 
 const HYDRATOR = 'A source hydrator commits the label to Git, so whether it outlasts the next hydration is not known.';
 
+/** A verdict with the changes that lead to it. */
+interface Judged {
+  verdict: SelectorVerdict;
+  affected: ItemChange[];
+}
+
 /** `flipped` is true once no review is to come, which is all that could settle a guess. */
 export function selectorFindings(
   migration: Migration,
   changes: ItemChange[],
   flipped = !needsFlip(migration.installation.settings, migration.record.checkpoint.goal),
 ): Finding[] {
-  const { inventory } = migration;
-  const byRef = new Map<ObjectRef, ItemChange>(changes.map((change) => [change.ref, change]));
-  const findings = simulate(inventory.selectorIndex, changes).map((verdict) => {
-    const refs = [...verdict.stops, ...verdict.starts];
-    const affected = refs.flatMap((ref) => byRef.get(ref) ?? []);
-    const code = codeOf(migration, verdict, affected);
-    const hydrated = code === 'selector-may-break' && verdict.verdict !== 'unknown';
-    const related = verdict.verdict === 'unknown' ? refs.slice(0, MAX_DOUBTED) : refs;
-    const message = `${nameOf(verdict.holder)} selects ${verdict.selector} at ${verdict.path}. ${verdict.reason}`;
-    return finding(code, hydrated ? `${message} ${HYDRATOR}` : message, {
-      app: inventory.classifier.claims(verdict.holder)[0]?.app.name,
-      object: verdict.holder,
-      ...(related.length > 0 && { related }),
-      fix: fixOf(migration, code, verdict, affected, flipped),
-    });
+  const { labelKey } = migration.installation.settings;
+  const ifUndeclared = labelKey === SHARED_KEY ? judge(migration, changesIfUndeclared(migration)) : [];
+  const unproved: Judged[] = [];
+  const findings = judge(migration, changes).map((expected, index) => {
+    const worst = ifUndeclared[index];
+    if (expected.verdict.verdict !== 'safe' || !worst?.affected.length) return findingOf(migration, expected, flipped);
+    // An inference settles a selector only where the review is going to check it.
+    if (flipped || worst.affected.some(({ item }) => !item.inGit)) return findingOf(migration, worst, flipped);
+    unproved.push(worst);
+    const reason = `It matches the same objects if Git declares ${labelKey} on them, as their other labels suggest.`;
+    return findingOf(migration, { verdict: { ...expected.verdict, reason }, affected: [] }, flipped);
   });
-  return fitFixes(migration, findings);
+  return fitFixes(migration, [...findings, ...unprovedFinding(labelKey, unproved)]);
 }
 
 /**
  * The verdicts after the flip. Where Argo CD has not shown what Git declares, we leave the label, but a later sync may
- * not. So a selector that depends on such a label keeps the verdict that it had at the gate.
+ * not. So a selector that depends on such a label is judged as at the gate, but with no trust in an inference.
  */
 export function reviewedSelectors(migration: Migration, known: ItemChange[]): Finding[] {
   const assumed = selectorFindings(migration, labelChanges(migration, true), true);
   return selectorFindings(migration, known, true).map((exact, index) =>
     exact.severity === 'blocker' ? exact : (assumed[index] ?? exact),
   );
+}
+
+function judge({ inventory }: Migration, changes: ItemChange[]): Judged[] {
+  const byRef = new Map<ObjectRef, ItemChange>(changes.map((change) => [change.ref, change]));
+  return simulate(inventory.selectorIndex, changes).map((verdict) => ({
+    verdict,
+    affected: [...verdict.stops, ...verdict.starts].flatMap((ref) => byRef.get(ref) ?? []),
+  }));
+}
+
+function findingOf(migration: Migration, { verdict, affected }: Judged, flipped: boolean): Finding {
+  const refs = [...verdict.stops, ...verdict.starts];
+  const code = codeOf(migration, verdict, affected);
+  const hydrated = code === 'selector-may-break' && verdict.verdict !== 'unknown';
+  const related = verdict.verdict === 'unknown' ? refs.slice(0, MAX_DOUBTED) : refs;
+  const message = `${nameOf(verdict.holder)} selects ${verdict.selector} at ${verdict.path}. ${verdict.reason}`;
+  return finding(code, hydrated ? `${message} ${HYDRATOR}` : message, {
+    app: migration.inventory.classifier.claims(verdict.holder)[0]?.app.name,
+    object: verdict.holder,
+    ...(related.length > 0 && { related }),
+    fix: fixOf(migration, code, verdict, affected, flipped),
+  });
+}
+
+function unprovedFinding(labelKey: string, unproved: Judged[]): Finding[] {
+  if (unproved.length === 0) return [];
+  const items = new Set(unproved.flatMap(({ affected }) => affected.map(({ item }) => item)));
+  const apps = [...new Set([...items].flatMap(({ app }) => app?.name ?? []))].sort();
+  const related = [...items].slice(0, MAX_DOUBTED).map(({ ref }) => ref);
+  const message = `For ${pluralise(unproved.length, 'selector')}, it is inferred and not yet proved that Git declares ${labelKey} on ${pluralise(items.size, 'object')} of ${listSome(apps)}.`;
+  return [finding('selectors-inferred', message, { related })];
 }
 
 function codeOf(

@@ -1,6 +1,6 @@
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { configMap, labelled } from '../memory/estates.ts';
-import { SHARED, shop, audit, add, monitored, renamedRelease, script, after } from './sites.ts';
+import { SHARED, shop, audit, add, monitor, monitored, renamedRelease, script, after } from './sites.ts';
 
 export const SELECTORS = {
   'selector-breaks': () => audit(shop(monitored(LABEL_KEY))),
@@ -64,5 +64,10 @@ export const SELECTORS = {
       }),
     ),
   'selector-safe': () => audit(shop(monitored(LABEL_KEY, 'nobody'))),
+  'selectors-inferred': () => {
+    const service = manifest('v1', 'Service', 'web/web', {}, { labels: { 'helm.sh/chart': 'web-1.0.0' } });
+    const chart = (argo) => addApp(argo, 'web', { manifests: [service, monitor(SHARED, 'web')] });
+    return audit(shop(chart, { 'application.instanceLabelKey': SHARED }));
+  },
   'cures-overwritten-label': () => audit(shop(renamedRelease)),
 };

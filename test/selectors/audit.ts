@@ -20,7 +20,7 @@ export const shopWith = (objects, { settings = {}, plan = {}, version = undefine
   );
 
 export const aboutLabel = ({ findings }) =>
-  findings.filter(({ code }) => /^(selector|key|label|cilium|script|legacy)-|-selector$/.test(code));
+  findings.filter(({ code }) => /^(selectors?|key|label|cilium|script|legacy)-|-selector$/.test(code));
 
 /** Each finding about the label as its code, followed by the objects that it concerns. */
 export const verdictsOf = (result) =>

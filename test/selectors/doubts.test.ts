@@ -227,7 +227,11 @@ test.each([
   [SHARED_KEY, ['label-changes-value']],
 ])('under %s, a release name other than the app gives %j', async (key, verdicts) => {
   const source = { repoURL: 'https://git.example.com/deploy.git', path: 'db', helm: { releaseName: 'postgresql' } };
-  const plan = { manifests: [configMap('db/settings')], random: true, spec: { source } };
+  const plan = {
+    manifests: [configMap('db/settings', {}, { labels: { 'helm.sh/chart': 'db-1.0.0' } })],
+    random: true,
+    spec: { source },
+  };
   const site = estate((argo) => addApp(argo, 'orders-db', plan), { 'application.instanceLabelKey': key });
   expect(verdictsOf(await site.perform('audit'))).toEqual(verdicts);
 

@@ -79,6 +79,12 @@ export const SELECTORS = {
     reason: 'It matches the same objects before and after. Argo CD does not write the label on pods.',
     fix: 'Nothing.',
   }),
+  'selectors-inferred': info({
+    title: 'Some selectors are safe by inference',
+    reason:
+      'The objects that they match are labelled as charts do it, so Git most likely declares app.kubernetes.io/instance too. Argo CD hides that until the flip.',
+    fix: 'Nothing. `review` reads those manifests before any label is touched, and undoes the flip if a selector would break.',
+  }),
   'cures-overwritten-label': info({
     title: "Cured: Argo CD overwrites a chart's own label",
     reason: 'Afterwards the label has the value that the chart gives it.',
