@@ -1,7 +1,7 @@
 import { hostname, userInfo } from 'node:os';
 import { LEASE, type Target } from '../cluster/ports.ts';
 import { isAlive } from '../cluster/processes.ts';
-import { hasFault, messageOf, RetrackError } from '../common/errors.ts';
+import { hasFault, LimitReached, messageOf, RetrackError } from '../common/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
 import type { Session } from '../session/session.ts';
 import type { WritePermit } from '../session/writes.ts';
@@ -82,7 +82,8 @@ class Lease implements WritePermit {
     lease.#stopHeartbeat = session.ports.clock.every(HEARTBEAT_MS, () => {
       lease.#beating ??= lease
         .#beat()
-        .catch((error: unknown) => session.fail(error))
+        // The limit on a step's work also breaks off a heartbeat that is under way. The next one makes up for it.
+        .catch((error: unknown) => (error instanceof LimitReached ? undefined : session.fail(error)))
         .finally(() => (lease.#beating = undefined));
     });
     return lease;

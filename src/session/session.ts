@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import pMap from 'p-map';
 import type { Ports } from '../cluster/ports.ts';
-import { hasFault, RetrackError } from '../common/errors.ts';
+import { hasFault, LimitReached, RetrackError } from '../common/errors.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import type { RunOptions } from '../state/options.ts';
 import type { JournalEntry, Store } from '../state/store.ts';
@@ -18,6 +18,7 @@ export interface Surroundings {
 }
 
 const TIDYING_MS = 30_000;
+const LIMIT_TICK_MS = 50;
 
 /** One invocation's way to the world and to the operator: guarded ports, the terminal, waits and retries. */
 export class Session {
@@ -111,6 +112,22 @@ export class Session {
     };
     await pMap(items, attempt, { concurrency: Math.min(this.concurrency, most) });
     if (failures.length > 0) throw failures[0];
+  }
+
+  /** Does work whose calls and waits all end with `LimitReached` at the deadline. */
+  async until<T>(deadline: number, work: () => Promise<T>): Promise<T> {
+    const { clock } = this.ports;
+    if (clock.now() >= deadline) throw new LimitReached();
+    const [outer, limit] = [this.signal, new AbortController()];
+    const stop = clock.every(LIMIT_TICK_MS, () => clock.now() >= deadline && limit.abort(new LimitReached()));
+    this.signal = AbortSignal.any([outer, limit.signal]);
+    setMaxListeners(0, this.signal);
+    try {
+      return await work();
+    } finally {
+      stop();
+      this.signal = outer;
+    }
   }
 
   /** Polls until `look` gives something, or until a deadline that is fixed at the first look. */

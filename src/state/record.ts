@@ -27,6 +27,7 @@ type Topic =
   | 'settings'
   | 'sync'
   | 'estimate'
+  | 'limit'
   | 'ids'
   | 'foreseen'
   | 'reactions'
@@ -64,8 +65,14 @@ export class RunRecord {
   readonly plans = new Map<string, string>();
   /** The holds as they were last read from the cluster. */
   holds: Hold[] = [];
-  /** How long the gate expects the freeze to last. */
+  /** How long the freeze is expected to last. It is undefined if this invocation needs none. */
   estimate?: Estimate;
+  /** How long lifting the freeze is expected to take, which `--max-freeze` has to leave time for. */
+  liftingMs = 0;
+  /** When this invocation began its freeze. */
+  frozenAt?: number;
+  /** The clusters for which the controller answered no refresh just before the freeze, as when a shard is dead. */
+  silentClusters = new Set<string>();
   /** The operator was asked at the gate, and did not say yes. */
   declined = false;
   readonly #pastBlockers: boolean;

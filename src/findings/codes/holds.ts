@@ -7,6 +7,18 @@ export const HOLDS = {
     reason: 'Its name does not fit in a label, which holds 63 bytes.',
     fix: 'Rename the app first. If you accept this, its objects are left as they are and its syncs fail.',
   }),
+  'freeze-too-long': blocker({
+    title: 'The freeze is expected to last longer than --max-freeze',
+    reason:
+      'A run that reaches the limit gives up before the flip, or holds the apps that are not yet compared after it.',
+    fix: 'Ask for a longer window and raise `--max-freeze`, or run closer to the clusters. If you accept this, the limit still holds.',
+  }),
+  'freeze-limit-reached': warning({
+    title: 'The freeze reached --max-freeze',
+    reason:
+      'Before the flip, the freeze is lifted and the run stops. After it, the freeze is lifted and each auto-sync app is held until Argo CD has compared it.',
+    fix: 'If the run has stopped, use `resume` with a longer `--max-freeze`. If it went on, `status` shows any hold that is left.',
+  }),
   'hold-expected': warning({
     title: 'An app will be held',
     reason: 'Its name is too long for a label, which is all that stops auto-sync from deploying it.',
