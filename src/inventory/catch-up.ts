@@ -17,12 +17,10 @@ const kindKey = ({ group = '', kind }: Pick<ResourceName, 'group' | 'kind'>): st
 /**
  * Brings the inventory's scan up to date with what apps have deployed since, in a few round trips. It reads the
  * metadata of the kinds that apps list, applied last or tracked at the last scan, and carries the rest over.
- * `inventory.caughtUp` then says what that took.
  */
 export async function catchUp(migration: Migration, listed: AppList): Promise<void> {
   const { installation, inventory } = migration;
   const { session } = installation;
-  const startedAt = session.ports.clock.now();
   const { collector, list, ...found } = await beginScan(migration, listed);
   const parts = new Map<Cluster, { gaps: Gap[]; kinds: number }>();
   await session.forEach(found.clusters, async (cluster) => {
@@ -42,9 +40,7 @@ export async function catchUp(migration: Migration, listed: AppList): Promise<vo
     items = collector.items();
   }
   const gaps = found.clusters.flatMap((cluster) => parts.get(cluster)?.gaps ?? []);
-  const kinds = [...parts.values()].reduce((sum, part) => sum + part.kinds, 0);
-  const caughtUp = { milliseconds: session.ports.clock.now() - startedAt, kinds };
-  Object.assign(inventory, { ...found, items, gaps, caughtUp } satisfies Scan);
+  Object.assign(inventory, { ...found, items, gaps } satisfies Partial<Scan>);
 }
 
 async function catchUpCluster(

@@ -17,6 +17,7 @@ import { Classifier } from '../tracking/classify.ts';
 import type { OtherInstallation } from '../tracking/ownership.ts';
 import { dataOf, INSTALLATION_ID_KEY, labelKeyIn } from '../tracking/settings.ts';
 import { Collector, type LiveObject } from './items.ts';
+import { OwnerIndex } from './owners.ts';
 import { objectsViaArgoCd } from './via-argocd.ts';
 
 /** What one pass over the installation has seen. */
@@ -30,8 +31,8 @@ export interface Scan {
   gaps: Gap[];
   otherInstallations: OtherInstallation[];
   classifier: Classifier;
-  /** How long the latest catch-up took, and how many kinds it listed, counted once for each cluster. */
-  caughtUp?: { milliseconds: number; kinds: number };
+  /** Who owns what, as of the latest whole scan. */
+  owners: OwnerIndex;
 }
 
 export interface ScanOptions {
@@ -51,6 +52,7 @@ export async function scan(
   const { installation } = migration;
   const { session } = installation;
   const { collector, list: _, ...found } = await beginScan(migration, list);
+  const owners = new OwnerIndex();
   const gaps: Gap[] = [];
   for (const cluster of found.clusters) {
     const here = found.apps.filter((app) => app.cluster === cluster.name);
@@ -58,6 +60,7 @@ export async function scan(
       session.progress.advance();
       selectorIndex?.add(cluster.name, object);
       collector.add(cluster, kind, object);
+      owners.add(cluster.name, kind, object);
     };
     if (cluster.context !== undefined) {
       gaps.push(
@@ -65,14 +68,14 @@ export async function scan(
       );
     } else if (cluster.connected) gaps.push(...(await scanViaArgoCd(installation, here, visit)));
   }
-  return { ...found, items: collector.items(), gaps };
+  return { ...found, items: collector.items(), gaps, owners };
 }
 
 /** Reads the settings and the apps, which is all that a scan needs before it reads objects. */
 export async function beginScan(
   { installation, record }: { installation: Installation; record: RunRecord },
   listed?: AppList,
-): Promise<Omit<Scan, 'items' | 'gaps'> & { collector: Collector; list: AppList }> {
+): Promise<Omit<Scan, 'items' | 'gaps' | 'owners'> & { collector: Collector; list: AppList }> {
   const { session, controlPlane } = installation;
   const settings = await refreshSettings(installation);
   // Only a run that may write can have apps compared again.

@@ -51,7 +51,6 @@ describe('the catch-up', () => {
     expect(states(inventory)).toMatchObject({ 'ConfigMap/shop/new': 'unmigrated', 'Widget/shop/stray': 'stranger' });
     expect(lists).toMatchObject([[{ kind: 'ConfigMap' }, { withLabel: LABEL_KEY, metadataOnly: true }]]);
     expect(calls.map(({ name }) => name)).toEqual(['get', 'list']);
-    expect(inventory.caughtUp.kinds).toBe(1);
   });
 
   it('finds a kind that is newer than discovery', async () => {
