@@ -22,11 +22,16 @@ export const findingSchema = z.object({
   line: z.number().optional(),
   commands: z.array(z.string()).optional().describe('Commands for a person to choose from. The tool runs none.'),
   accepted: z.boolean().optional(),
+  sideEffect: z.boolean().optional().describe('It is about a change to something that one of our objects owns.'),
 });
 
 export const stepSchema = z.object({
   name: z.string(),
   status: z.enum(['done', 'skipped', 'pending', 'failed', 'interrupted']),
+  halted: z
+    .enum(['waiting', 'stopped'])
+    .optional()
+    .describe('The step is `done`, but the run could not go on from it. `waiting` is for a commit, and is expected.'),
   seconds: z.number(),
   startedAt: z.string().optional(),
   summary: z.string().optional(),

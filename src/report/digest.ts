@@ -1,4 +1,4 @@
-import type { AppResult, Finding, ObjectResult, Result } from '../common/result.ts';
+import type { AppResult, Finding, ObjectResult, Result, StepResult } from '../common/result.ts';
 import { nameOf, type ObjectRef } from '../kube/object.ts';
 
 // The HTML and Markdown reports share this wording and ordering. States are listed most urgent first.
@@ -108,4 +108,7 @@ export function duration(seconds: number): string {
   return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
 }
 
-export const hasRun = ({ status }: Result['steps'][number]): boolean => status !== 'pending' && status !== 'skipped';
+/** How a step stands, in the one word that is shown for it. Only a step from which the run could go on is `done`. */
+export const standingOf = ({ status, halted }: StepResult): string => halted ?? status;
+
+export const hasRun = ({ status }: StepResult): boolean => status !== 'pending' && status !== 'skipped';

@@ -5,15 +5,20 @@ import writeFileAtomic from 'write-file-atomic';
 import { z } from 'zod';
 import { messageOf, RetrackError } from '../common/errors.ts';
 import { readDocument, readIfPresent } from '../common/files.ts';
+import type { InvocationNote } from '../common/history.ts';
 import { type AppResult, appSchema } from '../common/result.ts';
 import { TOOL } from '../tracking/id.ts';
 import { type Checkpoint, CHECKPOINT_VERSION, checkpointSchema } from './checkpoint.ts';
 
-/** One line of the journal: a write that is about to be made, or an app that is finished. */
+/** One line of the journal: a write that is about to be made, one that then failed, or an app that is finished. */
 const entrySchema = z.object({
   at: z.string(),
   step: z.string(),
+  /** The id of the invocation. Version 0.1.0 and `release` give none. */
+  by: z.string().optional(),
   command: z.string().optional(),
+  replaced: z.record(z.string(), z.unknown()).optional(),
+  failed: z.object({ command: z.string(), mayBeMade: z.boolean() }).optional(),
   app: appSchema.optional(),
 });
 export type JournalEntry = z.infer<typeof entrySchema>;
@@ -25,6 +30,8 @@ export interface Store {
   /** Without the Lease, a run yields to any other that has saved since. */
   save(checkpoint: Checkpoint, holdsLease: boolean): void;
   append(runId: string, entry: JournalEntry): void;
+  /** Keeps what an invocation has done so far, for `report`. The lines that are appended from then on name it. */
+  note?(invocation: InvocationNote): void;
   /** A torn last line is cut off, unless the journal may belong to a run that is still writing it. */
   finishedApps(runId: string, tornLine?: 'cut' | 'leave'): AppResult[];
 }
@@ -48,6 +55,7 @@ export function fileStore(folder: string): Store {
   };
   const remedy = 'Move it aside and use `argocd-retrack run`, which finishes the job from what the cluster shows.';
   let seen: string | undefined;
+  let by: string | undefined;
   return {
     folder,
     load() {
@@ -67,8 +75,12 @@ export function fileStore(folder: string): Store {
     append(runId, entry) {
       writing(journal(runId), () => {
         mkdirSync(folder, { recursive: true, mode: 0o700 });
-        appendFileSync(journal(runId), `${JSON.stringify(entry)}\n`, { mode: 0o600 });
+        appendFileSync(journal(runId), `${JSON.stringify({ ...entry, by })}\n`, { mode: 0o600 });
       });
+    },
+    note(invocation) {
+      by = invocation.id;
+      saveFile(folder, `invocation-${by}.json`, JSON.stringify(invocation));
     },
     finishedApps(runId, tornLine = 'cut') {
       const bytes = readIfPresent(journal(runId), 'journal') ?? Buffer.alloc(0);
@@ -77,16 +89,27 @@ export function fileStore(folder: string): Store {
       if (whole < bytes.length && tornLine === 'cut') {
         writing(journal(runId), () => truncateSync(journal(runId), whole));
       }
-      const lines = bytes.subarray(0, whole).toString().split('\n').slice(0, -1);
-      return lines.flatMap((line, index) => {
-        try {
-          return entrySchema.parse(JSON.parse(line)).app ?? [];
-        } catch {
-          throw new RetrackError(`Line ${index + 1} of the journal ${journal(runId)} is damaged.`, remedy);
-        }
-      });
+      const apps: AppResult[] = [];
+      for (const { line, entry } of entriesIn(bytes)) {
+        if (!entry) throw new RetrackError(`Line ${line} of the journal ${journal(runId)} is damaged.`, remedy);
+        if (entry.app) apps.push(entry.app);
+      }
+      return apps;
     },
   };
+}
+
+/** The whole lines of a journal. A damaged one has no entry. */
+export function* entriesIn(bytes: Buffer): Generator<{ line: number; entry?: JournalEntry }> {
+  for (let line = 1, start = 0, end; (end = bytes.indexOf('\n', start)) >= 0; line++, start = end + 1) {
+    let entry;
+    try {
+      entry = entrySchema.parse(JSON.parse(bytes.toString('utf8', start, end)));
+    } catch {
+      // The caller decides what that means.
+    }
+    yield { line, entry };
+  }
 }
 
 /** For a rehearsal, which reads no checkpoint and leaves none. */
