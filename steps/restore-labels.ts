@@ -1,18 +1,15 @@
-import { markUntilSeen, unmarked } from '../src/changes/marks.ts';
-import { pluralise } from '../src/common/text.ts';
+import { markUnfrozen } from '../src/changes/marks.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import type { Step } from './step.ts';
 
 export const restoreLabels: Step<Migration, 'stop'> = {
-  about: 'Put the label back on every tracked object, and read everything back.',
+  about:
+    'While everyone can deploy, put the label back on each tracked object for which that can start no sync. One object of each custom kind goes first, and all that it owns is compared after --settle. Then scan again.',
   writes: ['marks', 'refresh'],
-  outcomes: { stop: 'An object did not keep its label.' },
-  ifKilled:
-    'The freeze expires within 30 minutes, and the labels do no harm. `resume` goes through the gate again, and labels the rest. A run that was resumed after its flip keeps its permanent freeze instead, and `resume` goes on at `freeze`.',
-  async perform(migration) {
-    const written = await markUntilSeen(migration, 'objects labelled');
-    const left = unmarked(migration).length;
-    if (left > 0) return { summary: `${pluralise(left, 'object')} did not keep the label`, outcome: 'stop' };
-    return { summary: `${pluralise(written, 'object')} labelled and read back` };
+  outcomes: {
+    stop: 'An operator reacted or could not be observed, or an object stayed unhealthy, refused its label or did not keep it.',
   },
+  ifKilled:
+    'There is no freeze, and the labels do no harm. `resume` goes through the gate again, looks at the objects that were being watched, and labels the rest.',
+  perform: (migration) => markUnfrozen(migration, 'labelled'),
 };

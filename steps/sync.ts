@@ -1,7 +1,8 @@
 import { isChosen } from '../src/state/stage-choice.ts';
 import { learnLabels } from '../src/changes/declared-labels.ts';
 import { repairLeftovers } from '../src/changes/leftovers.ts';
-import { needsRelabel, relabel, relabellable } from '../src/changes/marks.ts';
+import { needsRelabel, relabellable, relabelling } from '../src/changes/marks.ts';
+import { observerOf } from '../src/changes/observer.ts';
 import { finishOperation } from '../src/changes/operation.ts';
 import { type OpenOperations, safeSync, type SyncReport, UNREADABLE } from '../src/changes/safe-sync.ts';
 import { circumstances } from '../src/changes/sync-windows.ts';
@@ -16,6 +17,7 @@ import { clusterNamed, isReachable } from '../src/installation/clusters.ts';
 import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../src/inventory/items.ts';
+import { kindName } from '../src/inventory/owners.ts';
 import { keyOf } from '../src/kube/object.ts';
 import { finishApp } from '../src/session/journal.ts';
 import type { App } from '../src/tracking/app.ts';
@@ -24,13 +26,17 @@ import type { Step } from './step.ts';
 
 const FAILURES_IN_A_ROW = 5;
 const UNREVIEWED = 'Argo CD did not compare it after the flip';
+const UNHEALTHY = 'an object has stayed unhealthy';
+const WITHHELD = 'a label is left because of what an operator may do';
+/** How many apps are rendered in search of an object whose label is to go, for each custom kind. */
+const APPS_PER_KIND = 3;
 
 export const sync: Step<Migration, 'stop'> = {
   about:
-    "Sync a canary and, unless --sync canary was given, every other app, only for objects that a sync cannot change, and put each app's previous operation state back. Set the label of the other objects to what Git declares, which is usually none.",
+    "Sync a canary and, unless --sync canary was given, every other app, only for objects that a sync cannot change, and put each app's previous operation state back. Set the label of the other objects to what Git declares, which is usually none. One object of each custom kind loses its label first, and one that reacts is never synced.",
   writes: ['operation', 'marks', 'refresh'],
   outcomes: {
-    stop: 'argocd-cm was changed back, a sync changed an object, the named canary failed, or five apps did with no good sync between them.',
+    stop: 'argocd-cm was changed back, a sync changed an object, an object stayed unhealthy, the named canary failed, or five apps did with no good sync between them.',
   },
   ifKilled:
     'The record of our operation may be left on an app, where a sync by kubectl could inherit it. `resume` repeats `selector-audit`, asks, goes on at `handover`, removes that record, and takes up the apps that are not finished.',
@@ -50,8 +56,11 @@ export const sync: Step<Migration, 'stop'> = {
     let listed = (await listApps(controlPlane)).apps;
     if (await repairLeftovers(migration, listed)) listed = (await listApps(controlPlane)).apps;
     const fleet = new Fleet(migration);
+    const apps = listed.filter((app) => isOpen(app) && isChosen(record, app));
+    await observerOf(migration).begin();
+    await tryLabels(migration, apps, fleet.items);
     try {
-      await finishAll(migration, fleet, new Set(listed.filter((app) => isOpen(app) && isChosen(record, app))));
+      await finishAll(migration, fleet, new Set(apps));
     } catch (error) {
       await fleet.abandon();
       throw error;
@@ -65,14 +74,43 @@ export const sync: Step<Migration, 'stop'> = {
   },
 };
 
-/** An app that failed, or that could not be read, is taken up again. The journal has only its words for that. */
+/** An app that failed, could not be read or kept a label is taken up again. The journal has only its words for that. */
 function isFinal(result: AppResult | undefined): boolean {
   if (!result || result.state === 'failed') return false;
-  return !result.reason.includes(UNREADABLE) && !result.reason.includes(UNREVIEWED);
+  return ![UNREADABLE, UNREVIEWED, WITHHELD].some((words) => result.reason.includes(words));
+}
+
+/** Takes the label off one object of each custom kind, all kinds at once, so that no app has to wait for its own. */
+async function tryLabels(migration: Migration, apps: App[], items: Map<string, LiveObject[]>): Promise<void> {
+  const { installation, record } = migration;
+  const observer = observerOf(migration);
+  if (record.checkpoint.goal.method !== 'annotation' || observer.halted) return;
+  const how = relabelling(migration, 'lenient');
+  const labelled = (app: App): LiveObject[] =>
+    (items.get(app.name) ?? []).filter(
+      (item) => item.inGit && installation.settings.labelKey in item.labels && observer.wouldTry(item, how),
+    );
+  const counts = new Map<string, number>();
+  const few = apps
+    .filter(({ name, compared }) => compared && !record.checkpoint.unreviewed?.includes(name))
+    .sort((one, other) => Number(other.healthy) - Number(one.healthy))
+    .filter((app) => {
+      const kinds = [...new Set(labelled(app).map(({ ref }) => kindName(ref)))];
+      for (const kind of kinds) counts.set(kind, (counts.get(kind) ?? 0) + 1);
+      return kinds.some((kind) => (counts.get(kind) ?? 0) <= APPS_PER_KIND);
+    });
+  await installation.session.forEach(few, (app) =>
+    // The app's own turn comes to the same refusal, and reports it.
+    learnLabels(migration, app, items.get(app.name) ?? []).catch((error: unknown) => {
+      if (!hasFault(error, 'refused', 'forbidden', 'conflict')) throw error;
+    }),
+  );
+  const due = few.flatMap(labelled).filter((item) => needsRelabel(migration, item));
+  if (due.length > 0 && (await stillFlipped(migration))) await observer.tryFirst(due, how);
 }
 
 async function finishAll(
-  migration: Pick<Migration, 'installation' | 'record'>,
+  migration: Migration,
   fleet: Fleet,
   apps: Set<App>,
 ): Promise<void> {
@@ -93,7 +131,7 @@ async function finishAll(
 
 /** The apps to try as the canary, best first: the one named, then healthy ones, smallest first. */
 async function canaries(
-  migration: Pick<Migration, 'installation' | 'record'>,
+  migration: Migration,
   apps: App[],
   items: Map<string, LiveObject[]>,
 ): Promise<App[]> {
@@ -128,6 +166,7 @@ class Fleet {
     const { migration } = this;
     const { installation, record } = migration;
     const { session } = installation;
+    if (observerOf(migration).halted) this.halt ??= UNHEALTHY;
     if (!this.halt && !(await stillFlipped(migration))) this.halt = 'argocd-cm was changed back';
     if (this.halt) return;
     const result = await this.#migrate(app, withSync).catch((error: unknown): AppResult => {
@@ -163,8 +202,8 @@ class Fleet {
 
   async #migrate(listed: App, withSync: boolean): Promise<AppResult> {
     const { migration } = this;
-    const { installation, record } = migration;
-    const { session } = installation;
+    const { record } = migration;
+    const observer = observerOf(migration);
     const { name } = listed;
     const items = this.items.get(name) ?? [];
     if (items.length === 0) return { name, state: 'stamped', reason: 'it has no live object to sync' };
@@ -185,14 +224,18 @@ class Fleet {
         : undefined;
     const unread = labels !== undefined && labels.is !== 'known';
     const stale = app ? left.filter((item) => needsRelabel(migration, item)) : [];
+    let withheld = false;
     // Back under label tracking, the label is all that keeps an object in its app.
     if (stale.length > 0 && withSync && !(await stillFlipped(migration))) this.halt ??= 'argocd-cm was changed back';
     // All at once, because the controller compares the app again for each burst of changes.
-    else await session.forEach(stale, (item) => relabel(migration, item));
+    else if (stale.length > 0) {
+      withheld = (await observer.writeAll(stale, relabelling(migration, 'strict'))).withheld.length > 0;
+      if (observer.halted) this.halt ??= UNHEALTHY;
+    }
 
     if (failure) return { name, state: 'failed', reason: failure };
     const cause = obstacle ?? listSome([...new Set(left.flatMap(({ ref }) => record.routes.get(keyOf(ref)) ?? []))], 2);
-    const why = [...new Set([cause, unread && UNREADABLE])].filter(Boolean).join(', and ');
+    const why = [...new Set([cause, unread && UNREADABLE, withheld && WITHHELD])].filter(Boolean).join(', and ');
     if (synced === 0) return { name, state: 'stamped', reason: `not synced: ${why}` };
     return {
       name,

@@ -2,6 +2,8 @@ import { hasAppsLeft } from '../src/state/stage-choice.ts';
 import { reportHolds } from '../src/changes/holds.ts';
 import { repairLeftovers } from '../src/changes/leftovers.ts';
 import { lacksLabel, needsUnstamp } from '../src/changes/marks.ts';
+import { observerOf } from '../src/changes/observer.ts';
+import { reportSideEffects } from '../src/changes/side-effects.ts';
 import { reportLeftovers } from '../src/changes/sync-records.ts';
 import { stillFlipped } from '../src/changes/tracking-method.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
@@ -25,7 +27,7 @@ interface Input extends Pick<Migration, 'installation' | 'record'> {
 
 export const verify: Step<Input, never, { inventory: Inventory }> = {
   about:
-    'Scan afresh and give every object a state. A run that holds the Lease first removes any record of our syncs that is left; the `verify` command writes nothing.',
+    'Scan afresh and give every object a state. Report what else has changed, among the things that the objects own, since the run began. A run that holds the Lease first removes any record of our syncs that is left; the `verify` command writes nothing.',
   writes: ['operation', 'refresh'],
   outcomes: {},
   ifKilled:
@@ -33,6 +35,7 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
   async perform(input) {
     const { installation, record } = input;
     const { session } = installation;
+    const began = session.ports.clock.now();
     const inventory = await scanAfresh(input);
     const migration = { installation, record, inventory };
     const { checkpoint } = record;
@@ -44,6 +47,8 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
       ...(record.isRollback ? notRolledBack(migration) : unmigratedFindings(migration)),
     ]);
     await reportHolds(migration);
+    if (session.lease) await observerOf(migration).end();
+    await reportSideEffects(migration, began);
 
     let holds = true;
     if (session.options.intent !== 'verify') holds = await stillFlipped(migration);

@@ -11,6 +11,7 @@ import type { App } from '../tracking/app.ts';
 import { changedPaths, withoutTrackingMetadata } from '../tracking/compare.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { renderFailureOf } from '../tracking/render-failure.ts';
+import { reactionObstacle } from './verdicts.ts';
 
 /** The kinds that are least likely to have an operator or a webhook watching them. */
 const QUIET_KINDS = ['ConfigMap', 'ServiceAccount', 'Role', 'RoleBinding', 'Service'];
@@ -22,15 +23,13 @@ const CANDIDATES = 3;
  * A refresh alone does not, not even a hard one: the controller remembers for an hour what it last stored, and skips a
  * value that is the same. That value includes the resourceVersion of each live object. So one object gets a new one, by
  * the least write there is: an entry of ours is added to its `managedFields`, or removed. Its labels, annotations and
- * generation stay as they are. An object on which a dry run shows a webhook at work is passed over.
+ * generation stay as they are. An object is passed over if its operator may react, or a dry run shows a webhook at work.
  */
-export async function invalidateCachedManifests(
-  { installation, inventory }: Pick<Migration, 'installation' | 'inventory'>,
-  app: App,
-): Promise<void> {
+export async function invalidateCachedManifests(migration: Migration, app: App): Promise<void> {
+  const { installation, inventory } = migration;
   const isQuiet = ({ ref }: LiveObject): number => Number(ref.group === '' && QUIET_KINDS.includes(ref.kind));
   const items = inventory.items
-    .filter((item) => item.tracked && item.resource && item.app?.name === app.name)
+    .filter((item) => item.tracked && item.resource && item.app?.name === app.name && !reactionObstacle(migration, item, 'any'))
     .sort((one, other) => isQuiet(other) - isQuiet(one));
   for (const item of items.slice(0, CANDIDATES)) if (await touch(installation, item)) return;
 }
@@ -77,7 +76,7 @@ const LONGEST_PAUSE_MS = 30_000;
  * that may write has it stored again, until `--timeout`. The answer is `not-yet` if that has not helped.
  */
 export async function readRendered(
-  migration: Pick<Migration, 'installation' | 'inventory'>,
+  migration: Migration,
   listed: App,
 ): Promise<Reading<Rendered>> {
   const { installation } = migration;

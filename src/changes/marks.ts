@@ -1,5 +1,9 @@
 import { hasFault } from '../common/errors.ts';
+import type { Finding } from '../common/result.ts';
+import { pluralise } from '../common/text.ts';
+import { listApps } from '../installation/apps.ts';
 import type { Installation } from '../installation/installation.ts';
+import { catchUp } from '../inventory/catch-up.ts';
 import { type Migration, rescan } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { objectFinding } from '../inventory/object-finding.ts';
@@ -9,6 +13,9 @@ import type { RunRecord } from '../state/record.ts';
 import { fitsInLabel, INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
 import { expectedId, hasRightId } from '../tracking/ownership.ts';
 import type { MarkEdit } from '../tracking/patches.ts';
+import { isHarmlessUnfrozen } from './before-freeze.ts';
+import { observerOf, type Written } from './observer.ts';
+import type { MarkWrite } from './watches.ts';
 
 /** The objects that must get a mark before the flip: the id going forward, the label going back. */
 export function unmarked(migration: Migration): LiveObject[] {
@@ -64,26 +71,36 @@ function isAsScanned(item: LiveObject, { metadata }: KubeObject, labelKey: strin
   return metadata.labels?.[labelKey] === item.labels[labelKey] && metadata.annotations?.[TRACKING_ID] === item.id;
 }
 
-/** Gives these objects the mark that they need before the flip. Resolves with the number of patches. */
+/**
+ * Gives these objects the mark that they need before the flip, and resolves with the number of patches. If an operator
+ * reacts, the rest of that kind go without, and `markingBlockers` says why.
+ */
 export async function markAll(migration: Migration, items: LiveObject[], label: string): Promise<number> {
   const { installation, record } = migration;
-  const { session } = installation;
-  let written = 0;
-  const mark = async (item: LiveObject): Promise<void> => {
+  const write = async (item: LiveObject): Promise<boolean> => {
     try {
-      if (await editMarks(installation, item, (object) => preFlipEdit(migration, item, object))) written++;
+      return await editMarks(installation, item, (object) => preFlipEdit(migration, item, object));
     } catch (error) {
-      // The gate could not try it: it is new, or reached through Argo CD. The flip stops for it like for any blocker.
+      // The gate could not try it: it is new, or reached through Argo CD. The run stops for it like for any blocker.
       if (!hasFault(error, 'refused')) throw error;
       record.exemptions.marks.push(keyOf(item.ref));
       record.add(
         'stamp',
         objectFinding(item, 'stamp-refused', `${nameOf(item.ref)} cannot be patched. ${error.message}`),
       );
+      return false;
     }
   };
-  await session.forEach(byApp(items), mark, label);
-  return written;
+  // What could have been marked before the freeze, and was not, has only just been deployed.
+  const hurries = (item: LiveObject): boolean => record.frozenAt !== undefined && isHarmlessUnfrozen(migration, item);
+  const how = { mark: record.isRollback ? 'label' : 'id', removal: false, write } as const;
+  return (await observerOf(migration).writeAll(byApp(items), how, { label, hurries })).count;
+}
+
+/** What the marking has found that stops the run. */
+export function markingBlockers(record: RunRecord): Finding[] {
+  const { stamp = [], reactions = [] } = record.checkpoint.findings;
+  return record.blockers([...reactions, ...stamp]);
 }
 
 /** Whether the object's label is known to differ from what Git declares. */
@@ -101,23 +118,50 @@ export function needsRelabel(
 }
 
 /** Sets the label to what Git declares, but only on an object that shows its id: it never loses its last mark. */
-export function relabel({ installation, record, inventory }: Migration, item: LiveObject): Promise<boolean> {
+export async function relabel({ installation, record, inventory }: Migration, item: LiveObject): Promise<boolean> {
+  const { labelKey } = installation.settings;
   const label = inventory.declared.get(keyOf(item.ref));
-  return editMarks(installation, item, ({ metadata: { annotations = {} } }) => {
+  const written = await editMarks(installation, item, ({ metadata: { annotations = {} } }) => {
     const stamped =
       item.id !== undefined &&
       annotations[TRACKING_ID] === item.id &&
       annotations[INSTALLATION_ID] === record.checkpoint.goal.installationId;
-    return stamped ? { labelKey: installation.settings.labelKey, label } : undefined;
+    return stamped ? { labelKey, label } : undefined;
   });
+  if (written) {
+    const { [labelKey]: _, ...others } = item.labels;
+    item.labels = label ? { ...others, [labelKey]: label } : others;
+  }
+  return written;
 }
 
-/** Relabels these objects while a freeze lasts. One that cannot be relabelled stays OutOfSync, so its app is held. */
+/** The relabelling as the observer takes it. A `lenient` one passes over an object that may not be written. */
+export function relabelling(migration: Migration, manner: 'strict' | 'lenient'): MarkWrite {
+  const write = (item: LiveObject): Promise<boolean> =>
+    relabel(migration, item).catch((error: unknown) => {
+      if (manner === 'strict' || !hasFault(error, 'refused', 'forbidden')) throw error;
+      return false;
+    });
+  return { mark: 'label', removal: true, write };
+}
+
+/** Relabels these objects while auto-sync waits. One that keeps its label stays OutOfSync, so its app is held. */
 export async function relabelAll(migration: Migration, items: LiveObject[]): Promise<void> {
-  const tolerate = (error: unknown): void => {
-    if (!hasFault(error, 'refused', 'forbidden')) throw error;
+  await observerOf(migration).writeAll(byApp(items), relabelling(migration, 'lenient'));
+}
+
+/** Takes the id off those of these objects that have their label back. */
+export function unstampAll(migration: Migration, items: LiveObject[], label?: string): Promise<Written> {
+  const { installation } = migration;
+  const { labelKey } = installation.settings;
+  const write = async (item: LiveObject): Promise<boolean> => {
+    const written = await editMarks(installation, item, ({ metadata }) =>
+      metadata.labels?.[labelKey] === item.app?.instance ? { labelKey, id: null, installationId: null } : undefined,
+    );
+    if (written) item.id = undefined;
+    return written;
   };
-  await migration.installation.session.forEach(byApp(items), (item) => relabel(migration, item).catch(tolerate));
+  return observerOf(migration).writeAll(byApp(items), { mark: 'id', removal: true, write }, { label });
 }
 
 /** One app's objects in a row, so that a listing through Argo CD serves them all. */
@@ -132,17 +176,30 @@ export function needsUnstamp({ tracked, app, id }: LiveObject): boolean {
 
 const ROUNDS = 4;
 
-/** Marks every object that lacks its mark, and scans again until none does. Resolves with the number of patches. */
-export async function markUntilSeen(migration: Migration, label: string): Promise<number> {
+export interface Marking {
+  /** Which of the objects that lack their mark are to get it now. */
+  due: (item: LiveObject) => boolean;
+  /** Brings the inventory up to date after each round of writes. */
+  readBack: (round: number) => Promise<void>;
+}
+
+/**
+ * Marks every object that is due, and reads back until none is or there is a blocker. An object that is deployed
+ * meanwhile may be left, but only one that lost its mark every time is reported. Resolves with the number of patches.
+ */
+export async function markUntilSeen(migration: Migration, label: string, { due, readBack }: Marking): Promise<number> {
   const { record } = migration;
+  const tries = new Map<string, number>();
   let written = 0;
-  let items = unmarked(migration);
+  let items = unmarked(migration).filter(due);
   for (let round = 1; items.length > 0 && round <= ROUNDS; round++) {
+    for (const { ref } of items) tries.set(keyOf(ref), (tries.get(keyOf(ref)) ?? 0) + 1);
     written += await markAll(migration, items, label);
-    await rescan(migration);
-    items = unmarked(migration);
+    await readBack(round);
+    if (markingBlockers(record).length > 0) return written;
+    items = unmarked(migration).filter(due);
   }
-  for (const item of items) {
+  for (const item of items.filter(({ ref }) => tries.get(keyOf(ref)) === ROUNDS)) {
     const culprit = item.idWriter ? `; ${item.idWriter} wrote it last` : '';
     const message = `${nameOf(item.ref)} did not keep its mark in ${ROUNDS} tries${culprit}.`;
     const found = objectFinding(item, 'id-overwritten', message);
@@ -150,4 +207,22 @@ export async function markUntilSeen(migration: Migration, label: string): Promis
     if (record.accepts(found)) record.exemptions.marks.push(keyOf(item.ref));
   }
   return written;
+}
+
+/** The work of `stamp` and `restore-labels`: every mark that can be written while people deploy. */
+export async function markUnfrozen(migration: Migration, done: string): Promise<{ summary: string; outcome?: 'stop' }> {
+  const { installation, record } = migration;
+  const observer = observerOf(migration);
+  await observer.begin();
+  const written = observer.halted
+    ? 0
+    : await markUntilSeen(migration, `objects ${done}`, {
+        due: (item) => isHarmlessUnfrozen(migration, item),
+        readBack: async (round) =>
+          round === 1 ? rescan(migration) : catchUp(migration, await listApps(installation.controlPlane)),
+      });
+  if (unmarked(migration).length === 0) await observer.end();
+  const summary = `${pluralise(written, 'object')} ${done}`;
+  const [blocker] = markingBlockers(record);
+  return blocker ? { summary: `${summary}; ${blocker.code}`, outcome: 'stop' } : { summary: `${summary} and read back` };
 }

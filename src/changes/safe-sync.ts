@@ -23,6 +23,7 @@ import { takeManifests } from './declared-labels.ts';
 import { readRendered } from './manifest-cache.ts';
 import { BUSY_MS, finishOperation, hasLanded, type Started, startOperation } from './operation.ts';
 import { circumstances } from './sync-windows.ts';
+import { reactionObstacle } from './verdicts.ts';
 import { routeObjects } from './waves.ts';
 
 export interface SyncReport {
@@ -158,9 +159,10 @@ class AppSync {
     if (!live) return 'it was deleted';
     if (live.metadata.annotations?.[TRACKING_ID] !== item.id) return 'its tracking id has changed';
     const manifest = this.rendered.get(keyOf(item.ref));
-    return manifest
-      ? applyObstacle(manifest, live, app, this.migration.installation.settings.labelKey)
-      : 'its manifest cannot be read';
+    if (!manifest) return 'its manifest cannot be read';
+    const { labelKey } = this.migration.installation.settings;
+    const relabels = manifest.metadata.labels?.[labelKey] !== live.metadata.labels?.[labelKey];
+    return applyObstacle(manifest, live, app, labelKey) ?? reactionObstacle(this.migration, item, relabels ? 'label' : 'any');
   }
 
   async #check(before: Map<LiveObject, KubeObject>, succeeded: boolean): Promise<void> {

@@ -4,6 +4,7 @@ import { keyOf } from '../kube/object.ts';
 import { type App, isInGit, resourceRef } from '../tracking/app.ts';
 import type { Settings } from '../tracking/settings.ts';
 import { objectObstacle } from '../tracking/sync-rules.ts';
+import { reactionObstacle } from './verdicts.ts';
 
 /** How an app's objects are to be synced, as far as their metadata and the app's status show. */
 export interface WavePlan {
@@ -27,12 +28,12 @@ export function planWaves(app: App, items: LiveObject[], settings: Settings): Wa
 }
 
 /** Plans an app's waves, and records for the result why each other object is passed over. */
-export function routeObjects(
-  { installation, record }: Pick<Migration, 'installation' | 'record'>,
-  app: App,
-  items: LiveObject[],
-): WavePlan['waves'] {
-  const { waves, obstacles } = planWaves(app, items, installation.settings);
+export function routeObjects(migration: Migration, app: App, items: LiveObject[]): WavePlan['waves'] {
+  const { installation, record } = migration;
+  const reacting = new Map(items.map((item) => [item, reactionObstacle(migration, item)]));
+  const calm = items.filter((item) => !reacting.get(item));
+  const { waves, obstacles } = planWaves(app, calm, installation.settings);
+  for (const [{ ref }, obstacle] of reacting) if (obstacle) obstacles.set(keyOf(ref), obstacle);
   for (const [key, obstacle] of obstacles) {
     if (obstacle) record.routes.set(key, obstacle);
     else record.routes.delete(key);

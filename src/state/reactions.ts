@@ -51,6 +51,8 @@ const watchSchema = z.object({
   /** The value of that mark before the write. */
   was: z.string().optional(),
   before: familySchema,
+  /** Its write is among the `writes`. */
+  counted: z.boolean().optional(),
   /** What it has led to is known, and only its health is still awaited. */
   judged: z.boolean().optional(),
 });

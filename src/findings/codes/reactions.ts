@@ -1,4 +1,42 @@
-import type { Entry } from './entry.ts';
+import { blocker, type Entry, info, warning } from './entry.ts';
 
 /** Findings about what operators were seen to do in answer to our writes. */
-export const REACTIONS = {} satisfies Record<string, Entry>;
+export const REACTIONS = {
+  'operator-reacted': blocker({
+    title: 'An operator changed what an object owns when that object was marked',
+    reason:
+      'One object of each custom kind is written first, and all that it owns is compared after `--settle`. The others of its kind have not been written, since the same would most likely happen to them.',
+    fix: 'Check what the change did to this object. If the others can bear it twice, once for the id and once for the label, add `--accept operator-reacted=OBJECT`. They are then written one at a time, each after the last is as healthy as it was.',
+  }),
+  'reacted-to-removal': warning({
+    title: 'An operator changed what an object owns when its old mark was removed',
+    reason:
+      'The others of its kind keep the old mark, which does no harm, and are not synced. Their next sync will remove it, and the operator will most likely do the same to them then.',
+    fix: 'Check what the change did to this object. Leave the others to their next sync, or have them written one at a time with `resume --accept reacted-to-removal=OBJECT`.',
+    outcome: 'attention',
+  }),
+  'reaction-unobserved': blocker({
+    title: 'What the objects of a custom kind own cannot be seen',
+    reason:
+      'An operator may answer a change of metadata by restarting pods or replacing a Secret. No object of this kind can be tried first, so these have not been written.',
+    fix: 'Give a context for the cluster with `--cluster-context`, and the right to list what is named. If you know that the operator ignores labels and annotations, `--accept reaction-unobserved=OBJECT` has all of the kind written at once.',
+  }),
+  'stayed-unhealthy': blocker({
+    title: 'An object has not recovered from a write that its operator reacts to',
+    reason: 'It was less healthy than before for all of `--timeout`, so no other object that reacts has been written.',
+    fix: 'Repair it or give it time, then `resume`. To go on although it is unhealthy, add `--accept stayed-unhealthy=OBJECT`.',
+  }),
+  'side-effect': warning({
+    title: 'Something that a migrated object owns has changed',
+    reason:
+      'The owner has the same spec as before, so its operator may have answered our write, later than `--settle` or unlike for the object that was tried. It may also be routine, as when a certificate is renewed.',
+    fix: 'Check that what uses these objects still works. Then `resume --accept side-effect` clears this.',
+    outcome: 'attention',
+  }),
+  'changed-meanwhile': info({
+    title: 'Something that a tracked object owns has changed since the run began',
+    reason:
+      'The change was accepted, or has another likely cause, or cannot be told from copied metadata. Contents are compared only within one invocation, since nothing of them is stored.',
+    fix: 'Nothing, if you expected it.',
+  }),
+} satisfies Record<string, Entry>;
