@@ -3,7 +3,6 @@ import { type Reading, unknown } from '../common/reading.ts';
 import { readApplication, refreshApps, toApp } from '../installation/apps.ts';
 import type { Installation, Rendered } from '../installation/installation.ts';
 import { GONE, readCachedManifests } from '../installation/manifests.ts';
-import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { contextOf, targetOf } from '../inventory/objects.ts';
 import type { KubeObject, ManagedFields } from '../kube/object.ts';
@@ -11,7 +10,7 @@ import type { App } from '../tracking/app.ts';
 import { changedPaths, withoutTrackingMetadata } from '../tracking/compare.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { renderFailureOf } from '../tracking/render-failure.ts';
-import { reactionObstacle } from './verdicts.ts';
+import { type Knowing, reactionObstacle } from './verdicts.ts';
 
 /** The kinds that are least likely to have an operator or a webhook watching them. */
 const QUIET_KINDS = ['ConfigMap', 'ServiceAccount', 'Role', 'RoleBinding', 'Service'];
@@ -25,7 +24,7 @@ const CANDIDATES = 3;
  * the least write there is: an entry of ours is added to its `managedFields`, or removed. Its labels, annotations and
  * generation stay as they are. An object is passed over if its operator may react, or a dry run shows a webhook at work.
  */
-export async function invalidateCachedManifests(migration: Migration, app: App): Promise<void> {
+export async function invalidateCachedManifests(migration: Knowing, app: App): Promise<void> {
   const { installation, inventory } = migration;
   const isQuiet = ({ ref }: LiveObject): number => Number(ref.group === '' && QUIET_KINDS.includes(ref.kind));
   const items = inventory.items
@@ -76,7 +75,7 @@ const LONGEST_PAUSE_MS = 30_000;
  * that may write has it stored again, until `--timeout`. The answer is `not-yet` if that has not helped.
  */
 export async function readRendered(
-  migration: Migration,
+  migration: Knowing,
   listed: App,
 ): Promise<Reading<Rendered>> {
   const { installation } = migration;

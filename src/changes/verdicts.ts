@@ -39,12 +39,15 @@ export function isReactionAccepted(record: RunRecord, ref: ObjectRef): boolean {
   );
 }
 
+/** Without a record, no kind counts as tried. */
+export type Knowing = Pick<Migration, 'installation' | 'inventory'> & { record?: RunRecord };
+
 /**
  * Why an object must not get a write that is not watched, as a sync is. With `tried`, its kind must also have been seen
  * not to react: to a write of that mark, or of either.
  */
-export function reactionObstacle(migration: Migration, item: LiveObject, tried?: Mark | 'any'): string | undefined {
-  const verdicts = verdictsOn(migration.record, item.ref);
+export function reactionObstacle(migration: Knowing, item: LiveObject, tried?: Mark | 'any'): string | undefined {
+  const verdicts = migration.record ? verdictsOn(migration.record, item.ref) : {};
   if (isForeseen(migration, item) || Object.values(verdicts).some(reacts)) return 'its operator reacts to a write';
   const isCalm = tried === undefined || (tried === 'any' ? (verdicts.id ?? verdicts.label) : verdicts[tried]);
   return isCalm || !mayOwn(migration, item) ? undefined : 'how its operator answers a write has not been seen';

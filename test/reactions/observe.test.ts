@@ -1,0 +1,291 @@
+import { describe, expect, it } from 'vitest';
+import { RetrackError } from '../../src/common/errors.ts';
+import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { failing, listing, shop, withSpoke } from '../findings/sites.ts';
+import { SELF_HEAL } from '../memory/estates.ts';
+import { codesOf, rehearseOn } from '../memory/harness.ts';
+import { judge } from '../oracle/judge.ts';
+import { finish } from '../survival/promises.ts';
+import { ANSWERS, findingsOf, operate, ownedBy, password, perform, WATCHES, widget, widgets, withLabel } from './operator.ts';
+
+const ACCEPT = { accepted: ['operator-reacted=Widget/w0/main'] };
+const HARMS = [
+  ['rewrites', 'Secret/w0/main got new data'],
+  ['rolls', 'Deployment/w0/main got a new pod template'],
+];
+const ready = (status) => ({ Widget: { status: { conditions: [{ type: 'Ready', status }] } } });
+const setReady = (site, app, status) => byHand(site.argo, { ...widget(`${app}/main`), ...ready(status).Widget });
+
+describe.each(HARMS)('an operator that %s', (answer, change) => {
+  it('at the stamp costs one object, and stops each run before any freeze', async () => {
+    const site = widgets();
+    const operator = operate(site, WATCHES.annotations, ANSWERS[answer]);
+    const intercept = ({ writes, args }, proceed) => {
+      expect(writes && args[0].kind?.kind).not.toBe('AppProject');
+      return proceed();
+    };
+
+    for (const intent of ['run', 'resume', 'run']) {
+      const result = await perform(site, operator, intent, { intercept });
+      expect(result.exitCode).toBe(2);
+      expect(findingsOf(result, 'operator-reacted').map(({ message }) => message)).toEqual([
+        `After a write to the tracking id of Widget/w0/main, ${change}. There are 9 more of the kind Widget.example.com.`,
+      ]);
+      expect(result.next.join()).toContain('--accept operator-reacted=Widget/w0/main');
+    }
+    expect(operator.disturbed).toEqual(['w0']);
+    expect(site.method()).toBe('label');
+  });
+
+  it.each([
+    ['manual', {}],
+    ['auto-sync', { spec: SELF_HEAL }],
+  ])('at the loss of the label costs one object of %s apps, and the rest keep theirs', async (_, plan) => {
+    const site = widgets(10, { plan });
+    const operator = operate(site, WATCHES.labels, ANSWERS[answer]);
+
+    for (const intent of ['run', 'resume', 'run']) {
+      const result = await perform(site, operator, intent);
+      expect(result.exitCode).toBe(2);
+      expect(findingsOf(result, 'reacted-to-removal')[0].message).toContain('until their next sync removes it');
+    }
+    expect(operator.disturbed).toEqual(['w0']);
+    expect([site.method(), withLabel(site)]).toEqual(['annotation', 9]);
+
+    const result = await perform(site, operator, 'resume', { accepted: ['reacted-to-removal'] });
+    expect([result.exitCode, withLabel(site), operator.disturbed.length]).toEqual([0, 0, 10]);
+  });
+});
+
+describe('an accepted reaction', () => {
+  it('is taken one object at a time, each written twice and never synced', async () => {
+    const site = widgets();
+    const healthyAt = new Map();
+    const operator = operate(site, WATCHES.both, ({ metadata: { namespace } }) => {
+      operator.later(20_000, () => (setReady(site, namespace, 'True'), healthyAt.set(namespace, site.ports.clock.now())));
+      return { ...ANSWERS.rolls(), ...ready('False') };
+    });
+    await perform(site, operator, 'run');
+    const intercept = (call, proceed) => {
+      if (call.writes && call.args[0].kind?.kind === 'Widget') expect(operator.due).toEqual([]);
+      if (call.writes) expect(JSON.stringify(call.args[1].resources ?? call.args[1].operation ?? '')).not.toContain('Widget');
+      return proceed();
+    };
+
+    const result = await perform(site, operator, 'resume', { ...ACCEPT, intercept });
+
+    expect(result.error).toBeUndefined();
+    expect([result.exitCode, withLabel(site), healthyAt.size]).toEqual([0, 0, 10]);
+    expect(operator.writes.map(({ app }) => app).sort()).toEqual([...healthyAt.keys()].flatMap((app) => [app, app]).sort());
+    expect(findingsOf(result, 'changed-meanwhile').map(({ related }) => related.length)).toContain(10);
+  });
+
+  it('stops while an object stays unhealthy, and goes on once it has recovered', async () => {
+    const site = widgets(4);
+    const operator = operate(site, WATCHES.annotations, ({ metadata }) => ({
+      ...ANSWERS.rolls(),
+      ...(metadata.namespace === 'w1' && ready('False')),
+    }));
+
+    for (const intent of ['run', 'resume']) {
+      const result = await perform(site, operator, intent, ACCEPT);
+      expect([result.exitCode, result.stoppedAt, operator.disturbed]).toEqual([2, 'stamp', ['w0', 'w1']]);
+      expect(findingsOf(result, 'stayed-unhealthy')).toMatchObject([{ object: { namespace: 'w1' } }]);
+    }
+    setReady(site, 'w1', 'True');
+    const result = await perform(site, operator, 'resume');
+    expect([result.exitCode, operator.disturbed.length]).toEqual([0, 4]);
+    expect(codesOf(result)).not.toContain('stayed-unhealthy');
+  });
+});
+
+describe('no reaction', () => {
+  const job = (site, app, name) =>
+    byHand(site.argo, manifest('batch/v1', 'Job', `${app}/${name}`, { spec: {} }, ownedBy(site.get(`Widget/${app}/main`))));
+  let serial = 0;
+  const ROUTINES = {
+    'copied metadata': [{}, () => {}],
+    'a status that changes all the time': [
+      {},
+      (site) => byHand(site.argo, manifest('apps/v1', 'Deployment', 'w0/main', { status: { beat: serial++ } })),
+    ],
+    'the Jobs of a schedule': [{ spec: { schedule: '* * * * *' } }, (site) => job(site, 'w0', `job-${serial++}`)],
+    'data that changes under every object of the kind': [
+      {},
+      (site) => [0, 1, 2].map((n) => byHand(site.argo, manifest('v1', 'Secret', `w${n}/main`, { data: password() }))),
+    ],
+  };
+
+  it.each(Object.keys(ROUTINES))('is seen in %s', async (title) => {
+    const [shape, routine] = ROUTINES[title];
+    const site = widgets(3, shape);
+    const operator = operate(site, WATCHES.both, ANSWERS.copies, { always: () => routine(site) });
+    const result = await perform(site, operator, 'run');
+    expect([result.exitCode, withLabel(site), operator.disturbed.length]).toEqual([0, 0, 6]);
+    expect(result.apps.map(({ reason }) => reason)).toEqual(Array(3).fill('2 objects synced'));
+  });
+
+  it('is seen in a deploy to the object that is tried, and another is tried', async () => {
+    const site = widgets(3, { plan: { spec: SELF_HEAL } });
+    const operator = operate(site, WATCHES.annotations, ({ metadata }) => {
+      if (metadata.namespace !== 'w0') return {};
+      commit(site.argo, 'w0', ([, ...rest]) => [widget('w0/main', 'Widget', { size: 2 }), ...rest]);
+      return ANSWERS.rolls();
+    });
+    const result = await perform(site, operator, 'run');
+    expect([result.exitCode, site.get('Widget/w0/main').spec.size]).toEqual([0, 2]);
+    expect(findingsOf(result, 'changed-meanwhile')[0].message).toContain('their owners have been edited too');
+  });
+
+  it('leaves nothing changed but tracking metadata', async () => {
+    const site = widgets(3);
+    const before = site.state();
+    const result = await perform(site, operate(site, WATCHES.both, () => {}), 'run');
+    expect([result.exitCode, judge(before, site.state())]).toEqual([0, []]);
+  });
+});
+
+it('takes a deleted pod and a new Job for reactions', async () => {
+  const site = widgets(2);
+  byHand(site.argo, manifest('v1', 'Pod', 'w0/main-0', {}, ownedBy(site.get('Deployment/w0/main'))));
+  const operator = operate(site, WATCHES.annotations, (owner) => {
+    site.world.remove({ cluster: 'in-cluster', group: '', kind: 'Pod', namespace: 'w0', name: 'main-0' });
+    byHand(site.argo, manifest('batch/v1', 'Job', 'w0/apply', {}, ownedBy(owner)));
+  });
+  const [{ message }] = findingsOf(await perform(site, operator, 'run'), 'operator-reacted');
+  expect(message).toContain('Pod/w0/main-0 was deleted, Job/w0/apply was created');
+});
+
+describe('the wait', () => {
+  const settlesOf = async (site) => {
+    const operator = operate(site, WATCHES.both, () => {});
+    expect((await site.perform('run')).exitCode).toBe(0);
+    return operator.settles;
+  };
+
+  it('is none where no custom object owns anything', async () => {
+    expect(await settlesOf(shop((argo) => addApp(argo, 'w', { manifests: [widget('w/main')] })))).toBe(0);
+  });
+
+  it('is the same for six kinds as for one', async () => {
+    expect(await settlesOf(widgets(5))).toBe(3);
+    expect(await settlesOf(widgets(5, { kinds: ['A', 'B', 'C', 'D', 'E', 'F'] }))).toBe(3);
+  });
+});
+
+it('reports a reaction that came too late for the try, until it is accepted', async () => {
+  const site = widgets(3);
+  const operator = operate(site, WATCHES.annotations, ANSWERS.rewrites, { lateMs: 12_000 });
+  const result = await perform(site, operator, 'run', { to: 'annotation+label' });
+  expect(result.exitCode).toBe(2);
+  expect(findingsOf(result, 'side-effect')).toMatchObject([{ message: /Secret\/w0\/main got new data/ }]);
+  expect(findingsOf(await site.perform('verify'), 'changed-meanwhile')[0].related).toHaveLength(3);
+  expect((await site.perform('resume')).exitCode).toBe(2);
+  expect((await site.perform('resume', { accepted: ['side-effect'] })).exitCode).toBe(0);
+});
+
+describe('what cannot be observed', () => {
+  it.each([
+    ['a cluster that only Argo CD reaches', () => [withSpoke([widget('spoke/main')]), {}], 'only Argo CD reaches'],
+    [
+      'Secrets that may not be listed',
+      () => [widgets(2), failing((call) => listing('Secret')(call) && call.run.step === 'stamp', 'forbidden')],
+      'secrets cannot be listed',
+    ],
+  ])('is a blocker: %s', async (_, prepare, because) => {
+    const [site, options] = prepare();
+    const operator = operate(site, WATCHES.both, () => {});
+    const result = await site.perform('run', options);
+    expect([result.exitCode, result.stoppedAt, operator.writes]).toEqual([2, 'stamp', []]);
+    expect(findingsOf(result, 'reaction-unobserved')[0].message).toContain(because);
+    expect((await site.perform('resume', { ...options, accepted: ['reaction-unobserved'] })).exitCode).toBe(0);
+  });
+
+  it('is not taken for no reaction where a Secret may be listed and not read', async () => {
+    const site = widgets();
+    const operator = operate(site, WATCHES.annotations, ANSWERS.rewrites);
+    const unreadable = failing(({ name, args }) => name === 'get' && args[0].kind.kind === 'Secret', 'forbidden');
+    const result = await perform(site, operator, 'run', unreadable);
+    expect(findingsOf(result, 'operator-reacted')[0].message).toContain('could not be compared');
+    expect(operator.disturbed).toHaveLength(2);
+  });
+});
+
+it.each([
+  ['labels', 'operator-reacted', 'annotation'],
+  ['annotations', 'reacted-to-removal', 'label'],
+])('a rollback under an operator that watches %s costs one object', async (watched, code, method) => {
+  const site = widgets();
+  await site.perform('run');
+  const operator = operate(site, WATCHES[watched], ANSWERS.rewrites);
+  const result = await perform(site, operator, 'rollback');
+  expect([result.exitCode, site.method(), operator.disturbed]).toEqual([2, method, ['w0']]);
+  expect(codesOf(result)).toContain(code);
+  const again = await perform(site, operator, 'rollback', { accepted: [code] });
+  expect([again.exitCode, operator.disturbed.length]).toEqual([0, 10]);
+});
+
+it('is rehearsed with the writes of the run, in their order', async () => {
+  const site = widgets(3, { kinds: ['Widget', 'Gadget'] });
+  const { writes } = await rehearseOn(await site.snapshot(), 'run', { concurrency: 1 });
+  await site.perform('run', { concurrency: 1 });
+  const custom = (entries) =>
+    entries.flatMap(({ step, command }) => (/[wg][ia]dgets/.test(command ?? '') ? `${step} ${/-n (\w+)/.exec(command)[1]}` : []));
+  expect(custom(writes).slice(0, 3)).toEqual(['stamp w0', 'stamp x0', 'stamp w1']);
+  expect(custom(writes)).toEqual(custom(site.store.journal));
+});
+
+it('judges a write whose answer was lost', async () => {
+  const site = widgets();
+  const operator = operate(site, WATCHES.annotations, ANSWERS.rewrites);
+  let lost = false;
+  const intercept = async ({ writes, args }, proceed) => {
+    const answer = await proceed();
+    if (lost || !writes || args[0].kind?.kind !== 'Widget') return answer;
+    lost = true;
+    throw new RetrackError('The connection broke.', 'Try again.', 'transient');
+  };
+  const result = await perform(site, operator, 'run', { intercept });
+  expect([lost, result.exitCode, operator.disturbed]).toEqual([true, 2, ['w0']]);
+});
+
+describe.each([
+  ['that reacts to the id', 'annotations', 'rewrites', {}, 2],
+  ['that reacts to the label', 'labels', 'rolls', {}, 2],
+  ['whose reactions are accepted', 'both', 'rewrites', { accepted: ['operator-reacted'] }, 0],
+  ['that copies metadata', 'both', 'copies', {}, 0],
+])('under an operator %s', (_, watched, answer, options, exitCode) => {
+  it('a run that is killed after any call resumes to the same verdict', async () => {
+    const start = widgets(3);
+    let kills = 0;
+    for (let dead = true, victim = 0; dead; victim++) {
+      const site = start.clone();
+      const operator = operate(site, WATCHES[watched], ANSWERS[answer]);
+      let seen = 0;
+      dead = false;
+      const store = { ...site.store };
+      for (const name of ['save', 'append']) store[name] = (...args) => dead || site.store[name](...args);
+      const intercept = async ({ run }, proceed) => {
+        if (dead) throw new Error('killed');
+        // Before its first write a run has nothing to lose.
+        const isVictim = run.lease && seen++ === victim;
+        const reply = await proceed().finally(() => (dead ||= Boolean(isVictim)));
+        if (dead) throw new Error('killed');
+        return reply;
+      };
+      await site.perform('run', { ...options, intercept, store });
+      kills += Number(dead);
+      // The resumed run comes in turn before the operator has answered, and after.
+      if (victim % 2) operator.flush();
+
+      const result = await finish(site, 'run', options);
+      operator.flush();
+
+      expect([victim, result.exitCode, result.error]).toEqual([victim, exitCode, undefined]);
+      if (exitCode === 2) expect(operator.disturbed.length, `call ${victim}`).toBeLessThanOrEqual(2);
+      else expect([victim, operator.disturbed.length, withLabel(site)]).toEqual([victim, 6, 0]);
+    }
+    expect(kills).toBeGreaterThan(50);
+    console.info(`${kills} kills`);
+  });
+});
