@@ -109,11 +109,7 @@ async function tryLabels(migration: Migration, apps: App[], items: Map<string, L
   if (due.length > 0 && (await stillFlipped(migration))) await observer.tryFirst(due, how);
 }
 
-async function finishAll(
-  migration: Migration,
-  fleet: Fleet,
-  apps: Set<App>,
-): Promise<void> {
+async function finishAll(migration: Migration, fleet: Fleet, apps: Set<App>): Promise<void> {
   const { installation, record } = migration;
   const { session } = installation;
   const { choices } = record.checkpoint;
@@ -130,11 +126,7 @@ async function finishAll(
 }
 
 /** The apps to try as the canary, best first: the one named, then healthy ones, smallest first. */
-async function canaries(
-  migration: Migration,
-  apps: App[],
-  items: Map<string, LiveObject[]>,
-): Promise<App[]> {
+async function canaries(migration: Migration, apps: App[], items: Map<string, LiveObject[]>): Promise<App[]> {
   const { installation, record } = migration;
   const { controlPlane } = installation;
   const projects = await listProjects(controlPlane);

@@ -28,7 +28,10 @@ export async function invalidateCachedManifests(migration: Knowing, app: App): P
   const { installation, inventory } = migration;
   const isQuiet = ({ ref }: LiveObject): number => Number(ref.group === '' && QUIET_KINDS.includes(ref.kind));
   const items = inventory.items
-    .filter((item) => item.tracked && item.resource && item.app?.name === app.name && !reactionObstacle(migration, item, 'any'))
+    .filter(
+      (item) =>
+        item.tracked && item.resource && item.app?.name === app.name && !reactionObstacle(migration, item, 'any'),
+    )
     .sort((one, other) => isQuiet(other) - isQuiet(one));
   for (const item of items.slice(0, CANDIDATES)) if (await touch(installation, item)) return;
 }
@@ -74,10 +77,7 @@ const LONGEST_PAUSE_MS = 30_000;
  * What the controller last rendered for an app. Argo CD serves that from its cache. If the cache has lost it, a run
  * that may write has it stored again, until `--timeout`. The answer is `not-yet` if that has not helped.
  */
-export async function readRendered(
-  migration: Knowing,
-  listed: App,
-): Promise<Reading<Rendered>> {
+export async function readRendered(migration: Knowing, listed: App): Promise<Reading<Rendered>> {
   const { installation } = migration;
   const { session, controlPlane } = installation;
   const { clock } = session.ports;

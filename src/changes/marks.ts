@@ -217,12 +217,15 @@ export async function markUnfrozen(migration: Migration, done: string): Promise<
   const written = observer.halted
     ? 0
     : await markUntilSeen(migration, `objects ${done}`, {
-        due: (item) => isHarmlessUnfrozen(migration, item),
+        due: (item) =>
+          record.checkpoint.steps.some(({ name }) => name === 'freeze') || isHarmlessUnfrozen(migration, item),
         readBack: async (round) =>
           round === 1 ? rescan(migration) : catchUp(migration, await listApps(installation.controlPlane)),
       });
   if (unmarked(migration).length === 0) await observer.end();
   const summary = `${pluralise(written, 'object')} ${done}`;
   const [blocker] = markingBlockers(record);
-  return blocker ? { summary: `${summary}; ${blocker.code}`, outcome: 'stop' } : { summary: `${summary} and read back` };
+  return blocker
+    ? { summary: `${summary}; ${blocker.code}`, outcome: 'stop' }
+    : { summary: `${summary} and read back` };
 }

@@ -163,7 +163,9 @@ class Observer {
       const isOpen = new Set(record.blockers(stamp));
       record.report(
         'stamp',
-        stamp.filter((found) => !(isOpen.has(found) && ['stayed-unhealthy', 'reaction-unobserved'].includes(found.code))),
+        stamp.filter(
+          (found) => !(isOpen.has(found) && ['stayed-unhealthy', 'reaction-unobserved'].includes(found.code)),
+        ),
       );
       this.#probes.adopt(await this.#watches.leftOver());
     };

@@ -162,7 +162,9 @@ class AppSync {
     if (!manifest) return 'its manifest cannot be read';
     const { labelKey } = this.migration.installation.settings;
     const relabels = manifest.metadata.labels?.[labelKey] !== live.metadata.labels?.[labelKey];
-    return applyObstacle(manifest, live, app, labelKey) ?? reactionObstacle(this.migration, item, relabels ? 'label' : 'any');
+    return (
+      applyObstacle(manifest, live, app, labelKey) ?? reactionObstacle(this.migration, item, relabels ? 'label' : 'any')
+    );
   }
 
   async #check(before: Map<LiveObject, KubeObject>, succeeded: boolean): Promise<void> {

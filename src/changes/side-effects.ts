@@ -95,7 +95,10 @@ export async function reportSideEffects(migration: Migration, quietSince: number
     ...standing,
     ...findingsOf(record, effects),
     ...[...unread].map(([because, names]) =>
-      finding('changed-meanwhile', `Whether anything has changed under ${listSome(names)} is not known, as ${because}.`),
+      finding(
+        'changed-meanwhile',
+        `Whether anything has changed under ${listSome(names)} is not known, as ${because}.`,
+      ),
     ),
     ...rollouts(migration, run),
   ]);

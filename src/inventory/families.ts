@@ -104,7 +104,9 @@ async function listOwned(migration: Parts, kube: Kube, items: LiveObject[], dept
   const children: Children = new Map();
   const failures = new Map<string, string>();
   await migration.installation.session.forEach([...lists], async ([place, { kind, namespace }]) => {
-    const note = ({ metadata: { ownerReferences = [], annotations, labels, managedFields, ...metadata } }: KubeObject) => {
+    const note = ({
+      metadata: { ownerReferences = [], annotations, labels, managedFields, ...metadata },
+    }: KubeObject) => {
       for (const { uid } of ownerReferences) {
         if (uid) children.set(uid, (children.get(uid) ?? []).concat({ kind, metadata }));
       }

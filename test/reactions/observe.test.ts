@@ -6,7 +6,18 @@ import { SELF_HEAL } from '../memory/estates.ts';
 import { codesOf, rehearseOn } from '../memory/harness.ts';
 import { judge } from '../oracle/judge.ts';
 import { finish } from '../survival/promises.ts';
-import { ANSWERS, findingsOf, operate, ownedBy, password, perform, WATCHES, widget, widgets, withLabel } from './operator.ts';
+import {
+  ANSWERS,
+  findingsOf,
+  operate,
+  ownedBy,
+  password,
+  perform,
+  WATCHES,
+  widget,
+  widgets,
+  withLabel,
+} from './operator.ts';
 
 const ACCEPT = { accepted: ['operator-reacted=Widget/w0/main'] };
 const HARMS = [
@@ -62,13 +73,17 @@ describe('an accepted reaction', () => {
     const site = widgets();
     const healthyAt = new Map();
     const operator = operate(site, WATCHES.both, ({ metadata: { namespace } }) => {
-      operator.later(20_000, () => (setReady(site, namespace, 'True'), healthyAt.set(namespace, site.ports.clock.now())));
+      operator.later(
+        20_000,
+        () => (setReady(site, namespace, 'True'), healthyAt.set(namespace, site.ports.clock.now())),
+      );
       return { ...ANSWERS.rolls(), ...ready('False') };
     });
     await perform(site, operator, 'run');
     const intercept = (call, proceed) => {
       if (call.writes && call.args[0].kind?.kind === 'Widget') expect(operator.due).toEqual([]);
-      if (call.writes) expect(JSON.stringify(call.args[1].resources ?? call.args[1].operation ?? '')).not.toContain('Widget');
+      if (call.writes)
+        expect(JSON.stringify(call.args[1].resources ?? call.args[1].operation ?? '')).not.toContain('Widget');
       return proceed();
     };
 
@@ -76,7 +91,9 @@ describe('an accepted reaction', () => {
 
     expect(result.error).toBeUndefined();
     expect([result.exitCode, withLabel(site), healthyAt.size]).toEqual([0, 0, 10]);
-    expect(operator.writes.map(({ app }) => app).sort()).toEqual([...healthyAt.keys()].flatMap((app) => [app, app]).sort());
+    expect(operator.writes.map(({ app }) => app).sort()).toEqual(
+      [...healthyAt.keys()].flatMap((app) => [app, app]).sort(),
+    );
     expect(findingsOf(result, 'changed-meanwhile').map(({ related }) => related.length)).toContain(10);
   });
 
@@ -101,7 +118,10 @@ describe('an accepted reaction', () => {
 
 describe('no reaction', () => {
   const job = (site, app, name) =>
-    byHand(site.argo, manifest('batch/v1', 'Job', `${app}/${name}`, { spec: {} }, ownedBy(site.get(`Widget/${app}/main`))));
+    byHand(
+      site.argo,
+      manifest('batch/v1', 'Job', `${app}/${name}`, { spec: {} }, ownedBy(site.get(`Widget/${app}/main`))),
+    );
   let serial = 0;
   const ROUTINES = {
     'copied metadata': [{}, () => {}],
@@ -140,7 +160,11 @@ describe('no reaction', () => {
   it('leaves nothing changed but tracking metadata', async () => {
     const site = widgets(3);
     const before = site.state();
-    const result = await perform(site, operate(site, WATCHES.both, () => {}), 'run');
+    const result = await perform(
+      site,
+      operate(site, WATCHES.both, () => {}),
+      'run',
+    );
     expect([result.exitCode, judge(before, site.state())]).toEqual([0, []]);
   });
 });
@@ -186,19 +210,26 @@ it('reports a reaction that came too late for the try, until it is accepted', as
 
 describe('what cannot be observed', () => {
   it.each([
-    ['a cluster that only Argo CD reaches', () => [withSpoke([widget('spoke/main')]), {}], 'only Argo CD reaches'],
+    [
+      'a cluster that only Argo CD reaches',
+      () => [withSpoke([widget('spoke/main')]), {}],
+      'only Argo CD reaches',
+      [3, 3],
+    ],
     [
       'Secrets that may not be listed',
       () => [widgets(2), failing((call) => listing('Secret')(call) && call.run.step === 'stamp', 'forbidden')],
       'secrets cannot be listed',
+      [2, 0],
     ],
-  ])('is a blocker: %s', async (_, prepare, because) => {
+  ])('is a blocker: %s', async (_, prepare, because, [stopped, finished]) => {
     const [site, options] = prepare();
     const operator = operate(site, WATCHES.both, () => {});
     const result = await site.perform('run', options);
-    expect([result.exitCode, result.stoppedAt, operator.writes]).toEqual([2, 'stamp', []]);
+    expect([result.exitCode, result.stoppedAt, operator.writes]).toEqual([stopped, 'stamp', []]);
     expect(findingsOf(result, 'reaction-unobserved')[0].message).toContain(because);
-    expect((await site.perform('resume', { ...options, accepted: ['reaction-unobserved'] })).exitCode).toBe(0);
+    const resumed = await site.perform('resume', { ...options, accepted: ['reaction-unobserved'] });
+    expect([resumed.exitCode, resumed.stoppedAt]).toEqual([finished, 'done']);
   });
 
   it('is not taken for no reaction where a Secret may be listed and not read', async () => {
@@ -230,7 +261,9 @@ it('is rehearsed with the writes of the run, in their order', async () => {
   const { writes } = await rehearseOn(await site.snapshot(), 'run', { concurrency: 1 });
   await site.perform('run', { concurrency: 1 });
   const custom = (entries) =>
-    entries.flatMap(({ step, command }) => (/[wg][ia]dgets/.test(command ?? '') ? `${step} ${/-n (\w+)/.exec(command)[1]}` : []));
+    entries.flatMap(({ step, command }) =>
+      /[wg][ia]dgets/.test(command ?? '') ? `${step} ${/-n (\w+)/.exec(command)[1]}` : [],
+    );
   expect(custom(writes).slice(0, 3)).toEqual(['stamp w0', 'stamp x0', 'stamp w1']);
   expect(custom(writes)).toEqual(custom(site.store.journal));
 });

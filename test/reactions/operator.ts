@@ -29,7 +29,10 @@ export const ANSWERS = {
   rewrites: () => ({ Secret: { data: password() } }),
   rolls: () => ({ Deployment: { spec: { template: podTemplate({ restarted: randomBytes(4).toString('hex') }) } } }),
   copies({ metadata: { labels, annotations } }) {
-    const metadata = { labels: { [LABEL_KEY]: labels?.[LABEL_KEY] ?? null }, annotations: { [ID]: annotations?.[ID] ?? null } };
+    const metadata = {
+      labels: { [LABEL_KEY]: labels?.[LABEL_KEY] ?? null },
+      annotations: { [ID]: annotations?.[ID] ?? null },
+    };
     return { Secret: { metadata }, Deployment: { metadata } };
   },
 };
