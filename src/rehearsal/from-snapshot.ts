@@ -1,8 +1,9 @@
 import { isCrd, keyOf, type KubeObject, refOf } from '../kube/object.ts';
+import { inferDeclared } from '../selectors/declared.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
 import { type App, controllerOf, isInGit, resourceRef } from '../tracking/app.ts';
-import { SHARED_KEY, TRACKING_ID, truncateLabel } from '../tracking/id.ts';
-import { hasArgoLabel, hasChartLabels, isFromSpec, lastApplied, syncOptionsOf } from '../tracking/marks.ts';
+import { TRACKING_ID } from '../tracking/id.ts';
+import { hasArgoLabel, isFromSpec, lastApplied, syncOptionsOf } from '../tracking/marks.ts';
 import { describeApp, isManagedNamespace } from './model/compare-app.ts';
 import { marksDiffer } from './model/diff.ts';
 import { mark, unmark } from './model/render.ts';
@@ -77,7 +78,5 @@ function withStrayNamespace(manifest: KubeObject, app: App, { settings, version 
 function guessLabel(manifest: KubeObject, app: App, labelKey: string): string | undefined {
   const survey = new SelectorIndex(labelKey);
   survey.add(app.cluster, manifest);
-  const nested = survey.nestedValue(refOf(app.cluster, manifest));
-  if (labelKey !== SHARED_KEY) return nested === truncateLabel(app.instance) ? undefined : nested;
-  return hasChartLabels(manifest.metadata.labels) ? (nested ?? app.helmRelease ?? app.shortName) : undefined;
+  return inferDeclared(labelKey, app, manifest.metadata.labels, survey.nestedValue(refOf(app.cluster, manifest)));
 }

@@ -13,7 +13,11 @@ const CLI = join(import.meta.dirname, '../../bin/argocd-retrack.js');
 function manifestsOf(app) {
   const labels = { app };
   const containers = [{ name: 'main', image: 'registry.example.com/web:1' }];
-  const spec = { replicas: 0, selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } };
+  const spec = {
+    replicas: 0,
+    selector: { matchLabels: labels },
+    template: { metadata: { labels }, spec: { containers } },
+  };
   return [
     manifest('apps/v1', 'StatefulSet', `${app}/web`, { spec }, { labels }),
     manifest('v1', 'Service', `${app}/web`, { spec: { selector: labels } }, { labels }),
@@ -61,7 +65,10 @@ export async function rehearse() {
   const folder = mkdtempSync(join(tmpdir(), 'bench-rehearse-'));
   try {
     const start = await measure(folder, 'objects', 1);
-    for (const [shape, count] of [['objects', 1000], ['children', 300]] as const) {
+    for (const [shape, count] of [
+      ['objects', 1000],
+      ['children', 300],
+    ] as const) {
       const [few, many] = [await measure(folder, shape, count), await measure(folder, shape, count * 10)];
       ratio(`ten times the ${shape}, CPU`, many.seconds / few.seconds, 12);
       ratio('  less the start of the process', (many.seconds - start.seconds) / (few.seconds - start.seconds), 12);
@@ -79,7 +86,11 @@ async function measure(folder, shape, count) {
   writeFileSync(file, JSON.stringify(await estate(ESTATES[shape](count)).snapshot()));
   const report = `import{writeFileSync as w}from'node:fs';process.on('exit',()=>w(${JSON.stringify(usageFile)},JSON.stringify(process.resourceUsage())))`;
   const nodeOptions = [`--import=data:text/javascript,${encodeURIComponent(report)}`];
-  await execaNode(CLI, ['rehearse', '--snapshot', file, '-o', 'json'], { nodeOptions, stdout: { file: output }, ipc: false });
+  await execaNode(CLI, ['rehearse', '--snapshot', file, '-o', 'json'], {
+    nodeOptions,
+    stdout: { file: output },
+    ipc: false,
+  });
   const { objects } = JSON.parse(readFileSync(output, 'utf8'));
   if (objects.length === 0 || objects.some(({ state }) => state !== 'migrated')) {
     throw new Error(`The rehearsal on ${count} ${shape} did not migrate every object.`);

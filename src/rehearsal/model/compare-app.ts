@@ -12,6 +12,8 @@ import { render } from './render.ts';
 export interface Entry {
   ref: ObjectRef;
   resource: Resource;
+  /** Its manifest as Git has it, and as the repo server returns it. */
+  source?: KubeObject;
   target?: KubeObject;
   live?: KubeObject;
 }
@@ -22,12 +24,20 @@ export interface Compared extends Comparison {
   entries: Entry[];
 }
 
-export function describeApp(world: World, application: Application): Omit<Compared, 'entries'> {
+export type Described = Omit<Compared, 'entries'>;
+
+/** The objects of a world are never changed in place, so each version of an Application is summarised once. */
+const summaries = new WeakMap<Application, App>();
+
+export function describeApp(world: World, application: Application): Described {
   const { name, server } = application.spec.destination ?? {};
   const { clusters, namespace, repositories } = world.state;
   const named = clusters.find((entry) => (server ? entry.server === server : entry.name === name));
   const cluster = clusters.find(({ context }) => context !== undefined && context === named?.context) ?? named;
-  const app = summarise(application, namespace, cluster?.name ?? '');
+  let app = summaries.get(application);
+  if (app?.cluster !== (cluster?.name ?? '')) {
+    summaries.set(application, (app = summarise(application, namespace, cluster?.name ?? '')));
+  }
   const serverSideDiff = Boolean(
     application.metadata.annotations?.['argocd.argoproj.io/compare-options']?.includes('ServerSideDiff=true'),
   );
@@ -38,54 +48,79 @@ export function describeApp(world: World, application: Application): Omit<Compar
 /** An app's resources as Argo CD lists them: all that Git has, and every ownerless object that is tracked to it. */
 export function compareApp(world: World, application: Application): Compared {
   const described = describeApp(world, application);
-  const { app, repository, settings, cluster } = described;
-  const targets = render(repository, app, settings);
+  const { app, repository, settings } = described;
   const entries = new Map<string, Entry>();
-  const add = (ref: ObjectRef, fields: Partial<Resource>, target?: KubeObject): void => {
-    const live = world.get(ref);
-    const { apiVersion, metadata } = (target ?? live) as KubeObject;
-    const wave = Number(metadata.annotations?.['argocd.argoproj.io/sync-wave'] ?? 0);
-    const { group, kind, namespace, name } = ref;
-    const identity = {
-      ...(group && { group }),
-      version: apiVersion.split('/').at(-1),
-      kind,
-      ...(namespace && { namespace }),
-      name,
-    };
-    entries.set(keyOf(ref), {
-      ref,
-      target,
-      live,
-      resource: { ...identity, ...fields, ...(wave !== 0 && { syncWave: wave }) },
-    });
-  };
-
-  const known = (ref: ObjectRef): boolean | undefined =>
-    repository.random ? undefined : world.state.observed[keyOf(ref)];
-  for (const target of targets ?? []) {
-    const ref = refOf(app.cluster, target);
-    const live = world.get(ref);
-    if (isSkipped(target)) {
-      if (live) add(ref, {});
-      continue;
-    }
-    const differs =
-      !live || marksDiffer(target, live, described) || (known(ref) ?? contentDiffers(target, live, described));
-    add(ref, { status: differs ? 'OutOfSync' : 'Synced' }, target);
+  const add = (entry: Entry | undefined): void => void (entry && entries.set(keyOf(entry.ref), entry));
+  for (const source of repository.manifests ?? []) {
+    const target = render(source, repository, app, settings);
+    add(targetEntry(world, described, refOf(app.cluster, target), target, source));
   }
-  for (const ref of repository.hooks) if (targets && world.get(ref)) add(ref, { hook: true, requiresPruning: true });
-  for (const ref of world.markedFor(app.instance)) {
-    const live = world.get(ref);
-    if (!live || entries.has(keyOf(ref)) || ref.cluster !== app.cluster || !isTracked(world, app, live)) continue;
-    if (isExcluded(settings, ref, cluster?.server ?? '')) continue;
-    const id = parseId(live.metadata.annotations?.[TRACKING_ID] ?? '');
-    const isCopy = settings.method !== 'label' && id !== undefined && !namesObject(id, ref);
-    if (isManagedNamespace(app, ref)) add(ref, { status: targets ? 'Synced' : 'Unknown' });
-    else if (isHook(live)) add(ref, { hook: true, requiresPruning: true });
-    else add(ref, { requiresPruning: true, ...(!isCopy && { status: targets ? 'OutOfSync' : 'Unknown' }) });
-  }
+  for (const ref of repository.hooks) add(hookEntry(world, described, ref));
+  for (const ref of world.markedFor(app.instance)) if (!entries.has(keyOf(ref))) add(extraEntry(world, described, ref));
   return { ...described, entries: [...entries.values()] };
+}
+
+/** What `compareApp` would give for one object, of which `source` is the manifest in Git. */
+export function compareObject(
+  world: World,
+  described: Described,
+  ref: ObjectRef,
+  source: KubeObject | undefined,
+): Entry | undefined {
+  const { app, repository, settings } = described;
+  const isListedHook = repository.hooks.some((hook) => hook.name === ref.name && keyOf(hook) === keyOf(ref));
+  return (
+    (isListedHook ? hookEntry(world, described, ref) : undefined) ??
+    (source
+      ? targetEntry(world, described, ref, render(source, repository, app, settings), source)
+      : extraEntry(world, described, ref))
+  );
+}
+
+function targetEntry(
+  world: World,
+  described: Described,
+  ref: ObjectRef,
+  target: KubeObject,
+  source: KubeObject,
+): Entry | undefined {
+  const live = world.get(ref);
+  if (isSkipped(target)) return live && { ...entryOf(ref, {}, live), source };
+  const known = described.repository.random ? undefined : world.state.observed[keyOf(ref)];
+  const differs = !live || marksDiffer(target, live, described) || (known ?? contentDiffers(target, live, described));
+  return { ...entryOf(ref, { status: differs ? 'OutOfSync' : 'Synced' }, live, target), source };
+}
+
+function hookEntry(world: World, { repository }: Described, ref: ObjectRef): Entry | undefined {
+  const live = world.get(ref);
+  return repository.manifests && live && entryOf(ref, { hook: true, requiresPruning: true }, live);
+}
+
+function extraEntry(world: World, described: Described, ref: ObjectRef): Entry | undefined {
+  const { app, repository, settings, cluster } = described;
+  const live = world.get(ref);
+  if (!live || ref.cluster !== app.cluster || !isTracked(world, app, live)) return undefined;
+  if (isExcluded(settings, ref, cluster?.server ?? '')) return undefined;
+  const renders = repository.manifests !== undefined;
+  if (isManagedNamespace(app, ref)) return entryOf(ref, { status: renders ? 'Synced' : 'Unknown' }, live);
+  if (isHook(live)) return entryOf(ref, { hook: true, requiresPruning: true }, live);
+  const id = parseId(live.metadata.annotations?.[TRACKING_ID] ?? '');
+  const isCopy = settings.method !== 'label' && id !== undefined && !namesObject(id, ref);
+  return entryOf(ref, { requiresPruning: true, ...(!isCopy && { status: renders ? 'OutOfSync' : 'Unknown' }) }, live);
+}
+
+function entryOf(ref: ObjectRef, fields: Partial<Resource>, live: KubeObject | undefined, target?: KubeObject): Entry {
+  const { apiVersion, metadata } = (target ?? live) as KubeObject;
+  const wave = Number(metadata.annotations?.['argocd.argoproj.io/sync-wave'] ?? 0);
+  const { group, kind, namespace, name } = ref;
+  const identity = {
+    ...(group && { group }),
+    version: apiVersion.split('/').at(-1),
+    kind,
+    ...(namespace && { namespace }),
+    name,
+  };
+  return { ref, target, live, resource: { ...identity, ...fields, ...(wave !== 0 && { syncWave: wave }) } };
 }
 
 /** Argo CD makes up a manifest for it whenever it is tracked, so that it is never pruned. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isKind, keyOf, type KubeObject, type ObjectRef } from '../../kube/object.ts';
-import { controllerOf, instanceName, isBusy } from '../../tracking/app.ts';
+import { controllerOf, instanceName, isBusy, resourceRef } from '../../tracking/app.ts';
 import type { Application, Operation } from '../../tracking/application.ts';
 import { withoutTrackingMetadata } from '../../tracking/compare.ts';
 import { REFRESH } from '../../tracking/id.ts';
@@ -8,6 +8,7 @@ import { appliesTo, isActive, type Project, withGlobalWindows } from '../../trac
 import { patchedObject } from '../memory-kube.ts';
 import type { World } from '../world.ts';
 import { compareApp, type Compared, describeApp, isTracked } from './compare-app.ts';
+import { Listing } from './listing.ts';
 import { operate } from './operate.ts';
 
 const UNRENDERED = { type: 'ComparisonError', message: 'Failed to load target state' };
@@ -20,9 +21,11 @@ const PASSES = 4;
  * its objects changes or a refresh is asked for, and not when argocd-cm or its project does.
  */
 export class Controller {
-  readonly #dirty = new Set<string>();
+  /** The apps to compare again, each with the objects that have changed, unless all of it is to be compared. */
+  readonly #dirty = new Map<string, ObjectRef[] | 'all'>();
+  readonly #listings = new Map<string, Listing>();
   readonly #byInstance = new Map<string, string>();
-  readonly #byObject = new Map<string, Set<string>>();
+  readonly #byObject = new Map<string, string[]>();
 
   constructor(
     readonly world: World,
@@ -35,13 +38,13 @@ export class Controller {
   /** Works until nothing is left to do. */
   settle(): void {
     for (let pass = 0; pass < PASSES && this.#dirty.size > 0; pass++) {
-      for (const name of [...this.#dirty]) this.#reconcile(name);
+      for (const name of [...this.#dirty.keys()]) this.#reconcile(name);
     }
   }
 
   /** The periodic refresh. */
   refreshAll(): void {
-    for (const name of this.#byInstance.values()) this.#dirty.add(name);
+    for (const name of this.#byInstance.values()) this.#dirty.set(name, 'all');
     this.settle();
   }
 
@@ -72,15 +75,20 @@ export class Controller {
     return allows.length === 0 || active.length > 0 || (manual && allows.every(({ manualSync }) => manualSync));
   }
 
-  #index(application: Application): void {
+  #index(application: Application, before?: Application): void {
     const { namespace } = this.world.state;
     if (controllerOf(application) !== namespace) return;
     const { app } = describeApp(this.world, application);
     this.#byInstance.set(instanceName(application, namespace), app.name);
-    for (const { group = '', kind, namespace: where = '', name } of app.resources) {
-      const key = keyOf({ cluster: app.cluster, group, kind, namespace: where, name });
-      this.#byObject.set(key, (this.#byObject.get(key) ?? new Set<string>()).add(app.name));
-    }
+    const indexed =
+      (before?.spec === application.spec && controllerOf(before) === namespace && before.status?.resources) || [];
+    if (indexed === app.resources) return;
+    app.resources.forEach((resource, position) => {
+      if (resource === indexed[position]) return;
+      const key = keyOf(resourceRef(app.cluster, resource));
+      const names = this.#byObject.get(key) ?? [];
+      if (!names.includes(app.name)) this.#byObject.set(key, names.concat(app.name));
+    });
   }
 
   #changed(ref: ObjectRef, before: KubeObject | undefined, after: KubeObject | undefined): void {
@@ -94,41 +102,60 @@ export class Controller {
       isKind(ref, 'argoproj.io', 'Application') &&
       controllerOf(after as Application) === this.world.state.namespace
     ) {
-      this.#index(after as Application);
+      this.#index(after as Application, before as Application | undefined);
       if (!sameBody || after.operation || after.metadata.annotations?.[REFRESH]) {
-        this.#dirty.add(`${ref.namespace}/${ref.name}`);
+        this.#dirty.set(`${ref.namespace}/${ref.name}`, 'all');
       }
     }
     const instances = [before, after].flatMap((object) => (object ? this.world.instancesOf(object) : []));
-    for (const name of [
+    const names = new Set([
       ...(this.#byObject.get(keyOf(ref)) ?? []),
       ...instances.flatMap((one) => this.#byInstance.get(one) ?? []),
-    ]) {
-      this.#dirty.add(name);
+    ]);
+    for (const name of names) {
+      const changed = this.#dirty.get(name);
+      if (!changed) this.#dirty.set(name, [ref]);
+      else if (changed !== 'all') changed.push(ref);
     }
   }
 
   #reconcile(name: string): void {
     const stored = this.world.get(this.world.applicationRef(name)) as Application | undefined;
+    const earlier = this.#listings.get(name);
+    this.#listings.delete(name);
     if (stored && !describeApp(this.world, stored).app.paused) {
       const { [REFRESH]: asked, ...annotations } = stored.metadata.annotations ?? {};
       let application: Application = asked ? { ...stored, metadata: { ...stored.metadata, annotations } } : stored;
-      if (describeApp(this.world, application).cluster?.connected) {
-        application = this.#compare(application);
+      if (describeApp(this.world, stored).cluster?.connected) {
+        const changed = this.#dirty.get(name) ?? 'all';
+        let listing =
+          changed !== 'all' && earlier?.update(application, changed) ? earlier : new Listing(this.world, application);
+        application = this.#withStatus(application, listing);
         const operation = application.operation ?? this.#autoSync(application);
-        if (operation) application = this.#compare(this.#operate(application, operation));
+        if (operation) {
+          application = this.#operate(application, operation);
+          listing = new Listing(this.world, application);
+          application = this.#withStatus(application, listing);
+        }
+        this.#listings.set(name, listing);
       }
-      if (!isDeepStrictEqual(application, stored)) this.world.put(this.world.hub, application);
+      if (application !== stored && !isDeepStrictEqual(application, stored))
+        this.world.put(this.world.hub, application);
     }
     this.#dirty.delete(name);
   }
 
-  #compare(application: Application): Application {
-    const { entries, repository } = compareApp(this.world, application);
+  /** The Application with the status of this listing. It is the same object if that changes nothing. */
+  #withStatus(application: Application, listing: Listing): Application {
+    const { app, repository } = describeApp(this.world, application);
     const { spec, status = {} } = application;
-    const resources = entries.map(({ resource }) => resource);
-    const drifts = entries.some(
-      ({ resource, live }) => resource.status === 'OutOfSync' && !(resource.requiresPruning && ignoresExtraneous(live)),
+    // With one array for both, the next look at an unchanged app takes no time.
+    if (status.resources && isDeepStrictEqual(listing.resources, status.resources))
+      listing.resources = status.resources;
+    const { resources } = listing;
+    const drifts = listing.outOfSync.some(
+      (resource) =>
+        !(resource.requiresPruning && ignoresExtraneous(this.world.get(resourceRef(app.cluster, resource)))),
     );
     const others = (status.conditions ?? []).filter(({ type }) => type !== 'ComparisonError');
     const sync = {
@@ -143,7 +170,8 @@ export class Controller {
     const conditions = repository.manifests
       ? others
       : [...others, status.conditions?.find(({ type }) => type === 'ComparisonError') ?? UNRENDERED];
-    return { ...application, status: { ...status, resources, sync, conditions } };
+    const compared = { ...status, resources, sync, conditions };
+    return isDeepStrictEqual(compared, status) ? application : { ...application, status: compared };
   }
 
   #autoSync(application: Application): Operation | undefined {

@@ -4,17 +4,15 @@ import { buildId, INSTALLATION_ID, TRACKING_ID, truncateLabel } from '../../trac
 import type { Settings } from '../../tracking/settings.ts';
 import type { Repository } from '../world.ts';
 
-/** What the repo server returns: Git's manifests with Argo CD's marks. */
-export function render({ manifests, random }: Repository, app: App, settings: Settings): KubeObject[] | undefined {
-  return manifests?.map((manifest) => {
-    // The manifest cache is keyed by the method, so a flip renders everything anew.
-    const varies = random && isSecret(refOf('', manifest));
-    return mark(
-      varies ? { ...manifest, data: { password: btoa(`rendered for ${settings.method}`) } } : manifest,
-      app,
-      settings,
-    );
-  });
+/** What the repo server returns: a manifest of Git's with Argo CD's marks. */
+export function render(manifest: KubeObject, { random }: Repository, app: App, settings: Settings): KubeObject {
+  // The manifest cache is keyed by the method, so a flip renders everything anew.
+  const varies = random && isSecret(refOf('', manifest));
+  return mark(
+    varies ? { ...manifest, data: { password: btoa(`rendered for ${settings.method}`) } } : manifest,
+    app,
+    settings,
+  );
 }
 
 export function mark(object: KubeObject, app: App, { method, labelKey, installationId }: Settings): KubeObject {
