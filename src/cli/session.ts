@@ -5,6 +5,8 @@ import { defaultFolder, fileStore } from '../state/store.ts';
 import { runOptions } from './flags.ts';
 import type { Invocation } from './invocation.ts';
 
+const FEWEST_PROXIES = 8;
+
 /** Lends a session on the real installation, and ends its child processes afterwards. */
 export async function withSession<T>(
   { flags, terminal, signal }: Invocation,
@@ -18,6 +20,8 @@ export async function withSession<T>(
     core: Boolean(flags.core),
     timeoutMs: options.timeoutMs,
     access,
+    // With fewer, the clusters that are worked on side by side would end one another's proxies.
+    mostProxies: Math.max(options.concurrency, FEWEST_PROXIES),
   });
   try {
     return await work(

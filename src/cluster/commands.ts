@@ -3,17 +3,23 @@ import { isRecord } from '../common/values.ts';
 import type { ResourceName } from '../tracking/application.ts';
 import { LAST_APPLIED } from '../tracking/id.ts';
 import type { MarkPatch } from '../tracking/patches.ts';
-import { resourceName, type SyncRequest, type Target } from './ports.ts';
+import { withoutNote } from '../tracking/previous-state.ts';
+import { POD_CONTEXT, resourceName, type SyncRequest, type Target } from './ports.ts';
 
 /** A command line for a person to read or paste. Nothing here is ever given to a shell. */
 export function commandLine(words: string[]): string {
   return join(words);
 }
 
+/** The flag that aims kubectl at a context. */
+export function contextFlag(context: string): string[] {
+  return context === POD_CONTEXT ? [] : ['--context', context];
+}
+
 export function kubectlLine(context: string, target: Target, verb: string[], rest: string[] = []): string {
   const scope = target.namespace ? ['-n', target.namespace] : [];
   const object = `${resourceName(target.kind)}/${target.name}`;
-  return commandLine(['kubectl', '--context', context, ...scope, ...verb, object, ...rest]);
+  return commandLine(['kubectl', ...contextFlag(context), ...scope, ...verb, object, ...rest]);
 }
 
 /** The kubectl commands that make a patch. Last-applied and an app's source can hold secrets, and are not shown. */
@@ -59,6 +65,7 @@ export function patchResourceArguments(app: string, resource: ResourceName, patc
 /** JSON with the fields that can hold secrets left out. */
 export function shown(patch: object): string {
   return JSON.stringify(patch, (field, value: unknown) => {
+    if (field === 'value' && typeof value === 'string') return withoutNote(value);
     const hidden = field === LAST_APPLIED || field === 'source' || field === 'sources' || field === 'operationState';
     return hidden && (isRecord(value) || Array.isArray(value) || typeof value === 'string') ? '(not shown)' : value;
   });

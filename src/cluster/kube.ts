@@ -2,6 +2,7 @@ import { type Fault, hasFault, RetrackError } from '../common/errors.ts';
 import { dig } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { TOOL } from '../tracking/id.ts';
+import { AGGREGATED, isWatchable, readAggregated } from './aggregated-discovery.ts';
 import { apiVersionOf, type Kind, type Kube, type ReadOptions, type Target } from './ports.ts';
 import { scrub } from './processes.ts';
 import type { KubectlProxy, Request, Response } from './proxy.ts';
@@ -17,7 +18,7 @@ interface Discovery {
 }
 
 /** The Kubernetes API of one context, through its kubectl proxy. */
-export function proxiedKube(proxy: KubectlProxy, context: string): Kube {
+export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>, context: string): Kube {
   const send = async (request: Request): Promise<Response> => {
     const response = await proxy.send(request);
     if (response.status >= 300) throw failure(response, context, proxy.lastComplaint());
@@ -56,16 +57,29 @@ export function proxiedKube(proxy: KubectlProxy, context: string): Kube {
         'resources',
       );
       return (resources ?? [])
-        .filter(({ name, verbs }) => !name.includes('/') && verbs?.includes('list') && verbs.includes('watch'))
+        .filter(({ name, verbs }) => !name.includes('/') && isWatchable(verbs))
         .map(({ name, kind, namespaced }) => ({ group, version, kind, resource: name, namespaced }));
+    },
+    async allKinds({ signal } = {}) {
+      const headers = { accept: AGGREGATED };
+      try {
+        return readAggregated(
+          await Promise.all(['/api', '/apis'].map((path) => json({ method: 'GET', path, headers, signal }))),
+        );
+      } catch (error) {
+        // A gateway may not know this form. If anything else is wrong, the older way of asking meets it too.
+        const isRefusal = hasFault(error, 'transient', 'forbidden', 'missing', 'refused');
+        if (!isRefusal || error.retryAfterMs !== undefined || signal?.aborted) throw error;
+        return undefined;
+      }
     },
     async can({ verb, kind: { group, resource }, namespace, name }, { signal } = {}) {
       const path = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
       const body = { spec: { resourceAttributes: { verb, group, resource, namespace, name } } };
       return dig(await json({ method: 'POST', path, headers: post, body, signal }), 'status', 'allowed') === true;
     },
-    async list(kind, { namespace = '', name, cursor, withLabel, metadataOnly, signal } = {}) {
-      const query = new URLSearchParams({ limit: String(metadataOnly ? PAGE : BODY_PAGE) });
+    async list(kind, { namespace = '', name, cursor, limit, withLabel, metadataOnly, signal } = {}) {
+      const query = new URLSearchParams({ limit: String(limit ?? (metadataOnly ? PAGE : BODY_PAGE)) });
       if (cursor) query.set('continue', cursor);
       if (withLabel) query.set('labelSelector', withLabel);
       if (name) query.set('fieldSelector', `metadata.name=${name}`);

@@ -8,9 +8,11 @@ import { TOOL } from '../tracking/id.ts';
 import { isCoreByDefault } from './argocd-config.ts';
 import { argocdCli } from './argocd.ts';
 import { proxiedKube } from './kube.ts';
-import type { Clock, Kube, Ports } from './ports.ts';
+import { type PodAccess, podAccess } from './pod.ts';
+import { type Clock, type Kube, POD_CONTEXT, type Ports } from './ports.ts';
 import { runProgram } from './processes.ts';
 import { showPrompt } from './prompt.ts';
+import { ProxyPool } from './proxy-pool.ts';
 import { KubectlProxy } from './proxy.ts';
 import { Scratch } from './scratch.ts';
 
@@ -20,6 +22,8 @@ export interface LiveOptions {
   timeoutMs: number;
   /** `dry-run` lets PATCH through the proxy for the gate's dry runs. The guard refuses any patch that is not one. */
   access: 'read' | 'dry-run' | 'write';
+  /** How many clusters beside that of Argo CD have a kubectl proxy at a time. */
+  mostProxies?: number;
   /** Shows what a credential plugin of kubectl prints, such as a device code. By default it goes to stderr. */
   onPrompt?: (text: string) => void;
 }
@@ -59,6 +63,8 @@ export function livePorts(options: LiveOptions): Ports & { close(): Promise<void
   // One call gets a third of the timeout, so that there is time to try again if it hangs.
   const timeoutMs = Math.round(Math.min(Math.max(options.timeoutMs / 3, 5000), LONGEST_CALL_MS));
   const proxies = new Map<string, KubectlProxy>();
+  const pool = new ProxyPool(options.mostProxies ?? Infinity);
+  let pod: PodAccess | undefined;
   let config: z.infer<typeof kubeconfigSchema> = {};
 
   const kube = (context: string): Kube => {
@@ -66,7 +72,10 @@ export function livePorts(options: LiveOptions): Ports & { close(): Promise<void
       proxies.get(context) ??
       new KubectlProxy({ context, env, scratch, rejected: REJECTED[options.access], timeoutMs, onPrompt });
     proxies.set(context, proxy);
-    return proxiedKube(proxy, context);
+    return proxiedKube(
+      { send: (request) => pool.send(proxy, request), lastComplaint: () => proxy.lastComplaint() },
+      context,
+    );
   };
 
   /**
@@ -74,8 +83,18 @@ export function livePorts(options: LiveOptions): Ports & { close(): Promise<void
    * that sets both, and returns a KUBECONFIG that lists it first.
    */
   const coreKubeconfig = (name: string, namespace: string): string => {
-    const context = { ...config.contexts?.find((entry) => entry.name === name)?.context, namespace };
-    const overlay = { apiVersion: 'v1', kind: 'Config', 'current-context': TOOL, contexts: [{ name: TOOL, context }] };
+    const own = name === POD_CONTEXT ? pod : undefined;
+    const context = own
+      ? { cluster: TOOL, user: TOOL }
+      : config.contexts?.find((entry) => entry.name === name)?.context;
+    const overlay = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      'current-context': TOOL,
+      contexts: [{ name: TOOL, context: { ...context, namespace } }],
+      clusters: own && [{ name: TOOL, cluster: { server: own.server, 'certificate-authority': own.authorityFile } }],
+      users: own && [{ name: TOOL, user: { tokenFile: own.tokenFile } }],
+    };
     const path = scratch.path('kubeconfig');
     writeFileSync(path, JSON.stringify(overlay), { mode: 0o600 });
     return [path, options.kubeconfig ?? (process.env.KUBECONFIG || join(homedir(), '.kube', 'config'))].join(delimiter);
@@ -98,14 +117,16 @@ export function livePorts(options: LiveOptions): Ports & { close(): Promise<void
       }
       config = kubeconfigSchema.parse(JSON.parse(result.stdout));
       const servers = new Map(config.clusters?.map(({ name, cluster }) => [name, cluster.server]));
-      return {
-        current: config['current-context'] || undefined,
-        contexts: (config.contexts ?? []).map(({ name, context }) => ({
-          name,
-          server: (servers.get(context.cluster) ?? '').replace(/\/\/[^/@]*@/, '//'),
-          namespace: context.namespace,
-        })),
-      };
+      const current = config['current-context'] || undefined;
+      const contexts = (config.contexts ?? []).map(({ name, context }) => ({
+        name,
+        server: (servers.get(context.cluster) ?? '').replace(/\/\/[^/@]*@/, '//'),
+        namespace: context.namespace,
+      }));
+      pod = current === undefined ? podAccess(process.env) : undefined;
+      if (!pod) return { current, contexts };
+      const own = { name: POD_CONTEXT, server: pod.server, namespace: pod.namespace };
+      return { current: POD_CONTEXT, contexts: [own, ...contexts] };
     },
     argo(context, namespace) {
       const core = options.core || isCoreByDefault(process.env);
@@ -116,7 +137,7 @@ export function livePorts(options: LiveOptions): Ports & { close(): Promise<void
       });
     },
     async close() {
-      await Promise.all([...proxies.values()].map((proxy) => proxy.stop()));
+      await pool.close();
       scratch.remove();
     },
   };

@@ -4,24 +4,33 @@ import type { Kind, Kube, ListOptions } from './ports.ts';
 
 const RESTARTS = 5;
 
+export interface PagingOptions extends ListOptions {
+  /** Most kinds have few objects, so many can be listed at once if the first page is short and the others take turns. */
+  pages?: { first: number; inTurn(read: () => Promise<void>): Promise<void> };
+}
+
 /** Visits every object once, a page at a time. A list whose token expires starts again and skips what it has seen. */
 export async function visitAll(
   kube: Kube,
   kind: Kind,
-  options: ListOptions,
+  { pages, ...options }: PagingOptions,
   visit: (object: KubeObject) => void,
 ): Promise<void> {
   const seen = new Set<string>();
   let cursor: string | undefined;
+  const readPage = async (): Promise<void> => {
+    const page = await kube.list(kind, { ...options, cursor, limit: cursor ? undefined : pages?.first });
+    for (const object of page.items) {
+      const name = `${object.metadata.namespace}/${object.metadata.name}`;
+      if (!seen.has(name)) visit(object);
+      seen.add(name);
+    }
+    cursor = page.cursor;
+  };
   for (let restarts = 0; ;) {
     try {
-      const page = await kube.list(kind, { ...options, cursor });
-      for (const object of page.items) {
-        const name = `${object.metadata.namespace}/${object.metadata.name}`;
-        if (!seen.has(name)) visit(object);
-        seen.add(name);
-      }
-      if (!(cursor = page.cursor)) return;
+      await (cursor && pages ? pages.inTurn(readPage) : readPage());
+      if (!cursor) return;
     } catch (error) {
       if (!hasFault(error, 'expired') || ++restarts > RESTARTS) throw error;
       cursor = undefined;

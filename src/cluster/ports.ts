@@ -45,6 +45,8 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Give up on transient errors sooner than `--timeout`, where the caller has a way to do without. */
   retryBudgetMs?: number;
+  /** Break off each try after this long. */
+  callLimitMs?: number;
 }
 
 export interface ReadOptions extends CallOptions {
@@ -55,6 +57,8 @@ export interface ListOptions extends ReadOptions {
   namespace?: string;
   name?: string;
   cursor?: string;
+  /** A shorter page than the usual one. */
+  limit?: number;
   /** Only the objects that have this label, with any value. */
   withLabel?: string;
 }
@@ -74,6 +78,9 @@ export interface Access {
   name?: string;
 }
 
+/** In the order of `groupVersions`. Where the kinds are undefined, that group version has to be asked for them. */
+export type KindsByVersion = Map<string, Kind[] | undefined>;
+
 export interface Kube {
   /** The API server's clock. */
   time(options?: CallOptions): Promise<number>;
@@ -81,6 +88,8 @@ export interface Kube {
   groupVersions(options?: CallOptions): Promise<string[]>;
   /** The kinds of one group version that can be listed and watched. Argo CD can track no others. */
   kinds(groupVersion: string, options?: CallOptions): Promise<Kind[]>;
+  /** Both of those in one round trip, or undefined if the server cannot do that. */
+  allKinds?(options?: CallOptions): Promise<KindsByVersion | undefined>;
   can(access: Access, options?: CallOptions): Promise<boolean>;
   /** One page. */
   list(kind: Kind, options?: ListOptions): Promise<{ items: KubeObject[]; cursor?: string }>;
@@ -138,6 +147,9 @@ export const DEPLOYMENT = builtIn('apps/v1', 'Deployment', 'deployments');
 export const CRD = builtIn('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'customresourcedefinitions', false);
 
 export const IN_CLUSTER = { name: 'in-cluster', server: 'https://kubernetes.default.svc' };
+
+/** What we call a pod's own access to its cluster. No kubeconfig has it, so kubectl is given no context for it. */
+export const POD_CONTEXT = '(in-cluster)';
 
 export function apiVersionOf({ group, version }: Pick<Kind, 'group' | 'version'>): string {
   return group ? `${group}/${version}` : version;

@@ -1,6 +1,7 @@
 import { Agent, type IncomingHttpHeaders, request } from 'node:http';
 import { messageOf, RetrackError } from '../common/errors.ts';
-import { commandLine } from './commands.ts';
+import { commandLine, contextFlag } from './commands.ts';
+import { POD_CONTEXT } from './ports.ts';
 import { type Started, startProgram } from './processes.ts';
 import { promptIn } from './prompt.ts';
 import type { Scratch } from './scratch.ts';
@@ -34,12 +35,14 @@ const RESPONSE_BYTES = 400 * 1024 * 1024;
 const REJECTED_PATHS = '^/api/v1/namespaces/[^/]+/pods/[^/]+/(exec|attach)$';
 let sockets = 0;
 
-/** One `kubectl proxy` on a private socket, started on first use and again whenever it has died. */
+/** One `kubectl proxy` on a private socket, started on first use and again whenever it has ended. */
 export class KubectlProxy {
   readonly #agent = new Agent({ keepAlive: true });
   #running?: { child: Started; socket: Promise<string> };
   /** What a credential plugin has printed since the last answer. */
   #prompt = '';
+  /** A credential plugin has spoken to the operator, and might again if the proxy were started anew. */
+  hasPrompted = false;
 
   constructor(private readonly options: ProxyOptions) {}
 
@@ -83,7 +86,7 @@ export class KubectlProxy {
       if (timedOut && this.#prompt) {
         throw new RetrackError(
           `kubectl is still waiting for a login to context ${context}: ${this.#prompt}`,
-          `Log in first, with \`${commandLine(['kubectl', '--context', context, 'version'])}\`, then try again.`,
+          `Log in first, with \`${commandLine(['kubectl', ...contextFlag(context), 'version'])}\`, then try again.`,
         ).because(error);
       }
       throw new RetrackError(
@@ -101,15 +104,18 @@ export class KubectlProxy {
   }
 
   async stop(): Promise<void> {
+    const running = this.#running;
+    this.#running = undefined;
     this.#agent.destroy();
-    await this.#running?.child.stop();
+    await running?.child.stop();
   }
 
   #start(): { child: Started; socket: Promise<string> } {
     const { context, env, scratch, rejected, timeoutMs } = this.options;
     this.#prompt = '';
     const path = scratch.path(`${sockets++}.sock`);
-    const flags = [`--context=${context}`, `--unix-socket=${path}`, `--reject-methods=^(${rejected.join('|')})$`];
+    const flags = [`--unix-socket=${path}`, `--reject-methods=^(${rejected.join('|')})$`];
+    if (context !== POD_CONTEXT) flags.push(`--context=${context}`);
     // Rancher and similar gateways name the cluster in the server's path, which --append-server-path preserves.
     const child = startProgram(
       'kubectl',
@@ -119,16 +125,17 @@ export class KubectlProxy {
         const prompt = promptIn(text);
         if (!prompt) return;
         this.#prompt = `${this.#prompt} ${prompt}`.trim().slice(-1000);
+        this.hasPrompted = true;
         this.options.onPrompt(prompt);
       },
     );
     if (child.pid) scratch.noteChild(child.pid);
     const timer = setTimeout(() => void child.stop(), timeoutMs);
     const died = child.ended.then((said) => {
-      this.#running = undefined;
+      if (this.#running?.child === child) this.#running = undefined;
       throw new RetrackError(
         `kubectl proxy for context ${context} ended: ${said.trim() || 'it gave no reason'}`,
-        `Check that \`kubectl --context ${context} get namespaces\` works.`,
+        `Check that \`${commandLine(['kubectl', ...contextFlag(context), 'get', 'namespaces'])}\` works.`,
         'transient',
       );
     });

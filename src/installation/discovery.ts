@@ -1,7 +1,8 @@
-import type { Kind, Kube } from '../cluster/ports.ts';
+import { apiVersionOf, type CallOptions, type Kind, type Kube } from '../cluster/ports.ts';
 import { hasFault, type RetrackError } from '../common/errors.ts';
 import { groupOf } from '../kube/object.ts';
 import type { Session } from '../session/session.ts';
+import type { Resource } from '../tracking/application.ts';
 
 /** Something on a cluster that could not be read. With no `kind` it is the whole API group. */
 export interface Gap {
@@ -16,6 +17,7 @@ export interface Gap {
 }
 
 export interface Discovered {
+  /** Every listable kind that can carry a mark or a selector, each in one version. */
   kinds: Kind[];
   gaps: Gap[];
 }
@@ -23,64 +25,143 @@ export interface Discovered {
 /** How long one broken API may hold up a scan before it counts as a gap. */
 export const BROKEN_API_BUDGET_MS = 4000;
 
-/** What each server has said so far: by group version, the kinds that it serves or why it would not tell. */
-const answers = new WeakMap<Kube, Map<string, Kind[] | RetrackError>>();
-
-/** Every listable kind that can carry a mark or a selector, each in one version. */
-export async function discover(session: Session, kube: Kube, cluster: string): Promise<Discovered> {
-  const groupVersions = (await kube.groupVersions()).filter((name) => !/(^|\.)metrics\.k8s\.io$/.test(groupOf(name)));
-  answers.set(kube, new Map(groupVersions.map((name) => [name, []])));
-  return lookUp(session, kube, cluster, groupVersions);
-}
-
-/** What is known of a server, after asking it again about these group versions. One that is broken is not asked. */
-export async function lookUp(session: Session, kube: Kube, cluster: string, names: string[]): Promise<Discovered> {
-  const known = answers.get(kube) ?? new Map<string, Kind[] | RetrackError>();
-  answers.set(kube, known);
-  const fresh = new Map<string, Kind[] | RetrackError>();
-  await session.forEach(names, async (name) => {
-    if (known.get(name) instanceof Error) return;
-    const failure = await unlessBroken(kube, async () => {
-      fresh.set(name, await kube.kinds(name, { retryBudgetMs: BROKEN_API_BUDGET_MS }));
-    });
-    // An app may name a group version that the server has never offered.
-    if (failure && (failure.fault !== 'missing' || known.has(name))) fresh.set(name, failure);
-  });
-  // The order is the server's preference, and must not be that of the answers.
-  for (const name of names) {
-    const answer = fresh.get(name);
-    if (answer) known.set(name, answer);
-  }
-
-  const kinds = new Map<string, Kind>();
-  const gaps: Gap[] = [];
-  for (const [name, answer] of known) {
-    if (answer instanceof Error) gaps.push({ cluster, group: groupOf(name), reason: `${name}: ${answer.message}` });
-    for (const kind of answer instanceof Error ? [] : answer) {
-      const key = `${kind.group}/${kind.kind}`;
-      const first = kinds.get(key);
-      if (first) kinds.set(key, { ...first, versions: [...(first.versions ?? [first.version]), kind.version] });
-      else if (!UNMARKED.has(key)) kinds.set(key, kind);
-    }
-  }
-  return { kinds: [...kinds.values()], gaps };
-}
-
 /** Argo CD never tracks these, and they hold no selector. */
 const UNMARKED = new Set(['/Event', 'events.k8s.io/Event', 'coordination.k8s.io/Lease', '/ComponentStatus']);
+
+/** What one invocation has learnt about the APIs of one server: what it serves, and which of that is down. */
+export class ServedApis {
+  static readonly #all = new WeakMap<Kube, ServedApis>();
+  /** By group version, in the server's order of preference: its kinds, or why the server would not tell them. */
+  #answers?: Map<string, Kind[] | RetrackError>;
+  /** The APIs that are down. One that took long to fail is `avoided`. */
+  readonly #down = new Map<string, { error: RetrackError; avoided: boolean }>();
+
+  private constructor(
+    readonly session: Session,
+    readonly kube: Kube,
+  ) {}
+
+  static of(session: Session, kube: Kube): ServedApis {
+    const apis = ServedApis.#all.get(kube) ?? new ServedApis(session, kube);
+    ServedApis.#all.set(kube, apis);
+    return apis;
+  }
+
+  /** Has the next scan discover anew, and give each API that is down one more brief try. */
+  forget(): void {
+    this.#answers = undefined;
+    for (const outage of this.#down.values()) outage.avoided = false;
+  }
+
+  /**
+   * Runs discovery unless that has been done. After that it asks only about the group versions in which apps name a
+   * kind that it has not seen, and with `broken` about those that gave no answer.
+   */
+  async discover(cluster: string, named: Resource[] = [], broken: 'ask' | 'leave' = 'leave'): Promise<Discovered> {
+    if (this.#answers) await this.#ask(this.#answers, doubtful(this.#answers, named, broken === 'ask'));
+    else this.#answers = await this.#askAll();
+
+    const kinds = new Map<string, Kind>();
+    const gaps: Gap[] = [];
+    for (const [name, answer] of this.#answers ?? []) {
+      if (answer instanceof Error) gaps.push({ cluster, group: groupOf(name), reason: `${name}: ${answer.message}` });
+      for (const kind of answer instanceof Error ? [] : answer) {
+        const key = `${kind.group}/${kind.kind}`;
+        const first = kinds.get(key);
+        if (first) kinds.set(key, { ...first, versions: [...(first.versions ?? [first.version]), kind.version] });
+        else if (!UNMARKED.has(key)) kinds.set(key, kind);
+      }
+    }
+    return { kinds: [...kinds.values()], gaps };
+  }
+
+  rediscover(cluster: string): Promise<Discovered> {
+    this.#answers = undefined;
+    return this.discover(cluster);
+  }
+
+  /** As `unlessBroken`, but an API that takes long to fail is waited for only once. Later tries are cut short. */
+  async read(api: string, read: (options: CallOptions) => Promise<void>): Promise<RetrackError | undefined> {
+    const { clock } = this.session.ports;
+    const known = this.#down.get(api);
+    if (known?.avoided) return known.error;
+    let slowFailure: unknown;
+    const attempt = async (): Promise<void> => {
+      const began = clock.now();
+      const callLimitMs = known || slowFailure ? BROKEN_API_BUDGET_MS : undefined;
+      await read({ retryBudgetMs: known ? 0 : BROKEN_API_BUDGET_MS, callLimitMs }).catch((error: unknown) => {
+        if (clock.now() - began >= (callLimitMs ?? 2 * BROKEN_API_BUDGET_MS)) slowFailure ??= error;
+        throw error;
+      });
+    };
+    const failure = await unlessBroken(this.kube, attempt, known ? 1 : 2);
+    this.#down.delete(api);
+    if (failure?.fault !== 'transient') return failure;
+    // A try that was cut short says nothing about the cause.
+    const error = known?.error ?? (hasFault(slowFailure, 'transient') ? slowFailure : failure);
+    this.#down.set(api, { error, avoided: slowFailure !== undefined });
+    return error;
+  }
+
+  async #askAll(): Promise<Map<string, Kind[] | RetrackError>> {
+    const { kube } = this;
+    const told = (await kube.allKinds?.()) ?? (await kube.groupVersions()).map((name) => [name, undefined] as const);
+    const wanted = [...told].filter(([name]) => !/(^|\.)metrics\.k8s\.io$/.test(groupOf(name)));
+    const answers = new Map<string, Kind[] | RetrackError>(wanted.map(([name, kinds]) => [name, kinds ?? []]));
+    await this.#ask(
+      answers,
+      wanted.flatMap(([name, kinds]) => (kinds ? [] : name)),
+    );
+    return answers;
+  }
+
+  async #ask(answers: Map<string, Kind[] | RetrackError>, names: string[]): Promise<void> {
+    const offered = new Set(answers.keys());
+    // Each takes its place now, so that the order does not depend on the answers.
+    for (const name of names) answers.set(name, answers.get(name) ?? []);
+    await this.session.forEach(names, async (name) => {
+      const failure = await this.read(name, async (options) => {
+        answers.set(name, await this.kube.kinds(name, options));
+      });
+      // An app may name a group version that the server has never offered.
+      if (failure?.fault === 'missing' && !offered.has(name)) answers.delete(name);
+      else if (failure) answers.set(name, failure);
+    });
+  }
+}
+
+/** The group versions to ask about again: those in which apps name an unknown kind, and perhaps the broken ones. */
+function doubtful(answers: Map<string, Kind[] | RetrackError>, named: Resource[], withBroken: boolean): string[] {
+  const names = new Set([...answers.keys()].filter((name) => withBroken && answers.get(name) instanceof Error));
+  for (const { group = '', version, kind } of named) {
+    if (!version) continue;
+    const name = apiVersionOf({ group, version });
+    const answer = answers.get(name) ?? [];
+    if (!(answer instanceof Error) && !answer.some((served) => served.kind === kind)) names.add(name);
+  }
+  return [...names];
+}
+
+export function discover(session: Session, kube: Kube, cluster: string): Promise<Discovered> {
+  return ServedApis.of(session, kube).discover(cluster);
+}
 
 /**
  * Reads one API, and returns the error if that API alone is down or forbidden. If the whole server is away, this waits
  * for it as any call does, and then tries again.
  */
-export async function unlessBroken(kube: Kube, read: () => Promise<void>): Promise<RetrackError | undefined> {
+export async function unlessBroken(
+  kube: Kube,
+  read: () => Promise<void>,
+  tries = 2,
+): Promise<RetrackError | undefined> {
   for (let attempt = 1; ; attempt++) {
     try {
       await read();
       return undefined;
     } catch (error) {
       if (!hasFault(error, 'transient', 'forbidden', 'missing', 'refused', 'expired')) throw error;
-      if (error.fault !== 'transient' || attempt === 2) return error;
+      if (error.fault !== 'transient' || attempt === tries) return error;
       await kube.time();
     }
   }

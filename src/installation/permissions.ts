@@ -46,31 +46,33 @@ export async function missingToStamp(
   const { session, controlPlane, operator } = installation;
   const forOperator = operator ? ['get', 'patch'].map((verb) => ({ verb, ...operator.target })) : [];
   const missing = await denied(session, controlPlane.context, forOperator);
-  for (const { name, context } of usedClusters(controlPlane, apps)) {
-    if (context === undefined) continue;
+  await session.forEach(usedClusters(controlPlane, apps), async ({ name, context }) => {
     const used = new Map<string, Set<string | undefined>>();
     for (const { group = '', kind, namespace: where } of apps.flatMap((app) =>
       app.cluster === name ? app.resources : [],
     )) {
       used.set(`${group}/${kind}`, (used.get(`${group}/${kind}`) ?? new Set<string | undefined>()).add(where));
     }
+    if (context === undefined || used.size === 0) return;
     const { kinds } = await discover(session, session.ports.kube(context), name);
     const kube = session.ports.dryRun(context);
     await session.forEach(kinds, async (kind) => {
-      const namespaces = used.get(`${kind.group}/${kind.kind}`);
-      if (!namespaces || isCrd(kind)) return;
-      for (const verb of ['list', 'get', 'patch']) {
-        if (await kube.can({ verb, kind })) continue;
-        const closed: string[] = [];
-        for (const where of namespaces) {
-          if (!where || !(await kube.can({ verb, kind, namespace: where }))) closed.push(where ?? '');
-        }
-        if (closed.length === 0) continue;
-        if (verb === 'list' && gapsAccepted) return;
-        missing.push(describe({ verb, kind, namespace: listSome(closed.filter(Boolean)) }, context));
-      }
+      const namespaces = [...(used.get(`${kind.group}/${kind.kind}`) ?? [])];
+      if (namespaces.length === 0 || isCrd(kind)) return;
+      const closedTo = async (verb: string): Promise<string[]> => {
+        if (await kube.can({ verb, kind })) return [];
+        const open = await Promise.all(
+          namespaces.map(async (namespace) => namespace && kube.can({ verb, kind, namespace })),
+        );
+        const closed = namespaces.filter((_, index) => !open[index]).map((namespace) => namespace ?? '');
+        return closed.length > 0
+          ? [describe({ verb, kind, namespace: listSome(closed.filter(Boolean)) }, context)]
+          : [];
+      };
+      const [list, get, patch] = await Promise.all([closedTo('list'), closedTo('get'), closedTo('patch')]);
+      if (list.length === 0 || !gapsAccepted) missing.push(...list, ...get, ...patch);
     });
-  }
+  });
   return missing.sort();
 }
 
@@ -80,9 +82,9 @@ export async function missingInArgo(installation: Installation, apps: App[], act
   const missing: string[] = [];
   await session.forEach(argo.core ? [] : actions, async (action) => {
     if (await argo.can(action, '*/*')) return;
-    for (const project of new Set(apps.map((app) => app.project))) {
+    await session.forEach([...new Set(apps.map((app) => app.project))], async (project) => {
       if (!(await argo.can(action, `${project}/*`))) missing.push(`${action} applications ${project}/* in Argo CD`);
-    }
+    });
   });
   return missing.sort();
 }

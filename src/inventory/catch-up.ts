@@ -1,14 +1,19 @@
-import { APPLICATION, apiVersionOf, type Kind, type Kube } from '../cluster/ports.ts';
+import pLimit from 'p-limit';
+import type { PagingOptions } from '../cluster/paging.ts';
+import { APPLICATION, type Kind } from '../cluster/ports.ts';
 import type { AppList } from '../installation/apps.ts';
 import type { Cluster } from '../installation/control-plane.ts';
-import { BROKEN_API_BUDGET_MS, type Gap, lookUp, unlessBroken } from '../installation/discovery.ts';
+import { BROKEN_API_BUDGET_MS, type Gap, ServedApis, unlessBroken } from '../installation/discovery.ts';
 import type { Installation } from '../installation/installation.ts';
-import type { KubeObject } from '../kube/object.ts';
-import type { Resource, ResourceName } from '../tracking/application.ts';
+import { keyOf, type KubeObject } from '../kube/object.ts';
+import type { ResourceName } from '../tracking/application.ts';
 import type { Migration } from './inventory.ts';
-import type { Collector } from './items.ts';
-import { beginScan, readKind, type Scan, scanViaArgoCd } from './scan.ts';
+import type { Collector, LiveObject } from './items.ts';
+import { readKind, readKinds, type Unread } from './read-kinds.ts';
+import { beginScan, LONG_PAGES, type Part, partsOf, type Scan, scanViaArgoCd } from './scan.ts';
 
+/** Longer than in a whole scan: fewer kinds are read, and each round trip is spent inside the freeze. */
+const FIRST_PAGE = 100;
 /** Beyond this many objects that the label does not find, one list of their whole kind is quicker than a request each. */
 const MOST_GETS = 8;
 
@@ -22,36 +27,42 @@ export async function catchUp(migration: Migration, listed: AppList): Promise<vo
   const { installation, inventory } = migration;
   const { session } = installation;
   const { collector, list, ...found } = await beginScan(migration, listed);
-  const parts = new Map<Cluster, { gaps: Gap[]; kinds: number }>();
-  await session.forEach(found.clusters, async (cluster) => {
-    const apps = found.apps.filter((app) => app.cluster === cluster.name);
+  const parts = partsOf(found.clusters, list);
+  const options = {
+    metadataOnly: true,
+    withLabel: installation.settings.method === 'label' ? installation.settings.labelKey : undefined,
+    pages: { first: FIRST_PAGE, inTurn: pLimit(LONG_PAGES.inAll) },
+  };
+  // The clusters that were scanned last still have their connections.
+  await session.forEach(parts.toReversed(), async (part) => {
+    const { cluster, apps } = part;
     if (cluster.context !== undefined) {
-      const named = apps.flatMap((app) => [...app.resources, ...(list.applied.get(app.name) ?? [])]);
-      const kube = session.ports.kube(cluster.context);
-      parts.set(cluster, await catchUpCluster(installation, kube, cluster, named, inventory, collector));
+      const apis = ServedApis.of(session, session.ports.kube(cluster.context));
+      part.gaps = await catchUpCluster(apis, part, options, inventory, collector);
     } else if (cluster.connected) {
-      const gaps = await scanViaArgoCd(installation, apps, (kind, object) => collector.add(cluster, kind, object));
-      parts.set(cluster, { gaps, kinds: 0 });
+      part.gaps = await scanViaArgoCd(installation, apps, (kind, object) => collector.add(cluster, kind, object));
     }
   });
   let items = collector.items();
-  if (items.some(({ state, app }) => state === 'orphan' && !app)) {
+  const settled = new Set(appless(inventory.items));
+  if (appless(items).some((key) => !settled.has(key))) {
     await readApplications(installation, found.clusters, inventory.gaps, collector);
     items = collector.items();
   }
-  const gaps = found.clusters.flatMap((cluster) => parts.get(cluster)?.gaps ?? []);
-  Object.assign(inventory, { ...found, items, gaps } satisfies Partial<Scan>);
+  Object.assign(inventory, { ...found, items, gaps: parts.flatMap(({ gaps }) => gaps) } satisfies Partial<Scan>);
 }
 
+const appless = (items: LiveObject[]): string[] =>
+  items.filter(({ state, app }) => state === 'orphan' && !app).map(({ ref }) => keyOf(ref));
+
 async function catchUpCluster(
-  installation: Installation,
-  kube: Kube,
-  cluster: Cluster,
-  named: Resource[],
+  apis: ServedApis,
+  { cluster, named }: Part,
+  options: PagingOptions,
   earlier: Scan,
   collector: Collector,
-): Promise<{ gaps: Gap[]; kinds: number }> {
-  const { session, settings } = installation;
+): Promise<Gap[]> {
+  const { session } = apis;
   const items = earlier.items.filter(({ ref }) => ref.cluster === cluster.name);
   // What an app tracked and lists no more may have been deleted, with the app or without.
   const wanted = new Map<string, ResourceName[]>();
@@ -60,39 +71,21 @@ async function catchUpCluster(
   }
   for (const { ref, tracked } of items) if (!tracked) wanted.get(kindKey(ref))?.push(ref);
 
-  const discovered = await withNewKinds(installation, kube, cluster.name, named);
+  const discovered = await apis.discover(cluster.name, named);
   const kinds = discovered.kinds.filter((kind) => wanted.has(kindKey(kind)) && !isBroken(earlier.gaps, cluster, kind));
-  const withLabel = settings.method === 'label' ? settings.labelKey : undefined;
-  const failed = new Map<Kind, Gap>();
-  await session.forEach(kinds, async (kind) => {
-    const gap = await readExpected(kube, kind, withLabel, wanted.get(kindKey(kind)) ?? [], (object) => {
+  const gaps = await readKinds(apis, cluster, { ...discovered, kinds }, (kind) =>
+    readExpected(apis, kind, options, wanted.get(kindKey(kind)) ?? [], (object) => {
       session.progress.advance();
       collector.add(cluster, kind, object);
-    });
-    if (gap) failed.set(kind, { cluster: cluster.name, ...gap });
-  });
+    }),
+  );
 
   const read = new Set(kinds.map(kindKey));
   for (const item of items) if (!read.has(kindKey(item.ref))) collector.carry(cluster, item);
   const standing = earlier.gaps.filter(
     ({ cluster: where, group, kind }) => where === cluster.name && kind && !read.has(kindKey({ group, kind })),
   );
-  return {
-    gaps: [...discovered.gaps, ...standing, ...kinds.flatMap((kind) => failed.get(kind) ?? [])],
-    kinds: read.size,
-  };
-}
-
-/** The kinds that discovery found, and those that the apps name and that the server has gained since. */
-async function withNewKinds({ session }: Installation, kube: Kube, cluster: string, named: Resource[]) {
-  const { kinds } = await lookUp(session, kube, cluster, []);
-  const served = new Set(
-    kinds.flatMap((kind) => (kind.versions ?? [kind.version]).map((version) => `${kindKey(kind)}/${version}`)),
-  );
-  const unseen = named.flatMap(({ group = '', kind, version }) =>
-    version && !served.has(`${group}/${kind}/${version}`) ? apiVersionOf({ group, version }) : [],
-  );
-  return lookUp(session, kube, cluster, [...new Set(unseen)]);
+  return [...gaps, ...standing];
 }
 
 function isBroken(gaps: Gap[], { name }: Cluster, { group, kind }: Kind): boolean {
@@ -101,20 +94,21 @@ function isBroken(gaps: Gap[], { name }: Cluster, { group, kind }: Kind): boolea
 
 /** Lists the objects that have the label, and then reads each expected object that was not among them. */
 async function readExpected(
-  kube: Kube,
+  apis: ServedApis,
   kind: Kind,
-  withLabel: string | undefined,
+  { withLabel, ...options }: PagingOptions,
   expected: ResourceName[],
   visit: (object: KubeObject) => void,
-): Promise<Omit<Gap, 'cluster'> | undefined> {
+): Promise<Unread> {
+  const { kube } = apis;
   const place = (namespace = ''): string => (kind.namespaced ? namespace : '');
   const unseen = new Map(expected.map((one) => [`${place(one.namespace)}/${one.name}`, one]));
   const see = (object: KubeObject): void => {
     unseen.delete(`${place(object.metadata.namespace)}/${object.metadata.name}`);
     visit(object);
   };
-  const gap = await readKind(kube, kind, { metadataOnly: true, withLabel }, expected, see);
-  if (withLabel === undefined || unseen.size === 0 || (gap && !gap.partial)) return gap;
+  const gap = await readKind(apis, kind, { ...options, withLabel }, expected, see);
+  if (withLabel === undefined || unseen.size === 0 || gap === 'gone' || (gap && !gap.partial)) return gap;
 
   if (unseen.size <= MOST_GETS) {
     const get = ({ namespace, name }: ResourceName) =>
@@ -129,7 +123,7 @@ async function readExpected(
     );
     if (!failures.some(Boolean)) return gap;
   }
-  return readKind(kube, kind, { metadataOnly: true }, expected, visit);
+  return readKind(apis, kind, options, expected, visit);
 }
 
 /** An object whose app is not ours is no orphan if some cluster has an Application of that name. */
@@ -141,7 +135,8 @@ async function readApplications(
 ): Promise<void> {
   await session.forEach(clusters, async (cluster) => {
     if (cluster.context === undefined || isBroken(gaps, cluster, APPLICATION)) return;
-    await readKind(session.ports.kube(cluster.context), APPLICATION, { metadataOnly: true }, [], (object) =>
+    const apis = ServedApis.of(session, session.ports.kube(cluster.context));
+    await readKind(apis, APPLICATION, { metadataOnly: true }, [], (object) =>
       collector.noteApplication(cluster, object),
     );
   });

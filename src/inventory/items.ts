@@ -64,7 +64,7 @@ export class Collector {
     // OpenShift serves some objects under two API groups. Argo CD takes them for one, and so must the stamp.
     const key = item.uid ?? keyOf(item.ref);
     const twin = here.get(key);
-    if (!twin || standing(twin) < standing(item)) here.set(key, item);
+    if (!twin || outranks(item, twin)) here.set(key, item);
   }
 
   items(): LiveObject[] {
@@ -87,6 +87,12 @@ export class Collector {
     const where = names.map((name) => this.#applications.get(name ?? '')).find(Boolean);
     return where ? Object.assign(item, inDoubt(elsewhere(where))) : item;
   }
+}
+
+/** Between equals the name decides, so that the order in which they were read does not. */
+function outranks(item: ClassifiedObject, twin: ClassifiedObject): boolean {
+  const lead = standing(item) - standing(twin);
+  return lead === 0 ? keyOf(item.ref) <= keyOf(twin.ref) : lead > 0;
 }
 
 function standing({ resource, ref }: ClassifiedObject): number {

@@ -4,6 +4,7 @@ import { clusterNamed } from '../installation/clusters.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
 import { keyOf, type KubeObject, refOf } from '../kube/object.ts';
+import type { App } from '../tracking/app.ts';
 import { slimReading } from '../tracking/marks.ts';
 import { type MarkEdit, markPatch } from '../tracking/patches.ts';
 import type { LiveObject } from './items.ts';
@@ -27,15 +28,17 @@ export async function readObjects(
   items: LiveObject[],
 ): Promise<Map<LiveObject, KubeObject | undefined>> {
   const { session, controlPlane } = installation;
-  const objects = new Map<LiveObject, KubeObject | undefined>();
-  for (const item of items) {
+  const objects = new Map<LiveObject, KubeObject | undefined>(items.map((item) => [item, undefined]));
+  const listed = new Set<App | undefined>();
+  await session.forEach(items, async (item) => {
     const context = contextOf(controlPlane, item);
-    if (context !== undefined) objects.set(item, await session.ports.kube(context).get(targetOf(item)));
-    else {
-      if (objects.size === 0 && item.app) noteWriteViaArgoCd(installation, item.app);
-      objects.set(item, await readViaArgoCd(installation, item, objects.size === 0 ? 'fresh' : 'remembered'));
-    }
-  }
+    if (context !== undefined) return objects.set(item, await session.ports.kube(context).get(targetOf(item)));
+    // One listing through Argo CD serves all the objects of an app.
+    const isFirst = !listed.has(item.app);
+    listed.add(item.app);
+    if (isFirst && item.app) noteWriteViaArgoCd(installation, item.app);
+    return objects.set(item, await readViaArgoCd(installation, item, isFirst ? 'fresh' : 'remembered'));
+  });
   return objects;
 }
 

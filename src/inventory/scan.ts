@@ -1,23 +1,24 @@
-import { listAll, visitAll } from '../cluster/paging.ts';
-import { CONFIG_MAP, type Kind, type Kube, type ListOptions } from '../cluster/ports.ts';
+import pLimit from 'p-limit';
+import { listAll } from '../cluster/paging.ts';
+import { CONFIG_MAP, type Kind } from '../cluster/ports.ts';
 import { hasFault } from '../common/errors.ts';
 import { type AppList, listApps } from '../installation/apps.ts';
 import { usedClusters } from '../installation/clusters.ts';
 import { listComparedApps } from '../installation/comparison.ts';
 import { type Cluster, type ControlPlane, SETTINGS_NAME } from '../installation/control-plane.ts';
-import { BROKEN_API_BUDGET_MS, discover, type Gap, unlessBroken } from '../installation/discovery.ts';
+import { type Gap, ServedApis } from '../installation/discovery.ts';
 import { type Installation, refreshSettings } from '../installation/installation.ts';
-import { groupOf, isCrd, isKind, isSecret, type KubeObject } from '../kube/object.ts';
+import { groupOf, isCrd, isSecret, type KubeObject } from '../kube/object.ts';
 import type { SelectorIndex } from '../selectors/selector-index.ts';
-import type { Session } from '../session/session.ts';
 import type { RunRecord } from '../state/record.ts';
-import { type App, resourceRef } from '../tracking/app.ts';
-import type { ResourceName } from '../tracking/application.ts';
+import type { App } from '../tracking/app.ts';
+import type { Resource } from '../tracking/application.ts';
 import { Classifier } from '../tracking/classify.ts';
 import type { OtherInstallation } from '../tracking/ownership.ts';
 import { dataOf, INSTALLATION_ID_KEY, labelKeyIn } from '../tracking/settings.ts';
 import { Collector, type LiveObject } from './items.ts';
 import { OwnerIndex } from './owners.ts';
+import { readKind, readKinds } from './read-kinds.ts';
 import { objectsViaArgoCd } from './via-argocd.ts';
 
 /** What one pass over the installation has seen. */
@@ -41,8 +42,9 @@ export interface ScanOptions {
   list?: AppList;
 }
 
-/** Large pages in flight are what the memory goes to, so fewer kinds are listed at a time than objects are patched. */
-const LISTS_AT_ONCE = 3;
+/** Long pages in flight are what the memory goes to, so few are read at a time, on one cluster and on all together. */
+export const LONG_PAGES = { perCluster: 3, inAll: 12 };
+const FIRST_PAGE = { whole: 10, metadata: 25 };
 
 /** Reads every app and every object of every listable kind, and classifies those that carry a mark. */
 export async function scan(
@@ -51,24 +53,59 @@ export async function scan(
 ): Promise<Scan> {
   const { installation } = migration;
   const { session } = installation;
-  const { collector, list: _, ...found } = await beginScan(migration, list);
+  const { collector, list: listed, ...found } = await beginScan(migration, list);
   const owners = new OwnerIndex();
-  const gaps: Gap[] = [];
-  for (const cluster of found.clusters) {
-    const here = found.apps.filter((app) => app.cluster === cluster.name);
+  const inAll = pLimit(LONG_PAGES.inAll);
+  const parts = partsOf(found.clusters, listed);
+  // Only so many clusters keep their connection. Those with apps go last, because later steps need theirs.
+  const inOrder = parts.toSorted((one, other) => Math.sign(one.apps.length) - Math.sign(other.apps.length));
+  await session.forEach(inOrder, async (part) => {
+    const { cluster, apps, named } = part;
     const visit: Visit = (kind, object) => {
       session.progress.advance();
       selectorIndex?.add(cluster.name, object);
       collector.add(cluster, kind, object);
       owners.add(cluster.name, kind, object);
     };
-    if (cluster.context !== undefined) {
-      gaps.push(
-        ...(await scanCluster(session, session.ports.kube(cluster.context), cluster.name, here, !selectorIndex, visit)),
-      );
-    } else if (cluster.connected) gaps.push(...(await scanViaArgoCd(installation, here, visit)));
+    if (cluster.context === undefined) {
+      if (cluster.connected) part.gaps = await scanViaArgoCd(installation, apps, visit);
+      return;
+    }
+    const apis = ServedApis.of(session, session.ports.kube(cluster.context));
+    const discovered = await apis.discover(cluster.name, named, 'ask');
+    const here = pLimit(LONG_PAGES.perCluster);
+    const inTurn = (read: () => Promise<void>): Promise<void> => here(() => inAll(read));
+    part.gaps = await readKinds(apis, cluster, discovered, (kind) => {
+      const metadataOnly = !selectorIndex || isSecret(kind) || isCrd(kind);
+      const pages = { first: metadataOnly ? FIRST_PAGE.metadata : FIRST_PAGE.whole, inTurn };
+      return readKind(apis, kind, { metadataOnly, pages }, named, (object) => visit(kind, object));
+    });
+  });
+  return { ...found, items: collector.items(), gaps: parts.flatMap(({ gaps }) => gaps), owners };
+}
+
+/** Has the next scan ask every server again what it serves, so that it sees a CRD that no app names. */
+export function forgetDiscovery({ session, controlPlane }: Installation): void {
+  for (const { context } of controlPlane.clusters) {
+    if (context !== undefined) ServedApis.of(session, session.ports.kube(context)).forget();
   }
-  return { ...found, items: collector.items(), gaps, owners };
+}
+
+/** One cluster's share of a scan. */
+export interface Part {
+  cluster: Cluster;
+  apps: App[];
+  /** What those apps list, or applied in their last operation. */
+  named: Resource[];
+  gaps: Gap[];
+}
+
+export function partsOf(clusters: Cluster[], { apps: all, applied }: AppList): Part[] {
+  return clusters.map((cluster) => {
+    const apps = all.filter((app) => app.cluster === cluster.name);
+    const named = apps.flatMap((app) => app.resources.concat(applied.get(app.name) ?? []));
+    return { cluster, apps, named, gaps: [] };
+  });
 }
 
 /** Reads the settings and the apps, which is all that a scan needs before it reads objects. */
@@ -92,50 +129,7 @@ export async function beginScan(
   return { takenAt, apps, clusters, otherInstallations, classifier, collector, list };
 }
 
-export type Visit = (kind: Kind, object: KubeObject) => void;
-
-async function scanCluster(
-  session: Session,
-  kube: Kube,
-  cluster: string,
-  apps: App[],
-  metadataOnly: boolean,
-  visit: Visit,
-): Promise<Gap[]> {
-  const { kinds, gaps } = await discover(session, kube, cluster);
-  const listed = apps.flatMap((app) => app.resources);
-  const scanKind = async (kind: Kind): Promise<void> => {
-    const options = { metadataOnly: metadataOnly || isSecret(kind) || isCrd(kind) };
-    const gap = await readKind(kube, kind, options, listed, (object) => visit(kind, object));
-    if (gap) gaps.push({ cluster, ...gap });
-  };
-  await session.forEach(kinds, scanKind, undefined, LISTS_AT_ONCE);
-  return gaps;
-}
-
-/** Lists one kind. Where that is forbidden, it tries the namespaces in which the `listed` objects of that kind are. */
-export async function readKind(
-  kube: Kube,
-  kind: Kind,
-  options: Pick<ListOptions, 'metadataOnly' | 'withLabel'>,
-  listed: ResourceName[],
-  visit: (object: KubeObject) => void,
-): Promise<Omit<Gap, 'cluster'> | undefined> {
-  const read = (namespace?: string) =>
-    unlessBroken(kube, () =>
-      visitAll(kube, kind, { ...options, namespace, retryBudgetMs: BROKEN_API_BUDGET_MS }, visit),
-    );
-  const failure = await read();
-  // A kind that has gone since discovery has no objects.
-  if (!failure || failure.fault === 'missing') return undefined;
-  let partial = failure.fault === 'forbidden' && kind.namespaced;
-  if (partial) {
-    const used = listed.filter((resource) => isKind(resourceRef('', resource), kind.group, kind.kind));
-    const failures = await Promise.all([...new Set(used.map(({ namespace }) => namespace))].map(read));
-    partial = !failures.some(Boolean);
-  }
-  return { group: kind.group, kind: kind.kind, reason: failure.message, partial };
-}
+type Visit = (kind: Kind, object: KubeObject) => void;
 
 export async function scanViaArgoCd(installation: Installation, apps: App[], visit: Visit): Promise<Gap[]> {
   const { session } = installation;
@@ -155,7 +149,7 @@ export async function scanViaArgoCd(installation: Installation, apps: App[], vis
       gaps.push({ cluster: app.cluster, group: '', app: app.name, reason: error.message });
     }
   });
-  return gaps;
+  return gaps.sort((one, other) => ((one.app ?? '') < (other.app ?? '') ? -1 : 1));
 }
 
 /** With no discovery to ask, the plural is unknown. It is only ever shown, and kubectl takes the singular too. */

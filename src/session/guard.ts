@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import {
   commandLine,
+  contextFlag,
   describePatch,
   kubectlLine,
   patchResourceArguments,
@@ -19,8 +20,10 @@ import {
 import { hasFault, RetrackError } from '../common/errors.ts';
 import { dig } from '../common/values.ts';
 import { isKind } from '../kube/object.ts';
+import type { JournalEntry } from '../state/store.ts';
 import { TOOL } from '../tracking/id.ts';
-import type { Change } from './replaced.ts';
+import { withoutNote } from '../tracking/previous-state.ts';
+import { type Change, PendingWrite } from './replaced.ts';
 import { sortOf, type Write, type WritePermit } from './writes.ts';
 
 /** What a run imposes on every external call. */
@@ -36,6 +39,7 @@ export interface Rules {
   readonly allowed: readonly Write[];
   /** Journals a write that is about to be made. It throws to refuse the write. */
   beforeWrite(command: string, change?: Change): void;
+  journal(entry: Omit<JournalEntry, 'at' | 'step'>): void;
   onRetry(error: RetrackError): void;
 }
 
@@ -77,7 +81,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
   let answered = false;
   let quietUntil = 0;
   const inTurn = pLimit(rules.concurrency);
-  return async (call, { retryBudgetMs = Infinity, enter, isOpen } = {}) => {
+  return async (call, { retryBudgetMs = Infinity, callLimitMs, enter, isOpen } = {}) => {
     let started: number | undefined;
     for (let tries = 1; ; tries++) {
       await enter?.();
@@ -87,7 +91,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
           rules.signal.throwIfAborted();
           if (isOpen?.() === false) throw new Fenced();
           started ??= clock.now();
-          return call(rules.signal);
+          return call(callLimitMs ? AbortSignal.any([rules.signal, AbortSignal.timeout(callLimitMs)]) : rules.signal);
         });
         answered = true;
         return result;
@@ -96,9 +100,9 @@ function caller({ clock }: Ports, rules: Rules): Caller {
         if (error instanceof Fenced) continue;
         if (!hasFault(error, 'transient')) throw error;
         // A server that has never answered is more likely a wrong address than a passing fault.
-        const patience =
-          error.retryAfterMs === undefined ? Math.min(retryBudgetMs, answered ? Infinity : FIRST_CONTACT_MS) : Infinity;
-        const deadline = (started ?? 0) + Math.min(rules.timeoutMs, tries === 1 ? Infinity : patience);
+        const usual = answered || tries === 1 ? Infinity : FIRST_CONTACT_MS;
+        const patience = error.retryAfterMs === undefined ? Math.min(retryBudgetMs, usual) : Infinity;
+        const deadline = (started ?? 0) + Math.min(rules.timeoutMs, patience);
         const pause = Math.min(100 * 2 ** tries, LONGEST_PAUSE_MS);
         const wait = error.retryAfterMs ?? pause * (0.5 + Math.random() / 2);
         if (clock.now() + wait > deadline) throw error;
@@ -135,18 +139,19 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     change?: Change,
   ): Promise<T> => {
     rules.signal.throwIfAborted();
+    const pending = new PendingWrite(rules, command, change);
+    const make = (fence?: Fence): Promise<T> =>
+      call(() => pending.attempt(send), fence).catch((error: unknown) => pending.fail(error));
     if (isOurLease(target)) {
-      rules.beforeWrite(command);
-      return call(send);
+      pending.note();
+      return make();
     }
     const lease = permitFor(rules, sort, command);
-    let journalled = false;
     const enter = async (): Promise<void> => {
       await (affectsFleet(target) ? lease.verify() : lease.require());
-      if (!journalled) rules.beforeWrite(command, change);
-      journalled = true;
+      pending.note();
     };
-    return call(send, { enter, isOpen: () => lease.isOurs() });
+    return make({ enter, isOpen: () => lease.isOurs() });
   };
   const patch: Kube['patch'] = async (target, body, options) => {
     if (options?.dryRun) return call((signal) => kube.patch(target, body, { ...options, signal }), options);
@@ -164,6 +169,7 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     time: (options) => call((signal) => kube.time({ signal }), options),
     groupVersions: (options) => call((signal) => kube.groupVersions({ signal }), options),
     kinds: (groupVersion, options) => call((signal) => kube.kinds(groupVersion, { signal }), options),
+    allKinds: kube.allKinds && ((options) => call(async (signal) => kube.allKinds?.({ signal }), options)),
     can: (access, options) => call((signal) => kube.can(access, { signal }), options),
     list: (kind, options) => call((signal) => kube.list(kind, { ...options, signal }), options),
     get: (target, options) => call((signal) => kube.get(target, { ...options, signal }), options),
@@ -172,7 +178,7 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
       write(
         target,
         'marks',
-        `${commandLine(['echo', shown(object)])} | ${commandLine(['kubectl', '--context', context, 'create', '-f', '-'])}`,
+        `${commandLine(['echo', shown(object)])} | ${commandLine(['kubectl', ...contextFlag(context), 'create', '-f', '-'])}`,
         () => kube.create(target, object),
       ),
     remove: async (target, version) =>
@@ -186,10 +192,13 @@ function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
     rules.signal.throwIfAborted();
     const command = commandLine(['argocd', ...words]);
     await permitFor(rules, sort, command).require();
-    rules.beforeWrite(command, change);
-    await send().catch((error: unknown) => {
-      throw hasFault(error, 'transient') ? new RetrackError(error.message, error.remedy, 'conflict') : error;
-    });
+    const pending = new PendingWrite(rules, command, change);
+    pending.note();
+    await pending
+      .attempt(send)
+      .catch((error: unknown) =>
+        pending.fail(hasFault(error, 'transient') ? new RetrackError(error.message, error.remedy, 'conflict') : error),
+      );
   };
   return {
     core: argo.core,
@@ -199,7 +208,10 @@ function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
     can: (action, scope, options) => call((signal) => argo.can(action, scope, { signal }), options),
     manifests: (app, source, options) => call((signal) => argo.manifests(app, source, { signal }), options),
     reaches: (app, resource, options) => call((signal) => argo.reaches(app, resource, { signal }), options),
-    sync: (app, request) => write('operation', syncArguments(app, request), () => argo.sync(app, request)),
+    sync(app, request) {
+      const info = { ...request.info, value: withoutNote(request.info.value) };
+      return write('operation', syncArguments(app, { ...request, info }), () => argo.sync(app, request));
+    },
     patchResource: (app, resource, patch, before) =>
       write(
         'marks',

@@ -2,11 +2,13 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { livePorts } from '../../src/cluster/live.ts';
 import { CONFIG_MAP } from '../../src/cluster/ports.ts';
+import { Session } from '../../src/session/session.ts';
 import { which } from '../lab/available.ts';
 import { listen, LOOPBACK } from '../lab/processes.ts';
+import { DEFAULTS, quietUi } from '../memory/harness.ts';
 
 const target = { kind: CONFIG_MAP, namespace: 'shop', name: 'web' };
 if (!which('kubectl')) process.stderr.write('Skipping "the real kubectl proxy before a mock server": needs kubectl\n');
@@ -28,7 +30,7 @@ describe.skipIf(!which('kubectl'))('the real kubectl proxy before a mock server'
       kubeconfig,
       JSON.stringify({
         clusters: [{ name: 'mock', cluster }],
-        contexts: [{ name: 'mock', context: { cluster: 'mock' } }],
+        contexts: ['mock', 'second', 'third'].map((name) => ({ name, context: { cluster: 'mock' } })),
       }),
     );
     ports = livePorts({ kubeconfig, core: false, timeoutMs: 1000, access: 'write' });
@@ -85,6 +87,60 @@ describe.skipIf(!which('kubectl'))('the real kubectl proxy before a mock server'
     await expect(kube.list(CONFIG_MAP)).rejects.toMatchObject({ fault: 'transient' });
     answer(200, { items: [] });
     await expect.poll(() => kube.list(CONFIG_MAP), { timeout: 30_000 }).toEqual({ items: [], cursor: undefined });
+  });
+
+  it('takes from aggregated discovery only the group versions that it describes in full', async () => {
+    const resource = {
+      resource: 'things',
+      responseKind: { kind: 'Thing' },
+      scope: 'Cluster',
+      verbs: ['list', 'watch'],
+    };
+    const versions = [
+      { version: 'v1', resources: [resource, { ...resource, resource: 'reviews', verbs: ['create'] }] },
+      { version: 'stale', freshness: 'Stale', resources: [resource] },
+      { version: 'nameless', resources: [{ ...resource, responseKind: null }] },
+      { version: 'empty' },
+    ];
+    respond = (response, { url }) => {
+      const items = [url.endsWith('/api') ? { versions: versions.slice(0, 1) } : { metadata: { name: 'x' }, versions }];
+      response.end(JSON.stringify({ kind: 'APIGroupDiscoveryList', items }));
+    };
+    const thing = { version: 'v1', kind: 'Thing', resource: 'things', namespaced: false };
+    expect([...(await kube.allKinds())]).toEqual([
+      ['v1', [{ ...thing, group: '' }]],
+      ['x/v1', [{ ...thing, group: 'x' }]],
+      ...['x/stale', 'x/nameless', 'x/empty'].map((name) => [name, undefined]),
+    ]);
+  });
+
+  it.each([
+    ['an old server', 200, { kind: 'APIGroupList', groups: [] }],
+    ['a gateway', 406, { message: 'not acceptable' }],
+  ])('leaves discovery to the older way for %s', async (_title, status, body) => {
+    answer(status, body);
+    expect(await kube.allKinds()).toBeUndefined();
+  });
+
+  it('breaks off a call at its limit, and does not repeat one that has used up its budget', async () => {
+    const session = new Session({ ...DEFAULTS }, { ports, ui: quietUi(), signal: new AbortController().signal });
+    answer(200, { items: [] });
+    await kube.list(CONFIG_MAP);
+    respond = () => {};
+    const onRetry = vi.spyOn(session, 'onRetry');
+    const call = session.ports.kube('mock').list(CONFIG_MAP, { callLimitMs: 200, retryBudgetMs: 200 });
+    await expect(call).rejects.toMatchObject({ fault: 'transient', message: expect.stringContaining('aborted') });
+    expect(onRetry).not.toHaveBeenCalled();
+  });
+
+  it('starts a proxy again after it has made room for another', async () => {
+    const few = livePorts({ kubeconfig, core: false, timeoutMs: 60_000, access: 'read', mostProxies: 1 });
+    answer(200, { items: [] });
+    const before = seen.length;
+    await Promise.all(['mock', 'second', 'third'].map((context) => few.kube(context).list(CONFIG_MAP)));
+    await few.kube('second').list(CONFIG_MAP);
+    await few.close();
+    expect(seen).toHaveLength(before + 4);
   });
 
   it('lets no write of a reading command reach the server', async () => {
