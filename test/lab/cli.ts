@@ -41,12 +41,14 @@ function parse(stdout) {
  * Starts the built CLI with `-o json`.
  *
  * - `env` adds or replaces variables.
+ * - `wrapper` is a command that is given the CLI's command line and becomes it.
  * - `beforeArgocd(args, run)` is awaited before each call that the CLI makes to `argocd`.
  */
-export async function startCli(lab, args, { env = {}, beforeArgocd = undefined } = {}) {
+export async function startCli(lab, args, { env = {}, beforeArgocd = undefined, wrapper = [] } = {}) {
   const errors = [];
   const shim = beforeArgocd && (await interceptArgocd(lab, (call) => beforeArgocd(call, run), errors));
-  const child = spawn(process.execPath, [EXECUTABLE, ...args, '-o', 'json'], {
+  const [program, ...words] = [...wrapper, process.execPath, EXECUTABLE, ...args, '-o', 'json'];
+  const child = spawn(program, words, {
     env: { ...lab.env, ...shim?.env, ...env },
     cwd: lab.dir,
     detached: true,
@@ -65,6 +67,7 @@ export async function startCli(lab, args, { env = {}, beforeArgocd = undefined }
 
   const run = {
     result,
+    pid: child.pid,
     /** The step that started last. */
     step: () => [...stderr.matchAll(/\[([a-z-]+)\] started/g)].at(-1)?.[1],
     /** Signals the CLI alone. */
