@@ -18,15 +18,16 @@ import {
   requireAll,
 } from '../src/installation/permissions.ts';
 import { frozenProjects, listProjects } from '../src/installation/projects.ts';
+import { chooseApps } from '../src/installation/stage.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import type { Session } from '../src/session/session.ts';
-import type { Checkpoint, Choices } from '../src/state/checkpoint.ts';
+import type { ApprovedPlan, Checkpoint, Choices } from '../src/state/checkpoint.ts';
 import { choicesOf, continues, loadCheckpoint, resumed, started } from '../src/state/reconcile.ts';
 import { RunRecord } from '../src/state/record.ts';
 import { isPastThaw, isUnfinished } from '../src/state/stages.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Resource } from '../src/tracking/application.ts';
-import { atLeast, type Goal } from '../src/tracking/settings.ts';
+import { atLeast, type Goal, needsFlip } from '../src/tracking/settings.ts';
 import { hasPermanentFreeze, type Project } from '../src/tracking/windows.ts';
 import { NOTHING_WRITTEN, type Step } from './step.ts';
 
@@ -79,7 +80,11 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     const situation = { options, identity, settings, frozen: freeze === 'permanent', now: session.ports.clock.now() };
     const checkpoint = previous ? resumed(situation, previous) : started(situation, saved);
     requireInstallationIds(installation, checkpoint.goal);
-    resolveChoices(controlPlane, checkpoint.choices, apps, previous);
+    // A plan has its apps' full names, and stays good when one of them is deleted.
+    if (checkpoint.plan) Object.assign(checkpoint.choices, appsNamedIn(checkpoint.plan));
+    else resolveChoices(controlPlane, checkpoint.choices, apps, previous);
+    checkpoint.chosen = await chooseApps(controlPlane, checkpoint, apps);
+    if (needsFlip(settings, checkpoint.goal)) requireCanaryInStage(checkpoint, apps);
     const gapsAccepted = isAccepted(checkpoint.choices.accepted, { code: 'unreadable-objects' });
     const missing = await Promise.all([
       writes ? missingToStamp(installation, apps, gapsAccepted) : [],
@@ -95,7 +100,7 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
       pastBlockers: Boolean(options.pastBlockers),
     });
     if (store) session.journalTo(store, checkpoint.runId);
-    record.report('installation', installationFindings({ installation, record }, apps, projects));
+    record.report('installation', await installationFindings({ installation, record }, apps, projects));
     record.report('freeze', freezeFindings(projects));
     const reverted = previous !== undefined && isPastThaw(previous) && !isPastThaw(checkpoint);
     const message = `argocd-cm says ${settings.method} again, so the run starts over.`;
@@ -191,6 +196,18 @@ function resolveChoices(
   if (canary !== undefined && choices.excluded.includes(choices.canary ?? '')) {
     throw new RetrackError(`${canary} is both the canary and excluded.`, 'Leave out one of --canary and --exclude.');
   }
+}
+
+function appsNamedIn({ options: { canary, excluded } }: ApprovedPlan): Partial<Choices> {
+  return { canary, excluded };
+}
+
+function requireCanaryInStage({ choices: { canary }, chosen }: Checkpoint, apps: App[]): void {
+  if (canary === undefined || !chosen || chosen.includes(canary) || !apps.some(({ name }) => name === canary)) return;
+  throw new RetrackError(
+    `The canary ${canary} is not in this stage, so another app would be synced first.`,
+    'Begin with the stage that has it, or name another canary.',
+  );
 }
 
 /** What Argo CD's own RBAC must allow. A command that only reads has no goal. */

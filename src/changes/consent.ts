@@ -17,9 +17,15 @@ export async function askAndTakeLease(
   const { session, controlPlane, versionText } = installation;
   const { namespace, context, identity } = controlPlane;
   const where = `Argo CD ${versionText} in namespace ${namespace} of context ${context} (${identity.server})`;
+  const { plan } = record.checkpoint;
+  const dropped = !plan && !record.isRollback ? record.store?.load()?.plan : undefined;
+  const held = [
+    ...(plan ? [`It is held to the plan ${plan.id}, which was rehearsed at ${plan.madeAt}.`] : []),
+    ...(dropped ? [`The last run was held to the plan ${dropped.id}. This one is held to none.`] : []),
+  ];
   // This stands unless the answer is yes, so that Ctrl-C at the prompt saves no more than a no does.
   record.declined = true;
-  if (!(await confirm(session.ui, text, { briefing: [where, ...briefing], findings }))) return false;
+  if (!(await confirm(session.ui, text, { briefing: [where, ...held, ...briefing], findings }))) return false;
   record.declined = false;
   await takeLease(controlPlane);
   try {

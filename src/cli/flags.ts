@@ -2,7 +2,9 @@ import { resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { parseAccepted } from '../findings/accept.ts';
 import { RUNBOOK } from '../machine/order.ts';
+import { parseSelector } from '../selectors/parse.ts';
 import type { RunOptions } from '../state/options.ts';
+import { readPlan, underPlan } from '../state/plan.ts';
 import { parseDuration } from '../tracking/windows.ts';
 
 const DEFAULT_CONCURRENCY = 16;
@@ -60,6 +62,18 @@ const FLAGS = {
       'stamp and relabel this app, but never sync it; repeatable',
       repeatable((list) => list.split(',').map(text)),
     ),
+  stage: new Command()
+    .option(
+      '--project <name,...>',
+      'sync and relabel only the apps of this project, and leave the rest for later; repeatable',
+      repeatable((list) => list.split(',').map(text)),
+    )
+    .option(
+      '-l, --selector <selector>',
+      'sync and relabel only the apps whose Application has these labels, given as for kubectl',
+      selector,
+    ),
+  plan: new Command().option('--plan <file>', 'do what this saved `rehearse -o json` shows, or nothing', path),
   consent: new Command()
     .option('-y, --yes', 'do not ask; it accepts no blocker')
     .option('--accept <code[=app|object],...>', 'go past these blockers; repeatable', repeatable(parseAccepted)),
@@ -98,9 +112,22 @@ export type Flags = Intersection<ReturnType<(typeof FLAGS)[Group]['opts']>>;
 const GROUPS: Partial<Record<string, Group[]>> = {
   demo: ['consent'],
   audit: ['cluster', 'goal', 'consent'],
-  rehearse: ['cluster', 'goal', 'sync', 'freeze', 'settle', 'consent', 'until', 'snapshot'],
-  run: ['cluster', 'goal', 'sync', 'freeze', 'settle', 'consent', 'until', 'step', 'dryRun', 'snapshot'],
-  resume: ['cluster', 'sync', 'freeze', 'settle', 'consent', 'until', 'step'],
+  rehearse: ['cluster', 'goal', 'sync', 'stage', 'freeze', 'settle', 'consent', 'until', 'snapshot'],
+  run: [
+    'plan',
+    'cluster',
+    'goal',
+    'sync',
+    'stage',
+    'freeze',
+    'settle',
+    'consent',
+    'until',
+    'step',
+    'dryRun',
+    'snapshot',
+  ],
+  resume: ['cluster', 'sync', 'stage', 'freeze', 'settle', 'consent', 'until', 'step'],
   status: ['cluster'],
   verify: ['cluster', 'consent'],
   release: ['all', 'cluster', 'consent'],
@@ -121,7 +148,7 @@ export function flagsTakenBy(command: string): Set<string> {
 
 export function runOptions(intent: RunOptions['intent'], flags: Flags): RunOptions {
   const { context, namespace, to, installationId, grep, sync, canary } = flags;
-  return {
+  const given = {
     intent,
     context,
     namespace,
@@ -138,7 +165,10 @@ export function runOptions(intent: RunOptions['intent'], flags: Flags): RunOptio
     accepted: flags.accept,
     excluded: flags.exclude,
     clusterContexts: flags.clusterContext,
+    projects: flags.project,
+    selector: flags.selector,
   };
+  return flags.plan === undefined ? given : underPlan(given, readPlan(flags.plan));
 }
 
 function repeatable(parse: (value: string) => string[]): (value: string, earlier?: string[]) => string[] {
@@ -159,6 +189,14 @@ function pair(value: string, earlier?: Record<string, string>): Record<string, s
   const [, cluster, context] = /^([^=]+)=(.+)$/.exec(value) ?? [];
   if (!cluster || !context) throw new InvalidArgumentError('Give it as CLUSTER=CONTEXT.');
   return { ...earlier, [cluster]: context };
+}
+
+/** A second selector narrows the first. */
+function selector(value: string, earlier?: string): string {
+  if (!parseSelector(text(value))) {
+    throw new InvalidArgumentError("Give it as for kubectl, such as team=shop,tier!=test or 'team in (shop,web)'.");
+  }
+  return earlier === undefined ? text(value) : `${earlier},${text(value)}`;
 }
 
 function concurrency(value: string): number {

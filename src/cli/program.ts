@@ -34,13 +34,18 @@ const definitions = (): Definition[] => [
     usage: 'rehearse',
     about: 'run the whole runbook on a copy, and show every write and how it ends',
     action: rehearsal,
-    examples: ['rehearse', 'rehearse --snapshot prod.json --to annotation+label'],
+    examples: ['rehearse', 'rehearse -o json > plan.json', 'rehearse --snapshot prod.json --to annotation+label'],
   },
   {
     usage: 'run',
     about: 'migrate, or repair an installation that is already flipped',
     action: run,
-    examples: ['run', 'run --until thaw', 'run --yes --sync canary --accept selector-breaks=ServiceMonitor/shop/web'],
+    examples: [
+      'run',
+      'run --until thaw',
+      'run --plan plan.json --project shop --yes',
+      'run --yes --sync canary --accept selector-breaks=ServiceMonitor/shop/web',
+    ],
   },
   {
     usage: 'resume',
@@ -50,7 +55,7 @@ const definitions = (): Definition[] => [
   },
   {
     usage: 'status',
-    about: "show the checkpoint beside the cluster's method, freeze, holds and Lease",
+    about: "show the checkpoint beside the cluster's method, freeze, holds and Lease, and the apps that are left",
     action: status,
     examples: ['status'],
   },

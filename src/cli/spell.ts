@@ -33,11 +33,12 @@ export function aimFinding(found: Finding, given: Flags): Finding {
 }
 
 function aimText(text: string, given: Flags): string {
-  return text.replace(/`(argocd-retrack [^`]+)`/g, (_, line: string) => `\`${aimLine(line, given)}\``);
+  return text.replace(/`((?:argocd-retrack|argocd app) [^`]+)`/g, (_, line: string) => `\`${aimLine(line, given)}\``);
 }
 
 /** Adds the flags that a command line lacks. It edits text, because checkpoints store a finding's commands as text. */
 function aimLine(line: string, given: Flags): string {
+  if (line.startsWith('argocd app ')) return given.core ? line.replace(/(?= -- )|$/, ' --core') : line;
   const command = /^argocd-retrack ([a-z]+)/.exec(line)?.[1];
   if (command === undefined || !flagsTakenBy(command).has('context') || line.endsWith(' --help')) return line;
   const added = Object.entries(onlyFor(command, carried(given))).flatMap(([name, value]: [string, unknown]) => {

@@ -7,6 +7,7 @@ import { isCode } from './catalogue.ts';
 /** The blockers that are about argocd-cm itself, which is how `--accept` names their object. */
 const ABOUT_SETTINGS = ['settings-owned-by-helm', 'settings-owned-elsewhere'];
 const SETTINGS = 'argocd-cm';
+const NEVER_ACCEPTED = 'plan-differs';
 
 type Subject = Pick<Finding, 'code' | 'app' | 'object' | 'file'>;
 
@@ -17,6 +18,9 @@ export function parseAccepted(text: string): string[] {
     const code = rule.split('=')[0] ?? '';
     if (!isCode(code)) {
       throw new RetrackError(`There is no finding code "${code}".`, '`argocd-retrack explain` lists them.');
+    }
+    if (code === NEVER_ACCEPTED) {
+      throw new RetrackError(`${code} cannot be accepted.`, 'Rehearse again, and have the new plan approved.');
     }
     if (rule.endsWith('=')) {
       throw new RetrackError(
@@ -30,6 +34,7 @@ export function parseAccepted(text: string): string[] {
 }
 
 export function isAccepted(accepted: string[], { code, app, object, file }: Subject): boolean {
+  if (code === NEVER_ACCEPTED) return false;
   const scopes = [
     ...(app ? [app, app.split('/')[1]] : []),
     ...(file ? [file, resolve(file)] : []),

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { releaseSuggestions } from '../changes/hold-findings.ts';
 import type { Finding } from '../common/result.ts';
 import { acceptRule } from '../findings/accept.ts';
@@ -5,20 +6,35 @@ import { isCuredByLabel } from '../findings/catalogue.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { Execution } from '../machine/execute.ts';
 import type { SuggestedFlags, Suggestion } from '../session/suggestion.ts';
+import type { Checkpoint } from '../state/checkpoint.ts';
+import { stopReasonOf } from './change-control.ts';
 import { isOpenBlocker } from './summary.ts';
 
 /** The blockers that stay once their Fix is carried out, because the cluster does not show that it was. */
-const ACCEPTED_AFTER_FIX = ['settings-owned-by-helm', 'settings-owned-elsewhere', 'windows-owned-elsewhere'];
+const ACCEPTED_AFTER_FIX = [
+  'settings-owned-by-helm',
+  'settings-owned-elsewhere',
+  'windows-owned-elsewhere',
+  'operator-reacted',
+];
 /** Those whose Fix offers `--accept`, and where that breaks nothing by itself. It is suggested for no other. */
-const ACCEPTABLE = [...ACCEPTED_AFTER_FIX, 'selector-may-break', 'cluster-unreachable'];
+const ACCEPTABLE = [
+  ...ACCEPTED_AFTER_FIX,
+  'selector-may-break',
+  'cluster-unreachable',
+  'operator-restarts-pods',
+  'reaction-unobserved',
+];
 const MOST_RULES = 20;
+/** How far above the estimate a suggested `--max-freeze` lies, since the next estimate will differ a little. */
+const MARGIN = 1.25;
+
+type Run = Pick<Migration, 'installation' | 'record'>;
 
 /** What to type next, best first. */
-export function nextCommands(
-  migration: Pick<Migration, 'installation' | 'record'>,
-  { ending, inventory: scanned }: Execution,
-  findings: Finding[],
-): Suggestion[] {
+export function nextCommands(migration: Run, execution: Execution, findings: Finding[]): Suggestion[] {
+  const { ending, inventory: scanned } = execution;
+  const reason = stopReasonOf(execution);
   const { installation, record } = migration;
   const { session } = installation;
   const { intent, pastBlockers: rehearses } = session.options;
@@ -43,11 +59,12 @@ export function nextCommands(
   if (blockers.length > 0 && intent !== 'verify') return forBlockers(migration, blockers, again, start);
   if (intent === 'audit') return [{ ...start, command: 'rehearse' }];
   if (rehearses) return [start];
+  if (reason === 'freeze-limit') return [withLongerFreeze(migration, onward, 2)];
   if (ending === 'stopped' && !session.lease) return [{ ...again, consent: 'shown' }];
   // A run that has not passed its gate has left nothing to resume.
   if (ending === 'paused' && !session.lease) return [again];
   if (has('sync-changed-object') && ending !== 'done') {
-    return [{ ...onward, flags: { ...onward.flags, sync: 'canary' } }];
+    return [{ ...changed(migration, onward, { sync: 'canary' }), consent: onward.consent }];
   }
   if (ending !== 'done' || has('sync-failed', 'settings-reverted')) return [intent === 'verify' ? again : onward];
   // An orphan also makes its app unsafe to prune, but a run leaves it alone.
@@ -56,38 +73,66 @@ export function nextCommands(
   const unfinished =
     unmarked || has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left');
   const awaited = record.holds.some(({ reason }) => reason === 'settings' || reason === 'unreachable');
+  const onwards = reason === 'stage-done' ? [nextStage(record.checkpoint), { command: 'status' }] : [];
   return [
-    ...(unfinished || awaited ? [start] : []),
+    ...(unfinished || awaited ? [start] : onwards),
     ...releaseSuggestions(record.holds),
     ...(intent === 'verify' ? [] : [report]),
   ];
 }
 
+/** What finishes the apps that a stage has left. It has no consent, since the stage was all that was agreed to. */
+export function nextStage(checkpoint: Checkpoint): Suggestion {
+  const { plan } = checkpoint;
+  const all = { project: undefined, selector: undefined };
+  if (!plan) return { command: 'run', flags: { ...flagsOf(checkpoint), ...all } };
+  if (plan.chosen) return { command: 'rehearse', flags: { ...flagsOf(checkpoint), ...all } };
+  return { command: 'run', flags: { ...heldTo(plan.file, checkpoint), ...all } };
+}
+
+/** A command with other flags, and so without consent. No approval covers those, so under a plan it is a rehearsal. */
+function changed(migration: Run, base: Suggestion, flags: SuggestedFlags): Suggestion {
+  const { command, flags: own } = migration.record.checkpoint.plan ? newPlan(migration.record.checkpoint) : base;
+  return { command, flags: { ...own, ...flags } };
+}
+
+/** The rehearsal that makes a plan like the present one, for the installation as it is now. */
+function newPlan(checkpoint: Checkpoint): Suggestion {
+  const { projects, selector, maxFreezeMs } = checkpoint.plan?.options ?? {};
+  const asPlanned = { project: projects, selector, maxFreeze: maxFreezeMs, until: undefined };
+  return { command: 'rehearse', flags: { ...flagsOf(checkpoint), ...asPlanned } };
+}
+
+function withLongerFreeze(migration: Run, base: Suggestion, times: number): Suggestion {
+  const { estimate, checkpoint } = migration.record;
+  const expected = (estimate?.autoSyncSeconds.high ?? 0) * MARGIN * 1000;
+  const maxFreeze = Math.ceil(Math.max(expected, (checkpoint.choices.maxFreezeMs ?? 0) * times) / 10_000) * 10_000;
+  const isApproved = checkpoint.plan && maxFreeze <= (checkpoint.plan.options.maxFreezeMs ?? Infinity);
+  return isApproved
+    ? { command: base.command, flags: { ...base.flags, maxFreeze } }
+    : changed(migration, base, { maxFreeze });
+}
+
 /** The fixes come first: keeping the label, or the same command once the operator has removed the cause. */
-function forBlockers(
-  { installation, record }: Pick<Migration, 'installation' | 'record'>,
-  blockers: Finding[],
-  again: Suggestion,
-  start: Suggestion,
-): Suggestion[] {
+function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, start: Suggestion): Suggestion[] {
+  const { installation, record } = migration;
+  if (blockers.some(({ code }) => code === 'plan-differs')) return [newPlan(record.checkpoint), again];
   const { session, controlPlane } = installation;
   const { goal, choices } = record.checkpoint;
   const rehearses = session.options.pastBlockers || session.options.intent === 'audit';
-  const changed = (base: Suggestion, flags: SuggestedFlags): Suggestion => ({
-    command: base.command,
-    flags: { ...base.flags, ...flags },
-  });
+  if (blockers.every(({ code }) => code === 'freeze-too-long')) return [withLongerFreeze(migration, again, MARGIN)];
 
   const canKeep = goal.method === 'annotation' && installation.settings.method !== 'annotation+label';
-  const keep = canKeep && blockers.some(isCuredByLabel) ? [changed(start, { to: 'annotation+label' })] : [];
+  const keep = canKeep && blockers.some(isCuredByLabel) ? [changed(migration, start, { to: 'annotation+label' })] : [];
   const kept = keep.map((one) => (rehearses ? { ...one, command: 'rehearse' } : one));
 
   const spans = controlPlane.clusters.length > 1;
   const rules = [...new Set(blockers.map((found) => ACCEPTABLE.includes(found.code) && acceptRule(found, spans)))];
   const named = rules.filter((rule) => typeof rule === 'string');
   // The other tool has to stay suspended until its source has the setting, which must not be before the flip.
-  const rests = blockers.some(({ code }) => code === 'settings-owned-elsewhere') && !record.isRollback;
-  const accepting = changed(rehearses ? start : again, {
+  const rests =
+    blockers.some(({ code }) => code === 'settings-owned-elsewhere') && !record.isRollback && !record.checkpoint.plan;
+  const accepting = changed(migration, rehearses ? start : again, {
     accept: [...choices.accepted, ...named],
     ...(rests && { until: 'thaw' }),
   });
@@ -99,31 +144,56 @@ function forBlockers(
   return [...(blockers.every(isCuredByLabel) ? [...kept, ...fixed] : [...fixed, ...kept]), ...accept];
 }
 
-function commandsOf({ installation, record }: Pick<Migration, 'installation' | 'record'>) {
-  const { session } = installation;
-  const { intent, pastBlockers: rehearses } = session.options;
-  const { choices, goal, origin } = record.checkpoint;
-  // A new run remembers nothing, so it is given what the checkpoint holds, whichever invocation chose it.
-  const plan: SuggestedFlags = {
+/** A new run remembers nothing, so it is given what the checkpoint holds, whichever invocation chose it. */
+function flagsOf({ choices, goal, origin }: Checkpoint): SuggestedFlags {
+  return {
     to: [goal.method, origin.method].includes('annotation+label') ? goal.method : undefined,
-    installationId: goal.installationId === installation.settings.installationId ? undefined : goal.installationId,
+    installationId: goal.installationId === origin.installationId ? undefined : goal.installationId,
     grep: choices.grep,
     sync: choices.sync === 'all' ? undefined : choices.sync,
     canary: choices.canary,
     exclude: choices.excluded,
+    project: choices.projects,
+    selector: choices.selector,
     accept: choices.accepted,
+    maxFreeze: choices.maxFreezeMs,
+    settle: choices.settleMs,
     clusterContext: choices.clusterContexts,
   };
+}
+
+/** The plan, and those of the choices that may differ from it. */
+function heldTo(file: string, checkpoint: Checkpoint): SuggestedFlags {
+  const { grep, project, selector, maxFreeze, clusterContext } = flagsOf(checkpoint);
+  const planned = checkpoint.plan?.options;
+  const unless = <T>(value: T, known: T): T | undefined => (isDeepStrictEqual(value, known) ? undefined : value);
+  return {
+    plan: file,
+    grep: unless(grep, planned?.grep),
+    project: unless(project, planned?.projects),
+    selector: unless(selector, planned?.selector),
+    maxFreeze: unless(maxFreeze, planned?.maxFreezeMs),
+    clusterContext,
+  };
+}
+
+function commandsOf({ installation, record }: Run) {
+  const { session } = installation;
+  const { intent, pastBlockers: rehearses } = session.options;
+  const { checkpoint } = record;
+  const flags = flagsOf(checkpoint);
+  const { accept, maxFreeze, settle, clusterContext } = flags;
   const start: Suggestion = record.isRollback
-    ? { command: 'rollback', flags: { accept: choices.accepted, clusterContext: choices.clusterContexts } }
-    : { command: 'run', flags: plan };
+    ? { command: 'rollback', flags: { accept, maxFreeze, settle, clusterContext } }
+    : { command: 'run', flags: checkpoint.plan ? heldTo(checkpoint.plan.file, checkpoint) : flags };
   // `rollback` goes on with an unfinished rollback too, and unlike `resume` it says so.
   const onward: Suggestion = { ...(record.isRollback ? start : { command: 'resume' }), consent: 'same' };
-  const onCopy = record.isRollback
-    ? { ...start, flags: { ...start.flags, dryRun: true } }
-    : { ...start, command: 'rehearse' };
+  const onCopy =
+    record.isRollback || checkpoint.plan
+      ? { ...start, flags: { ...start.flags, dryRun: true } }
+      : { command: 'rehearse', flags };
   const repeated: Partial<Record<typeof intent, Suggestion>> = {
-    audit: { command: 'audit', flags: plan },
+    audit: { command: 'audit', flags },
     verify: { command: 'verify' },
     resume: onward,
   };

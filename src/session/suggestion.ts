@@ -6,12 +6,15 @@ export interface SuggestedFlags {
   all?: boolean;
   dryRun?: boolean;
   snapshot?: string;
+  plan?: string;
   to?: Method;
   installationId?: string;
   grep?: string[];
   sync?: 'all' | 'canary';
   canary?: string;
   exclude?: string[];
+  project?: string[];
+  selector?: string;
   accept?: string[];
   maxFreeze?: number;
   settle?: number;
@@ -59,12 +62,15 @@ export function argumentsOf(flags: SuggestedFlags, args: string[] = []): string[
     ...on('--all', flags.all),
     ...on('--dry-run', flags.dryRun),
     ...each('--snapshot', flags.snapshot),
+    ...each('--plan', flags.plan),
     ...each('--to', flags.to),
     ...each('--installation-id', flags.installationId),
     ...each('--grep', ...(flags.grep ?? [])),
     ...each('--sync', flags.sync),
     ...each('--canary', flags.canary),
     ...list('--exclude', flags.exclude),
+    ...list('--project', flags.project),
+    ...each('--selector', flags.selector),
     ...list('--accept', flags.accept),
     ...each('--max-freeze', durationWord(flags.maxFreeze)),
     ...each('--settle', durationWord(flags.settle)),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { planSchema } from '../common/change-control.ts';
 import { freezePeriodSchema } from '../common/freeze.ts';
 import { type Finding, findingSchema, stepSchema } from '../common/result.ts';
 import { isAccepted } from '../findings/accept.ts';
@@ -12,6 +13,9 @@ export const CHECKPOINT_VERSION = 1;
 /** The objects, by `keyOf`, that admission will not let us mark or relabel, and that the run therefore leaves alone. */
 const exemptionsSchema = z.object({ marks: z.array(z.string()), relabel: z.array(z.string()) });
 export type Exemptions = z.infer<typeof exemptionsSchema>;
+
+const approvedPlanSchema = planSchema.extend({ file: z.string() });
+export type ApprovedPlan = z.infer<typeof approvedPlanSchema>;
 
 /**
  * The record of one run. It is our own, not an XState snapshot, which has no version and hangs silently once the
@@ -39,7 +43,15 @@ const storedSchema = z.object({
     clusterContexts: z.record(z.string(), z.string()),
     maxFreezeMs: z.number().optional(),
     settleMs: z.number().optional(),
+    projects: z.array(z.string()).optional(),
+    selector: z.string().optional(),
   }),
+  /** The apps that `projects` and `selector` chose when the last invocation began. Absent means all. */
+  chosen: z.array(z.string()).optional(),
+  /** The plan that the run is held to. It is kept whole, so that `resume` needs no file. */
+  plan: approvedPlanSchema.optional(),
+  /** What was put to the gate, from which a rehearsal makes its plan. */
+  atGate: planSchema.pick({ blockers: true, writes: true }).optional(),
   baseline: baselineSchema.optional(),
   /** On an installation that was already flipped, the apps that had work left. Absent means all. */
   scope: z.array(z.string()).optional(),

@@ -1,5 +1,5 @@
 import type { Method } from '../tracking/settings.ts';
-import type { Choices } from './checkpoint.ts';
+import type { ApprovedPlan, Choices } from './checkpoint.ts';
 
 export interface RunOptions extends Partial<Choices> {
   intent: 'audit' | 'verify' | 'run' | 'resume' | 'rollback' | 'status' | 'release' | 'snapshot';
@@ -7,6 +7,7 @@ export interface RunOptions extends Partial<Choices> {
   namespace?: string;
   to?: Method;
   installationId?: string;
+  plan?: ApprovedPlan;
   concurrency: number;
   timeoutMs: number;
   /** Ask before each step. */

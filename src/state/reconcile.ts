@@ -3,6 +3,9 @@ import { RetrackError } from '../common/errors.ts';
 import { type Goal, needsFlip, type Settings } from '../tracking/settings.ts';
 import { type Checkpoint, CHECKPOINT_VERSION, type Choices } from './checkpoint.ts';
 import type { RunOptions } from './options.ts';
+import { requireAgreement } from './plan.ts';
+import { inheritedReactions } from './reactions.ts';
+import { stageWords } from './stage-choice.ts';
 import {
   isBetweenFlipAndThaw,
   isPastThaw,
@@ -49,10 +52,14 @@ export function continues({ intent, to, installationId }: RunOptions, saved: Che
 /** The saved run, with the flags that were given again, and with its stage corrected to what the cluster shows. */
 export function resumed(situation: Situation, saved: Checkpoint): Checkpoint {
   const { options, settings, frozen } = situation;
-  const checkpoint = { ...saved, choices: choicesOf(options, saved.choices) };
+  // `resume` stays under the plan of its run. `run` is held to the one that it names, or to none.
+  const plan = options.intent === 'resume' ? saved.plan : options.plan;
+  if (plan) requireAgreement(options, plan);
+  const choices = choicesOf(options, options.plan ? keptUnderPlan(saved) : saved.choices);
+  const checkpoint = { ...saved, plan, choices, findings: { ...saved.findings, plan: [] } };
   if (saved.stage === 'flipping') return after(outcomeOfAttempt(settings, saved.goal), checkpoint);
   if (needsFlip(settings, saved.goal)) {
-    if (isPastThaw(saved)) return { ...fresh(situation, saved.goal), choices: checkpoint.choices };
+    if (isPastThaw(saved)) return { ...fresh(situation, saved.goal, saved), choices, plan };
     // Someone may have undone a flip since the run was saved. An undo of ours goes back to what argocd-cm says now.
     const unflipped = { ...checkpoint, origin: originOf(settings) };
     return saved.stage === 'flipped' && !frozen ? after('flip-not-written', unflipped) : unflipped;
@@ -65,7 +72,7 @@ export function resumed(situation: Situation, saved: Checkpoint): Checkpoint {
 /** A new run. If an earlier one left the installation frozen after its flip, this one takes over that duty. */
 export function started(situation: Situation, saved: Checkpoint | undefined): Checkpoint {
   const { options, settings, frozen } = situation;
-  const checkpoint = fresh(situation, goalOf(options, settings));
+  const checkpoint = fresh(situation, goalOf(options, settings), saved);
   if (!frozen || (settings.method === 'label' && !isFlippedBack(checkpoint, saved))) return checkpoint;
   const baseline = saved && isBetweenFlipAndThaw(saved) ? saved.baseline : undefined;
   return after('flip-found', { ...checkpoint, baseline });
@@ -82,7 +89,14 @@ function isFlippedBack(checkpoint: Checkpoint, saved: Checkpoint | undefined): b
     : checkpoint.goal.method === 'label';
 }
 
-export function choicesOf(options: RunOptions, earlier?: Choices): Choices {
+/** A plan replaces the earlier choices. Blockers that the flip has already gone past stay accepted. */
+function keptUnderPlan({ choices, stage }: Checkpoint): Partial<Choices> {
+  return { clusterContexts: choices.clusterContexts, accepted: stage === 'before-flip' ? [] : choices.accepted };
+}
+
+export function choicesOf(options: RunOptions, earlier?: Partial<Choices>): Choices {
+  // `resume` goes on with the stage that was begun, and `run` with all that is left, unless they are given one.
+  const { projects, selector } = options.intent === 'resume' && !stageWords(options) ? (earlier ?? {}) : options;
   return {
     accepted: [...new Set([...(earlier?.accepted ?? []), ...(options.accepted ?? [])])],
     excluded: [...new Set([...(earlier?.excluded ?? []), ...(options.excluded ?? [])])],
@@ -91,6 +105,8 @@ export function choicesOf(options: RunOptions, earlier?: Choices): Choices {
     grep: options.grep ?? earlier?.grep ?? [],
     maxFreezeMs: options.maxFreezeMs ?? earlier?.maxFreezeMs,
     settleMs: options.settleMs ?? earlier?.settleMs,
+    projects,
+    selector,
     clusterContexts: { ...earlier?.clusterContexts, ...options.clusterContexts },
   };
 }
@@ -99,7 +115,7 @@ export function originOf({ method, writtenMethod, installationId }: Settings): C
   return { method, written: writtenMethod, installationId };
 }
 
-function fresh({ options, identity, settings, now }: Situation, goal: Goal): Checkpoint {
+function fresh({ options, identity, settings, now }: Situation, goal: Goal, saved?: Checkpoint): Checkpoint {
   const startedAt = new Date(now).toISOString();
   return {
     format: 'argocd-retrack/checkpoint',
@@ -111,6 +127,8 @@ function fresh({ options, identity, settings, now }: Situation, goal: Goal): Che
     origin: originOf(settings),
     stage: 'before-flip',
     choices: choicesOf(options),
+    plan: options.plan,
+    reactions: inheritedReactions(saved?.reactions),
     steps: [],
     findings: {},
     exemptions: { marks: [], relabel: [] },

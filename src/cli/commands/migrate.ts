@@ -1,8 +1,10 @@
 import { basename, dirname, resolve } from 'node:path';
 import { gapFindings } from '../../checks/gaps.ts';
+import { otherInstallation } from '../../checks/plan.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { MAX_FILE_BYTES, readIfPresent } from '../../common/files.ts';
 import type { Result } from '../../common/result.ts';
+import { findControlPlane } from '../../installation/control-plane.ts';
 import { execute, type Execution, type Plan } from '../../machine/execute.ts';
 import { capture } from '../../rehearsal/capture.ts';
 import { rehearse } from '../../rehearsal/rehearse.ts';
@@ -87,11 +89,25 @@ function migrate(invocation: Invocation, intent: 'run' | 'resume' | 'rollback'):
     throw new RetrackError('--step needs a terminal to ask at.', 'Use --until STEP and `resume` instead.');
   }
   return withSession(invocation, intent, 'write', async (live) => {
+    const refusal = await refuseForeignPlan(invocation, live);
+    if (refusal) return refusal;
     const execution = await execute(live, { mode: 'migrate', until: flags.until });
     const result = resultOf(invocation, execution);
     recordResult(execution, aimResult(result, flags));
     return result;
   });
+}
+
+/** This comes before the steps, which would read all of the wrong installation and save a result in its folder. */
+async function refuseForeignPlan({ command }: Invocation, live: Session): Promise<Result | undefined> {
+  const { plan } = live.options;
+  if (!plan) return undefined;
+  const controlPlane = await findControlPlane(live);
+  // There is no UID if it may not be read, and `preflight` names the permission for that.
+  const findings = controlPlane.identity.uid === '' ? [] : otherInstallation(plan, controlPlane);
+  if (findings.length === 0) return undefined;
+  const summary = 'The plan is for another installation. Nothing was written.';
+  return { ...bareResult(command, 'attention'), stopReason: 'plan-differs', planId: plan.id, summary, findings };
 }
 
 async function onCopy(invocation: Invocation, intent: 'run' | 'rollback'): Promise<Result> {

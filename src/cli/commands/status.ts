@@ -2,18 +2,22 @@ import { freezeFindings } from '../../changes/freeze.ts';
 import { holdFinding, releaseSuggestions } from '../../changes/hold-findings.ts';
 import { hasFault } from '../../common/errors.ts';
 import type { AppResult, Result } from '../../common/result.ts';
+import { listSome, pluralise } from '../../common/text.ts';
 import { finding } from '../../findings/catalogue.ts';
 import { listApps } from '../../installation/apps.ts';
 import { findControlPlane, readSettingsMap } from '../../installation/control-plane.ts';
 import { leaseHolder } from '../../installation/lease.ts';
 import { missingToRead, requireAll } from '../../installation/permissions.ts';
 import { listProjects } from '../../installation/projects.ts';
+import { byProject, controlsOf } from '../../report/change-control.ts';
 import { bareResult } from '../../report/conclude.ts';
-import { duration, visible } from '../../report/digest.ts';
+import { duration, standingOf, visible } from '../../report/digest.ts';
+import { nextStage } from '../../report/next-commands.ts';
 import type { Session } from '../../session/session.ts';
 import type { Print, Suggestion } from '../../session/suggestion.ts';
 import type { Checkpoint } from '../../state/checkpoint.ts';
 import { loadCheckpoint } from '../../state/reconcile.ts';
+import { isStageOver, stageWords, unfinishedApps } from '../../state/stage-choice.ts';
 import { isPastThaw, isUnfinished } from '../../state/stages.ts';
 import { dataOf, labelKeyIn, METHOD_KEY } from '../../tracking/settings.ts';
 import { type Hold, HOLD_REASONS, holdsIn } from '../../tracking/windows.ts';
@@ -24,7 +28,8 @@ import { withSession } from '../session.ts';
 export const status: Action = (invocation) =>
   withSession(invocation, 'status', 'read', async (session) => {
     const result = await readStatus(session, invocation.print);
-    if (invocation.flags.output === 'text') invocation.terminal.say(statusLines(result).map(visible));
+    if (invocation.flags.output === 'text')
+      invocation.terminal.say(statusLines(result, Boolean(invocation.flags.verbose)).map(visible));
     return result;
   });
 
@@ -58,21 +63,28 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
       ? [finding('settings-reverted', `argocd-cm says ${method}, but the run set ${checkpoint.goal.method}.`)]
       : []),
   ];
+  const journalled = checkpoint ? store.finishedApps(checkpoint.runId, 'leave') : [];
+  const finishedApps = new Map(journalled.map((app) => [app.name, app]));
+  const left = checkpoint ? unfinishedApps({ checkpoint, finishedApps }, apps) : [];
   const known = new Map<string, AppResult>([
-    ...(checkpoint ? store.finishedApps(checkpoint.runId, 'leave') : []).map((app) => [app.name, app] as const),
+    ...left.map(({ name }) => [name, { name, state: 'pending', reason: 'not finished yet' }] as const),
+    ...finishedApps,
     ...holds.map(({ app, reason }) => [app, { name: app, state: 'held', reason: HOLD_REASONS[reason] }] as const),
   ]);
   const unfinished = checkpoint !== undefined && checkpoint.stage !== 'finished';
-  const waiting = (name: string): AppResult[] =>
-    unfinished ? [{ name, state: 'pending', reason: 'not finished yet' }] : [];
-  const results = apps.flatMap(({ name }) => known.get(name) ?? waiting(name));
+  const results = apps.flatMap(({ name }) => known.get(name) ?? []);
   const frozen = findings.some(({ code }) => code === 'freeze-left');
-  const attention = findings.length > 0 || results.some(({ state }) => state === 'failed');
+  const failed = results.some(({ state }) => state === 'failed');
+  const attention = findings.length > 0 || failed;
   const standing = checkpoint
     ? `The run to ${checkpoint.goal.method} is ${unfinished ? 'unfinished' : 'finished'}.`
     : 'There is no checkpoint.';
   const lifting = frozen ? [{ command: 'release', flags: { all: true } }] : releaseSuggestions(holds);
-  const next = [onward(checkpoint, method, holds, frozen || Boolean(reverted)), ...lifting];
+  const brokenOff = frozen || Boolean(reverted);
+  const goesOn = checkpoint && isStageOver(checkpoint) && left.length > 0 && !brokenOff && !failed;
+  const next = [goesOn ? nextStage(checkpoint) : onward(checkpoint, method, holds, brokenOff), ...lifting];
+  // A hold has the time of the API server, from which this machine's may differ.
+  const now = holds.length > 0 ? await controlPlane.kube.time() : 0;
   return {
     ...bareResult('status', attention ? 'attention' : 'ok'),
     summary: standing,
@@ -90,6 +102,16 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
     steps: checkpoint?.steps ?? [],
     findings,
     apps: results,
+    ...(checkpoint && controlsOf(checkpoint)),
+    left: checkpoint && checkpoint.goal.method !== 'label' ? byProject(left) : undefined,
+    holds: holds.map(({ app, reason, since }) => ({
+      app,
+      reason,
+      ...(since !== undefined && {
+        since: new Date(since).toISOString(),
+        ageSeconds: Math.max(0, Math.round((now - since) / 1000)),
+      }),
+    })),
     next: holder ? [] : next.map(print),
   };
 }
@@ -106,14 +128,31 @@ function onward(checkpoint: Checkpoint | undefined, method: string, holds: Hold[
   return { command: isHeldFor('settings') || isHeldFor('unreachable') ? 'run' : 'verify' };
 }
 
-function statusLines({ installation, run, steps }: Result): string[] {
+function statusLines(
+  { installation, run, steps, planId, stage, left = [], holds = [] }: Result,
+  whole: boolean,
+): string[] {
   return [
     `Argo CD in ${installation?.context}/${installation?.namespace}: the tracking method is ${installation?.method}`,
     ...(run?.leaseHolder ? [`Running now: ${run.leaseHolder}`] : []),
     ...(run?.startedAt ? [`Checkpoint in ${run.stateDir}, begun at ${run.startedAt}:`] : []),
-    ...steps.map(({ name, status: state, seconds, summary = '' }) => {
+    ...steps.map((step) => {
+      const { name, seconds, summary = '' } = step;
+      const state = standingOf(step);
       const word = state === 'interrupted' && run?.leaseHolder ? 'running' : state;
       return `  ${name.padEnd(15)} ${word.padEnd(11)} ${duration(seconds).padStart(8)}  ${summary}`;
     }),
+    ...(planId ? [`Held to the plan ${planId}`] : []),
+    ...(stage ? [`Last stage: ${stageWords(stage)}`] : []),
+    ...(left.length > 0 ? ['Left to finish, by project:'] : []),
+    ...left.map(
+      ({ project, apps }) => `  ${project}: ${pluralise(apps.length, 'app')} (${listSome(apps, whole ? Infinity : 3)})`,
+    ),
+    ...(holds.length > 0 ? ['Holds:'] : []),
+    ...holds.map(({ app, since, ageSeconds }) =>
+      ageSeconds === undefined
+        ? `  ${app}: of unknown age, since version 0.1.0 did not record it`
+        : `  ${app}: for ${duration(ageSeconds)}, since ${since}`,
+    ),
   ];
 }
