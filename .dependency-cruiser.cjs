@@ -14,6 +14,7 @@ const LAYERS = [
   'src/state',
   'src/cluster',
   'src/findings',
+  'src/operators',
   'src/selectors',
   'src/tracking',
   'src/kube',

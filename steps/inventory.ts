@@ -1,6 +1,7 @@
 import { unmarked } from '../src/changes/marks.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
 import { objectFindings } from '../src/checks/objects.ts';
+import { foresee } from '../src/checks/operators.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
@@ -58,12 +59,15 @@ export const takeStock: Step<
     }
     record.report('objects', [...objectFindings(migration), ...nameClashes(migration)]);
     if (installation.settings.method === 'label' && !record.isRollback) record.report('cures', cures(inventory));
+    const resumeAt = resumePoint(checkpoint, installation.settings);
+    // A run on its way to the gate does this in `sync-scan`, which comes round again if the target is changed.
+    if (record.isRollback || resumeAt !== 'gate') await foresee(migration);
 
     const { apps, clusters } = inventory;
     return {
       summary: `${pluralise(apps.length, 'app')} and ${pluralise(trackedItems(inventory).length, 'tracked object')} on ${pluralise(clusters.length, 'cluster')}`,
       inventory,
-      resumeAt: resumePoint(checkpoint, installation.settings),
+      resumeAt,
     };
   },
 };

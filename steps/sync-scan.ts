@@ -1,6 +1,7 @@
 import { reportLeftovers } from '../src/changes/sync-records.ts';
 import { circumstances } from '../src/changes/sync-windows.ts';
 import { routeObjects } from '../src/changes/waves.ts';
+import { foresee } from '../src/checks/operators.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
@@ -18,7 +19,8 @@ import type { Project } from '../src/tracking/windows.ts';
 import { NOTHING_WRITTEN, type Step } from './step.ts';
 
 export const syncScan: Step<Migration> = {
-  about: 'Find where a plain sync would fail or do harm, and choose the route of each object.',
+  about:
+    'Find where a plain sync would fail or do harm and what operators will do, and choose the route of each object.',
   writes: [],
   outcomes: {},
   ifKilled: NOTHING_WRITTEN,
@@ -48,6 +50,7 @@ export const syncScan: Step<Migration> = {
     }
     record.report('routes', [...found, ...notifications(syncable, projects)]);
     reportLeftovers(record, inventory.apps);
+    await foresee(migration);
     const selective = found.filter(({ code }) => code === 'apply-out-of-sync-only').length;
     return {
       summary: `${syncable.length} of ${pluralise(inventory.apps.length, 'app')} can be synced safely, ${selective} with ApplyOutOfSyncOnly`,

@@ -2,6 +2,7 @@ import { isAdopted } from '../changes/marks.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
+import { contestFinding } from '../inventory/contested.ts';
 import type { Inventory, Migration } from '../inventory/inventory.ts';
 import { itemsByApp, type LiveObject, trackedItems } from '../inventory/items.ts';
 import { accepting, kubectlFor, objectFinding } from '../inventory/object-finding.ts';
@@ -17,7 +18,10 @@ export function objectFindings(migration: Migration): Finding[] {
   const unrendered = inventory.apps.filter((app) => !app.compared && !app.paused);
   return [
     ...inventory.items.flatMap((item) =>
-      [markFinding(migration, item) ?? [], sharingFinding(inventory, item) ?? []].flat(),
+      [
+        contestFinding(migration, item) ?? markFinding(migration, item) ?? [],
+        sharingFinding(inventory, item) ?? [],
+      ].flat(),
     ),
     ...unrendered.map(({ name }) => {
       const found = finding('render-failed', `Argo CD cannot render or compare ${name}.`, { app: name });

@@ -1,13 +1,22 @@
 import type { AppList } from '../installation/apps.ts';
 import type { Installation } from '../installation/installation.ts';
+import { keyOf } from '../kube/object.ts';
+import { type Copier, type Foreseen, Foresight } from '../operators/foresight.ts';
+import { operatorOf } from '../operators/known-operators.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
 import type { RunRecord } from '../state/record.ts';
+import { itemsByApp, trackedItems } from './items.ts';
+import { readObjects } from './objects.ts';
 import { type Scan, scan, type ScanOptions } from './scan.ts';
 
 /** The latest scan, with what this invocation has learnt about the tracking label. */
 export interface Inventory extends Scan {
   /** The selectors and mentions in the first scan, which alone reads whole objects. */
   selectorIndex: SelectorIndex;
+  /** How known operators will react to the marks of the objects in the first scan, by `keyOf`. */
+  foreseen: Map<string, Foreseen>;
+  /** The objects in the first scan whose annotations a known operator writes onto another, by `keyOf` that other. */
+  copiers: Map<string, Copier[]>;
   /** The tracking label that Git gives each object, by `keyOf`: null for none, no entry for unknown. */
   declared: Map<string, string | null>;
   /** The revision and spec at which each app's labels were read. */
@@ -30,13 +39,39 @@ export async function takeInventory(
   list: AppList,
   read: 'whole' | 'metadata' | Pick<SelectorIndex, 'add'>,
 ): Promise<Inventory> {
-  const { installation } = migration;
+  const { installation, record } = migration;
   const selectorIndex = new SelectorIndex(installation.settings.labelKey);
-  const seen = await scan(migration, {
-    list,
-    selectorIndex: read === 'whole' ? selectorIndex : read === 'metadata' ? undefined : read,
+  const foresight = new Foresight(installation.settings.labelKey, record.isRollback);
+  const add: SelectorIndex['add'] = (cluster, object) => {
+    (typeof read === 'string' ? selectorIndex : read).add(cluster, object);
+    foresight.add(cluster, object);
+  };
+  const seen = await scan(migration, { list, selectorIndex: read === 'metadata' ? undefined : { add } });
+  if (read === 'metadata') await readCopiers(installation, seen, foresight);
+  const { copiers } = foresight;
+  return {
+    ...seen,
+    selectorIndex,
+    foreseen: foresight.foreseen(),
+    copiers,
+    declared: new Map(),
+    declaredAt: new Map(),
+  };
+}
+
+/** Metadata does not show where an operator copies an id to, so this reads the few objects that may have one copied. */
+async function readCopiers(installation: Installation, seen: Scan, foresight: Foresight): Promise<void> {
+  const tracked = trackedItems(seen);
+  const places = new Set(tracked.map(({ ref }) => keyOf({ ...ref, name: '' })));
+  const suspects = tracked.filter(({ ref }) => {
+    const copies = operatorOf(ref)?.copies;
+    return copies && places.has(keyOf({ ...ref, group: copies.group, kind: copies.kind, name: '' }));
   });
-  return { ...seen, selectorIndex, declared: new Map(), declaredAt: new Map() };
+  await installation.session.forEach([...itemsByApp(suspects).values()], async (items) => {
+    for (const [{ ref }, object] of await readObjects(installation, items)) {
+      if (object) foresight.add(ref.cluster, object);
+    }
+  });
 }
 
 /** Replaces the inventory's scan with a new one, of metadata alone. */

@@ -9,7 +9,7 @@ import {
   type StringMap,
 } from '../kube/object.ts';
 import { isArgoManager, owns } from './compare.ts';
-import { INSTALLATION_ID, LAST_APPLIED, SHARED_KEY, TOOL, TRACKING_ID } from './id.ts';
+import { INSTALLATION_ID, LAST_APPLIED, namesObject, parseId, SHARED_KEY, TOOL, TRACKING_ID } from './id.ts';
 
 /** The tracking metadata of a live object. It keeps nothing of the last-applied annotation, which can hold secrets. */
 export interface Marks {
@@ -162,6 +162,16 @@ export function syncOptionsOf(object: KubeObject): string[] | undefined {
 /** Whether the id comes from Argo CD or from us, and not from a person or another controller. */
 export function hasTrustedId({ idWriter }: Marks): boolean {
   return idWriter === TOOL || idWriter === 'argocd-server' || isArgoManager(idWriter);
+}
+
+/** The object whose id a controller has written onto this one. People who paste an id do not come back to do it again. */
+export function idCopiedFrom(marks: Marks): ObjectRef | undefined {
+  const { id, idWriter, ref } = marks;
+  if (!idWriter || hasTrustedId(marks) || /^(kubectl|oc$|before-first-apply$)/.test(idWriter)) return undefined;
+  const source = parseId(id ?? '');
+  if (!source?.name || namesObject(source, ref)) return undefined;
+  const { group, kind, namespace, name } = source;
+  return { cluster: ref.cluster, group, kind, namespace, name };
 }
 
 export function lastApplied(object: KubeObject): KubeObject | undefined {
