@@ -221,6 +221,7 @@ export const KNOWN_OPERATORS: KnownOperator[] = [
     sources: ['apis/apiextensions/v1/composition_hash.go', 'internal/controller/apiextensions/composition/revision.go'],
     kinds: ['Composition.apiextensions.crossplane.io'],
     otherwise: 'makes a new CompositionRevision, which composes the same resources as the last',
+    harmlessKinds: ['CompositionRevision.apiextensions.crossplane.io'],
   },
   {
     operator: 'cert-manager',

@@ -58,6 +58,8 @@ export interface KnownOperator {
   stamp?: Rule;
   label?: Rule;
   copies?: Copying;
+  /** The kinds, as `Kind.group`, of which it makes a new object at a change of metadata, to no effect. */
+  harmlessKinds?: string[];
   /** The strings that the rules read, as field names without list positions. A snapshot keeps them. */
   reads?: string[][];
 }

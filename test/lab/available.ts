@@ -34,5 +34,7 @@ export const lacksIds = (version) => /^2\.12\.[0-6]$/.test(version ?? '');
 /** For each kind of suite, what this machine lacks. */
 export const missing = {
   argoCd,
+  externalSecrets: [...argoCd, ...missingPaths('EXTERNAL_SECRETS_BIN', 'EXTERNAL_SECRETS_CRDS')],
+  prometheusOperator: [...argoCd, ...missingPaths('PROMETHEUS_OPERATOR_BIN', 'PROMETHEUS_OPERATOR_CRDS')],
   upgrade: [...argoCd, ...missingPaths('ARGOCD_OLD_BIN'), ...(isArgoCd2 ? ['an ARGOCD_BIN of version 3'] : [])],
 };
