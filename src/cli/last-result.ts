@@ -4,14 +4,20 @@ import { commandLine } from '../cluster/commands.ts';
 import { messageOf, RetrackError } from '../common/errors.ts';
 import { readDocument, readPresent } from '../common/files.ts';
 import { type Result, resultSchema, type StepResult } from '../common/result.ts';
+import { isAccepted } from '../findings/accept.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Execution } from '../machine/execute.ts';
+import { positionOf } from '../machine/order.ts';
+import { bareResult } from '../report/conclude.ts';
+import { type Dossier, dossierOf } from '../report/record.ts';
+import type { Checkpoint } from '../state/checkpoint.ts';
+import { type History, readHistory } from '../state/history.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
 import { fileStore, saveFile, stateRoot } from '../state/store.ts';
 
 export const DEMO_FOLDER = 'demo';
 const LAST_RESULT = 'result.json';
-/** The result that a run which wrote nothing has replaced. It may be the only record of the migration. */
+/** The result that a run which wrote nothing has replaced. It has the findings, apps and objects of the migration. */
 const EARLIER_RESULT = 'result-earlier.json';
 
 export function saveLastResult(folder: string, result: Result): void {
@@ -19,7 +25,8 @@ export function saveLastResult(folder: string, result: Result): void {
 }
 
 /** Keeps a run's result for `report`, however it ended. A full disk must not cost the operator the result itself. */
-export function recordResult({ session, controlPlane, record }: Execution, result: Result): void {
+export function recordResult({ session, controlPlane, record, log }: Execution, result: Result): void {
+  log?.save(result);
   try {
     const folder = record?.store?.folder ?? (controlPlane && folderWithEarlierResult(controlPlane));
     if (folder === undefined) return;
@@ -35,12 +42,20 @@ function keepEarlier(folder: string): void {
   const source = join(folder, LAST_RESULT);
   try {
     const earlier = existsSync(source) ? readResult(source).result : undefined;
-    const wrote = earlier?.steps.some(({ name, status }) => name === 'freeze' && status === 'done');
-    if (wrote) saveFile(folder, EARLIER_RESULT, JSON.stringify(earlier));
+    if (earlier && hasWritten(earlier)) saveFile(folder, EARLIER_RESULT, JSON.stringify(earlier));
   } catch (error) {
     // A damaged result is no record, and is simply replaced.
     if (!(error instanceof RetrackError)) throw error;
   }
+}
+
+/** A result also lists the steps of the invocations that it went on from, which began before its own `preflight`. */
+function hasWritten({ steps }: Result): boolean {
+  const begun = steps.find(({ name }) => name === 'preflight')?.startedAt ?? '';
+  return steps.some(
+    ({ name, startedAt }) =>
+      startedAt && startedAt >= begun && name !== 'verify' && positionOf(name) > positionOf('gate'),
+  );
 }
 
 /** A run that fails in `preflight` has no folder of its own, but must not leave an earlier result standing for it. */
@@ -57,22 +72,35 @@ export function readResult(source: string): { source: string; result: Result } {
   return { source, result: readDocument(source, readPresent(source, 'JSON output'), format, resultSchema) };
 }
 
-/** The result of the last run of the one installation that is meant. It never stands in an earlier run's. */
-export function lastResult(stateDir: string | undefined): { source: string; result: Result } {
+/** The record of the one installation that is meant. An earlier run's result never stands in for the last one's. */
+export function readRecord(stateDir: string | undefined): { source: string; dossier: Dossier } {
   const folder = folderOfRun(stateDir ?? stateRoot());
-  const source = join(folder, LAST_RESULT);
-  const saved = existsSync(source) ? readResult(source) : undefined;
-  if (saved && (saved.result.command === 'demo' || latest(saved.result.steps) >= latest(savedSteps(folder)))) {
-    return saved;
-  }
-  throw new RetrackError(
-    `The last run in ${folder} has left no result: it is still running, or it was killed.`,
-    `\`argocd-retrack status\` shows where it stands.${saved ? ` For the run before it, add ${commandLine(['--from', source])}.` : ''}`,
-  );
+  const file = join(folder, LAST_RESULT);
+  const saved = existsSync(file) ? readResult(file).result : undefined;
+  const checkpoint = fileStore(folder).load();
+  const history = readHistory(folder, checkpoint);
+  const isLast = saved && (saved.command === 'demo' || latest(saved.steps) >= latest(checkpoint?.steps ?? []));
+  const dossier = isLast ? dossierOf(saved, history) : dossierOf(resultSoFar(checkpoint, history), history, true);
+  return { source: folder, dossier };
 }
 
-function savedSteps(folder: string): StepResult[] {
-  return fileStore(folder).load()?.steps ?? [];
+/** What the checkpoint says, for an invocation that has left no result. */
+function resultSoFar(checkpoint: Checkpoint | undefined, { invocations }: History): Result {
+  const last = invocations.findLast(({ runId }) => runId === checkpoint?.runId);
+  const findings = Object.values(checkpoint?.findings ?? {}).flat();
+  const why = last?.endedAt ? '' : ': it is still running, or it was killed';
+  return {
+    ...bareResult(last?.command ?? 'run', 'incomplete'),
+    summary: `The last run has left no result${why}. This is what its checkpoint and journal say.`,
+    installation: checkpoint && {
+      ...{ context: last?.context ?? '', version: '', labelKey: '', method: '', target: checkpoint.goal.method },
+      server: checkpoint.identity.server,
+      namespace: checkpoint.identity.namespace,
+    },
+    steps: checkpoint?.steps ?? [],
+    findings: findings.map((found) => ({ ...found, accepted: isAccepted(checkpoint?.choices.accepted ?? [], found) })),
+    next: ['argocd-retrack status'],
+  };
 }
 
 const latest = (steps: StepResult[]): string =>

@@ -2,7 +2,7 @@ import { errorBehind, Interrupted } from '../common/errors.ts';
 import type { Result } from '../common/result.ts';
 import { needsAttention } from '../findings/catalogue.ts';
 import { visible } from '../report/digest.ts';
-import type { Progress, Question, Ui } from '../session/ui.ts';
+import type { Progress, Question, StepEnd, Ui } from '../session/ui.ts';
 import { causeChain } from './causes.ts';
 import type { Flags } from './flags.ts';
 import { Meter } from './meter.ts';
@@ -30,7 +30,7 @@ export class Terminal implements Ui {
     this.canAsk = Boolean(process.stdin.isTTY && this.#out.isTTY);
   }
 
-  async step(name: string, work: (progress: Progress) => Promise<string>): Promise<void> {
+  async step(name: string, work: (progress: Progress) => Promise<StepEnd>): Promise<void> {
     const draws = this.#out === process.stdout && this.#out.isTTY && !this.flags.verbose && process.env.TERM !== 'dumb';
     return draws ? this.#drawn(name, work) : this.#plain(name, work);
   }
@@ -84,7 +84,9 @@ export class Terminal implements Ui {
 
   /** Prints a result as text. Findings that were already shown are left out, unless they need attention. */
   show(result: Result): void {
-    const fresh = result.findings.filter((found) => !this.#shown.has(found.message) || needsAttention(found));
+    const fresh = result.findings.filter(
+      (found) => !this.#shown.has(found.message) || found.sideEffect || needsAttention(found),
+    );
     this.say(resultLines(result, fresh, this.#style));
     for (const { message } of fresh) this.#shown.add(message);
   }
@@ -100,13 +102,13 @@ export class Terminal implements Ui {
     if (error !== undefined) this.warn(causeChain(error));
   }
 
-  async #plain(name: string, work: (progress: Progress) => Promise<string>): Promise<void> {
+  async #plain(name: string, work: (progress: Progress) => Promise<StepEnd>): Promise<void> {
     const meter = new Meter();
     const timer = setInterval(() => meter.label && this.say([`[${name}] ${meter.text()}`]), PLAIN_PROGRESS_MS);
     this.say([`[${name}] started`]);
     try {
-      const summary = await work(meter);
-      this.say([`[${name}] done in ${meter.elapsed()}: ${visible(summary)}`]);
+      const { summary, halted } = await work(meter);
+      this.say([`[${name}] ${halted ? `${halted} after` : 'done in'} ${meter.elapsed()}: ${visible(summary)}`]);
     } catch (error) {
       this.say([`[${name}] ${error instanceof Interrupted ? 'interrupted' : 'failed'}`]);
       throw error;
@@ -116,18 +118,20 @@ export class Terminal implements Ui {
   }
 
   /** Draws one task with a counter, on a timer. With a subtask per app, drawing would take quadratic time. */
-  async #drawn(name: string, work: (progress: Progress) => Promise<string>): Promise<void> {
+  async #drawn(name: string, work: (progress: Progress) => Promise<StepEnd>): Promise<void> {
     const { Listr } = await import('listr2');
     const title = name.padEnd(15);
     let failure: { error: unknown } | undefined;
-    const task = async (_: unknown, self: { title: string }): Promise<void> => {
+    const task = async (_: unknown, self: { title: string; skip(): void }): Promise<void> => {
       const meter = new Meter();
       const timer = setInterval(() => {
         self.title = `${title} ${this.signal.aborted ? 'stopping safely; Ctrl-C again stops at once' : meter.text()}`;
       }, REDRAW_MS);
       try {
-        const summary = await work(meter);
+        const { summary, halted } = await work(meter);
         self.title = `${title} ${visible(summary)} ${this.#style.dim(`(${meter.elapsed()})`)}`;
+        // A skipped task is the only kind that listr2 ends with neither a tick nor a cross.
+        if (halted) self.skip();
       } catch (error) {
         failure = { error };
         throw new Error(`${title} ${error instanceof Interrupted ? 'interrupted' : 'failed'}`, { cause: error });
@@ -136,7 +140,8 @@ export class Terminal implements Ui {
       }
     };
     // The SIGINT handler of listr2 would exit before the freeze is lifted.
-    await new Listr([{ title, task }], { registerSignalListeners: false, exitOnError: false }).run();
+    const rendererOptions = { icon: { SKIPPED_WITH_COLLAPSE: '!' }, suffixSkips: false };
+    await new Listr([{ title, task }], { registerSignalListeners: false, exitOnError: false, rendererOptions }).run();
     if (failure) throw failure.error;
   }
 }

@@ -1,7 +1,18 @@
 import { styleText } from 'node:util';
 import type { AppResult, Finding, Result } from '../common/result.ts';
 import { entryOf } from '../findings/catalogue.ts';
-import { counts, groupFindings, number, REHEARSAL_NOTICE, visible } from '../report/digest.ts';
+import {
+  appStateOf,
+  counts,
+  freezeFacts,
+  groupFindings,
+  isListed,
+  isRollback,
+  number,
+  REHEARSAL_NOTICE,
+  SIDE_EFFECTS_TITLE,
+  visible,
+} from '../report/digest.ts';
 
 type Paint = (text: string) => string;
 
@@ -38,48 +49,56 @@ const line = (text: string): string => visible(text).replaceAll('\n', ' ');
 
 export function findingLines(findings: Finding[], style: Style): string[] {
   const paints = { blocker: style.bad, warning: style.warn, info: style.dim };
-  // The most severe findings come last, where they are nearest to the prompt.
-  return groupFindings(findings)
-    .reverse()
-    .flatMap(({ code, severity, findings: members, fix }) => [
-      '',
-      `${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`,
-      ...capped(members, MOST[severity], style, (found) => [
-        `  ${line(found.message)}${found.accepted ? ' (accepted)' : ''}`,
-        ...(found.commands ?? []).map((command) => `    $ ${line(command)}`),
-        ...(fix === undefined ? [`    Fix: ${line(found.fix)}`] : []),
-      ]),
-      ...(fix === undefined || severity === 'info' ? [] : [style.dim(`  Fix: ${line(fix)}`)]),
-    ]);
+  return groupFindings(findings).flatMap(({ code, severity, findings: members, fix }) => [
+    '',
+    `${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`,
+    ...capped(members, MOST[severity], style, (found) => [
+      `  ${line(found.message)}${found.accepted ? ' (accepted)' : ''}`,
+      ...(found.commands ?? []).map((command) => `    $ ${line(command)}`),
+      ...(fix === undefined ? [`    Fix: ${line(found.fix)}`] : []),
+    ]),
+    ...(fix === undefined || severity === 'info' ? [] : [style.dim(`  Fix: ${line(fix)}`)]),
+  ]);
 }
 
 export function resultLines(result: Result, findings: Finding[], style: Style): string[] {
-  const { outcome, summary, next = [], rehearsal, command, stoppedAt } = result;
+  const { outcome, summary, next = [], rehearsal, stoppedAt } = result;
   const paint = { ok: style.good, attention: style.warn, incomplete: style.warn, error: style.bad }[outcome];
-  const informs = rehearsal || command === 'audit' || style.whole;
   const tallies = counts(result)
     .slice(1)
     .filter(({ total }) => total > 0)
     .map(({ title, parts }) => `${title}: ${parts.map(([state, amount]) => `${number(amount)} ${state}`).join(', ')}`);
+  const own = findings.filter(({ sideEffect }) => !sideEffect);
+  const sideEffects = findingLines(
+    findings.filter(({ sideEffect }) => sideEffect),
+    style,
+  );
+  const apps = result.apps.filter(
+    ({ state }) => rehearsal || (stoppedAt === 'done' && state === 'stamped' && !isRollback(result)),
+  );
   const lines = [
     ...writeLines(result, style),
-    ...(rehearsal || stoppedAt === 'done'
-      ? appLines(
-          result.apps.filter(({ state }) => rehearsal || (command !== 'verify' && state === 'stamped')),
-          style,
-        )
-      : []),
+    ...appLines(result, apps, style),
     ...findingLines(
-      findings.filter(({ severity }) => informs || severity !== 'info'),
+      own.filter((found) => style.whole || isListed(found)),
       style,
     ),
+    ...(sideEffects.length > 0 ? ['', style.warn(style.bold(`${SIDE_EFFECTS_TITLE}:`)), ...sideEffects.slice(1)] : []),
     '',
-    ...tallies,
+    ...(style.whole ? [] : informationLine(own.filter((found) => !isListed(found)))),
+    ...(rehearsal && result.present ? [`Tracking method now: ${line(result.present.method)}`] : []),
+    ...tallies.map(line),
+    ...freezeFacts(result).map(([name, value]) => `${name}: ${line(value)}`),
     ...(rehearsal ? [REHEARSAL_NOTICE] : []),
     ...(summary ? [paint(line(summary))] : []),
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '  or:'} ${style.bold(line(step))}`),
   ];
   return lines.length > 1 ? lines : [];
+}
+
+function informationLine(findings: Finding[]): string[] {
+  const kinds = groupFindings(findings).map(({ code, findings: members }) => `${number(members.length)} ${line(code)}`);
+  return kinds.length > 0 ? [`Information, which -v shows: ${kinds.join(', ')}`] : [];
 }
 
 function writeLines({ writes = [] }: Result, style: Style): string[] {
@@ -95,7 +114,7 @@ function writeLines({ writes = [] }: Result, style: Style): string[] {
   ]);
 }
 
-function appLines(apps: AppResult[], style: Style): string[] {
+function appLines(result: Result, apps: AppResult[], style: Style): string[] {
   if (apps.length === 0) return [];
   const width = Math.min(
     40,
@@ -103,8 +122,9 @@ function appLines(apps: AppResult[], style: Style): string[] {
   );
   return [
     '',
-    ...capped(apps, MOST.apps, style, ({ name, state, reason }) => [
-      `  ${line(name).padEnd(width)}  ${state.padEnd(7)}  ${style.dim(line(reason))}`,
+    style.bold(result.rehearsal ? 'The apps, as a run would leave them:' : 'Apps that were not synced:'),
+    ...capped(apps, MOST.apps, style, (app) => [
+      `  ${line(app.name).padEnd(width)}  ${appStateOf(result, app).padEnd(8)}  ${style.dim(line(app.reason))}`,
     ]),
   ];
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { freezePeriodSchema } from './freeze.ts';
+import { estimateSchema, freezePeriodSchema } from './freeze.ts';
 import { findingSchema, stepSchema } from './result.ts';
 
 /** One `run`, `resume`, `rollback` or `release`, as it was last noted. */
@@ -27,6 +27,7 @@ export const invocationSchema = z.object({
   /** The findings that were accepted, and the side effects. A later run starts with none of them. */
   findings: z.array(findingSchema),
   steps: z.array(stepSchema),
+  estimate: estimateSchema.optional(),
   /** Those of the whole run so far. */
   freezes: z.array(freezePeriodSchema),
 });

@@ -6,6 +6,7 @@ import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { Session } from '../session/session.ts';
 import type { Mode } from './actors.ts';
+import type { InvocationLog } from './invocation-log.ts';
 import { runbook } from './machine.ts';
 import { StepRunner } from './runner.ts';
 
@@ -22,6 +23,7 @@ export interface Execution extends Partial<Migration> {
   error?: unknown;
   lastStep: StepName;
   steps: StepResult[];
+  log?: InvocationLog;
 }
 
 /** Runs the machine to its end. */
@@ -29,6 +31,6 @@ export async function execute(session: Session, { mode, until }: Plan): Promise<
   const runner = new StepRunner(session, until);
   const actor = createActor(runbook, { input: { mode, runner } }).start();
   const { installation, record, inventory, ending, error } = await toPromise(actor);
-  const { controlPlane, lastStep, steps } = runner;
-  return { session, controlPlane, installation, record, inventory, ending, error, lastStep, steps };
+  const { controlPlane, lastStep, steps, log } = runner;
+  return { session, controlPlane, installation, record, inventory, ending, error, lastStep, steps, log };
 }

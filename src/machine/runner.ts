@@ -6,8 +6,9 @@ import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { saveCheckpoint } from '../session/journal.ts';
 import type { Session } from '../session/session.ts';
-import { confirm } from '../session/ui.ts';
+import { confirm, type StepEnd } from '../session/ui.ts';
 import type { RunRecord } from '../state/record.ts';
+import { InvocationLog } from './invocation-log.ts';
 import { isBeyond, positionOf } from './order.ts';
 
 /** The operator has asked the run to rest, with `--until` or by declining a `--step`. */
@@ -21,6 +22,8 @@ export class StepRunner {
   lastStep: StepName = 'preflight';
   /** Known as soon as `preflight` has found it, even if that step then fails. */
   controlPlane?: ControlPlane;
+  /** It is there once `preflight` has succeeded. */
+  log?: InvocationLog;
 
   constructor(
     readonly session: Session,
@@ -28,7 +31,7 @@ export class StepRunner {
   ) {}
 
   /** `record` is undefined for `preflight`, which makes it. */
-  async perform<Input, Outcome extends string, Made extends { record?: RunRecord }>(
+  async perform<Input, Outcome extends string, Made extends Partial<Pick<Migration, 'installation' | 'record'>>>(
     name: StepName,
     step: Step<Input, Outcome, Made>,
     input: Input,
@@ -50,13 +53,19 @@ export class StepRunner {
     let output;
     try {
       await this.#save(record, result);
-      output = await showStep(session, name, () => step.perform(input));
-      Object.assign(result, { summary: output.summary, status: 'done' });
+      output = await showStep(session, name, async () => {
+        const made = await step.perform(input);
+        return { ...made, halted: haltOf(name, made, record) };
+      });
+      Object.assign(result, { summary: output.summary, status: 'done' }, output.halted && { halted: output.halted });
     } catch (error) {
       if (!(error instanceof Interrupted)) result.status = 'failed';
       throw error;
     } finally {
       result.seconds = Math.round((clock.now() - started) / 100) / 10;
+    }
+    if (output.installation && output.record) {
+      this.log ??= new InvocationLog({ installation: output.installation, record: output.record }, this.steps);
     }
     await this.#save(record ?? output.record, result);
     return output;
@@ -64,7 +73,14 @@ export class StepRunner {
 
   async ask<Outcome extends string>(name: StepName, question: GateQuestion<Outcome>, migration: Migration) {
     this.#requireWanted(name);
-    return question.ask(migration);
+    const answer = await question.ask(migration);
+    const gate = this.steps.at(-1);
+    if (gate?.name === 'gate') {
+      if (answer.outcome === 'stop') gate.halted = 'stopped';
+      else delete gate.halted;
+    }
+    this.log?.save();
+    return answer;
   }
 
   #requireWanted(name: StepName): void {
@@ -76,12 +92,20 @@ export class StepRunner {
     if (!record) return;
     const { checkpoint } = record;
     checkpoint.steps = [...checkpoint.steps.filter(({ name }) => !outdates(result.name, name)), result];
+    this.log?.save();
     await saveCheckpoint(this.session, record);
   }
 }
 
+/** Whether the run cannot go on from a step. The gate only finds the blockers for which `confirm` then stops. */
+function haltOf(name: StepName, { outcome, summary }: StepOutput<string>, record?: RunRecord): StepEnd['halted'] {
+  if (outcome === 'stop' || outcome === 'blocked') return summary.startsWith('waiting') ? 'waiting' : 'stopped';
+  const asks = name === 'gate' && outcome === undefined && record?.checkpoint.stage !== 'finished';
+  return asks && record?.blockers().length ? 'stopped' : undefined;
+}
+
 /** Shows a piece of work as one step, with its progress and then its summary. */
-export async function showStep<Output extends { summary: string }>(
+export async function showStep<Output extends StepEnd>(
   session: Session,
   name: string,
   work: () => Promise<Output>,
@@ -90,7 +114,7 @@ export async function showStep<Output extends { summary: string }>(
   await session.ui.step(name, async (progress) => {
     session.progress = progress;
     output = await work();
-    return output.summary;
+    return output;
   });
   return output as Output;
 }

@@ -3,6 +3,7 @@ import type { Finding, Result, StepResult } from '../common/result.ts';
 import { entryOf } from '../findings/catalogue.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { Execution } from '../machine/execute.ts';
+import { markedFindings } from '../machine/invocation-log.ts';
 import { ROLLBACK, RUNBOOK } from '../machine/order.ts';
 import { type Print, printBare } from '../session/suggestion.ts';
 import { isBetweenFlipAndThaw } from '../state/stages.ts';
@@ -48,9 +49,7 @@ export function conclude(command: string, execution: Execution, print: Print = p
     };
   }
   const migration = { installation, record };
-  const findings = inOrder(record.findings, SEVERITIES, ({ severity }) => severity).map((found) =>
-    record.accepts(found) ? { ...found, accepted: true } : found,
-  );
+  const findings = inOrder(markedFindings(record), SEVERITIES, ({ severity }) => severity);
   const outcome = outcomeOf(migration, execution, findings);
   return {
     ...bareResult(command, outcome, error),

@@ -1,15 +1,17 @@
-import type { AppResult, Finding, ObjectResult, Result, StepResult } from '../common/result.ts';
+import type { AppResult, Finding, Result, StepResult } from '../common/result.ts';
 import { nameOf, type ObjectRef } from '../kube/object.ts';
 
-// The HTML and Markdown reports share this wording and ordering. States are listed most urgent first.
-export const APP_STATES: AppResult['state'][] = ['failed', 'held', 'pending', 'stamped', 'synced'];
-export const OBJECT_STATES: ObjectResult['state'][] = [
+// The terminal and both reports share this wording and ordering. States are listed most urgent first.
+export const APP_STATES = ['failed', 'held', 'to restore', 'pending', 'stamped', 'synced', 'restored'];
+export const OBJECT_STATES = [
   'orphan',
   'wrong-id',
   'unmigrated',
+  'to restore',
   'stranger',
   'copy',
   'migrated',
+  'restored',
   'exempt',
 ];
 export const SEVERITIES: Finding['severity'][] = ['blocker', 'warning', 'info'];
@@ -23,6 +25,28 @@ export const OUTCOMES: Record<Result['outcome'], string> = {
 
 export const REHEARSAL_NOTICE = 'The steps ran on an in-memory copy. Nothing was written to any cluster.';
 export const INCOMPLETE_NOTICE = 'Something could not be read, so these counts and lists may be short.';
+
+export const SIDE_EFFECTS_TITLE = 'What else changed';
+export const SIDE_EFFECTS_NOTICE =
+  'The tool did not write to these things. They belong to objects that Argo CD tracks, and changed during the migration.';
+/** The reason of an app that has no work left in a rollback, and of one that has not begun in a migration. */
+export const BY_LABEL = 'tracked by label';
+
+export const isRollback = ({ installation }: Result): boolean => installation?.target === 'label';
+
+/** The JSON names each state as a migration sees it, which would read backwards in a rollback. */
+export function objectStateOf(result: Result, state: string): string {
+  if (!isRollback(result)) return state;
+  return state === 'unmigrated' ? 'restored' : state === 'migrated' || state === 'wrong-id' ? 'to restore' : state;
+}
+
+export function appStateOf(result: Result, { state, reason }: AppResult): string {
+  if (!isRollback(result) || state === 'held' || state === 'failed') return state;
+  return reason === BY_LABEL ? 'restored' : 'to restore';
+}
+
+/** Information is only counted, except for what a rehearsal assumed or could not foretell. */
+export const isListed = ({ severity, code }: Finding): boolean => severity !== 'info' || code === 'rehearsal-limit';
 
 export interface FindingGroup {
   code: string;
@@ -59,23 +83,71 @@ export function tally<K>(values: K[], order: K[]): [K, number][] {
     .filter(([, count]) => count > 0);
 }
 
-export function counts({ findings, apps, objects }: Result) {
-  const kinds: [string, string[], string[]][] = [
-    ['Findings', findings.map((it) => (it.accepted ? 'accepted' : it.severity)), [...SEVERITIES, 'accepted']],
-    ['Apps', apps.map((app) => app.state), APP_STATES],
-    ['Objects', objects.map((object) => object.state), OBJECT_STATES],
+/** How many findings, apps and objects are in each state. What a rehearsal foretells is kept apart from what is so. */
+export function counts(result: Result) {
+  const { findings, apps, objects, rehearsal, present } = result;
+  const foretold = rehearsal ? ' after a run' : '';
+  const count = (title: string, amounts: [string, number][], order: string[]) => {
+    const sum = (wanted?: string): number =>
+      amounts.reduce((total, [state, amount]) => total + ((wanted ?? state) === state ? amount : 0), 0);
+    const parts = order.map((state): [string, number] => [state, sum(state)]).filter(([, amount]) => amount > 0);
+    return { title, total: sum(), parts, isForetold: Boolean(rehearsal) && title.endsWith(foretold) };
+  };
+  const now = Object.entries(present?.objects ?? {});
+  return [
+    count(
+      'Findings',
+      findings.map((it) => [it.accepted ? 'accepted' : it.severity, 1]),
+      [...SEVERITIES, 'accepted'],
+    ),
+    ...(present
+      ? [
+          count(
+            'Objects now',
+            now.map(([state, amount]) => [objectStateOf(result, state), amount]),
+            OBJECT_STATES,
+          ),
+        ]
+      : []),
+    count(
+      `Apps${foretold}`,
+      apps.map((app) => [appStateOf(result, app), 1]),
+      APP_STATES,
+    ),
+    count(
+      `Objects${foretold}`,
+      objects.map(({ state }) => [objectStateOf(result, state), 1]),
+      OBJECT_STATES,
+    ),
   ];
-  return kinds.map(([title, values, order]) => ({ title, total: values.length, parts: tally(values, order) }));
 }
 
-export function installationFacts({ installation }: Result): [string, string][] {
+/** The estimate of the freeze and its measured length. A rehearsal's clock is not real, so it measures nothing. */
+export function freezeFacts({ freeze, rehearsal }: Result): [string, string][] {
+  const { estimate, allSyncsSeconds = 0, autoSyncSeconds, periods = [] } = freeze ?? {};
+  const range = ({ low, high }: { low: number; high: number }): string =>
+    [...new Set([duration(low), duration(high)])].join(' to ');
+  const facts: [string, string][] = [];
+  if (estimate) {
+    const lengths = `no syncs for ${range(estimate.allSyncsSeconds)}, no auto-sync for ${range(estimate.autoSyncSeconds)}`;
+    facts.push(['Freeze, estimated', `${lengths}. ${estimate.basis}`]);
+  }
+  if (autoSyncSeconds !== undefined && !rehearsal) {
+    const name = periods.some(({ to }) => !to) ? 'Freeze, so far' : 'Freeze, measured';
+    facts.push([name, `no syncs for ${duration(allSyncsSeconds)}, no auto-sync for ${duration(autoSyncSeconds)}.`]);
+  }
+  return facts;
+}
+
+export function installationFacts({ installation, rehearsal, present }: Result): [string, string][] {
   const facts: [string, string | undefined][] = [
     ['Context', installation?.context],
     ['Server', installation?.server],
     ['Namespace', installation?.namespace],
     ['Argo CD', installation?.version],
     ['Label key', installation?.labelKey],
-    ['Tracking method', installation?.method],
+    ['Tracking method now', present?.method],
+    [rehearsal ? 'Tracking method after a run' : 'Tracking method', installation?.method],
     ['Target method', installation?.target],
     ['Installation id', installation?.installationId],
   ];
@@ -97,6 +169,14 @@ export function visible(text: string): string {
   return text.replace(/(?!\n)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, (character) => {
     return `\\u{${(character.codePointAt(0) ?? 0).toString(16)}}`;
   });
+}
+
+/** Our messages put commands and names between backticks. This splits one into text and code by turns, text first. */
+export const CODE_IN_PROSE = /(?<=(?:^|\s)\(?)`([^`\s](?:[^`\n]*[^`\s])?)`(?=(?:'s)?[.,;:)?]*(?:\s|$))/;
+
+export function when(time: string): string {
+  const date = new Date(time);
+  return Number.isNaN(date.getTime()) ? 'an unknown time' : `${date.toISOString().slice(0, -5).replace('T', ' ')} UTC`;
 }
 
 export const number = (value: number): string => value.toLocaleString('en-US');

@@ -1,67 +1,98 @@
-import type { Finding, Result } from '../common/result.ts';
+import type { Finding, ObjectResult, Result } from '../common/result.ts';
 import * as digest from './digest.ts';
+import { acceptedSection, freezeSection, recordSection, timelineSection, writesSection } from './markdown/record.ts';
+import { code, fence, more, prose, section, table, text } from './markdown/syntax.ts';
+import { type Dossier, headlineOf } from './record.ts';
 
-const { number, visible } = digest;
+const { number } = digest;
 
 /** A Jira field holds 32,767 characters and a GitHub comment 65,536. */
 const TICKET_SIZE = 30_000;
+/** The writes get whatever room is left, and at least this. */
+const ROOM_FOR_WRITES = 4000;
 const LIST_CAPS = [20, 10, 5, 3, 1];
-const LONGEST_TEXT = 600;
-const LONGEST_COMMAND = 2000;
 
-/** A word that a tracker would turn into a link, a mention, a reference or an emoji. */
-const LINKABLE = /@|[#!]\w|:[\w/+-]|\w\.[a-z]{2}|www\.|\bGH-\d/i;
-
-/** The result for a change ticket. Lists are shortened until it fits one. */
-export function renderMarkdown(result: Result): string {
-  const groups = digest.groupFindings(result.findings);
-  const [before, after] = [overview(result), next(result)];
-  const render = (cap: number) => [...before, ...findings(groups, cap), ...attention(result, cap), ...after];
-  let report = '';
+/** The record for a change ticket. Lists are shortened until it fits one. Information is only counted, unless `whole`. */
+export function renderMarkdown(dossier: Dossier, whole = false): string {
+  const { result } = dossier;
+  const groups = digest.groupFindings(result.findings.filter(({ sideEffect }) => !sideEffect));
+  const join = (blocks: string[]): string => `${blocks.filter(Boolean).join('\n\n')}\n`;
+  const kept = dossier.invocations.length > 0 ? ROOM_FOR_WRITES : 0;
+  let blocks: string[] = [];
   for (const cap of [...LIST_CAPS, 0]) {
-    report = `${render(cap).filter(Boolean).join('\n\n')}\n`;
-    if (report.length <= TICKET_SIZE) break;
+    blocks = [
+      ...headline(dossier),
+      ...sideEffects(dossier, Math.max(cap, 3)),
+      ...recordSection(dossier, Math.max(cap, 5)),
+      ...freezeSection(dossier, Math.max(cap, 4)),
+      ...acceptedSection(dossier, Math.max(cap, 3)),
+      ...overview(dossier),
+      ...timelineSection(dossier, Math.max(cap, 1)),
+      '## Findings',
+      ...(groups.length > 0 ? findings(groups, cap, whole) : ['None.']),
+      ...attention(result, cap),
+      ...next(result),
+    ];
+    if (join(blocks).length <= TICKET_SIZE - kept) break;
   }
-  return report;
+  return join([...blocks, ...writesSection(dossier, TICKET_SIZE - join(blocks).length)]);
 }
 
-function overview(result: Result): string[] {
+function headline(dossier: Dossier): string[] {
+  const { result, unended, gaps } = dossier;
   const { outcome, exitCode, stoppedAt, summary, error, rehearsal, writes } = result;
-  const ended = stoppedAt ? `, ended in ${code(stoppedAt)}` : '';
+  const ended = unended ? '' : ` (exit ${exitCode}${stoppedAt ? `, ended in ${code(stoppedAt)}` : ''})`;
   const wouldWrite = writes ? ` Writes that a run would make: ${number(writes.length)}.` : '';
-  const facts = digest.installationFacts(result).map(([name, value]) => [name, code(value)]);
-  const counts = digest.counts(result).map(({ title, total, parts }) => {
-    return [title, number(total), parts.map(([state, count]) => `${number(count)} ${state}`).join(', ')];
-  });
-  const steps = result.steps.map((step) => {
-    const time = digest.hasRun(step) ? digest.duration(step.seconds) : '';
-    return [code(step.name), step.status, time, text(step.summary ?? '')];
-  });
+  const { title, verdict, scope } = headlineOf(dossier);
   return [
-    `# Argo CD tracking migration: ${text(result.command)}${rehearsal ? ' (rehearsal)' : ''}`,
+    `# ${text(title)}`,
     rehearsal ? `> **This is a rehearsal.** ${digest.REHEARSAL_NOTICE}${wouldWrite}` : '',
-    `**Outcome: ${digest.OUTCOMES[outcome]}** (exit ${exitCode}${ended}). ${text(summary ?? '')}`.trimEnd(),
-    outcome === 'incomplete' ? digest.INCOMPLETE_NOTICE : '',
-    error ? `**Error:** ${text(error.message)}\n\n**Remedy:** ${text(error.remedy)}` : '',
-    ...section('Installation', table(['Setting', 'Value'], facts)),
-    ...section('Counts', table(['What', 'Total', 'Of which'], counts)),
-    ...section('Steps', table(['Step', 'Status', 'Time', 'Summary'], steps)),
+    `**Outcome: ${verdict}**${ended}. ${prose(summary ?? '')}`.trimEnd(),
+    outcome === 'incomplete' && !unended ? digest.INCOMPLETE_NOTICE : '',
+    error ? `**Error:** ${prose(error.message)}\n\n**Remedy:** ${prose(error.remedy)}` : '',
+    text(scope),
+    gaps.length > 0 ? `> **The record is not whole.** ${text(gaps.join(' '))}` : '',
   ];
 }
 
-function findings(groups: digest.FindingGroup[], cap: number): string[] {
-  const blocks = groups.flatMap((group) => {
+function sideEffects({ sideEffects: found }: Dossier, cap: number): string[] {
+  if (found.length === 0) return [];
+  return [
+    `## ${digest.SIDE_EFFECTS_TITLE} (${number(found.length)})`,
+    `> **Review these.** ${digest.SIDE_EFFECTS_NOTICE}`,
+    ...findings(digest.groupFindings(found), cap, true),
+  ];
+}
+
+function overview({ result, unended }: Dossier): string[] {
+  const facts = digest.installationFacts(result).map(([name, value]) => [name, code(value)]);
+  const counts = (unended ? [] : digest.counts(result)).map(({ title, total, parts }) => {
+    return [title, number(total), parts.map(([state, count]) => `${number(count)} ${state}`).join(', ')];
+  });
+  return [
+    ...section('Installation', table(['Setting', 'Value'], facts)),
+    ...section('Counts', table(['What', 'Total', 'Of which'], counts)),
+  ];
+}
+
+function findings(groups: digest.FindingGroup[], cap: number, whole: boolean): string[] {
+  const isListed = (group: digest.FindingGroup): boolean => whole || group.findings.some(digest.isListed);
+  const blocks = groups.filter(isListed).flatMap((group) => {
     // Blockers are the last findings to be shortened.
     const shown = group.findings.slice(0, group.severity === 'blocker' ? Math.max(cap, 1) : cap);
     const accepted = group.accepted ? `, ${number(group.accepted)} accepted` : '';
     return [
       `### ${code(group.code)}: ${group.severity} (${number(group.findings.length)}${accepted})`,
-      group.fix ? `**Fix:** ${text(group.fix)}` : '',
+      group.fix ? `**Fix:** ${prose(group.fix)}` : '',
       ...shown.map((finding) => findingItem(finding, !group.fix, Math.max(cap, 3))),
       more(group.findings.length, shown.length),
     ];
   });
-  return ['## Findings', ...(blocks.length ? blocks : ['None.'])];
+  const counted = groups
+    .filter((group) => !isListed(group))
+    .map((it) => `${number(it.findings.length)} ${code(it.code)}`);
+  const information = `Information, which the HTML report and \`report -v\` show: ${counted.join(', ')}.`;
+  return [...blocks, counted.length > 0 ? information : ''];
 }
 
 function findingItem(finding: Finding, withFix: boolean, cap: number): string {
@@ -70,9 +101,9 @@ function findingItem(finding: Finding, withFix: boolean, cap: number): string {
   const names = related.slice(0, cap).map((ref) => code(digest.placeOf(ref)));
   const rest = related.length > cap ? ` and ${number(related.length - cap)} more` : '';
   const blocks = [
-    `${subject}${finding.accepted ? ' (accepted)' : ''}: ${text(finding.message)}`,
+    `${subject}${finding.accepted ? ' (accepted)' : ''}: ${prose(finding.message)}`,
     names.length ? `Related: ${names.join(', ')}${rest}` : '',
-    withFix && finding.fix ? `**Fix:** ${text(finding.fix)}` : '',
+    withFix && finding.fix ? `**Fix:** ${prose(finding.fix)}` : '',
     // Each command gets its own block, because they are alternatives and must not be pasted together.
     ...commands.slice(0, cap).map(fence),
     more(commands.length, cap),
@@ -83,16 +114,18 @@ function findingItem(finding: Finding, withFix: boolean, cap: number): string {
 
 function attention(result: Result, cap: number): string[] {
   const apps = digest.inOrder(result.apps, ['failed', 'held'], (app) => app.state);
-  const objects = digest.inOrder(result.objects, ['orphan', 'wrong-id', 'unmigrated'], (object) => object.state);
+  const stateOf = ({ state }: ObjectResult): string => digest.objectStateOf(result, state);
+  const objects = digest.inOrder(result.objects, ['orphan', 'wrong-id', 'unmigrated', 'to restore'], stateOf);
+  const need = result.rehearsal ? 'would need attention after a run' : 'need attention';
   const limit = Math.max(cap, 3);
-  const appRows = apps.slice(0, limit).map((app) => [code(app.name), app.state, text(app.reason)]);
-  const objectRows = objects.slice(0, limit).map(({ object, app, state, evidence }) => {
-    return [code(digest.placeOf(object)), code(app ?? ''), state, text(evidence)];
+  const appRows = apps.slice(0, limit).map((app) => [code(app.name), app.state, prose(app.reason)]);
+  const objectRows = objects.slice(0, limit).map((it) => {
+    return [code(digest.placeOf(it.object)), code(it.app ?? ''), stateOf(it), text(it.evidence)];
   });
   return [
-    ...section('Apps that need attention', table(['App', 'State', 'Reason'], appRows)),
+    ...section(`Apps that ${need}`, table(['App', 'State', 'Reason'], appRows)),
     more(apps.length, limit),
-    ...section('Objects that need attention', table(['Object', 'App', 'State', 'Evidence'], objectRows)),
+    ...section(`Objects that ${need}`, table(['Object', 'App', 'State', 'Evidence'], objectRows)),
     more(objects.length, limit),
   ];
 }
@@ -100,57 +133,4 @@ function attention(result: Result, cap: number): string[] {
 function next({ next = [] }: Result): string[] {
   const cap = 10;
   return [...section('Next', next.slice(0, cap).map(fence).join('\n\n')), more(next.length, cap)];
-}
-
-function section(title: string, body: string): string[] {
-  return body ? [`## ${title}`, body] : [];
-}
-
-function table(head: string[], rows: string[][]): string {
-  if (rows.length === 0) return '';
-  return [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
-}
-
-function more(total: number, shown: number): string {
-  return total > shown ? `_${number(total - shown)} more in the HTML report and the JSON output._` : '';
-}
-
-/** Escapes text for use inside a line. A backslash cannot stop a mention or an autolink, so those become code spans. */
-function text(value: string): string {
-  return oneLine(value).replace(/\S+/g, (word) => {
-    const stem = word.replace(/[.,;:]$/, '');
-    if (LINKABLE.test(stem)) return codeSpan(stem) + word.slice(stem.length);
-    return word.replace(/[\\`*_[\]<>|~&$#{}]/g, '\\$&');
-  });
-}
-
-function code(value: string): string {
-  return codeSpan(oneLine(value));
-}
-
-/** Pipes go between spans, since renderers disagree about an escaped one inside a span in a table. */
-function codeSpan(value: string): string {
-  const spans = value.split('|').map((part) => {
-    if (part.trim() === '') return part;
-    const ticks = '`'.repeat(longestTicks(part) + 1);
-    return part.includes('`') ? `${ticks} ${part} ${ticks}` : `${ticks}${part}${ticks}`;
-  });
-  return spans.join('\\|');
-}
-
-function fence(command: string): string {
-  const shown = visible(command);
-  // A command is never cut short, because part of one could do something different.
-  if (shown.length > LONGEST_COMMAND) return '_A command too long for a ticket is in the HTML report._';
-  const ticks = '`'.repeat(Math.max(3, longestTicks(shown) + 1));
-  return `${ticks}sh\n${shown}\n${ticks}`;
-}
-
-function oneLine(value: string): string {
-  const line = visible(value.replace(/\r?\n/g, ' ')).trim();
-  return line.length > LONGEST_TEXT ? `${visible(line.slice(0, LONGEST_TEXT))}…` : line;
-}
-
-function longestTicks(value: string): number {
-  return Math.max(0, ...(value.match(/`+/g) ?? []).map((run) => run.length));
 }

@@ -1,10 +1,13 @@
+import { RetrackError } from '../common/errors.ts';
 import type { AppResult, ObjectResult } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp } from '../inventory/items.ts';
 import { keyOf } from '../kube/object.ts';
+import { loadCheckpoint } from '../state/reconcile.ts';
 import { evidenceFor } from '../tracking/classify.ts';
 import { HOLD_REASONS } from '../tracking/windows.ts';
+import { BY_LABEL } from './digest.ts';
 
 /** Where each app stands. What the latest scan shows outranks what the journal remembers. */
 export function appsOf({ installation, record, inventory }: Migration): AppResult[] {
@@ -18,6 +21,7 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
       .filter(({ code }) => code === 'cluster-unreachable' || code === 'unreadable-objects')
       .map(({ app, message }) => [app, message]),
   );
+  let earlier: Map<string, AppResult> | undefined;
   return inventory.apps.map(({ name }): AppResult => {
     const own = items.get(name) ?? [];
     const finished = record.finishedApps.get(name);
@@ -27,16 +31,47 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
     if (held) return { name, state: 'held', reason: held };
     if (finished?.state === 'failed') return finished;
     if (unseen.has(name)) return pending(unseen.get(name) ?? '');
-    if (byLabel) return pending(record.plans.get(name) ?? 'tracked by label');
+    if (record.isRollback) {
+      const left = own.filter(({ state }) => state !== 'unmigrated').length;
+      if (left > 0) return pending(`${pluralise(left, 'object')} still to lose the tracking id`);
+      return pending(byLabel ? BY_LABEL : 'the tracking method is still to be changed back');
+    }
+    if (byLabel) return pending(record.plans.get(name) ?? BY_LABEL);
     if (behind > 0) return pending(`${pluralise(behind, 'object')} without the right id`);
+    const applied = own.filter(({ appliedWithId }) => appliedWithId).length;
+    if (finished?.state === 'stamped' && applied > 0) {
+      return { ...finished, reason: `${finished.reason}; another sync has applied its ids, so verify says synced` };
+    }
     if (finished) return finished;
     if (awaitsSync && (scope?.has(name) ?? true)) return pending('stamped; its sync is still to come');
-    return {
-      name,
-      state: own.some(({ appliedWithId }) => appliedWithId) ? 'synced' : 'stamped',
-      reason: 'every object has its id',
-    };
+    return fromEvidence(name, own.length, applied, (earlier ??= lastRunsApps(installation)).get(name));
   });
+}
+
+/** The objects show whether any sync has applied their ids. Only the journal knows whether ours did, or why not. */
+function fromEvidence(name: string, objects: number, applied: number, ours: AppResult | undefined): AppResult {
+  const state = applied > 0 ? 'synced' : 'stamped';
+  if (ours?.state === state) return ours;
+  const seen =
+    objects === 0
+      ? 'it has no live object to sync'
+      : applied > 0
+        ? `every object has its id, and a sync has applied ${applied} of ${objects}`
+        : 'every object has its id, and none shows a sync since';
+  return { name, state, reason: ours ? `${seen}; the run said ${ours.state} (${ours.reason})` : seen };
+}
+
+/** How the last run from this state folder left each app. `audit` and `verify` work without it, if they must. */
+function lastRunsApps({ session, controlPlane }: Migration['installation']): Map<string, AppResult> {
+  try {
+    const store = session.openStore(controlPlane.identity);
+    const checkpoint = loadCheckpoint(store, controlPlane.identity);
+    return new Map(checkpoint && store.finishedApps(checkpoint.runId, 'leave').map((app) => [app.name, app]));
+  } catch (error) {
+    if (!(error instanceof RetrackError)) throw error;
+    session.ui.detail(`What the last run said of each app is left out: ${error.message}`);
+    return new Map();
+  }
 }
 
 export function objectsOf({ installation, record, inventory }: Migration): ObjectResult[] {

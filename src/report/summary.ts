@@ -25,17 +25,22 @@ export function summarise(
   }[outcome];
   if (ending === 'interrupted') return `Interrupted in ${lastStep}.${written}`;
   if (ending === 'failed') return `Failed in ${lastStep}.${written}`;
+  if (ending === 'paused' && session.options.pastBlockers) return `A run would pause after ${lastStep}.${caveat}`;
   if (ending === 'paused') return `Paused after ${lastStep}.${written}${caveat}`;
   if (ending === 'stopped') {
     if (steps.some(({ name }) => name === 'undo')) {
       return `The review found ${blockers}. Every label is as it was, and the method is ${installation.settings.method}.${fixFirst}`;
     }
     if (!session.lease) return `Stopped at the gate: ${blocked ? blockers : 'not confirmed'}.${written}${fixFirst}`;
+    if (session.options.pastBlockers) return `A run would stop in ${lastStep}: ${steps.at(-1)?.summary}.`;
     return `Stopped in ${lastStep}: ${steps.at(-1)?.summary}.`;
   }
   if (session.options.intent === 'audit') {
     return `The audit found ${blocked ? blockers : 'no blocker'}.${outcome === 'incomplete' ? caveat : ''}${fixFirst}`;
   }
-  const past = session.options.pastBlockers && blocked ? `A run would stop for ${blockers}. With all accepted: ` : '';
-  return `${past}Argo CD tracks by ${installation.settings.method}; ${steps.at(-1)?.summary}.${caveat}`;
+  const { method } = installation.settings;
+  const end = `${steps.at(-1)?.summary}.${caveat}`;
+  if (!session.options.pastBlockers) return `Argo CD tracks by ${method}; ${end}`;
+  const lead = blocked ? `A run would stop for ${blockers}. With all accepted, it` : 'A run';
+  return `${lead} would leave Argo CD tracking by ${method}, with ${end}`;
 }

@@ -1,4 +1,4 @@
-import type { Finding } from '../common/result.ts';
+import type { Finding, StepResult } from '../common/result.ts';
 
 export interface Progress {
   /** Starts a part of the step that has a count. */
@@ -20,10 +20,13 @@ export interface Question<Answer extends string> {
   cautious: Answer;
 }
 
+/** A line that sums a step up, and whether the run cannot go on from it. */
+export type StepEnd = { summary: string } & Pick<StepResult, 'halted'>;
+
 /** How steps tell and ask. They know nothing of the terminal. */
 export interface Ui {
-  /** Shows one step while it runs. The work resolves with a line that sums it up. */
-  step(name: string, work: (progress: Progress) => Promise<string>): Promise<void>;
+  /** Shows one step while it runs. */
+  step(name: string, work: (progress: Progress) => Promise<StepEnd>): Promise<void>;
   /** Never called while a step is shown. */
   ask<Answer extends string>(question: Question<Answer>): Promise<Answer>;
   /** Something for `-v`: a write, or a retry. */

@@ -23,6 +23,8 @@ export function atTerminal(args, { cwd, env }) {
     stdio: ['pipe', 'pipe', 'inherit'],
   });
   onTestFinished(() => void child.kill('SIGKILL'));
+  // A key may be pressed just as the CLI ends.
+  child.stdin.on('error', () => {});
   let raw = '';
   let readTo = 0;
   child.stdout.setEncoding('utf8').on('data', (data) => (raw += data));

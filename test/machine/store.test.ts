@@ -25,7 +25,7 @@ async function afterRun() {
 
 it('keeps its files private', async () => {
   const { folder } = await afterRun();
-  expect(readdirSync(folder).map((name) => statSync(join(folder, name)).mode & 0o777)).toEqual([0o600, 0o600]);
+  expect(readdirSync(folder).map((name) => statSync(join(folder, name)).mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
 });
 
 it('drops a torn last line of the journal, and refuses a damaged earlier one', async () => {

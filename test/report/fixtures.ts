@@ -93,8 +93,37 @@ export function fleet(size: number): Result {
   });
 }
 
-/** A result with `text` in every field that is free text. */
-export function saying(text: string): Result {
+function invocation(fields) {
+  const times = { startedAt: '2026-01-01T10:00:00.000Z', endedAt: '2026-01-01T10:05:00.000Z' };
+  const lists = { accepted: [], findings: [], steps: [], freezes: [], writes: [] };
+  return { runId: 'one', command: 'run', by: 'ann@laptop pid 1', heldLease: true, ...times, ...lists, ...fields };
+}
+
+/** Many invocations that each stamp many objects. The last write of all is the flip. */
+export function longHistory(length: number, writesEach: number) {
+  const write = (step, command, replaced) => ({
+    at: '2026-01-01T10:01:00.000Z',
+    step,
+    command,
+    replaced,
+    outcome: 'made',
+  });
+  const stamp = (team, index) => {
+    const id = `argocd.argoproj.io/tracking-id=team-${team}:/ConfigMap:team-${team}/part-${index}`;
+    const command = `kubectl --context prod -n team-${team} annotate configmaps/part-${index} --overwrite ${id}`;
+    return write('stamp', command, { metadata: { annotations: { 'argocd.argoproj.io/tracking-id': null } } });
+  };
+  const invocations = Array.from({ length }, (_, team) =>
+    invocation({ steps: fleet(0).steps, writes: Array.from({ length: writesEach }, (_, index) => stamp(team, index)) }),
+  );
+  const patch = (method) => ({ data: { 'application.resourceTrackingMethod': method } });
+  const flip = `kubectl patch configmaps/argocd-cm --type merge -p '${JSON.stringify(patch('annotation'))}'`;
+  invocations.at(-1).writes.push(write('flip', flip, patch('label')));
+  return { invocations, gaps: [] };
+}
+
+/** A result and its history, with `text` in every field that is free text. */
+export function saying(text: string) {
   const object = { cluster: text, group: text, kind: text, namespace: text, name: text };
   const said = { code: text, message: text, fix: text, app: text, file: text, commands: [text] };
   return result({
@@ -117,5 +146,17 @@ export function saying(text: string): Result {
     writes: [{ step: text, command: text }],
     next: [text],
     error: { message: text, remedy: text },
+    history: {
+      gaps: [text],
+      invocations: [
+        invocation({
+          ...{ command: text, by: text, summary: text, accepted: [text] },
+          method: { found: text, left: text, goal: text },
+          findings: [finding({ ...said, object, accepted: true, sideEffect: true })],
+          steps: [{ name: text, status: 'done', seconds: 1, startedAt: text, summary: text }],
+          writes: [{ at: text, step: text, command: text, replaced: { [text]: text }, outcome: 'made' }],
+        }),
+      ],
+    },
   });
 }

@@ -1,4 +1,4 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -7,10 +7,11 @@ import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { LABEL_KEY } from '../../src/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
 import { renderHtml } from '../../src/report/html/page.ts';
+import { dossierOf } from '../../src/report/record.ts';
 import type { Result } from '../../src/common/result.ts';
 import { monitored, shop, stranger } from '../findings/sites.ts';
 import { browserPath, launch } from './browser.ts';
-import { fleet, result, saying } from './fixtures.ts';
+import { finding, fleet, longHistory, result, saying } from './fixtures.ts';
 
 if (!browserPath) process.stderr.write('Skipping the HTML report tests: no Chromium on PATH or in CHROMIUM_BIN.\n');
 
@@ -38,7 +39,7 @@ describe.skipIf(!browserPath)('the HTML report in a browser', () => {
   async function open(shown: Result, options: BrowserContextOptions = {}): Promise<Page> {
     const file = join(folder, 'report.html');
     const url = pathToFileURL(file).href;
-    await writeFile(file, renderHtml(shown));
+    await writeFile(file, renderHtml(dossierOf(shown, shown.history)));
     const page = await browser.newPage({ offline: true, ...options });
     page.setDefaultTimeout(120_000);
     page.on('console', (message) => noise.push(message.text()));
@@ -50,9 +51,13 @@ describe.skipIf(!browserPath)('the HTML report in a browser', () => {
 
   const texts = (page: Page, selector: string) => page.locator(selector).allTextContents();
 
-  it('filters and pages 5,000 apps and 100,000 objects', async () => {
-    const page = await open(fleet(5000));
-    expect(await texts(page, 'output')).toEqual(['1–25 of 5,000', '1–25 of 100,000']);
+  it('filters and pages 5,000 apps, 100,000 objects and 200,000 writes', async () => {
+    const page = await open({ ...fleet(5000), history: longHistory(2, 100_000) });
+    await Promise.all(['#writes', '#objects'].map((table) => page.waitForSelector(`${table} td`)));
+    expect(await texts(page, 'output')).toEqual(['1–25 of 200,001', '1–25 of 5,000', '1–25 of 100,000']);
+    expect((await stat(join(folder, 'report.html'))).size).toBeLessThan(5_000_000);
+    await page.fill('#writes input', 'argocd-cm');
+    expect(await texts(page, '#writes td:last-child')).toEqual(['data.application.resourceTrackingMethod: label']);
     expect(await page.locator('*').count()).toBeLessThan(2000);
 
     await page.selectOption('#apps select', 'held');
@@ -74,9 +79,38 @@ describe.skipIf(!browserPath)('the HTML report in a browser', () => {
     const text = `"'></script><img src=x onerror="console.log('ran')"><!--<script>&amp;`;
     const page = await open(saying(text));
     expect(await page.locator('img').count()).toBe(0);
-    for (const selector of ['#objects td:last-child', '#apps td:last-child', '#writes td', 'article .message', 'pre']) {
+    for (const selector of [
+      '#objects td:last-child',
+      '#apps td:last-child',
+      '#writes td:nth-child(3)',
+      'article .message',
+      'pre',
+    ]) {
       expect(await page.textContent(selector), selector).toBe(text);
     }
+  });
+
+  it('sets the code in our messages as code, and leaves the backticks of a cluster alone', async () => {
+    const page = await open(saying('Use `a <b>`.'));
+    for (const selector of ['.lead', '#findings .message', '#apps td:last-child', '#timeline .summary']) {
+      expect(await page.textContent(`${selector} code`), selector).toBe('a <b>');
+    }
+    expect(await page.textContent('#objects td:last-child')).toBe('Use `a <b>`.');
+  });
+
+  it('opens with the side effects, even those that are only information', async () => {
+    const findings = [finding(), finding({ severity: 'info', message: 'Its Secret changed.', sideEffect: true })];
+    const page = await open(result({ findings }));
+    expect(await texts(page, 'header + section article .message:visible')).toEqual(['Its Secret changed.']);
+  });
+
+  it('draws the freeze behind the flip, and not behind the inventory', async () => {
+    const page = await open(await shop().perform('run'));
+    const box = (selector) => page.locator(`#timeline ${selector} rect:not(.band)`).boundingBox();
+    const frozen = await box('tr[data-tone=all-syncs]');
+    const [inventory, flip] = [await box('tr:has(th:has-text("inventory"))'), await box('tr:has(th:has-text("flip"))')];
+    const isFrozen = ({ x, width }) => frozen.x < x + width / 2 && x + width / 2 < frozen.x + frozen.width;
+    expect([inventory, flip].map(isFrozen)).toEqual([false, true]);
   });
 
   it('spells out bidi and control characters', async () => {

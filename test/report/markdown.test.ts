@@ -1,9 +1,13 @@
 import fc from 'fast-check';
 import { marked } from 'marked';
 import { describe, expect, it } from 'vitest';
-import { renderMarkdown } from '../../src/report/markdown.ts';
-import { finding, fleet, result, saying } from './fixtures.ts';
+import { CATALOGUE } from '../../src/findings/catalogue.ts';
+import { renderMarkdown as render } from '../../src/report/markdown.ts';
+import { dossierOf } from '../../src/report/record.ts';
+import { finding, fleet, longHistory, ref, result, saying } from './fixtures.ts';
 
+const CATALOGUED = Object.values(CATALOGUE);
+const renderMarkdown = (shown, whole = false) => render(dossierOf(shown, shown.history), whole);
 const htmlOf = (markdown: string) => marked.parse(markdown, { async: false });
 
 /** The elements that a renderer makes, less inline code, which the escaping is free to add. */
@@ -18,13 +22,13 @@ describe('the Markdown report', () => {
     expect(report).toContain('**Outcome: Needs attention** (exit 2, ended in `sync`).');
     expect(report).toContain('| Argo CD | `v2.14.21` |');
     expect(report).toContain('| Objects | 4,000 | 2 orphan, 3,998 migrated |');
-    expect(report).toContain('| `sync` | failed | 12.0 s | 200 apps |');
+    expect(report).toMatch(/\| `sync` \| failed \| 12\.0 s \| `·+█+` \| 200 apps \|/);
     expect(report).toContain('## Next\n\n```sh\nargocd-retrack resume\n```');
     expect(report).not.toMatch(/rehearsal/i);
   });
 
   it('groups findings, blockers first, and says a shared fix once', () => {
-    const report = renderMarkdown(fleet(200));
+    const report = renderMarkdown(fleet(200), true);
     expect(report.match(/^### .*/gm)).toEqual([
       '### `selector-breaks`: blocker (1)',
       '### `orphan`: warning (2)',
@@ -34,6 +38,43 @@ describe('the Markdown report', () => {
     expect(report).toContain('Related: `Service/shop/web`, `Service/shop/api`');
     expect(report).toContain('  kubectl -n team-0099 delete configmap part-0');
     expect(report).toContain('`alerts.yaml:12`');
+  });
+
+  it('only counts information, without -v', () => {
+    const report = renderMarkdown(fleet(200));
+    expect(report).toContain('show: 1 `label-mentioned`.');
+    expect(report).not.toContain('alerts.yaml');
+  });
+
+  it('sets the code in our messages as code', () => {
+    const findings = CATALOGUED.map(({ fix, reason }) => finding({ fix, message: reason }));
+    for (const one of findings) expect(htmlOf(renderMarkdown(result({ findings: [one] })))).not.toContain('`');
+    expect(htmlOf(renderMarkdown(result({ summary: 'Use `a <b>`.' })))).toContain('Use <code>a &lt;b&gt;</code>.');
+  });
+
+  it('draws the freeze under the steps that it covered', () => {
+    const at = (second) => new Date(second * 1000).toISOString();
+    const steps = ['stamp', 'flip', 'thaw'].map((name, index) => {
+      return { name, status: 'done', seconds: 10, startedAt: at(index * 1000) };
+    });
+    const periods = [
+      { stopped: 'all-syncs', from: at(1000), to: at(2000) },
+      { stopped: 'auto-sync', from: at(2000), to: at(2005) },
+    ];
+    expect(renderMarkdown(result({ steps, freeze: { periods } })).match(/[·█▒░]{30}/g)).toEqual([
+      '██████████▒▒▒▒▒▒▒▒▒▒░░░░░·····',
+      '··········██████████░░░░░·····',
+      '··········▒▒▒▒▒▒▒▒▒▒██████████',
+      '··········▒▒▒▒▒▒▒▒▒▒··········',
+      '····················░░░░░·····',
+    ]);
+  });
+
+  it('fits a ticket with 200,000 writes in 50 invocations, and shows the flip', () => {
+    const report = renderMarkdown({ ...fleet(5000), history: longHistory(50, 4000) });
+    expect(report.length).toBeLessThanOrEqual(30_000);
+    expect(report).toContain('## Writes (200,001)');
+    expect(report).toContain('`data.application.resourceTrackingMethod: label`');
   });
 
   it('keeps fixes that differ, and puts accepted findings last', () => {
@@ -104,7 +145,8 @@ describe('text from the cluster in Markdown', () => {
   });
 
   it('reads as it was written', () => {
-    const html = htmlOf(renderMarkdown(result({ summary: '*a* | <b> `c` \\ &amp;' })));
+    const objects = [{ object: ref('Service', 'web'), state: 'orphan', evidence: '*a* | <b> `c` \\ &amp;' }];
+    const html = htmlOf(renderMarkdown(result({ objects })));
     expect(html).toContain('*a* | &lt;b&gt; `c` \\ &amp;amp;');
   });
 

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readIfPresent } from '../../common/files.ts';
@@ -12,7 +12,7 @@ import { Session } from '../../session/session.ts';
 import { NO_PROGRESS, type Ui } from '../../session/ui.ts';
 import type { RunOptions } from '../../state/options.ts';
 import { isUnfinished } from '../../state/stages.ts';
-import { fileStore, saveFile, stateRoot } from '../../state/store.ts';
+import { fileStore, saveFile, stateRoot, type Store } from '../../state/store.ts';
 import { runOptions } from '../flags.ts';
 import type { Action } from '../invocation.ts';
 import { DEMO_FOLDER, saveLastResult } from '../last-result.ts';
@@ -35,17 +35,23 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
   const print = printer({ output: flags.output, stateDir: flags.stateDir }, true);
   if (!terminal.canAsk) flags.yes = true;
   const saved = savedWorld(folder);
-  if (!saved) for (const file of ['checkpoint.json', WORLD_FILE]) rmSync(join(folder, file), { force: true });
+  if (!saved) forget(folder);
   const world = saved ?? exampleWorld();
   const ports = memoryPorts(world, terminal.canAsk ? () => sleep(CALL_MS) : undefined);
   const keep = (): void => saveFile(folder, WORLD_FILE, JSON.stringify(world.toState()));
   // The example is saved with each checkpoint, as a real cluster would outlive the process.
-  const store = fileStore(folder);
-  const openStore = (): typeof store => ({ ...store, save: (...what) => (keep(), store.save(...what)) });
+  const openStore = (): Store => {
+    const store = fileStore(folder);
+    return { ...store, save: (...what) => (keep(), store.save(...what)) };
+  };
   const begin = (intent: RunOptions['intent'], ui: Ui = terminal): Session =>
     new Session(runOptions(intent, flags), { ports, ui, signal, openStore });
-  const carryOut = async (session: Session, mode: 'audit' | 'migrate') =>
-    inExample(conclude(command, await execute(session, { mode })));
+  const carryOut = async (session: Session, mode: 'audit' | 'migrate'): Promise<Result> => {
+    const execution = await execute(session, { mode });
+    const result = inExample(conclude(command, execution));
+    execution.log?.save(result);
+    return result;
+  };
   const narrate = (text: string): void => terminal.say(['', `» ${text}`]);
 
   if (saved) narrate('The demo was interrupted, and goes on from its checkpoint.');
@@ -57,6 +63,7 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
       findings: audit.findings.filter(({ severity }) => severity === 'blocker'),
       apps: [],
       objects: [],
+      freeze: undefined,
       next: [],
     });
     repairMonitor(ports.controller);
@@ -71,6 +78,7 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
       findings: first.findings.filter(({ code }) => code === 'app-held'),
       apps: [],
       objects: [],
+      freeze: undefined,
       next: [],
       summary: undefined,
     });
@@ -82,10 +90,17 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
   }
   const last = await carryOut(begin('resume', UNSEEN), 'migrate');
   const next = [{ command: 'report', args: ['demo.html'], flags: { stateDir: folder } }, { command: 'audit' }];
-  const result = { ...last, steps: first.steps, next: next.map(print) };
+  const result = { ...last, steps: first.steps, freeze: first.freeze, next: next.map(print) };
   saveLastResult(folder, result);
   return result;
 };
+
+/** Removes what an earlier demo has left, which `report` would take for part of this one. */
+function forget(folder: string): void {
+  const isOurs = (name: string): boolean =>
+    name === WORLD_FILE || /^(checkpoint|journal-.+|invocation-.+)\.jsonl?$/.test(name);
+  for (const name of existsSync(folder) ? readdirSync(folder).filter(isOurs) : []) rmSync(join(folder, name));
+}
 
 /** The usual ways to lift a hold or a freeze would reach the operator's real cluster. */
 function inExample(result: Result): Result {

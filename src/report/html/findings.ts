@@ -1,20 +1,35 @@
 import type { Finding } from '../../common/result.ts';
-import { type FindingGroup, groupFindings, number, placeOf, subjectsOf } from '../digest.ts';
-import { type Content, type Markup, markup } from './markup.ts';
+import {
+  type FindingGroup,
+  groupFindings,
+  isListed,
+  number,
+  placeOf,
+  SIDE_EFFECTS_NOTICE,
+  SIDE_EFFECTS_TITLE,
+  subjectsOf,
+} from '../digest.ts';
+import { type Content, type Markup, markup, prose } from './markup.ts';
 
 const FINDINGS_IN_VIEW = 5;
 const RELATED_IN_VIEW = 6;
 
 /** Lists every finding, readable without script. Long groups are folded, which also saves the browser their layout. */
 export function findings(all: Finding[]): Markup {
-  const groups = groupFindings(all).map(findingGroup);
+  const groups = groupFindings(all).map((group) => findingGroup(group));
   return markup`<section id="findings"><h2>Findings <small>${number(all.length)}</small></h2>
 ${groups.length > 0 ? groups : markup`<p class="muted">None.</p>`}</section>`;
 }
 
-function findingGroup({ code, severity, findings, accepted, fix }: FindingGroup): Markup {
+export function sideEffects(all: Finding[]): Markup {
+  return markup`<section id="side-effects" data-tone="warning">
+<h2>${SIDE_EFFECTS_TITLE} <small>${number(all.length)}</small></h2>
+<p><b>Review these.</b> ${SIDE_EFFECTS_NOTICE}</p>${groupFindings(all).map((group) => findingGroup(group, true))}</section>`;
+}
+
+export function findingGroup({ code, severity, findings, accepted, fix }: FindingGroup, unfolded = false): Markup {
   const items = findings.map((finding) => findingItem(finding, !fix));
-  const open = severity !== 'info' && accepted < findings.length;
+  const open = unfolded || (findings.some(isListed) && accepted < findings.length);
   return markup`<details class="group" data-tone="${severity}"${open && ' open'}>
 <summary><span class="badge">${severity}</span> <code>${code}</code>
 <small>${number(findings.length)}${accepted > 0 && `, ${number(accepted)} accepted`}</small></summary>
@@ -27,14 +42,14 @@ function findingItem(finding: Finding, withFix: boolean): Markup {
   return markup`<article>
 <p class="subject">${subjectsOf(finding).map((subject) => markup`<code>${subject}</code> `)}
 ${finding.accepted && markup`<span class="badge" data-tone="accepted">accepted</span>`}</p>
-<p class="message">${finding.message}</p>
+<p class="message">${prose(finding.message)}</p>
 ${names.length > 0 && markup`<div class="related">Related: ${folded(names, RELATED_IN_VIEW)}</div>`}
 ${withFix && finding.fix && fixLine(finding.fix)}
 ${commands.map((command) => markup`<pre><code>${command}</code></pre>`)}</article>`;
 }
 
 function fixLine(fix: string): Markup {
-  return markup`<p class="message"><b>Fix:</b> ${fix}</p>`;
+  return markup`<p class="message"><b>Fix:</b> ${prose(fix)}</p>`;
 }
 
 function folded(items: Markup[], inView: number): Content {

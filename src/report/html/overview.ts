@@ -1,30 +1,41 @@
-import type { Result } from '../../common/result.ts';
-import { counts, INCOMPLETE_NOTICE, installationFacts, number, OUTCOMES, REHEARSAL_NOTICE } from '../digest.ts';
-import { type Markup, markup } from './markup.ts';
+import { counts, INCOMPLETE_NOTICE, installationFacts, number, REHEARSAL_NOTICE } from '../digest.ts';
+import { type Dossier, headlineOf } from '../record.ts';
+import { type Content, type Markup, markup, prose } from './markup.ts';
 
-/** The first screen: the outcome, what to type next, the counts and the installation. */
-export function overview(result: Result): Markup {
-  const { outcome, error, next = [] } = result;
-  const facts = installationFacts(result).map(([name, value]) => markup`<div><dt>${name}</dt><dd>${value}</dd></div>`);
-  const commands = next.map((command) => markup`<pre><code>${command}</code></pre>`);
+export function headline(dossier: Dossier): Markup {
+  const { result, unended, gaps } = dossier;
+  const { outcome, error } = result;
+  const { title, verdict, scope } = headlineOf(dossier);
   return markup`<header>
-<p class="muted">Argo CD tracking migration · <code>${result.command}</code> · exit ${result.exitCode}</p>
-<h1 data-tone="${outcome}">${OUTCOMES[outcome]}</h1>
-${result.summary && markup`<p class="lead">${result.summary}</p>`}
+<p class="muted">${title}${!unended && ` · exit ${result.exitCode}`}</p>
+<h1 data-tone="${outcome}">${verdict}</h1>
+${result.summary && markup`<p class="lead">${prose(result.summary)}</p>`}
+${scope && markup`<p class="muted">${scope}</p>`}
 ${result.rehearsal && notice('rehearsal', 'This is a rehearsal.', REHEARSAL_NOTICE)}
-${outcome === 'incomplete' && notice('incomplete', 'Not everything was seen.', INCOMPLETE_NOTICE)}
-${error && notice('error', error.message, error.remedy)}
-</header>
-<div class="counts">${counts(result).map(countCard)}</div>
-${facts.length > 0 && markup`<section aria-label="Installation"><dl>${facts}</dl></section>`}
-${next.length > 0 && markup`<section id="next"><h2>Next</h2>${commands}</section>`}`;
+${outcome === 'incomplete' && !unended && notice('incomplete', 'Not everything was seen.', INCOMPLETE_NOTICE)}
+${gaps.length > 0 && notice('incomplete', 'The record is not whole.', gaps.join('\n'))}
+${error && notice('error', prose(error.message), prose(error.remedy))}
+</header>`;
 }
 
-function notice(tone: string, title: string, detail: string): Markup {
+/** The counts, the installation and what to type next. */
+export function overview({ result, unended }: Dossier): Markup {
+  const facts = installationFacts(result);
+  const commands = (result.next ?? []).map((command) => markup`<pre><code>${command}</code></pre>`);
+  return markup`${!unended && markup`<div class="counts">${counts(result).map(countCard)}</div>`}
+${facts.length > 0 && markup`<section aria-label="Installation">${factList(facts)}</section>`}
+${commands.length > 0 && markup`<section id="next"><h2>Next</h2>${commands}</section>`}`;
+}
+
+export function factList(facts: [string, string][]): Markup {
+  return markup`<dl>${facts.map(([name, value]) => markup`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>`;
+}
+
+function notice(tone: string, title: Content, detail: Content): Markup {
   return markup`<p class="notice" data-tone="${tone}"><b>${title}</b><br>${detail}</p>`;
 }
 
-function countCard({ title, total, parts }: ReturnType<typeof counts>[number]): Markup {
+function countCard({ title, total, parts, isForetold }: ReturnType<typeof counts>[number]): Markup {
   // Each part has a minimum width, so that one orphan among 100,000 objects still shows.
   const weights = parts.map(([, count]) => Math.max(count / total, 0.012));
   const sum = (values: number[]) => values.reduce((a, b) => a + b, 0);
@@ -36,6 +47,6 @@ function countCard({ title, total, parts }: ReturnType<typeof counts>[number]): 
   const badges = parts.map(
     ([state, n]) => markup`<span class="badge" data-tone="${state}">${number(n)} ${state}</span> `,
   );
-  return markup`<section><h2>${title} <big>${number(total)}</big></h2>
+  return markup`<section${isForetold && markup` class="foretold"`}><h2>${title} <big>${number(total)}</big></h2>
 <svg class="bar" aria-hidden="true">${segments}</svg><p>${badges}</p></section>`;
 }

@@ -1,21 +1,34 @@
-/** Runs in the browser: filters and pages each table. Cluster text reaches the page through `textContent` alone. */
+import { CODE_IN_PROSE } from '../digest.ts';
+
+/** Runs in the browser: filters and pages each table. Cluster text reaches the page as text nodes alone. */
 export const SCRIPT = String.raw`
 'use strict';
 const PAGE = 25;
 const number = (value) => value.toLocaleString('en-US');
 
-function rowOf([facet, ...rest]) {
+function rowOf([facet, ...rest], endsInProse) {
   const row = document.createElement('tr');
   const badge = row.insertCell().appendChild(document.createElement('span'));
   badge.className = 'badge';
   badge.dataset.tone = facet;
   badge.textContent = facet;
-  for (const text of rest) row.insertCell().textContent = text;
+  rest.forEach((text, column) => {
+    const parts = endsInProse && column === rest.length - 1 ? text.split(${CODE_IN_PROSE}) : [text];
+    const code = (part) => Object.assign(document.createElement('code'), { textContent: part });
+    row.insertCell().append(...parts.map((part, index) => (index % 2 ? code(part) : part)));
+  });
   return row;
 }
 
-for (const section of document.querySelectorAll('.listing')) {
-  const rows = JSON.parse(section.querySelector('script').textContent);
+function unpacked(base64) {
+  const binary = atob(base64);
+  const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip'))).json();
+}
+
+document.querySelectorAll('.listing').forEach(async (section) => {
+  const { type, textContent } = section.querySelector('script');
+  const rows = type === 'application/gzip' ? await unpacked(textContent) : JSON.parse(textContent);
   const [search, facet, status, body] = ['input', 'select', 'output', 'tbody'].map((tag) => section.querySelector(tag));
   const [previous, next] = section.querySelectorAll('button');
   const lowered = [];
@@ -27,7 +40,7 @@ for (const section of document.querySelectorAll('.listing')) {
     first = from;
     const page = matches.slice(first, first + PAGE);
     const last = first + page.length;
-    body.replaceChildren(...page.map(rowOf));
+    body.replaceChildren(...page.map((row) => rowOf(row, section.id === 'apps')));
     status.textContent = page.length
       ? number(first + 1) + '–' + number(last) + ' of ' + number(matches.length)
       : 'Nothing matches';
@@ -50,5 +63,5 @@ for (const section of document.querySelectorAll('.listing')) {
   // Going back to the page restores the controls after this script has run.
   addEventListener('pageshow', filter);
   filter();
-}
+});
 `;

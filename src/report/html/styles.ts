@@ -5,21 +5,24 @@ export const STYLES = `
 :root {
   color-scheme: light dark;
   --page: #f4f5f7; --card: #fff; --text: #1b2230; --muted: #5b6577; --line: #dde1e8; --edge: #8a94a6;
-  --good: #14733f; --warn: #955c00; --bad: #c0262d; --note: #1f5fc4; --copy: #6d3fc7;
+  --good: #14733f; --warn: #955c00; --bad: #c0262d; --note: #1f5fc4; --copy: #6d3fc7; --thaw: #0b7285;
   --mono: ui-monospace, 'SF Mono', Menlo, Consolas, 'DejaVu Sans Mono', monospace;
 }
 @media screen and (prefers-color-scheme: dark) {
   :root {
     --page: #0f131a; --card: #181e28; --text: #e3e8f0; --muted: #9aa5b8; --line: #2c3544; --edge: #6b778c;
-    --good: #56cf8b; --warn: #ebb24a; --bad: #ff8585; --note: #7db0ff; --copy: #bda0ff;
+    --good: #56cf8b; --warn: #ebb24a; --bad: #ff8585; --note: #7db0ff; --copy: #bda0ff; --thaw: #66d9e8;
   }
 }
 [data-tone] { --tone: var(--muted); --tint: color-mix(in srgb, var(--tone) 12%, var(--card)); }
-${tone('good', 'ok', 'done', 'synced', 'migrated')}
+${tone('good', 'ok', 'done', 'synced', 'migrated', 'restored', 'made')}
 ${tone('warn', 'attention', 'incomplete', 'interrupted', 'warning', 'held', 'unmigrated')}
+${tone('warn', 'waiting', 'stopped', 'killed', 'to restore', 'unconfirmed')}
 ${tone('bad', 'error', 'failed', 'blocker', 'orphan', 'wrong-id')}
 ${tone('note', 'info', 'stamped', 'stranger', 'copy')}
 ${tone('copy', 'rehearsal')}
+${tone('note', 'all-syncs')}
+${tone('thaw', 'auto-sync')}
 
 * { box-sizing: border-box; }
 html { scroll-padding-top: 60px; }
@@ -30,12 +33,15 @@ nav {
 }
 nav a { color: var(--muted); text-decoration: none; }
 nav a:hover { color: var(--text); text-decoration: underline; }
-nav .badge { margin-left: auto; }
+nav a.badge { color: var(--tone); }
+nav span.badge { margin-left: auto; }
 main { max-width: 1400px; margin: auto; padding: 20px 20px 48px; overflow-wrap: anywhere; }
 main, .counts { display: grid; grid-template-columns: minmax(0, 1fr); gap: 14px; align-content: start; }
 section { padding: 14px 18px; background: var(--card); border: 1px solid var(--line); border-radius: 10px; }
 h1 { margin: 0; font-size: 32px; line-height: 1.2; color: var(--tone); }
 h2 { margin: 0 0 8px; font-size: 16px; }
+h3 { margin: 18px 0 6px; font-size: 14px; }
+h2 + h3 { margin-top: 0; }
 p { margin: 4px 0; }
 small { margin-left: 6px; font-size: 13px; font-weight: 400; color: var(--muted); }
 code, dd { font: 12.5px/1.5 var(--mono); }
@@ -54,6 +60,10 @@ dd { margin: 0; }
 }
 .bar { display: block; width: 100%; height: 8px; background: var(--page); border-radius: 3px; }
 .bar rect { fill: var(--tone); }
+.foretold { border: 1px dashed var(--copy); }
+#side-effects { background: var(--tint); border: 2px solid var(--tone); }
+#side-effects .group { background: var(--card); }
+dl + .scroll, p + .scroll { margin-top: 10px; }
 .counts h2 { display: flex; justify-content: space-between; align-items: baseline; }
 .counts big { font-size: 26px; line-height: 1.1; }
 .counts p { margin: 10px 0 0; line-height: 1.9; }
@@ -63,8 +73,17 @@ table { width: 100%; min-width: 560px; border-collapse: collapse; }
 th, td { padding: 5px 14px 5px 0; text-align: left; border-top: 1px solid var(--line); }
 thead th { font-size: 12px; color: var(--muted); border: 0; }
 th, .time { white-space: nowrap; }
-.summary { width: 50%; color: var(--muted); }
-.span { width: 24%; }
+#timeline table { min-width: 760px; table-layout: fixed; }
+#timeline th { width: 130px; }
+#timeline td:nth-child(2) { width: 116px; }
+#timeline .time { width: 110px; white-space: normal; }
+.summary { color: var(--muted); }
+.span { position: relative; width: 34%; }
+.span svg { position: absolute; inset: 0; width: 100%; height: 100%; }
+.span rect { fill: var(--tone); }
+.span .band { opacity: 0.16; }
+#record table { min-width: 960px; }
+#record td:not(:last-child), #freeze td { white-space: nowrap; }
 .time { padding-right: 0; text-align: right; font-variant-numeric: tabular-nums; }
 
 summary { cursor: pointer; }
@@ -91,10 +110,13 @@ button:disabled { opacity: 0.4; }
 .listing th:first-child { width: 120px; }
 .listing td:nth-child(2), #objects td:nth-child(n + 3):not(:last-child) { font: 12.5px/1.5 var(--mono); }
 #apps th:nth-child(2), #objects th:nth-child(2) { width: 25%; }
-#objects table { min-width: 960px; }
+#writes td:nth-child(n + 3) { font: 12.5px/1.5 var(--mono); }
+#writes th:nth-child(2):not(:last-child) { width: 200px; }
+#writes th:nth-child(4) { width: 30%; }
+#writes table, #objects table { min-width: 960px; }
 #objects th:is(:nth-child(3), :nth-child(4)) { width: 10%; }
 #objects th:nth-child(5) { width: 14%; }
 
-@media (min-width: 760px) { .counts { grid-template-columns: repeat(3, minmax(0, 1fr)); } }
+@media (min-width: 760px) { .counts { grid-template-columns: none; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); } }
 @media print { nav, input, select, button { display: none; } body { background: none; } }
 `;

@@ -1,29 +1,54 @@
-import type { StepResult } from '../../common/result.ts';
-import { duration, hasRun } from '../digest.ts';
-import { type Markup, markup } from './markup.ts';
+import { duration, hasRun, standingOf } from '../digest.ts';
+import { type Dossier, FREEZES, lengthOf } from '../record.ts';
+import type { Stretch, Timeline } from '../timeline.ts';
+import { type Content, type Markup, markup, prose } from './markup.ts';
 
-const THINNEST_BAR = 1.5;
+const THINNEST_BAR = 0.005;
 
-/** The bars show working time only, because a run may be paused for days between two steps. */
-export function timeline(steps: StepResult[]): Markup {
-  const total = steps.reduce((sum, step) => sum + step.seconds, 0);
-  const share = (seconds: number) => (total > 0 ? (100 * seconds) / total : 0);
-  let elapsed = 0;
-  const rows = steps.map((step) => {
-    const width = Math.max(share(step.seconds), THINNEST_BAR);
-    const x = Math.min(share(elapsed), 100 - width);
-    elapsed += step.seconds;
-    const bar = markup`<rect x="${x.toFixed(2)}%" width="${width.toFixed(2)}%" height="100%" rx="2"/>`;
-    return markup`<tr data-tone="${step.status}">
-<th scope="row"><code>${step.name}</code></th>
-<td><span class="badge">${step.status}</span></td>
-<td class="summary">${step.summary}</td>
-<td class="span"><svg class="bar" aria-hidden="true">${hasRun(step) && bar}</svg></td>
-<td class="time" title="${step.startedAt}">${hasRun(step) && duration(step.seconds)}</td></tr>`;
+export function timeline({ timelines, result }: Dossier): Markup {
+  const tables = timelines.map(({ title, ...one }) => [
+    title && markup`<h3>${title}</h3>`,
+    table(one, !result.rehearsal),
+  ]);
+  const caption = result.rehearsal
+    ? 'on the copy, whose times say nothing of a run'
+    : 'in working time, without pauses';
+  return markup`<section id="timeline"><h2>Timeline <small>${caption}</small></h2>
+${tables.length > 0 ? tables : markup`<p class="muted">No step ran.</p>`}</section>`;
+}
+
+function table({ steps, freezes }: Timeline, isTimed: boolean): Markup {
+  const bands = freezes.map(({ freeze, stretch }) => {
+    return markup`<rect class="band" data-tone="${freeze.stopped}" ${extent(stretch)} height="100%"/>`;
   });
-  const started = steps.find((step) => step.startedAt)?.startedAt;
-  return markup`<section id="timeline">
-<h2>Timeline <small>${duration(total)}${started && `, started ${started}`}</small></h2>
-${rows.length > 0 ? markup`<div class="scroll"><table>${rows}</table></div>` : markup`<p class="muted">No step ran.</p>`}
-</section>`;
+  const row = (
+    tone: string,
+    name: Content,
+    word: string,
+    summary: Content,
+    time: Content,
+    stretch?: Stretch,
+  ): Markup => {
+    const bar = stretch && markup`<rect ${extent(stretch)} y="36%" height="28%" rx="2"/>`;
+    return markup`<tr data-tone="${tone}"><th scope="row">${name}</th><td><span class="badge">${word}</span></td>
+<td class="summary">${summary}</td><td class="span"><svg aria-hidden="true">${bands}${bar}</svg></td>
+<td class="time">${isTimed && time}</td></tr>`;
+  };
+  const rows = [
+    steps.map(({ step, stretch }) => {
+      const [name, word] = [markup`<code>${step.name}</code>`, standingOf(step)];
+      return row(word, name, word, prose(step.summary), hasRun(step) && duration(step.seconds), stretch);
+    }),
+    freezes.map(({ freeze, stretch }) => {
+      const { name, meaning } = FREEZES[freeze.stopped];
+      return row(freeze.stopped, 'Frozen', name, meaning, lengthOf([freeze]), stretch);
+    }),
+  ];
+  return markup`<div class="scroll"><table>${rows}</table></div>`;
+}
+
+function extent({ start, end }: Stretch): Markup {
+  const width = Math.max(end - start, THINNEST_BAR);
+  const percent = (share: number): string => `${(100 * share).toFixed(2)}%`;
+  return markup`x="${percent(Math.min(start, 1 - width))}" width="${percent(width)}"`;
 }

@@ -1,0 +1,194 @@
+import type { Finding, Result } from '../common/result.ts';
+import { listSome, pluralise } from '../common/text.ts';
+import { isRecord } from '../common/values.ts';
+import type { History, JournalledWrite, PastInvocation } from '../state/history.ts';
+import { LAST_APPLIED } from '../tracking/id.ts';
+import { holdsIn, isFreeze, type SyncWindow } from '../tracking/windows.ts';
+import { duration, freezeFacts, isRollback, number, OUTCOMES, tally, when } from './digest.ts';
+import { type PastFreeze, pastFreezes, windowsWritten } from './past-freezes.ts';
+import { layOut, type Timeline } from './timeline.ts';
+
+/** What both reports show: the last result and, where there is a state folder, all that led up to it. */
+export interface Dossier {
+  result: Result;
+  /** The last invocation has left no result, so `result` is only what its checkpoint says. */
+  unended: boolean;
+  gaps: string[];
+  invocations: InvocationRow[];
+  freezes: PastFreeze[];
+  timelines: (Timeline & { title?: string })[];
+  /** The rules of --accept under which something was written, each with the first invocation that had it. */
+  acceptedRules: { rule: string; invocation: InvocationRow }[];
+  accepted: Finding[];
+  sideEffects: Finding[];
+}
+
+export interface InvocationRow extends PastInvocation {
+  /** Its number and command, as in `2 resume`. */
+  title: string;
+  tone: 'ok' | 'attention' | 'error' | 'killed' | 'ended';
+  ending: string;
+}
+
+export const FREEZES: Record<PastFreeze['stopped'], { name: string; meaning: string }> = {
+  'all-syncs': { name: 'no syncs', meaning: 'Nobody could sync' },
+  'auto-sync': { name: 'no auto-sync', meaning: 'People could sync, and auto-sync waited' },
+};
+
+export function dossierOf(result: Result, history?: History, unended = false): Dossier {
+  const past = history?.invocations ?? [];
+  const invocations = past.map((one, index) => rowOf(one, index, past.slice(index + 1)));
+  const writers = invocations.filter(({ heldLease }) => heldLease);
+  const freezes = past.length > 0 ? pastFreezes(past) : (result.freeze?.periods ?? []);
+  const rules = new Map<string, InvocationRow>();
+  for (const invocation of writers.toReversed()) for (const rule of invocation.accepted) rules.set(rule, invocation);
+  const ever = (mark: 'accepted' | 'sideEffect'): Finding[] => {
+    const all = [...writers.flatMap(({ findings }) => findings), ...result.findings].filter((found) => found[mark]);
+    return [
+      ...new Map(all.map((found) => [JSON.stringify([found.code, found.message, found.object]), found])).values(),
+    ];
+  };
+  return {
+    result,
+    unended,
+    gaps: history?.gaps ?? [],
+    invocations,
+    freezes,
+    timelines: timelinesOf(result, invocations, freezes),
+    acceptedRules: [...rules].map(([rule, invocation]) => ({ rule, invocation })).reverse(),
+    accepted: ever('accepted'),
+    sideEffects: ever('sideEffect'),
+  };
+}
+
+function rowOf(invocation: PastInvocation, index: number, later: PastInvocation[]): InvocationRow {
+  const { command, method, exitCode, endedAt, summary, steps, writes } = invocation;
+  const title = `${index + 1} ${command}${method?.goal === 'label' && command !== 'rollback' ? ' (rollback)' : ''}`;
+  if (endedAt) {
+    const tone = exitCode === undefined ? 'ended' : exitCode === 0 ? 'ok' : exitCode === 1 ? 'error' : 'attention';
+    const ending = summary ?? (command === 'release' ? lifted(writes) : 'Its result was not kept.');
+    return { ...invocation, title, tone, ending };
+  }
+  const last = steps.at(-1);
+  const where = last ? `${last.status === 'done' ? 'after' : 'in'} ${last.name}` : `in ${writes.at(-1)?.step}`;
+  const isOver = later.some(({ heldLease }) => heldLease);
+  const ending = isOver ? `It was killed ${where}.` : `It is still running, or it was killed, ${where}.`;
+  return { ...invocation, title, tone: 'killed', ending };
+}
+
+/** What a `release` did, from the windows that its writes replaced. */
+function lifted(writes: JournalledWrite[]): string {
+  const changes = writes.flatMap((write) => windowsWritten(write) ?? []);
+  const held = (syncWindows: SyncWindow[]): string[] =>
+    holdsIn([{ apiVersion: '', kind: '', metadata: { name: '' }, spec: { syncWindows } }]).map(({ app }) => app);
+  const apps = changes.flatMap(({ before, after }) => held(before).filter((app) => !held(after).includes(app)));
+  const thawed = changes.filter(({ before, after }) => before.some(isFreeze) && !after.some(isFreeze)).length;
+  const parts = [
+    apps.length > 0 && `the hold on ${listSome(apps)}`,
+    thawed > 0 && `the freeze on ${pluralise(thawed, 'project')}`,
+  ].filter(Boolean);
+  return parts.length > 0 ? `Lifted ${parts.join(' and ')}.` : `It changed ${pluralise(changes.length, 'project')}.`;
+}
+
+function timelinesOf(result: Result, invocations: InvocationRow[], freezes: PastFreeze[]): Dossier['timelines'] {
+  const last = invocations.findLast(({ steps }) => steps.length > 0);
+  if (!last) return result.steps.length > 0 ? [layOut(result.steps, freezes)] : [];
+  const drawn = invocations.filter((one) => one === last || (one.heldLease && one.steps.length > 0));
+  return drawn.map((invocation) => {
+    const { title, startedAt, steps } = invocation;
+    const end = lastSignOf(invocation);
+    const pending = invocation === last ? result.steps.filter(({ status }) => status === 'pending') : [];
+    const during = freezes.filter(({ from, to }) => from <= end && (!to || to > startedAt));
+    return { title: `${title}, ${when(startedAt)}`, ...layOut([...steps, ...pending], during) };
+  });
+}
+
+/** When an invocation ended, or else was last known to be running. */
+function lastSignOf({ endedAt, startedAt, steps, writes }: PastInvocation): string {
+  return endedAt ?? [startedAt, steps.at(-1)?.startedAt ?? '', writes.at(-1)?.at ?? ''].sort()[2] ?? startedAt;
+}
+
+const secondsBetween = (from: string, to: string): number => (Date.parse(to) - Date.parse(from)) / 1000;
+
+export function lengthOf(freezes: PastFreeze[]): string {
+  const seconds = freezes.reduce((sum, { from, to }) => sum + (to ? secondsBetween(from, to) : 0), 0);
+  if (freezes.some(({ to }) => !to))
+    return seconds > 0 ? `${duration(seconds)}, and not seen to end` : 'not seen to end';
+  return `${freezes.some(({ atMost }) => atMost) ? 'up to ' : ''}${duration(seconds)}`;
+}
+
+/** The title, the outcome in a word, and which invocation that outcome is of. */
+export function headlineOf({ result, invocations, unended }: Dossier): Record<'title' | 'verdict' | 'scope', string> {
+  const subject = invocations.length > 1 ? `record of ${invocations.length} invocations` : result.command;
+  const rollback =
+    isRollback(result) && subject !== 'rollback' && (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
+  const remarks = [rollback, result.rehearsal && 'rehearsal'].filter(Boolean).join(', ');
+  const releasedSince =
+    invocations.at(-1)?.command === 'release' ? ', and do not show what the release after it lifted' : '';
+  return {
+    title: `Argo CD tracking migration: ${subject}${remarks && ` (${remarks})`}`,
+    verdict: unended ? 'No result' : OUTCOMES[result.outcome],
+    scope:
+      invocations.length > 1
+        ? `The outcome, counts and findings are those of the last ${result.command}${releasedSince}.`
+        : '',
+  };
+}
+
+/** The whole migration in a few facts. */
+export function recordFacts({ invocations, freezes }: Dossier): [string, string][] {
+  const [first, last] = [invocations[0], invocations.at(-1)];
+  if (!first || !last) return [];
+  const methods = invocations.flatMap(({ method }) => (method ? [method.found, method.left] : []));
+  const path = methods.filter((method, index) => method !== methods[index - 1]);
+  const operators = new Set(invocations.flatMap(({ by }) => by?.replace(/ pid \d+$/, '') ?? []));
+  const outcomes = invocations.flatMap(({ writes }) => writes.map(({ outcome }) => outcome));
+  const writes = tally(outcomes, ['made', 'failed', 'unconfirmed']).map(([word, count]) => `${number(count)} ${word}`);
+  const total = (periods: PastFreeze[]): string => (periods.length > 0 ? lengthOf(periods) : 'never');
+  return [
+    ['Tracking method', path.length === 1 ? `${path.join()}, unchanged` : path.join(' → ') || 'not recorded'],
+    ['By', [...operators].join(', ') || 'not recorded'],
+    ['From', when(first.startedAt)],
+    ['To', when(lastSignOf(last))],
+    ['Nobody could sync', total(freezes.filter(({ stopped }) => stopped === 'all-syncs'))],
+    ['Auto-sync stopped, in all', total(freezes)],
+    ['Writes', writes.join(', ') || 'none'],
+  ];
+}
+
+/** The estimate, and the measured length where there is no record to give it for the whole migration. */
+export function freezeSentences({ result, invocations }: Dossier): [string, string][] {
+  if (invocations.length === 0) return freezeFacts(result);
+  const estimate = invocations.findLast((one) => one.heldLease && one.estimate)?.estimate ?? result.freeze?.estimate;
+  return freezeFacts({ ...result, freeze: { estimate } });
+}
+
+export const INVOCATION_COLUMNS = ['Invocation', 'By', 'Began', 'Lasted', 'Method', 'Writes', 'Exit', 'How it ended'];
+
+export function invocationCells(invocation: InvocationRow) {
+  const { by = 'not recorded', startedAt, endedAt, method, writes, exitCode } = invocation;
+  return {
+    by,
+    began: when(startedAt),
+    lasted: endedAt ? duration(secondsBetween(startedAt, endedAt)) : '',
+    method: method ? [...new Set([method.found, method.left])].join(' → ') : '',
+    writes: number(writes.length),
+    exit: exitCode === undefined ? '' : String(exitCode),
+  };
+}
+
+export const WRITES_NOTICE =
+  'A failed write changed nothing. An unconfirmed one got no answer, or its step was killed, so it may or may not ' +
+  'have been made. Last-applied annotations, sources and operation states can hold secrets, and are not kept.';
+
+/** What a write replaced, a field to a line. It is empty for a write that read nothing first, and for version 0.1.0. */
+export function replacedLines(replaced: unknown, path: string[] = []): string[] {
+  if (replaced === undefined) return [];
+  if (isRecord(replaced)) {
+    return Object.entries(replaced).flatMap(([field, value]) => replacedLines(value, [...path, field]));
+  }
+  const [top, map, key] = path;
+  const mark = key === LAST_APPLIED ? 'last-applied' : `${map?.replace(/s$/, '')} ${key}`;
+  const value = replaced === null ? '(absent)' : typeof replaced === 'string' ? replaced : JSON.stringify(replaced);
+  return [`${top === 'metadata' && key !== undefined ? mark : path.join('.')}: ${value}`];
+}

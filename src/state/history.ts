@@ -1,0 +1,117 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { RetrackError } from '../common/errors.ts';
+import { readDocument, readPresent } from '../common/files.ts';
+import { type InvocationNote, invocationSchema } from '../common/history.ts';
+import { listSome } from '../common/text.ts';
+import type { Checkpoint } from './checkpoint.ts';
+import { entriesIn, type JournalEntry } from './store.ts';
+
+export interface JournalledWrite extends Pick<JournalEntry, 'at' | 'step' | 'replaced'> {
+  command: string;
+  /** `unconfirmed` is for one that got no answer, and for those of a step in which the process was killed. */
+  outcome: 'made' | 'failed' | 'unconfirmed';
+}
+
+export interface PastInvocation extends Omit<InvocationNote, 'format' | 'version' | 'id'> {
+  writes: JournalledWrite[];
+}
+
+/** All that has been done to an installation from one state folder. */
+export interface History {
+  /** The earliest first. */
+  invocations: PastInvocation[];
+  /** What could not be read, and is therefore missing. */
+  gaps: string[];
+}
+
+const LEASE_TAKEN = /"holderIdentity":"([^"]*)".*"acquireTime"/;
+const LEASE_RELEASED = / delete leases\.\S+\/argocd-retrack$/;
+
+/** It changes no file, since a run may be under way. */
+export function readHistory(folder: string, checkpoint: Checkpoint | undefined): History {
+  const names = readdirSync(folder).sort();
+  const gaps: string[] = [];
+  const readEach = (pattern: RegExp, what: string, read: (file: string, bytes: Buffer, id: string) => void): void => {
+    for (const name of names) {
+      const [id, file] = [pattern.exec(name)?.[1], join(folder, name)];
+      try {
+        if (id !== undefined) read(file, readPresent(file, what), id);
+      } catch (error) {
+        if (!(error instanceof RetrackError)) throw error;
+        gaps.push(error.message);
+      }
+    }
+  };
+  const noted = new Map<string | undefined, PastInvocation>();
+  readEach(/^invocation-(.+)\.json$/, 'invocation', (file, bytes) => {
+    const expected = { name: 'invocation', version: 1, remedy: '' };
+    const { format, version, id, ...note } = readDocument(file, bytes, expected, invocationSchema);
+    noted.set(id, { ...note, writes: [] });
+  });
+  const unnoted: PastInvocation[] = [];
+  readEach(/^journal-(.+)\.jsonl$/, 'journal', (file, bytes, runId) => {
+    const damaged: string[] = [];
+    const own: PastInvocation[] = [];
+    for (const { line, entry } of entriesIn(bytes)) {
+      if (!entry) damaged.push(String(line));
+      else if (!entry.app) take(noted.get(entry.by) ?? invocationOf(entry, runId, own), entry);
+    }
+    if (damaged.length > 0) gaps.push(`The journal ${file} is damaged at line ${listSome(damaged)}.`);
+    if (runId === checkpoint?.runId) complete(own, checkpoint, [...noted.values()]);
+    unnoted.push(...own);
+  });
+  const invocations = [...noted.values(), ...unnoted].sort((a, b) => a.startedAt.localeCompare(b.startedAt));
+  for (const invocation of invocations) if (!invocation.endedAt) doubtLastWrites(invocation);
+  return { invocations, gaps };
+}
+
+function take({ writes }: PastInvocation, { at, step, command, replaced, failed }: JournalEntry): void {
+  if (command !== undefined) writes.push({ at, step, command, replaced, outcome: 'made' });
+  const write = failed && writes.findLast((one) => one.command === failed.command && one.outcome === 'made');
+  if (write) write.outcome = failed.mayBeMade ? 'unconfirmed' : 'failed';
+}
+
+/** `release` and version 0.1.0 leave no note, but their lines begin by taking the Lease, which names its holder. */
+function invocationOf({ at, step, command = '' }: JournalEntry, runId: string, earlier: PastInvocation[]) {
+  const by = LEASE_TAKEN.exec(command)?.[1];
+  let current = earlier.at(-1);
+  const isRetry = current?.by === by && current?.writes.every((write) => LEASE_TAKEN.test(write.command));
+  if (!current || (by !== undefined && !isRetry)) {
+    const name = runId === 'release' ? runId : current ? 'resume' : 'run';
+    const empty = { accepted: [], findings: [], steps: [], freezes: [], writes: [] };
+    earlier.push((current = { runId, command: name, by, startedAt: at, heldLease: true, ...empty }));
+  }
+  if (step === 'restore-labels' || step === 'unstamp') current.command = 'rollback';
+  if (LEASE_RELEASED.test(command)) current.endedAt = at;
+  return current;
+}
+
+/** Gives the invocations without a note what the checkpoint of their run still knows. */
+function complete(unnoted: PastInvocation[], checkpoint: Checkpoint, noted: PastInvocation[]): void {
+  const { goal, origin, choices, steps } = checkpoint;
+  const known = new Set(noted.flatMap((one) => one.steps.map(({ startedAt }) => startedAt)));
+  for (const step of steps.filter(({ startedAt }) => !known.has(startedAt))) {
+    const { startedAt = '' } = step;
+    const last = unnoted.at(-1);
+    const owner = unnoted.find(({ writes }) => startedAt <= (writes.at(-1)?.at ?? ''));
+    (owner ?? (last?.endedAt ? undefined : last))?.steps.push(step);
+  }
+  let method: string = origin.method;
+  for (const invocation of unnoted) {
+    const found = method;
+    const flips = invocation.writes.filter(({ command }) => command.includes('configmaps/argocd-cm --type merge'));
+    if (flips.length > 0) method = flips.at(-1)?.step === 'undo' ? origin.method : goal.method;
+    invocation.method = { found, left: method, goal: goal.method };
+    invocation.accepted = choices.accepted;
+    if (goal.method === 'label') invocation.command = 'rollback';
+  }
+}
+
+function doubtLastWrites({ writes, steps }: PastInvocation): void {
+  const step = writes.at(-1)?.step;
+  if (steps.findLast(({ name }) => name === step)?.status === 'done') return;
+  for (const write of writes.slice(writes.findLastIndex((one) => one.step !== step) + 1)) {
+    if (write.outcome === 'made') write.outcome = 'unconfirmed';
+  }
+}

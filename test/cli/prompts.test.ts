@@ -1,0 +1,106 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, it } from 'vitest';
+import { addApp, LABEL_KEY } from '../../src/demo/builder.ts';
+import { RUNBOOK } from '../../src/machine/order.ts';
+import { World } from '../../src/rehearsal/world.ts';
+import { METHOD, monitored, shop } from '../findings/sites.ts';
+import { configMap } from '../memory/estates.ts';
+import { inMemory } from '../memory/harness.ts';
+import { atTerminal, hasPty, KEYS } from './pty.ts';
+import { sandbox } from './sandbox.ts';
+
+/** The built CLI at a pseudo-terminal, with this installation in the place of a cluster. */
+function deskAt(site, more = {}) {
+  const box = sandbox();
+  const WORLD = join(box.cwd, 'world.json');
+  writeFileSync(WORLD, JSON.stringify(site.world.toState()));
+  const env = { ...box.env, ...more, WORLD, NODE_OPTIONS: `--import ${new URL('in-memory.js', import.meta.url)}` };
+  return {
+    type: (...args) => atTerminal(args, { cwd: box.cwd, env }),
+    site: () => inMemory(new World(JSON.parse(readFileSync(WORLD, 'utf8')))),
+    report: async () => (await box.cli('report', '-')).stdout,
+  };
+}
+
+async function agreeUpTo(terminal, last) {
+  for (const step of RUNBOOK.slice(1, RUNBOOK.indexOf(last))) {
+    await terminal.agree(`Go on with ${step}?`);
+    if (step === 'gate') await terminal.agree('Migrate?');
+  }
+  await terminal.asks(`Go on with ${last}?`);
+}
+
+describe.skipIf(!hasPty)('the questions of a run, at a terminal', () => {
+  it('asks before every step under --step', async () => {
+    const desk = deskAt(shop());
+    const terminal = desk.type('run', '--step');
+
+    await agreeUpTo(terminal, 'verify');
+    terminal.press(KEYS.down + KEYS.enter);
+
+    const { exitCode, text } = await terminal.ended();
+    expect([exitCode, desk.site().method(), desk.site().windows()], text).toEqual([0, 'annotation', []]);
+    expect(text).toMatch(/✔ verify[^]*Freeze, measured: /);
+  });
+
+  it.each([
+    ['Enter', KEYS.enter, 0, 'Paused after'],
+    ['Ctrl-C', KEYS.ctrlC, 130, 'Interrupted in'],
+  ])('does not flip after %s at that question, and can be resumed', async (_name, key, code, summary) => {
+    const desk = deskAt(shop());
+    const terminal = desk.type('run', '--step');
+
+    await agreeUpTo(terminal, 'flip');
+    terminal.press(key);
+
+    const { exitCode, text } = await terminal.ended();
+    const frozen = desk.site().windows().length > 0;
+    // A pause straight after `freeze` keeps the freeze, as `--until freeze` does, and then has to say so.
+    expect([exitCode, desk.site().method()], text).toEqual([frozen ? 2 : code, 'label']);
+    expect([text.includes('freeze-left'), frozen && key === KEYS.ctrlC]).toEqual([frozen, false]);
+    expect(text).toContain(summary);
+    const second = desk.type('resume', '--yes');
+    expect([(await second.ended()).exitCode, desk.site().method()]).toEqual([0, 'annotation']);
+  });
+
+  it('gives a blocked gate no tick, and keeps the label if that is chosen', async () => {
+    const desk = deskAt(shop(monitored(LABEL_KEY)));
+    const terminal = desk.type('run');
+
+    await terminal.shows('! gate');
+    await terminal.shows('Keep the label: migrate');
+    terminal.press(KEYS.down + KEYS.enter);
+    await terminal.shows('✔ gate');
+    await terminal.agree('Migrate?');
+
+    const { exitCode, text } = await terminal.ended();
+    expect([exitCode, desk.site().method()], text).toEqual([0, 'annotation+label']);
+  });
+
+  it('gives no tick to a handover that is waiting', async () => {
+    const manifests = [configMap('argocd/argocd-cm', { [METHOD]: 'label' })];
+    const desk = deskAt(shop((argo) => addApp(argo, 'argo', { manifests })));
+
+    const { text } = await desk.type('run', '--yes').ended();
+
+    expect(text).toMatch(/! handover +waiting/);
+    expect(text).not.toContain('✔ handover');
+    expect(await desk.report()).toContain('| `handover` | waiting |');
+  });
+
+  it('waits for a write after one Ctrl-C, stops at once after a second, and leaves a record', async () => {
+    const desk = deskAt(shop(), { STUCK_AT: 'argocd-cm' });
+    const terminal = desk.type('run', '--yes', '-o', 'json');
+
+    await terminal.shows('The write is stuck.');
+    terminal.press(KEYS.ctrlC);
+    // Two signals that come closer together than this count as one.
+    const ended = terminal.ended();
+    while (!(await Promise.race([ended, sleep(400)]))) terminal.press(KEYS.ctrlC);
+
+    expect(await ended).toMatchObject({ exitCode: 130, text: expect.stringContaining('Stopping at once') });
+    expect(await desk.report()).toMatch(/\| 1 run: flip \| unconfirmed \| .*argocd-cm/);
+  });
+});
