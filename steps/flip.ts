@@ -1,5 +1,6 @@
+import { withinFreezeLimit } from '../src/changes/freeze-clock.ts';
 import { freezeProjects, unfrozenProjects } from '../src/changes/freeze.ts';
-import { scanFrozen } from '../src/changes/frozen-scan.ts';
+import { catchUpFrozen } from '../src/changes/frozen-scan.ts';
 import { unmarked } from '../src/changes/marks.ts';
 import { writeSettings } from '../src/changes/tracking-method.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
@@ -12,55 +13,44 @@ import type { Migration } from '../src/inventory/inventory.ts';
 import { saveCheckpoint } from '../src/session/journal.ts';
 import { isBetweenFlipAndThaw } from '../src/state/stages.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
-import type { Step, StepOutput } from './step.ts';
+import type { Step } from './step.ts';
 
-/** The read-back that ends `stamp` serves as the last check only if it began this recently. */
+/** The catching up that ends `freeze` serves as the last check only if it ended this recently. */
 const FRESH_MS = 2000;
-/** How often the flip may find that something has arrived since the last scan. */
+/** How often the flip may find a project that has no freeze. */
 const ROUNDS = 8;
 
-export const flip: Step<Migration & { round: number }, 'stop' | 'mark-missing'> = {
+export const flip: Step<Migration, 'stop'> = {
   about:
-    'Check that every project is frozen and that no tracked object lacks its mark. Make the freeze permanent, then change the tracking method in argocd-cm.',
-  writes: ['windows', 'refresh', 'settings'],
-  outcomes: {
-    stop: 'The last scan has found a new blocker.',
-    'mark-missing': 'An object lacks its mark, or a project had no freeze.',
-  },
+    'Check that every project is frozen and that no tracked object lacks its mark, and catch up with any that has appeared. Make the freeze permanent, then change the tracking method in argocd-cm.',
+  writes: ['windows', 'refresh', 'marks', 'settings'],
+  outcomes: { stop: 'There is a new blocker, an object does not keep its mark, or --max-freeze is reached.' },
   ifKilled:
     'From just before argocd-cm is written the freeze is permanent, so no app syncs until an operator acts, even if the method is unchanged. Before that it expires. `resume` reads argocd-cm: with the new method it goes on at `freeze`, and with the old one it goes through the gate again.',
   async perform(migration) {
-    const { installation, record, inventory, round } = migration;
+    const { installation, record, inventory } = migration;
     const { session, controlPlane } = installation;
-    const { checkpoint } = record;
-    const { goal } = checkpoint;
-    const stale = session.ports.clock.now() - inventory.takenAt > FRESH_MS;
+    const { goal } = record.checkpoint;
+    let stale = session.ports.clock.now() - record.caughtUpAt > FRESH_MS;
     const { method } = await refreshSettings(installation);
     if (!needsFlip(installation.settings, goal)) return { summary: `already ${goal.method}` };
 
-    // An app in a project that has appeared since the freeze may have deployed behind the scan.
-    const flipped = isBetweenFlipAndThaw(checkpoint);
-    const late = await unfrozenProjects(controlPlane);
-    if (late.length > 0) await freezeProjects(controlPlane, inventory.apps, flipped);
-    if (late.length > 0 || stale) await scanFrozen(migration);
-    record.report('gaps', gapFindings(migration));
-    record.report('objects', objectFindings(migration));
-    const blockers = record.blockers().length;
-    if (blockers > 0) return { summary: `refused: ${pluralise(blockers, 'new blocker')}`, outcome: 'stop' };
-    const missing = unmarked(migration).length;
-    if (missing > 0) return goBack(round, `${pluralise(missing, 'object')} still to mark`);
+    const flipped = isBetweenFlipAndThaw(record.checkpoint);
+    for (let round = 1; ; round++) {
+      const objection = await withinFreezeLimit(migration, () => lastCheck(migration, stale));
+      if (objection !== '') return { summary: `refused: ${objection ?? '--max-freeze is reached'}`, outcome: 'stop' };
 
-    // The freeze turns permanent only now, so that a run that is killed in a scan leaves one that expires.
-    if (!flipped) record.advance('flip-begun');
-    await saveCheckpoint(session, record);
-    const { unfrozen } = await freezeProjects(controlPlane, inventory.apps, true);
-    if (unfrozen.length > 0) {
+      // The freeze turns permanent only now, so that a run that is killed in a scan leaves one that expires.
+      if (!flipped) record.advance('flip-begun');
+      await saveCheckpoint(session, record);
+      const { unfrozen } = await freezeProjects(controlPlane, inventory.apps, true);
+      if (unfrozen.length === 0) break;
       if (!flipped) {
         await letFreezeExpire(controlPlane);
         record.advance('flip-not-written');
       }
-      await scanFrozen(migration);
-      return goBack(round, `${listSome(unfrozen)} had no freeze`);
+      if (round === ROUNDS) throw restless(unfrozen);
+      stale = true;
     }
     await writeSettings(installation, { written: goal.method, installationId: goal.installationId });
     record.advance('flip-written');
@@ -69,10 +59,24 @@ export const flip: Step<Migration & { round: number }, 'stop' | 'mark-missing'> 
   },
 };
 
-function goBack(round: number, why: string): StepOutput<'mark-missing'> {
-  if (round < ROUNDS) return { summary: `not yet: ${why}`, outcome: 'mark-missing' };
-  throw new RetrackError(
-    `The installation has not come to rest for the flip in ${ROUNDS} rounds: ${why}.`,
-    'Pause whatever creates AppProjects, rewrites their sync windows or replaces objects. Then resume.',
+/** Resolves with what stands against the flip, in words. It is empty if nothing does. */
+async function lastCheck(migration: Migration, stale: boolean): Promise<string> {
+  const { installation, record, inventory } = migration;
+  const { controlPlane } = installation;
+  // An app in a project that has appeared since the freeze may have deployed behind the scan.
+  const late = await unfrozenProjects(controlPlane);
+  if (late.length > 0) await freezeProjects(controlPlane, inventory.apps, isBetweenFlipAndThaw(record.checkpoint));
+  if (late.length > 0 || stale) await catchUpFrozen(migration);
+  record.report('gaps', gapFindings(migration));
+  record.report('objects', objectFindings(migration));
+  const [blockers, missing] = [record.blockers().length, unmarked(migration).length];
+  if (blockers > 0) return pluralise(blockers, 'new blocker');
+  return missing > 0 ? `${pluralise(missing, 'object')} did not keep the mark` : '';
+}
+
+function restless(projects: string[]): RetrackError {
+  return new RetrackError(
+    `The installation has not come to rest for the flip in ${ROUNDS} rounds: ${listSome(projects)} had no freeze.`,
+    'Pause whatever creates AppProjects or rewrites their sync windows. Then resume.',
   );
 }

@@ -1,40 +1,71 @@
+import { noteFreeze, withinFreezeLimit } from '../src/changes/freeze-clock.ts';
 import { freezeProjects } from '../src/changes/freeze.ts';
-import { drain, scanFrozen } from '../src/changes/frozen-scan.ts';
-import { isAdopted } from '../src/changes/marks.ts';
+import { catchUpFrozen, drain } from '../src/changes/frozen-scan.ts';
+import { markingBlockers, unmarked } from '../src/changes/marks.ts';
+import { timeController } from '../src/changes/timings.ts';
+import { estimateFreeze } from '../src/checks/freeze-estimate.ts';
 import { pluralise } from '../src/common/text.ts';
 import { requireController } from '../src/installation/apps.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
-import { keyOf } from '../src/kube/object.ts';
+import { saveCheckpoint } from '../src/session/journal.ts';
 import { isBetweenFlipAndThaw } from '../src/state/stages.ts';
+import { needsFlip } from '../src/tracking/settings.ts';
 import type { Step } from './step.ts';
 
 const DRAIN_MS = 30_000;
 
-export const freeze: Step<Migration> = {
+export const freeze: Step<Migration, 'stop'> = {
   about:
-    'Give running operations 30 s, then stop all syncs with a deny window on each project. Check that the controller answers, and scan again.',
-  writes: ['windows', 'refresh'],
-  outcomes: {},
+    'Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
+  writes: ['windows', 'refresh', 'marks'],
+  outcomes: { stop: 'The estimate is above --max-freeze, that limit is reached, or an object cannot be marked.' },
   ifKilled:
     'Before the flip, the freeze expires within 30 minutes, and `resume` goes through the gate again. A resumed run that had already flipped keeps its permanent freeze.',
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { session, controlPlane } = installation;
     const { checkpoint } = record;
+    const { clock } = session.ports;
+    // After the flip, a check that fails here would only keep the fleet frozen.
     const flipped = isBetweenFlipAndThaw(checkpoint);
-    if (!flipped) await drain(controlPlane, Math.min(DRAIN_MS, session.timeoutMs));
+    const timed = flipped ? undefined : await timeController(migration);
+    if (timed) {
+      await estimateFreeze(migration, timed.timings);
+      if (record.blockers(checkpoint.findings.estimate ?? []).length > 0) {
+        return { summary: 'not begun: it would last longer than --max-freeze', outcome: 'stop' };
+      }
+      await drain(migration, Math.min(DRAIN_MS, session.timeoutMs));
+      forgetEarlierFlip(migration);
+    }
+
     session.progress.begin('freezing projects');
+    record.report('limit', []);
+    noteFreeze(migration, 'all-syncs');
+    await saveCheckpoint(session, record);
+    const began = clock.now();
     const { projects } = await freezeProjects(controlPlane, inventory.apps, flipped);
-    if (!flipped) {
-      // This check guards the flip. After it, failing here would only keep the fleet frozen.
-      await requireController(controlPlane, inventory.apps);
-      checkpoint.baseline = undefined;
-    }
-    await scanFrozen(migration);
-    // The operator has accepted that auto-sync may prune an orphan, so giving it back is no reason for a hold.
-    for (const item of inventory.items.filter((candidate) => isAdopted(record, candidate))) {
-      checkpoint.baseline?.[item.app?.name ?? '']?.outOfSync.push(keyOf(item.ref));
-    }
-    return { summary: `${pluralise(projects, 'project')} frozen` };
+    record.liftingMs = 3 * (clock.now() - began);
+    const marked = await withinFreezeLimit(migration, async () => {
+      // The controller's answer also shows that it has had time to see the windows.
+      if (timed) await requireController(controlPlane, timed.answering.slice(0, 3));
+      return catchUpFrozen(migration);
+    });
+    const frozen = `${pluralise(projects, 'project')} frozen`;
+    if (marked === undefined)
+      return { summary: `${frozen}, and --max-freeze reached`, ...(!flipped && { outcome: 'stop' }) };
+    const [blocker] = markingBlockers(record);
+    if (blocker && !flipped) return { summary: `${frozen}; ${blocker.code}`, outcome: 'stop' };
+    const left = unmarked(migration).length;
+    if (left > 0 && !flipped)
+      return { summary: `${frozen}, but ${pluralise(left, 'object')} did not keep the mark`, outcome: 'stop' };
+    return { summary: `${frozen}, ${pluralise(marked, 'more object')} marked` };
   },
 };
+
+/** A new baseline is taken under the freeze. Only an app that an earlier flip has left uncompared keeps its old one. */
+function forgetEarlierFlip({ installation, record: { checkpoint } }: Migration): void {
+  const names = new Set(needsFlip(installation.settings, checkpoint.goal) ? [] : checkpoint.unreviewed);
+  const kept = Object.entries(checkpoint.baseline ?? {}).filter(([name]) => names.has(name));
+  checkpoint.baseline = Object.fromEntries(kept);
+  checkpoint.unreviewed = kept.map(([name]) => name);
+}

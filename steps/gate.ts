@@ -3,6 +3,7 @@ import { needsRelabel, needsUnstamp, unmarked } from '../src/changes/marks.ts';
 import { reportLeftovers } from '../src/changes/sync-records.ts';
 import { dryRunSetup } from '../src/checks/dry-run-setup.ts';
 import { dryRunMarks, type Objection } from '../src/checks/dry-run.ts';
+import { estimateFreeze } from '../src/checks/freeze-estimate.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { clusterNamed, isReachable } from '../src/installation/clusters.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
@@ -13,21 +14,21 @@ import { truncateLabel } from '../src/tracking/id.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
 import { NOTHING_WRITTEN, type Step, type StepOutput } from './step.ts';
 
-export const gate: Step<Migration, 'nothing-to-do'> = {
+export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze'> = {
   about:
-    'Try the flip, the freeze and the patch of each object as dry runs, to learn what admission will say. `confirm` then stops for a blocker, or asks.',
+    'Try the flip, the freeze and the patch of each object as dry runs, to learn what admission will say, and estimate the freeze. `confirm` then stops for a blocker, or asks.',
   writes: [],
   outcomes: {
     'nothing-to-do': 'The installation is already flipped, and no object, window or record is left to work on.',
+    'no-freeze': 'The installation is already flipped and every object has its mark, so what is left needs no freeze.',
   },
   ifKilled: NOTHING_WRITTEN,
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { session } = installation;
     const { checkpoint } = record;
-    record.report('trial', []);
-    record.report('stamp', []);
-    record.report('review', []);
+    for (const topic of ['trial', 'stamp', 'review', 'ids', 'estimate', 'limit', 'unreviewed', 'ambiguous'] as const)
+      record.report(topic, []);
     checkpoint.exemptions = { marks: [], relabel: [] };
     reportLeftovers(record, inventory.apps);
     const repairs = !needsFlip(installation.settings, checkpoint.goal) && checkpoint.stage === 'before-flip';
@@ -39,22 +40,31 @@ export const gate: Step<Migration, 'nothing-to-do'> = {
       const names = new Set(items.flatMap(({ app }) => app?.name ?? []));
       for (const name of names) record.finishedApps.delete(name);
       const work = [...(checkpoint.scope ?? []), ...names];
-      const idle = work.length === 0 && !hasWindowsToLift(migration);
+      const idle =
+        work.length === 0 && !hasWindowsToLift(migration) && !record.holds.some(({ reason }) => reason === 'settings');
       // An app that cannot be read is no reason to freeze. A `resume` takes it up, unless that would get round a blocker.
       const later = idle && record.blockers().length > 0 ? [] : left.unread.map(({ name }) => name);
       checkpoint.scope = [...new Set([...work, ...later])];
       if (idle) return withoutFreeze(migration, left.unread);
     }
+    const freezes =
+      !repairs ||
+      unmarked(migration).length > 0 ||
+      (record.isRollback && items.length > 0) ||
+      hasWindowsToLift(migration);
     const found = new Map<LiveObject, Objection | undefined>();
     await session.forEach(items, async (item) => found.set(item, await dryRunMarks(migration, item)), 'patches tried');
-    const objections = await dryRunSetup(migration);
+    const objections = freezes ? await dryRunSetup(migration) : [];
     for (const item of items) {
       const objection = found.get(item);
       if (objection) objections.push(objection.finding);
       if (objection?.exempts) record.exemptions[objection.exempts].push(keyOf(item.ref));
     }
     record.report('trial', objections);
-    return { summary: `${pluralise(items.length, 'object')} tried, ${pluralise(objections.length, 'objection')}` };
+    const summary = `${pluralise(items.length, 'object')} tried, ${pluralise(objections.length, 'objection')}`;
+    if (!freezes) return { summary, outcome: 'no-freeze' };
+    await estimateFreeze(migration);
+    return { summary };
   },
 };
 
@@ -111,6 +121,6 @@ function hasWindowsToLift({ installation, record, inventory }: Migration): boole
   );
   return (
     record.premise.freeze !== 'none' ||
-    record.holds.some(({ app, reason }) => reason === 'settings' || (reason === 'unreachable' && reachable.has(app)))
+    record.holds.some(({ app, reason }) => reason === 'unreachable' && reachable.has(app))
   );
 }

@@ -1,6 +1,6 @@
+import { allowManualSyncs } from '../src/changes/freeze.ts';
 import { lacksLabel } from '../src/changes/marks.ts';
 import { writeSettings } from '../src/changes/tracking-method.ts';
-import { refreshApps } from '../src/installation/apps.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { editMarks } from '../src/inventory/objects.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
@@ -11,21 +11,25 @@ const SETTLE_MS = 1000;
 
 export const undo: Step<Migration> = {
   about:
-    'Put the tracking method back, because the review found a blocker. If that method is label, first restore any label that is missing. The ids stay.',
-  writes: ['marks', 'settings', 'refresh'],
+    'Put the tracking method back, because the review found a blocker. If that method is label, first restore any label that is missing. The ids stay. Then let people sync again.',
+  writes: ['marks', 'settings', 'refresh', 'windows'],
   outcomes: {},
   ifKilled:
     'The permanent freeze stays. If argocd-cm is back, `resume` goes through the gate and flips again; if not, it goes on at `freeze`. Either way `review` decides anew.',
   async perform(migration) {
-    const { installation, record, inventory } = migration;
-    const { session, controlPlane } = installation;
+    const { installation, record } = migration;
+    const { session } = installation;
     const { origin } = record.checkpoint;
-    if (!needsFlip(installation.settings, origin)) return { summary: 'there was no flip to undo' };
-    if (origin.method === 'label') await restoreLabels(migration);
-    await writeSettings(installation, origin);
-    await session.ports.clock.sleep(SETTLE_MS, session.signal);
-    await refreshApps(controlPlane, inventory.apps, 'apps refreshed');
-    return { summary: `back to ${origin.method}; the stamps stay, and do no harm` };
+    const flipped = needsFlip(installation.settings, origin);
+    if (flipped) {
+      if (origin.method === 'label') await restoreLabels(migration);
+      await writeSettings(installation, origin);
+      await session.ports.clock.sleep(SETTLE_MS, session.signal);
+    }
+    await allowManualSyncs(migration);
+    return {
+      summary: flipped ? `back to ${origin.method}; the stamps stay, and do no harm` : 'there was no flip to undo',
+    };
   },
 };
 

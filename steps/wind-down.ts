@@ -1,3 +1,4 @@
+import { noteFreeze } from '../src/changes/freeze-clock.ts';
 import { freezeFindings, liftFreeze } from '../src/changes/freeze.ts';
 import { messageOf } from '../src/common/errors.ts';
 import { finding } from '../src/findings/catalogue.ts';
@@ -64,6 +65,7 @@ async function settleFreeze({ installation, record, apps, keepsFreeze }: Input):
     const lifts = !isBetweenFlipAndThaw(checkpoint) && !keepsFreeze && !session.lease?.isLost;
     if (lifts) await liftFreeze(controlPlane, apps);
     const left = freezeFindings(await listProjects(controlPlane));
+    if (left.length === 0) noteFreeze({ installation, record }, 'nothing');
     record.report('freeze', session.lease?.isLost ? left.map((found) => ({ ...found, fix: NOT_OURS })) : left);
   } catch (error) {
     const message = `A freeze may be left in place, because the cluster could not be asked: ${messageOf(error)}`;

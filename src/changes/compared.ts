@@ -12,7 +12,7 @@ import { needsFlip } from '../tracking/settings.ts';
 import { readRendered } from './manifest-cache.ts';
 
 /** The flip renders every app at once, so a render that worked before may fail for a moment. */
-const RENDER_TRIES = 3;
+export const RENDER_TRIES = 3;
 
 export interface Switched {
   app: App;
@@ -22,7 +22,7 @@ export interface Switched {
 }
 
 /**
- * An app as the controller has compared it under the new method, or why it has not. The controller watches argocd-cm
+ * An app that was just refreshed, as the controller has compared it under the new method, or why it has not. The controller watches argocd-cm
  * and Applications separately, so a refresh can still use the old method, and an app may need another.
  */
 export async function awaitComparedUnderNewMethod(
@@ -38,12 +38,12 @@ export async function awaitComparedUnderNewMethod(
     if (looks++ > 0) {
       await requireStillFlipped(migration);
       if ((await refreshApps(controlPlane, [app])).length > 0) return undefined;
-      const application = await readApplication(controlPlane, app);
-      if (!application) return 'deleted' as const;
-      app = toApp(controlPlane, application);
-      if (!app.compared && renderFailureOf(application) === 'repo-server') {
-        await awaitRepoServer(installation, [app], inventory.apps);
-      }
+    }
+    const application = await readApplication(controlPlane, app);
+    if (!application) return 'deleted' as const;
+    app = toApp(controlPlane, application);
+    if (!app.compared && renderFailureOf(application) === 'repo-server') {
+      await awaitRepoServer(installation, [app], inventory.apps);
     }
     if (!app.compared) return ++failures < RENDER_TRIES ? undefined : ('unrendered' as const);
     const rendered = await readRendered(migration, app);

@@ -6,7 +6,8 @@ import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../inventory/items.ts';
 import { keyOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
-import { namesObject, parseId, TRACKING_ID } from '../tracking/id.ts';
+import { TRACKING_ID } from '../tracking/id.ts';
+import { checkIds, identifies } from './ids.ts';
 import { readRendered } from './manifest-cache.ts';
 
 /** Learns the labels that Git declares for an app's objects, unless the caller has just `asked`, and says whether it could. */
@@ -34,21 +35,34 @@ async function ask(migration: Migration, app: App, items: LiveObject[]): Promise
     return inventory.declaredAt.has(app.name) ? known(undefined) : notYet('they could be read a moment ago');
   }
   const rendered = await readRendered(migration, app);
-  noteDeclared(migration, app, items, rendered);
+  await takeManifests(migration, app, items, rendered);
   return rendered;
 }
+
+/** Takes in what Argo CD renders for an app after the flip. It must come before any of the app's labels is touched. */
+export async function takeManifests(
+  migration: Migration,
+  app: App,
+  items: LiveObject[],
+  rendered: Reading<Rendered>,
+  { mayUndo = false } = {},
+): Promise<void> {
+  const mayWrite = migration.installation.session.lease && !migration.record.isRollback;
+  if (mayWrite && rendered.is === 'known') await checkIds(migration, app, items, rendered.value, mayUndo);
+  noteDeclared(migration, app, items, rendered);
+}
+
+/** What a reading of an app's manifests holds for. One that was made without the Lease has not checked the ids. */
+const occasionOf = ({ installation }: Migration, app: App): string =>
+  `${revisionAndSpec(app)} ${installation.session.lease !== undefined}`;
 
 /**
  * Notes the label that Git declares for each of an app's objects, which is meaningful only after the flip. If the app
  * renders and its manifests could not be read, that is a finding until they have been.
  */
-export function noteDeclared(
-  { installation, record, inventory }: Migration,
-  app: App,
-  items: LiveObject[],
-  rendered: Reading<Rendered>,
-): void {
-  if (rendered.is === 'known') inventory.declaredAt.set(app.name, revisionAndSpec(app));
+function noteDeclared(migration: Migration, app: App, items: LiveObject[], rendered: Reading<Rendered>): void {
+  const { installation, record, inventory } = migration;
+  if (rendered.is === 'known') inventory.declaredAt.set(app.name, occasionOf(migration, app));
   else inventory.declaredAt.delete(app.name);
   for (const item of items) {
     const manifest = item.inGit && rendered.is === 'known' ? rendered.value.get(keyOf(item.ref)) : undefined;
@@ -60,42 +74,24 @@ export function noteDeclared(
     } else inventory.declared.delete(keyOf(item.ref));
   }
 
-  const others = record.checkpoint.findings.manifests?.filter((found) => found.app !== app.name) ?? [];
   const needed = app.compared && !app.paused && items.some((item) => item.tracked && item.inGit);
-  record.unread.delete(app.name);
+  if (record.unread.delete(app.name)) record.replace('manifests', app.name, []);
   if (needed && rendered.is !== 'known' && rendered.because !== GONE) {
     const message = `The manifests of ${app.name} cannot be read: ${rendered.because.replace(/\.$/, '')}.`;
     const fix = rendered.is === 'not-yet' && { fix: REFILL };
     record.unread.add(app.name);
-    others.push(finding('manifests-unreadable', message, { app: app.name, ...fix }));
+    record.add('manifests', finding('manifests-unreadable', message, { app: app.name, ...fix }));
   }
-  record.report('manifests', others);
-}
-
-/** Takes in what Argo CD renders for an app after the flip. It must come before any of the app's labels is touched. */
-export async function takeManifests(
-  migration: Migration,
-  app: App,
-  items: LiveObject[],
-  rendered: Reading<Rendered>,
-): Promise<void> {
-  noteDeclared(migration, app, items, rendered);
 }
 
 const REFILL =
   "Check that Argo CD's Redis is up, then use `argocd-retrack run`. Restarting the application controller refills the cache at once.";
 
-/** Whether Argo CD would take this id for the app's and the object's. A cluster-scoped one may have any namespace. */
-export function identifies(text: string, app: App, { ref }: LiveObject): boolean {
-  const id = parseId(text);
-  return id?.instance === app.instance && namesObject(id, ref);
-}
-
 /** Asks Argo CD what Git declares for an app, unless it has been asked at this revision and spec. */
 export async function learnApp(migration: Migration, app: App, items: LiveObject[]): Promise<void> {
   const { inventory } = migration;
-  if (inventory.declaredAt.get(app.name) !== revisionAndSpec(app)) {
-    noteDeclared(migration, app, items, await readRendered(migration, app));
+  if (inventory.declaredAt.get(app.name) !== occasionOf(migration, app)) {
+    await takeManifests(migration, app, items, await readRendered(migration, app));
   }
 }
 

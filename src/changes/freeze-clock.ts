@@ -29,12 +29,14 @@ export async function withinFreezeLimit<T extends NonNullable<unknown>>(
 ): Promise<T | undefined> {
   const { session } = installation;
   const { maxFreezeMs } = record.checkpoint.choices;
-  if (maxFreezeMs === undefined || record.frozenAt === undefined) return work();
+  // The time that a rehearsal takes on its copy says nothing about the real freeze.
+  if (maxFreezeMs === undefined || record.frozenAt === undefined || session.options.pastBlockers) return work();
   try {
     return await session.until(record.frozenAt + maxFreezeMs - record.liftingMs, work);
   } catch (error) {
     if (!(error instanceof LimitReached)) throw error;
-    if (!record.checkpoint.findings.limit?.length) {
+    if (!record.reachedLimit) {
+      record.reachedLimit = true;
       const message = `The freeze reached the limit of ${maxFreezeMs / 1000} s in the step ${session.step}.`;
       record.report('limit', [finding('freeze-limit-reached', message)]);
     }

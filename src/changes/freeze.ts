@@ -4,6 +4,7 @@ import { finding } from '../findings/catalogue.ts';
 import { listApps, requestRefresh } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import { editWindows, frozenProjects, listProjects } from '../installation/projects.ts';
+import type { Migration } from '../inventory/inventory.ts';
 import { type App, isInGit } from '../tracking/app.ts';
 import { autoSyncWork, isProject } from '../tracking/holds.ts';
 import {
@@ -12,15 +13,18 @@ import {
   hasPermanentFreeze,
   isActive,
   isFreeze,
+  isGuarded,
   isPermanent,
   type Project,
   type SyncWindow,
   windowsOf,
+  withGlobalWindows,
 } from '../tracking/windows.ts';
+import { noteFreeze } from './freeze-clock.ts';
 
 /** The projects in which nothing stops a sync now: new ones, and those whose freeze was removed or has expired. */
 export async function unfrozenProjects(controlPlane: ControlPlane): Promise<string[]> {
-  return unfrozenAmong(await listProjects(controlPlane), await controlPlane.kube.time());
+  return unfrozenAmong(...(await Promise.all([listProjects(controlPlane), controlPlane.kube.time()])));
 }
 
 function unfrozenAmong(projects: Project[], serverTime: number): string[] {
@@ -39,9 +43,8 @@ export async function freezeProjects(
   permanent: boolean,
 ): Promise<{ projects: number; unfrozen: string[] }> {
   const { session } = controlPlane;
-  const serverTime = await controlPlane.kube.time();
+  const [projects, serverTime] = await Promise.all([listProjects(controlPlane), controlPlane.kube.time()]);
   const window = freezeWindow(permanent ? undefined : serverTime);
-  const projects = await listProjects(controlPlane);
   const freeze = (windows: SyncWindow[]): SyncWindow[] => {
     const present = windows.find((old) => isFreeze(old) && isPermanent(old));
     return [...windows.filter((old) => !isFreeze(old)), present ? rewritten(present) : window];
@@ -56,8 +59,32 @@ export async function freezeProjects(
  * The same permanent freeze in other words. Writing it gives the project a new resourceVersion, which voids a thaw that
  * an earlier holder of the Lease had already sent when it was suspended or cut off.
  */
-function rewritten(window: SyncWindow): SyncWindow {
+function rewritten({ manualSync, ...window }: SyncWindow): SyncWindow {
   return { ...window, duration: window.duration === '59m' ? '58m' : '59m' };
+}
+
+/**
+ * Lets people sync again while auto-sync waits, but not in a project where that would open what an allow window closes.
+ * Resolves with the number of projects in which they still cannot.
+ */
+export async function allowManualSyncs(migration: Migration): Promise<number> {
+  const { installation, inventory } = migration;
+  const { session, controlPlane, settings } = installation;
+  const projects = await listProjects(controlPlane);
+  const windows = new Map(
+    projects.map(({ metadata: { name } }) => [name, withGlobalWindows(name, projects, settings)]),
+  );
+  const closed = new Set(
+    inventory.apps.filter((app) => isGuarded(app, windows.get(app.project) ?? [])).map(({ project }) => project),
+  );
+  const open = frozenProjects(projects).filter(({ metadata }) => !closed.has(metadata.name));
+  await session.forEach(open, ({ metadata }) =>
+    editWindows(controlPlane, metadata.name, (present) =>
+      present.map((window) => (isFreeze(window) ? { ...window, manualSync: true } : window)),
+    ),
+  );
+  noteFreeze(migration, 'auto-sync');
+  return closed.size;
 }
 
 /** Removes the freeze and nothing else, managers last. */
@@ -113,5 +140,8 @@ export function freezeFindings(projects: Project[]): Finding[] {
   if (frozen.length === 0) return [];
   const until = hasPermanentFreeze(frozen) ? 'until it is lifted' : `for at most ${FREEZE_MINUTES} minutes`;
   const names = listSome(frozen.map(({ metadata }) => metadata.name));
-  return [finding('freeze-left', `No app in ${pluralise(frozen.length, 'project')} can sync ${until}: ${names}.`)];
+  const syncs = frozen.flatMap(windowsOf).every((window) => !isFreeze(window) || window.manualSync)
+    ? 'auto-sync'
+    : 'sync';
+  return [finding('freeze-left', `No app in ${pluralise(frozen.length, 'project')} can ${syncs} ${until}: ${names}.`)];
 }

@@ -1,31 +1,49 @@
 import { RetrackError } from '../common/errors.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { type AppList, listApps, requestRefresh } from '../installation/apps.ts';
-import type { ControlPlane } from '../installation/control-plane.ts';
-import { type Migration, rescan } from '../inventory/inventory.ts';
+import { catchUp } from '../inventory/catch-up.ts';
+import type { Migration } from '../inventory/inventory.ts';
+import { keyOf } from '../kube/object.ts';
+import type { RunRecord } from '../state/record.ts';
 import { isBetweenFlipAndThaw } from '../state/stages.ts';
 import type { App } from '../tracking/app.ts';
 import { takeBaseline } from '../tracking/holds.ts';
+import { isAdopted, markUntilSeen } from './marks.ts';
 
-/** Scans once no operation is applying any more, and adds to the baseline the apps that it lacks. */
-export async function scanFrozen(migration: Migration): Promise<void> {
+type Run = Pick<Migration, 'installation' | 'record'>;
+
+/**
+ * Under the freeze, finds what was deployed or replaced since the stamp, and gives it its mark along with the objects
+ * that could not have one earlier. Resolves with the number of patches.
+ */
+export async function catchUpFrozen(migration: Migration): Promise<number> {
   const { installation, record, inventory } = migration;
-  const { controlPlane } = installation;
   const { checkpoint } = record;
   // After the flip, failing for a running operation would only keep the fleet frozen, and a baseline would be too late.
   const flipped = isBetweenFlipAndThaw(checkpoint);
-  await rescan(migration, { list: flipped ? undefined : await requireQuiet(controlPlane) });
-  if (!flipped) checkpoint.baseline = { ...takeBaseline(inventory.apps), ...checkpoint.baseline };
+  const look = async (): Promise<void> => {
+    await catchUp(migration, await (flipped ? listApps(installation.controlPlane) : requireQuiet(migration)));
+    if (!flipped) checkpoint.baseline = { ...takeBaseline(inventory.apps), ...checkpoint.baseline };
+    record.caughtUpAt = installation.session.ports.clock.now();
+  };
+  await look();
+  // The operator has accepted that auto-sync may prune an orphan, so giving it back is no reason for a hold.
+  for (const item of inventory.items.filter((candidate) => isAdopted(record, candidate))) {
+    checkpoint.baseline?.[item.app?.name ?? '']?.outOfSync.push(keyOf(item.ref));
+  }
+  return markUntilSeen(migration, 'objects marked', { due: () => true, readBack: look });
 }
 
-const isApplying = (app: App): boolean => app.busy && !app.stalled && !app.paused;
+/** An operation on a cluster for which the controller does not answer applies nothing, and meets the freeze if it ever goes on. */
+const isApplying = ({ silentClusters }: RunRecord, app: App): boolean =>
+  app.busy && !app.stalled && !app.paused && !silentClusters.has(app.cluster);
 
 /** The apps once none is applying, or undefined if some still are at the limit. */
-export function drain(controlPlane: ControlPlane, limitMs: number): Promise<AppList | undefined> {
-  const { session } = controlPlane;
+export function drain({ installation, record }: Run, limitMs: number): Promise<AppList | undefined> {
+  const { session, controlPlane } = installation;
   const quiet = async (): Promise<AppList | undefined> => {
     const list = await listApps(controlPlane);
-    const running = list.apps.filter(isApplying).length;
+    const running = list.apps.filter((app) => isApplying(record, app)).length;
     if (running > 0) session.progress.begin(`waiting for ${pluralise(running, 'operation')}`);
     return running === 0 ? list : undefined;
   };
@@ -36,12 +54,12 @@ export function drain(controlPlane: ControlPlane, limitMs: number): Promise<AppL
  * The controller looks at the windows only between the stages of an operation. Until it has reported one as blocked,
  * that one may still create objects behind our scan. It goes on after the thaw.
  */
-async function requireQuiet(controlPlane: ControlPlane): Promise<AppList> {
-  const { session } = controlPlane;
+async function requireQuiet(run: Run): Promise<AppList> {
+  const { session, controlPlane } = run.installation;
   const list = await listApps(controlPlane);
-  const running = list.apps.filter(isApplying);
+  const running = list.apps.filter((app) => isApplying(run.record, app));
   await requestRefresh(controlPlane, running);
-  const quiet = running.length === 0 ? list : await drain(controlPlane, session.timeoutMs);
+  const quiet = running.length === 0 ? list : await drain(run, session.timeoutMs);
   if (quiet) return quiet;
   throw new RetrackError(
     `An operation has not stopped for the freeze: ${listSome(running.map(({ name }) => name))}.`,

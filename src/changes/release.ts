@@ -166,6 +166,7 @@ function wouldReset(controlPlane: ControlPlane, scene: Scene, app: App, project:
 export async function lift(controlPlane: ControlPlane, scene: Scene, kept: Kept[]): Promise<void> {
   const { projects, apps, names, thaws, configMap } = scene;
   const reasons = new Map(kept.map(({ app, reason }) => [app, reason]));
+  const since = controlPlane.session.ports.clock.now();
   for (const app of apps) {
     const reason = reasons.get(app.name);
     if (!reason || names.has(app.name)) continue;
@@ -175,7 +176,7 @@ export async function lift(controlPlane: ControlPlane, scene: Scene, kept: Kept[
     await editWindows(controlPlane, app.project, (windows) =>
       withHolds(
         windows.filter((window) => !holdOf(window)),
-        [...windows.filter((window) => holdOf(window)), holdWindow(app, reason, own, false)],
+        [...windows.filter((window) => holdOf(window)), holdWindow(app, { reason, since }, own, false)],
       ),
     );
   }

@@ -72,6 +72,6 @@ export function awaitRepoServer(installation: Installation, stranded: App[], all
   return (installation.repoServerWait ??= wait().finally(() => (installation.repoServerWait = undefined)));
 }
 
-function isWorkedOn(controlPlane: ControlPlane, app: App): boolean {
+export function isWorkedOn(controlPlane: ControlPlane, app: App): boolean {
   return !app.paused && !app.deleting && isReachable(clusterNamed(controlPlane, app.cluster));
 }

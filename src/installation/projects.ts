@@ -65,7 +65,7 @@ async function restartFreezes(
     editWindows(
       controlPlane,
       metadata.name,
-      (windows) => windows.map((old) => (isFreeze(old) && which(old) ? renewed : old)),
+      (windows) => windows.map((old) => (isFreeze(old) && which(old) ? { ...old, ...renewed } : old)),
       options,
     ),
   );

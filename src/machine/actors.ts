@@ -24,8 +24,8 @@ export interface Context {
   resumeAt: ResumePoint;
   rollback: boolean;
   undone: boolean;
-  /** How often `flip` has begun. */
-  flips: number;
+  /** False once `gate` has found that what is left needs no freeze. */
+  freezes: boolean;
   ending: Ending;
   error?: unknown;
 }
@@ -68,7 +68,7 @@ export const ACTORS = {
   freeze: actor('freeze', STEPS.freeze, migration),
   stamp: actor('stamp', STEPS.stamp, migration),
   'restore-labels': actor('restore-labels', STEPS['restore-labels'], migration),
-  flip: actor('flip', STEPS.flip, (context) => ({ ...migration(context), round: context.flips })),
+  flip: actor('flip', STEPS.flip, migration),
   review: actor('review', STEPS.review, migration),
   undo: actor('undo', STEPS.undo, migration),
   unstamp: actor('unstamp', STEPS.unstamp, migration),

@@ -23,6 +23,9 @@ function ended<const Outcome extends string>(expected: Outcome) {
 }
 type Possible<Expected, Actual> = [Expected] extends [Actual] ? unknown : never;
 
+/** The edge of a step that needs an operator. */
+const STOP = { guard: ended('stop'), target: '#wind-down', actions: 'stop' } as const;
+
 /**
  * The runbook, forwards and back. The names of its guards are the labels of the chart in docs/runbook.md.
  *
@@ -39,8 +42,11 @@ export const runbook = setup({
     rollback: ({ context }) => context.rollback,
     'the flip was undone': ({ context }) => context.undone,
     'resumed between flip and thaw': ({ context }) => context.resumeAt === 'freeze',
-    'a migration resumed after its thaw': ({ context }) => context.resumeAt === 'selector-audit',
-    'resumed when finished, or a rollback resumed after its thaw': ({ context }) => context.resumeAt === 'handover',
+    'a migration resumed after its thaw': ({ context }) => ['selector-audit', 'thaw'].includes(context.resumeAt),
+    'resumed with apps to compare': ({ context }) => context.resumeAt === 'thaw',
+    'no freeze is needed': ({ context }) => !context.freezes,
+    'resumed when finished, or a rollback resumed after its thaw': ({ context }) =>
+      context.resumeAt === 'handover' || (context.resumeAt === 'thaw' && context.rollback),
   },
   actions: {
     stop: assign({ ending: 'stopped' }),
@@ -63,7 +69,7 @@ export const runbook = setup({
     resumeAt: 'gate',
     rollback: false,
     undone: false,
-    flips: 0,
+    freezes: true,
     ending: 'done',
   }),
   output: input,
@@ -153,7 +159,11 @@ export const runbook = setup({
                   invoke: {
                     src: 'gate',
                     input,
-                    onDone: [{ guard: ended('nothing-to-do'), target: '#verify-only' }, { target: 'confirm' }],
+                    onDone: [
+                      { guard: ended('nothing-to-do'), target: '#verify-only' },
+                      { guard: ended('no-freeze'), target: 'confirm', actions: assign({ freezes: false }) },
+                      { target: 'confirm', actions: assign({ freezes: true }) },
+                    ],
                   },
                 },
                 confirm: {
@@ -161,10 +171,12 @@ export const runbook = setup({
                     src: 'confirm',
                     input,
                     onDone: [
-                      { guard: ended('stop'), target: '#wind-down', actions: 'stop' },
+                      STOP,
                       { guard: ended('keep-label'), target: 'selector-audit' },
                       { guard: ended('no-freeze'), target: '#handover' },
-                      { target: '#freeze' },
+                      { guard: 'no freeze is needed', target: '#thaw' },
+                      { guard: 'rollback', target: '#restore-labels' },
+                      { target: '#stamp' },
                     ],
                   },
                 },
@@ -173,8 +185,9 @@ export const runbook = setup({
                     src: 'confirm-resume',
                     input,
                     onDone: [
-                      { guard: ended('stop'), target: '#wind-down', actions: 'stop' },
+                      STOP,
                       { guard: 'resumed between flip and thaw', target: '#freeze' },
+                      { guard: 'resumed with apps to compare', target: '#thaw' },
                       { target: '#handover' },
                     ],
                   },
@@ -185,54 +198,46 @@ export const runbook = setup({
         },
         writing: {
           description: 'the run holds the Lease',
-          initial: 'frozen',
+          initial: 'preparing',
           states: {
+            preparing: {
+              description: 'everyone can deploy',
+              initial: 'stamp',
+              states: {
+                stamp: { id: 'stamp', invoke: { src: 'stamp', input, onDone: [STOP, { target: '#freeze' }] } },
+                'restore-labels': {
+                  id: 'restore-labels',
+                  invoke: { src: 'restore-labels', input, onDone: [STOP, { target: '#freeze' }] },
+                },
+              },
+            },
             frozen: {
               description: 'no app can sync',
               initial: 'freeze',
               states: {
-                freeze: { id: 'freeze', invoke: { src: 'freeze', input, onDone: 'mark' } },
-                mark: { always: [{ guard: 'rollback', target: 'restore-labels' }, { target: 'stamp' }] },
-                stamp: {
-                  invoke: {
-                    src: 'stamp',
-                    input,
-                    onDone: [{ guard: ended('stop'), target: '#wind-down', actions: 'stop' }, { target: 'flip' }],
-                  },
-                },
-                'restore-labels': {
-                  invoke: {
-                    src: 'restore-labels',
-                    input,
-                    onDone: [{ guard: ended('stop'), target: '#wind-down', actions: 'stop' }, { target: 'flip' }],
-                  },
-                },
-                flip: {
-                  entry: assign({ flips: ({ context }) => context.flips + 1 }),
-                  invoke: {
-                    src: 'flip',
-                    input,
-                    onDone: [
-                      { guard: ended('stop'), target: '#wind-down', actions: 'stop' },
-                      { guard: ended('mark-missing'), target: 'mark' },
-                      { target: 'review' },
-                    ],
-                  },
-                },
+                freeze: { id: 'freeze', invoke: { src: 'freeze', input, onDone: [STOP, { target: 'flip' }] } },
+                flip: { invoke: { src: 'flip', input, onDone: [STOP, { target: 'review' }] } },
                 review: {
                   invoke: {
                     src: 'review',
                     input,
                     onDone: [
                       { guard: ended('blocked'), target: 'undo' },
-                      { guard: 'rollback', target: 'unstamp' },
-                      { target: 'thaw' },
+                      { guard: 'rollback', target: '#unstamp' },
+                      { target: '#thaw' },
                     ],
                   },
                 },
-                undo: { entry: assign({ undone: true }), invoke: { src: 'undo', input, onDone: 'thaw' } },
-                unstamp: { invoke: { src: 'unstamp', input, onDone: 'thaw' } },
+                undo: { entry: assign({ undone: true }), invoke: { src: 'undo', input, onDone: '#thaw' } },
+              },
+            },
+            comparing: {
+              description: 'people can sync, and auto-sync waits for the thaw of its project',
+              initial: 'thaw',
+              states: {
+                unstamp: { id: 'unstamp', invoke: { src: 'unstamp', input, onDone: 'thaw' } },
                 thaw: {
+                  id: 'thaw',
                   invoke: {
                     src: 'thaw',
                     input,
@@ -253,18 +258,14 @@ export const runbook = setup({
                   invoke: {
                     src: 'handover',
                     input,
-                    onDone: [
-                      { guard: ended('stop'), target: '#wind-down', actions: 'stop' },
-                      { guard: 'rollback', target: 'verify' },
-                      { target: 'sync' },
-                    ],
+                    onDone: [STOP, { guard: 'rollback', target: 'verify' }, { target: 'sync' }],
                   },
                 },
                 sync: {
                   invoke: {
                     src: 'sync',
                     input,
-                    onDone: [{ guard: ended('stop'), target: '#wind-down', actions: 'stop' }, { target: 'verify' }],
+                    onDone: [STOP, { target: 'verify' }],
                   },
                 },
                 verify: { invoke: { src: 'verify', input, onDone: '#wind-down' } },

@@ -1,6 +1,7 @@
 import type { Estimate } from '../common/freeze.ts';
 import type { AppResult, Finding } from '../common/result.ts';
 import { isAccepted, openBlockers } from '../findings/accept.ts';
+import type { App } from '../tracking/app.ts';
 import type { Method } from '../tracking/settings.ts';
 import type { Hold } from '../tracking/windows.ts';
 import type { Checkpoint, Exemptions } from './checkpoint.ts';
@@ -28,6 +29,8 @@ type Topic =
   | 'sync'
   | 'estimate'
   | 'limit'
+  | 'ambiguous'
+  | 'unreviewed'
   | 'ids'
   | 'foreseen'
   | 'reactions'
@@ -71,8 +74,16 @@ export class RunRecord {
   liftingMs = 0;
   /** When this invocation began its freeze. */
   frozenAt?: number;
+  /** When it last ended catching up under that freeze. */
+  caughtUpAt = -Infinity;
+  /** Whether that freeze has reached `--max-freeze`. */
+  reachedLimit = false;
+  /** An app for which the controller has answered since the flip. */
+  witness?: App;
   /** The clusters for which the controller answered no refresh just before the freeze, as when a shard is dead. */
   silentClusters = new Set<string>();
+  /** The clusters whose apps the controller still compared under the old method when the review gave up on them. */
+  readonly unswitchedClusters = new Set<string>();
   /** The operator was asked at the gate, and did not say yes. */
   declined = false;
   readonly #pastBlockers: boolean;
@@ -114,6 +125,12 @@ export class RunRecord {
 
   add(topic: Topic, ...findings: Finding[]): void {
     for (const found of findings) (this.checkpoint.findings[topic] ??= []).push(found);
+  }
+
+  /** Replaces what a topic has about one app. */
+  replace(topic: Topic, app: string, findings: Finding[]): void {
+    const earlier = this.checkpoint.findings[topic] ?? [];
+    this.report(topic, [...earlier.filter((found) => found.app !== app), ...findings]);
   }
 
   accepts(finding: Parameters<typeof isAccepted>[1]): boolean {

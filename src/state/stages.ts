@@ -33,8 +33,12 @@ export const STAGE_EVENTS = {
     moves: { 'before-flip': 'before-flip', flipped: 'before-flip' },
   },
   'work-found': {
-    when: '`inventory` finds an object without its mark, or an app that can now be reviewed.',
+    when: '`inventory` finds an object without its mark.',
     moves: { thawed: 'before-flip', finished: 'before-flip' },
+  },
+  'comparison-due': {
+    when: '`inventory` finds that an app which was left uncompared, or is held in doubt, can now be compared.',
+    moves: { finished: 'thawed' },
   },
   'only-records-left': {
     when: '`gate` finds nothing to do but remove the records of earlier syncs, which needs no freeze.',
@@ -70,7 +74,7 @@ export function isPastThaw({ stage }: Checkpoint): boolean {
 }
 
 function hasPassedGate({ steps }: Checkpoint): boolean {
-  return steps.some(({ name }) => name === 'freeze');
+  return steps.some(({ name }) => ['stamp', 'restore-labels', 'freeze', 'thaw'].includes(name));
 }
 
 /** Whether a run has begun to write, and has not come to its end. */
@@ -82,6 +86,7 @@ export function isUnfinished(checkpoint: Checkpoint): boolean {
 export const RESUME_POINTS = {
   gate: 'It is audited and put to the gate like a new run. Steps then write only what is missing.',
   freeze: 'It asks, and goes on at `freeze`. `flip` finds the method set, so `review` is the first step with work.',
+  thaw: 'It repeats `selector-audit` unless it is a rollback. Then it asks, and goes on at `thaw` with the apps that are still to be compared. There is no freeze.',
   'selector-audit':
     'It repeats `selector-audit`, since labels have yet to go. Then it asks, and goes on at `handover`.',
   handover: 'It asks, and goes on at `handover`. No app that is finished is synced again.',
@@ -91,6 +96,7 @@ export type ResumePoint = keyof typeof RESUME_POINTS;
 
 export function resumePoint(checkpoint: Checkpoint, settings: Settings): ResumePoint {
   const { stage, goal } = checkpoint;
+  if (stage === 'thawed' && checkpoint.unreviewed?.length) return 'thaw';
   if (stage === 'thawed' && goal.method !== 'label') return 'selector-audit';
   if (isPastThaw(checkpoint)) return 'handover';
   return stage === 'flipped' && hasPassedGate(checkpoint) && !needsFlip(settings, goal) ? 'freeze' : 'gate';

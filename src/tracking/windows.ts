@@ -62,18 +62,26 @@ export function freezeWindow(serverTime?: number): SyncWindow {
  * The deny window that stops one app's auto-sync. `narrow` also matches its destination, to spare apps of the same
  * name.
  */
-export function holdWindow(app: App, reason: Hold['reason'], own: SyncWindow[], narrow: boolean): SyncWindow {
-  // A deny window with `manualSync` overrules allow windows, so it would permit manual syncs that the project forbids.
-  const guarded = own.some((window) => window.kind === 'allow' && !window.manualSync && appliesTo(window, app));
+export function holdWindow(
+  app: App,
+  { reason, since }: Required<Omit<Hold, 'app'>>,
+  own: SyncWindow[],
+  narrow: boolean,
+): SyncWindow {
   const { namespace, name, server } = app.destination;
   return {
     kind: 'deny',
     ...ALWAYS,
     timeZone: 'UTC',
-    applications: [app.shortName, `${HOLD}${reason}:${app.name}`],
-    ...(!guarded && { manualSync: true }),
+    applications: [app.shortName, `${HOLD}${reason}:${app.name}:${Math.floor(since / 1000)}`],
+    ...(!isGuarded(app, own) && { manualSync: true }),
     ...(narrow && { andOperator: true, clusters: [name || server || '*'], namespaces: [namespace || '*'] }),
   };
+}
+
+/** A deny window with `manualSync` overrules allow windows, so it would permit manual syncs that such a one forbids. */
+export function isGuarded(app: App, own: SyncWindow[]): boolean {
+  return own.some((window) => window.kind === 'allow' && !window.manualSync && appliesTo(window, app));
 }
 
 /**
@@ -104,13 +112,18 @@ export function hasPermanentFreeze(projects: Project[]): boolean {
 }
 
 export function holdOf(window: SyncWindow): Hold | undefined {
-  const [reason = '', app = ''] =
+  const [reason = '', app = '', seconds] =
     window.applications
       ?.find((entry) => entry.startsWith(HOLD))
       ?.slice(HOLD.length)
       .split(':') ?? [];
   if (!app) return undefined;
-  return { app, reason: Object.hasOwn(HOLD_REASONS, reason) ? (reason as Hold['reason']) : 'doubt' };
+  const since = Number(seconds) * 1000;
+  return {
+    app,
+    reason: Object.hasOwn(HOLD_REASONS, reason) ? (reason as Hold['reason']) : 'doubt',
+    ...(since > 0 && { since }),
+  };
 }
 
 export function holdsIn(projects: Project[]): Hold[] {

@@ -7,6 +7,13 @@ export const REVIEW = {
     reason: 'The id that Argo CD renders for an object is not the one that was stamped. The flip is undone.',
     fix: 'Please report this, with your Argo CD version and both ids.',
   }),
+  'id-corrected': warning({
+    title: "A tracking id was corrected to Argo CD's own",
+    reason:
+      'The id that Argo CD renders for an object was not the one that was stamped. It came to light after the flip was kept, so the object was given the id of Argo CD.',
+    fix: 'Please report this, with your Argo CD version and both ids.',
+    outcome: 'attention',
+  }),
   'manifests-unreadable': warning({
     title: "The argocd CLI cannot show an app's manifests",
     reason:

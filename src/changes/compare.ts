@@ -1,0 +1,144 @@
+import {
+  answeredRefreshes,
+  byName,
+  type Patience,
+  readApplication,
+  requestRefresh,
+  toApp,
+} from '../installation/apps.ts';
+import { awaitRepoServer } from '../installation/comparison.ts';
+import { refreshSettings } from '../installation/installation.ts';
+import type { Migration } from '../inventory/inventory.ts';
+import { itemsByApp, type LiveObject } from '../inventory/items.ts';
+import { isCrd, keyOf } from '../kube/object.ts';
+import type { App } from '../tracking/app.ts';
+import { outOfSyncKeys } from '../tracking/holds.ts';
+import { type RenderFailure, renderFailureOf } from '../tracking/render-failure.ts';
+import { needsFlip } from '../tracking/settings.ts';
+import { RENDER_TRIES } from './compared.ts';
+import { learnApp } from './declared-labels.ts';
+import { needsRelabel, needsUnstamp, relabelAll, unstampAll } from './marks.ts';
+
+/** A busy controller can answer a refresh before it has seen our edit, and it is slowest with the edit of a CRD. */
+const SEEN_WITHIN_MS = { object: 500, crd: 7000 };
+
+/** An app as the controller has compared it since the flip. */
+export interface Answer {
+  app: App;
+  /** It has been deleted, and `app` is how it was before. */
+  gone?: boolean;
+  /** What the flip does to it is still not known. */
+  inDoubt?: boolean;
+  renderFailure?: RenderFailure;
+}
+
+export interface Comparing extends Patience {
+  /** Says which of these apps must keep their labels for now. Without it nothing is relabelled, as after an undo. */
+  vet?: (apps: App[]) => Promise<App[]>;
+}
+
+/**
+ * Has the controller compare these apps, and yields them as they are done. Where the tracking label makes an object
+ * OutOfSync, it is relabelled and its app compared again. An app that the controller never gets to is not yielded.
+ */
+export async function* compareApps(migration: Migration, apps: App[], how: Comparing): AsyncGenerator<Answer[]> {
+  const { installation, record, inventory } = migration;
+  const { session, controlPlane } = installation;
+  const { clock } = session.ports;
+  const items = itemsByApp(inventory.items);
+  const failures = new Map<string, number>();
+  const edits = new Map<string, { keys: Set<string>; seenBy: number }>();
+  const waiting = byName(apps);
+  if (record.isRollback && how.vet) {
+    await unstampAll(
+      migration,
+      apps.flatMap(({ name }) => items.get(name)?.filter(needsUnstamp) ?? []),
+    );
+  }
+  session.progress.begin('apps compared', apps.length);
+  await requestRefresh(controlPlane, apps);
+
+  for await (const answered of answeredRefreshes(controlPlane, waiting, how)) {
+    const answers = await readAnswers(migration, answered);
+    const stranded = answers.filter(({ renderFailure }) => renderFailure === 'repo-server').map(({ app }) => app);
+    if (stranded.length > 0) await awaitRepoServer(installation, stranded, inventory.apps);
+
+    const fresh = answers
+      .filter(({ app, gone }) => !gone && app.compared && !edits.has(app.name))
+      .map(({ app }) => app);
+    const doubted = new Set(await how.vet?.(fresh));
+    const edited = itemsByApp(
+      how.vet
+        ? await relabelOutOfSync(
+            migration,
+            fresh.filter((app) => !doubted.has(app)),
+            items,
+          )
+        : [],
+    );
+    for (const [name, own] of edited) {
+      const seenBy = clock.now() + SEEN_WITHIN_MS[own.some(({ ref }) => isCrd(ref)) ? 'crd' : 'object'];
+      edits.set(name, { keys: new Set(own.map(({ ref }) => keyOf(ref))), seenBy });
+    }
+
+    const needsAnotherLook = ({ app, gone, inDoubt, renderFailure }: Answer): boolean => {
+      if (gone || edited.has(app.name)) return !gone;
+      if (inDoubt || renderFailure === 'repo-server') {
+        failures.set(app.name, (failures.get(app.name) ?? 0) + 1);
+        return (failures.get(app.name) ?? 0) < RENDER_TRIES;
+      }
+      const edit = edits.get(app.name);
+      return edit !== undefined && clock.now() < edit.seenBy && outOfSyncKeys(app).some((key) => edit.keys.has(key));
+    };
+    const again = new Set(answers.filter(needsAnotherLook));
+    await requestRefresh(
+      controlPlane,
+      [...again].map(({ app }) => app),
+    );
+    for (const { app } of again) waiting.set(app.name, app);
+    session.progress.advance(answers.length - again.size);
+    yield answers.flatMap((answer) =>
+      again.has(answer) ? [] : doubted.has(answer.app) ? { ...answer, inDoubt: true } : answer,
+    );
+  }
+}
+
+async function readAnswers({ installation, record }: Migration, apps: App[]): Promise<Answer[]> {
+  const { session, controlPlane } = installation;
+  const answers = new Map<App, Answer>(apps.map((app) => [app, { app, gone: true }]));
+  await session.forEach(apps, async (listed) => {
+    const application = await readApplication(controlPlane, listed);
+    if (!application) return;
+    const app = toApp(controlPlane, application);
+    // On a resumed run the inventory is from after the flip, and only the baseline knows what rendered before it.
+    const inDoubt = listed.compared || record.checkpoint.baseline?.[app.name]?.compared;
+    answers.set(listed, app.compared ? { app } : { app, inDoubt, renderFailure: renderFailureOf(application) });
+  });
+  return [...answers.values()];
+}
+
+/** Resolves with the objects that it has edited. */
+async function relabelOutOfSync(
+  migration: Migration,
+  apps: App[],
+  items: Map<string, LiveObject[]>,
+): Promise<LiveObject[]> {
+  const { installation, record } = migration;
+  const differing = apps.flatMap((app) => {
+    const keys = new Set(outOfSyncKeys(app));
+    const own =
+      keys.size === 0 ? [] : (items.get(app.name) ?? []).filter(({ ref, inGit }) => inGit && keys.has(keyOf(ref)));
+    return own.length > 0 ? { app, own } : [];
+  });
+  if (differing.length === 0 || record.isRollback) return [];
+  const stampedBefore = new Set(differing.flatMap(({ own }) => own.filter(({ id }) => id !== undefined)));
+  await installation.session.forEach(differing, ({ app }) => learnApp(migration, app, items.get(app.name) ?? []));
+  // Back under label tracking, the label is all that keeps an object in its app.
+  if (needsFlip(await refreshSettings(installation), record.checkpoint.goal)) return [];
+  const refused = new Set(record.exemptions.relabel);
+  const objects = differing.flatMap(({ own }) => own).filter(({ tracked }) => tracked);
+  const stale = new Set(objects.filter((item) => needsRelabel(migration, item) && !refused.has(keyOf(item.ref))));
+  await relabelAll(migration, [...stale]);
+  // Reading the manifests has stamped any CRD that Argo CD marks.
+  return objects.filter((item) => stale.has(item) || !stampedBefore.has(item));
+}
