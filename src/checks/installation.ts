@@ -1,31 +1,26 @@
-import { settingsLines, settingsOwner } from '../changes/tracking-method.ts';
+import { settingsOwner } from '../changes/tracking-method.ts';
 import { describePatch } from '../cluster/commands.ts';
 import type { Finding } from '../common/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import { TESTED_VERSIONS } from '../findings/codes/installation.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
-import { declaredBy, type Operator, operatorPatch } from '../installation/operator.ts';
+import { declaredBy, operatorPatch } from '../installation/operator.ts';
 import type { Migration } from '../inventory/inventory.ts';
-import { type KubeObject, refOf } from '../kube/object.ts';
+import { refOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { isArgoManager } from '../tracking/compare.ts';
-import {
-  helmReleaseOf,
-  INSTALLATION_ID_KEY,
-  isMisspelt,
-  METHOD_KEY,
-  needsFlip,
-  reconcilersOf,
-} from '../tracking/settings.ts';
+import { helmReleaseOf, isMisspelt, METHOD_KEY, needsFlip, reconcilersOf } from '../tracking/settings.ts';
 import { isOurs, type Project, windowsOf } from '../tracking/windows.ts';
+import { commitFindings } from './self-managed.ts';
+import { keeperOf, resourceOf, wantedSettings, wantedValues } from './settings-wording.ts';
 
-/** What the version and argocd-cm call for. It reads nothing, so it can be asked again when the goal has changed. */
-export function installationFindings(
+/** What the version and argocd-cm call for. It can be asked again when the goal has changed. */
+export async function installationFindings(
   migration: Pick<Migration, 'installation' | 'record'>,
   apps: App[],
   projects: Project[],
-): Finding[] {
+): Promise<Finding[]> {
   const { installation, record } = migration;
   const { session, controlPlane, versionText, settings } = installation;
   const found = [...untested(installation), ...upgradeWillFlip(installation)];
@@ -41,7 +36,7 @@ export function installationFindings(
   return needsFlip(settings, record.checkpoint.goal) && session.options.intent !== 'verify'
     ? [
         ...found,
-        ...ownerFindings(migration, apps),
+        ...(await ownerFindings(migration, apps)),
         ...projects.flatMap((project) => windowOwners(controlPlane, project)),
       ]
     : found;
@@ -86,29 +81,7 @@ function upgradeWillFlip(installation: Installation): Finding[] {
   return [finding('upgrade-will-flip', message, { fix, commands: [pin] })];
 }
 
-function resourceOf(operator: Operator | undefined): KubeObject | undefined {
-  return operator?.resource.is === 'known' ? operator.resource.value : undefined;
-}
-
-/** The object in which the method is set. */
-function keeperOf(installation: Installation): string {
-  const { operator } = installation;
-  return operator ? `ArgoCD/${operator.target.name}` : 'argocd-cm';
-}
-
-/** What the source of that object has to say after the flip. */
-function wanted({ installation, record }: Pick<Migration, 'installation' | 'record'>): string {
-  const { goal } = record.checkpoint;
-  const { operator } = installation;
-  if (!operator) return settingsLines(goal);
-  const change = {
-    [METHOD_KEY]: goal.method,
-    ...(goal.installationId && { [INSTALLATION_ID_KEY]: goal.installationId }),
-  };
-  return JSON.stringify(operatorPatch(resourceOf(operator), change));
-}
-
-function ownerFindings(migration: Pick<Migration, 'installation' | 'record'>, apps: App[]): Finding[] {
+async function ownerFindings(migration: Pick<Migration, 'installation' | 'record'>, apps: App[]): Promise<Finding[]> {
   const { installation, record } = migration;
   const { settings, operator } = installation;
   const found: Finding[] = [];
@@ -118,14 +91,14 @@ function ownerFindings(migration: Pick<Migration, 'installation' | 'record'>, ap
     found.push(finding('settings-owned-by-operator', message));
   }
   const owner = settingsOwner(installation, apps);
-  if (owner) return [ownedByApp(migration, owner.app), ...found];
+  if (owner) return [...(await commitFindings(migration, owner.app, apps)), ...found];
 
   const resource = resourceOf(operator);
   const release = operator ? resource && helmReleaseOf(resource) : settings.helmRelease;
   const reconciler = operator ? resource && reconcilersOf(resource)[0] : settings.reconciler;
   if (release !== undefined) found.push(ownedByHelm(migration, release));
   else if (reconciler !== undefined) {
-    const message = `${reconciler} writes ${keeperOf(installation)}. After the flip, its source needs ${wanted(migration)}`;
+    const message = `${reconciler} writes ${keeperOf(installation)}. After the flip, its source needs ${wantedSettings(migration)}`;
     const fix = 'Suspend it, accept this and roll back. Then put the setting in its source, and let it go on.';
     found.push(finding('settings-owned-elsewhere', message, record.isRollback ? { fix } : {}));
   }
@@ -133,12 +106,8 @@ function ownerFindings(migration: Pick<Migration, 'installation' | 'record'>, ap
 }
 
 function ownedByHelm(migration: Pick<Migration, 'installation' | 'record'>, release: string): Finding {
-  const { installation, record } = migration;
-  const { method, installationId } = record.checkpoint.goal;
-  const id = installationId ? `, ${INSTALLATION_ID_KEY}: ${JSON.stringify(installationId)}` : '';
-  const values = installation.operator
-    ? `values that render ${wanted(migration)}`
-    : `configs: {cm: {${METHOD_KEY}: "${method}"${id}}}`;
+  const { installation } = migration;
+  const values = installation.operator ? `values that render ${wantedSettings(migration)}` : wantedValues(migration);
   const message = `The Helm release ${release} owns ${keeperOf(installation)}. After the flip, it needs ${values}`;
   const fix = `Accept this, and let nobody upgrade the release during the run. Once the run has flipped the method, not before, give every upgrade ${values}`;
   return finding('settings-owned-by-helm', message, { fix });
@@ -150,10 +119,4 @@ function windowOwners(controlPlane: ControlPlane, project: Project): Finding[] {
   if (owner === undefined || windowsOf(project).every(isOurs)) return [];
   const object = refOf(controlPlane.clusters[0]?.name ?? '', project);
   return [finding('windows-owned-elsewhere', `${owner} writes the AppProject ${object.name}.`, { object })];
-}
-
-export function ownedByApp(migration: Pick<Migration, 'installation' | 'record'>, app: App): Finding {
-  const { installation } = migration;
-  const message = `${app.name} manages ${keeperOf(installation)}. After the flip, Git should say: ${wanted(migration)}`;
-  return finding('settings-owned-by-app', message, { app: app.name });
 }

@@ -1,15 +1,24 @@
 import { preflight } from '../../steps/preflight.ts';
+import { settingsOwner } from '../changes/tracking-method.ts';
+import { readOwners } from '../checks/self-managed.ts';
 import { APPLICATION } from '../cluster/ports.ts';
 import { pluralise } from '../common/text.ts';
+import { dig } from '../common/values.ts';
 import type { AppList } from '../installation/apps.ts';
 import { discover } from '../installation/discovery.ts';
 import { readCachedManifests } from '../installation/manifests.ts';
+import { isPartOfArgoCd } from '../installation/rollout.ts';
 import { type Migration, takeInventory } from '../inventory/inventory.ts';
 import { isKind, keyOf, type KubeObject, refOf } from '../kube/object.ts';
 import { showStep } from '../machine/runner.ts';
+import { bearsOnReactions } from '../operators/keep.ts';
+import { annotationsOf } from '../selectors/mentions.ts';
+import { podTemplateOf } from '../selectors/ownership.ts';
+import { bodyOf } from '../selectors/path.ts';
 import { maySpell } from '../selectors/spelling.ts';
 import type { Session } from '../session/session.ts';
 import { type App, resourceRef } from '../tracking/app.ts';
+import { isArgoManager } from '../tracking/compare.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { SKIP_RECONCILE } from '../tracking/settings.ts';
 import { Redactor } from './redact.ts';
@@ -28,7 +37,13 @@ export function capture(session: Session): Promise<{ snapshot: Snapshot; migrati
 
 async function read({ installation, record }: Pick<Migration, 'installation' | 'record'>, listed: AppList) {
   const { session, controlPlane } = installation;
-  const redactor = new Redactor(installation.settings.labelKey);
+  const { labelKey } = installation.settings;
+  const owner = settingsOwner(installation, listed.apps);
+  const owners = owner ? Object.values(await readOwners(controlPlane, owner.app, listed.apps)) : [];
+  const redactor = new Redactor(
+    labelKey,
+    owners.filter((application) => application !== undefined),
+  );
   const claimed = new Set(
     listed.apps.flatMap((app) => app.resources.map((entry) => keyOf(resourceRef(app.cluster, entry)))),
   );
@@ -42,10 +57,11 @@ async function read({ installation, record }: Pick<Migration, 'installation' | '
   const objects = new Map(controlPlane.clusters.map(({ name }) => [name, new Map<string, KubeObject>()]));
   const add = (cluster: string, object: KubeObject): void => {
     const key = keyOf(refOf(cluster, object));
-    if (claimed.has(key) || matters(object, installation.settings.labelKey)) {
-      const copy = redactor.object(object);
-      objects.get(cluster)?.set(key, paused.has(key) ? asPaused(copy) : copy);
-    }
+    const isOwn = cluster === controlPlane.clusters[0]?.name && object.metadata.namespace === controlPlane.namespace;
+    const needed = claimed.has(key) ? object : neededPartOf(object, labelKey, isOwn);
+    if (!needed) return;
+    const copy = redactor.object(needed);
+    objects.get(cluster)?.set(key, paused.has(key) ? asPaused(copy) : copy);
   };
   const inventory = await takeInventory({ installation, record }, listed, { add });
 
@@ -105,23 +121,37 @@ function asPaused(application: KubeObject): KubeObject {
 
 const MADE_BY_CONTROLLERS = new Set(['Pod', 'ReplicaSet', 'ControllerRevision', 'EndpointSlice']);
 
-/** Whether any step could care about an object that no app lists. */
-function matters(object: KubeObject, labelKey: string): boolean {
+/** As much as any step could care about of an object that no app lists. `isOwn` is for Argo CD's own namespace. */
+function neededPartOf(object: KubeObject, labelKey: string, isOwn: boolean): KubeObject | undefined {
   const ref = refOf('', object);
-  const { annotations, ownerReferences = [] } = object.metadata;
+  const { labels, annotations, managedFields, ownerReferences = [] } = object.metadata;
   if (
     MADE_BY_CONTROLLERS.has(ref.kind) &&
     ownerReferences.some(({ apiVersion }) => /^(apps\/|batch\/)?v1$/.test(apiVersion))
   ) {
-    return false;
+    return undefined;
   }
-  return (
-    ref.group === 'argoproj.io' ||
+  const isOwned = ownerReferences.length > 0;
+  const isMarked = annotations?.[TRACKING_ID] !== undefined || labels?.[labelKey] !== undefined;
+  const whole =
+    (ref.group === 'argoproj.io' && (!isOwned || ref.kind.startsWith('App'))) ||
     isKind(ref, '', 'Namespace') ||
     ref.name === 'argocd-cm' ||
     ref.name.endsWith('application-controller') ||
-    ownerReferences.length > 0 ||
-    annotations?.[TRACKING_ID] !== undefined ||
-    maySpell(JSON.stringify(object), labelKey)
-  );
+    (isOwn && ref.group === 'apps' && isPartOfArgoCd(object)) ||
+    bearsOnReactions(object) ||
+    // An owned object with a mark may only have inherited it. One that Argo CD has written may be in Git.
+    (isMarked && (!isOwned || managedFields?.some(({ manager }) => isArgoManager(manager)))) ||
+    maySpell(JSON.stringify(isOwned ? [annotationsOf(object), bodyOf(object)] : object), labelKey);
+  if (whole) return object;
+  if (!isOwned) return undefined;
+  // The checks of operators ask who owns it, and what it and its pods have inherited.
+  const { apiVersion, kind, metadata } = object;
+  const inPods = dig(podTemplateOf(object), 'metadata');
+  return {
+    apiVersion,
+    kind,
+    metadata: isMarked ? metadata : { ...metadata, managedFields: undefined },
+    ...(inPods !== undefined && { spec: { template: { metadata: inPods } } }),
+  };
 }

@@ -91,7 +91,7 @@ export function patchedObject(world: World, ref: ObjectRef, patch: object, manag
 }
 
 /** RFC 7386. It leaves `target` as it is. */
-function mergePatch(target: unknown, patch: unknown): unknown {
+export function mergePatch(target: unknown, patch: unknown): unknown {
   if (!isRecord(patch)) return patch;
   const result = new Map(Object.entries(isRecord(target) ? target : {}));
   for (const [field, value] of Object.entries(patch)) {

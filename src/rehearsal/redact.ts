@@ -1,15 +1,20 @@
 import { isRecord } from '../common/values.ts';
 import { isCrd, isKind, isSecret, type KubeObject, type ManagedFields, type Metadata, refOf } from '../kube/object.ts';
+import { neededToForesee } from '../operators/keep.ts';
 import { mentionSkeleton, neededVerbatim } from '../selectors/keep.ts';
+import { fieldsOf } from '../selectors/path.ts';
 import type { Application, Operation } from '../tracking/application.ts';
 import { digest, owns } from '../tracking/compare.ts';
 import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { lastApplied } from '../tracking/marks.ts';
 import { withoutNote } from '../tracking/previous-state.ts';
 import { passingCause } from '../tracking/render-failure.ts';
+import { isCommitId, METHOD_WORD, originsOf, repositoryKey, withoutCredentials } from '../tracking/sources.ts';
 import { APPLICATION_SETS, leftoverIn, tagIn } from '../tracking/sync-record.ts';
 
 type Path = (string | number)[];
+/** Whether a string is kept as it is, or else what stands for it where a token will not do. */
+type Keep = (path: Path, text: string) => boolean | string;
 
 const KEPT_ANNOTATIONS = /^(argocd\.argoproj\.io|meta\.helm\.sh|helm\.sh)\//;
 const KEPT_SETTINGS =
@@ -25,6 +30,8 @@ const PRIVATE_IN_APP = new Set([
   'initiatedBy',
 ]);
 
+const ADDRESS_FIELDS = ['path', 'chart', 'targetRevision', 'ref', 'valueFiles'];
+
 export const ID_FIELDS = { 'f:metadata': { 'f:annotations': { [`f:${TRACKING_ID}`]: {} } } };
 
 /**
@@ -35,13 +42,17 @@ export const ID_FIELDS = { 'f:metadata': { 'f:annotations': { [`f:${TRACKING_ID}
 export class Redactor {
   readonly #tokens = new Map<string, string>();
 
-  constructor(private readonly labelKey: string) {}
+  /** `owners` are the Applications in whose sources the new setting has to be committed. */
+  constructor(
+    private readonly labelKey: string,
+    private readonly owners: Application[] = [],
+  ) {}
 
   object(object: KubeObject): KubeObject {
     const { apiVersion, kind, metadata, ...body } = trimmed(object);
     const ref = refOf('', object);
     const bodiless = isSecret(ref) || isCrd(ref);
-    const keep = verbatim(object);
+    const keep = isKind(ref, 'argoproj.io', 'Application') ? this.#keptInApp(object.metadata) : verbatim(object);
     return {
       apiVersion,
       kind,
@@ -50,7 +61,29 @@ export class Redactor {
     };
   }
 
-  #metadata(object: KubeObject, keep: (path: Path, text: string) => boolean): Metadata {
+  /** An owner's sources keep their addresses, less credentials. Other apps show only which have the same repository. */
+  #keptInApp({ name, namespace }: Metadata): Keep {
+    const isOwner = this.owners.some(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+    return (path, text) => {
+      if (isVerbatimInApp(path, text)) return true;
+      if (path[0] === 'metadata') return false;
+      const field = fieldsOf(path).at(-1) ?? '';
+      if (path.includes('valuesObject')) return false;
+      if (field === 'targetRevision' && isCommitId(text)) return true;
+      if (field === 'repoURL') {
+        const key = repositoryKey(text);
+        const shared = this.owners.flatMap(originsOf).some(({ repository }) => repositoryKey(repository) === key);
+        return shared && withoutCredentials(text);
+      }
+      if (!isOwner) return false;
+      if (ADDRESS_FIELDS.includes(field) && !path.includes('plugin')) {
+        return withoutCredentials(text);
+      }
+      return text.includes(METHOD_WORD) && `${METHOD_WORD} ${this.#token(text)}`;
+    };
+  }
+
+  #metadata(object: KubeObject, keep: Keep): Metadata {
     const { name, namespace, uid, deletionTimestamp, labels, annotations, ownerReferences, managedFields } =
       object.metadata;
     const applied = lastApplied(object);
@@ -87,7 +120,7 @@ export class Redactor {
     ) as unknown as Metadata;
   }
 
-  #value(value: unknown, path: Path, keep: (path: Path, text: string) => boolean): unknown {
+  #value(value: unknown, path: Path, keep: Keep): unknown {
     if (Array.isArray(value)) return value.map((item, index) => this.#value(item, [...path, index], keep));
     if (isRecord(value)) {
       return Object.fromEntries(
@@ -97,7 +130,9 @@ export class Redactor {
     if (typeof value === 'number' && path.some((field) => field === 'valuesObject' || field === 'values')) {
       return this.#token(String(value));
     }
-    if (typeof value !== 'string' || keep(path, value)) return value;
+    if (typeof value !== 'string') return value;
+    const kept = keep(path, value);
+    if (kept) return kept === true ? value : kept;
     const mentions = mentionSkeleton(value, this.labelKey);
     return mentions === undefined ? this.#token(value) : `${mentions} ${this.#token(value)}`;
   }
@@ -110,29 +145,30 @@ export class Redactor {
   }
 }
 
-function verbatim(object: KubeObject): (path: Path, text: string) => boolean {
+function isVerbatimInApp(path: Path, text: string): boolean {
+  if (path[0] === 'metadata') return false;
+  if (path.includes('info')) return text === TOOL || /^run \S+ wave -?\d+$/.test(text);
+  if (path.includes('managedNamespaceMetadata') && path.includes('annotations')) return false;
+  const isStall = path.at(-1) === 'message' && (STALLS.includes(text) || text === passingCause(text));
+  return (
+    isStall ||
+    text === APPLICATION_SETS ||
+    (text === TOOL && path.at(-1) === 'username') ||
+    path.at(-1) === 'releaseName' ||
+    !path.some((field) => PRIVATE_IN_APP.has(String(field)))
+  );
+}
+
+function verbatim(object: KubeObject): Keep {
   const ref = refOf('', object);
-  if (isKind(ref, 'argoproj.io', 'Application')) {
-    return (path, text) => {
-      if (path[0] === 'metadata') return false;
-      if (path.includes('info')) return text === TOOL || /^run \S+ wave -?\d+$/.test(text);
-      if (path.includes('managedNamespaceMetadata') && path.includes('annotations')) return false;
-      const isStall = path.at(-1) === 'message' && (STALLS.includes(text) || text === passingCause(text));
-      return (
-        isStall ||
-        text === APPLICATION_SETS ||
-        (text === TOOL && path.at(-1) === 'username') ||
-        path.at(-1) === 'releaseName' ||
-        !path.some((field) => PRIVATE_IN_APP.has(String(field)))
-      );
-    };
-  }
   const needed = neededVerbatim(object);
+  const foresees = neededToForesee(object);
   const holdsSettings = (isKind(ref, '', 'ConfigMap') && ref.name === 'argocd-cm') || ref.kind === 'ArgoCD';
   return (path, text) => {
     const field = String(path.at(-1));
     return (
       needed(path) ||
+      foresees(path, text) ||
       (holdsSettings && (KEPT_SETTINGS.test(field) || field === 'resourceTrackingMethod')) ||
       (ref.kind === 'AppProject' && path[1] === 'syncWindows') ||
       (field === 'image' && ref.name.endsWith('application-controller')) ||

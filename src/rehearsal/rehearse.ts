@@ -1,3 +1,4 @@
+import { WAITING_FOR_GIT } from '../../steps/handover.ts';
 import type { StepName } from '../../steps/index.ts';
 import type { Ports } from '../cluster/ports.ts';
 import type { Finding, Result } from '../common/result.ts';
@@ -5,12 +6,13 @@ import { listSome, pluralise } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
 import { execute, type Execution } from '../machine/execute.ts';
 import { conclude } from '../report/conclude.ts';
-import { Session } from '../session/session.ts';
+import { Session, type Surroundings } from '../session/session.ts';
 import { type Print, printBare } from '../session/suggestion.ts';
-import type { Ui } from '../session/ui.ts';
+import { NO_PROGRESS, type Ui } from '../session/ui.ts';
 import type { RunOptions } from '../state/options.ts';
 import { memoryStore } from '../state/store.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
+import { assumeCommit } from './assumed-commit.ts';
 import { worldOf } from './from-snapshot.ts';
 import { memoryPorts } from './memory.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -30,7 +32,8 @@ export interface Rehearsal {
 /** Runs the machine on a copy. The copy is all that sets it apart from a run: no step knows of rehearsals. */
 export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
   const { command, snapshot, options, until, ui, signal, live, print = printBare } = rehearsal;
-  const copy = memoryPorts(worldOf(snapshot));
+  const world = worldOf(snapshot);
+  const copy = memoryPorts(world);
   const ports: Ports = live
     ? {
         ...copy,
@@ -42,8 +45,16 @@ export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
       }
     : copy;
   const store = memoryStore();
+  let committed: string | undefined;
   const unasked: Ui = {
-    step: (name, work) => ui.step(name, work),
+    // Where the run would stop for a commit, the commit is made, and the step is repeated as `resume` would repeat it.
+    step: (name, work) =>
+      ui.step(name, async (progress) => {
+        const ended = await work(progress);
+        if (!ended.summary.startsWith(WAITING_FOR_GIT)) return ended;
+        committed = assumeCommit(world);
+        return committed === undefined ? ended : work(progress);
+      }),
     ask: async ({ assumed, cautious }) => assumed ?? cautious,
     detail() {},
   };
@@ -54,6 +65,7 @@ export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
     stepwise: false,
     pastBlockers: true,
   };
+  const present = await presentOf({ ...options, ...aim }, { ports: copy, ui: unasked, signal });
   const session = new Session({ ...options, ...aim }, { ports, ui: unasked, signal, openStore: () => store });
   // The run that follows a rehearsal on a file must reach the installation in that file, whatever is current here.
   const where = { context: options.context ?? snapshot.context, namespace: options.namespace ?? snapshot.namespace };
@@ -65,12 +77,39 @@ export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
   const execution = await execute(session, { mode: 'migrate', until });
   const result = conclude(command, execution, aimed);
   const findings = result.findings.map(onCopyOnly);
+  if (committed !== undefined) {
+    const message = `The run will stop at the handover until ${committed} has the new setting in Git. All that follows assumes that commit.`;
+    const firstInfo = findings.findIndex(({ severity }) => severity === 'info');
+    findings.splice(
+      firstInfo < 0 ? findings.length : firstInfo,
+      0,
+      finding('commit-assumed', message, { app: committed }),
+    );
+  }
   return {
     ...result,
     rehearsal: true,
+    present,
+    // What took time on the copy says nothing of the real run.
+    steps: result.steps.map(({ startedAt, ...step }) => ({ ...step, seconds: 0 })),
+    freeze: result.freeze?.estimate && { estimate: result.freeze.estimate },
     findings: result.apps.length > 0 ? [...findings, ...limits(execution, live !== undefined)] : findings,
     writes: store.journal.flatMap(({ step, command: line }) => (line === undefined ? [] : { step, command: line })),
   };
+}
+
+/** The method and the states of the objects before any write. The run that follows reports whatever goes wrong here. */
+async function presentOf(
+  options: RunOptions,
+  surroundings: Omit<Surroundings, 'openStore'>,
+): Promise<Result['present']> {
+  const ui: Ui = { ...surroundings.ui, step: async (_name, work) => void (await work(NO_PROGRESS)) };
+  const session = new Session(options, { ...surroundings, ui, openStore: memoryStore });
+  const { installation, inventory } = await execute(session, { mode: 'migrate', until: 'inventory' });
+  if (!installation || !inventory) return undefined;
+  const objects: Record<string, number> = {};
+  for (const { state } of inventory.items) objects[state] = (objects[state] ?? 0) + 1;
+  return { method: installation.settings.method, objects };
 }
 
 /** A hold or a freeze on the copy is nothing for a command to lift. */

@@ -1,46 +1,116 @@
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { idOf } from '../lab/api.ts';
+import { isIdle } from '../lab/apps.ts';
 import { argoVersion, isArgoCd2, lacksIds } from '../lab/available.ts';
+import { toYaml } from '../lab/git.ts';
 import { METHOD, PART_OF, SETTINGS, settingsData } from '../lab/installation.ts';
+import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { randomChart } from '../scenarios/charts.ts';
 import { plainApps } from '../scenarios/estates.ts';
-import { application, configMap, crd, namespace, object, ownedBy, project, SELF_HEAL } from '../scenarios/manifests.ts';
+import {
+  application,
+  configMap,
+  crd,
+  deployment,
+  namespace,
+  object,
+  ownedBy,
+  project,
+  SELF_HEAL,
+} from '../scenarios/manifests.ts';
 import { describeMigration } from './migration.ts';
-import { appStates, exits, expectBlocked, findings, ourWindows, syncedByUs } from './results.ts';
+import { appStates, exits, expectBlocked, expectExit, findings, ourWindows, syncedByUs } from './results.ts';
 
 const settings = (options, metadata = {}) =>
   configMap('argocd-cm', settingsData(options), { labels: PART_OF, ...metadata });
 
+const CONTROLLER = 'argocd-application-controller';
+
+/** A chart that depends on one like argo-cd's, which gives its pods a hash of argocd-cm. */
+function wrappedArgoChart() {
+  const labels = { ...PART_OF, 'helm.sh/chart': '{{ .Chart.Name }}-{{ .Chart.Version }}' };
+  const server = deployment('argocd-server', 1, { labels });
+  server.spec.template.metadata.annotations = { 'checksum/cm': '{{ toJson .Values.configs.cm | sha256sum }}' };
+  const { data, ...settingsMap } = settings({}, { labels });
+  const dependency = { name: 'argo-cd', version: '1.0.0' };
+  return {
+    'app/Chart.yaml': { apiVersion: 'v2', name: 'platform', version: '1.0.0', dependencies: [dependency] },
+    'app/charts/argo-cd/Chart.yaml': { apiVersion: 'v2', ...dependency },
+    'app/charts/argo-cd/templates/settings.yaml': `${toYaml(settingsMap)}data: {{ toJson .Values.configs.cm }}\n`,
+    'app/charts/argo-cd/templates/server.yaml': server,
+  };
+}
+
 suite('argoCd', 'argocd-cm and those who own it', () => {
   const lab = useLab();
 
-  let owner;
-  const selfManaged = {
-    name: 'self-managed',
-    reset: false,
-    exitCode: 2,
-    judged: { holds: true },
-    async arm() {
+  describe('an Application that deploys Argo CD from a chart', () => {
+    const server = 'Deployment/argocd/argocd-server';
+    const values = (method) => ({ 'app/values.yaml': { 'argo-cd': { configs: { cm: settingsData({ method }) } } } });
+    const advice = `argo-cd: {configs: {cm: {${METHOD}: "annotation"}}} to app/values.yaml in file://`;
+    const hash = async () => (await lab.get(server)).spec.template.metadata.annotations['checksum/cm'];
+    let owner, before, rehearsed;
+
+    /** No pod starts in the lab, so each ReplicaSet is given the status that it would have. */
+    const startPods = () =>
+      until('the rollout', async () => {
+        for (const set of await lab.api.list('ReplicaSet')) {
+          const { replicas } = set.spec;
+          const status = { replicas, readyReplicas: replicas, availableReplicas: replicas };
+          const observedGeneration = set.metadata.generation;
+          await lab.api.patch(idOf(set), { status: { ...status, observedGeneration } }, '/status');
+        }
+        const { metadata, status } = await lab.get(server);
+        const counts = [status.replicas, status.updatedReplicas, status.availableReplicas];
+        return status.observedGeneration === metadata.generation && counts.every((count) => count === 1);
+      });
+
+    beforeAll(async () => {
       await plainApps(lab, 1);
-      owner = await lab.deploy('argocd', [settings({ method: 'label' })], { syncPolicy: SELF_HEAL });
-    },
-  };
-  describeMigration('an Application whose Git says label', lab, selfManaged, (migration) => {
-    it('is held, so the flip lasts, and nothing is synced yet', async () => {
-      expect(appStates(migration.result)['argocd/argocd']).toBe('held');
-      expect(findings(migration.result, 'settings-owned-by-app')).not.toEqual([]);
-      expect(await lab.method()).toBe('annotation');
-      expect(syncedByUs(await lab.app('plain-1').get())).toBe(false);
+      owner = await lab.deploy('argocd', { ...wrappedArgoChart(), ...values('label') }, { syncPolicy: SELF_HEAL });
+      await startPods();
+      await lab.refreshAll();
+      before = await lab.settle();
     });
 
-    it('is released by resume once Git agrees, and not before', async () => {
+    it('is rehearsed to the end, on the assumption of a commit', async () => {
+      rehearsed = await exits(0, lab, ['rehearse']);
+      expect(findings(rehearsed, 'commit-assumed')).toHaveLength(1);
+      expect(findings(rehearsed, 'settings-owned-by-app')[0].message).toContain(advice);
+      expect(findings(rehearsed, 'commit-restarts-argocd')[0].message).toContain('Deployment/argocd-server');
+      expect(rehearsed.json.present.method).toBe('label');
+    });
+
+    it('is held, so the flip lasts, and the handover says what to commit', async () => {
+      const result = await exits(2, lab, ['run', '--yes']);
+      expect(appStates(result)['argocd/argocd']).toBe('held');
+      expect(findings(result, 'settings-owned-by-app')[0].message).toContain(advice);
+      await lab.refreshAll();
+      expect(await lab.method()).toBe('annotation');
       await exits(2, lab, ['resume', '--yes']);
-      await owner.commit([settings({ method: 'annotation' })]);
-      const result = await exits(0, lab, ['resume', '--yes']);
+    });
+
+    it('is released by resume once Git agrees, which syncs nothing until Argo CD is back', async () => {
+      const oldHash = await hash();
+      await owner.commit(values('annotation'));
+      const run = await lab.start(['resume', '--yes']);
+      await until('the auto-sync', async () => (await hash()) !== oldHash && isIdle(await owner.get()));
+      await lab.argoCd().stopComponent(CONTROLLER);
+      await startPods();
+      const asked = async () => (await owner.get()).metadata.annotations?.['argocd.argoproj.io/refresh'];
+      await until('the run to ask the controller for an answer', asked);
+      expect(run.step()).toBe('handover');
+      lab.argoCd().startComponent(CONTROLLER);
+
+      const result = expectExit(await run.result, 0);
+      expect(appStates(result)).toEqual(appStates(rehearsed));
       expect(appStates(result)['argocd/plain-1']).toBe('synced');
       expect(await ourWindows(lab)).toEqual([]);
-      expect(judge(migration.before, await lab.settle())).toEqual([]);
+      // The commit changes the pod template.
+      const faults = judge(before, await lab.settle()).filter(({ object }) => !object.includes('/argocd-server'));
+      expect(faults).toEqual([]);
     });
   });
 

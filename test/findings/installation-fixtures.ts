@@ -1,6 +1,7 @@
 import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
-import { configMap, plainApp, setMethod } from '../memory/estates.ts';
+import { configMap, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
+import { handedOver, selfManaged, withPods } from './installation-sites.ts';
 import { METHOD, shop, audit, run, add, settingsWith, rewriting, failing, listing, withSpoke } from './sites.ts';
 
 export const INSTALLATION = {
@@ -34,6 +35,12 @@ export const INSTALLATION = {
   'still-label-tracking': () => shop().perform('verify'),
   'settings-owned-by-app': () =>
     audit(shop((argo) => addApp(argo, 'argo', { manifests: [configMap('argocd/argocd-cm', { [METHOD]: 'label' })] }))),
+  'commit-restarts-argocd': () => audit(selfManaged()),
+  'commit-syncs-apps': () => audit(selfManaged({ more: (argo) => plainApp(argo, 'other', { spec: SELF_HEAL }) })),
+  'commit-assumed': async () => rehearseOn(await selfManaged().snapshot()),
+  'argocd-not-ready': () =>
+    handedOver(selfManaged(), (argo) => withPods(argo, { replicas: 1, updatedReplicas: 1, availableReplicas: 0 })),
+  'argocd-restart-pending': () => handedOver(selfManaged({ spec: { syncPolicy: {} } })),
   'settings-owned-by-operator': () =>
     audit(
       shop(settingsWith({ ownerReferences: [{ apiVersion: 'argoproj.io/v1beta1', kind: 'ArgoCD', name: 'main' }] })),

@@ -2,9 +2,9 @@ import { mkdtempSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { readSnapshot } from '../../src/rehearsal/snapshot.ts';
-import { configMap, estate, everyRoute } from '../memory/estates.ts';
+import { configMap, estate, everyRoute, labelled, plainApp } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 import { cases, mentioning, unlabelled } from '../selectors/fixtures.ts';
 
@@ -86,6 +86,40 @@ it('lists the same writes as the run then makes', async () => {
   expect(plain(writes.map(({ command }) => command))).toEqual(
     plain(site.store.journal.flatMap(({ command }) => command ?? [])),
   );
+});
+
+it('keeps of an owned object only its metadata, unless it names the label key', async () => {
+  const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'settings' }];
+  const owned = (kind, body) =>
+    manifest('example.com/v1', kind, 'shop/web', body, { ownerReferences, ...labelled('shop') });
+  const selector = { matchLabels: { [LABEL_KEY]: 'shop' } };
+  const template = { metadata: { labels: { app: 'web' } } };
+  const site = estate((argo) => {
+    plainApp(argo, 'shop');
+    byHand(argo, owned('Report', { report: { faults: [{ score: 7 }] } }));
+    byHand(argo, owned('Workload', { spec: { template: { ...template, spec: { containers: [] } } } }));
+    byHand(argo, owned('Monitor', { spec: { selector, port: 80 } }));
+  });
+
+  const copies = (await site.snapshot()).clusters[0].objects.filter(
+    ({ apiVersion }) => apiVersion === 'example.com/v1',
+  );
+
+  expect(copies.map(({ apiVersion, metadata, ...body }) => body)).toEqual([
+    { kind: 'Monitor', spec: { selector, port: 80 } },
+    { kind: 'Report' },
+    { kind: 'Workload', spec: { template } },
+  ]);
+  for (const { metadata } of copies) expect(metadata).toMatchObject({ ownerReferences, ...labelled('shop') });
+});
+
+it('shows the present state apart from the foretold one, and no time that was taken on the copy', async () => {
+  const result = await rehearseOn(await everyRoute().snapshot());
+
+  expect(result.present).toEqual({ method: 'label', objects: { unmigrated: 5 } });
+  expect(result.objects.map(({ state }) => state)).toEqual(Array(5).fill('migrated'));
+  expect(result.steps.filter(({ seconds, startedAt }) => seconds > 0 || startedAt)).toEqual([]);
+  expect({ ...result.freeze, estimate: undefined }).toEqual({});
 });
 
 describe('a snapshot file', () => {

@@ -50,6 +50,11 @@ export const INSTALLATION = {
     reason: "An admission policy turned down a dry run of the patch to an AppProject's sync windows.",
     fix: 'Exempt your user from that policy for the migration. If you accept this, the run stops at the freeze.',
   }),
+  'argocd-not-ready': blocker({
+    title: 'Argo CD has not come to rest after the commit to its settings',
+    reason: 'A sync that is started while Argo CD restarts can fail, so no more apps are synced. There is no freeze.',
+    fix: 'Look at that app and at the pods of Argo CD, and `resume` once they are ready, or with a longer --timeout. If what is awaited does not matter to syncs, `resume --accept argocd-not-ready` goes on without waiting.',
+  }),
   'still-label-tracking': warning({
     title: 'Argo CD still tracks by label',
     reason: 'The setting in argocd-cm has not been changed, whatever the objects carry.',
@@ -60,6 +65,30 @@ export const INSTALLATION = {
     title: 'An Application manages argocd-cm',
     reason: 'If Git declares another method, that app undoes the flip. It is then held until Git agrees.',
     fix: 'Commit the setting to Git once the run has flipped it, not before, then `resume`.',
+  }),
+  'commit-restarts-argocd': warning({
+    title: 'The commit of the new setting restarts Argo CD',
+    reason:
+      "The argo-cd chart gives its pods a hash of argocd-cm, so any change to it replaces them. No other app's pods restart.",
+    fix: "Expect a short break in Argo CD's UI and in its syncs. `resume` waits for the rollout before it syncs any app.",
+  }),
+  'commit-syncs-apps': warning({
+    title: 'The commit of the new setting may sync other apps',
+    reason:
+      'Any commit is a new revision for every app that follows that repository. Auto-sync then reverts drift, tries a failed sync again, and deploys what a chart renders at random.',
+    fix: 'Check before you commit that these apps are Synced, and that no chart among them makes up a password or a certificate.',
+  }),
+  'commit-assumed': warning({
+    title: 'This rehearsal assumes a commit',
+    reason:
+      'An Application would put the old method back, so the real run stops at the handover with exit code 2, with no freeze and that app held. The rehearsal went on as if the setting had been committed and Argo CD had come back from any restart.',
+    fix: 'When the run stops there, make the commit that it names, then `resume`.',
+  }),
+  'argocd-restart-pending': warning({
+    title: 'Argo CD restarts at the next sync of its own app',
+    reason:
+      'Git has the new setting, but that app has no auto-sync, or something keeps it from syncing. A migration deploys no commit, so it went on without that sync. The setting is in force already.',
+    fix: 'Sync that app yourself once the run has ended.',
   }),
   'settings-owned-by-operator': warning({
     title: 'An operator owns argocd-cm',

@@ -161,6 +161,8 @@ export class Controller {
     const sync = {
       ...status.sync,
       ...(repository.revision && { revision: repository.revision }),
+      ...(repository.revision &&
+        status.sync?.revisions && { revisions: status.sync.revisions.map(() => repository.revision ?? '') }),
       status: repository.manifests ? (drifts ? 'OutOfSync' : 'Synced') : 'Unknown',
       comparedTo: {
         destination: spec.destination,

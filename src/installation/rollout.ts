@@ -1,0 +1,46 @@
+import { listAll } from '../cluster/paging.ts';
+import { DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
+import { hasFault } from '../common/errors.ts';
+import { known, type Reading, unknown } from '../common/reading.ts';
+import { dig } from '../common/values.ts';
+import type { KubeObject } from '../kube/object.ts';
+import type { ControlPlane } from './control-plane.ts';
+
+/** The annotation in which the argo-cd chart gives its pods a hash of argocd-cm. */
+export const SETTINGS_HASH = 'checksum/cm';
+
+export function isPartOfArgoCd(workload: KubeObject): boolean {
+  return workload.metadata.labels?.['app.kubernetes.io/part-of'] === 'argocd' || hashesSettings(workload);
+}
+
+export function hashesSettings(workload: KubeObject): boolean {
+  return dig(workload, 'spec', 'template', 'metadata', 'annotations', SETTINGS_HASH) !== undefined;
+}
+
+/** The Deployments and StatefulSets that run Argo CD itself. */
+export async function readOwnWorkloads({ kube, namespace }: ControlPlane): Promise<Reading<KubeObject[]>> {
+  try {
+    const lists = await Promise.all([STATEFUL_SET, DEPLOYMENT].map((kind) => listAll(kube, kind, { namespace })));
+    return known(lists.flat().filter(isPartOfArgoCd));
+  } catch (error) {
+    if (!hasFault(error, 'forbidden')) throw error;
+    return unknown(`you may not list the Deployments and StatefulSets in namespace ${namespace}`);
+  }
+}
+
+/** Whether a workload has all its pods available, and none of an older template that it is still to replace. */
+export function isRolledOut(workload: KubeObject): boolean {
+  const count = (...path: string[]): number => Number(dig(workload, ...path) ?? 0);
+  const wanted = Number(dig(workload, 'spec', 'replicas') ?? 1);
+  const kept =
+    dig(workload, 'spec', 'updateStrategy', 'type') === 'OnDelete'
+      ? Infinity
+      : count('spec', 'updateStrategy', 'rollingUpdate', 'partition');
+  return (
+    count('status', 'observedGeneration') >= count('metadata', 'generation') &&
+    count('status', 'availableReplicas') >= wanted &&
+    count('status', 'replicas') - count('status', 'updatedReplicas') <= kept
+  );
+}
+
+export const workloadName = ({ kind, metadata }: KubeObject): string => `${kind}/${metadata.name}`;
