@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { releaseSuggestions } from '../changes/hold-findings.ts';
+import { verdictsOn } from '../changes/verdicts.ts';
 import type { Finding } from '../common/result.ts';
 import { acceptRule } from '../findings/accept.ts';
 import { isCuredByLabel } from '../findings/catalogue.ts';
@@ -7,6 +8,7 @@ import type { Migration } from '../inventory/inventory.ts';
 import type { Execution } from '../machine/execute.ts';
 import type { SuggestedFlags, Suggestion } from '../session/suggestion.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
+import type { RunRecord } from '../state/record.ts';
 import { stopReasonOf } from './change-control.ts';
 import { isOpenBlocker } from './summary.ts';
 
@@ -113,6 +115,13 @@ function withLongerFreeze(migration: Run, base: Suggestion, times: number): Sugg
     : changed(migration, base, { maxFreeze });
 }
 
+/** An operator's reaction is easy to accept if it restarted something, and not if it has cost data. */
+function isAcceptable(record: RunRecord, { code, object }: Finding): boolean {
+  if (code !== 'operator-reacted' || !object) return ACCEPTABLE.includes(code);
+  const changes = Object.values(verdictsOn(record, object)).flatMap((verdict) => verdict.changes);
+  return !changes.some((change) => /^(Secret|ConfigMap|PersistentVolumeClaim)\/\S+ (?!was created)/.test(change));
+}
+
 /** The fixes come first: keeping the label, or the same command once the operator has removed the cause. */
 function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, start: Suggestion): Suggestion[] {
   const { installation, record } = migration;
@@ -127,7 +136,7 @@ function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, sta
   const kept = keep.map((one) => (rehearses ? { ...one, command: 'rehearse' } : one));
 
   const spans = controlPlane.clusters.length > 1;
-  const rules = [...new Set(blockers.map((found) => ACCEPTABLE.includes(found.code) && acceptRule(found, spans)))];
+  const rules = [...new Set(blockers.map((found) => isAcceptable(record, found) && acceptRule(found, spans)))];
   const named = rules.filter((rule) => typeof rule === 'string');
   // The other tool has to stay suspended until its source has the setting, which must not be before the flip.
   const rests =

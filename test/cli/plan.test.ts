@@ -6,9 +6,11 @@ import { Interrupted, RetrackError } from '../../src/common/errors.ts';
 import { resultSchema } from '../../src/common/result.ts';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { World } from '../../src/rehearsal/world.ts';
-import { METHOD, monitor, monitored, renamedRelease, service, shop } from '../findings/sites.ts';
+import { FIXTURES } from '../findings/fixtures.ts';
+import { METHOD, monitor, monitored, service, shop } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, labelled, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
-import { inMemory } from '../memory/harness.ts';
+import { appStates, inMemory } from '../memory/harness.ts';
+import { ANSWERS, operate, WATCHES, widgets } from '../reactions/operator.ts';
 import { judge } from '../oracle/judge.ts';
 
 const label = (argo, app, labels) =>
@@ -312,7 +314,8 @@ describe('a stage', () => {
 
     const result = await operator.type(`run --yes ${flags}`);
 
-    expect(result).toMatchObject({ exitCode: 0, stopReason: 'stage-done', left: rehearsed.left, apps: rehearsed.apps });
+    expect(result).toMatchObject({ exitCode: 0, stopReason: 'stage-done', left: rehearsed.left });
+    expect(appStates(result)).toEqual(appStates(rehearsed));
     expect(finished(operator.site)).toEqual(apps);
     expect(result.objects.map(({ state }) => state)).toEqual(Array(4).fill('migrated'));
   });
@@ -424,11 +427,39 @@ describe('for a pipeline', () => {
     ['paused', shop, 'run --yes --until stamp'],
     ['declined', shop, 'run'],
     ['blocker', () => shop(monitored(LABEL_KEY)), 'run --yes'],
-    ['undone', () => shop(renamedRelease), 'run --yes --accept selector-may-break'],
     ['error', shop, 'run --yes', failing],
     ['error', shop, 'run --yes --plan nothing.json'],
   ])('the JSON says %s', async (reason, build, line, before = undefined) => {
     expect((await at(build()).type(line, { before })).stopReason).toBe(reason);
+  });
+
+  it.each([
+    ['undone', 'id-mismatch'],
+    ['reaction', 'operator-reacted'],
+    ['freeze-limit', 'freeze-limit-reached'],
+  ])('the JSON says %s after %s', async (reason, code) => {
+    expect((await FIXTURES[code]()).stopReason).toBe(reason);
+  });
+
+  it.each([
+    ['a restart', ANSWERS.rolls, true],
+    ['lost data', ANSWERS.rewrites, false],
+  ])('after %s, --accept is suggested or not', async (_title, answer, isSuggested) => {
+    const site = widgets(2);
+    operate(site, WATCHES.annotations, answer);
+
+    const { stopReason, next } = await at(site).type('run --yes');
+
+    expect(stopReason).toBe('reaction');
+    expect(next.some((line) => line.includes('--accept operator-reacted=Widget/'))).toBe(isSuggested);
+  });
+
+  it('a freeze that would be too long leads to a limit that fits, which has to be agreed anew', async () => {
+    const operator = at(shop());
+    const { stopReason, next } = await operator.type('run --yes --max-freeze 1ms --settle 3s');
+
+    expect([stopReason, next]).toEqual(['blocker', [expect.stringMatching(/run --max-freeze \w+ --settle 3s$/)]]);
+    expect(await operator.type(`${next[0]} --yes`)).toMatchObject({ exitCode: 0 });
   });
 
   it('status gives the age of each hold', async () => {
