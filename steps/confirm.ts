@@ -1,5 +1,4 @@
 import { askAndTakeLease } from '../src/changes/consent.ts';
-import { needsFreeze } from '../src/changes/needs-freeze.ts';
 import { gateBriefing } from '../src/checks/briefing.ts';
 import { installationFindings } from '../src/checks/installation.ts';
 import { departsFromPlan, forApproval, nameInPlan, writesAhead } from '../src/checks/plan.ts';
@@ -16,8 +15,7 @@ export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'no-freeze'> = {
   outcomes: {
     stop: 'There is a blocker or a difference from the plan, or the answer is not yes.',
     'keep-label': 'Offered a way round the blockers, the operator chose annotation+label.',
-    'no-freeze':
-      'The flip is in force and every object has its id. Only syncs, labels or the records of earlier syncs are left.',
+    'no-freeze': 'Only the records of earlier syncs are to be removed.',
   },
   ifKilled: 'At most the Lease is left, which expires in a minute. Run the command again.',
   async ask(migration) {
@@ -43,9 +41,7 @@ export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'no-freeze'> = {
     const question = { briefing: gateBriefing(migration), findings: record.findings };
     const agreed = await askAndTakeLease(migration, record.isRollback ? 'Roll back?' : 'Migrate?', question);
     if (!agreed) return { outcome: 'stop' };
-    if (needsFreeze(migration)) return {};
-    if (!recordsOnly) record.advance('thawed');
-    return { outcome: 'no-freeze' };
+    return recordsOnly ? { outcome: 'no-freeze' } : {};
   },
 };
 

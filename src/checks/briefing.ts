@@ -1,5 +1,4 @@
 import { unmarked } from '../changes/marks.ts';
-import { needsFreeze } from '../changes/needs-freeze.ts';
 import { pluralise } from '../common/text.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { trackedItems } from '../inventory/items.ts';
@@ -21,7 +20,7 @@ export function gateBriefing(migration: Migration): string[] {
   const clusters = inventory.clusters.map(({ name, context }) =>
     context === undefined ? name : `${name} (context ${context})`,
   );
-  const freezes = needsFreeze(migration);
+  const freezes = record.estimate !== undefined;
   const last = record.isRollback
     ? [`the tracking id removed from ${pluralise(trackedItems(inventory).length, 'object')}`]
     : finishing(migration);

@@ -1,4 +1,3 @@
-import { needsFreeze } from '../changes/needs-freeze.ts';
 import type { ChangePlan } from '../common/change-control.ts';
 import type { Finding } from '../common/result.ts';
 import { acceptRule, isAccepted } from '../findings/accept.ts';
@@ -23,10 +22,9 @@ const WRITES: Record<ChangePlan['writes'][number], string> = {
 };
 
 /** The sorts of write that the run may make from here on. Any freeze may find an object to stamp. */
-export function writesAhead(migration: Migration): ChangePlan['writes'] {
-  const { installation, record } = migration;
+export function writesAhead({ installation, record }: Migration): ChangePlan['writes'] {
   return [
-    ...(needsFreeze(migration) ? (['stamp', 'freeze'] as const) : []),
+    ...(record.estimate ? (['stamp', 'freeze'] as const) : []),
     ...(needsFlip(installation.settings, record.checkpoint.goal) ? (['flip'] as const) : []),
     'sync',
     'relabel',

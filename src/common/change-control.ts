@@ -9,8 +9,8 @@ const stageSchema = z.object({
 
 /** What a rehearsal would do, in the terms in which a run is held to it. */
 export const planSchema = z.object({
-  version: z.literal(1, 'this release reads only version 1, so upgrade argocd-retrack'),
-  id: z.string().describe('A checksum of the other fields. It shows damage, and is no signature.'),
+  version: z.literal(1, 'expected the number 1; for a higher one, upgrade argocd-retrack'),
+  id: z.string().describe('A checksum of the other fields but `madeAt`. It shows damage, and is no signature.'),
   madeAt: z.string(),
   installation: z.object({
     uid: z.string().describe("The UID of Argo CD's namespace, which is the same through every context and address."),

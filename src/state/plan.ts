@@ -21,8 +21,11 @@ const outputSchema = z.object({
   plan: planSchema.optional(),
 });
 
+/** The time is left out, since some tools rewrite dates. Two rehearsals that would do the same so have the same id. */
+const checksum = ({ madeAt, ...content }: Omit<ChangePlan, 'id'>): string => digest(content);
+
 export function sealPlan(content: Omit<ChangePlan, 'id'>): ChangePlan {
-  return { id: digest(content), ...content };
+  return { id: checksum(content), ...content };
 }
 
 export function readPlan(file: string): ApprovedPlan {
@@ -30,7 +33,7 @@ export function readPlan(file: string): ApprovedPlan {
   const output = readDocument(file, readPresent(file, 'plan'), format, outputSchema);
   if (!output.plan) throw new RetrackError(`${file} is no plan: ${whyNoPlan(output)}.`, MAKE_ONE);
   const { id, ...content } = output.plan;
-  if (id !== digest(content)) {
+  if (id !== checksum(content)) {
     throw new RetrackError(`The plan ${file} is damaged, or was edited: its checksum does not fit.`, MAKE_ONE);
   }
   return { ...output.plan, file };

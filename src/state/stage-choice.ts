@@ -25,11 +25,12 @@ export function isChosen(record: Pick<RunRecord, 'checkpoint'>, app: App): boole
   return allows(chosen, app) && allows(plan?.chosen, app) && isPlanned(record, app);
 }
 
-/** The apps of the run that have not had their turn. One that a plan lacks was made after the flip, and needs none. */
+/** The apps of the run that have not had their turn, or failed. One that a plan lacks was made after the flip, and needs none. */
 export function unfinishedApps(progress: Progress, apps: App[]): App[] {
   const { checkpoint, finishedApps } = progress;
   if (checkpoint.stage === 'finished') return [];
-  return apps.filter((app) => !finishedApps.has(app.name) && allows(checkpoint.scope, app) && isPlanned(progress, app));
+  const isOpen = ({ name }: App): boolean => (finishedApps.get(name)?.state ?? 'failed') === 'failed';
+  return apps.filter((app) => isOpen(app) && allows(checkpoint.scope, app) && isPlanned(progress, app));
 }
 
 /** Whether apps are left for a later invocation to finish. */

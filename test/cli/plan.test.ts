@@ -16,7 +16,9 @@ import { judge } from '../oracle/judge.ts';
 const label = (argo, app, labels) =>
   byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', `argocd/${app}`, {}, { labels }));
 const gadget = (name) =>
-  manifest('example.com/v1', 'Gadget', `cart/${name}`, { spec: { selector: { matchLabels: labelled('cart').labels } } });
+  manifest('example.com/v1', 'Gadget', `cart/${name}`, {
+    spec: { selector: { matchLabels: labelled('cart').labels } },
+  });
 
 /** The project `shop` has the apps `cart` and `till`, `web` has `site`, and `default` has `tools`. */
 const teams = (more = undefined) =>
@@ -42,7 +44,8 @@ function at(site) {
   const type = async (line, { before = undefined, ...more } = {}) => {
     const written = [];
     const intercept = async (call, proceed) => {
-      const writes = ['patch', 'create', 'remove', 'sync', 'patchResource'].includes(call.name) && !call.args[2]?.dryRun;
+      const writes =
+        ['patch', 'create', 'remove', 'sync', 'patchResource'].includes(call.name) && !call.args[2]?.dryRun;
       await before?.({ ...call, writes });
       if (writes) written.push(call.args[0].kind?.kind ?? call.name);
       return proceed();
@@ -61,7 +64,9 @@ function at(site) {
 
 /** The apps whose object has lost the tracking label. */
 const finished = (site) =>
-  ['cart', 'till', 'site', 'tools'].filter((app) => !site.get(`ConfigMap/${app}/settings`).metadata.labels?.[LABEL_KEY]);
+  ['cart', 'till', 'site', 'tools'].filter(
+    (app) => !site.get(`ConfigMap/${app}/settings`).metadata.labels?.[LABEL_KEY],
+  );
 const differences = ({ findings }) =>
   findings.flatMap(({ code, message }) => (code === 'plan-differs' ? message : [])).join('\n');
 
@@ -115,7 +120,14 @@ describe('run --plan', () => {
     const first = at(teams());
     await first.save('rehearse');
     const state = first.site.world.toState();
-    const edge = { name: 'edge', server: 'https://edge.example.com', connected: true, kinds: [], gaps: [], objects: [] };
+    const edge = {
+      name: 'edge',
+      server: 'https://edge.example.com',
+      connected: true,
+      kinds: [],
+      gaps: [],
+      objects: [],
+    };
     const site = inMemory(new World({ ...state, clusters: [...state.clusters, edge] }));
     const destination = { name: 'edge', server: null };
     byHand(site.argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/tools', { spec: { destination } }));
@@ -265,6 +277,7 @@ describe('run --plan', () => {
     const operator = at(teams());
     await operator.type('snapshot copy.json');
     const result = await operator.save('rehearse --snapshot copy.json');
+    result.plan.madeAt = result.plan.madeAt.replace('Z', '+00:00');
     writeFileSync(operator.file, Buffer.from(`\ufeff${JSON.stringify(result, null, 2)}\r\n`, 'utf16le'));
 
     expect(await operator.type('run --plan plan.json --yes')).toMatchObject({ exitCode: 0 });
