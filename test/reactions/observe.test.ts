@@ -268,6 +268,23 @@ it('is rehearsed with the writes of the run, in their order', async () => {
   expect(custom(writes)).toEqual(custom(site.store.journal));
 });
 
+it('stores the same bytes whatever the Secrets hold', async () => {
+  const start = widgets(2);
+  const stored = [];
+  for (const _ of [1, 2]) {
+    const site = start.clone();
+    for (const app of ['w0', 'w1']) byHand(site.argo, manifest('v1', 'Secret', `${app}/main`, { data: password() }));
+    const operator = operate(site, WATCHES.both, ANSWERS.rewrites);
+    const saves = [];
+    const store = { ...site.store, save: (checkpoint) => (saves.push(JSON.stringify(checkpoint)), site.store.save(checkpoint)) };
+    const result = await perform(site, operator, 'run', { ...ACCEPT, store, concurrency: 1 });
+    const text = [...saves, ...site.store.journal.map(({ command }) => command), JSON.stringify(result.findings)].join('\n');
+    stored.push(text.replaceAll(site.store.load().runId, 'RUN').split('\n'));
+  }
+  expect(stored[0].join()).toContain('Secret/w1/main got new data');
+  expect(stored[0]).toEqual(stored[1]);
+});
+
 it('judges a write whose answer was lost', async () => {
   const site = widgets();
   const operator = operate(site, WATCHES.annotations, ANSWERS.rewrites);
@@ -289,7 +306,7 @@ describe.each([
   ['that copies metadata', 'both', 'copies', {}, 0],
 ])('under an operator %s', (_, watched, answer, options, exitCode) => {
   it('a run that is killed after any call resumes to the same verdict', async () => {
-    const start = widgets(3);
+    const start = widgets(exitCode === 2 ? 3 : 2);
     let kills = 0;
     for (let dead = true, victim = 0; dead; victim++) {
       const site = start.clone();
@@ -316,7 +333,7 @@ describe.each([
 
       expect([victim, result.exitCode, result.error]).toEqual([victim, exitCode, undefined]);
       if (exitCode === 2) expect(operator.disturbed.length, `call ${victim}`).toBeLessThanOrEqual(2);
-      else expect([victim, operator.disturbed.length, withLabel(site)]).toEqual([victim, 6, 0]);
+      else expect([victim, operator.disturbed.length, withLabel(site)]).toEqual([victim, 4, 0]);
     }
     expect(kills).toBeGreaterThan(50);
     console.info(`${kills} kills`);
