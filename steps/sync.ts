@@ -56,7 +56,10 @@ export const sync: Step<Migration, 'stop'> = {
     let listed = (await listApps(controlPlane)).apps;
     if (await repairLeftovers(migration, listed)) listed = (await listApps(controlPlane)).apps;
     const fleet = new Fleet(migration);
-    const apps = listed.filter((app) => isOpen(app) && isChosen(record, app));
+    // Only a few clusters keep a proxy open at a time.
+    const apps = listed
+      .filter((app) => isOpen(app) && isChosen(record, app))
+      .sort((one, other) => one.cluster.localeCompare(other.cluster));
     await observerOf(migration).begin();
     await tryLabels(migration, apps, fleet.items);
     try {

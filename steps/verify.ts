@@ -15,6 +15,7 @@ import { type AppList, listApps } from '../src/installation/apps.ts';
 import { type Inventory, type Migration, rescan, takeInventory } from '../src/inventory/inventory.ts';
 import { trackedItems } from '../src/inventory/items.ts';
 import { objectFinding } from '../src/inventory/object-finding.ts';
+import { forgetDiscovery } from '../src/inventory/scan.ts';
 import { keyOf, nameOf } from '../src/kube/object.ts';
 import { isFromStatus, objectObstacle } from '../src/tracking/sync-rules.ts';
 import type { Step } from './step.ts';
@@ -79,6 +80,7 @@ async function scanAfresh({ installation, record, earlier, listed }: Input): Pro
   const migration = { installation, record, inventory: earlier };
   // A rollback has no sync step, and an operation that had inherited from ours may have ended since that step.
   if (session.lease && (await repairLeftovers(migration, list.apps))) list = await listApps(controlPlane);
+  forgetDiscovery(installation);
   await rescan(migration, { list });
   return earlier;
 }

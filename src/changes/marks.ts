@@ -4,6 +4,7 @@ import { pluralise } from '../common/text.ts';
 import { listApps } from '../installation/apps.ts';
 import type { Installation } from '../installation/installation.ts';
 import { catchUp } from '../inventory/catch-up.ts';
+import { contestFinding } from '../inventory/contested.ts';
 import { type Migration, rescan } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { objectFinding } from '../inventory/object-finding.ts';
@@ -78,6 +79,13 @@ function isAsScanned(item: LiveObject, { metadata }: KubeObject, labelKey: strin
 export async function markAll(migration: Migration, items: LiveObject[], label: string): Promise<number> {
   const { installation, record } = migration;
   const write = async (item: LiveObject): Promise<boolean> => {
+    // Writing the right id would destroy the only proof that someone overwrites it.
+    const contest = contestFinding(migration, item);
+    if (contest && record.blockers([contest]).length > 0) {
+      record.exemptions.marks.push(keyOf(item.ref));
+      record.add('stamp', contest);
+      return false;
+    }
     try {
       return await editMarks(installation, item, (object) => preFlipEdit(migration, item, object));
     } catch (error) {
@@ -164,9 +172,12 @@ export function unstampAll(migration: Migration, items: LiveObject[], label?: st
   return observerOf(migration).writeAll(byApp(items), { mark: 'id', removal: true, write }, { label });
 }
 
-/** One app's objects in a row, so that a listing through Argo CD serves them all. */
+/** Cluster by cluster, and one app's objects in a row, so that a proxy or a listing through Argo CD serves them all. */
 export function byApp(items: LiveObject[]): LiveObject[] {
-  return items.toSorted((one, other) => (one.app?.name ?? '').localeCompare(other.app?.name ?? ''));
+  return items.toSorted(
+    (one, other) =>
+      one.ref.cluster.localeCompare(other.ref.cluster) || (one.app?.name ?? '').localeCompare(other.app?.name ?? ''),
+  );
 }
 
 /** Going back, an object loses its id only where the label can take over. */

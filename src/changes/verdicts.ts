@@ -26,7 +26,7 @@ export const reacts = (verdict: Verdict | undefined): verdict is Verdict => Bool
 
 /** Whether the table of known reactions expects one of this object: to a write of this mark, or to any. */
 export function isForeseen({ inventory }: Pick<Migration, 'inventory'>, { ref }: LiveObject, mark?: Mark): boolean {
-  const foreseen = (inventory as { foreseen?: Map<string, Record<string, unknown>> }).foreseen?.get(keyOf(ref));
+  const foreseen = inventory.foreseen.get(keyOf(ref));
   return (mark ? foreseen?.[mark === 'id' ? 'stamp' : 'label'] : foreseen) !== undefined;
 }
 

@@ -4,6 +4,7 @@ import { hasFault } from '../common/errors.ts';
 import { known, type Reading, unknown } from '../common/reading.ts';
 import { BROKEN_API_BUDGET_MS, unlessBroken } from '../installation/discovery.ts';
 import type { KubeObject, Metadata } from '../kube/object.ts';
+import { operatorOf } from '../operators/known-operators.ts';
 import { type Family, fingerprint, type Fingerprint, isWorkload, type Parent } from './fingerprint.ts';
 import type { Migration } from './inventory.ts';
 import type { LiveObject } from './items.ts';
@@ -79,7 +80,7 @@ function kindsUnder({ inventory }: Parts, { ref }: LiveObject, depth: Depth): Ki
     if (followed.has(kindName(owner)) || (depth === 'workloads' && isWorkload(kindName(owner)))) return;
     followed.add(kindName(owner));
     for (const kind of inventory.owners.kindsOwnedBy(ref.cluster, owner)) {
-      if (IGNORED.includes(kindName(kind))) continue;
+      if ([...IGNORED, ...(operatorOf(owner)?.harmlessKinds ?? [])].includes(kindName(kind))) continue;
       kinds.set(kindName(kind), kind);
       follow(kind);
     }

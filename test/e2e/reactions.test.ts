@@ -33,7 +33,8 @@ async function startOperator(api) {
   const keep = (data) => (operator.secrets.push(data), data);
   const seen = new Map();
   const everything = async () => (await Promise.all(Object.keys(KINDS).map((kind) => api.list(kind)))).flat();
-  const childKinds = (kind) => ({ rolls: ['Deployment'], rewrites: ['Secret'], copies: ['Deployment', 'Secret'] })[KINDS[kind][1]];
+  const childKinds = (kind) =>
+    ({ rolls: ['Deployment'], rewrites: ['Secret'], copies: ['Deployment', 'Secret'] })[KINDS[kind][1]];
   for (const owner of await everything()) {
     const { name, namespace } = owner.metadata;
     const metadata = { namespace, ...ownedBy(owner) };
@@ -78,7 +79,12 @@ async function startOperator(api) {
 
 /** A Secret's value, and the beginnings of its usual digests. */
 function tracesOf(data) {
-  const forms = [data.password, Buffer.from(data.password, 'base64'), JSON.stringify(data), JSON.stringify([data, null])];
+  const forms = [
+    data.password,
+    Buffer.from(data.password, 'base64'),
+    JSON.stringify(data),
+    JSON.stringify([data, null]),
+  ];
   const digests = ['md5', 'sha1', 'sha256', 'sha512'].flatMap((algorithm) =>
     forms.flatMap((form) => ['hex', 'base64'].map((how) => createHash(algorithm).update(form).digest(how))),
   );
@@ -117,7 +123,11 @@ suite('argoCd', 'operators that no table knows', () => {
   it('disturb one of ten objects each at the stamp, and the run stops before the freeze', async () => {
     const result = await cli(2, ['run', ...SETTLE, '-v']);
 
-    expect(findings(result, 'operator-reacted').map(({ message }) => message).sort()).toEqual([
+    expect(
+      findings(result, 'operator-reacted')
+        .map(({ message }) => message)
+        .sort(),
+    ).toEqual([
       expect.stringMatching(/Secret\/zoo\/rewriter-0 got new data\. There are 9 more/),
       expect.stringMatching(/Deployment\/zoo\/roller-0 got a new pod template\. There are 9 more/),
     ]);
@@ -131,21 +141,33 @@ suite('argoCd', 'operators that no table knows', () => {
     const kept = manifestsOf({ Roller: 2, Rewriter: 1 });
     await app.commit(kept);
     for (const { kind, metadata } of manifestsOf()) {
-      if (!kept.some((one) => one.metadata.name === metadata.name)) await lab.api.remove(`${kind}/zoo/${metadata.name}`);
+      if (!kept.some((one) => one.metadata.name === metadata.name))
+        await lab.api.remove(`${kind}/zoo/${metadata.name}`);
     }
     await app.refresh();
 
     const result = await cli(2, ['resume', ...SETTLE, '-v', '--accept', 'operator-reacted']);
 
     expect([result.json.stoppedAt, await lab.method()]).toEqual(['done', 'annotation']);
-    expect(findings(result, 'reacted-to-removal').map((found) => found.object).sort()).toEqual([
-      'LabelRewriter/zoo/labelrewriter-0',
-      'LabelRoller/zoo/labelroller-0',
+    expect(
+      findings(result, 'reacted-to-removal')
+        .map((found) => found.object)
+        .sort(),
+    ).toEqual(['LabelRewriter/zoo/labelrewriter-0', 'LabelRoller/zoo/labelroller-0']);
+    expect(operator.disturbed.toSorted()).toEqual([
+      'labelrewriter-0',
+      'labelroller-0',
+      'rewriter-0',
+      'roller-0',
+      'roller-1',
     ]);
-    expect(operator.disturbed.toSorted()).toEqual(['labelrewriter-0', 'labelroller-0', 'rewriter-0', 'roller-0', 'roller-1']);
     expect(await Promise.all(Object.keys(KINDS).map(labelled))).toEqual([0, 0, 9, 9, 0]);
     expect(findings(result, 'side-effect')).toEqual([]);
-    expect(findings(result, 'changed-meanwhile').map(({ message }) => message).join()).toContain('roller-1 got a new pod template');
+    expect(
+      findings(result, 'changed-meanwhile')
+        .map(({ message }) => message)
+        .join(),
+    ).toContain('roller-1 got a new pod template');
   });
 
   it('stop nothing by copying metadata or by updating a status', async () => {

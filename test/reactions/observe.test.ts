@@ -1,13 +1,15 @@
 import { describe, expect, it } from 'vitest';
 import { RetrackError } from '../../src/common/errors.ts';
 import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { externalSecret, generated } from '../findings/operators-fixtures.ts';
 import { failing, listing, shop, withSpoke } from '../findings/sites.ts';
-import { SELF_HEAL } from '../memory/estates.ts';
-import { codesOf, rehearseOn } from '../memory/harness.ts';
+import { labelled, SELF_HEAL } from '../memory/estates.ts';
+import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
 import { judge } from '../oracle/judge.ts';
 import { finish } from '../survival/promises.ts';
 import {
   ANSWERS,
+  childrenOf,
   findingsOf,
   operate,
   ownedBy,
@@ -268,6 +270,69 @@ it('is rehearsed with the writes of the run, in their order', async () => {
   expect(custom(writes)).toEqual(custom(site.store.journal));
 });
 
+it('shares one try among apps that come to a kind at the same time', async () => {
+  // The first apps declare the label, so the search for an object to try ends with none.
+  const site = widgets(10);
+  for (const app of ['w0', 'w1', 'w2']) {
+    commit(site.argo, app, ([first, ...rest]) => [
+      { ...first, metadata: { ...first.metadata, ...labelled(app) } },
+      ...rest,
+    ]);
+  }
+  const operator = operate(site, WATCHES.labels, ANSWERS.rewrites);
+  const result = await perform(site, operator, 'run', { concurrency: 10 });
+  expect([result.exitCode, operator.disturbed.length, withLabel(site)]).toEqual([2, 1, 9]);
+});
+
+it('neither tries nor syncs an object that is known to react, and writes such objects one at a time', async () => {
+  const manifests = ['a', 'b', 'c'].map((name) => externalSecret(generated(), name));
+  const site = shop((argo) => addApp(argo, 'db', { manifests }));
+  const { namespace } = manifests[0].metadata;
+  for (const name of ['a', 'b', 'c']) {
+    byHand(site.argo, childrenOf(site.get(`ExternalSecret/${namespace}/${name}`))[0]);
+  }
+  const times = [];
+  const intercept = ({ writes, args }, proceed) => {
+    if (writes && args[0].kind?.kind === 'ExternalSecret') times.push(site.ports.clock.now());
+    return proceed();
+  };
+  const result = await site.perform('run', { accepted: ['operator-loses-data'], intercept });
+  expect([result.exitCode, appStates(result).db, site.store.load().reactions.verdicts]).toEqual([0, 'stamped', {}]);
+  expect(times.slice(1).map((time, index) => time - times[index] >= 10_000)).toEqual(Array(5).fill(true));
+});
+
+it("refills Argo CD's cache without touching an object that reacts", async () => {
+  const site = widgets(2);
+  for (const app of ['w0', 'w1']) {
+    commit(site.argo, app, ([first]) => [first]);
+    site.world.remove({ cluster: 'in-cluster', group: '', kind: 'ConfigMap', namespace: app, name: 'settings' });
+  }
+  site.argo.refreshAll();
+  const operator = operate(site, WATCHES.annotations, ANSWERS.rewrites);
+  let [lost, patches] = [0, 0];
+  const intercept = ({ name, args, writes }, proceed) => {
+    if (writes && args[0].kind?.kind === 'Widget') patches++;
+    if (name !== 'manifests' || site.method() === 'label' || lost++ > 2) return proceed();
+    throw new RetrackError('cache: key is missing', 'Wait.', 'missing');
+  };
+  const result = await perform(site, operator, 'run', { ...ACCEPT, intercept });
+  expect([result.exitCode, lost > 3, patches]).toEqual([0, true, 4]);
+});
+
+it('says which workloads have rolled out since the run began', async () => {
+  const site = shop((argo) => addApp(argo, 'web', { manifests: [manifest('apps/v1', 'Deployment', 'web/web')] }));
+  const revision = (name, seconds) => {
+    const creationTimestamp = new Date(site.ports.clock.now() + seconds * 1000).toISOString();
+    const metadata = { creationTimestamp, ...ownedBy(site.get('Deployment/web/web')) };
+    byHand(site.argo, manifest('apps/v1', 'ReplicaSet', `web/${name}`, {}, metadata));
+  };
+  revision('old', -60);
+  expect(codesOf(await site.perform('run'))).not.toContain('changed-meanwhile');
+  revision('new', 60);
+  const result = await site.perform('verify');
+  expect([result.exitCode, findingsOf(result, 'changed-meanwhile')[0].object.name]).toEqual([0, 'web']);
+});
+
 it('stores the same bytes whatever the Secrets hold', async () => {
   const start = widgets(2);
   const stored = [];
@@ -276,9 +341,14 @@ it('stores the same bytes whatever the Secrets hold', async () => {
     for (const app of ['w0', 'w1']) byHand(site.argo, manifest('v1', 'Secret', `${app}/main`, { data: password() }));
     const operator = operate(site, WATCHES.both, ANSWERS.rewrites);
     const saves = [];
-    const store = { ...site.store, save: (checkpoint) => (saves.push(JSON.stringify(checkpoint)), site.store.save(checkpoint)) };
+    const store = {
+      ...site.store,
+      save: (checkpoint) => (saves.push(JSON.stringify(checkpoint)), site.store.save(checkpoint)),
+    };
     const result = await perform(site, operator, 'run', { ...ACCEPT, store, concurrency: 1 });
-    const text = [...saves, ...site.store.journal.map(({ command }) => command), JSON.stringify(result.findings)].join('\n');
+    const text = [...saves, ...site.store.journal.map(({ command }) => command), JSON.stringify(result.findings)].join(
+      '\n',
+    );
     stored.push(text.replaceAll(site.store.load().runId, 'RUN').split('\n'));
   }
   expect(stored[0].join()).toContain('Secret/w1/main got new data');
