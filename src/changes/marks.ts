@@ -228,8 +228,7 @@ export async function markUnfrozen(migration: Migration, done: string): Promise<
   const written = observer.halted
     ? 0
     : await markUntilSeen(migration, `objects ${done}`, {
-        due: (item) =>
-          record.checkpoint.steps.some(({ name }) => name === 'freeze') || isHarmlessUnfrozen(migration, item),
+        due: (item) => isHarmlessUnfrozen(migration, item),
         readBack: async (round) =>
           round === 1 ? rescan(migration) : catchUp(migration, await listApps(installation.controlPlane)),
       });
