@@ -22,6 +22,9 @@ export const invocationSchema = z.object({
   heldLease: z.boolean(),
   exitCode: z.number().optional(),
   summary: z.string().optional(),
+  planId: z.string().optional(),
+  /** The flags that chose the apps to finish, where only some were. */
+  stage: z.string().optional(),
   /** The rules given with --accept, or by a plan. */
   accepted: z.array(z.string()),
   /** The findings that were accepted, and the side effects. A later run starts with none of them. */

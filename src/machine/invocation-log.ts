@@ -4,6 +4,7 @@ import type { InvocationNote } from '../common/history.ts';
 import type { Result, StepResult } from '../common/result.ts';
 import { ownName } from '../installation/lease.ts';
 import type { Migration } from '../inventory/inventory.ts';
+import { stageWords } from '../state/stage-choice.ts';
 
 /** Keeps a note of one invocation up to date, so that `report` knows of it even if it is killed. */
 export class InvocationLog {
@@ -31,7 +32,7 @@ export class InvocationLog {
   #note(result?: Result): InvocationNote {
     const { installation, record } = this.run;
     const { session, controlPlane, settings } = installation;
-    const { runId, goal, choices, freezes = [], startedAt } = record.checkpoint;
+    const { runId, goal, choices, freezes = [], startedAt, plan, chosen } = record.checkpoint;
     return {
       format: 'argocd-retrack/invocation',
       version: 1,
@@ -46,6 +47,8 @@ export class InvocationLog {
       heldLease: session.lease !== undefined,
       exitCode: result?.exitCode,
       summary: result && [result.summary, result.error?.message].filter(Boolean).join(' '),
+      planId: plan?.id,
+      stage: chosen && stageWords(choices),
       accepted: choices.accepted,
       findings: markedFindings(record).filter(({ accepted, sideEffect }) => accepted ?? sideEffect),
       steps: this.steps,

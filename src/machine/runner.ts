@@ -2,6 +2,7 @@ import type { StepName } from '../../steps/index.ts';
 import type { GateQuestion, Step, StepOutput } from '../../steps/step.ts';
 import { Interrupted } from '../common/errors.ts';
 import type { StepResult } from '../common/result.ts';
+import { pluralise } from '../common/text.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { saveCheckpoint } from '../session/journal.ts';
@@ -55,7 +56,7 @@ export class StepRunner {
       await this.#save(record, result);
       output = await showStep(session, name, async () => {
         const made = await step.perform(input);
-        return { ...made, halted: haltOf(name, made, record) };
+        return { ...made, ...endOf(name, made, record) };
       });
       Object.assign(result, { summary: output.summary, status: 'done' }, output.halted && { halted: output.halted });
     } catch (error) {
@@ -97,11 +98,16 @@ export class StepRunner {
   }
 }
 
-/** Whether the run cannot go on from a step. The gate only finds the blockers for which `confirm` then stops. */
-function haltOf(name: StepName, { outcome, summary }: StepOutput<string>, record?: RunRecord): StepEnd['halted'] {
-  if (outcome === 'stop' || outcome === 'blocked') return summary.startsWith('waiting') ? 'waiting' : 'stopped';
-  const asks = name === 'gate' && outcome === undefined && record?.checkpoint.stage !== 'finished';
-  return asks && record?.blockers().length ? 'stopped' : undefined;
+/** How a step is shown to have ended. The gate only finds the blockers for which `confirm` then stops. */
+function endOf(name: StepName, { outcome, summary }: StepOutput<string>, record?: RunRecord): StepEnd {
+  if (outcome === 'stop' || outcome === 'blocked') {
+    return { summary, halted: summary.startsWith('waiting') ? 'waiting' : 'stopped' };
+  }
+  const asks = name === 'gate' && outcome !== 'nothing-to-do' && record?.checkpoint.stage !== 'finished';
+  const blockers = asks ? (record?.blockers().length ?? 0) : 0;
+  return blockers > 0
+    ? { summary: `${summary}; ${pluralise(blockers, 'blocker')} in all`, halted: 'stopped' }
+    : { summary };
 }
 
 /** Shows a piece of work as one step, with its progress and then its summary. */

@@ -7,7 +7,7 @@ import { markedFindings } from '../machine/invocation-log.ts';
 import { ROLLBACK, RUNBOOK } from '../machine/order.ts';
 import { type Print, printBare } from '../session/suggestion.ts';
 import { isBetweenFlipAndThaw } from '../state/stages.ts';
-import { changeControlOf } from './change-control.ts';
+import { changeControlOf, leftSentence } from './change-control.ts';
 import { inOrder, SEVERITIES } from './digest.ts';
 import { freezeOf } from './freeze.ts';
 import { nextCommands } from './next-commands.ts';
@@ -35,6 +35,7 @@ export function bareResult(command: string, outcome: Result['outcome'], error?: 
     apps: [],
     objects: [],
     ...failure,
+    ...(error !== undefined && { stopReason: error instanceof Interrupted ? 'interrupted' : 'error' }),
   };
 }
 
@@ -51,17 +52,19 @@ export function conclude(command: string, execution: Execution, print: Print = p
   const migration = { installation, record };
   const findings = inOrder(markedFindings(record), SEVERITIES, ({ severity }) => severity);
   const outcome = outcomeOf(migration, execution, findings);
+  const control = changeControlOf(execution);
+  const left = control.stopReason === 'stage-done' ? ` ${leftSentence(control.left)}` : '';
   return {
     ...bareResult(command, outcome, error),
     stoppedAt: ending === 'done' ? 'done' : lastStep,
-    summary: summarise(installation, execution, outcome, findings),
+    summary: summarise(installation, execution, outcome, findings) + left,
     installation: installationOf(migration),
     steps: stepsOf(migration, execution),
     findings,
     apps: inventory ? appsOf({ ...migration, inventory }) : [],
     objects: inventory ? objectsOf({ ...migration, inventory }) : [],
     freeze: freezeOf(record, installation.session.ports.clock.now()),
-    ...changeControlOf(execution),
+    ...control,
     next: nextCommands(migration, execution, findings).map(print),
   };
 }

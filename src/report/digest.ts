@@ -139,8 +139,9 @@ export function freezeFacts({ freeze, rehearsal }: Result): [string, string][] {
   return facts;
 }
 
-export function installationFacts({ installation, rehearsal, present }: Result): [string, string][] {
+export function installationFacts({ installation, rehearsal, present, plan, planId }: Result): [string, string][] {
   const facts: [string, string | undefined][] = [
+    [plan ? 'Plan to approve' : 'Approved plan', plan?.id ?? planId],
     ['Context', installation?.context],
     ['Server', installation?.server],
     ['Namespace', installation?.namespace],
@@ -190,5 +191,9 @@ export function duration(seconds: number): string {
 
 /** How a step stands, in the one word that is shown for it. Only a step from which the run could go on is `done`. */
 export const standingOf = ({ status, halted }: StepResult): string => halted ?? status;
+
+/** What to type next, for someone who has the report already. */
+export const nextAfterReport = ({ next = [] }: Result): string[] =>
+  next.filter((command) => !/^(argocd-retrack )?report /.test(command));
 
 export const hasRun = ({ status }: StepResult): boolean => status !== 'pending' && status !== 'skipped';

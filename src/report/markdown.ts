@@ -130,7 +130,8 @@ function attention(result: Result, cap: number): string[] {
   ];
 }
 
-function next({ next = [] }: Result): string[] {
+function next(result: Result): string[] {
+  const next = digest.nextAfterReport(result);
   const cap = 10;
   return [...section('Next', next.slice(0, cap).map(fence).join('\n\n')), more(next.length, cap)];
 }

@@ -7,6 +7,8 @@ import { isFreeze, type SyncWindow } from '../tracking/windows.ts';
 export interface PastFreeze extends FreezePeriod {
   /** Its end is the write that removed the window, which may have expired before that. */
   atMost?: boolean;
+  /** On the timeline of one invocation, it began before that or ended after it. */
+  reachesBeyond?: boolean;
 }
 
 /** The sync windows that a write gave a project, and those that it replaced. Any other write has none. */

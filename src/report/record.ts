@@ -99,7 +99,8 @@ function timelinesOf(result: Result, invocations: InvocationRow[], freezes: Past
     const end = lastSignOf(invocation);
     const pending = invocation === last ? result.steps.filter(({ status }) => status === 'pending') : [];
     const during = freezes.filter(({ from, to }) => from <= end && (!to || to > startedAt));
-    return { title: `${title}, ${when(startedAt)}`, ...layOut([...steps, ...pending], during) };
+    const marked = during.map((one) => ({ ...one, reachesBeyond: one.from < startedAt || !one.to || one.to > end }));
+    return { title: `${title}, ${when(startedAt)}`, ...layOut([...steps, ...pending], marked) };
   });
 }
 
@@ -109,6 +110,10 @@ function lastSignOf({ endedAt, startedAt, steps, writes }: PastInvocation): stri
 }
 
 const secondsBetween = (from: string, to: string): number => (Date.parse(to) - Date.parse(from)) / 1000;
+
+export function meaningOf({ stopped, reachesBeyond }: PastFreeze): string {
+  return FREEZES[stopped].meaning + (reachesBeyond ? '. The time includes what lay outside this invocation.' : '');
+}
 
 export function lengthOf(freezes: PastFreeze[]): string {
   const seconds = freezes.reduce((sum, { from, to }) => sum + (to ? secondsBetween(from, to) : 0), 0);
@@ -166,7 +171,7 @@ export function freezeSentences({ result, invocations }: Dossier): [string, stri
 export const INVOCATION_COLUMNS = ['Invocation', 'By', 'Began', 'Lasted', 'Method', 'Writes', 'Exit', 'How it ended'];
 
 export function invocationCells(invocation: InvocationRow) {
-  const { by = 'not recorded', startedAt, endedAt, method, writes, exitCode } = invocation;
+  const { by = 'not recorded', startedAt, endedAt, method, writes, exitCode, planId, stage, ending } = invocation;
   return {
     by,
     began: when(startedAt),
@@ -174,6 +179,7 @@ export function invocationCells(invocation: InvocationRow) {
     method: method ? [...new Set([method.found, method.left])].join(' → ') : '',
     writes: number(writes.length),
     exit: exitCode === undefined ? '' : String(exitCode),
+    ending: [planId && `Under the plan \`${planId}\`.`, stage && `For \`${stage}\`.`, ending].filter(Boolean).join(' '),
   };
 }
 

@@ -5,6 +5,9 @@ import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp } from '../inventory/items.ts';
 import { keyOf } from '../kube/object.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
+import { isChosen, unfinishedApps } from '../state/stage-choice.ts';
+import { isUnfinished } from '../state/stages.ts';
+import type { App } from '../tracking/app.ts';
 import { evidenceFor } from '../tracking/classify.ts';
 import { HOLD_REASONS } from '../tracking/windows.ts';
 import { BY_LABEL } from './digest.ts';
@@ -22,7 +25,8 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
       .map(({ app, message }) => [app, message]),
   );
   let earlier: Map<string, AppResult> | undefined;
-  return inventory.apps.map(({ name }): AppResult => {
+  return inventory.apps.map((app): AppResult => {
+    const { name } = app;
     const own = items.get(name) ?? [];
     const finished = record.finishedApps.get(name);
     const held = holds.get(name);
@@ -43,8 +47,12 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
       return { ...finished, reason: `${finished.reason}; another sync has applied its ids, so verify says synced` };
     }
     if (finished) return finished;
-    if (awaitsSync && (scope?.has(name) ?? true)) return pending('stamped; its sync is still to come');
-    return fromEvidence(name, own.length, applied, (earlier ??= lastRunsApps(installation)).get(name));
+    if (awaitsSync && (scope?.has(name) ?? true)) {
+      return pending(
+        isChosen(record, app) ? 'stamped; its sync is still to come' : 'stamped; it is left for a later stage',
+      );
+    }
+    return fromEvidence(name, own.length, applied, (earlier ??= lastRunsApps(installation, inventory.apps)).get(name));
   });
 }
 
@@ -62,11 +70,16 @@ function fromEvidence(name: string, objects: number, applied: number, ours: AppR
 }
 
 /** How the last run from this state folder left each app. `audit` and `verify` work without it, if they must. */
-function lastRunsApps({ session, controlPlane }: Migration['installation']): Map<string, AppResult> {
+function lastRunsApps({ session, controlPlane }: Migration['installation'], apps: App[]): Map<string, AppResult> {
   try {
     const store = session.openStore(controlPlane.identity);
     const checkpoint = loadCheckpoint(store, controlPlane.identity);
-    return new Map(checkpoint && store.finishedApps(checkpoint.runId, 'leave').map((app) => [app.name, app]));
+    if (!checkpoint || checkpoint.goal.method === 'label') return new Map();
+    const finishedApps = new Map(store.finishedApps(checkpoint.runId, 'leave').map((app) => [app.name, app]));
+    for (const { name } of isUnfinished(checkpoint) ? unfinishedApps({ checkpoint, finishedApps }, apps) : []) {
+      finishedApps.set(name, { name, state: 'pending', reason: 'its turn has not come' });
+    }
+    return finishedApps;
   } catch (error) {
     if (!(error instanceof RetrackError)) throw error;
     session.ui.detail(`What the last run said of each app is left out: ${error.message}`);

@@ -14,7 +14,7 @@ import { dossierOf, recordFacts } from '../../src/report/record.ts';
 import { entryOfWrite } from '../../src/session/replaced.ts';
 import { LAST_APPLIED } from '../../src/tracking/id.ts';
 import { ID, isStamp, METHOD, monitored, shop } from '../findings/sites.ts';
-import { everyRoute } from '../memory/estates.ts';
+import { everyRoute, plainApp } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 import { ANSWERS, operate, WATCHES, widgets } from '../reactions/operator.ts';
 
@@ -49,6 +49,27 @@ describe('the record', () => {
     expect(flips).toEqual(['label', 'annotation']);
     expect(dossier.freezes.filter(({ to, atMost }) => !to || atMost)).toEqual([]);
     expect(dossier.timelines.map(({ freezes }) => freezes.length > 0)).toEqual([true, true, true]);
+  });
+
+  it('names the plan and each stage, and the apps that a stage leaves', async () => {
+    const site = shop((argo) => plainApp(argo, 'web'));
+    site.get('Application/argocd/web').metadata.labels = { team: 'web' };
+    const operator = operatorAt(site);
+    const { said, ...rehearsal } = await operator.type('argocd-retrack rehearse');
+    writeFileSync(join(operator.home, 'plan.json'), JSON.stringify(rehearsal));
+    expect(renderMarkdown(dossierOf(rehearsal))).toContain(`| Plan to approve | \`${rehearsal.plan.id}\` |`);
+
+    const { apps } = await operator.type('argocd-retrack run --yes --plan plan.json -l team=web');
+    const verified = await operator.type('argocd-retrack verify');
+    await operator.type('argocd-retrack run --yes --plan plan.json');
+
+    expect(apps.find(({ name }) => name === 'argocd/shop').reason).toContain('left for a later stage');
+    expect(verified.apps.find(({ name }) => name === 'argocd/shop').reason).toContain('its turn has not come');
+    const rows = renderMarkdown(recordOf(operator).dossier).match(/^\| \d run \| `.*/gm);
+    expect(rows).toEqual([
+      expect.stringMatching(/For `--selector team=web`.*1 app is left/),
+      expect.stringContaining(`Under the plan \`${rehearsal.plan.id}\``),
+    ]);
   });
 
   it('keeps what was accepted when a later run starts afresh', async () => {

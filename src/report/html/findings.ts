@@ -32,7 +32,7 @@ export function findingGroup({ code, severity, findings, accepted, fix }: Findin
   const open = unfolded || (findings.some(isListed) && accepted < findings.length);
   return markup`<details class="group" data-tone="${severity}"${open && ' open'}>
 <summary><span class="badge">${severity}</span> <code>${code}</code>
-<small>${number(findings.length)}${accepted > 0 && `, ${number(accepted)} accepted`}</small></summary>
+<small>${accepted > 0 && accepted < findings.length && `${number(accepted)} of `}${number(findings.length)}${accepted > 0 && ' accepted'}</small></summary>
 ${fix && fixLine(fix)}${folded(items, FINDINGS_IN_VIEW)}</details>`;
 }
 

@@ -1,4 +1,4 @@
-import { counts, INCOMPLETE_NOTICE, installationFacts, number, REHEARSAL_NOTICE } from '../digest.ts';
+import { counts, INCOMPLETE_NOTICE, installationFacts, nextAfterReport, number, REHEARSAL_NOTICE } from '../digest.ts';
 import { type Dossier, headlineOf } from '../record.ts';
 import { type Content, type Markup, markup, prose } from './markup.ts';
 
@@ -21,7 +21,7 @@ ${error && notice('error', prose(error.message), prose(error.remedy))}
 /** The counts, the installation and what to type next. */
 export function overview({ result, unended }: Dossier): Markup {
   const facts = installationFacts(result);
-  const commands = (result.next ?? []).map((command) => markup`<pre><code>${command}</code></pre>`);
+  const commands = nextAfterReport(result).map((command) => markup`<pre><code>${command}</code></pre>`);
   return markup`${!unended && markup`<div class="counts">${counts(result).map(countCard)}</div>`}
 ${facts.length > 0 && markup`<section aria-label="Installation">${factList(facts)}</section>`}
 ${commands.length > 0 && markup`<section id="next"><h2>Next</h2>${commands}</section>`}`;

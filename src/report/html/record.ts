@@ -14,9 +14,9 @@ import { factList } from './overview.ts';
 
 export function recordSection(dossier: Dossier): Markup {
   const rows = dossier.invocations.map((invocation) => {
-    const { by, began, lasted, method, writes, exit } = invocationCells(invocation);
+    const { by, began, lasted, method, writes, exit, ending } = invocationCells(invocation);
     const title = markup`<span class="badge" data-tone="${invocation.tone}">${invocation.title}</span>`;
-    return [title, by, began, lasted, method, writes, exit, prose(invocation.ending)];
+    return [title, by, began, lasted, method, writes, exit, prose(ending)];
   });
   return markup`<section id="record"><h2>The record</h2>
 ${factList(recordFacts(dossier))}${table(INVOCATION_COLUMNS, rows)}</section>`;
@@ -42,7 +42,7 @@ export function acceptedSection({ acceptedRules, accepted }: Dossier): Content {
     invocation.by,
   ]);
   return markup`<section id="accepted"><h2>What was accepted <small>${number(accepted.length)}</small></h2>
-${table(['Rule', 'First in', 'By'], rows)}${groupFindings(accepted).map((group) => findingGroup(group))}</section>`;
+${table(['Rule', 'First in', 'By'], rows)}${groupFindings(accepted).map((group) => findingGroup(group, true))}</section>`;
 }
 
 function table(columns: string[], rows: Content[][]): Markup {

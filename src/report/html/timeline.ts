@@ -1,5 +1,5 @@
 import { duration, hasRun, standingOf } from '../digest.ts';
-import { type Dossier, FREEZES, lengthOf } from '../record.ts';
+import { type Dossier, FREEZES, lengthOf, meaningOf } from '../record.ts';
 import type { Stretch, Timeline } from '../timeline.ts';
 import { type Content, type Markup, markup, prose } from './markup.ts';
 
@@ -29,7 +29,7 @@ function table({ steps, freezes }: Timeline, isTimed: boolean): Markup {
     time: Content,
     stretch?: Stretch,
   ): Markup => {
-    const bar = stretch && markup`<rect ${extent(stretch)} y="36%" height="28%" rx="2"/>`;
+    const bar = stretch && markup`<rect ${extent(stretch)} y="50%" height="8" transform="translate(0 -4)" rx="2"/>`;
     return markup`<tr data-tone="${tone}"><th scope="row">${name}</th><td><span class="badge">${word}</span></td>
 <td class="summary">${summary}</td><td class="span"><svg aria-hidden="true">${bands}${bar}</svg></td>
 <td class="time">${isTimed && time}</td></tr>`;
@@ -40,8 +40,14 @@ function table({ steps, freezes }: Timeline, isTimed: boolean): Markup {
       return row(word, name, word, prose(step.summary), hasRun(step) && duration(step.seconds), stretch);
     }),
     freezes.map(({ freeze, stretch }) => {
-      const { name, meaning } = FREEZES[freeze.stopped];
-      return row(freeze.stopped, 'Frozen', name, meaning, lengthOf([freeze]), stretch);
+      return row(
+        freeze.stopped,
+        'Frozen',
+        FREEZES[freeze.stopped].name,
+        meaningOf(freeze),
+        lengthOf([freeze]),
+        stretch,
+      );
     }),
   ];
   return markup`<div class="scroll"><table>${rows}</table></div>`;

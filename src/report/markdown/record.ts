@@ -13,8 +13,8 @@ export function recordSection(dossier: Dossier, cap: number): string[] {
   const { invocations } = dossier;
   const facts = record.recordFacts(dossier).map(([name, value]) => [name, plain(value)]);
   const rows = most(invocations, cap, ({ writes }) => writes.length).map((invocation) => {
-    const { by, began, lasted, method, writes, exit } = record.invocationCells(invocation);
-    return [text(invocation.title), code(by), began, lasted, text(method), writes, exit, prose(invocation.ending)];
+    const { by, began, lasted, method, writes, exit, ending } = record.invocationCells(invocation);
+    return [text(invocation.title), code(by), began, lasted, text(method), writes, exit, prose(ending)];
   });
   return [
     ...section('The record', table(['The whole migration', ''], facts)),
@@ -100,7 +100,7 @@ function timelineTable({ steps, freezes }: Timeline, isTimed: boolean): string {
       record.FREEZES[freeze.stopped].name,
       isTimed ? record.lengthOf([freeze]) : '',
       code(draw(blank, stretch, SHADES[freeze.stopped]).join('')),
-      record.FREEZES[freeze.stopped].meaning,
+      record.meaningOf(freeze),
     ]),
   ];
   return table(['Step', 'Status', 'Time', 'When', 'Summary'], rows);
