@@ -126,7 +126,7 @@ export function needsRelabel(
 }
 
 /** Sets the label to what Git declares, but only on an object that shows its id: it never loses its last mark. */
-export async function relabel({ installation, record, inventory }: Migration, item: LiveObject): Promise<boolean> {
+async function relabel({ installation, record, inventory }: Migration, item: LiveObject): Promise<boolean> {
   const { labelKey } = installation.settings;
   const label = inventory.declared.get(keyOf(item.ref));
   const written = await editMarks(installation, item, ({ metadata: { annotations = {} } }) => {

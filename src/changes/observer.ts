@@ -1,8 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Finding } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
+import { objectFinding } from '../inventory/object-finding.ts';
 import { kindName } from '../inventory/owners.ts';
-import { keyOf, nameOf } from '../kube/object.ts';
+import { nameOf } from '../kube/object.ts';
 import type { RunRecord } from '../state/record.ts';
 import { groupByKind, Probes } from './probes.ts';
 import { noteFamilies } from './side-effects.ts';
@@ -53,11 +56,11 @@ class Observer {
   /** For the start of a step that writes outside the freeze. */
   async begin(): Promise<void> {
     await noteFamilies(this.migration);
-    await this.catchUp();
+    await this.#finishWaits();
   }
 
   /** Finishes each wait that was broken off, by a kill or by the limit on the freeze. */
-  async catchUp(): Promise<void> {
+  async #finishWaits(): Promise<void> {
     await this.#resume();
     await this.#probes.judgeAbandoned();
     reportVerdicts(this.migration);
@@ -66,7 +69,7 @@ class Observer {
 
   /** For when nothing more is to be written. */
   async end(): Promise<void> {
-    await this.catchUp();
+    await this.#finishWaits();
     for (const mark of ['id', 'label'] as const) this.#probes.closeDoubts({ mark });
     reportVerdicts(this.migration);
   }
@@ -118,11 +121,13 @@ class Observer {
     return { count, withheld: ways.withheld };
   }
 
-  #wayFor(item: LiveObject, { mark }: MarkWrite): 'together' | 'alone' | 'withheld' {
+  #wayFor(item: LiveObject, { mark, removal }: MarkWrite): 'together' | 'alone' | 'withheld' {
     const { migration } = this;
     const { record } = migration;
     if (isForeseen(migration, item, mark) || isReactionAccepted(record, item.ref)) {
-      return this.#watches.timesWritten(item) < MOST_WRITES ? 'alone' : 'withheld';
+      if (this.#watches.timesWritten(item) < MOST_WRITES) return 'alone';
+      if (removal) this.#addOnce(objectFinding(item, 'written-twice', `${nameOf(item.ref)} keeps its tracking ${mark}.`));
+      return 'withheld';
     }
     return reacts(verdictsOn(record, item.ref)[mark]) ? 'withheld' : 'together';
   }
@@ -146,13 +151,16 @@ class Observer {
       const because = this.#probes.blindness(group[0] as LiveObject);
       const message = `What ${nameOf(ref)} and its like own cannot be seen, as ${because}. The apps have ${pluralise(all.length, 'object')} of the kind ${kind}.`;
       const found = kindFinding('reaction-unobserved', ref, message);
-      const isKnown = record.checkpoint.findings.stamp?.some(
-        ({ code, object }) => code === found.code && object && keyOf(object) === keyOf(ref),
-      );
-      if (!isKnown) record.add('stamp', found);
+      this.#addOnce(found);
       if (record.blockers([found]).length > 0) for (const item of group) unseen.add(item);
     }
     return unseen;
+  }
+
+  #addOnce(found: Finding): void {
+    const { record } = this.migration;
+    const isSame = ({ code, object }: Finding): boolean => code === found.code && isDeepStrictEqual(object, found.object);
+    if (!record.checkpoint.findings.stamp?.some(isSame)) record.add('stamp', found);
   }
 
   #resume(): Promise<void> {

@@ -1,4 +1,5 @@
-import { ANSWERS, operate, WATCHES, widget, widgets } from '../reactions/operator.ts';
+import { byHand, manifest } from '../../src/demo/builder.ts';
+import { ANSWERS, ID, operate, WATCHES, widget, widgets } from '../reactions/operator.ts';
 import { run, withSpoke } from './sites.ts';
 
 function under(watches, answer, options = undefined, timing = undefined) {
@@ -15,6 +16,13 @@ export const REACTIONS = {
   'reacted-to-removal': () => under(WATCHES.labels, ANSWERS.rewrites),
   'reaction-unobserved': () => run(withSpoke([widget('spoke/main')])),
   'stayed-unhealthy': () => under(WATCHES.annotations, breaks, { accepted }),
+  'written-twice': async () => {
+    const site = widgets(1);
+    operate(site, WATCHES.annotations, ANSWERS.rolls);
+    await run(site, { accepted, until: 'stamp' });
+    byHand(site.argo, manifest('example.com/v1', 'Widget', 'w0/main', {}, { annotations: { [ID]: null } }));
+    return site.perform('resume');
+  },
   'side-effect': () => under(WATCHES.annotations, ANSWERS.rewrites, { to: 'annotation+label' }, { lateMs: 12_000 }),
   'changed-meanwhile': () => under(WATCHES.annotations, ANSWERS.rewrites, { accepted }),
 };

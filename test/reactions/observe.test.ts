@@ -44,7 +44,9 @@ describe.each(HARMS)('an operator that %s', (answer, change) => {
       expect(findingsOf(result, 'operator-reacted').map(({ message }) => message)).toEqual([
         `After a write to the tracking id of Widget/w0/main, ${change}. There are 9 more of the kind Widget.example.com.`,
       ]);
-      expect(result.next.join()).toContain('--accept operator-reacted=Widget/w0/main');
+      expect(findingsOf(result, 'operator-reacted')[0].fix).toContain('--accept operator-reacted=Widget/w0/main');
+      // Lost data is not for a suggested command to accept.
+      expect(result.next.join().includes('--accept operator-reacted')).toBe(answer === 'rolls');
     }
     expect(operator.disturbed).toEqual(['w0']);
     expect(site.method()).toBe('label');
@@ -256,6 +258,33 @@ it.each([
   expect(codesOf(result)).toContain(code);
   const again = await perform(site, operator, 'rollback', { accepted: [code] });
   expect([again.exitCode, operator.disturbed.length]).toEqual([0, 10]);
+});
+
+it('judges a try that the limit on the freeze broke off, and tries no other', async () => {
+  const site = widgets();
+  await site.perform('run');
+  const operator = operate(site, WATCHES.annotations, ANSWERS.rewrites);
+  const options = { maxFreezeMs: 30_000, settleMs: 60_000, accepted: ['freeze-too-long'] };
+  const result = await perform(site, operator, 'rollback', options);
+  expect(codesOf(result)).toEqual(expect.arrayContaining(['freeze-limit-reached', 'reacted-to-removal']));
+  expect([operator.disturbed, site.windows()]).toEqual([['w0'], []]);
+});
+
+it('does not wait in the freeze for an object of a known kind that was deployed after the stamp', async () => {
+  const site = widgets(2);
+  const operator = operate(site, WATCHES.annotations, ANSWERS.rolls);
+  let settlesBefore, settlesInFreeze;
+  const intercept = ({ run }, proceed) => {
+    if (run.step === 'freeze' && settlesBefore === undefined) {
+      settlesBefore = operator.settles;
+      addApp(site.argo, 'late', { manifests: [widget('late/main')] });
+      for (const child of childrenOf(site.get('Widget/late/main'))) byHand(site.argo, child);
+    }
+    if (run.step === 'thaw') settlesInFreeze ??= operator.settles - settlesBefore;
+    return proceed();
+  };
+  const result = await perform(site, operator, 'run', { ...ACCEPT, intercept });
+  expect([result.exitCode, settlesInFreeze, operator.disturbed]).toEqual([0, 0, ['w0', 'w1', 'late']]);
 });
 
 it('is rehearsed with the writes of the run, in their order', async () => {

@@ -26,6 +26,12 @@ export const REACTIONS = {
     reason: 'It was less healthy than before for all of `--timeout`, so no other object that reacts has been written.',
     fix: 'Repair it or give it time, then `resume`. To go on although it is unhealthy, add `--accept stayed-unhealthy=OBJECT`.',
   }),
+  'written-twice': info({
+    title: 'An object that reacts keeps its old mark',
+    reason:
+      'It has been written twice already, because its id had to be corrected or written again, and a third write would disturb it once more. The old mark does no harm.',
+    fix: 'Nothing. Its next sync removes the mark.',
+  }),
   'side-effect': warning({
     title: 'Something that a migrated object owns has changed',
     reason:
