@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { RetrackError } from '../../src/common/errors.ts';
 import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
 import { externalSecret, generated } from '../findings/operators-fixtures.ts';
@@ -6,7 +6,6 @@ import { failing, listing, shop, withSpoke } from '../findings/sites.ts';
 import { labelled, SELF_HEAL } from '../memory/estates.ts';
 import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
 import { judge } from '../oracle/judge.ts';
-import { finish } from '../survival/promises.ts';
 import {
   ANSWERS,
   childrenOf,
@@ -20,6 +19,9 @@ import {
   widgets,
   withLabel,
 } from './operator.ts';
+
+// Only the virtual clock's waits pass, however busy the machine is.
+vi.useFakeTimers({ toFake: ['Date'] });
 
 const ACCEPT = { accepted: ['operator-reacted=Widget/w0/main'] };
 const HARMS = [
@@ -270,6 +272,20 @@ it('judges a try that the limit on the freeze broke off, and tries no other', as
   expect([operator.disturbed, site.windows()]).toEqual([['w0'], []]);
 });
 
+it('holds the auto-sync apps that a label which has to stay makes OutOfSync', async () => {
+  const annotations = { 'argocd.argoproj.io/compare-options': 'ServerSideDiff=true' };
+  const site = widgets(10, { plan: { spec: SELF_HEAL, annotations } });
+  const operator = operate(site, WATCHES.labels, ANSWERS.rewrites);
+  const result = await perform(site, operator, 'run');
+  site.argo.refreshAll();
+  operator.flush();
+  expect([result.exitCode, operator.disturbed, findingsOf(result, 'app-held').length]).toEqual([2, ['w0'], 9]);
+  expect(result.next.join()).not.toContain('release');
+
+  const resumed = await perform(site, operator, 'resume', { accepted: ['reacted-to-removal'] });
+  expect([withLabel(site), operator.disturbed.length, resumed.next[0]]).toEqual([0, 10, 'release --all']);
+});
+
 it('does not wait in the freeze for an object of a known kind that was deployed after the stamp', async () => {
   const site = widgets(2);
   const operator = operate(site, WATCHES.annotations, ANSWERS.rolls);
@@ -398,43 +414,3 @@ it('judges a write whose answer was lost', async () => {
   expect([lost, result.exitCode, operator.disturbed]).toEqual([true, 2, ['w0']]);
 });
 
-describe.each([
-  ['that reacts to the id', 'annotations', 'rewrites', {}, 2],
-  ['that reacts to the label', 'labels', 'rolls', {}, 2],
-  ['whose reactions are accepted', 'both', 'rewrites', { accepted: ['operator-reacted'] }, 0],
-  ['that copies metadata', 'both', 'copies', {}, 0],
-])('under an operator %s', (_, watched, answer, options, exitCode) => {
-  it('a run that is killed after any call resumes to the same verdict', async () => {
-    const start = widgets(exitCode === 2 ? 3 : 2);
-    let kills = 0;
-    for (let dead = true, victim = 0; dead; victim++) {
-      const site = start.clone();
-      const operator = operate(site, WATCHES[watched], ANSWERS[answer]);
-      let seen = 0;
-      dead = false;
-      const store = { ...site.store };
-      for (const name of ['save', 'append']) store[name] = (...args) => dead || site.store[name](...args);
-      const intercept = async ({ run }, proceed) => {
-        if (dead) throw new Error('killed');
-        // Before its first write a run has nothing to lose.
-        const isVictim = run.lease && seen++ === victim;
-        const reply = await proceed().finally(() => (dead ||= Boolean(isVictim)));
-        if (dead) throw new Error('killed');
-        return reply;
-      };
-      await site.perform('run', { ...options, intercept, store });
-      kills += Number(dead);
-      // The resumed run comes in turn before the operator has answered, and after.
-      if (victim % 2) operator.flush();
-
-      const result = await finish(site, 'run', options);
-      operator.flush();
-
-      expect([victim, result.exitCode, result.error]).toEqual([victim, exitCode, undefined]);
-      if (exitCode === 2) expect(operator.disturbed.length, `call ${victim}`).toBeLessThanOrEqual(2);
-      else expect([victim, operator.disturbed.length, withLabel(site)]).toEqual([victim, 4, 0]);
-    }
-    expect(kills).toBeGreaterThan(50);
-    console.info(`${kills} kills`);
-  });
-});

@@ -97,8 +97,7 @@ export function operate(site, watches, answer, { lateMs = LATE_MS, always = unde
   const { sleep } = clock;
   clock.sleep = async (milliseconds, signal) => {
     if (milliseconds > 8000) operator.settles++;
-    await sleep(milliseconds, signal);
-    act(clock.now());
+    await sleep(milliseconds, signal).finally(() => act(clock.now()));
     always?.();
   };
   return operator;
