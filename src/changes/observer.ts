@@ -126,7 +126,8 @@ class Observer {
     const { record } = migration;
     if (isForeseen(migration, item, mark) || isReactionAccepted(record, item.ref)) {
       if (this.#watches.timesWritten(item) < MOST_WRITES) return 'alone';
-      if (removal) this.#addOnce(objectFinding(item, 'written-twice', `${nameOf(item.ref)} keeps its tracking ${mark}.`));
+      if (removal)
+        this.#addOnce(objectFinding(item, 'written-twice', `${nameOf(item.ref)} keeps its tracking ${mark}.`));
       return 'withheld';
     }
     return reacts(verdictsOn(record, item.ref)[mark]) ? 'withheld' : 'together';
@@ -159,7 +160,8 @@ class Observer {
 
   #addOnce(found: Finding): void {
     const { record } = this.migration;
-    const isSame = ({ code, object }: Finding): boolean => code === found.code && isDeepStrictEqual(object, found.object);
+    const isSame = ({ code, object }: Finding): boolean =>
+      code === found.code && isDeepStrictEqual(object, found.object);
     if (!record.checkpoint.findings.stamp?.some(isSame)) record.add('stamp', found);
   }
 

@@ -413,4 +413,3 @@ it('judges a write whose answer was lost', async () => {
   const result = await perform(site, operator, 'run', { intercept });
   expect([lost, result.exitCode, operator.disturbed]).toEqual([true, 2, ['w0']]);
 });
-
