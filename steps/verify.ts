@@ -59,8 +59,9 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
     const failed = [...record.finishedApps.values()].some(({ state }) => state === 'failed');
     // A run that is left at the thaw repeats the selector audit before it takes labels off an app that it can now read.
     const unread = checkpoint.stage === 'thawed' && !record.isRollback && record.unread.size > 0;
-    if (session.options.intent !== 'verify' && holds && !failed && !unread && !hasAppsLeft(record, inventory.apps))
+    if (session.options.intent !== 'verify' && holds && !failed && !unread && !hasAppsLeft(record, inventory.apps)) {
       record.advance('verified');
+    }
 
     const items = trackedItems(inventory);
     const done = items.filter((item) =>

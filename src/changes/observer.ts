@@ -126,8 +126,9 @@ class Observer {
     const { record } = migration;
     if (isForeseen(migration, item, mark) || isReactionAccepted(record, item.ref)) {
       if (this.#watches.timesWritten(item) < MOST_WRITES) return 'alone';
-      if (removal)
+      if (removal) {
         this.#addOnce(objectFinding(item, 'written-twice', `${nameOf(item.ref)} keeps its tracking ${mark}.`));
+      }
       return 'withheld';
     }
     return reacts(verdictsOn(record, item.ref)[mark]) ? 'withheld' : 'together';
@@ -148,8 +149,9 @@ class Observer {
     for (const [kind, group] of groupByKind(blind)) {
       const all = inventory.items.filter(({ tracked, ref }) => tracked && kindName(ref) === kind);
       // It names the same object whichever are left to write, so that one `--accept` goes for both writes.
-      const { ref } = all[0] ?? (group[0] as LiveObject);
-      const because = this.#probes.blindness(group[0] as LiveObject);
+      const [first] = group as [LiveObject];
+      const { ref } = all[0] ?? first;
+      const because = this.#probes.blindness(first);
       const message = `What ${nameOf(ref)} and its like own cannot be seen, as ${because}. The apps have ${pluralise(all.length, 'object')} of the kind ${kind}.`;
       const found = kindFinding('reaction-unobserved', ref, message);
       this.#addOnce(found);

@@ -51,11 +51,12 @@ export function fingerprint(object: KubeObject, whole: boolean, labelKey: string
   const passing = routine || rolling || parent?.print.passing || Boolean(deletionTimestamp) || hasEnded(object);
   // A pod's spec changes only as it is scheduled or debugged. It is replaced for any other change.
   const hasContent = !derived && kind !== 'Pod';
+  const generation = dig(object, 'metadata', 'generation');
   return {
     name: nameOf(refOf('', object)),
     // To all purposes an object is gone once its deletion has begun.
     uid: deletionTimestamp ? `${uid} deleted` : uid,
-    version: hasContent ? String(dig(object, 'metadata', 'generation') ?? resourceVersion) : '',
+    version: hasContent ? String(typeof generation === 'number' ? generation : resourceVersion) : '',
     unwell: (whole && isUnwell(object)) || undefined,
     passing: passing || undefined,
     derived: derived || Boolean(deletionTimestamp) || undefined,

@@ -381,7 +381,7 @@ it('says which workloads have rolled out since the run began', async () => {
 it('stores the same bytes whatever the Secrets hold', async () => {
   const start = widgets(2);
   const stored = [];
-  for (const _ of [1, 2]) {
+  while (stored.length < 2) {
     const site = start.clone();
     for (const app of ['w0', 'w1']) byHand(site.argo, manifest('v1', 'Secret', `${app}/main`, { data: password() }));
     const operator = operate(site, WATCHES.both, ANSWERS.rewrites);
