@@ -11,7 +11,13 @@ import { isPastThaw } from '../state/stages.ts';
 import { needsFlip } from '../tracking/settings.ts';
 
 /** No rehearsal can show these as the run will, so each stops the run unless a rule in the plan accepts it. */
-const UNFORESEEABLE = ['freeze-too-long', 'operator-reacted', 'reaction-unobserved', 'stayed-unhealthy'];
+const UNFORESEEABLE = [
+  'freeze-too-long',
+  'operator-reacted',
+  'reaction-unobserved',
+  'stayed-unhealthy',
+  'argocd-not-ready',
+];
 
 const WRITES: Record<ChangePlan['writes'][number], string> = {
   stamp: 'add tracking ids',

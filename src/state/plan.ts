@@ -56,11 +56,21 @@ export function underPlan(given: RunOptions, plan: ApprovedPlan): RunOptions {
     ...given,
     ...options,
     plan,
+    accepted: [...new Set([...options.accepted, ...(given.accepted ?? [])])],
     grep: given.grep ?? options.grep,
     maxFreezeMs: given.maxFreezeMs ?? options.maxFreezeMs,
     projects: given.projects ?? options.projects,
     selector: given.selector ?? options.selector,
   };
+}
+
+/** Accepting a side effect says that someone has looked at it, and allows no write. */
+const isAcknowledgement = (rule: string): boolean => rule.split('=')[0] === 'side-effect';
+
+/** A Fix that names a flag which the plan decides has to say that, or following it would only lead to an error. */
+export function fixUnderPlan(fix: string): string {
+  if (!/--(accept(?! side-effect)|to|sync|exclude|max-freeze|settle)\b/.test(fix)) return fix;
+  return `${fix} This run is held to a plan, so give such a flag to \`rehearse\`, and have the new plan approved.`;
 }
 
 /** A flag may repeat what the plan says. It may also choose fewer apps to finish, or bound the freeze more tightly. */
@@ -86,7 +96,12 @@ export function requireAgreement(given: RunOptions, { id, options }: ChangePlan)
       (texts) => texts.every((text) => excluded.some((name) => isApp(text, name))),
       excluded.join(','),
     ),
-    check('--accept', given.accepted, (rules) => rules.every((rule) => accepted.includes(rule)), accepted.join(',')),
+    check(
+      '--accept',
+      given.accepted,
+      (rules) => rules.every((rule) => accepted.includes(rule) || isAcknowledgement(rule)),
+      accepted.join(','),
+    ),
     check('--max-freeze', given.maxFreezeMs, (limit) => limit <= (maxFreezeMs ?? limit), seconds(maxFreezeMs)),
     check('--project', given.projects, (all) => all.every((one) => projects?.includes(one) ?? true), projects?.join()),
     check('--selector', given.selector, (text) => plain(text) === plain(selector ?? text), selector),

@@ -241,6 +241,20 @@ describe('run --plan', () => {
     expect(finished(operator.site)).toEqual(['cart']);
   });
 
+  it('stops for a reaction that no rehearsal can show, and goes on under a plan that accepts it', async () => {
+    const operator = at(widgets(2));
+    operate(operator.site, WATCHES.annotations, ANSWERS.rolls);
+    await operator.save('rehearse');
+
+    const { stopReason, findings, next } = await operator.type('run --plan plan.json --yes');
+    await operator.save(next.at(-1));
+
+    expect(stopReason).toBe('reaction');
+    expect(findings.find(({ code }) => code === 'operator-reacted').fix).toContain('held to a plan');
+    expect(await operator.type('run --plan plan.json --yes')).toMatchObject({ exitCode: 0, stopReason: 'done' });
+    expect(await operator.type('resume --yes --accept side-effect')).toMatchObject({ exitCode: 0 });
+  });
+
   it('has no --accept for a difference', async () => {
     await expect(parse('argocd-retrack rehearse --accept plan-differs')).rejects.toThrow('cannot be accepted');
   });
@@ -449,7 +463,6 @@ describe('for a pipeline', () => {
   it.each([
     ['undone', 'id-mismatch'],
     ['reaction', 'operator-reacted'],
-    ['freeze-limit', 'freeze-limit-reached'],
   ])('the JSON says %s after %s', async (reason, code) => {
     expect((await FIXTURES[code]()).stopReason).toBe(reason);
   });
@@ -465,6 +478,27 @@ describe('for a pipeline', () => {
 
     expect(stopReason).toBe('reaction');
     expect(next.some((line) => line.includes('--accept operator-reacted=Widget/'))).toBe(isSuggested);
+  });
+
+  it.each([
+    ['with no plan', '', 'resume --max-freeze 2m'],
+    ['within the plan', '--plan plan.json', 'resume --max-freeze 2m'],
+    ['beyond the plan', '--plan tight.json', 'rehearse --max-freeze 2m'],
+  ])('a freeze that reaches its limit leads to a longer one, %s', async (_title, plan, expected) => {
+    const operator = at(shop());
+    await operator.save('rehearse --max-freeze 5m');
+    await operator.save('rehearse --max-freeze 1m', 'tight.json');
+    const { site } = operator;
+    let delay;
+    const before = ({ name }) =>
+      name === 'list' &&
+      site.windows().length > 0 &&
+      (delay ??= site.ports.clock.sleep(61_000, new AbortController().signal));
+
+    const result = await operator.type(`run --yes --max-freeze 1m ${plan}`, { before });
+
+    expect(result).toMatchObject({ exitCode: 2, stopReason: 'freeze-limit', next: [`argocd-retrack ${expected}`] });
+    expect(await operator.type(`${result.next[0]} --yes`)).toMatchObject({ exitCode: 0 });
   });
 
   it('a freeze that would be too long leads to a limit that fits, which has to be agreed anew', async () => {

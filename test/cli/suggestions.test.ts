@@ -19,7 +19,7 @@ describe('a suggested command', () => {
       "argocd-retrack run --grep 'my scripts' --grep 'it'\\''s $HOME' --to annotation+label --installation-id one " +
         "--sync canary --canary a --exclude b,c --accept 'stamp-refused=Role/x/a\\,b' --until thaw --context 'my prod' " +
         "--kubeconfig kube/config -n gitops --cluster-context 'edge=my edge' --core --concurrency 3 --timeout 1m30s " +
-        '--state-dir state --yes',
+        "--state-dir state --yes --plan 'my plan.json' --project a,b -l 'team in (a,b),!old' --max-freeze 90s --settle 1m",
     );
 
     const line = printer(flags, false)({ command: 'run', consent: 'same' });
@@ -80,6 +80,11 @@ describe('a suggested command', () => {
     expect(findings.find(({ code }) => code === 'app-held').commands).toEqual([
       'argocd-retrack release argocd/random --context demo',
     ]);
+  });
+
+  it('for argocd has --core where this invocation had it', async () => {
+    const { findings } = await operatorAt(everyRoute()).type('argocd-retrack run --yes --core');
+    expect(findings.find(({ code }) => code === 'app-held').fix).toMatch(/`argocd app diff[^`]* --core`/);
   });
 
   it('has no --yes for a rollback or a release that the operator has not been shown', async () => {

@@ -12,6 +12,7 @@ import { readSnapshot, type Snapshot } from '../../rehearsal/snapshot.ts';
 import { bareResult, conclude, installationOf } from '../../report/conclude.ts';
 import type { Session } from '../../session/session.ts';
 import type { Print } from '../../session/suggestion.ts';
+import { fixUnderPlan } from '../../state/plan.ts';
 import { saveFile } from '../../state/store.ts';
 import { runOptions } from '../flags.ts';
 import type { Action, Invocation } from '../invocation.ts';
@@ -77,7 +78,9 @@ function resultOf({ command, flags, print }: Invocation, execution: Execution): 
   // --until stays on the next command until its step is reached. Under --step, a pause may come before that.
   const reached = ending === 'done' || (ending === 'paused' && (!flags.step || lastStep === flags.until));
   const beyond: Print = (next) => print({ ...next, flags: { until: undefined, ...next.flags } });
-  return conclude(command, execution, reached ? beyond : print);
+  const result = conclude(command, execution, reached ? beyond : print);
+  if (result.planId === undefined) return result;
+  return { ...result, findings: result.findings.map((found) => ({ ...found, fix: fixUnderPlan(found.fix) })) };
 }
 
 function migrate(invocation: Invocation, intent: 'run' | 'resume' | 'rollback'): Promise<Result> {
