@@ -1,11 +1,10 @@
 import { type LiveOptions, livePorts } from '../cluster/live.ts';
+import { scannedAtOnce } from '../cluster/proxy-pool.ts';
 import { Session } from '../session/session.ts';
 import type { RunOptions } from '../state/options.ts';
 import { defaultFolder, fileStore } from '../state/store.ts';
 import { runOptions } from './flags.ts';
 import type { Invocation } from './invocation.ts';
-
-const FEWEST_PROXIES = 8;
 
 /** Lends a session on the real installation, and ends its child processes afterwards. */
 export async function withSession<T>(
@@ -20,8 +19,8 @@ export async function withSession<T>(
     core: Boolean(flags.core),
     timeoutMs: options.timeoutMs,
     access,
-    // With fewer, the clusters that are worked on side by side would end one another's proxies.
-    mostProxies: Math.max(options.concurrency, FEWEST_PROXIES),
+    // A run keeps more, because it works on that many clusters at a time, and a start would lengthen the freeze.
+    mostProxies: Math.max(scannedAtOnce(options.concurrency), access === 'read' ? 0 : options.concurrency),
   });
   try {
     return await work(

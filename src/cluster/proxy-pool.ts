@@ -1,5 +1,10 @@
 import type { KubectlProxy, Request, Response } from './proxy.ts';
 
+/** How many clusters a whole scan reads side by side. Each takes a proxy, and memory for its pages. */
+export function scannedAtOnce(concurrency: number): number {
+  return Math.max(8, Math.ceil(concurrency / 2));
+}
+
 /**
  * Bounds how many kubectl proxies run at a time. When another is needed, the one that has been idle for longest ends.
  * Two sorts stay, outside the bound: the first, which leads to Argo CD's own cluster, and any that a person had to log

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { listAll } from '../cluster/paging.ts';
 import { CONFIG_MAP, type Kind } from '../cluster/ports.ts';
+import { scannedAtOnce } from '../cluster/proxy-pool.ts';
 import { hasFault } from '../common/errors.ts';
 import { type AppList, listApps } from '../installation/apps.ts';
 import { usedClusters } from '../installation/clusters.ts';
@@ -59,7 +60,7 @@ export async function scan(
   const parts = partsOf(found.clusters, listed);
   // Only so many clusters keep their connection. Those with apps go last, because later steps need theirs.
   const inOrder = parts.toSorted((one, other) => Math.sign(one.apps.length) - Math.sign(other.apps.length));
-  await session.forEach(inOrder, async (part) => {
+  const scanPart = async (part: Part): Promise<void> => {
     const { cluster, apps, named } = part;
     const visit: Visit = (kind, object) => {
       session.progress.advance();
@@ -80,7 +81,8 @@ export async function scan(
       const pages = { first: metadataOnly ? FIRST_PAGE.metadata : FIRST_PAGE.whole, inTurn };
       return readKind(apis, kind, { metadataOnly, pages }, named, (object) => visit(kind, object));
     });
-  });
+  };
+  await session.forEach(inOrder, scanPart, undefined, scannedAtOnce(session.concurrency));
   return { ...found, items: collector.items(), gaps: parts.flatMap(({ gaps }) => gaps), owners };
 }
 
