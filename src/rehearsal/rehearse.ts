@@ -10,12 +10,14 @@ import { Session, type Surroundings } from '../session/session.ts';
 import { type Print, printBare } from '../session/suggestion.ts';
 import { NO_PROGRESS, type Ui } from '../session/ui.ts';
 import type { RunOptions } from '../state/options.ts';
-import { memoryStore } from '../state/store.ts';
+import { memoryStore, type Store } from '../state/store.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { assumeCommit } from './assumed-commit.ts';
 import { worldOf } from './from-snapshot.ts';
+import { keepHeapSmall } from './heap.ts';
 import { memoryPorts } from './memory.ts';
 import type { Snapshot } from './snapshot.ts';
+import type { World } from './world.ts';
 
 export interface Rehearsal {
   command: string;
@@ -30,9 +32,14 @@ export interface Rehearsal {
 }
 
 /** Runs the machine on a copy. The copy is all that sets it apart from a run: no step knows of rehearsals. */
-export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
-  const { command, snapshot, options, until, ui, signal, live, print = printBare } = rehearsal;
-  const world = worldOf(snapshot);
+export function rehearse({ snapshot, ...rehearsal }: Rehearsal): Promise<Result> {
+  keepHeapSmall();
+  // Nothing holds on to the snapshot while the steps run.
+  return rehearseIn(worldOf(snapshot), rehearsal);
+}
+
+async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>): Promise<Result> {
+  const { command, options, until, ui, signal, live, print = printBare } = rehearsal;
   const copy = memoryPorts(world);
   const ports: Ports = live
     ? {
@@ -44,7 +51,11 @@ export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
         }),
       }
     : copy;
-  const store = memoryStore();
+  const writes: NonNullable<Result['writes']> = [];
+  const store: Store = {
+    ...memoryStore(),
+    append: (_run, { step, command: line }) => void (line !== undefined && writes.push({ step, command: flat(line) })),
+  };
   let committed: string | undefined;
   const unasked: Ui = {
     // Where the run would stop for a commit, the commit is made, and the step is repeated as `resume` would repeat it.
@@ -59,8 +70,8 @@ export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
     detail() {},
   };
   const aim = {
-    context: snapshot.context,
-    namespace: snapshot.namespace,
+    context: world.state.context,
+    namespace: world.state.namespace,
     clusterContexts: {},
     stepwise: false,
     pastBlockers: true,
@@ -68,7 +79,7 @@ export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
   const present = await presentOf({ ...options, ...aim }, { ports: copy, ui: unasked, signal });
   const session = new Session({ ...options, ...aim }, { ports, ui: unasked, signal, openStore: () => store });
   // The run that follows a rehearsal on a file must reach the installation in that file, whatever is current here.
-  const where = { context: options.context ?? snapshot.context, namespace: options.namespace ?? snapshot.namespace };
+  const where = { context: options.context ?? world.state.context, namespace: options.namespace ?? world.state.namespace };
   const aimed: Print = (next) => {
     const isReal = next.command !== 'rehearse' && !next.flags?.dryRun;
     const flags = { ...next.flags, clusterContext: options.clusterContexts, ...(isReal && !live && where) };
@@ -94,9 +105,12 @@ export async function rehearse(rehearsal: Rehearsal): Promise<Result> {
     steps: result.steps.map(({ startedAt, ...step }) => ({ ...step, seconds: 0 })),
     freeze: result.freeze?.estimate && { estimate: result.freeze.estimate },
     findings: result.apps.length > 0 ? [...findings, ...limits(execution, live !== undefined)] : findings,
-    writes: store.journal.flatMap(({ step, command: line }) => (line === undefined ? [] : { step, command: line })),
+    writes,
   };
 }
+
+/** A string that was joined from many parts takes several times the memory of a copy of it. */
+const flat = (text: string): string => Buffer.from(text).toString();
 
 /** The method and the states of the objects before any write. The run that follows reports whatever goes wrong here. */
 async function presentOf(
@@ -132,6 +146,7 @@ function limits({ installation, record, inventory }: Execution, isLive: boolean)
       `Whether a chart renders at random, which would get its app held. ${pluralise(charts.length, 'app')} use Helm: ${listSome(charts)}.`,
     flips && origin.method !== 'annotation' && `Whether Git declares the tracking label; ${consequence}.`,
     !isLive && 'Whether you hold the permissions, and what admission webhooks will say. A live rehearsal tries both.',
+    !isLive && record.estimate && 'How far away the clusters are. The estimate of the freeze counts no time for a round trip.',
     'Whether a sync will fail, and what people and commits will do meanwhile.',
   ];
   return texts.flatMap((text) => (text ? finding('rehearsal-limit', text) : []));

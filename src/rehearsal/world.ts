@@ -27,6 +27,7 @@ export interface WorldState extends Omit<Snapshot, 'format' | 'version' | 'manif
 
 /** The objects of an installation, in memory. They are never changed in place, so they can be handed out as they are. */
 export class World {
+  readonly state: WorldState;
   readonly hub: string;
   readonly version: Version;
   /** Called after each change, with the object before it. */
@@ -36,7 +37,9 @@ export class World {
   #settings?: Settings;
   #serial = 0;
 
-  constructor(readonly state: WorldState) {
+  constructor(state: WorldState) {
+    // The objects go into the tables alone, so that each version is freed once it has been replaced.
+    this.state = { ...state, clusters: state.clusters.map((cluster) => ({ ...cluster, objects: [] })) };
     this.hub = state.clusters[0]?.name ?? '';
     this.version = parseVersion(state.argoVersion) ?? { major: 3, minor: 0, patch: 0 };
     const settings = state.clusters[0]?.objects.find(
