@@ -27,10 +27,10 @@ export function renderMarkdown(dossier: Dossier, whole = false): string {
       ...freezeSection(dossier, Math.max(cap, 4)),
       ...acceptedSection(dossier, Math.max(cap, 3)),
       ...overview(dossier),
-      ...timelineSection(dossier, Math.max(cap, 1)),
       '## Findings',
       ...(groups.length > 0 ? findings(groups, cap, whole) : ['None.']),
       ...attention(result, cap),
+      ...timelineSection(dossier, Math.max(cap, 1)),
       ...next(result),
     ];
     if (join(blocks).length <= TICKET_SIZE - kept) break;

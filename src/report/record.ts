@@ -6,7 +6,7 @@ import { LAST_APPLIED } from '../tracking/id.ts';
 import { holdsIn, isFreeze, type SyncWindow } from '../tracking/windows.ts';
 import { duration, freezeFacts, isRollback, number, OUTCOMES, tally, when } from './digest.ts';
 import { type PastFreeze, pastFreezes, windowsWritten } from './past-freezes.ts';
-import { layOut, type Timeline } from './timeline.ts';
+import { layOut, type Timeline, withForetoldFreeze } from './timeline.ts';
 
 /** What both reports show: the last result and, where there is a state folder, all that led up to it. */
 export interface Dossier {
@@ -31,8 +31,8 @@ export interface InvocationRow extends PastInvocation {
 }
 
 export const FREEZES: Record<PastFreeze['stopped'], { name: string; meaning: string }> = {
-  'all-syncs': { name: 'no syncs', meaning: 'Nobody could sync' },
-  'auto-sync': { name: 'no auto-sync', meaning: 'People could sync, and auto-sync waited' },
+  'all-syncs': { name: 'no syncs', meaning: 'Nobody can sync' },
+  'auto-sync': { name: 'no auto-sync', meaning: 'People can sync, and auto-sync waits' },
 };
 
 export function dossierOf(result: Result, history?: History, unended = false): Dossier {
@@ -41,11 +41,11 @@ export function dossierOf(result: Result, history?: History, unended = false): D
   const writers = invocations.filter(({ heldLease }) => heldLease);
   const freezes = past.length > 0 ? pastFreezes(past) : (result.freeze?.periods ?? []);
   const rules = new Map<string, InvocationRow>();
-  for (const invocation of writers.toReversed()) for (const rule of invocation.accepted) rules.set(rule, invocation);
+  for (const one of writers) for (const rule of one.accepted) rules.set(rule, rules.get(rule) ?? one);
   const ever = (mark: 'accepted' | 'sideEffect'): Finding[] => {
     const all = [...writers.flatMap(({ findings }) => findings), ...result.findings].filter((found) => found[mark]);
     return [
-      ...new Map(all.map((found) => [JSON.stringify([found.code, found.message, found.object]), found])).values(),
+      ...new Map(all.map((found) => [JSON.stringify([found.message, found.object]), found])).values(),
     ];
   };
   return {
@@ -55,8 +55,9 @@ export function dossierOf(result: Result, history?: History, unended = false): D
     invocations,
     freezes,
     timelines: timelinesOf(result, invocations, freezes),
-    acceptedRules: [...rules].map(([rule, invocation]) => ({ rule, invocation })).reverse(),
-    accepted: ever('accepted'),
+    acceptedRules: [...rules].map(([rule, invocation]) => ({ rule, invocation })),
+    // The decision is made, so the ways round it are no longer advice.
+    accepted: ever('accepted').map(({ commands, ...found }) => ({ ...found, fix: '' })),
     sideEffects: ever('sideEffect'),
   };
 }
@@ -92,7 +93,10 @@ function lifted(writes: JournalledWrite[]): string {
 
 function timelinesOf(result: Result, invocations: InvocationRow[], freezes: PastFreeze[]): Dossier['timelines'] {
   const last = invocations.findLast(({ steps }) => steps.length > 0);
-  if (!last) return result.steps.length > 0 ? [layOut(result.steps, freezes)] : [];
+  if (!last) {
+    const only = layOut(result.steps, freezes);
+    return result.steps.length === 0 ? [] : [result.rehearsal ? withForetoldFreeze(only) : only];
+  }
   const drawn = invocations.filter((one) => one === last || (one.heldLease && one.steps.length > 0));
   return drawn.map((invocation) => {
     const { title, startedAt, steps } = invocation;
@@ -112,7 +116,7 @@ function lastSignOf({ endedAt, startedAt, steps, writes }: PastInvocation): stri
 const secondsBetween = (from: string, to: string): number => (Date.parse(to) - Date.parse(from)) / 1000;
 
 export function meaningOf({ stopped, reachesBeyond }: PastFreeze): string {
-  return FREEZES[stopped].meaning + (reachesBeyond ? '. The time includes what lay outside this invocation.' : '');
+  return FREEZES[stopped].meaning + (reachesBeyond ? ', outside this invocation too' : '');
 }
 
 export function lengthOf(freezes: PastFreeze[]): string {
@@ -124,10 +128,10 @@ export function lengthOf(freezes: PastFreeze[]): string {
 
 /** The title, the outcome in a word, and which invocation that outcome is of. */
 export function headlineOf({ result, invocations, unended }: Dossier): Record<'title' | 'verdict' | 'scope', string> {
-  const subject = invocations.length > 1 ? `record of ${invocations.length} invocations` : result.command;
+  const subject = invocations.length > 1 ? `record of ${invocations.length} invocations` : result.command.replace(/^rehearse$/, 'rehearsal');
   const rollback =
     isRollback(result) && subject !== 'rollback' && (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
-  const remarks = [rollback, result.rehearsal && 'rehearsal'].filter(Boolean).join(', ');
+  const remarks = [rollback, result.rehearsal && subject !== 'rehearsal' && 'rehearsal'].filter(Boolean).join(', ');
   const releasedSince =
     invocations.at(-1)?.command === 'release' ? ', and do not show what the release after it lifted' : '';
   return {
@@ -164,8 +168,11 @@ export function recordFacts({ invocations, freezes }: Dossier): [string, string]
 /** The estimate, and the measured length where there is no record to give it for the whole migration. */
 export function freezeSentences({ result, invocations }: Dossier): [string, string][] {
   if (invocations.length === 0) return freezeFacts(result);
-  const estimate = invocations.findLast((one) => one.heldLease && one.estimate)?.estimate ?? result.freeze?.estimate;
-  return freezeFacts({ ...result, freeze: { estimate } });
+  const froze = invocations.filter(({ steps }) => steps.some(({ name }) => name === 'freeze'));
+  if (froze.length === 0) return freezeFacts({ ...result, freeze: { estimate: result.freeze?.estimate } });
+  return froze.flatMap(({ title, estimate }) =>
+    freezeFacts({ ...result, freeze: { estimate } }).map(([, value]): [string, string] => [`Estimated in ${title}`, value]),
+  );
 }
 
 export const INVOCATION_COLUMNS = ['Invocation', 'By', 'Began', 'Lasted', 'Method', 'Writes', 'Exit', 'How it ended'];

@@ -45,3 +45,13 @@ export function layOut(steps: StepResult[], freezes: PastFreeze[]): Timeline {
     })),
   };
 }
+
+/** A rehearsal measures no freeze, so it is drawn over the steps that it would cover. */
+export function withForetoldFreeze({ steps }: Timeline): Timeline {
+  const over = (stopped: PastFreeze['stopped'], names: string[]): Timeline['freezes'] => {
+    const covered = steps.flatMap(({ step, stretch }) => (names.includes(step.name) && stretch ? stretch : []));
+    const [first, last] = [covered[0], covered.at(-1)];
+    return first && last ? [{ freeze: { stopped, from: '' }, stretch: { start: first.start, end: last.end } }] : [];
+  };
+  return { steps, freezes: [...over('all-syncs', ['freeze', 'flip', 'review', 'undo']), ...over('auto-sync', ['thaw'])] };
+}

@@ -89,6 +89,8 @@ describe('the record', () => {
     };
     await first.type('argocd-retrack run --yes', { intercept });
     const operator = killed();
+    // The copy's clock begins again.
+    await operator.site.ports.clock.sleep(600_000, new AbortController().signal);
 
     const left = recordOf(operator).dossier;
     expect(renderMarkdown(left)).toMatch(/Outcome: No result\*\*\. .* it was killed/);
@@ -195,6 +197,7 @@ describe('at a glance', () => {
     expect(shown(result)).toContain('A run would leave Argo CD tracking by annotation');
     expect(shown(result)).toMatch(/^Freeze, estimated: (?![^]*Freeze, measured)/m);
     expect(renderMarkdown(dossierOf(result))).toContain('| Objects now | 1 | 1 unmigrated |');
+    expect(renderMarkdown(dossierOf(result))).toMatch(/`flip` \| done \| +\| `·+▒+█+▒+░+·+`/);
   });
 
   it('a rollback speaks of what it restored, and its JSON keeps the states', async () => {

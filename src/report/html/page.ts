@@ -36,8 +36,8 @@ export function renderHtml(dossier: Dossier): string {
 <b>argocd-retrack</b>
 ${hasSideEffects && markup`<a href="#side-effects" class="badge" data-tone="warning">${SIDE_EFFECTS_TITLE}</a>`}
 ${hasRecord && markup`<a href="#record">Record</a>`}
-<a href="#timeline">Timeline</a>
 <a href="#findings">Findings</a>
+<a href="#timeline">Timeline</a>
 ${(hasRecord || result.writes) && markup`<a href="#writes">Writes</a>`}
 ${!unended && markup`<a href="#apps">Apps</a> <a href="#objects">Objects</a>`}
 ${result.rehearsal && markup`<span class="badge" data-tone="rehearsal">rehearsal</span>`}
@@ -49,8 +49,8 @@ ${overview(dossier)}
 ${hasRecord && recordSection(dossier)}
 ${freezeSection(dossier)}
 ${acceptedSection(dossier)}
-${timeline(dossier)}
 ${findings(result.findings.filter(({ sideEffect }) => !sideEffect))}
+${timeline(dossier)}
 ${hasRecord ? journalTable(invocations) : result.writes && writeTable(result.writes)}
 ${!unended && [appTable(result), objectTable(result)]}
 </main>

@@ -5,13 +5,13 @@ export const STYLES = `
 :root {
   color-scheme: light dark;
   --page: #f4f5f7; --card: #fff; --text: #1b2230; --muted: #5b6577; --line: #dde1e8; --edge: #8a94a6;
-  --good: #14733f; --warn: #955c00; --bad: #c0262d; --note: #1f5fc4; --copy: #6d3fc7; --thaw: #0b7285;
+  --good: #14733f; --warn: #955c00; --bad: #c0262d; --note: #1f5fc4; --copy: #6d3fc7;
   --mono: ui-monospace, 'SF Mono', Menlo, Consolas, 'DejaVu Sans Mono', monospace;
 }
 @media screen and (prefers-color-scheme: dark) {
   :root {
     --page: #0f131a; --card: #181e28; --text: #e3e8f0; --muted: #9aa5b8; --line: #2c3544; --edge: #6b778c;
-    --good: #56cf8b; --warn: #ebb24a; --bad: #ff8585; --note: #7db0ff; --copy: #bda0ff; --thaw: #66d9e8;
+    --good: #56cf8b; --warn: #ebb24a; --bad: #ff8585; --note: #7db0ff; --copy: #bda0ff;
   }
 }
 [data-tone] { --tone: var(--muted); --tint: color-mix(in srgb, var(--tone) 12%, var(--card)); }
@@ -20,9 +20,8 @@ ${tone('warn', 'attention', 'incomplete', 'interrupted', 'warning', 'held', 'unm
 ${tone('warn', 'waiting', 'stopped', 'killed', 'to restore', 'unconfirmed')}
 ${tone('bad', 'error', 'failed', 'blocker', 'orphan', 'wrong-id')}
 ${tone('note', 'info', 'stamped', 'stranger', 'copy')}
-${tone('copy', 'rehearsal')}
+${tone('copy', 'rehearsal', 'auto-sync')}
 ${tone('note', 'all-syncs')}
-${tone('thaw', 'auto-sync')}
 
 * { box-sizing: border-box; }
 html { scroll-padding-top: 60px; }
@@ -75,7 +74,7 @@ thead th { font-size: 12px; color: var(--muted); border: 0; }
 th, .time { white-space: nowrap; }
 #timeline table { min-width: 760px; table-layout: fixed; }
 #timeline th { width: 130px; }
-#timeline td:nth-child(2) { width: 116px; }
+#timeline td:nth-child(2) { width: 128px; }
 #timeline .time { width: 110px; white-space: normal; }
 .summary { color: var(--muted); }
 .span { position: relative; width: 34%; }

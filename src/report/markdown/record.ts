@@ -39,7 +39,7 @@ export function freezeSection(dossier: Dossier, cap: number): string[] {
     return [record.FREEZES[stopped].name, when(from), to ? when(to) : '', record.lengthOf([freeze])];
   });
   const blocks = [
-    ...record.freezeSentences(dossier).map(([name, value]) => `**${name}:** ${prose(value)}`),
+    ...record.freezeSentences(dossier).slice(0, cap).map(([name, value]) => `**${text(name)}:** ${prose(value)}`),
     table(['Freeze', 'From', 'To', 'Length'], rows),
     more(freezes.length, cap, IN_HTML),
   ];
@@ -65,7 +65,7 @@ export function acceptedSection({ acceptedRules, accepted }: Dossier, cap: numbe
 export function timelineSection({ timelines, result }: Dossier, cap: number): string[] {
   if (timelines.length === 0) return [];
   const weight = (one: Timeline): number => (one === timelines.at(-1) ? 1 : 0) + (one.freezes.length > 0 ? 2 : 0);
-  const legend = `A step is \`█\`. Under \`${SHADES['all-syncs']}\` nobody could sync, and under \`${SHADES['auto-sync']}\` only auto-sync waited.`;
+  const legend = `A step is \`█\`. Under \`${SHADES['all-syncs']}\` nobody can sync, and under \`${SHADES['auto-sync']}\` only auto-sync waits.`;
   return [
     '## Timeline',
     timelines.some(({ freezes }) => freezes.length > 0) ? legend : '',
