@@ -5,6 +5,7 @@ import { unmarked } from '../src/changes/marks.ts';
 import { writeSettings } from '../src/changes/tracking-method.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
 import { objectFindings } from '../src/checks/objects.ts';
+import { reportPlanDifferences } from '../src/checks/plan.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { refreshSettings } from '../src/installation/installation.ts';
@@ -69,6 +70,7 @@ async function lastCheck(migration: Migration, stale: boolean): Promise<string> 
   if (late.length > 0 || stale) await catchUpFrozen(migration);
   record.report('gaps', gapFindings(migration));
   record.report('objects', objectFindings(migration));
+  reportPlanDifferences(migration);
   const [blockers, missing] = [record.blockers().length, unmarked(migration).length];
   if (blockers > 0) return pluralise(blockers, 'new blocker');
   return missing > 0 ? `${pluralise(missing, 'object')} did not keep the mark` : '';

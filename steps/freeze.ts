@@ -4,6 +4,7 @@ import { catchUpFrozen, drain } from '../src/changes/frozen-scan.ts';
 import { markingBlockers, unmarked } from '../src/changes/marks.ts';
 import { timeController } from '../src/changes/timings.ts';
 import { estimateFreeze } from '../src/checks/freeze-estimate.ts';
+import { reportPlanDifferences } from '../src/checks/plan.ts';
 import { pluralise } from '../src/common/text.ts';
 import { requireController } from '../src/installation/apps.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
@@ -18,7 +19,7 @@ export const freeze: Step<Migration, 'stop'> = {
   about:
     'Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
   writes: ['windows', 'refresh', 'marks'],
-  outcomes: { stop: 'The estimate is above --max-freeze, that limit is reached, or an object cannot be marked.' },
+  outcomes: { stop: 'The estimate is above --max-freeze, that limit is reached, an object cannot be marked, or an app has appeared that the plan lacks.' },
   ifKilled:
     'Before the flip, the freeze expires within 30 minutes, and `resume` goes through the gate again. A resumed run that had already flipped keeps its permanent freeze.',
   async perform(migration) {
@@ -30,6 +31,7 @@ export const freeze: Step<Migration, 'stop'> = {
     const flipped = isBetweenFlipAndThaw(checkpoint);
     const timed = flipped ? undefined : await timeController(migration);
     if (timed) {
+      if (reportPlanDifferences(migration) > 0) return { summary: 'not begun: the installation differs from the plan', outcome: 'stop' };
       await estimateFreeze(migration, timed.timings);
       if (record.blockers(checkpoint.findings.estimate ?? []).length > 0) {
         return { summary: 'not begun: it would last longer than --max-freeze', outcome: 'stop' };
@@ -53,12 +55,10 @@ export const freeze: Step<Migration, 'stop'> = {
     const frozen = `${pluralise(projects, 'project')} frozen`;
     if (marked === undefined)
       return { summary: `${frozen}, and --max-freeze reached`, ...(!flipped && { outcome: 'stop' }) };
-    const [blocker] = markingBlockers(record);
-    if (blocker && !flipped) return { summary: `${frozen}; ${blocker.code}`, outcome: 'stop' };
+    const [blocker] = flipped ? [] : markingBlockers(record);
+    if (blocker) return { summary: `${frozen}; ${blocker.code}`, outcome: 'stop' };
     const left = unmarked(migration).length;
-    if (left > 0 && !flipped)
-      return { summary: `${frozen}, but ${pluralise(left, 'object')} did not keep the mark`, outcome: 'stop' };
-    return { summary: `${frozen}, ${pluralise(marked, 'more object')} marked` };
+    return { summary: `${frozen}, ${pluralise(marked, 'more object')} marked${left > 0 ? `, ${left} not` : ''}` };
   },
 };
 

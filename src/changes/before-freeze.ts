@@ -1,5 +1,6 @@
 import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
+import { isPlanned } from '../state/stage-choice.ts';
 import { autoSyncWork } from '../tracking/holds.ts';
 
 /**
@@ -11,8 +12,9 @@ export function isHarmlessUnfrozen(
   { app, id, labels, state }: LiveObject,
 ): boolean {
   const { method, labelKey } = installation.settings;
+  if (!app || !isPlanned(record, app)) return false;
   // Any write to one of its objects can start a sync that Argo CD had left undone.
-  if (!app || (app.syncStatus !== 'Synced' && autoSyncWork(app).length > 0)) return false;
+  if (app.syncStatus !== 'Synced' && autoSyncWork(app).length > 0) return false;
   // Under a server-side diff the label makes an object OutOfSync, and no setting that we can read rules that diff out.
   if (record.isRollback) return method !== 'label' && !app.automated && labels[labelKey] === undefined;
   // An id that is there may come from Git. Where Argo CD already reads ids, a new one can make an object prunable.

@@ -3,8 +3,10 @@ import { listSome, pluralise } from '../common/text.ts';
 import { type AppList, listApps, requestRefresh } from '../installation/apps.ts';
 import { catchUp } from '../inventory/catch-up.ts';
 import type { Migration } from '../inventory/inventory.ts';
+import type { LiveObject } from '../inventory/items.ts';
 import { keyOf } from '../kube/object.ts';
 import type { RunRecord } from '../state/record.ts';
+import { isPlanned } from '../state/stage-choice.ts';
 import { isBetweenFlipAndThaw } from '../state/stages.ts';
 import type { App } from '../tracking/app.ts';
 import { takeBaseline } from '../tracking/holds.ts';
@@ -31,7 +33,9 @@ export async function catchUpFrozen(migration: Migration): Promise<number> {
   for (const item of inventory.items.filter((candidate) => isAdopted(record, candidate))) {
     checkpoint.baseline?.[item.app?.name ?? '']?.outOfSync.push(keyOf(item.ref));
   }
-  return markUntilSeen(migration, 'objects marked', { due: () => true, readBack: look });
+  // An app that an approved plan lacks stops the flip, and is not written to.
+  const due = ({ app }: LiveObject): boolean => flipped || !app || isPlanned(record, app);
+  return markUntilSeen(migration, 'objects marked', { due, readBack: look });
 }
 
 /** An operation on a cluster for which the controller does not answer applies nothing, and meets the freeze if it ever goes on. */

@@ -76,7 +76,7 @@ export class Thawing {
       if (this.#flipped || this.#inherited.has(app.name))
         record.replace('flip-effects', app.name, flipEffect(this.migration, app));
     }
-    record.checkpoint.unreviewed = [...this.unreviewed].sort();
+    record.checkpoint.unreviewed = [...this.unreviewed];
   }
 
   /** Thaws the projects in which none of these apps is, and brings the holds in thawed projects up to date. */

@@ -18,10 +18,10 @@ describe('every path of a migration', () => {
     console.info(`${paths.length} paths`);
   });
 
-  it('comes to the flip straight from the stamp, or from the labels when going back, and under a freeze', () => {
+  it('comes to the flip straight from the freeze, and to that from the marks unless it resumes after a flip', () => {
     const flipping = paths.filter(({ steps }) => steps.includes('flip'));
-    expect(new Set(flipping.map((path) => before(path, 'flip')))).toEqual(new Set(['stamp', 'restore-labels']));
-    expect(flipping.filter(({ steps }) => !steps.slice(0, steps.indexOf('flip')).includes('freeze'))).toEqual([]);
+    expect(new Set(flipping.map((path) => before(path, 'flip')))).toEqual(new Set(['freeze']));
+    expect(new Set(flipping.map((path) => before(path, 'freeze')))).toEqual(new Set(['stamp', 'restore-labels', 'confirm-resume']));
   });
 
   it('ends through wind-down, which lifts a freeze or reports it', () => {
@@ -71,8 +71,8 @@ const ORDER = [
   ['selector-audit', 'rollback-scan'],
   ['sync-scan'],
   ['gate', 'confirm', 'confirm-resume'],
-  ['freeze'],
   ['stamp', 'restore-labels'],
+  ['freeze'],
   ['flip'],
   ['review', 'undo'],
   ['thaw', 'unstamp'],

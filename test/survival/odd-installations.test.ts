@@ -118,6 +118,8 @@ it('puts labels back before it undoes a flip that an earlier review had passed',
   };
   const site = estate(build, { 'application.instanceLabelKey': SHARED });
   await site.perform('run', { until: 'review' });
+  // People can sync from here on.
+  syncApp(site.argo, 'cache');
   expect(site.get('ConfigMap/cache/settings').metadata.labels[SHARED]).toBe('redis');
   byHand(site.argo, monitor('shop/web', { [SHARED]: 'shop' }));
 
@@ -367,7 +369,7 @@ it('leaves a selector unsettled where review cannot read the manifests', async (
   const result = await site.perform('run', { intercept });
 
   expect(codesOf(result)).toContain('selector-unsettled');
-  expect(result.steps.find(({ name }) => name === 'review').summary).toContain('0 apps');
+  expect(result.steps.find(({ name }) => name === 'review').summary).toContain('no manifests were read');
   expect(site.get('Service/web/web').metadata.labels).toEqual({ [SHARED]: 'web' });
 });
 

@@ -32,7 +32,9 @@ export function watchTracking(site) {
 /** All that a run leaves behind, less times, versions and run ids. */
 export function endState(site, result) {
   const objects = [...index(site.state()).values()].map(({ name, object }) => {
-    const { metadata, status, operation, ...body } = object;
+    // A hold says when it was made.
+    const timeless = JSON.stringify(object).replace(/(argocd-retrack:hold:[^"]*):\d+"/g, '$1"');
+    const { metadata, status, operation, ...body } = JSON.parse(timeless);
     const sync =
       object.kind === 'Application' ? [status.sync.status, status.operationState?.phase, operation] : undefined;
     return [

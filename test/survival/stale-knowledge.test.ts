@@ -60,7 +60,7 @@ describe('the Lease', () => {
     const site = shop();
     let seen;
     const answer = async ({ text }) => {
-      if (text !== 'Go on with stamp?') return 'yes';
+      if (text !== 'Go on with flip?') return 'yes';
       for (let waited = 0; waited < 3600; waited += 10) await wait(site, 10);
       const now = site.ports.clock.now();
       seen = [isActive(site.windows()[0], now), now - Date.parse(site.get(LEASE).spec.renewTime) < 60_000];
@@ -75,11 +75,12 @@ describe('the Lease', () => {
 
 describe('a project that appears, with an auto-sync app', () => {
   const isFlip = ({ writes, args }) => writes && args[0].name === 'argocd-cm';
-  const isLastList = ({ name, args }) => name === 'list' && args[0].kind === 'Application' && args[1].metadataOnly;
+  const isLastList = ({ name, args }) => name === 'list' && args[0].kind === 'ConfigMap';
 
   it.each([
     ['the scan that ends the stamp', ['stamp']],
-    ["the flip's own scan", ['stamp', 'flip']],
+    ['the catching up under the freeze', ['freeze']],
+    ["the flip's own catching up", ['freeze', 'flip']],
   ])('during %s is stamped first, and keeps its random password', async (_title, steps) => {
     const site = shop();
     const created = [];
@@ -88,7 +89,8 @@ describe('a project that appears, with an auto-sync app', () => {
       const { step } = call.run;
       if (isFlip(call)) atFlip = created.map((name) => site.get(`Secret/${name}/password`).metadata.annotations);
       const answer = await proceed();
-      if (isLastList(call) && steps.includes(step) && !created.includes(step)) {
+      const isDue = steps.includes(step) && (step === 'stamp' || site.windows().length > 0);
+      if (isLastList(call) && isDue && !created.includes(step)) {
         created.push(step);
         await wait(site, 18);
         byHand(site.argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${step}`, { spec: {} }));
@@ -113,10 +115,9 @@ describe('a project that appears, with an auto-sync app', () => {
 
 it('leaves a freeze that expires when it is killed in the last scan before the flip', async () => {
   const site = shop();
-  let [paused, dead] = [false, false];
-  const intercept = async ({ name, run }, proceed) => {
-    if (run.step === 'stamp' && name === 'kinds' && !paused) paused = !(await wait(site, 5));
-    if ((dead ||= run.step === 'flip' && name === 'kinds')) throw new Error('killed');
+  let dead = false;
+  const intercept = async ({ name, args, run }, proceed) => {
+    if ((dead ||= run.step === 'flip' && name === 'list' && args[0].kind === 'ConfigMap')) throw new Error('killed');
     return proceed();
   };
   const answer = async ({ text }) => (text === 'Go on with flip?' && (await wait(site, 5)), 'yes');
@@ -186,9 +187,8 @@ it.each([
   const result = await site.perform('resume', { until });
 
   expect(result.stoppedAt).toBe(last);
-  expect(site.get('ConfigMap/shop/settings').metadata.labels?.[LABEL_KEY]).toBe(
-    until === 'freeze' ? undefined : 'shop',
-  );
+  expect(site.get('ConfigMap/shop/settings').metadata.labels?.[LABEL_KEY]).toBe('shop');
+  expect(site.method()).toBe(until === 'review' ? 'label' : 'annotation');
 });
 
 it("does not report an earlier attempt's undo", async () => {
@@ -260,7 +260,7 @@ it('does not hold an app because the controller sees the new label of its CRD la
   });
   let [edits, refreshesMissed, late] = [0, 0, undefined];
   const intercept = async ({ writes, args, run }, proceed) => {
-    if (!writes || run.step !== 'review') return proceed();
+    if (!writes || !['review', 'thaw'].includes(run.step)) return proceed();
     // The first edit is the stamp. The second, of the label, reaches the controller only after one more refresh.
     if (args[0].kind.kind === 'CustomResourceDefinition' && ++edits === 2) {
       late = proceed;

@@ -22,7 +22,7 @@ describe.each([
     const result = await site.perform('run', { intercept: striking(outage, readsManifests) });
 
     expect([outage.felt(), appStates(result)]).toEqual([true, EVERY_ROUTE]);
-    expect(summaryOf(result, 'review')).toContain('ids agree in 3 apps');
+    expect(summaryOf(result, 'review')).toContain('the ids agree in the 2 apps read');
   });
 
   it('waits once for all apps if it stays empty, ends incomplete, and is finished by a later run', async () => {
@@ -120,7 +120,7 @@ it('names what the flip turned OutOfSync in apps that need no hold', async () =>
   const { findings } = await site.perform('run');
 
   expect(findings.filter(({ code }) => code === 'flip-out-of-sync').map(({ message }) => message)).toEqual([
-    expect.stringMatching(/argocd\/manual.*Secret\/manual\/password\.$/),
     expect.stringMatching(/argocd\/auto.*Secret\/auto\/password\.$/),
+    expect.stringMatching(/argocd\/manual.*Secret\/manual\/password\.$/),
   ]);
 });
