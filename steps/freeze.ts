@@ -19,7 +19,9 @@ export const freeze: Step<Migration, 'stop'> = {
   about:
     'Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
   writes: ['windows', 'refresh', 'marks'],
-  outcomes: { stop: 'The estimate is above --max-freeze, that limit is reached, an object cannot be marked, or an app has appeared that the plan lacks.' },
+  outcomes: {
+    stop: 'The estimate is above --max-freeze, that limit is reached, an object cannot be marked, or an app has appeared that the plan lacks.',
+  },
   ifKilled:
     'Before the flip, the freeze expires within 30 minutes, and `resume` goes through the gate again. A resumed run that had already flipped keeps its permanent freeze.',
   async perform(migration) {
@@ -31,7 +33,8 @@ export const freeze: Step<Migration, 'stop'> = {
     const flipped = isBetweenFlipAndThaw(checkpoint);
     const timed = flipped ? undefined : await timeController(migration);
     if (timed) {
-      if (reportPlanDifferences(migration) > 0) return { summary: 'not begun: the installation differs from the plan', outcome: 'stop' };
+      if (reportPlanDifferences(migration) > 0)
+        return { summary: 'not begun: the installation differs from the plan', outcome: 'stop' };
       await estimateFreeze(migration, timed.timings);
       if (record.blockers(checkpoint.findings.estimate ?? []).length > 0) {
         return { summary: 'not begun: it would last longer than --max-freeze', outcome: 'stop' };

@@ -1,4 +1,4 @@
-import { unmarked } from '../src/changes/marks.ts';
+import { reopen } from '../src/changes/reopen.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
 import { objectFindings } from '../src/checks/objects.ts';
 import { foresee } from '../src/checks/operators.ts';
@@ -7,16 +7,12 @@ import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import type { AppList } from '../src/installation/apps.ts';
-import { renderFailures } from '../src/installation/comparison.ts';
 import { type Inventory, type Migration, takeInventory } from '../src/inventory/inventory.ts';
 import { trackedItems } from '../src/inventory/items.ts';
 import { objectFinding } from '../src/inventory/object-finding.ts';
 import { nameOf } from '../src/kube/object.ts';
-import { originOf } from '../src/state/reconcile.ts';
 import { isPastThaw, type ResumePoint, resumePoint } from '../src/state/stages.ts';
-import { autoSyncWork } from '../src/tracking/holds.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
-import { needsFlip } from '../src/tracking/settings.ts';
 import { NOTHING_WRITTEN, type Step } from './step.ts';
 
 export const takeStock: Step<
@@ -33,21 +29,7 @@ export const takeStock: Step<
     const migration = { installation, record, inventory };
     const { checkpoint } = record;
     requireRightClusters(inventory);
-    // Past the thaw, the run goes through the gate again for an object that has lost its mark, an orphan that is now
-    // accepted, or an app that can at last be reviewed.
-    const reviewable = await awaitingReview(migration);
-    if (isPastThaw(checkpoint) && (unmarked(migration).length > 0 || reviewable.length > 0)) {
-      record.advance('work-found');
-      checkpoint.origin = originOf(installation.settings);
-    }
-    if (
-      reviewable.length > 0 &&
-      checkpoint.stage === 'before-flip' &&
-      !needsFlip(installation.settings, checkpoint.goal)
-    ) {
-      checkpoint.scope = [...new Set([...(checkpoint.scope ?? []), ...reviewable])];
-      for (const name of reviewable) record.finishedApps.delete(name);
-    }
+    await reopen(migration);
     const gaps = gapFindings(migration);
     record.report('gaps', gaps);
     // Later scans read metadata alone, so they do not make up for selectors that this one missed.
@@ -71,18 +53,6 @@ export const takeStock: Step<
     };
   },
 };
-
-/** The apps that Argo CD did not compare after the flip, or that are held in doubt, where that can now be settled. */
-async function awaitingReview({ installation, record, inventory }: Migration): Promise<string[]> {
-  const { controlPlane } = installation;
-  const unreviewed = new Set(record.checkpoint.unreviewed);
-  const inDoubt = new Set(record.holds.filter(({ reason }) => reason === 'doubt').map(({ app }) => app));
-  const apps = inventory.apps.filter(
-    (app) => !app.paused && (unreviewed.has(app.name) || (inDoubt.has(app.name) && autoSyncWork(app).length === 0)),
-  );
-  const failures = await renderFailures(controlPlane, apps);
-  return apps.filter((app) => app.compared || failures.get(app.name) === 'repo-server').map(({ name }) => name);
-}
 
 /** A context that leads to the wrong cluster shows nothing to stamp, which must not pass for nothing to do. */
 function requireRightClusters(inventory: Inventory): void {

@@ -5,7 +5,6 @@ import { finding } from '../findings/catalogue.ts';
 import { readApplication, toApp } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Rendered } from '../installation/installation.ts';
-import { takeRemembered } from '../installation/manifests.ts';
 import { readProject } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
@@ -68,7 +67,7 @@ export async function safeSync(
   report.obstacle = await obstacleNow(migration, application);
   if (report.obstacle || waves.length === 0) return report;
 
-  const rendered = (report.rendered = takeRemembered(installation, app) ?? (await readRendered(migration, app)));
+  const rendered = (report.rendered = await readRendered(migration, app));
   await takeManifests(migration, app, items, rendered);
   if (rendered.is !== 'known') return { ...report, obstacle: UNREADABLE };
   const sync = new AppSync(migration, app, operationMark(application), rendered.value, report, open);

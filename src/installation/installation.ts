@@ -21,8 +21,6 @@ export interface Installation extends ServerVersion {
   operator?: Operator;
   /** Added to our clock, it gives the API server's. */
   clockSkewMs: number;
-  /** The manifests that `review` has read and `sync` will need. */
-  remembered: { bytes: number; apps: Map<string, Rendered> };
   /** For clusters that only Argo CD reaches: the latest few apps' live objects, and the apps written to since. */
   viaArgoCd: { listings: QuickLRU<string, Promise<KubeObject[]>>; behind: Set<string> };
   /** The wait for the repo server that is under way, which all apps share. */
@@ -59,7 +57,6 @@ export async function readInstallation(
     settings,
     operator,
     clockSkewMs,
-    remembered: { bytes: 0, apps: new Map() },
     viaArgoCd: { listings: new QuickLRU({ maxSize: 64 }), behind: new Set() },
   };
 }

@@ -37,23 +37,4 @@ export async function readCachedManifests(installation: Installation, app: App):
   }
 }
 
-/** How much of what `review` has read is kept for `sync`, which saves a process for each app. */
-const REMEMBERED_BYTES = 32 * 1024 * 1024;
-
-export function remember(installation: Installation, app: App, rendered: Rendered): void {
-  const bytes = JSON.stringify([...rendered.values()]).length;
-  if (installation.remembered.bytes + bytes > REMEMBERED_BYTES) return;
-  installation.remembered.bytes += bytes;
-  installation.remembered.apps.set(`${app.name} ${revisionAndSpec(app)}`, rendered);
-}
-
-/** The app's manifests, if they were kept at its present revision and spec. */
-export function takeRemembered(installation: Installation, app: App): Reading<Rendered> | undefined {
-  const { remembered } = installation;
-  const key = `${app.name} ${revisionAndSpec(app)}`;
-  const rendered = remembered.apps.get(key);
-  remembered.apps.delete(key);
-  return rendered && known(rendered);
-}
-
 export const revisionAndSpec = (app: App): string => `${app.revision} ${app.specDigest}`;

@@ -79,7 +79,10 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
   const present = await presentOf({ ...options, ...aim }, { ports: copy, ui: unasked, signal });
   const session = new Session({ ...options, ...aim }, { ports, ui: unasked, signal, openStore: () => store });
   // The run that follows a rehearsal on a file must reach the installation in that file, whatever is current here.
-  const where = { context: options.context ?? world.state.context, namespace: options.namespace ?? world.state.namespace };
+  const where = {
+    context: options.context ?? world.state.context,
+    namespace: options.namespace ?? world.state.namespace,
+  };
   const aimed: Print = (next) => {
     const isReal = next.command !== 'rehearse' && !next.flags?.dryRun;
     const flags = { ...next.flags, clusterContext: options.clusterContexts, ...(isReal && !live && where) };
@@ -146,7 +149,9 @@ function limits({ installation, record, inventory }: Execution, isLive: boolean)
       `Whether a chart renders at random, which would get its app held. ${pluralise(charts.length, 'app')} use Helm: ${listSome(charts)}.`,
     flips && origin.method !== 'annotation' && `Whether Git declares the tracking label; ${consequence}.`,
     !isLive && 'Whether you hold the permissions, and what admission webhooks will say. A live rehearsal tries both.',
-    !isLive && record.estimate && 'How far away the clusters are. The estimate of the freeze counts no time for a round trip.',
+    !isLive &&
+      record.estimate &&
+      'How far away the clusters are. The estimate of the freeze counts no time for a round trip.',
     'Whether a sync will fail, and what people and commits will do meanwhile.',
   ];
   return texts.flatMap((text) => (text ? finding('rehearsal-limit', text) : []));

@@ -44,9 +44,7 @@ export function dossierOf(result: Result, history?: History, unended = false): D
   for (const one of writers) for (const rule of one.accepted) rules.set(rule, rules.get(rule) ?? one);
   const ever = (mark: 'accepted' | 'sideEffect'): Finding[] => {
     const all = [...writers.flatMap(({ findings }) => findings), ...result.findings].filter((found) => found[mark]);
-    return [
-      ...new Map(all.map((found) => [JSON.stringify([found.message, found.object]), found])).values(),
-    ];
+    return [...new Map(all.map((found) => [JSON.stringify([found.message, found.object]), found])).values()];
   };
   return {
     result,
@@ -128,7 +126,10 @@ export function lengthOf(freezes: PastFreeze[]): string {
 
 /** The title, the outcome in a word, and which invocation that outcome is of. */
 export function headlineOf({ result, invocations, unended }: Dossier): Record<'title' | 'verdict' | 'scope', string> {
-  const subject = invocations.length > 1 ? `record of ${invocations.length} invocations` : result.command.replace(/^rehearse$/, 'rehearsal');
+  const subject =
+    invocations.length > 1
+      ? `record of ${invocations.length} invocations`
+      : result.command.replace(/^rehearse$/, 'rehearsal');
   const rollback =
     isRollback(result) && subject !== 'rollback' && (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
   const remarks = [rollback, result.rehearsal && subject !== 'rehearsal' && 'rehearsal'].filter(Boolean).join(', ');
@@ -171,7 +172,10 @@ export function freezeSentences({ result, invocations }: Dossier): [string, stri
   const froze = invocations.filter(({ steps }) => steps.some(({ name }) => name === 'freeze'));
   if (froze.length === 0) return freezeFacts({ ...result, freeze: { estimate: result.freeze?.estimate } });
   return froze.flatMap(({ title, estimate }) =>
-    freezeFacts({ ...result, freeze: { estimate } }).map(([, value]): [string, string] => [`Estimated in ${title}`, value]),
+    freezeFacts({ ...result, freeze: { estimate } }).map(([, value]): [string, string] => [
+      `Estimated in ${title}`,
+      value,
+    ]),
   );
 }
 

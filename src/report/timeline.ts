@@ -53,5 +53,8 @@ export function withForetoldFreeze({ steps }: Timeline): Timeline {
     const [first, last] = [covered[0], covered.at(-1)];
     return first && last ? [{ freeze: { stopped, from: '' }, stretch: { start: first.start, end: last.end } }] : [];
   };
-  return { steps, freezes: [...over('all-syncs', ['freeze', 'flip', 'review', 'undo']), ...over('auto-sync', ['thaw'])] };
+  return {
+    steps,
+    freezes: [...over('all-syncs', ['freeze', 'flip', 'review', 'undo']), ...over('auto-sync', ['thaw'])],
+  };
 }

@@ -1,8 +1,16 @@
 import { byHand, manifest } from '../../src/demo/builder.ts';
 import { everyRoute } from '../memory/estates.ts';
-import { LONG, shop, audit, run, longName, after } from './sites.ts';
+import { wait } from '../memory/outages.ts';
+import { LONG, shop, audit, run, longName, after, rewriting } from './sites.ts';
 
 export const HOLDS = {
+  'freeze-too-long': () => run(shop(), { maxFreezeMs: 1 }),
+  'freeze-limit-reached': () => {
+    const site = shop();
+    const isFlip = ({ writes, args }) => writes && args[0].name === 'argocd-cm';
+    const slowly = (answer) => wait(site, 20).then(() => answer);
+    return run(site, { maxFreezeMs: 10_000, ...rewriting(isFlip, slowly) });
+  },
   'rollback-name-too-long': async () => (await after(shop(longName), 'run'))('rollback'),
   'hold-expected': () => audit(shop(longName)),
   'app-held': () => run(everyRoute()),

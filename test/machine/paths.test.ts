@@ -21,7 +21,9 @@ describe('every path of a migration', () => {
   it('comes to the flip straight from the freeze, and to that from the marks unless it resumes after a flip', () => {
     const flipping = paths.filter(({ steps }) => steps.includes('flip'));
     expect(new Set(flipping.map((path) => before(path, 'flip')))).toEqual(new Set(['freeze']));
-    expect(new Set(flipping.map((path) => before(path, 'freeze')))).toEqual(new Set(['stamp', 'restore-labels', 'confirm-resume']));
+    expect(new Set(flipping.map((path) => before(path, 'freeze')))).toEqual(
+      new Set(['stamp', 'restore-labels', 'confirm-resume']),
+    );
   });
 
   it('ends through wind-down, which lifts a freeze or reports it', () => {

@@ -41,3 +41,7 @@ export function setMethod(argo, method) {
   );
   argo.refreshAll();
 }
+
+/** A person's sync of a whole app. */
+export const syncApp = (argo, name) =>
+  byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', `argocd/${name}`, { operation: { sync: {} } }));

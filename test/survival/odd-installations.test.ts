@@ -7,7 +7,7 @@ import { keyOf, refOf } from '../../src/kube/object.ts';
 import { isActive } from '../../src/tracking/windows.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { withSpoke } from '../findings/sites.ts';
-import { configMap, estate, everyRoute, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
+import { configMap, estate, everyRoute, plainApp, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf } from '../memory/harness.ts';
 import { judge } from '../oracle/judge.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';

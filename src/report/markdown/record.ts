@@ -39,7 +39,10 @@ export function freezeSection(dossier: Dossier, cap: number): string[] {
     return [record.FREEZES[stopped].name, when(from), to ? when(to) : '', record.lengthOf([freeze])];
   });
   const blocks = [
-    ...record.freezeSentences(dossier).slice(0, cap).map(([name, value]) => `**${text(name)}:** ${prose(value)}`),
+    ...record
+      .freezeSentences(dossier)
+      .slice(0, cap)
+      .map(([name, value]) => `**${text(name)}:** ${prose(value)}`),
     table(['Freeze', 'From', 'To', 'Length'], rows),
     more(freezes.length, cap, IN_HTML),
   ];
