@@ -1,12 +1,21 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
+import { buildProgram } from '../../src/cli/program.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
+import { KNOWN_OPERATORS } from '../../src/operators/known-operators.ts';
 import { movesFrom, pathsOf, placeOf } from '../machine/drive.ts';
 import { generatedFiles, ROOT } from './generated.ts';
 import { idOf } from './runbook.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const PAGES = [
+  'README.md',
+  'CHANGELOG.md',
+  ...readdirSync(join(ROOT, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
 
 it('has the statechart, the flags, the findings and the schema as `npm run docs` writes them', async () => {
   for (const [path, text] of Object.entries(await generatedFiles())) expect(read(path), path).toBe(text);
@@ -31,7 +40,7 @@ it('draws every move that the machine makes when it is driven, and no other', ()
     movesFrom(from).flatMap(({ failed, to }) => (failed ? [] : `${idOf(placeOf(from))} ${idOf(placeOf(to))}`)),
   );
 
-  expect(made).toContain('writing_frozen_thaw wind_down');
+  expect(made).toContain('writing_comparing_thaw wind_down');
   expect(new Set(drawn)).toEqual(new Set(made));
   expect(arrows).toContainEqual({ from: 'running', to: 'wind_down' });
 });
@@ -41,16 +50,42 @@ it('has an entry for every finding code', () => {
   expect(headings.sort()).toEqual(Object.keys(CATALOGUE).sort());
 });
 
-it('links only to files that exist', () => {
-  const pages = [
-    'README.md',
-    ...readdirSync(join(ROOT, 'docs'))
-      .filter((name) => name.endsWith('.md'))
-      .map((name) => `docs/${name}`),
-  ];
-  const links = pages.flatMap((page) =>
-    [...read(page).matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, link]) => join(dirname(page), link)),
+it('links only to files and headings that exist', () => {
+  const anchorsOf = (page) =>
+    [...read(page).matchAll(/^#+ (.+)$/gm)].map(([, heading]) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const links = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].map(([, file, anchor]) => ({
+      page,
+      target: file ? join(dirname(page), file) : page,
+      anchor,
+    })),
   );
+  const isBroken = ({ target, anchor }) =>
+    !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
   expect(links.length).toBeGreaterThan(5);
-  expect(links.filter((link) => !existsSync(join(ROOT, link)))).toEqual([]);
+  expect(links.filter(isBroken)).toEqual([]);
+});
+
+it('shows only commands and flags that the program has', () => {
+  const { commands } = buildProgram(async () => {});
+  const lines = PAGES.flatMap((page) => [...read(page).matchAll(/(?:^|^\$ |`)argocd-retrack (\w+)([^`|#>\n]*)/gm)]);
+  const isWrong = ([, name, rest]) => {
+    const flags = commands
+      .find((command) => command.name() === name)
+      ?.options.flatMap(({ long, short }) => [long, short]);
+    return !flags || rest.split(' ').some((word) => /^--?\w/.test(word) && !flags.includes(word));
+  };
+  expect(lines.length).toBeGreaterThan(20);
+  expect(lines.filter(isWrong).map(([line]) => line)).toEqual([]);
+});
+
+it('says on the page about operators what each one that reacts will do', () => {
+  const rows = read('docs/operators.md').split('\n');
+  const reacting = KNOWN_OPERATORS.filter(({ stamp, label }) => stamp || label).map(({ operator }) => operator);
+  expect(reacting.filter((operator) => !rows.some((row) => row.startsWith(`| ${operator}: `)))).toEqual([]);
 });

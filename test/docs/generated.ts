@@ -5,7 +5,8 @@ import { z } from 'zod';
 import { buildProgram } from '../../src/cli/program.ts';
 import { resultSchema } from '../../src/common/result.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
-import { killTable, stageTables, statechart, stepTables } from './runbook.ts';
+import { KNOWN_OPERATORS } from '../../src/operators/known-operators.ts';
+import { killTable, stageTables, statechart, stepTables, table } from './runbook.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 
@@ -46,6 +47,23 @@ function commands() {
   ].join('\n');
 }
 
+function stopReasons() {
+  const rows = resultSchema.shape.stopReason.description.split('\n').map((line) => /^([\w-]+): (.+)$/.exec(line));
+  return table(
+    ['`stopReason`', 'Meaning'],
+    rows.map(([, reason, meaning]) => [`\`${reason}\``, meaning]),
+  );
+}
+
+function operators() {
+  const rows = KNOWN_OPERATORS.map(({ operator, version, kinds, otherwise, stamp, label }) => [
+    `${operator} ${version}`,
+    kinds.map((kind) => kind.split('.')[0]).join(', '),
+    `${stamp || label ? 'Where the table above does not apply, it' : 'It'} ${otherwise}.`,
+  ]);
+  return table(['Operator', 'Kinds', 'What it does when a mark changes'], rows);
+}
+
 /** Each generated file as it should be. In a page, each generated part lies between two comments. */
 export async function generatedFiles() {
   const files = {
@@ -55,7 +73,8 @@ export async function generatedFiles() {
     ['docs/runbook.md', statechart(), stepTables(), killTable()],
     ['docs/architecture.md', stageTables()],
     ['docs/findings.md', findings()],
-    ['docs/commands.md', commands()],
+    ['docs/commands.md', commands(), stopReasons()],
+    ['docs/operators.md', operators()],
   ]) {
     const filepath = join(ROOT, path);
     const page = readFileSync(filepath, 'utf8').replace(
