@@ -1,5 +1,5 @@
 import { hasAppsLeft } from '../src/state/stage-choice.ts';
-import { reportHolds } from '../src/changes/holds.ts';
+import { dropSettledFlipEffects, reportHolds } from '../src/changes/holds.ts';
 import { repairLeftovers } from '../src/changes/leftovers.ts';
 import { lacksLabel, needsUnstamp } from '../src/changes/marks.ts';
 import { observerOf } from '../src/changes/observer.ts';
@@ -42,6 +42,7 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
     const { checkpoint } = record;
     reportLeftovers(record, inventory.apps);
     refreshRoutes(migration);
+    dropSettledFlipEffects(migration);
     record.report('gaps', gapFindings(migration));
     record.report('objects', [
       ...objectFindings(migration),

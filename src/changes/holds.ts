@@ -2,14 +2,14 @@ import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import { finding } from '../findings/catalogue.ts';
-import { listApps } from '../installation/apps.ts';
+import { byName, listApps } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
 import { editWindows, listProjects } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { keyOf, nameOf } from '../kube/object.ts';
 import { type App, resourceRef } from '../tracking/app.ts';
-import { turnedOutOfSync } from '../tracking/holds.ts';
+import { outOfSyncKeys, turnedOutOfSync } from '../tracking/holds.ts';
 import { atLeast } from '../tracking/settings.ts';
 import { isReplaced } from '../tracking/sync-rules.ts';
 import {
@@ -41,6 +41,16 @@ export function flipEffect({ installation, record }: Pick<Migration, 'installati
   const related = turned.map((resource) => resourceRef(app.cluster, resource));
   const message = `${app.name} has been OutOfSync since the flip, over ${listSome(related.map(nameOf), 10)}.`;
   return related.length > 0 ? [finding('flip-out-of-sync', message, { app: app.name, related })] : [];
+}
+
+/** Drops that warning for each app that has since been synced, mended or deleted. */
+export function dropSettledFlipEffects({ record, inventory }: Pick<Migration, 'record' | 'inventory'>): void {
+  const apps = byName(inventory.apps);
+  const stands = ({ app: name = '', related = [] }: Finding): boolean => {
+    const app = apps.get(name);
+    return app !== undefined && (!app.compared || related.some((ref) => outOfSyncKeys(app).includes(keyOf(ref))));
+  };
+  record.report('flip-effects', record.checkpoint.findings['flip-effects']?.filter(stands) ?? []);
 }
 
 /**

@@ -1,7 +1,7 @@
 import type { Target } from '../cluster/ports.ts';
 import { hasFault } from '../common/errors.ts';
 import { clusterNamed } from '../installation/clusters.ts';
-import type { ControlPlane } from '../installation/control-plane.ts';
+import { type ControlPlane, SETTINGS_NAME } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
 import { keyOf, type KubeObject, refOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
@@ -56,7 +56,7 @@ export async function editMarks(
   let attempts = 0;
   const direct = async (name: string): Promise<boolean> => {
     const kube = session.ports.kube(name);
-    const known = attempts++ === 0 ? item.reading : undefined;
+    const known = attempts++ === 0 && !hasOtherWrites(item) ? item.reading : undefined;
     const object = known ?? (await kube.get(targetOf(item), { metadataOnly: true }));
     const edit = object && decide(object);
     const patch = edit && markPatch(object, edit);
@@ -81,6 +81,10 @@ export async function editMarks(
     throw error;
   }
 }
+
+/** The run also writes settings, windows and refreshes, and each outdates the reading that the scan kept. */
+const hasOtherWrites = ({ ref }: LiveObject): boolean =>
+  ref.group === 'argoproj.io' || (ref.kind === 'ConfigMap' && ref.name === SETTINGS_NAME);
 
 async function readViaArgoCd(
   installation: Installation,

@@ -6,7 +6,7 @@ import { PART_OF } from '../lab/installation.ts';
 import { startLab } from '../lab/lab.ts';
 import { listen, LOOPBACK, until } from '../lab/processes.ts';
 import { AUTO, configMap, crd, deployment, namespace, object, service } from '../scenarios/manifests.ts';
-import { range, ratio, row, timed } from './seed.ts';
+import { median, range, ratio, row, timed } from './seed.ts';
 
 const ROUND_TRIP_MS = 120;
 const KINDS = 300;
@@ -123,9 +123,9 @@ async function checked(run, clusters) {
 
 async function timeAudit(site, clusters) {
   const audit = async () => (await timed(async () => checked(await site.start(['audit']), clusters))).seconds;
-  const [, median] = (await pMap(range(3), audit, { concurrency: 1 })).sort((one, other) => one - other);
-  row(`audit of ${clusters}, median of three`, `${median.toFixed(1)} s`);
-  return median;
+  const seconds = median(await pMap(range(3), audit, { concurrency: 1 }));
+  row(`audit of ${clusters}, median of three`, `${seconds.toFixed(1)} s`);
+  return seconds;
 }
 
 async function measureFreeze(site) {

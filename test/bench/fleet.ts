@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { idOf } from '../lab/api.ts';
 import { isIdle } from '../lab/apps.ts';
@@ -5,32 +6,23 @@ import { LABEL_KEY } from '../lab/installation.ts';
 import { startLab } from '../lab/lab.ts';
 import { judge } from '../oracle/judge.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
-import { application, AUTO, configMap, deployment, namespace, service } from '../scenarios/manifests.ts';
-import { asApplied, createAsArgo, range, ratio, row, timed } from './seed.ts';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { seedEstate } from './estate.ts';
+import { ratio, row, timed } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_APPS ?? 100);
-const names = range(APPS).map((number) => `app-${number}`);
-
-function manifestsOf(app) {
-  const own = { namespace: app };
-  return [
-    deployment('web', 0, own),
-    service('web', own),
-    ...range(8).map((number) => configMap(`settings-${number}`, undefined, own)),
-  ];
-}
 
 /** The published loop, the controller's own limit and two of our runs, one after another on the same apps. */
 export async function fleet(only = undefined) {
   const lab = await startLab();
   const wanted = (name) => !only || only.includes(name);
   try {
-    const commit = await seed(lab);
-    const trial = async (name, measure) => wanted(name) && measure(await restore(lab, commit));
-    const canary = await trial('canary', (before) => ours(lab, before, ['--sync', 'canary']));
-    const run = await trial('run', (before) => ours(lab, before, []));
-    const floor = await trial('floor', () => controllerAlone(lab));
+    // Every other app has auto-sync, so that both ways of starting an operation are measured.
+    const shape = { apps: APPS, objects: 10, projects: 1, isAutomated: (number) => number % 2 };
+    const { names, restore } = await seedEstate(lab, shape);
+    const trial = async (name, measure) => wanted(name) && measure(await restore());
+    const canary = await trial('canary', (before) => ours(lab, names, before, ['--sync', 'canary']));
+    const run = await trial('run', (before) => ours(lab, names, before, []));
+    const floor = await trial('floor', () => controllerAlone(lab, names));
     const loop = await trial('loop', () => publishedLoop(lab));
     if (only) return;
     if (JSON.stringify(canary.marks) !== JSON.stringify(run.marks)) throw new Error('--sync canary left other marks');
@@ -44,49 +36,14 @@ export async function fleet(only = undefined) {
   }
 }
 
-/** Every other app has auto-sync, so that both ways of starting an operation are measured. */
-async function seed(lab) {
-  const { url, commit } = await lab.repository(
-    Object.fromEntries(names.map((app) => [`${app}/manifests.yaml`, manifestsOf(app)])),
-  );
-  const create = async (app, number) => {
-    await lab.api.create(namespace(app));
-    for (const manifest of manifestsOf(app)) await createAsArgo(lab.api, asApplied(manifest, app));
-    const resource = application(app, url, number % 2 ? { syncPolicy: AUTO } : {});
-    resource.spec.source.path = app;
-    await lab.api.create(resource);
-  };
-  await pMap(names, create, { concurrency: 8 });
-  return commit;
-}
-
-/** Puts the installation back under label tracking, and waits for it to rest. */
-async function restore(lab, commit) {
-  const objects = names.flatMap((app) => manifestsOf(app).map((manifest) => asApplied(manifest, app)));
-  const pause = { kind: 'deny', schedule: '* * * * *', duration: '1h', applications: ['*'] };
-  await lab.api.patch('AppProject/argocd/default', { spec: { syncWindows: [pause] } });
-  await lab.setMethod('label');
-  // An empty commit, or a later trial would find its manifests in the cache that an earlier one filled.
-  await commit({});
-  const put = ({ metadata: { labels, annotations } }) => ({
-    metadata: { labels, annotations: { ...annotations, [TRACKING_ID]: null } },
-  });
-  await pMap(objects, (object) => lab.api.patch(idOf(object), put(object)), { concurrency: 8 });
-  await pMap(names, (app) => lab.app(app).refresh(), { concurrency: 10 });
-  await lab.api.patch('AppProject/argocd/default', { spec: { syncWindows: null } });
-  await pMap(names, (app) => lab.app(app).synced(), { concurrency: 10 });
-  return lab.settle();
-}
-
-async function ours(lab, before, args) {
+async function ours(lab, names, before, args) {
   const { seconds, value: result } = await timed(() => lab.cli(['run', '--yes', ...args]));
   const after = await lab.settle();
   const faults = judge(before, after);
   if (result.exitCode !== 0 || faults.length > 0)
     throw new Error(`The run failed: ${JSON.stringify(faults)}\n${result.stderr}`);
   const step = (name) => result.json.steps.find((entry) => entry.name === name);
-  const frozen =
-    (Date.parse(step('thaw').startedAt) - Date.parse(step('freeze').startedAt)) / 1000 + step('thaw').seconds;
+  const frozen = result.json.freeze.autoSyncSeconds;
   const marks = after['in-cluster']
     .filter(({ kind, metadata }) => names.includes(metadata.namespace) && kind !== 'ReplicaSet')
     .map((object) => [idOf(object), object.metadata.annotations?.[TRACKING_ID], object.metadata.labels?.[LABEL_KEY]]);
@@ -95,7 +52,7 @@ async function ours(lab, before, args) {
   return { seconds, frozen, step, marks };
 }
 
-async function controllerAlone(lab) {
+async function controllerAlone(lab, names) {
   await lab.setMethod('annotation');
   await sleep(1000);
   await pMap(names, (app) => lab.app(app).refresh(), { concurrency: 10 });

@@ -1,16 +1,23 @@
 import { cpus, totalmem } from 'node:os';
 import { argoVersion, missing } from '../lab/available.ts';
+import { far } from './far.ts';
 import { fleet } from './fleet.ts';
+import { freeze } from './freeze.ts';
+import { rehearse } from './rehearse.ts';
 import { scale } from './scale.ts';
 
-// `npm run bench` runs both parts. `-- fleet` or `-- scale` runs one, and `-- fleet run canary` only those trials.
+// `npm run bench` runs every part. `-- fleet` runs that one, and `-- fleet run canary` only those of its trials.
+const PARTS = { fleet, freeze, far, rehearse, scale };
 const [part, ...trials] = process.argv.slice(2);
-if (missing.argoCd.length > 0) {
+if (part && !Object.hasOwn(PARTS, part)) {
+  console.error(`The benchmark has no part "${part}". Name one of ${Object.keys(PARTS).join(', ')}, or none for all.`);
+  process.exit(1);
+}
+if (part !== 'rehearse' && missing.argoCd.length > 0) {
   console.error(`The benchmark needs ${missing.argoCd.join(', ')}. See docs/development.md.`);
   process.exit(1);
 }
-console.log(
-  `Argo CD ${argoVersion}, Node.js ${process.version}, ${cpus().length} cores, ${Math.round(totalmem() / 2 ** 30)} GiB`,
-);
-if (part !== 'scale') await fleet(trials.length > 0 ? trials : undefined);
-if (part !== 'fleet') await scale();
+const machine = `Node.js ${process.version}, ${cpus().length} cores, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+console.log(argoVersion ? `Argo CD ${argoVersion}, ${machine}` : machine);
+for (const measure of part ? [PARTS[part]] : Object.values(PARTS))
+  await measure(trials.length > 0 ? trials : undefined);

@@ -3,11 +3,10 @@ import { join } from 'node:path';
 import pMap from 'p-map';
 import { startLab } from '../lab/lab.ts';
 import { application, configMap, deployment, namespace, object } from '../scenarios/manifests.ts';
-import { asApplied, createAsArgo, range, ratio, row, timed } from './seed.ts';
+import { asApplied, createAsArgo, METADATA, range, ratio, row, timed } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_SCALE_APPS ?? 5000);
 const NAMESPACES = 100;
-const METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 function manifestsOf(app, home) {
   const own = { namespace: home, labels: { app } };

@@ -1,6 +1,7 @@
 import { LABEL_KEY } from '../lab/installation.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+export const METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
 /** A manifest as Argo CD leaves it under label tracking. Writing that directly saves minutes of syncing. */
 export function asApplied(manifest, app) {
@@ -21,6 +22,8 @@ export async function timed(work) {
 }
 
 export const range = (length, from = 0) => Array.from({ length }, (_, index) => from + index);
+
+export const median = (values) => values.toSorted((one, other) => one - other)[Math.floor(values.length / 2)];
 
 export function row(what, figure, target = undefined, value = undefined) {
   const verdict = target === undefined ? '' : `  (target ${target}: ${value <= target ? 'met' : 'MISSED'})`;

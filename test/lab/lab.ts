@@ -139,6 +139,12 @@ async function withHelpers(base, options) {
       });
     },
 
+    /** Empties the CLI's state folder. */
+    forgetRuns() {
+      rmSync(base.env.XDG_STATE_HOME, { recursive: true });
+      mkdirSync(base.env.XDG_STATE_HOME);
+    },
+
     /** Makes the lab as good as new, with these changes to the options for argocd-cm. */
     async reset(changes = {}) {
       // With an owner, argocd-cm would be collected when that owner goes.
@@ -152,8 +158,7 @@ async function withHelpers(base, options) {
         metadata: { name: 'argocd-cm', labels: PART_OF, managedFields: [{}] },
         data: settingsData({ ...options, ...changes }),
       });
-      rmSync(base.env.XDG_STATE_HOME, { recursive: true });
-      mkdirSync(base.env.XDG_STATE_HOME);
+      lab.forgetRuns();
       await lab.settle();
     },
   };

@@ -1,0 +1,164 @@
+import { describe, expect, it } from 'vitest';
+import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { ID, METHOD } from '../findings/sites.ts';
+import { configMap, estate, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
+import { codesOf } from '../memory/harness.ts';
+import { wait } from '../memory/outages.ts';
+import { judge } from '../oracle/judge.ts';
+import { watchTracking } from './promises.ts';
+
+const FREEZE = 'argocd-retrack:freeze';
+const REFRESH = 'argocd.argoproj.io/refresh';
+const isFlip = ({ writes, args }) => writes && args[0].name === 'argocd-cm';
+const marks = (site, project) =>
+  site.windows(project).flatMap(({ applications }) => applications.filter((name) => name.startsWith('argocd-retrack')));
+
+/** An auto-sync app in a project of its own name. */
+function team(argo, name, { spec = {}, ...plan } = {}) {
+  byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${name}`, { spec }));
+  plainApp(argo, name, { spec: { ...SELF_HEAL, project: name }, ...plan });
+}
+
+/** From the flip on, the controller seems not to get to this app until `isOver()`. */
+function slowApp(name, isOver) {
+  let [flipped, felt] = [false, false];
+  const pending = (object) => {
+    if (!flipped || isOver() || object?.metadata.name !== name) return object;
+    felt = true;
+    return { ...object, metadata: { ...object.metadata, annotations: { [REFRESH]: 'normal' } } };
+  };
+  const intercept = async (call, proceed) => {
+    const answer = await proceed();
+    flipped ||= isFlip(call);
+    if (call.name === 'list' && call.args[0].kind === 'Application')
+      return { ...answer, items: answer.items.map(pending) };
+    return call.name === 'get' && call.args[0].kind.kind === 'Application' ? pending(answer) : answer;
+  };
+  return { intercept, felt: () => felt };
+}
+
+it('stamps while everyone can deploy, and reads few manifests while nobody can', async () => {
+  const site = estate((argo) => [...'abcdefgh'].forEach((name) => plainApp(argo, name, { spec: SELF_HEAL })));
+  const [frozen, read] = [[], []];
+  const intercept = (call, proceed) => {
+    if (site.windows().length > 0 && call.writes && call.args[0].name === 'settings') frozen.push(call.args[0]);
+    if (call.name === 'manifests') read.push([call.args[0], site.windows().length > 0]);
+    return proceed();
+  };
+  const result = await site.perform('run', { intercept });
+
+  expect([result.exitCode, frozen]).toEqual([0, []]);
+  expect(read.filter(([, isFrozen]) => isFrozen)).toHaveLength(1);
+  expect(new Set(read.map(([app]) => app)).size).toBe(8);
+});
+
+it('thaws a project while an app in another is still to be compared', async () => {
+  const site = estate((argo) => (team(argo, 'quick'), team(argo, 'slow')));
+  let seen;
+  const slow = slowApp('slow', () => {
+    if (marks(site, 'quick').length === 0) seen ??= marks(site, 'slow');
+    return seen !== undefined;
+  });
+  const before = site.state();
+  const result = await site.perform('run', slow);
+
+  expect([slow.felt(), seen, result.exitCode]).toEqual([true, [FREEZE], 0]);
+  expect(judge(before, site.state())).toEqual([]);
+});
+
+it('holds a slow app alone, and lifts the hold itself once the app is compared', async () => {
+  const site = estate((argo) => ['quick', 'slow'].forEach((name) => plainApp(argo, name, { spec: SELF_HEAL })));
+  let seen;
+  const slow = slowApp('slow', () => {
+    if (!marks(site).includes(FREEZE)) seen ??= marks(site);
+    return seen !== undefined;
+  });
+  const result = await site.perform('run', { ...slow, timeoutMs: 3_600_000 });
+
+  expect(seen).toEqual([expect.stringMatching(/hold.*slow/)]);
+  expect(result.freeze.autoSyncSeconds).toBeLessThan(15);
+  expect([result.exitCode, site.windows()]).toEqual([0, []]);
+});
+
+it('keeps manual syncs stopped in a project whose allow window is closed', async () => {
+  const never = { kind: 'allow', schedule: '0 0 29 2 *', duration: '1m', applications: ['*'] };
+  const site = estate((argo) => {
+    team(argo, 'open');
+    team(argo, 'guarded');
+    byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/guarded', { spec: { syncWindows: [never] } }));
+  });
+  await site.perform('run', { until: 'review' });
+  const colours = () => ['open', 'guarded'].map((name) => site.get(`ConfigMap/${name}/settings`).data.colour);
+  for (const name of ['open', 'guarded'])
+    commit(site.argo, name, () => [configMap(`${name}/settings`, { colour: 'red' })]);
+  expect(colours()).toEqual(['blue', 'blue']);
+
+  for (const name of ['open', 'guarded']) syncApp(site.argo, name);
+  expect(colours()).toEqual(['red', 'blue']);
+});
+
+describe('--max-freeze', () => {
+  const start = () =>
+    estate((argo) => {
+      plainApp(argo, 'shop', { spec: SELF_HEAL });
+      addApp(argo, 'random', { manifests: [secret('random/password')], random: true, spec: SELF_HEAL });
+    });
+
+  it('writes nothing if the estimate is above it', async () => {
+    const site = start();
+    const before = site.state();
+    const result = await site.perform('run', { maxFreezeMs: 1 });
+
+    expect([result.exitCode, codesOf(result)]).toEqual([2, expect.arrayContaining(['freeze-too-long'])]);
+    expect(site.state()).toEqual(before);
+  });
+
+  it('does no harm and leaves no freeze, at whichever call under the freeze the limit is reached', async () => {
+    const ends = new Set();
+    for (let position = 0; ; position++) {
+      const site = start();
+      const [before, untracked] = [site.state(), watchTracking(site)];
+      let [calls, struck] = [0, false];
+      const intercept = async (call, proceed) => {
+        if (marks(site).includes(FREEZE) && calls++ === position) struck = !(await wait(site, 20));
+        const answer = await proceed();
+        expect(untracked()).toEqual([]);
+        return answer;
+      };
+      const result = await site.perform('run', { intercept, maxFreezeMs: 10_000 });
+      if (!struck) break;
+
+      expect([result.error, marks(site).includes(FREEZE)]).toEqual([undefined, false]);
+      if (codesOf(result).includes('freeze-limit-reached')) ends.add(`${site.method()} ${result.exitCode}`);
+      expect(site.get('ConfigMap/shop/settings').metadata.annotations[ID]).toBeDefined();
+      if (site.method() === 'label') await site.perform('resume', { maxFreezeMs: 60_000 });
+      site.argo.refreshAll();
+      expect(judge(before, site.state(), { holds: true })).toEqual([]);
+      expect(marks(site)).toEqual([expect.stringMatching(/hold.*random/)]);
+    }
+    expect([...ends].sort()).toEqual(['annotation 2', 'label 2']);
+  });
+});
+
+it('sends no patch that its own earlier writes have made stale', async () => {
+  const site = estate((argo) => {
+    const project = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/team', { spec: {} });
+    const settings = configMap('argocd/argocd-cm', { [METHOD]: 'label' });
+    addApp(argo, 'argo', { manifests: [settings, project], spec: SELF_HEAL });
+  });
+  const refused = [];
+  const intercept = async ({ args }, proceed) =>
+    proceed().catch((error) => (refused.push(`${args[0].name}: ${error.message}`), Promise.reject(error)));
+  await site.perform('run', { intercept });
+
+  expect([site.method(), refused]).toEqual(['annotation', []]);
+});
+
+it('no longer says that the flip left an app OutOfSync once it has been synced', async () => {
+  const site = estate((argo) => addApp(argo, 'random', { manifests: [secret('random/password')], random: true }));
+  expect(codesOf(await site.perform('run'))).toContain('flip-out-of-sync');
+  syncApp(site.argo, 'random');
+  expect(site.get('Application/argocd/random').status.sync.status).toBe('Synced');
+
+  expect(codesOf(await site.perform('resume'))).not.toContain('flip-out-of-sync');
+});
