@@ -13,7 +13,7 @@ import { SHARED_KEY } from '../tracking/id.ts';
 import { markPatch } from '../tracking/patches.ts';
 
 /** A webhook that is down for longer than this counts as a refusal. */
-export const DRY_RUN = { dryRun: true, retryBudgetMs: 15_000 };
+export const DRY_RUN = { dryRun: true, retryBudgetMs: 15_000, leastTries: 2 };
 
 /** What admission has against an object's patches, and which of them the run leaves out if that is accepted. */
 export interface Objection {

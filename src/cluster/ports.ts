@@ -45,6 +45,8 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Give up on transient errors sooner than `--timeout`, where the caller has a way to do without. */
   retryBudgetMs?: number;
+  /** So many tries are made even if a slow failure has used up that budget. */
+  leastTries?: number;
   /** Break off each try after this long. */
   callLimitMs?: number;
 }

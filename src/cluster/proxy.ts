@@ -82,13 +82,7 @@ export class KubectlProxy {
       });
     } catch (error) {
       const { context } = this.options;
-      // This is not retried, because a retry would start another login with a new device code.
-      if (timedOut && this.#prompt) {
-        throw new RetrackError(
-          `kubectl is still waiting for a login to context ${context}: ${this.#prompt}`,
-          `Log in first, with \`${commandLine(['kubectl', ...contextFlag(context), 'version'])}\`, then try again.`,
-        ).because(error);
-      }
+      if (timedOut && this.#prompt) throw this.#awaitsLogin().because(error);
       throw new RetrackError(
         `The connection to context ${context} failed: ${messageOf(error)}.`,
         'Check the connection to the cluster, then try again.',
@@ -108,6 +102,15 @@ export class KubectlProxy {
     this.#running = undefined;
     this.#agent.destroy();
     await running?.child.stop();
+  }
+
+  /** This is not retried, because a retry would start another login with a new device code. */
+  #awaitsLogin(): RetrackError {
+    const { context } = this.options;
+    return new RetrackError(
+      `kubectl is still waiting for a login to context ${context}: ${this.#prompt}`,
+      `Log in first, with \`${commandLine(['kubectl', ...contextFlag(context), 'version'])}\`, then try again.`,
+    );
   }
 
   #start(): { child: Started; socket: Promise<string> } {
@@ -130,9 +133,15 @@ export class KubectlProxy {
       },
     );
     if (child.pid) scratch.noteChild(child.pid);
-    const timer = setTimeout(() => void child.stop(), timeoutMs);
+    let timedOut = false;
+    const timer = setTimeout(() => {
+      timedOut = true;
+      void child.stop();
+    }, timeoutMs);
     const died = child.ended.then((said) => {
       if (this.#running?.child === child) this.#running = undefined;
+      // A wrapper of kubectl, such as Google Cloud's, logs in before it starts the proxy.
+      if (timedOut && this.#prompt) throw this.#awaitsLogin();
       throw new RetrackError(
         `kubectl proxy for context ${context} ended: ${said.trim() || 'it gave no reason'}`,
         `Check that \`${commandLine(['kubectl', ...contextFlag(context), 'get', 'namespaces'])}\` works.`,

@@ -97,6 +97,8 @@ function outcomeOf(
   const { session } = installation;
   const effect = ({ code }: Finding): string | undefined => entryOf(code)?.outcome;
   if (ending === 'failed') return isBetweenFlipAndThaw(record.checkpoint) && session.lease ? 'attention' : 'error';
+  // A pipeline tells an outdated plan by its exit code, whatever else the difference has made unreadable.
+  if (findings.some(({ code }) => code === 'plan-differs')) return 'attention';
   if (findings.some((found) => effect(found) === 'incomplete')) return 'incomplete';
   if (ending === 'stopped' || ending === 'interrupted' || findings.some(isOpenBlocker)) return 'attention';
   const counts = (found: Finding): boolean => {

@@ -75,10 +75,12 @@ export function nextCommands(migration: Run, execution: Execution, findings: Fin
   const unfinished =
     unmarked || has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left');
   const awaited = record.holds.some(({ reason }) => reason === 'settings' || reason === 'unreachable');
+  // Auto-sync would remove all the labels that were left because an operator reacts to that.
+  const keepsLabels = findings.some((found) => found.code === 'reacted-to-removal' && !record.accepts(found));
   const onwards = reason === 'stage-done' ? [nextStage(record.checkpoint), { command: 'status' }] : [];
   return [
     ...(unfinished || awaited ? [start] : onwards),
-    ...releaseSuggestions(record.holds),
+    ...(keepsLabels ? [] : releaseSuggestions(record.holds)),
     ...(intent === 'verify' ? [] : [report]),
   ];
 }

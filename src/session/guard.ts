@@ -81,7 +81,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
   let answered = false;
   let quietUntil = 0;
   const inTurn = pLimit(rules.concurrency);
-  return async (call, { retryBudgetMs = Infinity, callLimitMs, enter, isOpen } = {}) => {
+  return async (call, { retryBudgetMs = Infinity, leastTries = 1, callLimitMs, enter, isOpen } = {}) => {
     let started: number | undefined;
     for (let tries = 1; ; tries++) {
       await enter?.();
@@ -101,7 +101,8 @@ function caller({ clock }: Ports, rules: Rules): Caller {
         if (!hasFault(error, 'transient')) throw error;
         // A server that has never answered is more likely a wrong address than a passing fault.
         const usual = answered || tries === 1 ? Infinity : FIRST_CONTACT_MS;
-        const patience = error.retryAfterMs === undefined ? Math.min(retryBudgetMs, usual) : Infinity;
+        const budget = tries < leastTries ? Infinity : retryBudgetMs;
+        const patience = error.retryAfterMs === undefined ? Math.min(budget, usual) : Infinity;
         const deadline = (started ?? 0) + Math.min(rules.timeoutMs, patience);
         const pause = Math.min(100 * 2 ** tries, LONGEST_PAUSE_MS);
         const wait = error.retryAfterMs ?? pause * (0.5 + Math.random() / 2);

@@ -116,6 +116,10 @@ describe('every command that is printed does no harm, and leads somewhere', () =
 
   const isFlip = ({ name, args }) => name === 'patch' && args[0].name === 'argocd-cm' && !args[2]?.dryRun;
   const isStamp = ({ name, args }) => name === 'patch' && args[0].name === 'first' && !args[2]?.dryRun;
+  const afterFlip =
+    (flipped = false) =>
+    (call) =>
+      (flipped ||= isFlip(call)) && call.name === 'manifests';
   const failing = (fits) => ({
     intercept: (call, proceed) => (fits(call) ? Promise.reject(new RetrackError('No.', 'Ask.')) : proceed()),
   });
@@ -133,15 +137,15 @@ describe('every command that is printed does no harm, and leads somewhere', () =
 
   it.each([
     ['a run that could not ask', everyRoute, ['run'], /not confirmed/],
-    ...['inventory', 'freeze', 'stamp', 'flip', 'review', 'thaw'].map((step) => [
+    ...['inventory', 'stamp', 'freeze', 'flip', 'review', 'thaw'].map((step) => [
       `a pause after ${step}`,
       everyRoute,
       [`run --yes --until ${step}`],
       /^Paused/,
     ]),
-    ['a rehearsal that ends frozen', everyRoute, ['rehearse --until flip'], /^Paused/],
+    ['a rehearsal that ends frozen', everyRoute, ['rehearse --until flip'], /^A run would pause/],
     ['a failure before the flip', everyRoute, ['run --yes'], /^Failed in stamp/, failing(isStamp)],
-    ['a failure after it', everyRoute, ['run --yes'], /^Failed in review/, failing(({ name }) => name === 'manifests')],
+    ['a failure after it', everyRoute, ['run --yes'], /^Failed in review/, failing(afterFlip())],
     ['Ctrl-C in the flip', everyRoute, ['run --yes'], /^Interrupted/, interrupted(isFlip)],
     ['a hold', everyRoute, ['run --yes'], /attention/],
     ['a rollback that could not ask', everyRoute, ['run --yes', 'rollback'], /not confirmed/],

@@ -9,9 +9,15 @@ import { RetrackError } from '../../src/common/errors.ts';
 import { add, monitored, settingsWith, shop } from '../findings/sites.ts';
 import { configMap, everyRoute, labelled } from '../memory/estates.ts';
 
-const refusing = (wanted) => ({
-  intercept: ({ name }, proceed) => (name === wanted ? Promise.reject(new RetrackError('No.', 'Ask.')) : proceed()),
-});
+/** Refuses these calls. Manifests are refused from the flip on, which fails the review. */
+function refusing(wanted) {
+  let isDue = wanted !== 'manifests';
+  const intercept = ({ name, args }, proceed) => {
+    isDue ||= name === 'patch' && args[0].name === 'argocd-cm' && !args[2]?.dryRun;
+    return isDue && name === wanted ? Promise.reject(new RetrackError('No.', 'Ask.')) : proceed();
+  };
+  return { intercept };
+}
 
 describe('a suggested command', () => {
   it('has every flag of the plan, as a shell and the parser read it back', async () => {

@@ -63,7 +63,7 @@ export function withSpoke(manifests, { connected = true, more = undefined } = {}
   const site = inMemory(new World({ ...state, clusters: [...state.clusters, edge] }));
   addApp(site.argo, 'spoke', { manifests, spec: { destination: { name: 'edge', namespace: 'spoke' } } });
   more?.(site);
-  edge.connected = connected;
+  site.world.state.clusters.at(-1).connected = connected;
   return site;
 }
 

@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { World } from '../../src/rehearsal/world.ts';
 import { configMap, estate } from '../memory/estates.ts';
+import { inMemory } from '../memory/harness.ts';
 
 export const ID = 'argocd.argoproj.io/tracking-id';
 export const LATE_MS = 3000;
@@ -58,7 +60,7 @@ export function widgets(count = 10, { kinds = ['Widget'], spec = undefined, plan
       }
     });
   });
-  return site.clone();
+  return inMemory(new World(structuredClone(site.world.toState())));
 }
 
 /**

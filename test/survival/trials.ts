@@ -60,7 +60,7 @@ export const TRIALS = [
       return site;
     },
     flips: false,
-    reaches: ['stamp: patch', 'sync: patch'],
+    reaches: ['freeze: patch', 'sync: patch'],
   },
   {
     title: 'the repair of a sync record that version 0.1.0 left',

@@ -51,14 +51,19 @@ it('heeds a window on the other name of the cluster, which can close but never o
       NOON,
     ),
   ).toBe(true);
-  expect(holdWindow(placed, 'flip', [{ ...byAddress, kind: 'allow' }], false).manualSync).toBeUndefined();
+  expect(
+    holdWindow(placed, { reason: 'flip', since: 0 }, [{ ...byAddress, kind: 'allow' }], false).manualSync,
+  ).toBeUndefined();
 });
 
 it('lets a hold allow manual syncs, unless that would open what an allow window closes', () => {
-  expect(holdWindow(app, 'flip', [], false).manualSync).toBe(true);
-  expect(holdWindow(app, 'flip', [{ ...mornings, kind: 'allow' }], false).manualSync).toBeUndefined();
+  expect(holdWindow(app, { reason: 'flip', since: 0 }, [], false).manualSync).toBe(true);
+  expect(
+    holdWindow(app, { reason: 'flip', since: 0 }, [{ ...mornings, kind: 'allow' }], false).manualSync,
+  ).toBeUndefined();
 });
 
-it('reads the app and the reason back from a hold', () => {
-  expect(holdOf(holdWindow(app, 'settings', [], true))).toEqual({ app: 'team/shop', reason: 'settings' });
+it('reads the app, the reason and the time back from a hold', () => {
+  const hold = { reason: 'settings', since: 1_700_000_000_000 };
+  expect(holdOf(holdWindow(app, hold, [], true))).toEqual({ app: 'team/shop', ...hold });
 });
