@@ -8,6 +8,7 @@ import type { Migration } from '../src/inventory/inventory.ts';
 import type { Step } from './step.ts';
 
 export const WAITING_FOR_GIT = 'waiting for Git to agree';
+const NOW = 'The run has flipped the setting, so make that change now, then `resume`.';
 
 export const handover: Step<Migration, 'stop'> = {
   about:
@@ -30,7 +31,11 @@ export const handover: Step<Migration, 'stop'> = {
     const application = await readApplication(controlPlane, listed);
     const owner = application && settingsOwner(installation, [toApp(controlPlane, application)]);
     if (owner && !(await ownerAgrees(migration, owner))) {
-      report(migration, await commitFindings(migration, owner.app, inventory.apps));
+      const advice = await commitFindings(migration, owner.app, inventory.apps);
+      report(
+        migration,
+        advice.map((found) => (found.code === 'settings-owned-by-app' ? { ...found, fix: NOW } : found)),
+      );
       return { summary: `${WAITING_FOR_GIT} in ${listed.name}`, outcome: 'stop' };
     }
     await liftOwnerHold(migration);

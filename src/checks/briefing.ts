@@ -30,13 +30,22 @@ export function gateBriefing(migration: Migration): string[] {
     ...[...(freezes ? switching(migration) : []), ...last].map((line) => `  - ${line}`),
     ...stageBriefing(migration),
     NEVER,
+    ...handoverBriefing(migration),
   ];
 }
 
 /** A migration that is past its thaw is not put to the gate again, but each stage has apps of its own. */
 export function resumeBriefing(migration: Migration): string[] {
   const { record } = migration;
-  return record.checkpoint.stage === 'thawed' && !record.isRollback ? gateBriefing(migration) : [];
+  if (record.checkpoint.stage !== 'thawed') return [];
+  return record.isRollback ? handoverBriefing(migration) : gateBriefing(migration);
+}
+
+/** The one deploy that a run lets happen, though it does not start it. */
+function handoverBriefing({ record }: Migration): string[] {
+  return record.holds
+    .filter(({ reason }) => reason === 'settings')
+    .map(({ app }) => `Once Git agrees, it lifts the hold on ${app}, whose auto-sync then deploys what was committed.`);
 }
 
 function switching(migration: Migration): string[] {

@@ -1,5 +1,5 @@
 import { errorBehind, Interrupted } from '../common/errors.ts';
-import type { Result } from '../common/result.ts';
+import type { Finding, Result } from '../common/result.ts';
 import { needsAttention } from '../findings/catalogue.ts';
 import { visible } from '../report/digest.ts';
 import type { Progress, Question, StepEnd, Ui } from '../session/ui.ts';
@@ -11,6 +11,8 @@ import { findingLines, resultLines, type Style, styleFor } from './text.ts';
 
 const REDRAW_MS = 100;
 const PLAIN_PROGRESS_MS = 5000;
+/** What a run that waits for a commit ends with, in this order, so that what to commit is nearest to the prompt. */
+const ABOUT_THE_COMMIT = ['commit-restarts-argocd', 'commit-syncs-apps', 'settings-owned-by-app'];
 
 /** Shows progress and asks questions, with listr2 and inquirer at a terminal and with plain lines anywhere else. */
 export class Terminal implements Ui {
@@ -84,9 +86,13 @@ export class Terminal implements Ui {
 
   /** Prints a result as text. Findings that were already shown are left out, unless they need attention. */
   show(result: Result): void {
-    const fresh = result.findings.filter(
-      (found) => !this.#shown.has(found.message) || found.sideEffect || needsAttention(found),
-    );
+    const place = ({ code }: Finding): number =>
+      result.stopReason === 'handover' ? ABOUT_THE_COMMIT.indexOf(code) : -1;
+    const fresh = result.findings
+      .filter(
+        (found) => !this.#shown.has(found.message) || found.sideEffect || needsAttention(found) || place(found) >= 0,
+      )
+      .sort((one, other) => place(one) - place(other));
     this.say(resultLines(result, fresh, this.#style));
     for (const { message } of fresh) this.#shown.add(message);
   }

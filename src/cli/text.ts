@@ -1,5 +1,6 @@
 import { styleText } from 'node:util';
 import type { AppResult, Finding, Result } from '../common/result.ts';
+import { pluralise } from '../common/text.ts';
 import { entryOf } from '../findings/catalogue.ts';
 import {
   appStateOf,
@@ -13,6 +14,7 @@ import {
   SIDE_EFFECTS_TITLE,
   visible,
 } from '../report/digest.ts';
+import { REFRESH } from '../tracking/id.ts';
 
 type Paint = (text: string) => string;
 
@@ -49,15 +51,17 @@ const line = (text: string): string => visible(text).replaceAll('\n', ' ');
 
 export function findingLines(findings: Finding[], style: Style): string[] {
   const paints = { blocker: style.bad, warning: style.warn, info: style.dim };
-  return groupFindings(findings).flatMap(({ code, severity, findings: members, fix }) => [
+  return groupFindings(findings).flatMap(({ code, severity, findings: members, accepted, fix }) => [
     '',
     `${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`,
     ...capped(members, MOST[severity], style, (found) => [
       `  ${line(found.message)}${found.accepted ? ' (accepted)' : ''}`,
-      ...(found.commands ?? []).map((command) => `    $ ${line(command)}`),
-      ...(fix === undefined ? [`    Fix: ${line(found.fix)}`] : []),
+      ...(found.accepted ? [] : (found.commands ?? [])).map((command) => `    $ ${line(command)}`),
+      ...(fix === undefined && !found.accepted ? [`    Fix: ${line(found.fix)}`] : []),
     ]),
-    ...(fix === undefined || severity === 'info' ? [] : [style.dim(`  Fix: ${line(fix)}`)]),
+    ...(fix === undefined || severity === 'info' || accepted === members.length
+      ? []
+      : [style.dim(`  Fix: ${line(fix)}`)]),
   ]);
 }
 
@@ -90,10 +94,15 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     ...tallies.map(line),
     ...freezeFacts(result).map(([name, value]) => `${name}: ${line(value)}`),
     ...(rehearsal ? [REHEARSAL_NOTICE] : []),
+    ...(result.plan ? [planLine(result.plan.id)] : []),
     ...(summary ? [paint(line(summary))] : []),
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '  or:'} ${style.bold(line(step))}`),
   ];
   return lines.length > 1 ? lines : [];
+}
+
+function planLine(id: string): string {
+  return `This is the plan ${id}. For an approval, save it by adding \`-o json > FILE\`; \`run --plan FILE\` then does that or nothing.`;
 }
 
 function informationLine(findings: Finding[]): string[] {
@@ -102,16 +111,17 @@ function informationLine(findings: Finding[]): string[] {
 }
 
 function writeLines({ writes = [] }: Result, style: Style): string[] {
-  return [...new Set(writes.map(({ step }) => step))].flatMap((name) => [
-    '',
-    style.bold(`${name} would write:`),
-    ...capped(
-      writes.filter(({ step }) => step === name),
-      MOST.writes,
-      style,
-      ({ command }) => [`  ${line(command)}`],
-    ),
-  ]);
+  return [...new Set(writes.map(({ step }) => step))].flatMap((name) => {
+    const all = writes.filter(({ step }) => step === name);
+    const listed = all.filter(({ command }) => style.whole || !command.includes(` ${REFRESH}=`));
+    const refreshes = all.length - listed.length;
+    return [
+      '',
+      style.bold(`${name} would write:`),
+      ...capped(listed, MOST.writes, style, ({ command }) => [`  ${line(command)}`]),
+      ...(refreshes > 0 ? [style.dim(`  ${pluralise(refreshes, 'request')} to refresh an app, which -v shows`)] : []),
+    ];
+  });
 }
 
 function appLines(result: Result, apps: AppResult[], style: Style): string[] {

@@ -54,7 +54,12 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
   const writes: NonNullable<Result['writes']> = [];
   const store: Store = {
     ...memoryStore(),
-    append: (_run, { step, command: line }) => void (line !== undefined && writes.push({ step, command: flat(line) })),
+    append(_run, { step, command: line, failed }) {
+      if (line !== undefined) writes.push({ step, command: flat(line) });
+      // An attempt that meets a conflict changes nothing, and the write is listed when it is repeated.
+      const refused = failed && !failed.mayBeMade ? writes.findLastIndex((one) => one.command === failed.command) : -1;
+      if (refused >= 0) writes.splice(refused, 1);
+    },
   };
   let committed: string | undefined;
   const unasked: Ui = {
@@ -146,7 +151,7 @@ function limits({ installation, record, inventory }: Execution, isLive: boolean)
   const texts = [
     flips &&
       charts.length > 0 &&
-      `Whether a chart renders at random, which would get its app held. ${pluralise(charts.length, 'app')} use Helm: ${listSome(charts)}.`,
+      `Whether a chart renders at random, which would get its app held. Helm renders ${pluralise(charts.length, 'app')}: ${listSome(charts, 20)}.`,
     flips && origin.method !== 'annotation' && `Whether Git declares the tracking label; ${consequence}.`,
     !isLive && 'Whether you hold the permissions, and what admission webhooks will say. A live rehearsal tries both.',
     !isLive &&

@@ -23,7 +23,11 @@ export interface Dossier {
   sideEffects: Finding[];
 }
 
-export interface InvocationRow extends PastInvocation {
+/** `repeated` is for an attempt that failed, of a write that was then made. */
+export type WriteRow = Omit<JournalledWrite, 'outcome'> & { outcome: JournalledWrite['outcome'] | 'repeated' };
+
+export interface InvocationRow extends Omit<PastInvocation, 'writes'> {
+  writes: WriteRow[];
   /** Its number and command, as in `2 resume`. */
   title: string;
   tone: 'ok' | 'attention' | 'error' | 'killed' | 'ended';
@@ -32,7 +36,7 @@ export interface InvocationRow extends PastInvocation {
 
 export const FREEZES: Record<PastFreeze['stopped'], { name: string; meaning: string }> = {
   'all-syncs': { name: 'no syncs', meaning: 'Nobody can sync' },
-  'auto-sync': { name: 'no auto-sync', meaning: 'People can sync, and auto-sync waits' },
+  'auto-sync': { name: 'manual syncs only', meaning: 'People can sync, and auto-sync waits' },
 };
 
 export function dossierOf(result: Result, history?: History, unended = false): Dossier {
@@ -66,13 +70,24 @@ function rowOf(invocation: PastInvocation, index: number, later: PastInvocation[
   if (endedAt) {
     const tone = exitCode === undefined ? 'ended' : exitCode === 0 ? 'ok' : exitCode === 1 ? 'error' : 'attention';
     const ending = summary ?? (command === 'release' ? lifted(writes) : 'Its result was not kept.');
-    return { ...invocation, title, tone, ending };
+    return { ...invocation, writes: writeRows(writes), title, tone, ending };
   }
   const last = steps.at(-1);
   const where = last ? `${last.status === 'done' ? 'after' : 'in'} ${last.name}` : `in ${writes.at(-1)?.step}`;
   const isOver = later.some(({ heldLease }) => heldLease);
   const ending = isOver ? `It was killed ${where}.` : `It is still running, or it was killed, ${where}.`;
-  return { ...invocation, title, tone: 'killed', ending };
+  return { ...invocation, writes: writeRows(writes), title, tone: 'killed', ending };
+}
+
+function writeRows(writes: JournalledWrite[]): WriteRow[] {
+  const lastMade = new Map(
+    writes.flatMap(({ command, outcome }, index) => (outcome === 'made' ? [[command, index]] : [])),
+  );
+  return writes.map((write, index) =>
+    write.outcome === 'failed' && (lastMade.get(write.command) ?? 0) > index
+      ? { ...write, outcome: 'repeated' }
+      : write,
+  );
 }
 
 /** What a `release` did, from the windows that its writes replaced. */
@@ -107,7 +122,7 @@ function timelinesOf(result: Result, invocations: InvocationRow[], freezes: Past
 }
 
 /** When an invocation ended, or else was last known to be running. */
-function lastSignOf({ endedAt, startedAt, steps, writes }: PastInvocation): string {
+function lastSignOf({ endedAt, startedAt, steps, writes }: InvocationRow): string {
   return endedAt ?? [startedAt, steps.at(-1)?.startedAt ?? '', writes.at(-1)?.at ?? ''].sort()[2] ?? startedAt;
 }
 
@@ -119,8 +134,9 @@ export function meaningOf({ stopped, reachesBeyond }: PastFreeze): string {
 
 export function lengthOf(freezes: PastFreeze[]): string {
   const seconds = freezes.reduce((sum, { from, to }) => sum + (to ? secondsBetween(from, to) : 0), 0);
-  if (freezes.some(({ to }) => !to))
+  if (freezes.some(({ to }) => !to)) {
     return seconds > 0 ? `${duration(seconds)}, and not seen to end` : 'not seen to end';
+  }
   return `${freezes.some(({ atMost }) => atMost) ? 'up to ' : ''}${duration(seconds)}`;
 }
 
@@ -153,7 +169,9 @@ export function recordFacts({ invocations, freezes }: Dossier): [string, string]
   const path = methods.filter((method, index) => method !== methods[index - 1]);
   const operators = new Set(invocations.flatMap(({ by }) => by?.replace(/ pid \d+$/, '') ?? []));
   const outcomes = invocations.flatMap(({ writes }) => writes.map(({ outcome }) => outcome));
-  const writes = tally(outcomes, ['made', 'failed', 'unconfirmed']).map(([word, count]) => `${number(count)} ${word}`);
+  const writes = tally(outcomes, ['made', 'repeated', 'failed', 'unconfirmed']).map(
+    ([word, count]) => `${number(count)} ${word}`,
+  );
   const total = (periods: PastFreeze[]): string => (periods.length > 0 ? lengthOf(periods) : 'never');
   return [
     ['Tracking method', path.length === 1 ? `${path.join()}, unchanged` : path.join(' → ') || 'not recorded'],
@@ -195,6 +213,7 @@ export function invocationCells(invocation: InvocationRow) {
 }
 
 export const WRITES_NOTICE =
+  'A repeated write was refused at first, as when its object had just changed, and then made. ' +
   'A failed write changed nothing. An unconfirmed one got no answer, or its step was killed, so it may or may not ' +
   'have been made. Last-applied annotations, sources and operation states can hold secrets, and are not kept.';
 

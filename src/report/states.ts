@@ -2,7 +2,7 @@ import { RetrackError } from '../common/errors.ts';
 import type { AppResult, ObjectResult } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import type { Migration } from '../inventory/inventory.ts';
-import { itemsByApp } from '../inventory/items.ts';
+import { itemsByApp, type LiveObject } from '../inventory/items.ts';
 import { keyOf } from '../kube/object.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
 import { isChosen, unfinishedApps } from '../state/stage-choice.ts';
@@ -36,7 +36,7 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
     if (finished?.state === 'failed') return finished;
     if (unseen.has(name)) return pending(unseen.get(name) ?? '');
     if (record.isRollback) {
-      const left = own.filter(({ state }) => state !== 'unmigrated').length;
+      const left = own.filter((item) => stateNow(record, item) !== 'unmigrated').length;
       if (left > 0) return pending(`${pluralise(left, 'object')} still to lose the tracking id`);
       return pending(byLabel ? BY_LABEL : 'the tracking method is still to be changed back');
     }
@@ -88,11 +88,19 @@ function lastRunsApps({ session, controlPlane }: Migration['installation'], apps
 }
 
 export function objectsOf({ installation, record, inventory }: Migration): ObjectResult[] {
-  return inventory.items.map((item) => ({
-    object: item.ref,
-    app: item.app?.name,
-    state: item.state,
-    evidence: evidenceFor(item, installation.settings.labelKey, record.checkpoint.goal),
-    route: record.routes.get(keyOf(item.ref)),
-  }));
+  return inventory.items.map((item) => {
+    const state = stateNow(record, item);
+    return {
+      object: item.ref,
+      app: item.app?.name,
+      state,
+      evidence: evidenceFor({ ...item, state }, installation.settings.labelKey, record.checkpoint.goal),
+      route: record.routes.get(keyOf(item.ref)),
+    };
+  });
+}
+
+/** A rollback that stops before `verify` has removed ids since its last scan. */
+function stateNow({ isRollback }: Migration['record'], { tracked, id, state }: LiveObject): LiveObject['state'] {
+  return isRollback && tracked && id === undefined ? 'unmigrated' : state;
 }

@@ -49,6 +49,8 @@ export function operatorAt(site, home = scratchFolder()) {
     /**
      * - `intercept`, `signal`: as for `site.perform`.
      * - `answer(question)`: answers in the place of the terminal.
+     *
+     * The result also has what was `said` while the command ran, and the `closing` text that follows that.
      */
     async type(
       line,
@@ -65,7 +67,10 @@ export function operatorAt(site, home = scratchFolder()) {
         (error) => bareResult(command, 'error', error),
       );
       site.argo.refreshAll();
-      return { ...aimResult(result ?? bareResult(command, 'ok'), flags), said: said.join('\n') };
+      const aimed = aimResult(result ?? bareResult(command, 'ok'), flags);
+      const before = said.splice(0).join('\n');
+      terminal.show(aimed);
+      return { ...aimed, said: before, closing: said.join('\n') };
     },
 
     /** Takes over the checkpoint and the result that `site.perform` has left. */

@@ -107,7 +107,7 @@ describe('the record', () => {
   });
 
   it.each([
-    ['was refused once', ['conflict'], ['failed', 'made']],
+    ['was refused once', ['conflict'], ['repeated', 'made']],
     ['was retried after no answer', ['transient'], ['made']],
     ['got no answer, and was then refused', ['transient', 'conflict'], ['unconfirmed', 'made']],
   ])('tells the outcome of a write that %s', async (_title, faults, outcomes) => {

@@ -1,8 +1,11 @@
 import { basename, dirname, extname } from 'node:path';
+import { commandLine } from '../../cluster/commands.ts';
 import { RetrackError } from '../../common/errors.ts';
+import type { Result } from '../../common/result.ts';
 import { pluralise } from '../../common/text.ts';
 import { bareResult } from '../../report/conclude.ts';
 import { dossierOf } from '../../report/record.ts';
+import { isOpenBlocker } from '../../report/summary.ts';
 import { saveFile } from '../../state/store.ts';
 import type { Action } from '../invocation.ts';
 import { readRecord, readResult } from '../last-result.ts';
@@ -25,7 +28,7 @@ export const report: Action = async ({ args: [file = ''], flags }) => {
   const { source, dossier } =
     flags.from === undefined
       ? readRecord(flags.stateDir)
-      : { source: flags.from, dossier: dossierOf(readResult(flags.from).result) };
+      : { source: flags.from, dossier: dossierOf(asPlan(readResult(flags.from))) };
   const text =
     format === 'html'
       ? (await import('../../report/html/page.ts')).renderHtml(dossier)
@@ -39,3 +42,10 @@ export const report: Action = async ({ args: [file = ''], flags }) => {
   const summary = [`Wrote ${file} from ${source}: ${what}${where}.`, ...gaps].join(' ');
   return { ...bareResult('report', gaps.length > 0 ? 'incomplete' : 'ok'), summary };
 };
+
+/** The report of a plan is what gets approved, so the run that it leads to is held to that file. */
+function asPlan({ source, result }: { source: string; result: Result }): Result {
+  if (!result.plan || result.findings.some(isOpenBlocker)) return result;
+  const held = (start: string): string => `${start} ${commandLine(['--plan', source])}`;
+  return { ...result, next: result.next?.map((line) => line.replace(/^argocd-retrack run(?= |$)/, held)) };
+}

@@ -9,6 +9,7 @@ import { findControlPlane, readSettingsMap } from '../../installation/control-pl
 import { leaseHolder } from '../../installation/lease.ts';
 import { missingToRead, requireAll } from '../../installation/permissions.ts';
 import { listProjects } from '../../installation/projects.ts';
+import { positionOf } from '../../machine/order.ts';
 import { byProject, controlsOf } from '../../report/change-control.ts';
 import { bareResult } from '../../report/conclude.ts';
 import { duration, standingOf, visible } from '../../report/digest.ts';
@@ -28,8 +29,9 @@ import { withSession } from '../session.ts';
 export const status: Action = (invocation) =>
   withSession(invocation, 'status', 'read', async (session) => {
     const result = await readStatus(session, invocation.print);
-    if (invocation.flags.output === 'text')
+    if (invocation.flags.output === 'text') {
       invocation.terminal.say(statusLines(result, Boolean(invocation.flags.verbose)).map(visible));
+    }
     return result;
   });
 
@@ -136,12 +138,14 @@ function statusLines(
     `Argo CD in ${installation?.context}/${installation?.namespace}: the tracking method is ${installation?.method}`,
     ...(run?.leaseHolder ? [`Running now: ${run.leaseHolder}`] : []),
     ...(run?.startedAt ? [`Checkpoint in ${run.stateDir}, begun at ${run.startedAt}:`] : []),
-    ...steps.map((step) => {
-      const { name, seconds, summary = '' } = step;
-      const state = standingOf(step);
-      const word = state === 'interrupted' && run?.leaseHolder ? 'running' : state;
-      return `  ${name.padEnd(15)} ${word.padEnd(11)} ${duration(seconds).padStart(8)}  ${summary}`;
-    }),
+    ...steps
+      .toSorted((one, other) => positionOf(one.name) - positionOf(other.name))
+      .map((step) => {
+        const { name, seconds, summary = '' } = step;
+        const state = standingOf(step);
+        const word = state === 'interrupted' && run?.leaseHolder ? 'running' : state;
+        return `  ${name.padEnd(15)} ${word.padEnd(11)} ${duration(seconds).padStart(8)}  ${summary}`;
+      }),
     ...(planId ? [`Held to the plan ${planId}`] : []),
     ...(stage ? [`Last stage: ${stageWords(stage)}`] : []),
     ...(left.length > 0 ? ['Left to finish, by project:'] : []),

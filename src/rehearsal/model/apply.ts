@@ -26,13 +26,25 @@ export function apply(
     );
   }
   // A server-side apply removes what Argo CD set last time, and takes over what `kubectl apply` set.
-  const owned = { metadata: { labels: { [how.settings.labelKey]: '' }, annotations: { [TRACKING_ID]: '' } } };
+  const labels = live && reconcilers(live).length > 0 ? {} : { [how.settings.labelKey]: '' };
+  const owned = { metadata: { labels, annotations: { [TRACKING_ID]: '' } } };
   const serverSide = has('ServerSideApply');
   const keepMaps = { ...target, metadata: { labels: {}, annotations: {}, ...target.metadata } };
   let result = merge(live && lastApplied(live), serverSide ? keepMaps : withAnnotations(target), live) as KubeObject;
   if (serverSide) result = merge(owned, keepMaps, result) as KubeObject;
   else result = withAnnotations(result, { [LAST_APPLIED]: JSON.stringify(withAnnotations(target)) });
   return written(result, target);
+}
+
+/**
+ * Argo CD runs `kubectl auth reconcile` before it applies a role or a binding, under the name of its executable. That
+ * field manager then holds the labels too, so a server-side apply cannot remove one.
+ */
+function reconcilers(object: KubeObject): ManagedFields[] {
+  if (refOf('', object).group !== 'rbac.authorization.k8s.io') return [];
+  return (object.metadata.managedFields ?? []).filter(
+    ({ manager }) => isArgoManager(manager) && manager !== CONTROLLER,
+  );
 }
 
 /** The three-way merge of `kubectl apply`: what was applied before and is gone now is deleted, a whole map included. */
@@ -87,5 +99,5 @@ function written(object: KubeObject, target: KubeObject): KubeObject {
   const setsId = target.metadata.annotations?.[TRACKING_ID] !== undefined;
   const others = (object.metadata.managedFields ?? []).filter(({ manager }) => !isArgoManager(manager));
   const entry: ManagedFields = { manager: CONTROLLER, operation: 'Update', ...(setsId && { fieldsV1: ID_FIELDS }) };
-  return { ...object, metadata: { ...object.metadata, managedFields: [...others, entry] } };
+  return { ...object, metadata: { ...object.metadata, managedFields: [...others, ...reconcilers(object), entry] } };
 }

@@ -115,7 +115,7 @@ export function writesSection({ invocations }: Dossier, room: number): string[] 
   if (writes.length === 0) return [];
   const tests: ((write: (typeof writes)[number]['write']) => boolean)[] = [
     ({ command }) => /resourceTrackingMethod"/i.test(command),
-    ({ outcome }) => outcome !== 'made',
+    ({ outcome }) => outcome === 'failed' || outcome === 'unconfirmed',
     ({ command }) => command.includes('"syncWindows"'),
     ({ command }) => !/refresh=|leases\.|"Lease"/.test(command),
     () => true,
