@@ -86,7 +86,7 @@ function adviceFor(migration: Subject, application: Application, parent?: Applic
   const value = `the Helm value ${helm.chart === chart ? values : `${chart}: {${values}}`}`;
   const unless =
     helm.chart === undefined && isKnown(helm)
-      ? ` If ${helm.path} is the argo-cd chart itself, and not one that depends on it, leave out the key ${chart}.`
+      ? ` If the folder ${helm.path} holds the argo-cd chart itself, and not a chart that depends on it, leave out the outer key ${chart}.`
       : '';
   const last = helm.setsMethodInline ? undefined : lastValueFile(helm, all);
   if (last) {

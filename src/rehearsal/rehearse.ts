@@ -62,6 +62,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
     },
   };
   let committed: string | undefined;
+  let atGate: Finding[] = [];
   const unasked: Ui = {
     // Where the run would stop for a commit, the commit is made, and the step is repeated as `resume` would repeat it.
     step: (name, work) =>
@@ -71,7 +72,10 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
         committed = assumeCommit(world);
         return committed === undefined ? ended : work(progress);
       }),
-    ask: async ({ assumed, cautious }) => assumed ?? cautious,
+    async ask({ findings, assumed, cautious }) {
+      atGate = findings ?? atGate;
+      return assumed ?? cautious;
+    },
     detail() {},
   };
   const aim = {
@@ -95,7 +99,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
   };
   const execution = await execute(session, { mode: 'migrate', until });
   const result = conclude(command, execution, aimed);
-  const findings = result.findings.map(onCopyOnly);
+  const findings = stillInferred(result.findings, atGate).map(onCopyOnly);
   if (committed !== undefined) {
     const message = `The run will stop at the handover until ${committed} has the new setting in Git. All that follows assumes that commit.`;
     const firstInfo = findings.findIndex(({ severity }) => severity === 'info');
@@ -132,6 +136,17 @@ async function presentOf(
   const objects: Record<string, number> = {};
   for (const { state } of inventory.items) objects[state] = (objects[state] ?? 0) + 1;
   return { method: installation.settings.method, objects };
+}
+
+/** The copy's Git is made from the same inference as the gate's verdicts, so the review of the copy proves none of them. */
+function stillInferred(findings: Finding[], atGate: Finding[]): Finding[] {
+  const isInference = ({ code }: Finding): boolean => code === 'selectors-inferred';
+  if (findings.some(isInference) || !atGate.some(isInference)) return findings;
+  // The first sentence names the selector, and the second gives the reason.
+  const subjectOf = ({ code, object, message }: Finding): string =>
+    JSON.stringify([code, object, message.split('. ')[0]]);
+  const safe = new Map(atGate.filter(({ code }) => code === 'selector-safe').map((found) => [subjectOf(found), found]));
+  return [...findings.map((found) => safe.get(subjectOf(found)) ?? found), ...atGate.filter(isInference)];
 }
 
 /** A hold or a freeze on the copy is nothing for a command to lift. */

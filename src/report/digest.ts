@@ -45,8 +45,9 @@ export function appStateOf(result: Result, { state, reason }: AppResult): string
   return reason === BY_LABEL ? 'restored' : 'to restore';
 }
 
-/** Information is only counted, except for what a rehearsal assumed or could not foretell. */
-export const isListed = ({ severity, code }: Finding): boolean => severity !== 'info' || code === 'rehearsal-limit';
+/** Information is only counted, except for what remains unproved or could not be foretold. */
+export const isListed = ({ severity, code }: Finding): boolean =>
+  severity !== 'info' || code === 'rehearsal-limit' || code === 'selectors-inferred';
 
 export interface FindingGroup {
   code: string;

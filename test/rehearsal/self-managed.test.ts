@@ -34,7 +34,7 @@ describe('what to commit, and where', () => {
     [
       'a chart that depends on argo-cd under an alias',
       { spec: { source: inGit }, labels: { ...CHART_LABELS, 'helm.sh/chart': 'cd-9.1.0' }, more: helm },
-      `commit the Helm value cd: {${VALUE}} to platform/argo/values.yaml in ${REPOSITORY} (revision main). If platform/argo is`,
+      `commit the Helm value cd: {${VALUE}} to platform/argo/values.yaml in ${REPOSITORY} (revision main). If the folder platform/argo holds`,
     ],
     [
       'the chart under Kustomize',

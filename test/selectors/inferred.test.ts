@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { addApp, commit, manifest } from '../../src/demo/builder.ts';
 import { nameOf } from '../../src/kube/object.ts';
+import { isListed } from '../../src/report/digest.ts';
 import { SHARED_KEY } from '../../src/tracking/id.ts';
 import { failing } from '../findings/sites.ts';
 import { estate } from '../memory/estates.ts';
@@ -47,7 +48,16 @@ describe('a selector on objects that are labelled as charts do it', () => {
     const foretold = await rehearseOn(await site.snapshot());
     const result = await site.perform('run');
     expect([result.exitCode, ...verdictsOf(result)]).toEqual([0, 'selector-safe', 'selector-safe']);
-    expect(verdictsOf(foretold)).toEqual(verdictsOf(result));
+    expect(verdictsOf(foretold).filter((verdict) => !verdict.includes('inferred'))).toEqual(verdictsOf(result));
+  });
+
+  test('stays an inference in the rehearsal, which has no more evidence than the audit', async () => {
+    const site = charts();
+    const [audited, foretold] = [await site.perform('audit'), await rehearseOn(await site.snapshot())];
+
+    const messages = (result) => aboutLabel(result).map(({ message }) => message);
+    expect(messages(foretold).sort()).toEqual(messages(audited).sort());
+    expect(foretold.findings.filter(isListed).map(({ code }) => code)).toContain('selectors-inferred');
   });
 
   test.each([
