@@ -81,9 +81,9 @@ function adviceFor(migration: Subject, application: Application, parent?: Applic
   // Kustomize or a plugin renders the chart, or it is not clear which source does.
   if (!helm || others.length > 0) {
     const origins = helm ? [helm, ...others] : rendering;
-    return { text: `give the ${chart} chart the Helm value ${values}${within(origins)}.`, origins };
+    return { text: `give the ${chart} chart the Helm value \`${values}\`${within(origins)}.`, origins };
   }
-  const value = `the Helm value ${helm.chart === chart ? values : `${chart}: {${values}}`}`;
+  const value = `the Helm value \`${helm.chart === chart ? values : `${chart}: {${values}}`}\``;
   const unless =
     helm.chart === undefined && isKnown(helm)
       ? ` If the folder ${helm.path} holds the argo-cd chart itself, and not a chart that depends on it, leave out the outer key ${chart}.`

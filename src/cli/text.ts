@@ -8,13 +8,13 @@ import {
   freezeFacts,
   groupFindings,
   isListed,
+  isRefresh,
   isRollback,
   number,
   REHEARSAL_NOTICE,
   SIDE_EFFECTS_TITLE,
   visible,
 } from '../report/digest.ts';
-import { REFRESH } from '../tracking/id.ts';
 
 type Paint = (text: string) => string;
 
@@ -113,7 +113,7 @@ function informationLine(findings: Finding[]): string[] {
 function writeLines({ writes = [] }: Result, style: Style): string[] {
   return [...new Set(writes.map(({ step }) => step))].flatMap((name) => {
     const all = writes.filter(({ step }) => step === name);
-    const listed = all.filter(({ command }) => style.whole || !command.includes(` ${REFRESH}=`));
+    const listed = all.filter((write) => style.whole || !isRefresh(write));
     const refreshes = all.length - listed.length;
     return [
       '',

@@ -70,7 +70,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
         const ended = await work(progress);
         if (!ended.summary.startsWith(WAITING_FOR_GIT)) return ended;
         committed = assumeCommit(world);
-        return committed === undefined ? ended : work(progress);
+        return committed === undefined ? ended : assuming(await work(progress));
       }),
     async ask({ findings, assumed, cautious }) {
       atGate = findings ?? atGate;
@@ -114,12 +114,20 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
     rehearsal: true,
     present,
     // What took time on the copy says nothing of the real run.
-    steps: result.steps.map(({ startedAt, ...step }) => ({ ...step, seconds: 0 })),
+    steps: result.steps.map(({ startedAt, ...step }) => ({
+      ...(step.name === 'handover' && committed !== undefined ? assuming(step) : step),
+      seconds: 0,
+    })),
     freeze: result.freeze?.estimate && { estimate: result.freeze.estimate },
     findings: result.apps.length > 0 ? [...findings, ...limits(execution, live !== undefined)] : findings,
     writes,
   };
 }
+
+const assuming = <Ended extends { summary?: string }>(ended: Ended): Ended => ({
+  ...ended,
+  summary: `with the commit assumed, ${ended.summary}`,
+});
 
 /** A string that was joined from many parts takes several times the memory of a copy of it. */
 const flat = (text: string): string => Buffer.from(text).toString();

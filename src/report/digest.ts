@@ -1,5 +1,9 @@
+import { commandLine } from '../cluster/commands.ts';
+import type { ChangePlan } from '../common/change-control.ts';
 import type { AppResult, Finding, Result, StepResult } from '../common/result.ts';
 import { nameOf, type ObjectRef } from '../kube/object.ts';
+import { argumentsOf } from '../session/suggestion.ts';
+import { REFRESH } from '../tracking/id.ts';
 
 // The terminal and both reports share this wording and ordering. States are listed most urgent first.
 export const APP_STATES = ['failed', 'held', 'to restore', 'pending', 'stamped', 'synced', 'restored'];
@@ -140,9 +144,18 @@ export function freezeFacts({ freeze, rehearsal }: Result): [string, string][] {
   return facts;
 }
 
+function planOptions({ options }: ChangePlan): string {
+  const { excluded, accepted, projects, maxFreezeMs, settleMs, ...rest } = options;
+  const named = { exclude: excluded, accept: accepted, project: projects, maxFreeze: maxFreezeMs, settle: settleMs };
+  return commandLine(argumentsOf({ ...rest, ...named }));
+}
+
+export const isRefresh = ({ command }: { command: string }): boolean => command.includes(` ${REFRESH}=`);
+
 export function installationFacts({ installation, rehearsal, present, plan, planId }: Result): [string, string][] {
   const facts: [string, string | undefined][] = [
     [plan ? 'Plan to approve' : 'Approved plan', plan?.id ?? planId],
+    ['Options of the plan', plan && planOptions(plan)],
     ['Context', installation?.context],
     ['Server', installation?.server],
     ['Namespace', installation?.namespace],

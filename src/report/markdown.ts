@@ -1,4 +1,5 @@
 import type { Finding, ObjectResult, Result } from '../common/result.ts';
+import { entryOf } from '../findings/catalogue.ts';
 import * as digest from './digest.ts';
 import { acceptedSection, freezeSection, recordSection, timelineSection, writesSection } from './markdown/record.ts';
 import { code, fence, more, prose, section, table, text } from './markdown/syntax.ts';
@@ -10,6 +11,7 @@ const { number } = digest;
 const TICKET_SIZE = 30_000;
 /** The writes get whatever room is left, and at least this. */
 const ROOM_FOR_WRITES = 4000;
+const EXAMPLE_SIZE = 250;
 const LIST_CAPS = [20, 10, 5, 3, 1];
 
 /** The record for a change ticket. Lists are shortened until it fits one. Information is only counted, unless `whole`. */
@@ -31,6 +33,7 @@ export function renderMarkdown(dossier: Dossier, whole = false): string {
       ...(groups.length > 0 ? findings(groups, cap, whole) : ['None.']),
       ...attention(result, cap),
       ...timelineSection(dossier, Math.max(cap, 1)),
+      ...foretoldWrites(result),
       ...next(result),
     ];
     if (join(blocks).length <= TICKET_SIZE - kept) break;
@@ -80,12 +83,14 @@ function findings(groups: digest.FindingGroup[], cap: number, whole: boolean): s
   const blocks = groups.filter(isListed).flatMap((group) => {
     // Blockers are the last findings to be shortened.
     const shown = group.findings.slice(0, group.severity === 'blocker' ? Math.max(cap, 1) : cap);
+    const title = entryOf(group.code)?.title;
     const accepted = group.accepted ? `, ${number(group.accepted)} accepted` : '';
     return [
       `### ${code(group.code)}: ${group.severity} (${number(group.findings.length)}${accepted})`,
-      group.fix ? `**Fix:** ${prose(group.fix)}` : '',
+      title ? `${prose(title)}.` : '',
       ...shown.map((finding) => findingItem(finding, !group.fix, Math.max(cap, 3))),
       more(group.findings.length, shown.length),
+      group.fix ? `**Fix:** ${prose(group.fix)}` : '',
     ];
   });
   const counted = groups
@@ -127,6 +132,22 @@ function attention(result: Result, cap: number): string[] {
     more(apps.length, limit),
     ...section(`Objects that ${need}`, table(['Object', 'App', 'State', 'Evidence'], objectRows)),
     more(objects.length, limit),
+  ];
+}
+
+/** A ticket has no room for them all, so each step has its count and its first write that is not a refresh. */
+function foretoldWrites({ writes = [] }: Result): string[] {
+  const rows = [...new Set(writes.map(({ step }) => step))].map((name) => {
+    const own = writes.filter(({ step }) => step === name);
+    const { command = '' } = own.find((write) => !digest.isRefresh(write)) ?? own[0] ?? {};
+    const example = command.length > EXAMPLE_SIZE ? `${command.slice(0, EXAMPLE_SIZE)}…` : command;
+    return [code(name), number(own.length), code(example)];
+  });
+  if (rows.length === 0) return [];
+  return [
+    `## Writes that a run would make (${number(writes.length)})`,
+    'The HTML report and the JSON list them all.',
+    table(['Step', 'Writes', 'For example'], rows),
   ];
 }
 

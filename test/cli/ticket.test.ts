@@ -75,6 +75,22 @@ describe('a rehearsal', () => {
     expect(readFileSync('plan.md', 'utf8')).toContain("argocd-retrack run --plan 'my plan.json'");
   });
 
+  it('gives the approver the options, the writes, the meaning of each finding, and the value to commit', async () => {
+    const operator = operatorAt(selfManaged());
+    const { closing, said, ...result } = await operator.type('argocd-retrack rehearse --max-freeze 5m --sync canary');
+    writeFileSync('plan.json', JSON.stringify(result));
+    for (const file of ['plan.md', 'plan.html']) await operator.type(`argocd-retrack report ${file} --from plan.json`);
+    const [markdown, html] = ['plan.md', 'plan.html'].map((file) => readFileSync(file, 'utf8'));
+
+    for (const report of [markdown, html]) {
+      expect(report).toContain('--to annotation --sync canary --max-freeze 5m');
+      expect(report).toMatch(/What this rehearsal cannot know[^]*Whether a sync will fail[^]*Nothing\. The run itself/);
+      expect(report).toContain('with the commit assumed');
+    }
+    expect(markdown).toContain('`configs: {cm: {application.resourceTrackingMethod: "annotation"}}`');
+    expect(markdown).toMatch(/\| `stamp` \| 3 \| `kubectl .* annotate /);
+  });
+
   it('counts the refreshes, and shows them with -v', async () => {
     const operator = operatorAt(selfManaged());
 

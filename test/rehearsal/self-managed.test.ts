@@ -34,17 +34,17 @@ describe('what to commit, and where', () => {
     [
       'a chart that depends on argo-cd under an alias',
       { spec: { source: inGit }, labels: { ...CHART_LABELS, 'helm.sh/chart': 'cd-9.1.0' }, more: helm },
-      `commit the Helm value cd: {${VALUE}} to platform/argo/values.yaml in ${REPOSITORY} (revision main). If the folder platform/argo holds`,
+      `commit the Helm value \`cd: {${VALUE}}\` to platform/argo/values.yaml in ${REPOSITORY} (revision main). If the folder platform/argo holds`,
     ],
     [
       'the chart under Kustomize',
       { spec: { source: inGit } },
-      `give the argo-cd chart the Helm value ${VALUE}, in ${REPOSITORY} (path platform/argo, revision main).`,
+      `give the argo-cd chart the Helm value \`${VALUE}\`, in ${REPOSITORY} (path platform/argo, revision main).`,
     ],
     [
       'the chart with values from another source',
       { spec: { sources: [{ ...published, helm: { valueFiles } }, valuesRef] } },
-      `commit the Helm value ${VALUE} to argo/prod.yaml in ${REPOSITORY} (revision prod).`,
+      `commit the Helm value \`${VALUE}\` to argo/prod.yaml in ${REPOSITORY} (revision prod).`,
     ],
     [
       'values in the Application that overrule those files',
@@ -53,7 +53,7 @@ describe('what to commit, and where', () => {
           sources: [{ ...published, helm: { valueFiles, values: `${METHOD}: label\nkey: hunter2` } }, valuesRef],
         },
       },
-      `set the Helm value ${VALUE} in the Application argocd/argo, for ${CHARTS} (chart argo-cd, revision 9.1.0).`,
+      `set the Helm value \`${VALUE}\` in the Application argocd/argo, for ${CHARTS} (chart argo-cd, revision 9.1.0).`,
     ],
     [
       'a published wrapper in an app of apps',
@@ -61,7 +61,7 @@ describe('what to commit, and where', () => {
         spec: { source: { ...published, chart: 'platform', helm: { valuesObject: { path: 'hunter2' } } } },
         more: parent,
       },
-      `argo-cd: {${VALUE}} in the Application argocd/argo, for ${CHARTS} (chart platform, revision 9.1.0). Commit that where argocd/root has it, in ${REPOSITORY} (path root, revision HEAD).`,
+      `\`argo-cd: {${VALUE}}\` in the Application argocd/argo, for ${CHARTS} (chart platform, revision 9.1.0). Commit that where argocd/root has it, in ${REPOSITORY} (path root, revision HEAD).`,
     ],
   ])('is the same in the audit, the rehearsal and the handover for %s', async (_title, plan, advice) => {
     const site = selfManaged(plan);

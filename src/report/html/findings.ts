@@ -1,4 +1,5 @@
 import type { Finding } from '../../common/result.ts';
+import { entryOf } from '../../findings/catalogue.ts';
 import {
   type FindingGroup,
   groupFindings,
@@ -31,9 +32,9 @@ export function findingGroup({ code, severity, findings, accepted, fix }: Findin
   const items = findings.map((finding) => findingItem(finding, !fix));
   const open = unfolded || (findings.some(isListed) && accepted < findings.length);
   return markup`<details class="group" data-tone="${severity}"${open && ' open'}>
-<summary><span class="badge">${severity}</span> <code>${code}</code>
+<summary><span class="badge">${severity}</span> <code>${code}</code> ${entryOf(code)?.title}
 <small>${accepted > 0 && accepted < findings.length && `${number(accepted)} of `}${number(findings.length)}${accepted > 0 && ' accepted'}</small></summary>
-${fix && fixLine(fix)}${folded(items, FINDINGS_IN_VIEW)}</details>`;
+${folded(items, FINDINGS_IN_VIEW)}${fix && fixLine(fix)}</details>`;
 }
 
 function findingItem(finding: Finding, withFix: boolean): Markup {
