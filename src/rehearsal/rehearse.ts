@@ -3,7 +3,7 @@ import type { StepName } from '../../steps/index.ts';
 import type { Ports } from '../cluster/ports.ts';
 import type { Finding, Result } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
-import { finding } from '../findings/catalogue.ts';
+import { CATALOGUE, finding } from '../findings/catalogue.ts';
 import { execute, type Execution } from '../machine/execute.ts';
 import { conclude } from '../report/conclude.ts';
 import { Session, type Surroundings } from '../session/session.ts';
@@ -157,8 +157,9 @@ function stillInferred(findings: Finding[], atGate: Finding[]): Finding[] {
   return [...findings.map((found) => safe.get(subjectOf(found)) ?? found), ...atGate.filter(isInference)];
 }
 
-/** A hold or a freeze on the copy is nothing for a command to lift. */
+/** A hold or a freeze on the copy is nothing for a command to lift, and its flip is no reason to commit. */
 function onCopyOnly(found: Finding): Finding {
+  if (found.code === 'settings-owned-by-app') return { ...found, fix: CATALOGUE[found.code].fix };
   if (found.code !== 'app-held' && found.code !== 'freeze-left') return found;
   const { commands, ...rest } = found;
   return { ...rest, fix: `Nothing yet. After the run: ${found.fix.replaceAll('`argocd-retrack ', '`')}` };

@@ -24,3 +24,9 @@ it('foretells that a server-side apply leaves the label on a Role', async () => 
 
   expect(relabelled(await rehearseOn(await site.snapshot()))).toEqual([expect.stringMatching(/^roles.*\/reader$/)]);
 });
+
+it('does not ask for the commit yet, since only the copy has been flipped', async () => {
+  const { findings } = await rehearseOn(await selfManaged().snapshot());
+
+  expect(findings.find(({ code }) => code === 'settings-owned-by-app').fix).toContain('not before');
+});
