@@ -16,7 +16,15 @@ export default defineConfig({
           hookTimeout: 15 * MINUTE,
         },
       },
-      { test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/e2e/**'], testTimeout: 5 * MINUTE } },
+      {
+        test: {
+          name: 'unit',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/e2e/**'],
+          testTimeout: 5 * MINUTE,
+          hookTimeout: MINUTE,
+        },
+      },
     ],
   },
 });
