@@ -38,7 +38,8 @@ export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'no-freeze'> = {
       record.report('installation', await installationFindings(migration, inventory.apps, projects));
       return { outcome: 'keep-label' };
     }
-    const question = { briefing: gateBriefing(migration), findings: record.findings };
+    const findings = record.findings.map((found) => (record.accepts(found) ? { ...found, accepted: true } : found));
+    const question = { briefing: gateBriefing(migration), findings };
     const agreed = await askAndTakeLease(migration, record.isRollback ? 'Roll back?' : 'Migrate?', question);
     if (!agreed) return { outcome: 'stop' };
     return recordsOnly ? { outcome: 'no-freeze' } : {};

@@ -56,6 +56,7 @@ export const sync: Step<Migration, 'stop'> = {
     let listed = (await listApps(controlPlane)).apps;
     if (await repairLeftovers(migration, listed)) listed = (await listApps(controlPlane)).apps;
     const fleet = new Fleet(migration);
+    const continues = record.finishedApps.size > 0;
     // Only a few clusters keep a proxy open at a time.
     const apps = listed
       .filter((app) => isOpen(app) && isChosen(record, app))
@@ -72,7 +73,7 @@ export const sync: Step<Migration, 'stop'> = {
     const results = [...record.finishedApps.values()];
     const tally = (state: AppResult['state']): string =>
       `${results.filter((app) => app.state === state).length} ${state}`;
-    const summary = [tally('synced'), tally('stamped'), tally('failed')].join(', ');
+    const summary = [tally('synced'), tally('stamped'), tally('failed')].join(', ') + (continues ? ' in all' : '');
     return fleet.halt ? { summary: `stopped because ${fleet.halt}; ${summary}`, outcome: 'stop' } : { summary };
   },
 };

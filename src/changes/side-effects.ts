@@ -21,6 +21,7 @@ import { saveCheckpoint } from '../session/journal.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
 import type { RunRecord } from '../state/record.ts';
+import { settingsOwner } from './tracking-method.ts';
 import { isForeseen, reactionsOf, reacts, settleMsOf, verdictsOn } from './verdicts.ts';
 
 /** By `keyOf`: what each custom object owned before this invocation's first write. It never leaves memory. */
@@ -157,8 +158,20 @@ function findingsOf(record: RunRecord, effects: Effect[]): Finding[] {
 /** The tracked workloads that have got a new pod template. Our own writes and syncs are known not to give them one. */
 function rollouts({ installation, inventory }: Migration, { startedAt }: Checkpoint): Finding[] {
   const since = Date.parse(startedAt) + installation.clockSkewMs;
-  const rolled = trackedItems(inventory).flatMap(({ ref }) => (inventory.owners.rolledAt(ref) > since ? ref : []));
-  if (rolled.length === 0) return [];
-  const message = `${listSome(rolled.map(nameOf))} rolled out new pods after the run began at ${startedAt}, most likely for a deploy.`;
-  return [finding('changed-meanwhile', message, { object: rolled[0], related: rolled })];
+  const rolled = trackedItems(inventory).filter(({ ref }) => inventory.owners.rolledAt(ref) > since);
+  const owner = settingsOwner(installation, inventory.apps)?.app;
+  const isArgoCd = ({ app, ref }: LiveObject): boolean =>
+    app?.name === owner?.name && ref.namespace === installation.controlPlane.namespace;
+  const report = (items: LiveObject[], why: string): Finding[] => {
+    const related = items.map(({ ref }) => ref);
+    const message = `${listSome(related.map(nameOf))} rolled out new pods after the run began at ${startedAt}, ${why}.`;
+    return related.length > 0 ? [finding('changed-meanwhile', message, { object: related[0], related })] : [];
+  };
+  return [
+    ...report(rolled.filter(isArgoCd), "as Argo CD's chart has them do when the setting is committed"),
+    ...report(
+      rolled.filter((item) => !isArgoCd(item)),
+      'most likely for a deploy',
+    ),
+  ];
 }

@@ -11,8 +11,8 @@ import { appsToReview } from './review.ts';
 
 /** What a command that may not write has to assume, for a quick controller and for a slow one. */
 const ASSUMED = {
-  low: { refresh: 200, perApp: 10, manifests: 100, perObject: 0.05 },
-  high: { refresh: 2000, perApp: 250, manifests: 1000, perObject: 0.5 },
+  low: { refresh: 200, perApp: 10, manifests: 100, perObject: 0.05, slowRendering: 1 },
+  high: { refresh: 2000, perApp: 250, manifests: 1000, perObject: 0.5, slowRendering: 10 },
 };
 /** The flip has every app rendered anew, which a timed refresh must not do. A chart takes this much longer to render. */
 const RENDER_MS = { plain: 10, chart: 100 };
@@ -47,21 +47,28 @@ export async function estimateFreeze(migration: Migration, timings?: Timings): P
   const rendering = automated.reduce((sum, app) => sum + RENDER_MS[app.helmRelease ? 'chart' : 'plain'], 0);
   const unstamping = record.isRollback ? patches(inventory.items.filter(needsUnstamp).length, far) : 0;
 
-  const lengths = ({ refresh, perApp, catchUp, manifests }: Timings) => {
+  const lengths = ({
+    refresh,
+    perApp,
+    catchUp,
+    manifests,
+    slowRendering = 1,
+  }: Timings & { slowRendering?: number }) => {
     const reading = (sample.length + needed.length) * (perApp + manifests / 2) + manifests / 2;
     const marking = lateMarks > 0 ? patches(lateMarks, far) + catchUp : 0;
     // The controller lists each cluster anew after the flip, which takes about as long as our own catching up.
     const all = ROUND_TRIPS.allSyncs * near + 3 * windows + 2 * catchUp + marking + 2 * refresh + reading;
-    const comparing = automated.length > 0 ? refresh + automated.length * perApp + rendering : 0;
+    const comparing = automated.length > 0 ? refresh + automated.length * perApp + slowRendering * rendering : 0;
     return { all, auto: all + ROUND_TRIPS.autoSync * near + unstamping + comparing + windows };
   };
-  const assumed = ({ perObject, ...rest }: (typeof ASSUMED)['low']): Timings => ({
+  const assumed = ({ perObject, ...rest }: (typeof ASSUMED)['low']) => ({
     ...rest,
     catchUp: 2 * (near + far) + inventory.items.length * perObject,
   });
   const [low, high] = [lengths(timings ?? assumed(ASSUMED.low)), lengths(timings ?? assumed(ASSUMED.high))];
   const seconds = (milliseconds: number): number => Math.ceil(milliseconds / 100) / 10;
-  const trips = `A round trip takes ${Math.round(near)} ms to Argo CD's cluster, and up to ${Math.round(far)} ms to the others.`;
+  const others = inventory.clusters.length > 1 ? `, and up to ${Math.round(far)} ms to the others` : '';
+  const trips = `A round trip takes ${Math.round(near)} ms to Argo CD's cluster${others}.`;
   const work = `${pluralise(automated.length, 'app')} with auto-sync to compare, and ${pluralise(sample.length + needed.length, 'app')} to read first`;
   record.estimate = {
     allSyncsSeconds: { low: seconds(low.all), high: seconds(high.all) },
