@@ -3,6 +3,7 @@ import { learnApp } from '../src/changes/declared-labels.ts';
 import { withinFreezeLimit } from '../src/changes/freeze-clock.ts';
 import { wakeApps } from '../src/changes/freeze.ts';
 import { reportHolds } from '../src/changes/holds.ts';
+import { needsRelabel } from '../src/changes/marks.ts';
 import { Thawing } from '../src/changes/thawing.ts';
 import { settingsOwner } from '../src/changes/tracking-method.ts';
 import { reviewSelectors } from '../src/checks/review.ts';
@@ -15,7 +16,8 @@ import { refreshSettings } from '../src/installation/installation.ts';
 import { listProjects } from '../src/installation/projects.ts';
 import { catchUp } from '../src/inventory/catch-up.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
-import { itemsByApp } from '../src/inventory/items.ts';
+import { itemsByApp, type LiveObject } from '../src/inventory/items.ts';
+import { keyOf } from '../src/kube/object.ts';
 import { saveCheckpoint } from '../src/session/journal.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Step } from './step.ts';
@@ -92,16 +94,19 @@ function byProject(apps: App[]): App[] {
 }
 
 /**
- * The review may have gone on without an app on whose Git a selector depends. Such an app keeps its labels, and stays
- * in doubt, until its manifests have been read and no selector breaks.
+ * The review may have gone on without an app on whose Git a selector depends, and it cannot foresee an app whose Git
+ * gives the label another value. Such an app keeps its labels, and stays in doubt, until its manifests have been read
+ * and no selector matches differently.
  */
 function selectorVet(migration: Migration): (apps: App[]) => Promise<App[]> {
   const { installation, record, inventory } = migration;
   const undecided = itemsByApp(record.isRollback ? [] : selectorsDependOn(migration));
+  const items = itemsByApp(record.isRollback ? [] : inventory.items);
+  const getsValue = (item: LiveObject): boolean =>
+    needsRelabel(migration, item) && inventory.declared.get(keyOf(item.ref)) !== null;
   return async (apps) => {
-    const deciding = apps.filter(({ name }) => undecided.has(name));
+    const deciding = apps.filter(({ name }) => undecided.has(name) || items.get(name)?.some(getsValue));
     if (deciding.length === 0) return [];
-    const items = itemsByApp(inventory.items);
     await installation.session.forEach(deciding, (app) => learnApp(migration, app, items.get(app.name) ?? []));
     const isBlocked = record.blockers(reviewSelectors(migration)).length > 0;
     return deciding.filter(({ name }) => isBlocked || record.unread.has(name));

@@ -66,16 +66,7 @@ export async function* compareApps(migration: Migration, apps: App[], how: Compa
     const fresh = answers
       .filter(({ app, gone }) => !gone && app.compared && !edits.has(app.name))
       .map(({ app }) => app);
-    const doubted = new Set(await how.vet?.(fresh));
-    const edited = itemsByApp(
-      how.vet
-        ? await relabelOutOfSync(
-            migration,
-            fresh.filter((app) => !doubted.has(app)),
-            items,
-          )
-        : [],
-    );
+    const { doubted, edited } = await relabelOutOfSync(migration, how.vet ? fresh : [], items, how.vet);
     for (const [name, own] of edited) {
       const seenBy = clock.now() + SEEN_WITHIN_MS[own.some(({ ref }) => isCrd(ref)) ? 'crd' : 'object'];
       edits.set(name, { keys: new Set(own.map(({ ref }) => keyOf(ref))), seenBy });
@@ -117,28 +108,31 @@ async function readAnswers({ installation, record }: Migration, apps: App[]): Pr
   return [...answers.values()];
 }
 
-/** Resolves with the objects that it has edited. */
+/** Resolves with the objects that it has edited, by app, and with the apps that must keep their labels. */
 async function relabelOutOfSync(
   migration: Migration,
   apps: App[],
   items: Map<string, LiveObject[]>,
-): Promise<LiveObject[]> {
+  vet: Comparing['vet'],
+): Promise<{ edited: Map<string, LiveObject[]>; doubted: Set<App> }> {
   const { installation, record } = migration;
-  const differing = apps.flatMap((app) => {
+  const differing = (record.isRollback ? [] : apps).flatMap((app) => {
     const keys = new Set(outOfSyncKeys(app));
     const own =
       keys.size === 0 ? [] : (items.get(app.name) ?? []).filter(({ ref, inGit }) => inGit && keys.has(keyOf(ref)));
     return own.length > 0 ? { app, own } : [];
   });
-  if (differing.length === 0 || record.isRollback) return [];
   const stampedBefore = new Set(differing.flatMap(({ own }) => own.filter(({ id }) => id !== undefined)));
   await installation.session.forEach(differing, ({ app }) => learnApp(migration, app, items.get(app.name) ?? []));
+  const doubted = new Set(await vet?.(apps));
   // Back under label tracking, the label is all that keeps an object in its app.
-  if (needsFlip(await refreshSettings(installation), record.checkpoint.goal)) return [];
+  if (differing.length === 0 || needsFlip(await refreshSettings(installation), record.checkpoint.goal)) {
+    return { edited: new Map(), doubted };
+  }
   const refused = new Set(record.exemptions.relabel);
-  const objects = differing.flatMap(({ own }) => own).filter(({ tracked }) => tracked);
+  const objects = differing.flatMap(({ app, own }) => (doubted.has(app) ? [] : own)).filter(({ tracked }) => tracked);
   const stale = new Set(objects.filter((item) => needsRelabel(migration, item) && !refused.has(keyOf(item.ref))));
   await relabelAll(migration, [...stale]);
   // Reading the manifests has stamped any CRD that Argo CD marks.
-  return objects.filter((item) => stale.has(item) || !stampedBefore.has(item));
+  return { edited: itemsByApp(objects.filter((item) => stale.has(item) || !stampedBefore.has(item))), doubted };
 }

@@ -3,6 +3,7 @@ import { readCachedManifests } from '../installation/manifests.ts';
 import { catchUp } from '../inventory/catch-up.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { App } from '../tracking/app.ts';
+import { readRendered } from './manifest-cache.ts';
 import { quietApps } from './sample.ts';
 
 /** Enough apps to keep all of the controller's workers busy for a moment. */
@@ -53,6 +54,10 @@ export async function timeController(migration: Migration): Promise<{ timings: T
   const batch = automated.filter((_, index) => index % Math.ceil(automated.length / BATCH) === 0);
   // A few apps take no longer than one.
   const whole = batch.length < 8 ? 0 : await timed(() => refreshApps(controlPlane, batch, patience));
-  const manifests = first ? await timed(() => readCachedManifests(installation, first)) : 0;
+  const began = clock.now();
+  const reading = first && (await readCachedManifests(installation, first));
+  const manifests = clock.now() - began;
+  // A cache that stays away is waited for only once, and that is better done here than in the review.
+  if (first && reading?.is === 'not-yet') await readRendered(migration, first);
   return { timings: { refresh, perApp: whole / Math.max(batch.length, 1), catchUp: catchUpMs, manifests }, answering };
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
-import { argoVersion } from '../lab/available.ts';
+import { coreReadsNothing } from '../lab/available.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
@@ -10,8 +10,6 @@ import { appStates, exits, expectExit, findings, objectStates, ourWindows } from
 
 const RBAC = join(import.meta.dirname, '../../docs/rbac/migrate.yaml');
 const NO_LOGIN = { ARGOCD_SERVER: undefined, ARGOCD_OPTS: undefined, ARGOCD_AUTH_TOKEN: undefined };
-// In core mode, the CLI of Argo CD 2.12 cannot read the compressed cache that its own controller writes.
-const coreReadsNothing = argoVersion?.startsWith('2.12.');
 
 suite('argoCd', 'limited access', () => {
   const lab = useLab({ remote: true, core: true });

@@ -39,8 +39,8 @@ suite('argoCd', 'an app that owns argocd-cm, and whose Git says label', () => {
     for (const step of ['inventory', 'selector-audit', 'sync-scan', 'gate'])
       await terminal.agree(`Go on with ${step}?`);
     await terminal.agree('Migrate?');
-    await terminal.agree('Go on with freeze?');
-    await terminal.asks('Go on with stamp?');
+    for (const step of ['stamp', 'freeze']) await terminal.agree(`Go on with ${step}?`);
+    await terminal.asks('Go on with flip?');
     expect(await ourWindows(lab)).toEqual(['argocd-retrack:freeze']);
     terminal.press(KEYS.ctrlC);
 

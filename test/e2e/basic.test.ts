@@ -112,7 +112,7 @@ suite('argoCd', 'plain apps', () => {
     });
   });
 
-  it('stamps and lifts the freeze with --until stamp', async () => {
+  it('stamps and freezes nothing with --until stamp', async () => {
     await exits(0, lab, ['run', '--yes', '--until', 'stamp']);
     expect(await lab.method()).toBe('label');
     expect(await ourWindows(lab)).toEqual([]);

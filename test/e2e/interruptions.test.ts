@@ -102,15 +102,23 @@ suite('argoCd', 'interruptions and other operators', () => {
     const random = seeded(Number(process.env.SEED ?? 20_240_229));
     let kills = 0;
 
-    /** Kills a run a random time after a random line of its progress. Returns false if it ended first. */
+    const struck = {};
+
+    /**
+     * Kills a run a random time after a random line of its progress. The freeze has few lines, so every other kill
+     * counts from the start of one of its steps. Returns false if the run ended first.
+     */
     async function kill(attempt) {
       const lines = 1 + Math.floor(random() * 16 * (attempt + 1));
+      const step = ['freeze', 'flip', 'review', 'thaw'][Math.floor(kills / 2) % 4];
+      const mark = kills % 2 ? `\\[(${step}|sync)\\] started` : `^(?:.*\\n){${lines}}`;
       const delay = random() * 200;
       const run = await lab.start(['run', '--yes', '-v']);
-      if (await run.printed(new RegExp(`^(?:.*\\n){${lines}}`))) await sleep(delay);
+      if (await run.printed(new RegExp(mark))) await sleep(delay);
       run.kill('SIGKILL');
       const result = await run.result;
       if (!result.signal) expectExit(result, 0);
+      else struck[run.step()] = (struck[run.step()] ?? 0) + 1;
       return result.signal !== null;
     }
 
@@ -130,5 +138,7 @@ suite('argoCd', 'interruptions and other operators', () => {
       await exits(0, lab, ['run', '--yes']);
       await expectMigrated();
     }
+    console.info(`${kills} kills, none lost, by step: ${JSON.stringify(struck)}`);
+    expect(['freeze', 'flip', 'review', 'thaw'].filter((step) => step in struck).length).toBeGreaterThan(1);
   });
 });

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { LABEL_KEY } from '../lab/installation.ts';
+import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { randomChart } from '../scenarios/charts.ts';
@@ -78,7 +79,7 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
 
     expect(await beforeArgocd.done).toBeGreaterThan(0);
     expect(appStates(result)).toEqual(ENDS);
-    expect(result.stderr).toContain('ids agree in 3 apps');
+    expect(result.stderr).toContain('the ids agree in the 1 app read');
     await expectUnharmed(before);
   });
 
@@ -107,7 +108,8 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
     const run = await lab.start(['run', '--yes']);
     await run.pauseAt(/\[flip\] done/, () => lab.argoCd().stopComponent(REPO_SERVER));
     try {
-      await lab.app('plain-2').waitFor('unrendered', ({ status }) => status.sync.status === 'Unknown');
+      const isUnrendered = ({ status }) => status.sync.status === 'Unknown';
+      await until('an app to be unrendered', async () => (await lab.api.list('Application')).some(isUnrendered));
       await sleep(20_000);
     } finally {
       lab.argoCd().startComponent(REPO_SERVER);

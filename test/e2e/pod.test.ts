@@ -5,6 +5,7 @@ import { loadAll } from 'js-yaml';
 import { split } from 'shlex';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { livePorts } from '../../src/cluster/live.ts';
+import { coreReadsNothing } from '../lab/available.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { asApplied, createAsArgo } from '../bench/seed.ts';
@@ -79,7 +80,7 @@ suite('argoCd', 'reaching a cluster', () => {
       await lab.api.remove('ConfigMap/shop/left');
     });
 
-    it('migrates with --core', async () => {
+    it.skipIf(coreReadsNothing)('migrates with --core (not on 2.12)', async () => {
       const before = await lab.state();
       const env = { ...pod.env, ARGOCD_SERVER: undefined, ARGOCD_OPTS: undefined, ARGOCD_AUTH_TOKEN: undefined };
       const result = await exits(0, lab, ['run', '--yes', '--core'], { ...pod, env });

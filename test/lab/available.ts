@@ -28,6 +28,8 @@ const argoCd = [
 export const hasArgoCd = argoCd.length === 0;
 export const argoVersion = hasArgoCd ? versionOf(process.env.ARGOCD_BIN) : undefined;
 export const isArgoCd2 = argoVersion?.startsWith('2.') ?? false;
+/** In core mode, the CLI of Argo CD 2.12 cannot read the compressed cache that its own controller writes. */
+export const coreReadsNothing = argoVersion?.startsWith('2.12.');
 /** Argo CD has installation ids from 2.12.7. */
 export const lacksIds = (version) => /^2\.12\.[0-6]$/.test(version ?? '');
 

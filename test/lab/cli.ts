@@ -1,13 +1,16 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, symlinkSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { delimiter, join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import writeFileAtomic from 'write-file-atomic';
 import { listen, LOOPBACK, signalGroup } from './processes.ts';
 
 /** RETRACK_BIN names another build, such as the last release, to see a new test fail on it. */
 const EXECUTABLE = process.env.RETRACK_BIN ?? join(import.meta.dirname, '../../bin/argocd-retrack.js');
+const HOLD_AT = join(import.meta.dirname, 'hold-at.js');
 
 /** Serves the shim's calls to `hook`, and returns the variables that put the shim on PATH. */
 async function interceptArgocd(lab, hook, errors) {
@@ -47,9 +50,10 @@ function parse(stdout) {
 export async function startCli(lab, args, { env = {}, beforeArgocd = undefined, wrapper = [] } = {}) {
   const errors = [];
   const shim = beforeArgocd && (await interceptArgocd(lab, (call) => beforeArgocd(call, run), errors));
-  const [program, ...words] = [...wrapper, process.execPath, EXECUTABLE, ...args, '-o', 'json'];
+  const holdFile = join(lab.dir, `hold-${randomUUID()}`);
+  const [program, ...words] = [...wrapper, process.execPath, '--import', HOLD_AT, EXECUTABLE, ...args, '-o', 'json'];
   const child = spawn(program, words, {
-    env: { ...lab.env, ...shim?.env, ...env },
+    env: { ...lab.env, ...shim?.env, LAB_HOLD_FILE: holdFile, ...env },
     cwd: lab.dir,
     detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
@@ -91,10 +95,11 @@ export async function startCli(lab, args, { env = {}, beforeArgocd = undefined, 
         child.kill('SIGCONT');
       }
     },
-    /** The same, as soon as stderr matches. */
+    /** The same, right after it has printed a line that matches. */
     async pauseAt(pattern, action) {
+      writeFileAtomic.sync(holdFile, pattern.source);
       if (!(await run.printed(pattern))) throw new Error(`The CLI never printed ${pattern}:\n${stderr}`);
-      return run.pause(action);
+      return run.pause(() => (rmSync(holdFile), action()));
     },
   };
   return run;

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
-import { ID, METHOD } from '../findings/sites.ts';
-import { configMap, estate, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { add, ID, METHOD } from '../findings/sites.ts';
+import { configMap, estate, labelled, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
 import { codesOf } from '../memory/harness.ts';
-import { wait } from '../memory/outages.ts';
+import { cacheLoss, striking, wait } from '../memory/outages.ts';
 import { judge } from '../oracle/judge.ts';
 import { watchTracking } from './promises.ts';
 
@@ -161,4 +161,46 @@ it('no longer says that the flip left an app OutOfSync once it has been synced',
   expect(site.get('Application/argocd/random').status.sync.status).toBe('Synced');
 
   expect(codesOf(await site.perform('resume'))).not.toContain('flip-out-of-sync');
+});
+
+describe('a value that Git declares for the label, in an app that the review does not read', () => {
+  const start = (more = undefined) =>
+    estate((argo) => {
+      plainApp(argo, 'first');
+      const manifests = [manifest('v1', 'Service', 'web/web', {}, labelled('other')), configMap('web/settings')];
+      addApp(argo, 'web', { manifests, spec: SELF_HEAL });
+      more?.(argo);
+    });
+  const label = (site) => site.get('Service/web/web').metadata.labels[LABEL_KEY];
+
+  it('is written, and reported', async () => {
+    const site = start();
+    expect(codesOf(await site.perform('run'))).toContain('label-changes-value');
+    expect(label(site)).toBe('other');
+  });
+
+  it('is kept from the object, and the app held, until the selector that it breaks is accepted', async () => {
+    const selector = { matchExpressions: [{ key: LABEL_KEY, operator: 'NotIn', values: ['other'] }] };
+    const site = start(add(manifest('monitoring.coreos.com/v1', 'ServiceMonitor', 'web/web', { spec: { selector } })));
+    const result = await site.perform('run');
+    site.argo.refreshAll();
+
+    expect([result.exitCode, label(site)]).toEqual([2, 'web']);
+    expect(marks(site)).toEqual([expect.stringMatching(/hold.*web/)]);
+    const { code } = result.findings.find(({ severity }) => severity === 'blocker');
+    expect((await site.perform('resume')).exitCode).toBe(2);
+    expect(label(site)).toBe('web');
+
+    const accepted = await site.perform('resume', { accepted: [code] });
+    expect([accepted.exitCode, label(site), marks(site)]).toEqual([0, 'other', []]);
+  });
+});
+
+it("waits for Argo CD's cache before the freeze, and not while nobody can deploy", async () => {
+  const site = estate((argo) => plainApp(argo, 'shop', { spec: SELF_HEAL }));
+  const outage = cacheLoss(site, { lasting: true });
+  const result = await site.perform('run', { intercept: striking(outage, () => true), timeoutMs: 300_000 });
+
+  expect([outage.felt(), result.exitCode]).toEqual([true, 3]);
+  expect(result.freeze.autoSyncSeconds).toBeLessThan(10);
 });
