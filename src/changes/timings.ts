@@ -8,6 +8,12 @@ import { quietApps } from './sample.ts';
 
 /** Enough apps to keep all of the controller's workers busy for a moment. */
 const BATCH = 48;
+/**
+ * The stamp has the controller compare every app again, which would slow all that the freeze waits for. It is at rest
+ * once it answers this promptly. One that is always busy is waited for no longer than the stamp can explain.
+ */
+const PROMPT_MS = 700;
+const BACKLOG_MS_PER_APP = 60;
 
 /** How long the parts of a freeze take on an installation, in milliseconds. */
 export interface Timings {
@@ -24,7 +30,7 @@ export interface Timings {
  * controller does not answer, so that nobody waits for those under the freeze.
  */
 export async function timeController(migration: Migration): Promise<{ timings: Timings; answering: App[] }> {
-  const { installation, record } = migration;
+  const { installation, record, inventory } = migration;
   const { session, controlPlane } = installation;
   const { clock } = session.ports;
   const timed = async (work: () => Promise<unknown>): Promise<number> => {
@@ -33,7 +39,7 @@ export async function timeController(migration: Migration): Promise<{ timings: T
     return clock.now() - began;
   };
   session.progress.begin('timing the controller');
-  // These answers come only once the controller has worked off what the stamp gave it to do, so they are not timed.
+  // These answers wait behind what the stamp has given the controller to do, so they are not timed.
   const probes = [
     ...new Map(
       quietApps(migration)
@@ -44,6 +50,16 @@ export async function timeController(migration: Migration): Promise<{ timings: T
   const silent = await refreshApps(controlPlane, probes, { leavesStragglers: true });
   if (silent.length > 0 && silent.length === probes.length) throw controllerSilent(silent);
   record.silentClusters = new Set(silent.map(({ cluster }) => cluster));
+
+  const sample = probes.filter((app) => !silent.includes(app)).slice(0, 1);
+  let promptInARow = 0;
+  const isAtRest = async (): Promise<true | undefined> => {
+    const took = await timed(() => refreshApps(controlPlane, sample));
+    promptInARow = took < PROMPT_MS ? promptInARow + 1 : 0;
+    return promptInARow >= 2 || undefined;
+  };
+  const backlogMs = Math.min(inventory.apps.length * BACKLOG_MS_PER_APP, session.timeoutMs);
+  if (backlogMs > PROMPT_MS * 4) await session.poll(isAtRest, backlogMs);
 
   const catchUpMs = await timed(async () => catchUp(migration, await listApps(controlPlane)));
   const answering = quietApps(migration).filter(({ cluster }) => !record.silentClusters.has(cluster));

@@ -7,6 +7,7 @@ import { finding } from '../findings/catalogue.ts';
 import { listProjects } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { RunRecord } from '../state/record.ts';
+import type { App } from '../tracking/app.ts';
 import { appsToReview } from './review.ts';
 
 /** What a command that may not write has to assume, for a quick controller and for a slow one. */
@@ -44,7 +45,8 @@ export async function estimateFreeze(migration: Migration, timings?: Timings): P
   const patches = (count: number, trip: number): number =>
     Math.max(Math.ceil(count / session.concurrency) * trip, count * PATCH_MS);
   const windows = 3 * patches(projects.length, near);
-  const rendering = automated.reduce((sum, app) => sum + RENDER_MS[app.helmRelease ? 'chart' : 'plain'], 0);
+  const rendering = (apps: App[]): number =>
+    apps.reduce((sum, app) => sum + RENDER_MS[app.helmRelease ? 'chart' : 'plain'], 0);
   const unstamping = record.isRollback ? patches(inventory.items.filter(needsUnstamp).length, far) : 0;
 
   const lengths = ({
@@ -54,11 +56,13 @@ export async function estimateFreeze(migration: Migration, timings?: Timings): P
     manifests,
     slowRendering = 1,
   }: Timings & { slowRendering?: number }) => {
-    const reading = (sample.length + needed.length) * (perApp + manifests / 2) + manifests / 2;
+    const read = [...sample, ...needed];
+    const reading = read.length * (perApp + manifests / 2) + manifests / 2 + slowRendering * rendering(read);
     const marking = lateMarks > 0 ? patches(lateMarks, far) + catchUp : 0;
     // The controller lists each cluster anew after the flip, which takes about as long as our own catching up.
     const all = ROUND_TRIPS.allSyncs * near + 3 * windows + 2 * catchUp + marking + 2 * refresh + reading;
-    const comparing = automated.length > 0 ? refresh + automated.length * perApp + slowRendering * rendering : 0;
+    const comparing =
+      automated.length > 0 ? refresh + automated.length * perApp + slowRendering * rendering(automated) : 0;
     return { all, auto: all + ROUND_TRIPS.autoSync * near + unstamping + comparing + windows };
   };
   const assumed = ({ perObject, ...rest }: (typeof ASSUMED)['low']) => ({

@@ -9,7 +9,7 @@ import { plainApps } from '../scenarios/estates.ts';
 import { configMap, SELF_HEAL } from '../scenarios/manifests.ts';
 import { exits, findings, ourWindows } from './results.ts';
 
-const HOLD = 'argocd-retrack:hold:settings:argocd/argocd';
+const HOLD = expect.stringMatching(/^argocd-retrack:hold:settings:argocd\/argocd:\d+$/);
 const git = (method) => [configMap('argocd-cm', settingsData({ method }), { labels: PART_OF })];
 
 // One installation goes through these in order.
