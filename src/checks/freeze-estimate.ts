@@ -19,6 +19,8 @@ const ASSUMED = {
 const RENDER_MS = { plain: 10, chart: 100 };
 /** The calls that follow each other in a freeze, besides those for each project and object. */
 const ROUND_TRIPS = { allSyncs: 25, autoSync: 8 };
+/** After the flip the controller looks at every app unasked, which costs about this share of a refresh. */
+const REQUEUED = 0.1;
 /** What the API server spends on a patch, however many are sent at once. */
 const PATCH_MS = 2;
 
@@ -60,7 +62,8 @@ export async function estimateFreeze(migration: Migration, timings?: Timings): P
     const reading = read.length * (perApp + manifests / 2) + manifests / 2 + slowRendering * rendering(read);
     const marking = lateMarks > 0 ? patches(lateMarks, far) + catchUp : 0;
     // The controller lists each cluster anew after the flip, which takes about as long as our own catching up.
-    const all = ROUND_TRIPS.allSyncs * near + 3 * windows + 2 * catchUp + marking + 2 * refresh + reading;
+    const relisting = catchUp + inventory.apps.length * perApp * REQUEUED;
+    const all = ROUND_TRIPS.allSyncs * near + 3 * windows + catchUp + relisting + marking + 2 * refresh + reading;
     const comparing =
       automated.length > 0 ? refresh + automated.length * perApp + slowRendering * rendering(automated) : 0;
     return { all, auto: all + ROUND_TRIPS.autoSync * near + unstamping + comparing + windows };
