@@ -33,8 +33,9 @@ export const freeze: Step<Migration, 'stop'> = {
     const flipped = isBetweenFlipAndThaw(checkpoint);
     const timed = flipped ? undefined : await timeController(migration);
     if (timed) {
-      if (reportPlanDifferences(migration) > 0)
+      if (reportPlanDifferences(migration) > 0) {
         return { summary: 'not begun: the installation differs from the plan', outcome: 'stop' };
+      }
       await estimateFreeze(migration, timed.timings);
       if (record.blockers(checkpoint.findings.estimate ?? []).length > 0) {
         return { summary: 'not begun: it would last longer than --max-freeze', outcome: 'stop' };
@@ -56,8 +57,9 @@ export const freeze: Step<Migration, 'stop'> = {
       return catchUpFrozen(migration);
     });
     const frozen = `${pluralise(projects, 'project')} frozen`;
-    if (marked === undefined)
+    if (marked === undefined) {
       return { summary: `${frozen}, and --max-freeze reached`, ...(!flipped && { outcome: 'stop' }) };
+    }
     const [blocker] = flipped ? [] : markingBlockers(record);
     if (blocker) return { summary: `${frozen}; ${blocker.code}`, outcome: 'stop' };
     const left = unmarked(migration).length;

@@ -27,8 +27,9 @@ export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze'> = {
     const { installation, record, inventory } = migration;
     const { session } = installation;
     const { checkpoint } = record;
-    for (const topic of ['trial', 'stamp', 'review', 'ids', 'estimate', 'limit', 'unreviewed', 'ambiguous'] as const)
+    for (const topic of ['trial', 'stamp', 'review', 'ids', 'estimate', 'limit', 'unreviewed', 'ambiguous'] as const) {
       record.report(topic, []);
+    }
     checkpoint.exemptions = { marks: [], relabel: [] };
     reportLeftovers(record, inventory.apps);
     const repairs = !needsFlip(installation.settings, checkpoint.goal) && checkpoint.stage === 'before-flip';

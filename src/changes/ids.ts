@@ -62,8 +62,9 @@ export async function checkIds(
     item.id = id;
     return written;
   };
-  if (corrections.size > 0)
+  if (corrections.size > 0) {
     await observerOf(migration).writeAll([...corrections.keys()], { mark: 'id', removal: false, write });
+  }
   const earlier = record.checkpoint.findings.ids ?? [];
   record.report('ids', [
     ...earlier.filter(({ code, app: other }) => other !== app.name || code === 'id-corrected'),

@@ -52,8 +52,9 @@ export class Thawing {
     this.#flipped = stage === 'flipped';
     this.unreviewed = new Set(due.map(({ name }) => name));
     this.frozen = new Set(afterFreeze ? projects.map(({ metadata }) => metadata.name) : []);
-    for (const project of afterFreeze ? [] : projects)
+    for (const project of afterFreeze ? [] : projects) {
       this.#written.set(project.metadata.name, gist(holdsIn([project])));
+    }
     for (const app of inventory.apps) {
       const reason = this.#earlier.get(app.name)?.reason;
       if (afterFreeze || this.unreviewed.has(app.name)) this.#decide({ app });
@@ -73,8 +74,9 @@ export class Thawing {
       }
       this.witness = app;
       this.#decide(answer);
-      if (this.#flipped || this.#inherited.has(app.name))
+      if (this.#flipped || this.#inherited.has(app.name)) {
         record.replace('flip-effects', app.name, flipEffect(this.migration, app));
+      }
     }
     record.checkpoint.unreviewed = [...this.unreviewed];
   }
@@ -88,8 +90,9 @@ export class Thawing {
     for (let size = -1; size !== kept.size;) {
       size = kept.size;
       for (const app of managers) {
-        if (this.frozen.has(app.project) && managedProjects(controlPlane, app).some((name) => kept.has(name)))
+        if (this.frozen.has(app.project) && managedProjects(controlPlane, app).some((name) => kept.has(name))) {
           kept.add(app.project);
+        }
       }
     }
     const holds = this.#holds(kept);
@@ -154,8 +157,9 @@ export class Thawing {
       holds.has(owner.app) ||
       kept.has(owner.app.project) ||
       needsFlip(installation.settings, record.checkpoint.goal)
-    )
+    ) {
       return;
+    }
     if (!this.#agrees.has(owner.app)) this.#agrees.set(owner.app, await ownerAgrees(this.migration, owner));
     if (!this.#agrees.get(owner.app)) holds.set(owner.app, 'settings');
   }

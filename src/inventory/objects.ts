@@ -60,8 +60,9 @@ export async function editMarks(
     const object = known ?? (await kube.get(targetOf(item), { metadataOnly: true }));
     const edit = object && decide(object);
     const patch = edit && markPatch(object, edit);
-    if (patch)
+    if (patch) {
       item.reading = slimReading(await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object }));
+    }
     return patch !== undefined;
   };
   const viaArgoCd = async (): Promise<boolean> => {

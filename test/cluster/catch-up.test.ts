@@ -17,7 +17,7 @@ const seen = ({ items, gaps }) => ({
 const states = ({ items }) => Object.fromEntries(items.map(({ ref, state }) => [nameOf(ref), state]));
 
 /** Scans, lets `meanwhile` happen, and catches up. The outcome must be that of a whole new scan. */
-async function caughtUp(site, meanwhile, fails = (_call) => false) {
+async function caughtUp(site, meanwhile, fails = () => false) {
   let calls = [];
   const intercept = (call, proceed) => {
     calls.push(call);

@@ -13,7 +13,9 @@ suite('externalSecrets', 'a password that the real External Secrets generates', 
   const lab = useLab();
   const length = { length: 24, noUpper: false, allowRepeat: true };
   const generator = object('generators.external-secrets.io/v1alpha1', 'Password', 'db', { spec: length });
-  const dataFrom = [{ sourceRef: { generatorRef: { apiVersion: generator.apiVersion, kind: 'Password', name: 'db' } } }];
+  const dataFrom = [
+    { sourceRef: { generatorRef: { apiVersion: generator.apiVersion, kind: 'Password', name: 'db' } } },
+  ];
   const password = async (name = 'db') => (await lab.get(`Secret/db/${name}`))?.data.password;
   const manifests = (spec = {}) => [
     generator,

@@ -139,8 +139,9 @@ export class Controller {
         }
         this.#listings.set(name, listing);
       }
-      if (application !== stored && !isDeepStrictEqual(application, stored))
+      if (application !== stored && !isDeepStrictEqual(application, stored)) {
         this.world.put(this.world.hub, application);
+      }
     }
     this.#dirty.delete(name);
   }
@@ -150,8 +151,9 @@ export class Controller {
     const { app, repository } = describeApp(this.world, application);
     const { spec, status = {} } = application;
     // With one array for both, the next look at an unchanged app takes no time.
-    if (status.resources && isDeepStrictEqual(listing.resources, status.resources))
+    if (status.resources && isDeepStrictEqual(listing.resources, status.resources)) {
       listing.resources = status.resources;
+    }
     const { resources } = listing;
     const drifts = listing.outOfSync.some(
       (resource) =>
