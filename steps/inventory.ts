@@ -1,3 +1,4 @@
+import { dropSettledFlipEffects } from '../src/changes/holds.ts';
 import { reopen } from '../src/changes/reopen.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
 import { objectFindings } from '../src/checks/objects.ts';
@@ -30,6 +31,7 @@ export const takeStock: Step<
     const { checkpoint } = record;
     requireRightClusters(inventory);
     await reopen(migration);
+    dropSettledFlipEffects(migration);
     const gaps = gapFindings(migration);
     record.report('gaps', gaps);
     // Later scans read metadata alone, so they do not make up for selectors that this one missed.

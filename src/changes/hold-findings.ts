@@ -9,7 +9,7 @@ const RELEASE = 'shows what auto-sync will do, and asks before it lifts the hold
 /** For each reason, what has to happen before the hold can go, and the command that then lifts it. */
 const WAYS_OUT: Record<Hold['reason'], { fix: string; command: 'release' | 'resume' | 'run' }> = {
   flip: {
-    fix: `See what differs with \`argocd app diff\`. If the chart renders it at random, pin the value in Git. Then \`release\` ${RELEASE}.`,
+    fix: `See what differs with \`argocd app diff\`. If the chart renders it at random, as it may a password, a sync would replace it: list it under ignoreDifferences with RespectIgnoreDifferences=true, or pin the value. Only then \`release\` ${RELEASE}.`,
     command: 'release',
   },
   name: {

@@ -160,6 +160,7 @@ it('no longer says that the flip left an app OutOfSync once it has been synced',
   syncApp(site.argo, 'random');
   expect(site.get('Application/argocd/random').status.sync.status).toBe('Synced');
 
+  expect(codesOf(await site.perform('resume', { answer: () => 'no' }))).not.toContain('flip-out-of-sync');
   expect(codesOf(await site.perform('resume'))).not.toContain('flip-out-of-sync');
 });
 
