@@ -49,7 +49,7 @@ suite('argoCd', 'argocd-cm and those who own it', () => {
   describe('an Application that deploys Argo CD from a chart', () => {
     const server = 'Deployment/argocd/argocd-server';
     const values = (method) => ({ 'app/values.yaml': { 'argo-cd': { configs: { cm: settingsData({ method }) } } } });
-    const advice = `argo-cd: {configs: {cm: {${METHOD}: "annotation"}}} to app/values.yaml in file://`;
+    const advice = `argo-cd: {configs: {cm: {${METHOD}: "annotation"}}}\` to app/values.yaml in file://`;
     const hash = async () => (await lab.get(server)).spec.template.metadata.annotations['checksum/cm'];
     let owner, before, rehearsed;
 
