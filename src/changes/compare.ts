@@ -10,7 +10,7 @@ import { awaitRepoServer } from '../installation/comparison.ts';
 import { refreshSettings } from '../installation/installation.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../inventory/items.ts';
-import { isCrd, keyOf } from '../kube/object.ts';
+import { keyOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { outOfSyncKeys } from '../tracking/holds.ts';
 import { type RenderFailure, renderFailureOf } from '../tracking/render-failure.ts';
@@ -18,9 +18,6 @@ import { needsFlip } from '../tracking/settings.ts';
 import { RENDER_TRIES } from './compared.ts';
 import { learnApp } from './declared-labels.ts';
 import { needsRelabel, needsUnstamp, relabelAll, unstampAll } from './marks.ts';
-
-/** A busy controller can answer a refresh before it has seen our edit, and it is slowest with the edit of a CRD. */
-const SEEN_WITHIN_MS = { object: 500, crd: 7000 };
 
 /** An app as the controller has compared it since the flip. */
 export interface Answer {
@@ -47,7 +44,12 @@ export async function* compareApps(migration: Migration, apps: App[], how: Compa
   const { clock } = session.ports;
   const items = itemsByApp(inventory.items);
   const failures = new Map<string, number>();
-  const edits = new Map<string, { keys: Set<string>; seenBy: number }>();
+  const relabelled = new Set<string>();
+  const askedAt = new Map<string, number>();
+  const ask = (some: App[]): Promise<void> => {
+    for (const { name } of some) askedAt.set(name, clock.now());
+    return requestRefresh(controlPlane, some);
+  };
   const waiting = byName(apps);
   if (record.isRollback && how.vet) {
     await unstampAll(
@@ -56,7 +58,7 @@ export async function* compareApps(migration: Migration, apps: App[], how: Compa
     );
   }
   session.progress.begin('apps compared', apps.length);
-  await requestRefresh(controlPlane, apps);
+  await ask(apps);
 
   for await (const answered of answeredRefreshes(controlPlane, waiting, how)) {
     const answers = await readAnswers(migration, answered);
@@ -64,13 +66,10 @@ export async function* compareApps(migration: Migration, apps: App[], how: Compa
     if (stranded.length > 0) await awaitRepoServer(installation, stranded, inventory.apps);
 
     const fresh = answers
-      .filter(({ app, gone }) => !gone && app.compared && !edits.has(app.name))
+      .filter(({ app, gone }) => !gone && app.compared && !relabelled.has(app.name))
       .map(({ app }) => app);
     const { doubted, edited } = await relabelOutOfSync(migration, how.vet ? fresh : [], items, how.vet);
-    for (const [name, own] of edited) {
-      const seenBy = clock.now() + SEEN_WITHIN_MS[own.some(({ ref }) => isCrd(ref)) ? 'crd' : 'object'];
-      edits.set(name, { keys: new Set(own.map(({ ref }) => keyOf(ref))), seenBy });
-    }
+    for (const name of edited.keys()) relabelled.add(name);
 
     const needsAnotherLook = ({ app, gone, inDoubt, renderFailure }: Answer): boolean => {
       if (gone || edited.has(app.name)) return !gone;
@@ -78,14 +77,11 @@ export async function* compareApps(migration: Migration, apps: App[], how: Compa
         failures.set(app.name, (failures.get(app.name) ?? 0) + 1);
         return (failures.get(app.name) ?? 0) < RENDER_TRIES;
       }
-      const edit = edits.get(app.name);
-      return edit !== undefined && clock.now() < edit.seenBy && outOfSyncKeys(app).some((key) => edit.keys.has(key));
+      const asked = askedAt.get(app.name) ?? 0;
+      return outOfSyncKeys(app).some((key) => asked < (installation.unseenUntil.get(key) ?? 0));
     };
     const again = new Set(answers.filter(needsAnotherLook));
-    await requestRefresh(
-      controlPlane,
-      [...again].map(({ app }) => app),
-    );
+    await ask([...again].map(({ app }) => app));
     for (const { app } of again) waiting.set(app.name, app);
     session.progress.advance(answers.length - again.size);
     yield answers.flatMap((answer) =>

@@ -23,6 +23,8 @@ export interface Installation extends ServerVersion {
   clockSkewMs: number;
   /** For clusters that only Argo CD reaches: the latest few apps' live objects, and the apps written to since. */
   viaArgoCd: { listings: QuickLRU<string, Promise<KubeObject[]>>; behind: Set<string> };
+  /** By `keyOf`: until when the controller may still compare an object as it was before we edited its marks. */
+  unseenUntil: Map<string, number>;
   /** The wait for the repo server that is under way, which all apps share. */
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
@@ -58,6 +60,7 @@ export async function readInstallation(
     operator,
     clockSkewMs,
     viaArgoCd: { listings: new QuickLRU({ maxSize: 64 }), behind: new Set() },
+    unseenUntil: new Map(),
   };
 }
 

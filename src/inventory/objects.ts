@@ -3,12 +3,15 @@ import { hasFault } from '../common/errors.ts';
 import { clusterNamed } from '../installation/clusters.ts';
 import { type ControlPlane, SETTINGS_NAME } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
-import { keyOf, type KubeObject, refOf } from '../kube/object.ts';
+import { isCrd, keyOf, type KubeObject, refOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { slimReading } from '../tracking/marks.ts';
 import { type MarkEdit, markPatch } from '../tracking/patches.ts';
 import type { LiveObject } from './items.ts';
 import { noteWriteViaArgoCd, objectsViaArgoCd } from './via-argocd.ts';
+
+/** A busy controller can answer a refresh before it has seen our edit, and it is slowest with the edit of a CRD. */
+const SEEN_WITHIN_MS = { object: 500, crd: 7000 };
 
 /** In the API version that Git uses: a write through another version of a CRD drops the fields that it lacks. */
 export function targetOf({ kind, ref, resource, inGit, appliedVersion }: LiveObject): Target {
@@ -75,7 +78,10 @@ export async function editMarks(
     return true;
   };
   try {
-    return await session.retryOnConflict(() => (context === undefined ? viaArgoCd() : direct(context)));
+    const written = await session.retryOnConflict(() => (context === undefined ? viaArgoCd() : direct(context)));
+    const seenBy = session.ports.clock.now() + SEEN_WITHIN_MS[isCrd(item.ref) ? 'crd' : 'object'];
+    if (written) installation.unseenUntil.set(keyOf(item.ref), seenBy);
+    return written;
   } catch (error) {
     // It was deleted between the reading and the patch. Every step that writes reads its objects back.
     if (hasFault(error, 'missing')) return false;

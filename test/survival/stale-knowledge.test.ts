@@ -275,3 +275,26 @@ it('does not hold an app because the controller sees the new label of its CRD la
   expect([edits, refreshesMissed > 0]).toEqual([2, true]);
   expect([result.exitCode, codesOf(result).includes('app-held')]).toEqual([0, false]);
 });
+
+it('does not hold an app in a rollback because the controller sees the edits of its CRD late', async () => {
+  const spec = { group: 'example.com', names: { kind: 'Toy', plural: 'toys' }, scope: 'Namespaced', versions: [] };
+  const crd = manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'stray/toys.example.com', { spec });
+  const site = estate((argo) => addApp(argo, 'toys', { manifests: [crd], spec: SELF_HEAL }));
+  await site.perform('run');
+  let [seenAt, stale] = [0, 0];
+  const intercept = async ({ name, writes, args }, proceed) => {
+    const answer = await proceed();
+    const now = site.ports.clock.now();
+    if (writes && args[0].kind?.kind === 'CustomResourceDefinition') seenAt = now + 3000;
+    if (name !== 'get' || answer?.kind !== 'Application' || !answer.status || now >= seenAt) return answer;
+    stale++;
+    const resources = answer.status.resources.map((resource) => ({ ...resource, status: 'OutOfSync' }));
+    const sync = { ...answer.status.sync, status: 'OutOfSync' };
+    return { ...answer, status: { ...answer.status, resources, sync } };
+  };
+
+  const result = await site.perform('rollback', { intercept });
+
+  expect(stale).toBeGreaterThan(0);
+  expect([result.exitCode, site.windows()]).toEqual([0, []]);
+});
