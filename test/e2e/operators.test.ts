@@ -72,7 +72,11 @@ suite('externalSecrets', 'a Secret in Git into which the real External Secrets m
   /** Makes the operator refresh now, as it would when the interval is up. */
   async function refresh() {
     const id = 'ExternalSecret/mail/token';
-    await lab.api.patch(id, { status: { refreshTime: null } }, '/status');
+    const { finalizers = [] } = (await lab.api.patch(id, { status: { refreshTime: null } }, '/status')).metadata;
+    // A change of status alone does not wake it. One of finalizers does, and leaves labels and annotations as they are.
+    for (const list of [[...finalizers, 'example.com/wake'], finalizers]) {
+      await lab.api.patch(id, { metadata: { finalizers: list } });
+    }
     await until('the refresh', async () => (await lab.get(id)).status.refreshTime);
   }
 

@@ -118,9 +118,11 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
     const result = expectExit(await run.result, 2);
 
     expect(appStates(result)).toEqual({ ...ENDS, 'argocd/manual': 'synced', 'argocd/auto': 'stamped' });
-    expect(findings(result, 'flip-out-of-sync').map(({ message }) => /Secret\S+(?=\.$)/.exec(message)[0])).toEqual(
-      ['auto', 'manual', 'random'].map((name) => `Secret/${name}/password`),
-    );
+    expect(
+      findings(result, 'flip-out-of-sync')
+        .map(({ message }) => /Secret\S+(?=\.$)/.exec(message)[0])
+        .sort(),
+    ).toEqual(['auto', 'manual', 'random'].map((name) => `Secret/${name}/password`));
     await expectUnharmed(before);
   });
 });
