@@ -100,8 +100,11 @@ suite('externalSecrets', 'a Secret in Git into which the real External Secrets m
     const [seen] = findings(await exits(2, lab, ['verify']), 'id-contested');
     expect(seen.message).toContain('externalsecrets.external-secrets.io/token');
 
+    // The operator may take the id away again at any moment.
+    const versions = await lab.api.record(SECRET);
     await exits(2, lab, accepting);
-    expect(trackingId(await lab.get(SECRET))).toBe('mail:/Secret:mail/mail');
+    const all = (await versions()).map((event) => event.object);
+    expect(all.map(trackingId)).toContain('mail:/Secret:mail/mail');
     for (const args of [RUN, ['verify']]) expect(findings(await exits(2, lab, args), 'id-contested')).toHaveLength(1);
   });
 
