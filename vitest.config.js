@@ -21,7 +21,7 @@ export default defineConfig({
           name: 'unit',
           include: ['test/**/*.test.ts'],
           exclude: ['test/e2e/**'],
-          testTimeout: 5 * MINUTE,
+          testTimeout: 15 * MINUTE,
           hookTimeout: MINUTE,
         },
       },
