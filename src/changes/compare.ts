@@ -78,7 +78,9 @@ export async function* compareApps(migration: Migration, apps: App[], how: Compa
         return (failures.get(app.name) ?? 0) < RENDER_TRIES;
       }
       const asked = askedAt.get(app.name) ?? 0;
-      return outOfSyncKeys(app).some((key) => asked < (installation.unseenUntil.get(key) ?? 0));
+      const stalled = installation.stalledUntil.get(app.cluster) ?? 0;
+      const deadlines = outOfSyncKeys(app).flatMap((key) => installation.unseenUntil.get(key) ?? []);
+      return deadlines.some((deadline) => asked < Math.max(deadline, stalled));
     };
     const again = new Set(answers.filter(needsAnotherLook));
     await ask([...again].map(({ app }) => app));

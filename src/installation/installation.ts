@@ -25,6 +25,8 @@ export interface Installation extends ServerVersion {
   viaArgoCd: { listings: QuickLRU<string, Promise<KubeObject[]>>; behind: Set<string> };
   /** By `keyOf`: until when the controller may still compare an object as it was before we edited its marks. */
   unseenUntil: Map<string, number>;
+  /** By cluster: until when the edit of a CRD may also keep the controller from seeing our other edits there. */
+  stalledUntil: Map<string, number>;
   /** The wait for the repo server that is under way, which all apps share. */
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
@@ -61,6 +63,7 @@ export async function readInstallation(
     clockSkewMs,
     viaArgoCd: { listings: new QuickLRU({ maxSize: 64 }), behind: new Set() },
     unseenUntil: new Map(),
+    stalledUntil: new Map(),
   };
 }
 

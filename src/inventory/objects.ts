@@ -81,6 +81,7 @@ export async function editMarks(
     const written = await session.retryOnConflict(() => (context === undefined ? viaArgoCd() : direct(context)));
     const seenBy = session.ports.clock.now() + SEEN_WITHIN_MS[isCrd(item.ref) ? 'crd' : 'object'];
     if (written) installation.unseenUntil.set(keyOf(item.ref), seenBy);
+    if (written && isCrd(item.ref)) installation.stalledUntil.set(item.ref.cluster, seenBy);
     return written;
   } catch (error) {
     // It was deleted between the reading and the patch. Every step that writes reads its objects back.

@@ -279,7 +279,10 @@ it('does not hold an app because the controller sees the new label of its CRD la
 it('does not hold an app in a rollback because the controller sees the edits of its CRD late', async () => {
   const spec = { group: 'example.com', names: { kind: 'Toy', plural: 'toys' }, scope: 'Namespaced', versions: [] };
   const crd = manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'stray/toys.example.com', { spec });
-  const site = estate((argo) => addApp(argo, 'toys', { manifests: [crd], spec: SELF_HEAL }));
+  const site = estate((argo) => {
+    addApp(argo, 'toys', { manifests: [crd], spec: SELF_HEAL });
+    addApp(argo, 'other', { manifests: [manifest('v1', 'ConfigMap', 'other/settings')], spec: SELF_HEAL });
+  });
   await site.perform('run');
   let [seenAt, stale] = [0, 0];
   const intercept = async ({ name, writes, args }, proceed) => {
