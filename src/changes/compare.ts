@@ -68,7 +68,13 @@ export async function* compareApps(migration: Migration, apps: App[], how: Compa
     const fresh = answers
       .filter(({ app, gone }) => !gone && app.compared && !relabelled.has(app.name))
       .map(({ app }) => app);
-    const { doubted, edited } = await relabelOutOfSync(migration, how.vet ? fresh : [], items, how.vet);
+    const differing = how.vet && !record.isRollback ? outOfSyncObjects(fresh, items) : new Map<App, LiveObject[]>();
+    // Reading the manifests stamps any CRD that Argo CD marks.
+    const unstamped = new Set([...differing.values()].flat().filter(({ id }) => id === undefined));
+    await session.forEach([...differing.keys()], (app) => learnApp(migration, app, items.get(app.name) ?? []));
+    const doubted = new Set(await how.vet?.(fresh));
+    for (const app of doubted) differing.delete(app);
+    const edited = itemsByApp(await relabelDiffering(migration, [...differing.values()].flat(), unstamped));
     for (const name of edited.keys()) relabelled.add(name);
 
     const needsAnotherLook = ({ app, gone, inDoubt, renderFailure }: Answer): boolean => {
@@ -78,9 +84,7 @@ export async function* compareApps(migration: Migration, apps: App[], how: Compa
         return (failures.get(app.name) ?? 0) < RENDER_TRIES;
       }
       const asked = askedAt.get(app.name) ?? 0;
-      const stalled = installation.stalledUntil.get(app.cluster) ?? 0;
-      const deadlines = outOfSyncKeys(app).flatMap((key) => installation.unseenUntil.get(key) ?? []);
-      return deadlines.some((deadline) => asked < Math.max(deadline, stalled));
+      return outOfSyncKeys(app).some((key) => installation.unseenEdits.mayBeMissed(app.cluster, key, asked));
     };
     const again = new Set(answers.filter(needsAnotherLook));
     await ask([...again].map(({ app }) => app));
@@ -106,31 +110,30 @@ async function readAnswers({ installation, record }: Migration, apps: App[]): Pr
   return [...answers.values()];
 }
 
-/** Resolves with the objects that it has edited, by app, and with the apps that must keep their labels. */
-async function relabelOutOfSync(
-  migration: Migration,
-  apps: App[],
-  items: Map<string, LiveObject[]>,
-  vet: Comparing['vet'],
-): Promise<{ edited: Map<string, LiveObject[]>; doubted: Set<App> }> {
-  const { installation, record } = migration;
-  const differing = (record.isRollback ? [] : apps).flatMap((app) => {
+/** The objects in Git that are OutOfSync, for each of these apps that has any. */
+function outOfSyncObjects(apps: App[], items: Map<string, LiveObject[]>): Map<App, LiveObject[]> {
+  const differing = new Map<App, LiveObject[]>();
+  for (const app of apps) {
     const keys = new Set(outOfSyncKeys(app));
     const own =
       keys.size === 0 ? [] : (items.get(app.name) ?? []).filter(({ ref, inGit }) => inGit && keys.has(keyOf(ref)));
-    return own.length > 0 ? { app, own } : [];
-  });
-  const stampedBefore = new Set(differing.flatMap(({ own }) => own.filter(({ id }) => id !== undefined)));
-  await installation.session.forEach(differing, ({ app }) => learnApp(migration, app, items.get(app.name) ?? []));
-  const doubted = new Set(await vet?.(apps));
-  // Back under label tracking, the label is all that keeps an object in its app.
-  if (differing.length === 0 || needsFlip(await refreshSettings(installation), record.checkpoint.goal)) {
-    return { edited: new Map(), doubted };
+    if (own.length > 0) differing.set(app, own);
   }
+  return differing;
+}
+
+/** Relabels those of these objects that need it. Resolves with them, and with those that were `unstamped` a moment ago. */
+async function relabelDiffering(
+  migration: Migration,
+  differing: LiveObject[],
+  unstamped: Set<LiveObject>,
+): Promise<LiveObject[]> {
+  const { installation, record } = migration;
+  // Back under label tracking, the label is all that keeps an object in its app.
+  if (differing.length === 0 || needsFlip(await refreshSettings(installation), record.checkpoint.goal)) return [];
   const refused = new Set(record.exemptions.relabel);
-  const objects = differing.flatMap(({ app, own }) => (doubted.has(app) ? [] : own)).filter(({ tracked }) => tracked);
+  const objects = differing.filter(({ tracked }) => tracked);
   const stale = new Set(objects.filter((item) => needsRelabel(migration, item) && !refused.has(keyOf(item.ref))));
   await relabelAll(migration, [...stale]);
-  // Reading the manifests has stamped any CRD that Argo CD marks.
-  return { edited: itemsByApp(objects.filter((item) => stale.has(item) || !stampedBefore.has(item))), doubted };
+  return objects.filter((item) => stale.has(item) || unstamped.has(item));
 }

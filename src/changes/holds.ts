@@ -48,7 +48,9 @@ export function dropSettledFlipEffects({ record, inventory }: Pick<Migration, 'r
   const apps = byName(inventory.apps);
   const stands = ({ app: name = '', related = [] }: Finding): boolean => {
     const app = apps.get(name);
-    return app !== undefined && (!app.compared || related.some((ref) => outOfSyncKeys(app).includes(keyOf(ref))));
+    if (!app?.compared) return app !== undefined;
+    const outOfSync = new Set(outOfSyncKeys(app));
+    return related.some((ref) => outOfSync.has(keyOf(ref)));
   };
   record.report('flip-effects', record.checkpoint.findings['flip-effects']?.filter(stands) ?? []);
 }

@@ -2,6 +2,7 @@ import { controllerSilent, listApps, refreshApps } from '../installation/apps.ts
 import { readCachedManifests } from '../installation/manifests.ts';
 import { catchUp } from '../inventory/catch-up.ts';
 import type { Migration } from '../inventory/inventory.ts';
+import type { Session } from '../session/session.ts';
 import type { App } from '../tracking/app.ts';
 import { readRendered } from './manifest-cache.ts';
 import { quietApps } from './sample.ts';
@@ -30,50 +31,64 @@ export interface Timings {
  * controller does not answer, so that nobody waits for those under the freeze.
  */
 export async function timeController(migration: Migration): Promise<{ timings: Timings; answering: App[] }> {
-  const { installation, record, inventory } = migration;
+  const { installation, record } = migration;
   const { session, controlPlane } = installation;
-  const { clock } = session.ports;
-  const timed = async (work: () => Promise<unknown>): Promise<number> => {
-    const began = clock.now();
-    await work();
-    return clock.now() - began;
-  };
   session.progress.begin('timing the controller');
-  // These answers wait behind what the stamp has given the controller to do, so they are not timed.
-  const probes = [
-    ...new Map(
-      quietApps(migration)
-        .toReversed()
-        .map((app) => [app.cluster, app]),
-    ).values(),
-  ];
-  const silent = await refreshApps(controlPlane, probes, { leavesStragglers: true });
+  await awaitBacklog(migration, await probeClusters(migration));
+
+  const catchUpMs = await timed(session, async () => catchUp(migration, await listApps(controlPlane)));
+  const answering = quietApps(migration).filter(({ cluster }) => !record.silentClusters.has(cluster));
+  const [first] = answering;
+  const patience = { leavesStragglers: true, witness: first };
+  const refresh = await timed(session, () => refreshApps(controlPlane, answering.slice(0, 1), patience));
+  const automated = answering.filter((app) => app.automated);
+  const batch = automated.filter((_, index) => index % Math.ceil(automated.length / BATCH) === 0);
+  // A few apps take no longer than one.
+  const whole = batch.length < 8 ? 0 : await timed(session, () => refreshApps(controlPlane, batch, patience));
+  const manifests = first ? await timeManifests(migration, first) : 0;
+  return { timings: { refresh, perApp: whole / Math.max(batch.length, 1), catchUp: catchUpMs, manifests }, answering };
+}
+
+async function timed({ ports: { clock } }: Session, work: () => Promise<unknown>): Promise<number> {
+  const began = clock.now();
+  await work();
+  return clock.now() - began;
+}
+
+/** Refreshes one app on each cluster, notes the clusters that stay silent, and resolves with the apps that answered. */
+async function probeClusters(migration: Migration): Promise<App[]> {
+  const { installation, record } = migration;
+  const best = new Map(
+    quietApps(migration)
+      .toReversed()
+      .map((app) => [app.cluster, app]),
+  );
+  const probes = [...best.values()];
+  const silent = await refreshApps(installation.controlPlane, probes, { leavesStragglers: true });
   if (silent.length > 0 && silent.length === probes.length) throw controllerSilent(silent);
   record.silentClusters = new Set(silent.map(({ cluster }) => cluster));
+  return probes.filter((app) => !silent.includes(app));
+}
 
-  const sample = probes.filter((app) => !silent.includes(app)).slice(0, 1);
+async function awaitBacklog({ installation, inventory }: Migration, answering: App[]): Promise<void> {
+  const { session, controlPlane } = installation;
   let promptInARow = 0;
   const isAtRest = async (): Promise<true | undefined> => {
-    const took = await timed(() => refreshApps(controlPlane, sample));
+    const took = await timed(session, () => refreshApps(controlPlane, answering.slice(0, 1)));
     promptInARow = took < PROMPT_MS ? promptInARow + 1 : 0;
     return promptInARow >= 2 || undefined;
   };
   const backlogMs = Math.min(inventory.apps.length * BACKLOG_MS_PER_APP, session.timeoutMs);
   if (backlogMs > PROMPT_MS * 4) await session.poll(isAtRest, backlogMs);
+}
 
-  const catchUpMs = await timed(async () => catchUp(migration, await listApps(controlPlane)));
-  const answering = quietApps(migration).filter(({ cluster }) => !record.silentClusters.has(cluster));
-  const [first] = answering;
-  const patience = { leavesStragglers: true, witness: first };
-  const refresh = await timed(() => refreshApps(controlPlane, answering.slice(0, 1), patience));
-  const automated = answering.filter((app) => app.automated);
-  const batch = automated.filter((_, index) => index % Math.ceil(automated.length / BATCH) === 0);
-  // A few apps take no longer than one.
-  const whole = batch.length < 8 ? 0 : await timed(() => refreshApps(controlPlane, batch, patience));
+async function timeManifests(migration: Migration, app: App): Promise<number> {
+  const { installation } = migration;
+  const { clock } = installation.session.ports;
   const began = clock.now();
-  const reading = first && (await readCachedManifests(installation, first));
-  const manifests = clock.now() - began;
+  const reading = await readCachedManifests(installation, app);
+  const took = clock.now() - began;
   // A cache that stays away is waited for only once, and that is better done here than in the review.
-  if (first && reading?.is === 'not-yet') await readRendered(migration, first);
-  return { timings: { refresh, perApp: whole / Math.max(batch.length, 1), catchUp: catchUpMs, manifests }, answering };
+  if (reading.is === 'not-yet') await readRendered(migration, app);
+  return took;
 }

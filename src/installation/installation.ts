@@ -8,6 +8,7 @@ import { matchClusters, withLocal } from './clusters.ts';
 import { type ControlPlane, readSettingsMap } from './control-plane.ts';
 import { type Operator, readOperator } from './operator.ts';
 import { readServerVersion, type ServerVersion } from './server-version.ts';
+import { UnseenEdits } from './unseen-edits.ts';
 
 /** What Git renders for an app, by `keyOf`. */
 export type Rendered = Map<string, KubeObject>;
@@ -23,10 +24,7 @@ export interface Installation extends ServerVersion {
   clockSkewMs: number;
   /** For clusters that only Argo CD reaches: the latest few apps' live objects, and the apps written to since. */
   viaArgoCd: { listings: QuickLRU<string, Promise<KubeObject[]>>; behind: Set<string> };
-  /** By `keyOf`: until when the controller may still compare an object as it was before we edited its marks. */
-  unseenUntil: Map<string, number>;
-  /** By cluster: until when the edit of a CRD may also keep the controller from seeing our other edits there. */
-  stalledUntil: Map<string, number>;
+  unseenEdits: UnseenEdits;
   /** The wait for the repo server that is under way, which all apps share. */
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
@@ -62,8 +60,7 @@ export async function readInstallation(
     operator,
     clockSkewMs,
     viaArgoCd: { listings: new QuickLRU({ maxSize: 64 }), behind: new Set() },
-    unseenUntil: new Map(),
-    stalledUntil: new Map(),
+    unseenEdits: new UnseenEdits(),
   };
 }
 

@@ -3,15 +3,12 @@ import { hasFault } from '../common/errors.ts';
 import { clusterNamed } from '../installation/clusters.ts';
 import { type ControlPlane, SETTINGS_NAME } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
-import { isCrd, keyOf, type KubeObject, refOf } from '../kube/object.ts';
+import { keyOf, type KubeObject, refOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { slimReading } from '../tracking/marks.ts';
 import { type MarkEdit, markPatch } from '../tracking/patches.ts';
 import type { LiveObject } from './items.ts';
 import { noteWriteViaArgoCd, objectsViaArgoCd } from './via-argocd.ts';
-
-/** A busy controller can answer a refresh before it has seen our edit, and it is slowest with the edit of a CRD. */
-const SEEN_WITHIN_MS = { object: 500, crd: 7000 };
 
 /** In the API version that Git uses: a write through another version of a CRD drops the fields that it lacks. */
 export function targetOf({ kind, ref, resource, inGit, appliedVersion }: LiveObject): Target {
@@ -79,9 +76,7 @@ export async function editMarks(
   };
   try {
     const written = await session.retryOnConflict(() => (context === undefined ? viaArgoCd() : direct(context)));
-    const seenBy = session.ports.clock.now() + SEEN_WITHIN_MS[isCrd(item.ref) ? 'crd' : 'object'];
-    if (written) installation.unseenUntil.set(keyOf(item.ref), seenBy);
-    if (written && isCrd(item.ref)) installation.stalledUntil.set(item.ref.cluster, seenBy);
+    if (written) installation.unseenEdits.note(item.ref, session.ports.clock.now());
     return written;
   } catch (error) {
     // It was deleted between the reading and the patch. Every step that writes reads its objects back.
