@@ -6,7 +6,7 @@ import { timeController } from '../src/changes/timings.ts';
 import { estimateFreeze } from '../src/checks/freeze-estimate.ts';
 import { reportPlanDifferences } from '../src/checks/plan.ts';
 import { pluralise } from '../src/common/text.ts';
-import { requireController } from '../src/installation/apps.ts';
+import { requireController } from '../src/installation/refresh.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { saveCheckpoint } from '../src/session/journal.ts';
 import { isBetweenFlipAndThaw } from '../src/state/stages.ts';

@@ -3,7 +3,8 @@ import { awaitOwnerSync } from '../src/changes/owner-sync.ts';
 import { ownerAgrees, settingsOwner, stillFlipped } from '../src/changes/tracking-method.ts';
 import { commitFindings } from '../src/checks/self-managed.ts';
 import type { Finding } from '../src/common/result.ts';
-import { controllerSilent, readApplication, refreshApps, toApp } from '../src/installation/apps.ts';
+import { readApplication, toApp } from '../src/installation/apps.ts';
+import { controllerSilent, refreshApps } from '../src/installation/refresh.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import type { Step } from './step.ts';
 

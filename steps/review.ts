@@ -5,7 +5,7 @@ import { allowManualSyncs } from '../src/changes/freeze.ts';
 import { appsToReview, reviewSelectors } from '../src/checks/review.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
-import { refreshApps } from '../src/installation/apps.ts';
+import { refreshApps } from '../src/installation/refresh.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { itemsByApp } from '../src/inventory/items.ts';
 import type { App } from '../src/tracking/app.ts';

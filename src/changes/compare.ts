@@ -1,11 +1,5 @@
-import {
-  answeredRefreshes,
-  byName,
-  type Patience,
-  readApplication,
-  requestRefresh,
-  toApp,
-} from '../installation/apps.ts';
+import { byName, readApplication, toApp } from '../installation/apps.ts';
+import { answeredRefreshes, type Patience, requestRefresh } from '../installation/refresh.ts';
 import { awaitRepoServer } from '../installation/comparison.ts';
 import { refreshSettings } from '../installation/installation.ts';
 import type { Migration } from '../inventory/inventory.ts';

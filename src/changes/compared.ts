@@ -1,6 +1,7 @@
 import { RetrackError } from '../common/errors.ts';
 import type { Reading } from '../common/reading.ts';
-import { readApplication, refreshApps, toApp } from '../installation/apps.ts';
+import { readApplication, toApp } from '../installation/apps.ts';
+import { refreshApps } from '../installation/refresh.ts';
 import { awaitRepoServer } from '../installation/comparison.ts';
 import { refreshSettings, type Rendered } from '../installation/installation.ts';
 import type { Migration } from '../inventory/inventory.ts';

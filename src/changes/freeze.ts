@@ -1,7 +1,8 @@
 import type { Finding } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
-import { listApps, requestRefresh } from '../installation/apps.ts';
+import { listApps } from '../installation/apps.ts';
+import { requestRefresh } from '../installation/refresh.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import { editWindows, frozenProjects, listProjects } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';

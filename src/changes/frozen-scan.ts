@@ -1,6 +1,7 @@
 import { RetrackError } from '../common/errors.ts';
 import { listSome, pluralise } from '../common/text.ts';
-import { type AppList, listApps, requestRefresh } from '../installation/apps.ts';
+import { type AppList, listApps } from '../installation/apps.ts';
+import { requestRefresh } from '../installation/refresh.ts';
 import { catchUp } from '../inventory/catch-up.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';

@@ -1,6 +1,7 @@
 import { hasFault } from '../common/errors.ts';
 import { type Reading, unknown } from '../common/reading.ts';
-import { readApplication, refreshApps, toApp } from '../installation/apps.ts';
+import { readApplication, toApp } from '../installation/apps.ts';
+import { refreshApps } from '../installation/refresh.ts';
 import type { Installation, Rendered } from '../installation/installation.ts';
 import { GONE, readCachedManifests } from '../installation/manifests.ts';
 import type { LiveObject } from '../inventory/items.ts';

@@ -1,5 +1,6 @@
 import { hasFault, RetrackError } from '../common/errors.ts';
-import { appTarget, readApplication, requestRefresh } from '../installation/apps.ts';
+import { appTarget, readApplication } from '../installation/apps.ts';
+import { repeatRefresh } from '../installation/refresh.ts';
 import type { Installation } from '../installation/installation.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { RunRecord } from '../state/record.ts';
@@ -132,7 +133,7 @@ export async function finishOperation(
     const waiting = isOurs(application.operation);
     if (!state && clock.now() >= nudgeAt) {
       // 2.14 can miss an operation that arrives during a refresh, until the app next changes.
-      await requestRefresh(controlPlane, [app]);
+      await repeatRefresh(controlPlane, [app]);
       nudgeAt = clock.now() + NUDGE_MS;
     }
     if (state && started && !isAsRequested(state.operation, started.request)) {

@@ -1,7 +1,8 @@
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
-import { readApplication, refreshApps, requestRefresh, toApp } from '../installation/apps.ts';
+import { readApplication, toApp } from '../installation/apps.ts';
+import { refreshApps, repeatRefresh } from '../installation/refresh.ts';
 import { listComparedApps } from '../installation/comparison.ts';
 import { listProjects } from '../installation/projects.ts';
 import { hashesSettings, isRolledOut, readOwnWorkloads, workloadName } from '../installation/rollout.ts';
@@ -57,7 +58,7 @@ async function look(migration: Subject, owner: App): Promise<Sight> {
   if (app?.busy && !app.paused) return { awaited: `the sync of ${owner.name} to end` };
   if (app && (await isAboutToSync(migration, app))) {
     // The controller may have compared it before it saw the hold go, and would not look again for minutes.
-    await requestRefresh(controlPlane, [app]);
+    await repeatRefresh(controlPlane, [app]);
     return { awaited: `the auto-sync of ${owner.name} to start` };
   }
   const workloads = await readOwnWorkloads(controlPlane);

@@ -1,13 +1,13 @@
 import { known, type Reading, unknown } from '../common/reading.ts';
 import { listSome } from '../common/text.ts';
 import { isAccepted } from '../findings/accept.ts';
-import { listApps, readApplication, requestRefresh } from '../installation/apps.ts';
+import { listApps } from '../installation/apps.ts';
+import { refreshApps } from '../installation/refresh.ts';
 import { type ControlPlane, readSettingsMap } from '../installation/control-plane.ts';
 import { editWindows, frozenProjects, listProjects } from '../installation/projects.ts';
 import type { KubeObject } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { isProject } from '../tracking/holds.ts';
-import { REFRESH } from '../tracking/id.ts';
 import { dataOf } from '../tracking/settings.ts';
 import {
   hasPermanentFreeze,
@@ -26,7 +26,6 @@ import { manifestsAgree, matchesGit, settingsEntry } from './release-check.ts';
 
 /** A controller that is down must not keep a freeze in place for long. */
 const REFRESH_MS = 30_000;
-const POLL_MS = 250;
 
 /** What the operator asked to have lifted, in the cluster as it was read at one moment. */
 export interface Scene {
@@ -76,19 +75,9 @@ export function ownersIn(controlPlane: ControlPlane, scene: Scene): App[] {
 
 /** Has Argo CD compare these apps with Git as it is now. Resolves with the names of those that it did not get to. */
 export async function compareAfresh(controlPlane: ControlPlane, apps: App[]): Promise<Set<string>> {
-  const { session } = controlPlane;
-  const { clock } = session.ports;
-  const deadline = clock.now() + Math.min(session.timeoutMs, REFRESH_MS);
-  const stale = new Set(apps.map(({ name }) => name));
-  const asked = apps.filter(({ paused }) => !paused);
-  await requestRefresh(controlPlane, asked);
-  for (;;) {
-    for (const app of asked.filter(({ name }) => stale.has(name))) {
-      if (!(await readApplication(controlPlane, app))?.metadata.annotations?.[REFRESH]) stale.delete(app.name);
-    }
-    if (!asked.some(({ name }) => stale.has(name)) || clock.now() >= deadline) return stale;
-    await clock.sleep(POLL_MS, session.signal);
-  }
+  const silenceMs = Math.min(controlPlane.session.timeoutMs, REFRESH_MS);
+  const silent = await refreshApps(controlPlane, apps, { silenceMs });
+  return new Set([...silent, ...apps.filter(({ paused, deleting }) => paused || deleting)].map(({ name }) => name));
 }
 
 /** The owners of argocd-cm whose Git is not seen to agree with it. */

@@ -1,4 +1,5 @@
-import { byName, refreshApps } from '../installation/apps.ts';
+import { byName } from '../installation/apps.ts';
+import { refreshApps } from '../installation/refresh.ts';
 import { clusterNamed, isReachable } from '../installation/clusters.ts';
 import { editWindows } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';

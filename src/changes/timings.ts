@@ -1,4 +1,5 @@
-import { controllerSilent, listApps, refreshApps } from '../installation/apps.ts';
+import { listApps } from '../installation/apps.ts';
+import { controllerSilent, refreshApps } from '../installation/refresh.ts';
 import { readCachedManifests } from '../installation/manifests.ts';
 import { catchUp } from '../inventory/catch-up.ts';
 import type { Migration } from '../inventory/inventory.ts';

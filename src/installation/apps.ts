@@ -1,10 +1,9 @@
 import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION, type Target } from '../cluster/ports.ts';
-import { hasFault, RetrackError } from '../common/errors.ts';
+import { RetrackError } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
 import { type App, controllerOf, instanceName, summarise } from '../tracking/app.ts';
 import type { Application, Resource } from '../tracking/application.ts';
-import { REFRESH } from '../tracking/id.ts';
 import type { PlacedApp } from '../tracking/windows.ts';
 import { addDestination, clusterEntryOf, clusterOf } from './clusters.ts';
 import type { ControlPlane } from './control-plane.ts';
@@ -70,108 +69,4 @@ export function findApp<T extends { name: string }>(apps: T[], text: string, con
   throw new RetrackError(`"${text}" could be ${listSome(bare.map(({ name }) => name))}.`, 'Give it as namespace/name.');
 }
 
-export async function requestRefresh(controlPlane: ControlPlane, apps: App[]): Promise<void> {
-  const { session } = controlPlane;
-  const request = { metadata: { annotations: { [REFRESH]: 'normal' } } };
-  await session.forEach(apps, async (app) => {
-    try {
-      await session.retryOnConflict(() => controlPlane.kube.patch(appTarget(app), request, { metadataOnly: true }));
-    } catch (error) {
-      if (!hasFault(error, 'missing')) throw error;
-    }
-  });
-}
-
-/** How long apps are waited for once the controller has been seen to work on others. */
-const STRAGGLER_MS = 10_000;
-
-export interface Patience {
-  /** Gives up early on apps that stay silent while the controller answers for others, as under a dead shard. */
-  leavesStragglers?: boolean;
-  /** An app for which the controller has answered a moment ago. */
-  witness?: App;
-}
-
-/**
- * Yields the apps whose refresh the controller has answered, a few at a time, and takes them out of `waiting`. The
- * caller may put one back. Thousands of apps take longer than any one timeout, so it ends early only when none has
- * been answered for that long.
- */
-export async function* answeredRefreshes(
-  controlPlane: ControlPlane,
-  waiting: Map<string, App>,
-  { leavesStragglers, witness }: Patience = {},
-): AsyncGenerator<App[]> {
-  const { session } = controlPlane;
-  const briefly = Math.min(STRAGGLER_MS, session.timeoutMs);
-  while (waiting.size > 0) {
-    let answered = leavesStragglers && witness ? await someRefreshed(controlPlane, waiting, briefly) : undefined;
-    // If the witness is silent too, the whole controller is away, and every app would be a straggler.
-    const isWorking = !answered && leavesStragglers && witness && (await answers(controlPlane, [witness], briefly));
-    answered ??= await someRefreshed(controlPlane, waiting, isWorking ? 0 : session.timeoutMs);
-    if (!answered) return;
-    for (const { name } of answered) waiting.delete(name);
-    witness = answered.at(-1);
-    yield answered;
-    // Asking again at once would spend on lists what the controller needs for its work.
-    if (waiting.size > 0) await session.ports.clock.sleep(Math.min(150 + waiting.size * 4, 5000), session.signal);
-  }
-}
-
 export const byName = (apps: App[]): Map<string, App> => new Map(apps.map((app) => [app.name, app]));
-
-/** Has the controller compare these apps again, and waits until it has. Resolves with those that it never got to. */
-export async function refreshApps(controlPlane: ControlPlane, apps: App[], patience?: Patience): Promise<App[]> {
-  const waiting = byName(apps.filter((app) => !app.paused && !app.deleting));
-  await requestRefresh(controlPlane, [...waiting.values()]);
-  const rounds = answeredRefreshes(controlPlane, waiting, patience);
-  while (!(await rounds.next()).done);
-  return [...waiting.values()];
-}
-
-/** Proves that the controller is at work, by having it refresh any of these apps. */
-export async function requireController(controlPlane: ControlPlane, apps: App[]): Promise<void> {
-  if (apps.length > 0 && !(await answers(controlPlane, apps, controlPlane.session.timeoutMs))) {
-    throw controllerSilent(apps);
-  }
-}
-
-async function answers(controlPlane: ControlPlane, apps: App[], limitMs: number): Promise<boolean> {
-  await requestRefresh(controlPlane, apps);
-  return (await someRefreshed(controlPlane, byName(apps), limitMs)) !== undefined;
-}
-
-export function controllerSilent(apps: App[]): RetrackError {
-  return new RetrackError(
-    `The controller did not refresh ${listSome(apps.map(({ name }) => name))} in time.`,
-    'Check that argocd-application-controller is running, or raise --timeout. Then resume.',
-  );
-}
-
-function someRefreshed(
-  controlPlane: ControlPlane,
-  apps: Map<string, App>,
-  limitMs: number,
-): Promise<App[] | undefined> {
-  const { session } = controlPlane;
-  return session.poll(async () => {
-    const pending = await awaitingRefresh(controlPlane, apps);
-    const done = [...apps.values()].filter(({ name }) => !pending.has(name));
-    return done.length > 0 ? done : undefined;
-  }, limitMs);
-}
-
-async function awaitingRefresh(controlPlane: ControlPlane, apps: Map<string, App>): Promise<Set<string>> {
-  const pending = new Set<string>();
-  const note = ({ metadata }: Pick<Application, 'metadata'>): void => {
-    if (metadata.annotations?.[REFRESH]) pending.add(`${metadata.namespace}/${metadata.name}`);
-  };
-  if (apps.size > 5) await visitAll(controlPlane.kube, APPLICATION, { metadataOnly: true }, note);
-  else {
-    await controlPlane.session.forEach([...apps.values()], async (app) => {
-      const application = await controlPlane.kube.get(appTarget(app), { metadataOnly: true });
-      if (application) note(application);
-    });
-  }
-  return pending;
-}

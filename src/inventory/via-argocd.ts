@@ -1,5 +1,5 @@
 import { hasFault, RetrackError } from '../common/errors.ts';
-import { controllerSilent, refreshApps } from '../installation/apps.ts';
+import { controllerSilent, refreshApps } from '../installation/refresh.ts';
 import type { Installation } from '../installation/installation.ts';
 import { isSecret, type KubeObject, refOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';

@@ -6,6 +6,7 @@ import { LABEL_KEY } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
+import { dropRefresh } from '../scenarios/admission.ts';
 import { randomChart } from '../scenarios/charts.ts';
 import { plainApps } from '../scenarios/estates.ts';
 import { AUTO, configMap, project, SELF_HEAL } from '../scenarios/manifests.ts';
@@ -69,6 +70,20 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
 
     expect([appeared, await lab.method()]).toEqual([true, 'annotation']);
     expect(trackingId(await lab.get('ConfigMap/late/settings'))).toBe('late:/ConfigMap:late/settings');
+  });
+
+  it('asks again for a refresh that the controller has dropped', async () => {
+    const before = await arm();
+    const run = await lab.start(['run', '--yes', '--timeout', '30s']);
+
+    const left = await run.pauseAt(/\[thaw\] started/, async () => {
+      await lab.settle();
+      return dropRefresh(lab, lab.app('plain-1'));
+    });
+
+    expect(left).toBe('normal');
+    expect(appStates(expectExit(await run.result, 2))).toEqual(ENDS);
+    await expectUnharmed(before);
   });
 
   it("finishes although Argo CD's cache is emptied as the review begins to read manifests", async () => {

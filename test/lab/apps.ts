@@ -18,14 +18,22 @@ export function appHandle(api, name) {
   const waitFor = (what, test) =>
     until(`${qualified} to be ${what}`, async () => {
       const app = await get();
-      if (test(app)) return app;
+      if (await test(app)) return app;
       const { sync, conditions, operationState } = app.status ?? {};
       throw new Error(JSON.stringify([sync?.status, conditions, operationState?.phase, operationState?.message]));
     });
 
   async function refresh(type = 'normal') {
     await patch({ metadata: { annotations: { [REFRESH]: type } } });
-    return waitFor('refreshed', (app) => !app.metadata.annotations?.[REFRESH] && app.status?.sync);
+    let askedAt = Date.now();
+    return waitFor('refreshed', async (app) => {
+      if (!app.metadata.annotations?.[REFRESH]) return app.status?.sync;
+      if (Date.now() - askedAt < 10_000) return false;
+      // The controller can drop a request, and sees it only when it is made anew.
+      for (const value of [null, type]) await patch({ metadata: { annotations: { [REFRESH]: value } } });
+      askedAt = Date.now();
+      return false;
+    });
   }
 
   /** Starts a full sync of the newest commit, or what `request` narrows it to. Returns the operation's mark. */

@@ -87,6 +87,33 @@ export function repoServerOutage(site, { seconds = 20, message = UNAVAILABLE } =
   };
 }
 
+const REFRESH = 'argocd.argoproj.io/refresh';
+export const refreshIn = ({ name, args }) => (name === 'patch' ? args[1].metadata?.annotations?.[REFRESH] : undefined);
+
+/** The controller drops the next request to refresh. It stays on the app, unanswered, until its value changes. */
+export function droppedRefresh() {
+  let [armed, dropped, pending] = [false, false, undefined];
+  const show = (object) =>
+    object?.kind === 'Application' && object.metadata.name === pending?.name
+      ? {
+          ...object,
+          metadata: { ...object.metadata, annotations: { ...object.metadata.annotations, [REFRESH]: pending.value } },
+        }
+      : object;
+  return {
+    felt: () => dropped,
+    strike: () => (armed = true),
+    async intercept(call, proceed) {
+      const [value, { name } = {}] = [refreshIn(call), call.args[0] ?? undefined];
+      if (value && armed && !dropped) [dropped, pending] = [true, { name, value }];
+      else if (value && name === pending?.name && value !== pending.value) pending = undefined;
+      const answer = await proceed();
+      if (call.name === 'list') return { ...answer, items: answer.items.map(show) };
+      return call.name === 'get' ? show(answer) : answer;
+    },
+  };
+}
+
 /**
  * The run is suspended for longer than its Lease lasts, and `meanwhile` is what a colleague does. Calls that were under
  * way wait too. `late` collects the writes that the run begins afterwards and that get through.

@@ -73,3 +73,32 @@ export async function rewriteImages(lab, id) {
   );
   return server;
 }
+
+/** Has the controller drop a request to refresh this app: its answer is refused once, and it does not try again. */
+export async function dropRefresh(lab, app) {
+  const REFRESH = 'argocd.argoproj.io/refresh';
+  const name = 'keep-refresh';
+  const asks = (which) => `has(${which}.metadata.annotations) && '${REFRESH}' in ${which}.metadata.annotations`;
+  const expression = `!(${asks('oldObject')}) && !has(request.options.dryRun) || ${asks('object')}`;
+  const matchConstraints = { resourceRules: updatesOf('argoproj.io', 'applications') };
+  const validations = [{ expression, message: 'the answer is dropped' }];
+  await lab.api.create(admission('ValidatingAdmissionPolicy', name, { spec: { matchConstraints, validations } }));
+  const spec = { policyName: name, validationActions: ['Deny'] };
+  await lab.api.create(admission('ValidatingAdmissionPolicyBinding', name, { spec }));
+  const refused = () =>
+    lab.api.patch(app.id, { metadata: { annotations: { probe: 'yes', [REFRESH]: null } } }, '?dryRun=All').then(
+      () => false,
+      (error) => error.message.includes('the answer is dropped'),
+    );
+  await until('the policy to apply', refused);
+
+  await app.patch({ metadata: { annotations: { [REFRESH]: 'normal' } } });
+  await until('the answer to be refused', () =>
+    lab.processes.log('argocd-application-controller').includes('the answer is dropped'),
+  );
+  await lab.api.remove(`ValidatingAdmissionPolicyBinding//${name}`);
+  await lab.api.remove(`ValidatingAdmissionPolicy//${name}`);
+  await until('the policy to lapse', async () => !(await refused()));
+  await lab.settle();
+  return (await app.get()).metadata.annotations[REFRESH];
+}

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { cacheLoss, repoServerOutage, striking, suspension } from '../memory/outages.ts';
+import { cacheLoss, droppedRefresh, refreshIn, repoServerOutage, striking, suspension } from '../memory/outages.ts';
 import { judge } from '../oracle/judge.ts';
 import { endState, finish, unbroken, watchTracking } from './promises.ts';
 import { TRIALS } from './trials.ts';
@@ -58,6 +58,29 @@ describe.each(TRIALS.filter(({ killsOnly }) => !killsOnly))('$title', ({ title, 
     }
     expect(lost).toBeGreaterThan(10);
     console.info(`${title}: ${calls.length} suspensions, ${lost} of them under a colleague's freeze, none lost`);
+  });
+
+  it('ends the same, without waiting out a timeout, whichever refresh the controller drops', async () => {
+    const start = await prepare();
+    const { calls } = await unbroken(start, intent);
+    const timed = async (intercept) => {
+      const site = start.clone();
+      const began = site.ports.clock.now();
+      const result = await site.perform(intent, { intercept, timeoutMs: 300_000 });
+      return { end: endState(site, result), seconds: (site.ports.clock.now() - began) / 1000 };
+    };
+    const expected = await timed();
+    const victims = [...calls.keys()].filter((index) => refreshIn(calls[index]));
+    for (const victim of victims) {
+      const outage = droppedRefresh();
+      const { end, seconds } = await timed(striking(outage, (_call, index) => index === victim));
+
+      expect([outage.felt(), end], `call ${victim}`).toEqual([true, expected.end]);
+      // This is the in-memory installation's own clock, which only a wait moves.
+      expect(seconds - expected.seconds, `call ${victim}`).toBeLessThan(10);
+    }
+    expect(victims.length).toBeGreaterThan(0);
+    console.info(`${title}: ${victims.length} refreshes dropped, none lost`);
   });
 
   it.each([
