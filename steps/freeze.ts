@@ -1,4 +1,5 @@
 import { noteFreeze, withinFreezeLimit } from '../src/changes/freeze-clock.ts';
+import { awaitReconnection } from '../src/changes/freeze-seen.ts';
 import { freezeProjects } from '../src/changes/freeze.ts';
 import { catchUpFrozen, drain } from '../src/changes/frozen-scan.ts';
 import { markingBlockers, unmarked } from '../src/changes/marks.ts';
@@ -17,7 +18,7 @@ const DRAIN_MS = 30_000;
 
 export const freeze: Step<Migration, 'stop'> = {
   about:
-    'Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
+    'If the API server has just been away, let the controller reconnect. Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
   writes: ['windows', 'refresh', 'marks'],
   outcomes: {
     stop: 'The estimate is above --max-freeze, that limit is reached, an object cannot be marked, or an app has appeared that the plan lacks.',
@@ -29,8 +30,9 @@ export const freeze: Step<Migration, 'stop'> = {
     const { session, controlPlane } = installation;
     const { checkpoint } = record;
     const { clock } = session.ports;
-    // After the flip, a check that fails here would only keep the fleet frozen.
+    // After the flip, a wait or a check that fails here would only keep the fleet frozen.
     const flipped = isBetweenFlipAndThaw(checkpoint);
+    if (!flipped) await awaitReconnection(controlPlane);
     const timed = flipped ? undefined : await timeController(migration);
     if (timed) {
       if (reportPlanDifferences(migration) > 0) {
@@ -53,7 +55,10 @@ export const freeze: Step<Migration, 'stop'> = {
     record.liftingMs = 3 * (clock.now() - began);
     const marked = await withinFreezeLimit(migration, async () => {
       // The controller's answer also shows that it has had time to see the windows.
-      if (timed) await requireController(controlPlane, timed.answering.slice(0, 3));
+      if (timed) {
+        await requireController(controlPlane, timed.answering.slice(0, 3));
+        await awaitReconnection(controlPlane);
+      }
       return catchUpFrozen(migration);
     });
     const frozen = `${pluralise(projects, 'project')} frozen`;

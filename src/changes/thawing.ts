@@ -6,10 +6,11 @@ import type { Migration } from '../inventory/inventory.ts';
 import type { App } from '../tracking/app.ts';
 import { holdReasonOf } from '../tracking/hold-rules.ts';
 import { needsFlip } from '../tracking/settings.ts';
-import { type Hold, holdOf, holdsIn, isOurs, type Project, withHolds } from '../tracking/windows.ts';
+import { type Hold, holdOf, holdsIn, isFreeze, isOurs, type Project, withHolds } from '../tracking/windows.ts';
 import type { Answer } from './compare.ts';
 import { managedProjects, projectTiers, wakeApps } from './freeze.ts';
 import { noteFreeze } from './freeze-clock.ts';
+import { reportIgnoredFreeze } from './freeze-seen.ts';
 import { flipEffect, holdProjectManagers, windowFor, withoutSettings } from './holds.ts';
 import { ownerAgrees, settingsOwner } from './tracking-method.ts';
 
@@ -29,6 +30,8 @@ export class Thawing {
   /** An app for which the controller has answered. */
   witness?: App;
   readonly #apps: Map<string, App>;
+  /** The apps as they were listed under the freeze of their projects. */
+  readonly #listedFrozen: Map<string, App>;
   readonly #reasons = new Map<string, Reason>();
   readonly #earlier: Map<string, Hold>;
   /** The apps that an earlier invocation left uncompared, with the baseline that will judge them. */
@@ -48,6 +51,11 @@ export class Thawing {
     const { stage, unreviewed = [], baseline } = record.checkpoint;
     const afterFreeze = record.frozenAt !== undefined;
     this.#apps = byName(inventory.apps);
+    const closed = new Set(
+      projects.filter(({ spec }) => spec?.syncWindows?.some(isFreeze)).map(({ metadata }) => metadata.name),
+    );
+    const caughtUp = record.caughtUpAt >= (record.frozenAt ?? Infinity);
+    this.#listedFrozen = byName(inventory.apps.filter(({ project }) => caughtUp && closed.has(project)));
     this.#earlier = new Map(holdsIn(projects).map((hold) => [hold.app, hold]));
     this.#inherited = new Set(unreviewed.filter((name) => baseline?.[name]));
     this.#flipped = stage === 'flipped';
@@ -74,6 +82,8 @@ export class Thawing {
         continue;
       }
       this.witness = app;
+      const before = this.#listedFrozen.get(app.name);
+      if (before?.project === app.project && this.frozen.has(app.project)) reportIgnoredFreeze(record, before, app);
       this.#decide(answer);
       if (this.#flipped || this.#inherited.has(app.name)) {
         record.replace('flip-effects', app.name, flipEffect(this.migration, app));

@@ -103,7 +103,7 @@ function outcomeOf(
   if (ending === 'stopped' || ending === 'interrupted' || findings.some(isOpenBlocker)) return 'attention';
   const counts = (found: Finding): boolean => {
     if (VERIFIED.includes(found.code)) return lastStep === 'verify' && !(found.accepted && found.code === 'orphan');
-    if (found.code === 'sync-changed-object') return !found.accepted;
+    if (['sync-changed-object', 'freeze-ignored'].includes(found.code)) return !found.accepted;
     return session.options.intent !== 'audit' || found.code !== 'app-held';
   };
   return findings.some((found) => effect(found) === 'attention' && counts(found)) ? 'attention' : 'ok';

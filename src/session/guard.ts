@@ -37,6 +37,8 @@ export interface Rules {
   readonly step: string;
   /** The sorts of write that the step has declared. */
   readonly allowed: readonly Write[];
+  /** The guard notes here, by context, when a server answered again after an outage. */
+  readonly recoveredAt: Map<string, number>;
   /** Journals a write that is about to be made. It throws to refuse the write. */
   beforeWrite(command: string, change?: Change): void;
   journal(entry: Omit<JournalEntry, 'at' | 'step'>): void;
@@ -45,6 +47,8 @@ export interface Rules {
 
 const FIRST_CONTACT_MS = 3000;
 const LONGEST_PAUSE_MS = 10_000;
+/** A call that fails this often has met more than a dropped connection. */
+const FAILURES_IN_AN_OUTAGE = 3;
 
 /** The same ports with retries, back-off, interruption and the journal. Live and in-memory ports share it. */
 export function guard(ports: Ports, rules: Rules): Ports {
@@ -59,8 +63,8 @@ export function guard(ports: Ports, rules: Rules): Ports {
   return {
     clock: ports.clock,
     kubeconfig: () => caller(ports, rules)(() => ports.kubeconfig()),
-    kube: once((context) => guardKube(ports.kube(context), context, caller(ports, rules), rules)),
-    dryRun: once((context) => guardKube(ports.dryRun(context), context, caller(ports, rules), rules)),
+    kube: once((context) => guardKube(ports.kube(context), context, caller(ports, rules, context), rules)),
+    dryRun: once((context) => guardKube(ports.dryRun(context), context, caller(ports, rules, context), rules)),
     argo: once((context, namespace) => guardArgo(ports.argo(context, namespace), caller(ports, rules), rules)),
   };
 }
@@ -77,12 +81,13 @@ interface Fence {
 class Fenced extends Error {}
 
 /** One server's calls. When it asks for a pause, every caller waits, not only the one that was told. */
-function caller({ clock }: Ports, rules: Rules): Caller {
+function caller({ clock }: Ports, rules: Rules, context?: string): Caller {
   let answered = false;
   let quietUntil = 0;
   const inTurn = pLimit(rules.concurrency);
   return async (call, { retryBudgetMs = Infinity, leastTries = 1, callLimitMs, enter, isOpen } = {}) => {
     let started: number | undefined;
+    let failures = 0;
     for (let tries = 1; ; tries++) {
       await enter?.();
       try {
@@ -94,6 +99,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
           return call(callLimitMs ? AbortSignal.any([rules.signal, AbortSignal.timeout(callLimitMs)]) : rules.signal);
         });
         answered = true;
+        if (context !== undefined && failures >= FAILURES_IN_AN_OUTAGE) rules.recoveredAt.set(context, clock.now());
         return result;
       } catch (error) {
         rules.signal.throwIfAborted();
@@ -108,6 +114,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
         const wait = error.retryAfterMs ?? pause * (0.5 + Math.random() / 2);
         if (clock.now() + wait > deadline) throw error;
         rules.onRetry(error);
+        if (error.retryAfterMs === undefined) failures++;
         if (error.retryAfterMs === undefined) await clock.sleep(wait, rules.signal);
         else quietUntil = Math.max(quietUntil, clock.now() + wait);
       }

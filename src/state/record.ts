@@ -14,6 +14,7 @@ type Topic =
   | 'gaps'
   | 'survey-gaps'
   | 'harm'
+  | 'freeze-ignored'
   | 'cures'
   | 'objects'
   | 'selectors'

@@ -50,6 +50,8 @@ export interface App {
   /** Its operation waits for a sync window or a retry, or was abandoned, and will not end soon. */
   stalled: boolean;
   lastOperation?: { failed: boolean; atThisRevision: boolean };
+  /** When its last operation ended, if that was an automatic sync and succeeded. */
+  autoSyncedAt?: string;
   /** What one of our syncs has left in its `status.operationState`. */
   leftover?: Leftover;
 }
@@ -107,6 +109,7 @@ export function summarise(application: Application, controlNamespace: string, cl
         !state.syncResult ||
         (revisionOf(state.syncResult) === revisionOf(status.sync) && sameSources(state.syncResult, spec)),
     },
+    autoSyncedAt: state?.operation.initiatedBy?.automated && state.phase === 'Succeeded' ? state.finishedAt : undefined,
     leftover: leftoverIn(application),
   };
 }

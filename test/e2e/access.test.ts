@@ -1,9 +1,11 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { coreReadsNothing } from '../lab/available.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
+import { randomChart } from '../scenarios/charts.ts';
 import { plainApps } from '../scenarios/estates.ts';
 import { binding, configMap, namespace, object, SELF_HEAL } from '../scenarios/manifests.ts';
 import { appStates, exits, expectExit, findings, objectStates, ourWindows } from './results.ts';
@@ -79,15 +81,20 @@ suite('argoCd', 'limited access', () => {
     expect(judge(before, await lab.settle())).toEqual([]);
   });
 
-  it('outlasts a restart of the API server', async () => {
+  it('outlasts a restart of the API server, and lets the controller reconnect before it freezes', async () => {
     await startAfresh();
+    // A controller that sees the flip before the freeze would sync this app, and replace its password.
+    await lab.deploy('random', randomChart(), { syncPolicy: SELF_HEAL });
     const before = await lab.settle();
     const run = await lab.start(['run', '--yes']);
     await run.pauseAt(/\[stamp\] started/, () => lab.stopApiServer());
+    await sleep(15_000);
     await lab.startApiServer();
 
-    expectExit(await run.result, 0);
-    expect(judge(before, await lab.settle())).toEqual([]);
+    const result = expectExit(await run.result, 2);
+    expect(result.stderr).toContain('waiting for Argo CD to reconnect');
+    expect(appStates(result)).toEqual({ 'argocd/plain-1': 'synced', 'argocd/random': 'held' });
+    expect(judge(before, await lab.settle(), { holds: true })).toEqual([]);
   });
 
   it('blocks on a cluster that nobody can reach, holds its apps once accepted, and finishes them later', async () => {

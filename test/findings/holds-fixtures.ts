@@ -1,6 +1,6 @@
 import { byHand, manifest } from '../../src/demo/builder.ts';
 import { everyRoute } from '../memory/estates.ts';
-import { wait } from '../memory/outages.ts';
+import { apiServerRestart, wait } from '../memory/outages.ts';
 import { LONG, shop, audit, run, longName, after, rewriting } from './sites.ts';
 
 export const HOLDS = {
@@ -10,6 +10,12 @@ export const HOLDS = {
     const isFlip = ({ writes, args }) => writes && args[0].name === 'argocd-cm';
     const slowly = (answer) => wait(site, 20).then(() => answer);
     return run(site, { maxFreezeMs: 10_000, ...rewriting(isFlip, slowly) });
+  },
+  'freeze-ignored': async () => {
+    const site = everyRoute();
+    await wait(site, 5);
+    apiServerRestart(site, { unnoticed: true }).strike();
+    return run(site);
   },
   'rollback-name-too-long': async () => (await after(shop(longName), 'run'))('rollback'),
   'hold-expected': () => audit(shop(longName)),

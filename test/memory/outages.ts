@@ -115,6 +115,26 @@ export function droppedRefresh() {
 }
 
 /**
+ * The API server is away for 10 s. The controller's watch of the projects comes back `lagSeconds` after the server, and
+ * until then it sees no sync window. With `unnoticed`, the run makes no call while the server is away.
+ */
+export function apiServerRestart(site, { lagSeconds = 100, unnoticed = false } = {}) {
+  const { clock } = site.ports;
+  const canSync = site.argo.canSync.bind(site.argo);
+  let [backAt, felt] = [-Infinity, false];
+  site.argo.canSync = (...args) => clock.now() < backAt + lagSeconds * 1000 || canSync(...args);
+  return {
+    felt: () => felt,
+    strike: () => (backAt = clock.now() + (unnoticed ? 0 : 10_000)),
+    async intercept(_call, proceed) {
+      if (clock.now() >= backAt) return proceed();
+      felt = true;
+      throw new RetrackError('connection refused', 'Check the cluster.', 'transient');
+    },
+  };
+}
+
+/**
  * The run is suspended for longer than its Lease lasts, and `meanwhile` is what a colleague does. Calls that were under
  * way wait too. `late` collects the writes that the run begins afterwards and that get through.
  */

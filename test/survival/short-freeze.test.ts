@@ -2,8 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { add, ID, METHOD } from '../findings/sites.ts';
 import { configMap, estate, labelled, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
-import { codesOf } from '../memory/harness.ts';
-import { cacheLoss, striking, wait } from '../memory/outages.ts';
+import { appStates, codesOf } from '../memory/harness.ts';
+import { apiServerRestart, cacheLoss, striking, wait } from '../memory/outages.ts';
 import { judge } from '../oracle/judge.ts';
 import { watchTracking } from './promises.ts';
 
@@ -204,4 +204,38 @@ it("waits for Argo CD's cache before the freeze, and not while nobody can deploy
 
   expect([outage.felt(), result.exitCode]).toEqual([true, 3]);
   expect(result.freeze.autoSyncSeconds).toBeLessThan(10);
+});
+
+describe('after a restart of the API server, when the controller is late to see the freeze', () => {
+  const prepare = () =>
+    estate((argo) => addApp(argo, 'shop', { manifests: [secret('shop/password')], random: true, spec: SELF_HEAL }));
+  const isFreezing = ({ writes, args }) => writes && args[0].kind?.kind === 'AppProject';
+  const lastSync = (site) => site.get('Application/argocd/shop').status.operationState;
+
+  it.each([
+    ['in the stamp', ({ run }) => run.step === 'stamp', false],
+    ['at the write of the freeze', isFreezing, true],
+  ])('waits for the controller to reconnect, if that was %s', async (_when, fits, waitsFrozen) => {
+    const site = prepare();
+    const before = lastSync(site);
+    const outage = apiServerRestart(site);
+
+    const result = await site.perform('run', { intercept: striking(outage, fits), timeoutMs: 300_000 });
+
+    expect([outage.felt(), lastSync(site), appStates(result)]).toEqual([true, before, { shop: 'held' }]);
+    expect(result.freeze.allSyncsSeconds > 100).toBe(waitsFrozen);
+  });
+
+  it('names the app that synced, if the run did not notice the restart', async () => {
+    const site = prepare();
+    const before = lastSync(site);
+    await wait(site, 5);
+    apiServerRestart(site, { unnoticed: true }).strike();
+
+    const result = await site.perform('run', { until: 'thaw' });
+
+    expect(lastSync(site)).not.toEqual(before);
+    expect(result.findings.filter(({ code }) => code === 'freeze-ignored')).toMatchObject([{ app: 'argocd/shop' }]);
+    expect((await site.perform('resume')).exitCode).toBe(2);
+  });
 });

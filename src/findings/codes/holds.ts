@@ -19,6 +19,13 @@ export const HOLDS = {
       'Before the flip, the freeze is lifted and the run stops. After it, the freeze is lifted and each auto-sync app is held until Argo CD has compared it.',
     fix: 'If the run has stopped, use `resume` with a longer `--max-freeze`. If it went on, `status` shows any hold that is left.',
   }),
+  'freeze-ignored': warning({
+    title: 'An app synced during the freeze',
+    reason:
+      'The controller had not seen the freeze, which can happen in the minutes after its API server was away. The sync may have run hooks, or replaced values that a chart generates at random, such as a password.',
+    fix: 'Look at what that sync changed with `argocd app get APP --show-operation`, and restore what it should not have. Then accept this to clear it.',
+    outcome: 'attention',
+  }),
   'hold-expected': warning({
     title: 'An app will be held',
     reason: 'Its name is too long for a label, which is all that stops auto-sync from deploying it.',
