@@ -2,6 +2,7 @@ import { messageOf, RetrackError } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
+import { hashesSettings, readOwnWorkloads, workloadName } from '../installation/rollout.ts';
 import { mayOwn, readFamilies } from '../inventory/families.ts';
 import {
   type Change,
@@ -101,7 +102,7 @@ export async function reportSideEffects(migration: Migration, quietSince: number
         `Whether anything has changed under ${listSome(names)} is not known, as ${because}.`,
       ),
     ),
-    ...rollouts(migration, run),
+    ...(await rollouts(migration, run)),
   ]);
 }
 
@@ -156,12 +157,15 @@ function findingsOf(record: RunRecord, effects: Effect[]): Finding[] {
 }
 
 /** The tracked workloads that have got a new pod template. Our own writes and syncs are known not to give them one. */
-function rollouts({ installation, inventory }: Migration, { startedAt }: Checkpoint): Finding[] {
+async function rollouts({ installation, inventory }: Migration, { startedAt }: Checkpoint): Promise<Finding[]> {
   const since = Date.parse(startedAt) + installation.clockSkewMs;
   const rolled = trackedItems(inventory).filter(({ ref }) => inventory.owners.rolledAt(ref) > since);
   const owner = settingsOwner(installation, inventory.apps)?.app;
-  const isArgoCd = ({ app, ref }: LiveObject): boolean =>
+  const isOwn = ({ app, ref }: LiveObject): boolean =>
     app?.name === owner?.name && ref.namespace === installation.controlPlane.namespace;
+  const workloads = rolled.some(isOwn) ? await readOwnWorkloads(installation.controlPlane) : undefined;
+  const hashing = workloads?.is === 'known' ? workloads.value.filter(hashesSettings).map(workloadName) : [];
+  const isArgoCd = (item: LiveObject): boolean => isOwn(item) && hashing.includes(`${item.ref.kind}/${item.ref.name}`);
   const report = (items: LiveObject[], why: string): Finding[] => {
     const related = items.map(({ ref }) => ref);
     const message = `${listSome(related.map(nameOf))} rolled out new pods after the run began at ${startedAt}, ${why}.`;

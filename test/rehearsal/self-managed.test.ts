@@ -160,3 +160,24 @@ it('syncs nothing until Argo CD has rolled out, unless that is accepted', async 
   expect([appStates(stopped).shop, appStates(resumed).shop]).toEqual(['pending', 'synced']);
   expect([resumed.exitCode, accepted.exitCode]).toEqual([0, 0]);
 });
+
+it('puts a rollout down to the commit only where the pods have a hash of argocd-cm', async () => {
+  const redis = manifest('apps/v1', 'Deployment', 'argocd/redis', {}, { labels: CHART_LABELS });
+  const site = selfManaged({ manifests: [...argoChart('label'), redis] });
+  await site.perform('run');
+  const creationTimestamp = new Date(site.ports.clock.now() + 60_000).toISOString();
+  for (const name of ['argocd-server', 'redis']) {
+    const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'Deployment', name }];
+    byHand(
+      site.argo,
+      manifest('apps/v1', 'ReplicaSet', `argocd/${name}-2`, {}, { creationTimestamp, ownerReferences }),
+    );
+  }
+
+  const { findings } = await site.perform('verify');
+
+  expect(findings.filter(({ code }) => code === 'changed-meanwhile').map(({ message }) => message)).toEqual([
+    expect.stringMatching(/^Deployment\/argocd\/argocd-server rolled .* chart has them do/),
+    expect.stringMatching(/^Deployment\/argocd\/redis rolled .* for a deploy/),
+  ]);
+});
