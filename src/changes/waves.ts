@@ -19,10 +19,12 @@ export function planWaves(app: App, items: LiveObject[], settings: Settings): Wa
   const waves = new Map<number, LiveObject[]>();
   const obstacles: WavePlan['obstacles'] = new Map();
   for (const item of items) {
-    const resource = resources.get(keyOf(item.ref));
+    const key = keyOf(item.ref);
+    const resource = resources.get(key);
     const obstacle = objectObstacle({ ...item, resource, inGit: !!resource && isInGit(app, resource) }, app, settings);
-    obstacles.set(keyOf(item.ref), obstacle);
-    if (!obstacle) waves.set(resource?.syncWave ?? 0, [...(waves.get(resource?.syncWave ?? 0) ?? []), item]);
+    obstacles.set(key, obstacle);
+    const wave = resource?.syncWave ?? 0;
+    if (!obstacle && !waves.get(wave)?.push(item)) waves.set(wave, [item]);
   }
   return { waves: [...waves].sort(([one], [other]) => one - other), obstacles };
 }

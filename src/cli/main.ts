@@ -1,6 +1,7 @@
 import { CommanderError } from '@commander-js/extra-typings';
 import { sweepScratch } from '../cluster/scratch.ts';
 import { Interrupted, RetrackError } from '../common/errors.ts';
+import { keepHeapSmall } from '../common/heap.ts';
 import type { Result } from '../common/result.ts';
 import { bareResult, EXIT } from '../report/conclude.ts';
 import type { Flags } from './flags.ts';
@@ -15,6 +16,7 @@ const ECHO_MS = 300;
 /** Runs one command line, and resolves with its exit code. */
 export async function main(words: string[]): Promise<number> {
   let exitCode = 0;
+  keepHeapSmall('inventory');
   // A reader such as `head` may close the pipe. The run must go on, or it could leave the installation frozen.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   try {

@@ -10,6 +10,8 @@ import type { KubectlProxy, Request, Response } from './proxy.ts';
 const PAGE = 500;
 /** Whole objects can be a megabyte each, so their pages are shorter. */
 const BODY_PAGE = 250;
+/** Each page costs a round trip, and has etcd count all that is left. So a list of small objects takes longer pages. */
+const LONG_PAGE = { characters: 3_000_000, objects: 2000 };
 const JSON_TYPE = 'application/json';
 
 interface Discovery {
@@ -24,8 +26,9 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
     if (response.status >= 300) throw failure(response, context, proxy.lastComplaint());
     return response;
   };
-  const json = async <T>(request: Request): Promise<T> => {
+  const json = async <T>(request: Request, onText?: (text: string) => void): Promise<T> => {
     const { text } = await send(request);
+    onText?.(text);
     try {
       return JSON.parse(text) as T;
     } catch (error) {
@@ -35,11 +38,13 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
     }
   };
   /** Rejects an answer that lacks the list, as a gateway may send, so that it is not mistaken for an empty list. */
-  const listing = async <T>(request: Request, field: string): Promise<T> => {
-    const answer = await json<T>(request);
+  const listing = async <T>(request: Request, field: string, onText?: (text: string) => void): Promise<T> => {
+    const answer = await json<T>(request, onText);
     if (dig(answer, field) !== undefined || /List$/.test(String(dig(answer, 'kind')))) return answer;
     throw new RetrackError(`Context ${context} sent an answer that is not a list.`, CHECK_CLUSTER, 'transient');
   };
+  /** By cursor: how long the next page may be. It serves once, so a long page that fails is tried again as a short one. */
+  const lengths = new Map<string | undefined, number>();
   const post = { 'content-type': JSON_TYPE };
   return {
     async time({ signal } = {}) {
@@ -79,7 +84,10 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
       return dig(await json({ method: 'POST', path, headers: post, body, signal }), 'status', 'allowed') === true;
     },
     async list(kind, { namespace = '', name, cursor, limit, withLabel, metadataOnly, signal } = {}) {
-      const query = new URLSearchParams({ limit: String(limit ?? (metadataOnly ? PAGE : BODY_PAGE)) });
+      const usual = metadataOnly ? PAGE : BODY_PAGE;
+      const query = new URLSearchParams({ limit: String(limit ?? lengths.get(cursor) ?? usual) });
+      lengths.delete(cursor);
+      let characters = 0;
       if (cursor) query.set('continue', cursor);
       if (withLabel) query.set('labelSelector', withLabel);
       if (name) query.set('fieldSelector', `metadata.name=${name}`);
@@ -91,11 +99,15 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
           signal,
         },
         'items',
+        (text) => (characters = text.length),
       );
-      return {
-        items: (page.items ?? []).map((item) => typed(item, kind)),
-        cursor: page.metadata?.continue || undefined,
-      };
+      const items = (page.items ?? []).map((item) => typed(item, kind));
+      const next = page.metadata?.continue || undefined;
+      if (next && items.length >= usual) {
+        const fitting = Math.floor((items.length * LONG_PAGE.characters) / characters);
+        lengths.set(next, Math.max(usual, Math.min(fitting, LONG_PAGE.objects)));
+      }
+      return { items, cursor: next };
     },
     async get(target, options = {}) {
       try {

@@ -75,7 +75,7 @@ export async function scan(
     const apis = ServedApis.of(session, session.ports.kube(cluster.context));
     const discovered = await apis.discover(cluster.name, named, 'ask');
     const here = pLimit(LONG_PAGES.perCluster);
-    const inTurn = (read: () => Promise<void>): Promise<void> => here(() => inAll(read));
+    const inTurn = <T>(read: () => Promise<T>): Promise<T> => here(() => inAll(read));
     part.gaps = await readKinds(apis, cluster, discovered, (kind) => {
       const metadataOnly = !selectorIndex || isSecret(kind) || isCrd(kind);
       const pages = { first: metadataOnly ? FIRST_PAGE.metadata : FIRST_PAGE.whole, inTurn };

@@ -21,13 +21,13 @@ import { type App, resourceRef } from '../tracking/app.ts';
 import { isArgoManager } from '../tracking/compare.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { SKIP_RECONCILE } from '../tracking/settings.ts';
-import { keepHeapSmall } from './heap.ts';
+import { keepHeapSmall } from '../common/heap.ts';
 import { Redactor } from './redact.ts';
 import { type Snapshot, SNAPSHOT_VERSION } from './snapshot.ts';
 
 /** Reads the installation, and writes nothing to it. */
 export function capture(session: Session): Promise<{ snapshot: Snapshot; migration: Migration }> {
-  keepHeapSmall();
+  keepHeapSmall('copy');
   return showStep(session, 'snapshot', async () => {
     const { installation, record, listed } = await preflight.perform({ session, onFound() {} });
     const { snapshot, migration } = await read({ installation, record }, listed);

@@ -14,7 +14,7 @@ import { memoryStore, type Store } from '../state/store.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { assumeCommit } from './assumed-commit.ts';
 import { worldOf } from './from-snapshot.ts';
-import { keepHeapSmall } from './heap.ts';
+import { keepHeapSmall } from '../common/heap.ts';
 import { memoryPorts } from './memory.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { World } from './world.ts';
@@ -33,7 +33,7 @@ export interface Rehearsal {
 
 /** Runs the machine on a copy. The copy is all that sets it apart from a run: no step knows of rehearsals. */
 export function rehearse({ snapshot, ...rehearsal }: Rehearsal): Promise<Result> {
-  keepHeapSmall();
+  keepHeapSmall('copy');
   // Nothing holds on to the snapshot while the steps run.
   return rehearseIn(worldOf(snapshot), rehearsal);
 }

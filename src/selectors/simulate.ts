@@ -53,6 +53,7 @@ interface Effect extends Difference {
  * is not fully understood, a difference in what it matches is reported as unknown.
  */
 export function simulate(survey: SelectorIndex, changes: LabelChange[]): SelectorVerdict[] {
+  if (survey.selectors.length === 0) return [];
   const world: World = { survey, byCluster: new Map(), byKey: new Map(), unscoped: new Map() };
   for (const change of changes) {
     if (change.after === labelValue(change.labels, survey.labelKey)) continue;
@@ -71,9 +72,10 @@ export function simulate(survey: SelectorIndex, changes: LabelChange[]): Selecto
 
 /** Stamped objects whose operator copies their annotations into a pod template: the stamp may restart those pods. */
 export function annotationCopiers(survey: SelectorIndex, stamped: ObjectRef[]): AnnotationCopier[] {
+  const shared = survey.ownership.sharedAnnotations().filter(({ ancestors }) => ancestors.length > 0);
+  if (shared.length === 0) return [];
   const byKey = new Map(stamped.map((ref) => [keyOf(ref), ref]));
-  return survey.ownership
-    .sharedAnnotations()
+  return shared
     .flatMap(({ workload, ancestors }) =>
       ancestors.flatMap((key) => byKey.get(key) ?? []).map((owner) => ({ owner, workload })),
     )
@@ -82,6 +84,7 @@ export function annotationCopiers(survey: SelectorIndex, stamped: ObjectRef[]): 
 
 /** Objects that repeat the label of a changing owner. If its operator copied that, they will change with it. */
 export function labelCopies(survey: SelectorIndex, changes: LabelChange[]): { owner: ObjectRef; copy: ObjectRef }[] {
+  if (survey.ownedLabels.length === 0) return [];
   const byKey = new Map(changes.map((change) => [keyOf(change.ref), change]));
   return survey.ownedLabels
     .flatMap(({ ref, value }) =>

@@ -67,6 +67,25 @@ describe.skipIf(!which('kubectl'))('the real kubectl proxy before a mock server'
     await expect(kube.patch(target, {})).rejects.toMatchObject({ fault, message: expect.stringContaining(message) });
   });
 
+  it.each([
+    ['small objects in longer pages', 100, '2000'],
+    ['large objects in short pages', 20_000, '250'],
+  ])('reads %s, and tries a page that has failed as a short one', async (_title, bytes, next) => {
+    const limit = () => new URL(seen.at(-1).split(' ')[1], 'http://mock').searchParams.get('limit');
+    const items = Array.from({ length: 250 }, () => ({ metadata: { name: 'x' }, data: { text: 'x'.repeat(bytes) } }));
+    answer(200, { items, metadata: { continue: 'more' } });
+    const { cursor } = await kube.list(CONFIG_MAP);
+    const limits = [limit()];
+
+    answer(500, { message: 'too slow' });
+    for (let tries = 0; tries < 2; tries++) {
+      await expect(kube.list(CONFIG_MAP, { cursor })).rejects.toMatchObject({ fault: 'transient' });
+      limits.push(limit());
+    }
+
+    expect(limits).toEqual(['250', next, '250']);
+  });
+
   it('passes on how long a 429 asks to wait', async () => {
     answer(429, { message: 'slow down' }, { 'retry-after': '7' });
     await expect(kube.get(target)).rejects.toMatchObject({ fault: 'transient', retryAfterMs: 7000 });
