@@ -8,14 +8,14 @@ import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import type { GateQuestion } from './step.ts';
 
-export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'no-freeze'> = {
+export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'records-only'> = {
   about:
     'Stop for any blocker that is not accepted, and for any difference from an approved plan. Otherwise show what will be written, ask, and take the Lease.',
   writes: [],
   outcomes: {
     stop: 'There is a blocker or a difference from the plan, or the answer is not yes.',
     'keep-label': 'Offered a way round the blockers, the operator chose annotation+label.',
-    'no-freeze': 'Only the records of earlier syncs are to be removed.',
+    'records-only': 'Only the records of earlier syncs are to be removed.',
   },
   ifKilled: 'At most the Lease is left, which expires in a minute. Run the command again.',
   async ask(migration) {
@@ -42,7 +42,7 @@ export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'no-freeze'> = {
     const question = { briefing: gateBriefing(migration), findings };
     const agreed = await askAndTakeLease(migration, record.isRollback ? 'Roll back?' : 'Migrate?', question);
     if (!agreed) return { outcome: 'stop' };
-    return recordsOnly ? { outcome: 'no-freeze' } : {};
+    return recordsOnly ? { outcome: 'records-only' } : {};
   },
 };
 

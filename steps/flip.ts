@@ -1,4 +1,5 @@
 import { withinFreezeLimit } from '../src/changes/freeze-clock.ts';
+import { awaitReconnection } from '../src/changes/freeze-seen.ts';
 import { freezeProjects, unfrozenProjects } from '../src/changes/freeze.ts';
 import { catchUpFrozen } from '../src/changes/frozen-scan.ts';
 import { unmarked } from '../src/changes/marks.ts';
@@ -38,7 +39,7 @@ export const flip: Step<Migration, 'stop'> = {
 
     const flipped = isBetweenFlipAndThaw(record.checkpoint);
     for (let round = 1; ; round++) {
-      const objection = await withinFreezeLimit(migration, () => lastCheck(migration, stale));
+      const objection = await withinFreezeLimit(migration, () => lastCheck(migration, stale, round > 1));
       if (objection !== '') return { summary: `refused: ${objection ?? '--max-freeze is reached'}`, outcome: 'stop' };
 
       // The freeze turns permanent only now, so that a run that is killed in a scan leaves one that expires.
@@ -61,12 +62,14 @@ export const flip: Step<Migration, 'stop'> = {
 };
 
 /** Resolves with what stands against the flip, in words. It is empty if nothing does. */
-async function lastCheck(migration: Migration, stale: boolean): Promise<string> {
+async function lastCheck(migration: Migration, stale: boolean, refroze: boolean): Promise<string> {
   const { installation, record, inventory } = migration;
   const { controlPlane } = installation;
   // An app in a project that has appeared since the freeze may have deployed behind the scan.
   const late = await unfrozenProjects(controlPlane);
-  if (late.length > 0) await freezeProjects(controlPlane, inventory.apps, isBetweenFlipAndThaw(record.checkpoint));
+  const flipped = isBetweenFlipAndThaw(record.checkpoint);
+  if (late.length > 0) await freezeProjects(controlPlane, inventory.apps, flipped);
+  if ((late.length > 0 || refroze) && !flipped) await awaitReconnection(controlPlane);
   if (late.length > 0 || stale) await catchUpFrozen(migration);
   record.report('gaps', gapFindings(migration));
   record.report('objects', objectFindings(migration));

@@ -18,7 +18,7 @@ const DRAIN_MS = 30_000;
 
 export const freeze: Step<Migration, 'stop'> = {
   about:
-    'If the API server has just been away, let the controller reconnect. Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
+    'If the API server has just been away, let the controller reconnect. Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project, and wait until any operation that is still running has stopped for it. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
   writes: ['windows', 'refresh', 'marks'],
   outcomes: {
     stop: 'The estimate is above --max-freeze, that limit is reached, an object cannot be marked, or an app has appeared that the plan lacks.',
@@ -42,6 +42,7 @@ export const freeze: Step<Migration, 'stop'> = {
       if (record.blockers(checkpoint.findings.estimate ?? []).length > 0) {
         return { summary: 'not begun: it would last longer than --max-freeze', outcome: 'stop' };
       }
+      await awaitReconnection(controlPlane);
       await drain(migration, Math.min(DRAIN_MS, session.timeoutMs));
       forgetEarlierFlip(migration);
     }

@@ -8,16 +8,17 @@ export interface StepOutput<Outcome extends string = never> {
 }
 
 /**
- * One step of the runbook. It looks at the cluster and does only what is missing, so it is safe to repeat. The table of
- * steps in docs/runbook.md is written from these fields.
+ * One step of the runbook. It looks at the cluster and does only what is missing, so it is safe to repeat. Each of its
+ * calls is retried until `--timeout` while a server is away, and it writes only while the Lease is still ours. The table
+ * of steps in docs/runbook.md is written from these fields.
  */
 export interface Step<Input, Outcome extends string = never, Made = object> {
   /** What it does, which `--step` also shows. */
   about: string;
   /**
-   * All that it may write. The guard refuses anything else, and any write without the Lease, which `audit` and `verify`
-   * never take. `marks` are an object's tracking label and id, `windows` the freeze and the holds, `settings` argocd-cm,
-   * `operation` an app's sync, and `refresh` the request that Argo CD compare an app again.
+   * All that it may write, besides the Lease itself. The guard refuses anything else, and any write without the Lease,
+   * which `audit` and `verify` never take. `marks` are an object's tracking label and id, `windows` the freeze and the
+   * holds, `settings` argocd-cm, `operation` an app's sync, and `refresh` the request that Argo CD compare an app again.
    */
   writes: readonly Write[];
   /** The other ways in which it can end than by going on. The statechart says where each leads. */

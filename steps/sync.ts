@@ -33,7 +33,7 @@ const APPS_PER_KIND = 3;
 
 export const sync: Step<Migration, 'stop'> = {
   about:
-    "Sync a canary and, unless --sync canary was given, every other app, only for objects that a sync cannot change, and put each app's previous operation state back. Set the label of the other objects to what Git declares, which is usually none. One object of each custom kind loses its label first, and one that reacts is never synced.",
+    "Sync a canary and, unless --sync canary was given, every other app, only for objects in which a sync can change nothing but tracking metadata, and put each app's previous operation state back. Set the label of the other objects to what Git declares, which is usually none. One object of each custom kind loses its label first, and one that reacts is never synced.",
   writes: ['operation', 'marks', 'refresh'],
   outcomes: {
     stop: 'argocd-cm was changed back, a sync changed an object, an object stayed unhealthy, the named canary failed, or five apps did with no good sync between them.',

@@ -11,7 +11,7 @@ const SETTLE_MS = 1000;
 
 export const undo: Step<Migration> = {
   about:
-    'Put the tracking method back, because the review found a blocker. If that method is label, first restore any label that is missing. The ids stay. Then let people sync again.',
+    'Put the tracking method back, because the review found a blocker. If that method is label, first restore any label that is missing. The ids stay. Then let people sync again, except in a project with an allow window.',
   writes: ['marks', 'settings', 'refresh', 'windows'],
   outcomes: {},
   ifKilled:

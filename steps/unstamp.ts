@@ -7,7 +7,7 @@ import type { Step } from './step.ts';
 
 export const unstamp: Step<Migration> = {
   about:
-    'While auto-sync waits, take the tracking id off every object that has its label back. One object of each custom kind goes first, and if its operator reacts, the rest of that kind keep their id.',
+    'While auto-sync waits, take the tracking id off every object that has its label back. One object of each custom kind goes first, and if its operator reacts, the rest of that kind keep their id. `thaw` removes any ids that --max-freeze leaves.',
   writes: ['marks', 'refresh'],
   outcomes: {},
   ifKilled:

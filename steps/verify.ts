@@ -32,7 +32,7 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
   writes: ['operation', 'refresh'],
   outcomes: {},
   ifKilled:
-    'There is no freeze. `resume` asks and goes on at `handover`. Unless it is a rollback, `sync` then takes up only the apps that failed or could not be read.',
+    'There is no freeze, and the `verify` command leaves nothing at all. `resume` repeats `selector-audit` unless it is a rollback, asks, and goes on at `handover`. `sync` then takes up only the apps that failed or could not be read.',
   async perform(input) {
     const { installation, record } = input;
     const { session } = installation;

@@ -23,10 +23,9 @@ export async function awaitReconnection({ session, context }: ControlPlane): Pro
   }
 }
 
-/** Reports an auto-sync that ran between two readings of an app, both of them taken under its freeze. */
+/** Reports an auto-sync that began between two readings of an app, both of them taken under its freeze. */
 export function reportIgnoredFreeze(record: RunRecord, before: App, after: App): void {
-  const at = after.autoSyncedAt;
-  if (at === undefined || at === before.autoSyncedAt || before.busy) return;
-  const message = `Argo CD synced ${after.name} automatically at ${at}, although its project was frozen.`;
+  if (after.autoSync === undefined || after.autoSync === before.autoSync || before.busy) return;
+  const message = `Argo CD began an automatic sync of ${after.name}, although its project was frozen.`;
   record.replace('freeze-ignored', after.name, [finding('freeze-ignored', message, { app: after.name })]);
 }

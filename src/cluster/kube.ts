@@ -3,15 +3,11 @@ import { dig } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { TOOL } from '../tracking/id.ts';
 import { AGGREGATED, isWatchable, readAggregated } from './aggregated-discovery.ts';
+import { PageLengths } from './page-lengths.ts';
 import { apiVersionOf, type Kind, type Kube, type ReadOptions, type Target } from './ports.ts';
 import { scrub } from './processes.ts';
 import type { KubectlProxy, Request, Response } from './proxy.ts';
 
-const PAGE = 500;
-/** Whole objects can be a megabyte each, so their pages are shorter. */
-const BODY_PAGE = 250;
-/** Each page costs a round trip, and has etcd count all that is left. So a list of small objects takes longer pages. */
-const LONG_PAGE = { characters: 3_000_000, objects: 2000 };
 const JSON_TYPE = 'application/json';
 
 interface Discovery {
@@ -43,8 +39,7 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
     if (dig(answer, field) !== undefined || /List$/.test(String(dig(answer, 'kind')))) return answer;
     throw new RetrackError(`Context ${context} sent an answer that is not a list.`, CHECK_CLUSTER, 'transient');
   };
-  /** By cursor: how long the next page may be. It serves once, so a long page that fails is tried again as a short one. */
-  const lengths = new Map<string | undefined, number>();
+  const lengths = new PageLengths();
   const post = { 'content-type': JSON_TYPE };
   return {
     async time({ signal } = {}) {
@@ -83,32 +78,27 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
       const body = { spec: { resourceAttributes: { verb, group, resource, namespace, name } } };
       return dig(await json({ method: 'POST', path, headers: post, body, signal }), 'status', 'allowed') === true;
     },
-    async list(kind, { namespace = '', name, cursor, limit, withLabel, metadataOnly, signal } = {}) {
-      const usual = metadataOnly ? PAGE : BODY_PAGE;
-      const query = new URLSearchParams({ limit: String(limit ?? lengths.get(cursor) ?? usual) });
-      lengths.delete(cursor);
-      let characters = 0;
-      if (cursor) query.set('continue', cursor);
-      if (withLabel) query.set('labelSelector', withLabel);
-      if (name) query.set('fieldSelector', `metadata.name=${name}`);
-      const page = await listing<{ items?: KubeObject[] | null; metadata?: { continue?: string } }>(
-        {
-          method: 'GET',
-          path: `${pathOf({ kind, namespace, name: '' })}?${query.toString()}`,
-          headers: accept({ metadataOnly }, 'List'),
-          signal,
-        },
-        'items',
-        (text) => (characters = text.length),
-      );
-      const items = (page.items ?? []).map((item) => typed(item, kind));
-      const next = page.metadata?.continue || undefined;
-      if (next && items.length >= usual) {
-        const fitting = Math.floor((items.length * LONG_PAGE.characters) / characters);
-        lengths.set(next, Math.max(usual, Math.min(fitting, LONG_PAGE.objects)));
-      }
-      return { items, cursor: next };
-    },
+    list: (kind, options = {}) =>
+      lengths.read(kind, options, async (length) => {
+        const { namespace = '', name, cursor, withLabel, metadataOnly, signal } = options;
+        const query = new URLSearchParams({ limit: String(length) });
+        if (cursor) query.set('continue', cursor);
+        if (withLabel) query.set('labelSelector', withLabel);
+        if (name) query.set('fieldSelector', `metadata.name=${name}`);
+        let characters = 0;
+        const page = await listing<{ items?: KubeObject[] | null; metadata?: { continue?: string } }>(
+          {
+            method: 'GET',
+            path: `${pathOf({ kind, namespace, name: '' })}?${query.toString()}`,
+            headers: accept({ metadataOnly }, 'List'),
+            signal,
+          },
+          'items',
+          (text) => (characters = text.length),
+        );
+        const items = (page.items ?? []).map((item) => typed(item, kind));
+        return { items, cursor: page.metadata?.continue || undefined, characters };
+      }),
     async get(target, options = {}) {
       try {
         const { signal } = options;

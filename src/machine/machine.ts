@@ -29,8 +29,8 @@ const STOP = { guard: ended('stop'), target: '#wind-down', actions: 'stop' } as 
 /**
  * The runbook, forwards and back. The names of its guards are the labels of the chart in docs/runbook.md.
  *
- * `audit` and `verify alone` are branches of their own, from which no edge leads into `writing`. A migration gets there
- * only through `confirm` or `confirm-resume`, which take the Lease.
+ * `audit` and the `verify` in `reading` are branches of their own, from which no edge leads into `writing`. A migration
+ * gets there only through `confirm` or `confirm-resume`, which take the Lease.
  */
 export const runbook = setup({
   types: { context: {} as Context, input: {} as Pick<Context, 'mode' | 'runner'>, output: {} as Context },
@@ -78,7 +78,8 @@ export const runbook = setup({
     running: {
       on: {
         'xstate.error.actor.*': {
-          description: 'an error, Ctrl-C or a pause, in any step',
+          description:
+            'an error, Ctrl-C or a pause, in any step, which between the flip and the thaw leaves the freeze',
           target: 'wind-down',
           actions: assign(({ event }) => endingOf(dig(event, 'error'))),
         },
@@ -173,7 +174,7 @@ export const runbook = setup({
                     onDone: [
                       STOP,
                       { guard: ended('keep-label'), target: 'selector-audit' },
-                      { guard: ended('no-freeze'), target: '#handover' },
+                      { guard: ended('records-only'), target: '#handover' },
                       { guard: 'no freeze is needed', target: '#thaw' },
                       { guard: 'rollback', target: '#restore-labels' },
                       { target: '#stamp' },
@@ -212,7 +213,7 @@ export const runbook = setup({
               },
             },
             frozen: {
-              description: 'no app can sync',
+              description: 'no app can sync, once the windows are written',
               initial: 'freeze',
               states: {
                 freeze: { id: 'freeze', invoke: { src: 'freeze', input, onDone: [STOP, { target: 'flip' }] } },
@@ -232,7 +233,7 @@ export const runbook = setup({
               },
             },
             comparing: {
-              description: 'people can sync, and auto-sync waits for the thaw of its project',
+              description: 'auto-sync waits for the thaw of its project, and so do people if it has an allow window',
               initial: 'thaw',
               states: {
                 unstamp: { id: 'unstamp', invoke: { src: 'unstamp', input, onDone: 'thaw' } },

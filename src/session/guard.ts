@@ -47,8 +47,8 @@ export interface Rules {
 
 const FIRST_CONTACT_MS = 3000;
 const LONGEST_PAUSE_MS = 10_000;
-/** A call that fails this often has met more than a dropped connection. */
-const FAILURES_IN_AN_OUTAGE = 3;
+/** A call that fails this often, or for this long, has met more than a dropped connection. */
+const OUTAGE = { failures: 3, ms: 5000 };
 
 /** The same ports with retries, back-off, interruption and the journal. Live and in-memory ports share it. */
 export function guard(ports: Ports, rules: Rules): Ports {
@@ -88,6 +88,10 @@ function caller({ clock }: Ports, rules: Rules, context?: string): Caller {
   return async (call, { retryBudgetMs = Infinity, leastTries = 1, callLimitMs, enter, isOpen } = {}) => {
     let started: number | undefined;
     let failures = 0;
+    const noteAnswer = (): void => {
+      const lasted = failures > 0 && clock.now() - (started ?? 0) >= OUTAGE.ms;
+      if (context !== undefined && (lasted || failures >= OUTAGE.failures)) rules.recoveredAt.set(context, clock.now());
+    };
     for (let tries = 1; ; tries++) {
       await enter?.();
       try {
@@ -99,12 +103,15 @@ function caller({ clock }: Ports, rules: Rules, context?: string): Caller {
           return call(callLimitMs ? AbortSignal.any([rules.signal, AbortSignal.timeout(callLimitMs)]) : rules.signal);
         });
         answered = true;
-        if (context !== undefined && failures >= FAILURES_IN_AN_OUTAGE) rules.recoveredAt.set(context, clock.now());
+        noteAnswer();
         return result;
       } catch (error) {
         rules.signal.throwIfAborted();
         if (error instanceof Fenced) continue;
-        if (!hasFault(error, 'transient')) throw error;
+        if (!hasFault(error, 'transient')) {
+          noteAnswer();
+          throw error;
+        }
         // A server that has never answered is more likely a wrong address than a passing fault.
         const usual = answered || tries === 1 ? Infinity : FIRST_CONTACT_MS;
         const budget = tries < leastTries ? Infinity : retryBudgetMs;

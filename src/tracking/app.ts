@@ -50,8 +50,8 @@ export interface App {
   /** Its operation waits for a sync window or a retry, or was abandoned, and will not end soon. */
   stalled: boolean;
   lastOperation?: { failed: boolean; atThisRevision: boolean };
-  /** When its last operation ended, if that was an automatic sync and succeeded. */
-  autoSyncedAt?: string;
+  /** Tells one automatic sync from another. It is set if the present or last operation is one that no window has stopped. */
+  autoSync?: string;
   /** What one of our syncs has left in its `status.operationState`. */
   leftover?: Leftover;
 }
@@ -109,9 +109,20 @@ export function summarise(application: Application, controlNamespace: string, cl
         !state.syncResult ||
         (revisionOf(state.syncResult) === revisionOf(status.sync) && sameSources(state.syncResult, spec)),
     },
-    autoSyncedAt: state?.operation.initiatedBy?.automated && state.phase === 'Succeeded' ? state.finishedAt : undefined,
+    autoSync: autoSyncOf(application),
     leftover: leftoverIn(application),
   };
+}
+
+function autoSyncOf({ operation, status }: Application): string | undefined {
+  const state = status?.operationState;
+  const { automated, username } = (operation ?? state?.operation)?.initiatedBy ?? {};
+  // The controller asks for no sync under a window that it has seen. An ApplicationSet asks regardless.
+  const isUnstopped = username
+    ? username === APPLICATION_SETS && !operation && state?.phase === 'Succeeded'
+    : !/blocked by sync window/i.test(state?.message ?? '');
+  if (!automated || !isUnstopped) return undefined;
+  return operation ? 'under way' : state?.startedAt;
 }
 
 /** The namespace of the Argo CD that an app belongs to. */

@@ -68,22 +68,28 @@ describe.skipIf(!which('kubectl'))('the real kubectl proxy before a mock server'
   });
 
   it.each([
-    ['small objects in longer pages', 100, '2000'],
-    ['large objects in short pages', 20_000, '250'],
-  ])('reads %s, and tries a page that has failed as a short one', async (_title, bytes, next) => {
-    const limit = () => new URL(seen.at(-1).split(' ')[1], 'http://mock').searchParams.get('limit');
-    const items = Array.from({ length: 250 }, () => ({ metadata: { name: 'x' }, data: { text: 'x'.repeat(bytes) } }));
-    answer(200, { items, metadata: { continue: 'more' } });
-    const { cursor } = await kube.list(CONFIG_MAP);
-    const limits = [limit()];
+    ['small objects in ever longer pages', 'small', 100, [250, 500, 1000, 2000, 2000]],
+    ['large objects in short pages', 'large', 20_000, [250, 250, 250, 250, 250]],
+  ])('reads %s, and in short ones for good once one has failed', async (_title, resource, bytes, expected) => {
+    const limits = [];
+    let fails = false;
+    respond = (response, request) => {
+      const length = Number(new URL(request.url, 'http://mock').searchParams.get('limit'));
+      limits.push(length);
+      const items = Array.from({ length }, () => ({ metadata: { name: 'x' }, data: { text: 'x'.repeat(bytes) } }));
+      response.writeHead(fails ? 504 : 200).end(JSON.stringify({ items, metadata: { continue: `${seen.length}` } }));
+    };
+    const read = async (pages, cursor = undefined) => {
+      for (let page = 0; page < pages; page++) ({ cursor } = await kube.list({ ...CONFIG_MAP, resource }, { cursor }));
+      return cursor;
+    };
+    const cursor = await read(4);
+    fails = true;
+    await expect(read(1, cursor)).rejects.toMatchObject({ fault: 'transient' });
+    fails = false;
+    await read(3);
 
-    answer(500, { message: 'too slow' });
-    for (let tries = 0; tries < 2; tries++) {
-      await expect(kube.list(CONFIG_MAP, { cursor })).rejects.toMatchObject({ fault: 'transient' });
-      limits.push(limit());
-    }
-
-    expect(limits).toEqual(['250', next, '250']);
+    expect(limits).toEqual([...expected, 250, 250, 250]);
   });
 
   it('passes on how long a 429 asks to wait', async () => {

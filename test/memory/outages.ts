@@ -116,9 +116,10 @@ export function droppedRefresh() {
 
 /**
  * The API server is away for 10 s. The controller's watch of the projects comes back `lagSeconds` after the server, and
- * until then it sees no sync window. With `unnoticed`, the run makes no call while the server is away.
+ * until then it sees no sync window. With `unnoticed`, the run makes no call while the server is away. With
+ * `hangs`, a call is not refused, and fails only when the server is back.
  */
-export function apiServerRestart(site, { lagSeconds = 100, unnoticed = false } = {}) {
+export function apiServerRestart(site, { lagSeconds = 100, unnoticed = false, hangs = false } = {}) {
   const { clock } = site.ports;
   const canSync = site.argo.canSync.bind(site.argo);
   let [backAt, felt] = [-Infinity, false];
@@ -129,6 +130,7 @@ export function apiServerRestart(site, { lagSeconds = 100, unnoticed = false } =
     async intercept(_call, proceed) {
       if (clock.now() >= backAt) return proceed();
       felt = true;
+      if (hangs) await wait(site, (backAt - clock.now()) / 1000);
       throw new RetrackError('connection refused', 'Check the cluster.', 'transient');
     },
   };

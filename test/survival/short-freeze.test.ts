@@ -214,16 +214,59 @@ describe('after a restart of the API server, when the controller is late to see 
 
   it.each([
     ['in the stamp', ({ run }) => run.step === 'stamp', false],
+    ['in the stamp, and calls hung', ({ run }) => run.step === 'stamp', false, { hangs: true }],
+    ['while it timed the controller', ({ run }) => run.step === 'freeze', false],
     ['at the write of the freeze', isFreezing, true],
-  ])('waits for the controller to reconnect, if that was %s', async (_when, fits, waitsFrozen) => {
+  ])('waits for the controller to reconnect, if that was %s', async (_when, fits, waitsFrozen, how = {}) => {
     const site = prepare();
     const before = lastSync(site);
-    const outage = apiServerRestart(site);
+    const outage = apiServerRestart(site, how);
 
     const result = await site.perform('run', { intercept: striking(outage, fits), timeoutMs: 300_000 });
 
     expect([outage.felt(), lastSync(site), appStates(result)]).toEqual([true, before, { shop: 'held' }]);
     expect(result.freeze.allSyncsSeconds > 100).toBe(waitsFrozen);
+  });
+
+  it('waits again if it has to freeze a project that appeared just before the flip', async () => {
+    const site = estate((argo) => plainApp(argo, 'other'));
+    const outage = apiServerRestart(site);
+    let before;
+    const appears = ({ run }) => {
+      if (run.step !== 'flip') return false;
+      team(site.argo, 'late', { manifests: [secret('late/password')], random: true });
+      before = site.get('Application/argocd/late').status.operationState;
+      return true;
+    };
+
+    const result = await site.perform('run', { intercept: striking(outage, appears), timeoutMs: 300_000 });
+
+    expect([outage.felt(), appStates(result).late]).toEqual([true, 'held']);
+    expect(site.get('Application/argocd/late').status.operationState).toEqual(before);
+  });
+
+  it.each([
+    ['is requested', { automated: true }, undefined, true],
+    ['is running', { automated: true }, { phase: 'Running', message: 'waiting for a hook' }, true],
+    ['has failed', { automated: true }, { phase: 'Failed', finishedAt: '2030-01-01T00:00:01Z' }, true],
+    ['has met the window', { automated: true }, { phase: 'Running', message: 'blocked by sync window' }, false],
+    ['an ApplicationSet requests', { automated: true, username: 'applicationset-controller' }, undefined, false],
+    ['a person runs', { username: 'someone' }, { phase: 'Running' }, false],
+  ])('tells whether the freeze was ignored by a sync that %s', async (_what, initiatedBy, state, ignored) => {
+    const site = estate((argo) => plainApp(argo, 'shop', { spec: SELF_HEAL }));
+    const operation = { initiatedBy, sync: {} };
+    let shown = false;
+    const intercept = async ({ name, run }, proceed) => {
+      const answer = await proceed();
+      if (run.step !== 'thaw' || name !== 'get' || answer?.kind !== 'Application' || !answer.status) return answer;
+      shown = true;
+      const operationState = state && { ...state, operation, startedAt: '2030-01-01T00:00:00Z' };
+      return { ...answer, ...(!state?.finishedAt && { operation }), status: { ...answer.status, operationState } };
+    };
+
+    const result = await site.perform('run', { intercept, until: 'thaw' });
+
+    expect([shown, codesOf(result).includes('freeze-ignored')]).toEqual([true, ignored]);
   });
 
   it('names the app that synced, if the run did not notice the restart', async () => {
