@@ -10,7 +10,7 @@ import { digest, mergeDiff } from '../tracking/compare.ts';
 import { TOOL } from '../tracking/id.ts';
 import { blanked, noteOf, repairedState, withoutNote } from '../tracking/previous-state.ts';
 import { atLeast } from '../tracking/settings.ts';
-import { isOurs, isRunning, leftoverIn, tagIn } from '../tracking/sync-record.ts';
+import { isBlocked, isOurs, isRunning, leftoverIn, tagIn } from '../tracking/sync-record.ts';
 import { APPLY_OUT_OF_SYNC_ONLY } from '../tracking/sync-rules.ts';
 import { reportNarrowed } from './sync-records.ts';
 
@@ -31,8 +31,11 @@ export interface Started {
 export type Outcome = { ended: 'succeeded' | 'gone' | 'blocked' } | { ended: 'failed'; why: string };
 
 const NUDGE_MS = 10_000;
-/** A later operation can inherit from ours between its end and our next look, so at first the looks come quickly. */
-const EAGER = { forMs: 10_000, everyMs: 100 };
+/**
+ * A later operation can inherit from ours between its end and our next look, so the looks are under a second apart. A
+ * slow operation means a busy controller, which each look slows further, so the pause is a share of the wait so far.
+ */
+const PAUSE = { leastMs: 100, share: 0.25, mostMs: 900 };
 /** How long someone else's operation is waited for. */
 export const BUSY_MS = 30_000;
 const LONGEST_CLI_TAG = 8192;
@@ -143,16 +146,14 @@ export async function finishOperation(
     return state?.phase === 'Succeeded' ? { ended: 'succeeded' } : { ended: 'failed', why: failureOf(state) };
   };
   let outcome = await look();
-  while (!outcome && clock.now() < began + Math.min(EAGER.forMs, session.timeoutMs)) {
-    await clock.sleep(EAGER.everyMs, session.signal);
+  while (!outcome && clock.now() < began + session.timeoutMs) {
+    const pause = Math.max(PAUSE.leastMs, (clock.now() - began) * PAUSE.share);
+    await clock.sleep(Math.min(pause, PAUSE.mostMs), session.signal);
     outcome = await look();
   }
-  outcome ??= await session.poll(look, began + session.timeoutMs - clock.now());
   if (application) await removeRecord(migration, app, application, started?.replaced);
   return outcome ?? { ended: 'failed', why: `its operation did not finish in ${session.timeoutMs / 1000} s` };
 }
-
-const isBlocked = (state: OperationState | undefined): boolean => /blocked by sync window/.test(state?.message ?? '');
 
 /**
  * Leaves nothing of ours on the app: a finished record would be inherited, a failed one turns self-heal off, and a

@@ -116,8 +116,8 @@ function someRefreshed(
     const done = all.filter(({ name }) => !pending.has(name));
     if (done.length > 0) return done;
     if (clock.now() - began >= REPEAT.afterMs * 2 ** repeats) {
-      const first = (repeats++ * REPEAT.most) % all.length;
-      await repeatRefresh(controlPlane, [...all.slice(first), ...all.slice(0, first)].slice(0, REPEAT.most));
+      const first = (repeats++ % Math.ceil(all.length / REPEAT.most)) * REPEAT.most;
+      await repeatRefresh(controlPlane, all.slice(first, first + REPEAT.most));
     }
     return undefined;
   }, limitMs);

@@ -121,9 +121,10 @@ function caller({ clock }: Ports, rules: Rules, context?: string): Caller {
         const wait = error.retryAfterMs ?? pause * (0.5 + Math.random() / 2);
         if (clock.now() + wait > deadline) throw error;
         rules.onRetry(error);
-        if (error.retryAfterMs === undefined) failures++;
-        if (error.retryAfterMs === undefined) await clock.sleep(wait, rules.signal);
-        else quietUntil = Math.max(quietUntil, clock.now() + wait);
+        if (error.retryAfterMs === undefined) {
+          failures++;
+          await clock.sleep(wait, rules.signal);
+        } else quietUntil = Math.max(quietUntil, clock.now() + wait);
       }
     }
   };

@@ -9,7 +9,7 @@ import type {
   Sources,
 } from './application.ts';
 import { digest } from './compare.ts';
-import { APPLICATION_SETS, isRunning, type Leftover, leftoverIn } from './sync-record.ts';
+import { APPLICATION_SETS, isBlocked, isRunning, type Leftover, leftoverIn } from './sync-record.ts';
 
 /** An Application cut down to what decisions need, so that thousands fit in memory. It holds no source values. */
 export interface App {
@@ -102,7 +102,8 @@ export function summarise(application: Application, controlNamespace: string, cl
     stalled:
       !application.operation ||
       state?.phase === 'Terminating' ||
-      /blocked by sync window|Retrying attempt/i.test(state?.message ?? ''),
+      isBlocked(state) ||
+      /Retrying attempt/i.test(state?.message ?? ''),
     lastOperation: state && {
       failed: state.phase === 'Failed' || state.phase === 'Error',
       atThisRevision:
@@ -120,7 +121,7 @@ function autoSyncOf({ operation, status }: Application): string | undefined {
   // The controller asks for no sync under a window that it has seen. An ApplicationSet asks regardless.
   const isUnstopped = username
     ? username === APPLICATION_SETS && !operation && state?.phase === 'Succeeded'
-    : !/blocked by sync window/i.test(state?.message ?? '');
+    : !isBlocked(state);
   if (!automated || !isUnstopped) return undefined;
   return operation ? 'under way' : state?.startedAt;
 }

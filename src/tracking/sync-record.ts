@@ -24,6 +24,11 @@ export function isRunning(state: OperationState | undefined): boolean {
   return state?.phase === 'Running' || state?.phase === 'Terminating';
 }
 
+/** Whether a sync window is stopping the operation. Only the controller's message tells. */
+export function isBlocked(state: OperationState | undefined): boolean {
+  return /blocked by sync window/i.test(state?.message ?? '');
+}
+
 /** Whether an operation has our tag, and nothing that someone else's patch has added. */
 export function isOurs(operation: Operation | undefined): boolean {
   const { prune, dryRun, syncStrategy } = operation?.sync ?? {};

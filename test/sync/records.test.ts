@@ -141,6 +141,30 @@ describe('our sync', () => {
     expectWholeSync(site);
   });
 
+  it.each([
+    { lastsMs: 300, mostLooks: 5, noticedWithinMs: 100 },
+    { lastsMs: 15_000, mostLooks: 30, noticedWithinMs: 900 },
+    { lastsMs: 40_000, mostLooks: 60, noticedWithinMs: 900 },
+  ])('sees the end of an operation of $lastsMs ms soon, with few requests', async (expected) => {
+    const site = estate((argo) => plainApp(argo, 'waves'));
+    const { clock } = site.ports;
+    let [endsAt, noticedAt, looks] = [undefined, undefined, 0];
+    const intercept = async (call, proceed) => {
+      const answer = await proceed();
+      if (startsSync(call)) endsAt = clock.now() + expected.lastsMs;
+      if (!endsAt || noticedAt || call.name !== 'get' || answer.kind !== 'Application') return answer;
+      looks++;
+      if (clock.now() >= endsAt) return ((noticedAt = clock.now()), answer);
+      site.argo.settle();
+      const state = { ...stateOf(site), phase: 'Running' };
+      return { ...answer, operation: state.operation, status: { ...answer.status, operationState: state } };
+    };
+    expect(appStates(await site.perform('run', { intercept }))).toEqual({ waves: 'synced' });
+    expect(looks).toBeGreaterThan(1);
+    expect(looks).toBeLessThanOrEqual(expected.mostLooks);
+    expect(noticedAt - endsAt).toBeLessThanOrEqual(expected.noticedWithinMs);
+  });
+
   it('gives no reason to pass over an object that has been synced since the scan', async () => {
     for (const options of [{}, { excluded: ['waves'] }]) {
       const site = threeWaves();
