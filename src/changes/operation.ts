@@ -171,12 +171,17 @@ async function removeRecord(
   const patienceEnds = clock.now() + Math.min(BUSY_MS, session.timeoutMs / 2);
   let unused: Application | undefined = seen;
   const attempt = async (): Promise<true | undefined> => {
-    const application = unused ?? (await readApplication(controlPlane, app));
+    let application = unused ?? (await readApplication(controlPlane, app));
     unused = undefined;
+    // An ApplicationSet that keeps syncing an OutOfSync app leaves a fifth of a second between two operations.
+    while (application && isHeirRunning(application)) {
+      if (clock.now() >= patienceEnds) return true;
+      await clock.sleep(PAUSE.leastMs, session.signal);
+      application = await readApplication(controlPlane, app);
+    }
     const leftover = application && leftoverIn(application);
     if (!application || !leftover) return true;
     const state = application.status?.operationState;
-    if (leftover !== 'own' && isRunning(state)) return clock.now() >= patienceEnds || undefined;
     const waiting = isOurs(application.operation);
     const applying = waiting && isRunning(state) && !isBlocked(state);
     if (applying && state?.phase === 'Terminating') return undefined;
@@ -200,6 +205,12 @@ async function removeRecord(
     'Check the controller, then resume.',
     'refused',
   );
+}
+
+/** Whether someone else's operation, which has inherited from one of ours, is running. */
+function isHeirRunning(application: Application): boolean {
+  const leftover = leftoverIn(application);
+  return leftover !== undefined && leftover !== 'own' && isRunning(application.status?.operationState);
 }
 
 /** The state that our operation replaced, unless the history shows that a whole sync has come after that one. */

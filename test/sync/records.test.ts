@@ -259,6 +259,27 @@ describe('a record that version 0.1.0 left', () => {
     expect(appOf(site)).toEqual(before);
   });
 
+  it.each([2100, 4300, 6700])('is repaired between syncs of %i ms that follow each other at once', async (lastsMs) => {
+    const site = await afterRelease();
+    const { clock } = site.ports;
+    const GAP_MS = 120;
+    let [began, busyLooks] = [undefined, 0];
+    const intercept = async (call, proceed) => {
+      const answer = await proceed();
+      if (call.name !== 'get' || answer?.kind !== 'Application') return answer;
+      began ??= clock.now();
+      const isInGap = (clock.now() - began) % (lastsMs + GAP_MS) >= lastsMs;
+      if (isInGap || !stateOf(site)?.operation.sync.resources) return answer;
+      busyLooks++;
+      const operationState = { ...stateOf(site), phase: 'Running' };
+      return { ...answer, operation: { sync: {} }, status: { ...answer.status, operationState } };
+    };
+    const result = await site.perform('run', { intercept });
+    expect(busyLooks).toBeGreaterThan(1);
+    expect(codesOf(result)).toContain('sync-record-repaired');
+    expectWholeSync(site);
+  });
+
   it("is not seen in a person's own partial sync", async () => {
     const site = await afterRelease();
     const { sync } = stateOf(site).operation;
