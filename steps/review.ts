@@ -59,7 +59,7 @@ async function readApps(migration: Migration): Promise<number> {
     const seen = await awaitComparedUnderNewMethod(migration, listed);
     if (seen === 'unswitched') unswitched.push(listed);
     if (typeof seen === 'string') return;
-    record.witness = seen.app;
+    record.witnesses.set(seen.app.cluster, seen.app);
     proven ||= seen.proves;
     if (seen.rendered.is === 'known') read++;
     await takeManifests(migration, seen.app, items.get(listed.name) ?? [], seen.rendered, { mayUndo: true });

@@ -47,8 +47,8 @@ export const thaw: Step<Migration & { undone: boolean }> = {
     const compare = async (apps: App[], leavesStragglers: boolean): Promise<true> => {
       const awaited = byName(apps);
       await thawing.thawAllBut(apps);
-      const witness = thawing.witness ?? record.witness;
-      for await (const answers of compareApps(migration, apps, { vet, leavesStragglers, witness })) {
+      const witnesses = record.witnesses.values();
+      for await (const answers of compareApps(migration, apps, { vet, leavesStragglers, witnesses })) {
         thawing.take(answers);
         for (const { app } of answers) {
           awaited.delete(app.name);

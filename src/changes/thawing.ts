@@ -27,8 +27,6 @@ export class Thawing {
   readonly unreviewed: Set<string>;
   /** The projects that have yet to be thawed. */
   readonly frozen: Set<string>;
-  /** An app for which the controller has answered. */
-  witness?: App;
   readonly #apps: Map<string, App>;
   /** The apps as they were listed under the freeze of their projects. */
   readonly #listedFrozen: Map<string, App>;
@@ -81,7 +79,7 @@ export class Thawing {
         this.#reasons.delete(app.name);
         continue;
       }
-      this.witness = app;
+      record.witnesses.set(app.cluster, app);
       const before = this.#listedFrozen.get(app.name);
       if (before?.project === app.project && this.frozen.has(app.project)) reportIgnoredFreeze(record, before, app);
       this.#decide(answer);
@@ -195,7 +193,7 @@ export class Thawing {
       const behind = managers.filter(
         (app) => names.has(app.project) && managedProjects(controlPlane, app).some((name) => !this.frozen.has(name)),
       );
-      await refreshApps(controlPlane, behind, { leavesStragglers: true, witness: this.witness });
+      await refreshApps(controlPlane, behind, { leavesStragglers: true, witnesses: record.witnesses.values() });
       await session.forEach(tier, async (name) => {
         // One patch swaps the freeze for the holds, so that no held app is free for a moment.
         await editWindows(controlPlane, name, (present) => {

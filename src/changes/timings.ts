@@ -40,7 +40,7 @@ export async function timeController(migration: Migration): Promise<{ timings: T
   const catchUpMs = await timed(session, async () => catchUp(migration, await listApps(controlPlane)));
   const answering = quietApps(migration).filter(({ cluster }) => !record.silentClusters.has(cluster));
   const [first] = answering;
-  const patience = { leavesStragglers: true, witness: first };
+  const patience = { leavesStragglers: true, witnesses: answering.slice(0, 1) };
   const refresh = await timed(session, () => refreshApps(controlPlane, answering.slice(0, 1), patience));
   const automated = answering.filter((app) => app.automated);
   const batch = automated.filter((_, index) => index % Math.ceil(automated.length / BATCH) === 0);

@@ -41,8 +41,8 @@ const REPEAT = { afterMs: 3000, most: 50 };
 export interface Patience {
   /** Gives up early on apps that stay silent while the controller answers for others, as under a dead shard. */
   leavesStragglers?: boolean;
-  /** An app for which the controller has answered a moment ago. */
-  witness?: App;
+  /** Apps for which the controller has answered a moment ago. */
+  witnesses?: Iterable<App>;
   /** How long to wait with no answer at all, if not for `--timeout`. */
   silenceMs?: number;
 }
@@ -55,22 +55,49 @@ export interface Patience {
 export async function* answeredRefreshes(
   controlPlane: ControlPlane,
   waiting: Map<string, App>,
-  { leavesStragglers, witness, silenceMs = controlPlane.session.timeoutMs }: Patience = {},
+  { leavesStragglers, witnesses = [], silenceMs = controlPlane.session.timeoutMs }: Patience = {},
 ): AsyncGenerator<App[]> {
   const { session } = controlPlane;
-  const briefly = Math.min(STRAGGLER_MS, session.timeoutMs);
+  // Each cluster may have a shard of its own, and any of them can die after it has answered.
+  const latest = new Map([...witnesses].map((app) => [app.cluster, app]));
   while (waiting.size > 0) {
-    let answered = leavesStragglers && witness ? await someRefreshed(controlPlane, waiting, briefly) : undefined;
-    // If the witness is silent too, the whole controller is away, and every app would be a straggler.
-    const isWorking = !answered && leavesStragglers && witness && (await answers(controlPlane, [witness], briefly));
-    answered ??= await someRefreshed(controlPlane, waiting, isWorking ? 0 : silenceMs);
+    const others = leavesStragglers ? [...latest.values()].filter(({ name }) => !waiting.has(name)) : [];
+    const answered = await (others.length > 0
+      ? refreshedUnlessStraggling(controlPlane, waiting, others, silenceMs)
+      : someRefreshed(controlPlane, waiting, silenceMs));
     if (!answered) return;
-    for (const { name } of answered) waiting.delete(name);
-    witness = answered.at(-1);
+    for (const app of answered) {
+      waiting.delete(app.name);
+      latest.set(app.cluster, app);
+    }
     yield answered;
     // Asking again at once would spend on lists what the controller needs for its work.
     if (waiting.size > 0) await session.ports.clock.sleep(Math.min(150 + waiting.size * 4, 5000), session.signal);
   }
+}
+
+/**
+ * Waits for any of these apps, and gives up once the controller answers for a witness and not for them. While the
+ * witnesses are silent too, the whole controller is away and no app is to blame, so they are asked again and again.
+ */
+async function refreshedUnlessStraggling(
+  controlPlane: ControlPlane,
+  waiting: Map<string, App>,
+  witnesses: App[],
+  silenceMs: number,
+): Promise<App[] | undefined> {
+  const { ports, timeoutMs } = controlPlane.session;
+  const briefly = Math.min(STRAGGLER_MS, timeoutMs);
+  const deadline = ports.clock.now() + silenceMs;
+  for (let round = 0; ports.clock.now() < deadline; round++) {
+    const limitMs = Math.min(briefly * 2 ** round, deadline - ports.clock.now());
+    const answered = await someRefreshed(controlPlane, waiting, limitMs);
+    if (answered) return answered;
+    // A controller that has only just come back has had no time for the apps yet.
+    if (await answers(controlPlane, witnesses, briefly))
+      return someRefreshed(controlPlane, waiting, round > 0 ? briefly : 0);
+  }
+  return someRefreshed(controlPlane, waiting, 0);
 }
 
 /** Has the controller compare these apps again, and waits until it has. Resolves with those that it never got to. */

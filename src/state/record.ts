@@ -79,8 +79,8 @@ export class RunRecord {
   caughtUpAt = -Infinity;
   /** Whether that freeze has reached `--max-freeze`. */
   reachedLimit = false;
-  /** An app for which the controller has answered since the flip. */
-  witness?: App;
+  /** For each cluster, the app for which the controller has last answered since the flip. */
+  readonly witnesses = new Map<string, App>();
   /** The clusters for which the controller answered no refresh just before the freeze, as when a shard is dead. */
   silentClusters = new Set<string>();
   /** The clusters whose apps the controller still compared under the old method when the review gave up on them. */

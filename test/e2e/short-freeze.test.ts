@@ -151,6 +151,9 @@ suite('argoCd', 'the short freeze', () => {
       lab.deploy('near', [configMap('a')], { syncPolicy: AUTO }),
       lab.deploy('far', [configMap('a')], { syncPolicy: AUTO, cluster: 'remote' }),
     ]);
+    // Argo CD 2 gives an app to shard 0 whenever it has not yet turned the cluster's name into its address.
+    await lab.app('far').patch({ spec: { destination: { name: null, server: lab.remote.server } } });
+    await lab.app('far').refresh();
     const argoCd = lab.argoCd();
     const restartController = async (replicas) => {
       await argoCd.stopComponent('argocd-application-controller');

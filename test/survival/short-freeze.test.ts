@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
-import { add, ID, METHOD } from '../findings/sites.ts';
+import { add, ID, METHOD, withSpoke } from '../findings/sites.ts';
 import { configMap, estate, labelled, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf } from '../memory/harness.ts';
 import { apiServerRestart, cacheLoss, striking, wait } from '../memory/outages.ts';
@@ -78,6 +78,35 @@ it('holds a slow app alone, and lifts the hold itself once the app is compared',
   expect(seen).toEqual([expect.stringMatching(/hold.*slow/)]);
   expect(result.freeze.autoSyncSeconds).toBeLessThan(15);
   expect([result.exitCode, site.windows()]).toEqual([0, []]);
+});
+
+describe('a shard that dies after the review does not keep the freeze up', () => {
+  /** From the thaw on, the app `far` is never compared, and no app is for the first `awaySeconds`. */
+  async function runWithDeadShard(awaySeconds) {
+    const spec = { ...SELF_HEAL, destination: { name: 'edge', namespace: 'far' } };
+    const manifests = ['a', 'b', 'c'].map((name) => configMap(`spoke/${name}`));
+    const site = withSpoke(manifests, { more: ({ argo }) => plainApp(argo, 'far', { spec }) });
+    const { clock } = site.ports;
+    let diedAt = Infinity;
+    const outages = [
+      slowApp('far', () => clock.now() < diedAt),
+      slowApp('spoke', () => clock.now() < diedAt),
+      slowApp('shop', () => clock.now() < diedAt || clock.now() >= diedAt + awaySeconds * 1000),
+    ];
+    const intercept = (call, proceed) => {
+      if (call.run.step === 'thaw') diedAt = Math.min(diedAt, clock.now());
+      return outages.reduce((next, outage) => () => outage.intercept(call, next), proceed)();
+    };
+    const result = await site.perform('run', { intercept, timeoutMs: 3_600_000, until: 'thaw' });
+
+    expect([outages[0].felt(), outages[2].felt()]).toEqual([true, awaySeconds > 0]);
+    expect(marks(site)).toEqual([expect.stringMatching(/hold.*far/)]);
+    return result.freeze.autoSyncSeconds;
+  }
+
+  it('when it was the last to answer', async () => expect(await runWithDeadShard(0)).toBeLessThan(30));
+
+  it('when the other shards are away for a while too', async () => expect(await runWithDeadShard(45)).toBeLessThan(90));
 });
 
 it('keeps manual syncs stopped in a project whose allow window is closed', async () => {
