@@ -94,8 +94,9 @@ async function refreshedUnlessStraggling(
     const answered = await someRefreshed(controlPlane, waiting, limitMs);
     if (answered) return answered;
     // A controller that has only just come back has had no time for the apps yet.
-    if (await answers(controlPlane, witnesses, briefly))
+    if (await answers(controlPlane, witnesses, briefly)) {
       return someRefreshed(controlPlane, waiting, round > 0 ? briefly : 0);
+    }
   }
   return someRefreshed(controlPlane, waiting, 0);
 }
