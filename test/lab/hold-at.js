@@ -4,10 +4,20 @@ import { existsSync, readFileSync } from 'node:fs';
 
 const file = process.env.LAB_HOLD_FILE;
 const write = process.stderr.write.bind(process.stderr);
-process.stderr.write = (text, ...rest) => {
-  const written = write(text, ...rest);
-  if (existsSync(file) && new RegExp(readFileSync(file, 'utf8')).test(String(text))) {
-    while (existsSync(file)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+
+/** The file is read in one call, because the test can remove it between any two. */
+function isHeldAt(text) {
+  try {
+    return new RegExp(readFileSync(file, 'utf8')).test(text);
+  } catch (error) {
+    if (error.code === 'ENOENT') return false;
+    throw error;
   }
+}
+
+process.stderr.write = (text, ...rest) => {
+  const held = isHeldAt(String(text));
+  const written = write(text, ...rest);
+  while (held && existsSync(file)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
   return written;
 };
