@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { application, namespace } from '../scenarios/manifests.ts';
 import { createRepository } from './git.ts';
 import { until } from './processes.ts';
@@ -60,9 +61,21 @@ export function appHandle(api, name) {
     return refresh();
   }
 
+  /**
+   * Awaits an `argocd app sync`. That command ends by waiting for a refresh, with no limit, and the controller can drop
+   * the request. The lab has no periodic refresh to make up for it, so the app gets one every 15 s meanwhile.
+   */
+  async function refreshDuring(command) {
+    const ended = Promise.allSettled([command]);
+    while (!(await Promise.race([ended, sleep(15_000, false, { ref: false })]))) {
+      await patch({ metadata: { annotations: { [REFRESH]: `again-${Date.now()}` } } });
+    }
+    return command;
+  }
+
   const synced = () => waitFor('Synced', (app) => app.status?.sync?.status === 'Synced' && isIdle(app));
 
-  return { name: qualified, id, get, patch, waitFor, refresh, startSync, sync, synced };
+  return { name: qualified, id, get, patch, waitFor, refresh, refreshDuring, startSync, sync, synced };
 }
 
 /**

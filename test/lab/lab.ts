@@ -108,7 +108,10 @@ async function withHelpers(base, options) {
     remote,
     state,
     kubectl: (args, more = {}) => run('kubectl', args, more),
-    argocd: (args, more = {}) => run('argocd', args, more),
+    argocd(args, more = {}) {
+      const command = run('argocd', args, more);
+      return args[0] === 'app' && args[1] === 'sync' ? lab.app(args[2]).refreshDuring(command) : command;
+    },
     repository: (content) => createRepository(base, content),
     app: (name) => appHandle(api, name),
     deploy: (name, content, more = {}) => deploy(lab, name, content, more),
