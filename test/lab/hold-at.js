@@ -1,6 +1,6 @@
-// Loaded into the CLI, it blocks the process once it has printed what the file LAB_HOLD_FILE describes, until that file
-// is gone. A step can take less time than a busy test needs to read a line and send a signal.
-import { existsSync, readFileSync } from 'node:fs';
+// Loaded into the CLI, it blocks the process for as long as the file LAB_HOLD_FILE describes what it has just printed.
+// A step can take less time than a busy test needs to read a line and send a signal.
+import { readFileSync } from 'node:fs';
 
 const file = process.env.LAB_HOLD_FILE;
 const write = process.stderr.write.bind(process.stderr);
@@ -16,8 +16,7 @@ function isHeldAt(text) {
 }
 
 process.stderr.write = (text, ...rest) => {
-  const held = isHeldAt(String(text));
   const written = write(text, ...rest);
-  while (held && existsSync(file)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+  while (isHeldAt(String(text))) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
   return written;
 };
