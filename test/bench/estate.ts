@@ -1,5 +1,7 @@
 import pMap from 'p-map';
 import { idOf } from '../lab/api.ts';
+import { isIdle } from '../lab/apps.ts';
+import { until } from '../lab/processes.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { application, AUTO, configMap, deployment, namespace, project, service } from '../scenarios/manifests.ts';
 import { asApplied, createAsArgo, range } from './seed.ts';
@@ -33,6 +35,13 @@ export async function seedEstate(lab, { apps, objects, projects, isAutomated }) 
     pMap(teams, (team) => lab.api.patch(`AppProject/argocd/${team}`, { spec: { syncWindows } }));
   const pause = () => setWindows([PAUSE]);
 
+  /** A sync that the pause has caught waits until its app changes, so a busy app is refreshed. */
+  async function synced(name) {
+    const app = lab.app(name);
+    await until(`${name} to be idle`, async () => isIdle(await app.get()) || isIdle(await app.refresh()));
+    await app.synced();
+  }
+
   /** Puts the installation back under label tracking, waits for it to rest, and returns its state. */
   async function restore() {
     await pause();
@@ -46,7 +55,7 @@ export async function seedEstate(lab, { apps, objects, projects, isAutomated }) 
     await pMap(applied, (object) => lab.api.patch(idOf(object), put(object)), { concurrency: 8 });
     await pMap(names, (app) => lab.app(app).refresh(), { concurrency: 10 });
     await setWindows(null);
-    await pMap(names, (app) => lab.app(app).synced(), { concurrency: 10 });
+    await pMap(names, synced, { concurrency: 10 });
     return lab.settle();
   }
   return { names, pause, restore };
