@@ -1,7 +1,6 @@
 import pMap from 'p-map';
 import { idOf } from '../lab/api.ts';
 import { isIdle } from '../lab/apps.ts';
-import { until } from '../lab/processes.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { application, AUTO, configMap, deployment, namespace, project, service } from '../scenarios/manifests.ts';
 import { asApplied, createAsArgo, range } from './seed.ts';
@@ -38,7 +37,7 @@ export async function seedEstate(lab, { apps, objects, projects, isAutomated }) 
   /** A sync that the pause has caught waits until its app changes, so a busy app is refreshed. */
   async function synced(name) {
     const app = lab.app(name);
-    await until(`${name} to be idle`, async () => isIdle(await app.get()) || isIdle(await app.refresh()));
+    await app.waitFor('idle', async (live) => isIdle(live) || isIdle(await app.refresh()));
     await app.synced();
   }
 
