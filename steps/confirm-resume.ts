@@ -15,7 +15,7 @@ export const confirmResume: GateQuestion<'stop'> = {
     const { checkpoint } = record;
     if (departsFromPlan(migration) || record.blockers(foundAgain(record)).length > 0) return { outcome: 'stop' };
     const agreed = await askAndTakeLease(migration, `Resume the run that began at ${checkpoint.startedAt}?`, {
-      briefing: resumeBriefing(migration),
+      briefing: await resumeBriefing(migration),
     });
     return agreed ? {} : { outcome: 'stop' };
   },

@@ -39,7 +39,7 @@ export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'records-only'> =
       return { outcome: 'keep-label' };
     }
     const findings = record.findings.map((found) => (record.accepts(found) ? { ...found, accepted: true } : found));
-    const question = { briefing: gateBriefing(migration), findings };
+    const question = { briefing: await gateBriefing(migration), findings };
     const agreed = await askAndTakeLease(migration, record.isRollback ? 'Roll back?' : 'Migrate?', question);
     if (!agreed) return { outcome: 'stop' };
     return recordsOnly ? { outcome: 'records-only' } : {};

@@ -1,5 +1,6 @@
 import { freezeFindings } from '../src/changes/freeze.ts';
 import { reportHolds } from '../src/changes/holds.ts';
+import { dropAnsweredRequests } from '../src/changes/requests.ts';
 import { installationFindings } from '../src/checks/installation.ts';
 import { hasFault, RetrackError } from '../src/common/errors.ts';
 import { dig } from '../src/common/values.ts';
@@ -10,6 +11,7 @@ import { usedClusters } from '../src/installation/clusters.ts';
 import { type ControlPlane, findControlPlane } from '../src/installation/control-plane.ts';
 import { type Installation, readInstallation } from '../src/installation/installation.ts';
 import { heldBy, leaseHolder } from '../src/installation/lease.ts';
+import { readSubscribed } from '../src/installation/notifications.ts';
 import {
   missingInArgo,
   missingToRead,
@@ -76,6 +78,7 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     const { versionText, settings } = installation;
     const [listed] = await Promise.all([listApps(controlPlane), requireSameInstallation(installation, projects)]);
     const { apps } = listed;
+    if (options.intent !== 'verify') installation.subscribed = await readSubscribed(controlPlane, apps);
     await checkContexts(installation, apps, Object.values(clusterContexts));
     const situation = { options, identity, settings, frozen: freeze === 'permanent', now: session.ports.clock.now() };
     const checkpoint = previous ? resumed(situation, previous) : started(situation, saved);
@@ -88,7 +91,7 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     const gapsAccepted = isAccepted(checkpoint.choices.accepted, { code: 'unreadable-objects' });
     const missing = await Promise.all([
       writes ? missingToStamp(installation, apps, gapsAccepted) : [],
-      missingInArgo(installation, apps, actionsNeeded(controlPlane, apps, writes ? checkpoint.goal : undefined)),
+      missingInArgo(installation, apps, actionsNeeded(controlPlane, apps, writes ? checkpoint : undefined)),
     ]);
     requireAll([...unwritable, ...missing.flat()]);
 
@@ -102,6 +105,7 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     if (store) session.journalTo(store, checkpoint.runId);
     record.report('installation', await installationFindings({ installation, record }, apps, projects));
     record.report('freeze', freezeFindings(projects));
+    dropAnsweredRequests(record, apps);
     const reverted = previous !== undefined && isPastThaw(previous) && !isPastThaw(checkpoint);
     const message = `argocd-cm says ${settings.method} again, so the run starts over.`;
     record.report('settings', reverted ? [finding('settings-reverted', message)] : []);
@@ -192,6 +196,9 @@ function resolveChoices(
   choices.excluded = [
     ...new Set([...(previous?.choices.excluded ?? []), ...excluded.map((text) => resolve('--exclude', text))]),
   ];
+  if (canary !== undefined && choices.sync === 'none') {
+    throw new RetrackError('With --sync none there is no canary.', 'Leave out --canary, or use --sync canary.');
+  }
   if (canary !== undefined) choices.canary = resolve('--canary', canary);
   if (canary !== undefined && choices.excluded.includes(choices.canary ?? '')) {
     throw new RetrackError(`${canary} is both the canary and excluded.`, 'Leave out one of --canary and --exclude.');
@@ -210,10 +217,14 @@ function requireCanaryInStage({ choices: { canary }, chosen }: Checkpoint, apps:
   );
 }
 
-/** What Argo CD's own RBAC must allow. A command that only reads has no goal. */
-function actionsNeeded(controlPlane: ControlPlane, apps: App[], goal: Goal | undefined): string[] {
+/**
+ * What Argo CD's own RBAC must allow. A command that only reads has no run. We sync through kubectl, but only for
+ * someone whom Argo CD would let sync.
+ */
+function actionsNeeded(controlPlane: ControlPlane, apps: App[], run: Checkpoint | undefined): string[] {
   const viaArgoCd = usedClusters(controlPlane, apps).some(
     ({ context, connected }) => context === undefined && connected,
   );
-  return ['get', ...(goal && goal.method !== 'label' ? ['sync'] : []), ...(goal && viaArgoCd ? ['update'] : [])];
+  const syncs = run && run.goal.method !== 'label' && run.choices.sync !== 'none';
+  return ['get', ...(syncs ? ['sync'] : []), ...(run && viaArgoCd ? ['update'] : [])];
 }

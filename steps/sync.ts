@@ -4,13 +4,11 @@ import { repairLeftovers } from '../src/changes/leftovers.ts';
 import { needsRelabel, relabellable, relabelling } from '../src/changes/marks.ts';
 import { observerOf } from '../src/changes/observer.ts';
 import { finishOperation } from '../src/changes/operation.ts';
-import { type OpenOperations, safeSync, type SyncReport, UNREADABLE } from '../src/changes/safe-sync.ts';
-import { circumstances } from '../src/changes/sync-windows.ts';
+import { type OpenOperations, proofSync, type SyncReport, UNREADABLE } from '../src/changes/proof-sync.ts';
+import { planRoute } from '../src/changes/route.ts';
 import { stillFlipped } from '../src/changes/tracking-method.ts';
-import { routeObjects } from '../src/changes/waves.ts';
 import { hasFault, messageOf } from '../src/common/errors.ts';
 import type { AppResult } from '../src/common/result.ts';
-import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import { listApps } from '../src/installation/apps.ts';
 import { clusterNamed, isReachable } from '../src/installation/clusters.ts';
@@ -18,10 +16,9 @@ import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../src/inventory/items.ts';
 import { kindName } from '../src/inventory/owners.ts';
-import { keyOf } from '../src/kube/object.ts';
+import { nameOf } from '../src/kube/object.ts';
 import { finishApp } from '../src/session/journal.ts';
 import type { App } from '../src/tracking/app.ts';
-import { appObstacle } from '../src/tracking/sync-rules.ts';
 import type { Step } from './step.ts';
 
 const FAILURES_IN_A_ROW = 5;
@@ -33,7 +30,7 @@ const APPS_PER_KIND = 3;
 
 export const sync: Step<Migration, 'stop'> = {
   about:
-    "Sync a canary and, unless --sync canary was given, every other app, only for objects in which a sync can change nothing but tracking metadata, and put each app's previous operation state back. Set the label of the other objects to what Git declares, which is usually none. One object of each custom kind loses its label first, and one that reacts is never synced.",
+    "Have Argo CD apply one harmless object of each app, a canary first, as proof that it applies with our id, and put the app's previous operation state back. --sync canary stops after one app, and --sync none syncs no app. Patch the label of every other object to what Git declares, which is usually none. One object of each custom kind loses its label first.",
   writes: ['operation', 'marks', 'refresh'],
   outcomes: {
     stop: 'argocd-cm was changed back, a sync changed an object, an object stayed unhealthy, the named canary failed, or five apps did with no good sync between them.',
@@ -118,7 +115,8 @@ async function finishAll(migration: Migration, fleet: Fleet, apps: Set<App>): Pr
   const { session } = installation;
   const { choices } = record.checkpoint;
   session.progress.begin('apps', apps.size);
-  for (const canary of fleet.hasSynced() ? [] : await canaries(migration, [...apps], fleet.items)) {
+  const needsCanary = choices.sync !== 'none' && !fleet.hasSynced();
+  for (const canary of needsCanary ? await canaries(migration, [...apps], fleet.items) : []) {
     apps.delete(canary);
     await fleet.finish(canary, true);
     if (canary.name === choices.canary && record.finishedApps.get(canary.name)?.state === 'failed') {
@@ -135,9 +133,7 @@ async function canaries(migration: Migration, apps: App[], items: Map<string, Li
   const { controlPlane } = installation;
   const projects = await listProjects(controlPlane);
   const rank = (app: App): number => (app.name === record.checkpoint.choices.canary ? 0 : app.healthy ? 1 : 2);
-  const syncable = (app: App): boolean =>
-    !appObstacle(app, circumstances(migration, app, projects)) &&
-    routeObjects(migration, app, items.get(app.name) ?? []).length > 0;
+  const syncable = (app: App): boolean => !!planRoute(migration, app, items.get(app.name) ?? [], projects).object;
   return apps
     .filter((app) => rank(app) === 0 || syncable(app))
     .sort((one, other) => rank(one) - rank(other) || one.resources.length - other.resources.length);
@@ -206,20 +202,20 @@ class Fleet {
     if (record.checkpoint.unreviewed?.includes(name)) {
       return { name, state: 'stamped', reason: `not synced: ${UNREVIEWED}` };
     }
-    const skipped: SyncReport = { app: listed, synced: 0, settled: new Set(), obstacle: 'only the canary is synced' };
-    const report = withSync ? await safeSync(migration, listed, items, this.#open) : skipped;
-    const { app, synced, settled, obstacle, failure, harmed } = report;
+    const declined =
+      record.checkpoint.choices.sync === 'none' ? 'excluded with --sync none' : 'only the canary is synced';
+    const report: SyncReport = withSync
+      ? await proofSync(migration, listed, items, this.#open)
+      : { app: listed, obstacle: declined };
+    const { app, object, passed, failure, obstacle = failure, harmed, rendered } = report;
+    record.routes.set(name, { object, obstacle, passed });
     if (harmed) {
       this.halt ??= `the sync of ${name} changed an object`;
       return { name, state: 'failed', reason: 'its sync changed more than tracking metadata' };
     }
-    const left = items.filter((item) => !settled.has(item));
-    const labels =
-      app && (report.rendered || left.length > 0)
-        ? await learnLabels(migration, app, items, report.rendered)
-        : undefined;
+    const labels = app && (await learnLabels(migration, app, items, rendered));
     const unread = labels !== undefined && labels.is !== 'known';
-    const stale = app ? left.filter((item) => needsRelabel(migration, item)) : [];
+    const stale = app ? items.filter((item) => needsRelabel(migration, item)) : [];
     let withheld = false;
     // Back under label tracking, the label is all that keeps an object in its app.
     if (stale.length > 0 && withSync && !(await stillFlipped(migration))) this.halt ??= 'argocd-cm was changed back';
@@ -230,16 +226,8 @@ class Fleet {
     }
 
     if (failure) return { name, state: 'failed', reason: failure };
-    const cause = obstacle ?? listSome([...new Set(left.flatMap(({ ref }) => record.routes.get(keyOf(ref)) ?? []))], 2);
-    const why = [...new Set([cause, unread && UNREADABLE, withheld && WITHHELD])].filter(Boolean).join(', and ');
-    if (synced === 0) return { name, state: 'stamped', reason: `not synced: ${why}` };
-    return {
-      name,
-      state: 'synced',
-      reason:
-        synced === items.length
-          ? `${pluralise(synced, 'object')} synced`
-          : `${synced} of ${items.length} objects synced; the rest: ${why}`,
-    };
+    const outcome = object ? `${nameOf(object)} synced` : obstacle;
+    const why = [...new Set([outcome, unread && UNREADABLE, withheld && WITHHELD])].filter(Boolean).join(', and ');
+    return object ? { name, state: 'synced', reason: why } : { name, state: 'stamped', reason: `not synced: ${why}` };
   }
 }

@@ -16,8 +16,7 @@ import { type Inventory, type Migration, rescan, takeInventory } from '../src/in
 import { trackedItems } from '../src/inventory/items.ts';
 import { objectFinding } from '../src/inventory/object-finding.ts';
 import { forgetDiscovery } from '../src/inventory/scan.ts';
-import { keyOf, nameOf } from '../src/kube/object.ts';
-import { isFromStatus, objectObstacle } from '../src/tracking/sync-rules.ts';
+import { nameOf } from '../src/kube/object.ts';
 import type { Step } from './step.ts';
 
 interface Input extends Pick<Migration, 'installation' | 'record'> {
@@ -41,7 +40,6 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
     const migration = { installation, record, inventory };
     const { checkpoint } = record;
     reportLeftovers(record, inventory.apps);
-    refreshRoutes(migration);
     dropSettledFlipEffects(migration);
     record.report('gaps', gapFindings(migration));
     record.report('objects', [
@@ -85,17 +83,6 @@ async function scanAfresh({ installation, record, earlier, listed }: Input): Pro
   forgetDiscovery(installation);
   await rescan(migration, { list });
   return earlier;
-}
-
-/** Someone else's sync or commit may have removed the reason for which ours passed over an object. */
-function refreshRoutes({ installation, record, inventory }: Migration): void {
-  for (const item of inventory.items) {
-    const key = keyOf(item.ref);
-    if (!item.app?.compared || !isFromStatus(record.routes.get(key) ?? '')) continue;
-    const obstacle = objectObstacle(item, item.app, installation.settings);
-    if (obstacle) record.routes.set(key, obstacle);
-    else record.routes.delete(key);
-  }
 }
 
 function notRolledBack({ installation, inventory }: Pick<Migration, 'installation' | 'inventory'>): Finding[] {

@@ -16,10 +16,3 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [applications, applicationsets, appprojects]
     verbs: [watch]
-  # These two are for `argocd app sync`, which a reading command never calls.
-  - apiGroups: [argoproj.io]
-    resources: [applications]
-    verbs: [update]
-  - apiGroups: ['']
-    resources: [events]
-    verbs: [create]

@@ -7,6 +7,7 @@ import { itemsByApp, type LiveObject } from '../inventory/items.ts';
 import { keyOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
+import { isExported } from '../tracking/sync-rules.ts';
 import { checkIds, identifies } from './ids.ts';
 import { readRendered } from './manifest-cache.ts';
 
@@ -69,7 +70,9 @@ function noteDeclared(migration: Migration, app: App, items: LiveObject[], rende
     const id = manifest?.metadata.annotations?.[TRACKING_ID];
     // A manifest with no id was rendered before the flip, or is the stand-in for a managed Namespace. And an object
     // that would be tracked by an id that Argo CD does not give it has to keep its label.
-    if (manifest && id && (item.state !== 'migrated' || identifies(id, app, item))) {
+    // So does one that Argo CD compares with local manifests, or whose last-applied annotation must stay as Git has it.
+    const isFixed = app.lastOperation?.local || (manifest && isExported(app, manifest));
+    if (manifest && id && !isFixed && (item.state !== 'migrated' || identifies(id, app, item))) {
       inventory.declared.set(keyOf(item.ref), manifest.metadata.labels?.[installation.settings.labelKey] ?? null);
     } else inventory.declared.delete(keyOf(item.ref));
   }

@@ -5,13 +5,14 @@ import { isCrd } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { lastApplied, otherLabels } from '../tracking/marks.ts';
 
-/** The apps that Argo CD compares and that have objects in Git, the smallest first, with those objects. */
+/** The apps that Argo CD compares with Git and that have objects there, the smallest first, with those objects. */
 function readable({ installation, record, inventory }: Migration): [App, LiveObject[]][] {
   const items = itemsByApp(trackedItems(inventory).filter(({ inGit }) => inGit));
   return inventory.apps
     .filter(
       (app) => app.compared && isWorkedOn(installation.controlPlane, app) && !record.silentClusters.has(app.cluster),
     )
+    .filter((app) => !app.lastOperation?.local)
     .flatMap((app): [App, LiveObject[]][] => (items.has(app.name) ? [[app, items.get(app.name) ?? []]] : []))
     .sort(([one], [other]) => one.resources.length - other.resources.length);
 }

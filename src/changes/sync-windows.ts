@@ -1,6 +1,6 @@
 import type { Installation } from '../installation/installation.ts';
 import type { Migration } from '../inventory/inventory.ts';
-import type { App } from '../tracking/app.ts';
+import { type App, isSubscription } from '../tracking/app.ts';
 import type { Circumstances } from '../tracking/sync-rules.ts';
 import {
   appliesTo,
@@ -24,12 +24,21 @@ export function circumstances(
   app: App,
   projects: Project[],
 ): Circumstances {
-  const { session } = installation;
+  const { session, version } = installation;
+  const { sync, excluded } = record.checkpoint.choices;
   const project = projects.find(({ metadata }) => metadata.name === app.project);
   const now = session.ports.clock.now() + installation.clockSkewMs;
   return {
     held: (project ? windowsOf(project) : []).some((window) => holdOf(window) && appliesTo(window, app)),
-    excluded: record.checkpoint.choices.excluded.includes(app.name),
+    declinedBy: sync === 'none' ? '--sync none' : excluded.includes(app.name) ? '--exclude' : undefined,
     closed: isClosed(ownWindows(installation, app, projects), app, now),
+    notifies: notifies(installation, app, project),
+    version,
   };
+}
+
+/** Whether anyone is subscribed to an app: on the app, on its project, or in the notifications' own ConfigMap. */
+function notifies({ subscribed, controlPlane }: Installation, app: App, project: Project | undefined): boolean {
+  const onProject = Object.keys(project?.metadata.annotations ?? {}).some(isSubscription);
+  return app.notifies || onProject || subscribed.has(controlPlane.namespace) || subscribed.has(app.namespace);
 }

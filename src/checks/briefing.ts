@@ -1,16 +1,18 @@
 import { unmarked } from '../changes/marks.ts';
 import { pluralise } from '../common/text.ts';
+import { listProjects } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { trackedItems } from '../inventory/items.ts';
 import { isChosen, stageWords, unfinishedApps } from '../state/stage-choice.ts';
 import { METHOD_KEY, needsFlip } from '../tracking/settings.ts';
 import { freezeBriefing } from './freeze-estimate.ts';
+import { notificationFindings } from './notifications.ts';
 
 const NEVER = "It will not deploy a commit, revert drift, run a hook, prune or delete anything, or edit an app's spec.";
 
 /** What the gate tells the operator of the writes to come, in their order. */
-export function gateBriefing(migration: Migration): string[] {
-  const { record, inventory } = migration;
+export async function gateBriefing(migration: Migration): Promise<string[]> {
+  const { installation, record, inventory } = migration;
   if (record.checkpoint.stage === 'finished') {
     const apps = pluralise(inventory.apps.filter(({ leftover }) => leftover).length, 'app');
     return [
@@ -24,18 +26,22 @@ export function gateBriefing(migration: Migration): string[] {
   const last = record.isRollback
     ? [`the tracking id removed from ${pluralise(trackedItems(inventory).length, 'object')}`]
     : finishing(migration);
+  const notifications = record.isRollback
+    ? []
+    : notificationFindings(migration, await listProjects(installation.controlPlane));
   return [
     `Clusters: ${clusters.join(', ')}`,
     freezes ? 'It will write, in this order:' : 'It will freeze nothing, and write:',
     ...[...(freezes ? switching(migration) : []), ...last].map((line) => `  - ${line}`),
     ...stageBriefing(migration),
+    ...notifications.map(({ message }) => message),
     NEVER,
     ...handoverBriefing(migration),
   ];
 }
 
 /** A migration that is past its thaw is not put to the gate again, but each stage has apps of its own. */
-export function resumeBriefing(migration: Migration): string[] {
+export async function resumeBriefing(migration: Migration): Promise<string[]> {
   const { record } = migration;
   if (record.checkpoint.stage !== 'thawed') return [];
   return record.isRollback ? handoverBriefing(migration) : gateBriefing(migration);
@@ -64,10 +70,13 @@ function switching(migration: Migration): string[] {
 function finishing({ installation, record, inventory }: Migration): string[] {
   const { goal, choices } = record.checkpoint;
   const apps = unfinishedApps(record, inventory.apps).filter((app) => isChosen(record, app));
+  const syncs = {
+    all: [`a sync of up to ${pluralise(apps.length, 'app')}, each of one object that it cannot change`],
+    canary: ['a sync of one canary app'],
+    none: [],
+  };
   return [
-    choices.sync === 'all'
-      ? `a sync of up to ${pluralise(apps.length, 'app')}, only of objects that it cannot change`
-      : 'a sync of one canary app',
+    ...syncs[choices.sync],
     ...(goal.method === 'annotation' ? [`${installation.settings.labelKey} removed, unless Git declares it`] : []),
   ];
 }

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
+import { SYNC_SCOPES } from '../common/change-control.ts';
 import { parseAccepted } from '../findings/accept.ts';
 import { RUNBOOK } from '../machine/order.ts';
 import { parseSelector } from '../selectors/parse.ts';
@@ -51,10 +52,9 @@ const FLAGS = {
     ),
   sync: new Command()
     .addOption(
-      new Option('--sync <scope>', 'canary syncs one app and relabels the rest (default: all)').choices([
-        'all',
-        'canary',
-      ]),
+      new Option('--sync <scope>', 'sync one object of every app, of one app, or of none (default: all)').choices(
+        SYNC_SCOPES,
+      ),
     )
     .option('--canary <app>', 'the app to sync first (default: the smallest healthy one)', text)
     .option(

@@ -38,13 +38,7 @@ const FAILURES: [RegExp[], Fault, string][] = [
     'terminal',
     LOG_IN,
   ],
-  [
-    [
-      /another operation is already|has been modified|blocked by sync window|auto-sync currently|is deleting|failed to patch Secret/i,
-    ],
-    'conflict',
-    TRY_AGAIN,
-  ],
+  [[/has been modified|failed to patch Secret/i], 'conflict', TRY_AGAIN],
   [[/message larger than max/], 'refused', 'Raise ARGOCD_GRPC_MAX_SIZE_MB, for the CLI and the server.'],
   [[/PermissionDenied|permission denied/i], 'forbidden', "Grant it in Argo CD's RBAC; see docs/permissions.md."],
   [[/key is missing|no matching resource|not found as part of|code = NotFound/i], 'missing', TRY_AGAIN],

@@ -5,7 +5,7 @@ import { dig, isRecord } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { SKIP_RECONCILE } from '../tracking/settings.ts';
 import { argocdFailure, isFromArgo, isFromDestination } from './argocd-failure.ts';
-import { patchResourceArguments, resourceArguments, syncArguments } from './commands.ts';
+import { patchResourceArguments, resourceArguments } from './commands.ts';
 import type { Argo, CallOptions } from './ports.ts';
 import { runProgram } from './processes.ts';
 
@@ -80,7 +80,6 @@ export function argocdCli({ core, env, timeoutMs }: ArgocdOptions): Argo {
         throw error;
       }
     },
-    sync: async (app, request) => void (await run(syncArguments(app, request))),
     patchResource: async (app, resource, patch) =>
       void (await run(patchResourceArguments(app, resource, JSON.stringify(patch)))),
   };

@@ -4,7 +4,7 @@ import type { ResourceName } from '../tracking/application.ts';
 import { LAST_APPLIED } from '../tracking/id.ts';
 import type { MarkPatch } from '../tracking/patches.ts';
 import { withoutNote } from '../tracking/previous-state.ts';
-import { POD_CONTEXT, resourceName, type SyncRequest, type Target } from './ports.ts';
+import { POD_CONTEXT, resourceName, type Target } from './ports.ts';
 
 /** A command line for a person to read or paste. Nothing here is ever given to a shell. */
 export function commandLine(words: string[]): string {
@@ -37,14 +37,6 @@ export function describePatch(context: string, target: Target, patch: object): s
     applied && `${kubectlLine(context, target, ['apply', 'edit-last-applied'])} # its tracking metadata only`,
   ];
   return lines.filter(Boolean).join(' && ');
-}
-
-export function syncArguments(app: string, { revision, resources, info }: SyncRequest): string[] {
-  const names = resources.map(({ group = '', kind, namespace, name }) =>
-    namespace ? `${group}:${kind}:${namespace}/${name}` : `${group}:${kind}:${name}`,
-  );
-  const flags = ['--async', '--strategy=apply', `--revision=${revision}`, `--info=${info.name}=${info.value}`];
-  return ['app', 'sync', app, ...flags, ...names.map((name) => `--resource=${name}`)];
 }
 
 export function resourceArguments({ group = '', kind, namespace = '', name }: ResourceName): string[] {

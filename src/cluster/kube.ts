@@ -80,11 +80,15 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
     },
     list: (kind, options = {}) =>
       lengths.read(kind, options, async (length) => {
-        const { namespace = '', name, cursor, withLabel, metadataOnly, signal } = options;
+        const { namespace = '', name, cursor, withLabel, before, metadataOnly, signal } = options;
         const query = new URLSearchParams({ limit: String(length) });
         if (cursor) query.set('continue', cursor);
         if (withLabel) query.set('labelSelector', withLabel);
         if (name) query.set('fieldSelector', `metadata.name=${name}`);
+        if (before) {
+          query.set('resourceVersion', String(BigInt(before) - 1n));
+          query.set('resourceVersionMatch', 'Exact');
+        }
         let characters = 0;
         const page = await listing<{ items?: KubeObject[] | null; metadata?: { continue?: string } }>(
           {

@@ -63,6 +63,8 @@ export interface ListOptions extends ReadOptions {
   limit?: number;
   /** Only the objects that have this label, with any value. */
   withLabel?: string;
+  /** As things stood just before this resourceVersion. Kubernetes keeps that for some minutes, then says `expired`. */
+  before?: string;
 }
 
 export interface PatchOptions extends ReadOptions {
@@ -112,12 +114,6 @@ export interface ArgoCluster {
   paused?: boolean;
 }
 
-export interface SyncRequest {
-  revision: string;
-  resources: ResourceName[];
-  info: { name: string; value: string };
-}
-
 export interface Argo {
   /** True in core mode, where it sees only the apps in its own namespace and reports the CLI's version. */
   readonly core: boolean;
@@ -129,8 +125,6 @@ export interface Argo {
   manifests(app: string, source: 'git' | 'live', options?: CallOptions): Promise<KubeObject[]>;
   /** Whether Argo CD can read this object from its cluster right now. Its own connection state comes from a cache. */
   reaches(app: string, resource: ResourceName, options?: CallOptions): Promise<boolean>;
-  /** Starts an operation and does not wait for it. */
-  sync(app: string, request: SyncRequest): Promise<void>;
   patchResource(app: string, resource: ResourceName, patch: object, before?: object): Promise<void>;
 }
 

@@ -2,6 +2,12 @@ import { z } from 'zod';
 
 const names = z.array(z.string());
 
+export const SYNC_SCOPES = ['all', 'canary', 'none'] as const;
+export type SyncScope = (typeof SYNC_SCOPES)[number];
+
+/** The format of a plan or checkpoint. Format 2 adds `--sync none`, and only a file that needs it has that number. */
+export const formatFor = (...scopes: (SyncScope | undefined)[]): 1 | 2 => (scopes.includes('none') ? 2 : 1);
+
 const stageSchema = z.object({
   projects: names.optional(),
   selector: z.string().optional().describe('On the labels of Applications.'),
@@ -9,7 +15,7 @@ const stageSchema = z.object({
 
 /** What a rehearsal would do, in the terms in which a run is held to it. */
 export const planSchema = z.object({
-  version: z.literal(1, 'expected the number 1; for a higher one, upgrade argocd-retrack'),
+  version: z.literal([1, 2], 'expected the number 1 or 2; for a higher one, upgrade argocd-retrack'),
   id: z.string().describe('A checksum of the other fields but `madeAt`. It shows damage, and is no signature.'),
   madeAt: z.string(),
   installation: z.object({
@@ -23,7 +29,7 @@ export const planSchema = z.object({
   options: z.object({
     to: z.enum(['annotation', 'annotation+label']),
     installationId: z.string().optional(),
-    sync: z.enum(['all', 'canary']),
+    sync: z.enum(SYNC_SCOPES),
     canary: z.string().optional(),
     excluded: names,
     accepted: names,

@@ -25,6 +25,8 @@ export interface Installation extends ServerVersion {
   /** For clusters that only Argo CD reaches: the latest few apps' live objects, and the apps written to since. */
   viaArgoCd: { listings: QuickLRU<string, Promise<KubeObject[]>>; behind: Set<string> };
   unseenEdits: UnseenEdits;
+  /** The namespaces with a subscription to notifications about all their apps. Argo CD's own stands for every app. */
+  subscribed: Set<string>;
   /** The wait for the repo server that is under way, which all apps share. */
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
@@ -61,6 +63,7 @@ export async function readInstallation(
     clockSkewMs,
     viaArgoCd: { listings: new QuickLRU({ maxSize: 64 }), behind: new Set() },
     unseenEdits: new UnseenEdits(),
+    subscribed: new Set(),
   };
 }
 

@@ -7,6 +7,7 @@ import { dig } from '../common/values.ts';
 import type { AppList } from '../installation/apps.ts';
 import { discover } from '../installation/discovery.ts';
 import { readCachedManifests } from '../installation/manifests.ts';
+import { NOTIFICATIONS_NAME } from '../installation/notifications.ts';
 import { isPartOfArgoCd } from '../installation/rollout.ts';
 import { type Migration, takeInventory } from '../inventory/inventory.ts';
 import { isKind, keyOf, type KubeObject, refOf } from '../kube/object.ts';
@@ -138,7 +139,7 @@ function neededPartOf(object: KubeObject, labelKey: string, isOwn: boolean): Kub
   const whole =
     (ref.group === 'argoproj.io' && (!isOwned || ref.kind.startsWith('App'))) ||
     isKind(ref, '', 'Namespace') ||
-    ref.name === 'argocd-cm' ||
+    ['argocd-cm', NOTIFICATIONS_NAME].includes(ref.name) ||
     ref.name.endsWith('application-controller') ||
     (isOwn && ref.group === 'apps' && isPartOfArgoCd(object)) ||
     bearsOnReactions(object) ||

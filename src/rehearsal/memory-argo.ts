@@ -1,7 +1,7 @@
 import type { Argo } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import { isSecret, type KubeObject, refOf } from '../kube/object.ts';
-import { isBusy, resourceRef } from '../tracking/app.ts';
+import { resourceRef } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import { patchedObject } from './memory-kube.ts';
 import { compareApp, describeApp } from './model/compare-app.ts';
@@ -14,7 +14,7 @@ export function memoryArgo(controller: Controller, turn: () => Promise<number>):
   const find = async (name: string): Promise<Application> => {
     await turn();
     const application = world.get(world.applicationRef(name)) as Application | undefined;
-    if (!application) throw refusal('permission denied', 'forbidden');
+    if (!application) throw denied();
     return application;
   };
   return {
@@ -29,21 +29,12 @@ export function memoryArgo(controller: Controller, turn: () => Promise<number>):
     async manifests(name, source) {
       const { entries, repository, cluster } = compareApp(world, await find(name));
       const unseen = source === 'git' ? repository.hidden : cluster?.gaps.some(({ app }) => app === name);
-      if (unseen) throw refusal('permission denied', 'forbidden');
+      if (unseen) throw denied();
       return entries
         .flatMap(({ resource, target, live }) => (resource.hook ? [] : ((source === 'git' ? target : live) ?? [])))
         .map(masked);
     },
     reaches: async (name) => Boolean(describeApp(world, await find(name)).cluster?.connected),
-    async sync(name, { revision, resources, info }) {
-      const application = await find(name);
-      const described = describeApp(world, application);
-      if (isBusy(application)) throw refusal('another operation is already in progress', 'conflict');
-      if (!controller.canSync(described, true)) throw refusal('cannot sync: blocked by sync window', 'conflict');
-      const { operationState, ...status } = application.status ?? {};
-      const sync = { revision, resources, syncOptions: described.app.syncOptions, syncStrategy: { apply: {} } };
-      world.put(world.hub, { ...application, status, operation: { info: [info], sync } });
-    },
     async patchResource(name, resource, patch) {
       const { cluster } = describeApp(world, await find(name)).app;
       world.put(cluster, patchedObject(world, resourceRef(cluster, resource), patch, 'argocd-server'));
@@ -56,6 +47,5 @@ function masked(object: KubeObject): KubeObject {
   return { ...object, data: Object.fromEntries(Object.keys(object.data).map((key) => [key, '++++++++'])) };
 }
 
-function refusal(text: string, fault: 'forbidden' | 'conflict'): RetrackError {
-  return new RetrackError(`argocd: ${text}`, 'See the app in Argo CD.', fault);
-}
+const denied = (): RetrackError =>
+  new RetrackError('argocd: permission denied', 'See the app in Argo CD.', 'forbidden');

@@ -36,7 +36,8 @@ export function memoryKube(world: World, cluster: ClusterCopy, turn: () => Promi
     can: async () => true,
     async list(kind, options = {}) {
       await turn();
-      const { namespace, name, cursor = '0' } = options;
+      const { namespace, name, cursor = '0', before } = options;
+      if (before) return { items: [world.replaced.get(before) ?? []].flat() };
       const gap = cluster.gaps.find((entry) => entry.group === kind.group && entry.kind === kind.kind);
       if (gap && !(gap.partial && namespace)) throw unreadable(gap.reason);
       const all = world

@@ -1,4 +1,5 @@
 import { isRecord } from '../common/values.ts';
+import { hasSubscriptions, NOTIFICATIONS_NAME } from '../installation/notifications.ts';
 import { isCrd, isKind, isSecret, type KubeObject, type ManagedFields, type Metadata, refOf } from '../kube/object.ts';
 import { neededToForesee } from '../operators/keep.ts';
 import { mentionSkeleton, neededVerbatim } from '../selectors/keep.ts';
@@ -18,7 +19,7 @@ type Keep = (path: Path, text: string) => boolean | string;
 
 const KEPT_ANNOTATIONS = /^(argocd\.argoproj\.io|meta\.helm\.sh|helm\.sh)\//;
 const KEPT_SETTINGS =
-  /^(application\.(resourceTrackingMethod|instanceLabelKey|sync\.\w+)|installationID|globalProjects|resource\.(exclusions|inclusions|customizations(\.ignoreDifferences\..*)?))$/;
+  /^(application\.(resourceTrackingMethod|instanceLabelKey)|installationID|globalProjects|resource\.(exclusions|inclusions|customizations(\.ignoreDifferences\..*)?))$/;
 /** The parts of an Application that can hold values, commands or people's names. */
 const PRIVATE_IN_APP = new Set([
   'source',
@@ -128,7 +129,8 @@ export class Redactor {
       );
     }
     if (typeof value === 'number' && path.some((field) => field === 'valuesObject' || field === 'values')) {
-      return this.#token(String(value));
+      // That a number is too large to be copied decides whether its app is synced.
+      return Math.abs(value) > Number.MAX_SAFE_INTEGER ? 2 ** 53 : this.#token(String(value));
     }
     if (typeof value !== 'string') return value;
     const kept = keep(path, value);
@@ -147,7 +149,7 @@ export class Redactor {
 
 function isVerbatimInApp(path: Path, text: string): boolean {
   if (path[0] === 'metadata') return false;
-  if (path.includes('info')) return text === TOOL || /^run \S+ wave -?\d+$/.test(text);
+  if (path.includes('info')) return text === TOOL || /^run \S+( wave -?\d+)?$/.test(text);
   if (path.includes('managedNamespaceMetadata') && path.includes('annotations')) return false;
   const isStall = path.at(-1) === 'message' && (STALLS.includes(text) || text === passingCause(text));
   return (
@@ -166,6 +168,7 @@ function verbatim(object: KubeObject): Keep {
   const holdsSettings = (isKind(ref, '', 'ConfigMap') && ref.name === 'argocd-cm') || ref.kind === 'ArgoCD';
   return (path, text) => {
     const field = String(path.at(-1));
+    if (ref.name === NOTIFICATIONS_NAME && field === 'subscriptions') return hasSubscriptions(text) ? '[{}]' : '[]';
     return (
       needed(path) ||
       foresees(path, text) ||

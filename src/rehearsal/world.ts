@@ -1,3 +1,4 @@
+import QuickLRU from 'quick-lru';
 import { keyOf, type KubeObject, type ObjectRef, refOf } from '../kube/object.ts';
 import type { Application } from '../tracking/application.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
@@ -32,6 +33,8 @@ export class World {
   readonly version: Version;
   /** Called after each change, with the object before it. */
   onChange: (ref: ObjectRef, before: KubeObject | undefined, after: KubeObject | undefined) => void = () => {};
+  /** The latest few versions of Applications that have been replaced, by the resourceVersion that replaced each. */
+  readonly replaced = new QuickLRU<string, KubeObject>({ maxSize: 500 });
   readonly #kinds = new Map<string, Map<string, KubeObject>>();
   readonly #marked = new Map<string, Map<string, ObjectRef>>();
   #settings?: Settings;
@@ -99,6 +102,7 @@ export class World {
     const uid = object.metadata.uid ?? crypto.randomUUID();
     const stored = { ...object, metadata: { ...object.metadata, uid, resourceVersion: String(serial) } };
     this.#table(ref).set(`${ref.namespace}/${ref.name}`, stored);
+    if (before?.kind === 'Application') this.replaced.set(String(serial), before);
     if (keyOf(ref) === keyOf(this.settingsRef)) this.#settings = parseSettings(stored, this.version);
     for (const instance of this.instancesOf(stored)) {
       this.#marked.set(instance, (this.#marked.get(instance) ?? new Map<string, ObjectRef>()).set(keyOf(ref), ref));

@@ -1,5 +1,5 @@
 import { clustersInUse, forApproval, nameInPlan } from '../checks/plan.ts';
-import type { CHANGE_CONTROL_FIELDS, ChangePlan, StopReason } from '../common/change-control.ts';
+import { type CHANGE_CONTROL_FIELDS, type ChangePlan, formatFor, type StopReason } from '../common/change-control.ts';
 import type { Result } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import type { Migration } from '../inventory/inventory.ts';
@@ -69,7 +69,7 @@ function planOf(migration: Migration): ChangePlan | undefined {
   // Later steps replace what the gate found, and find what it could not.
   const blockers = [...(atGate?.blockers ?? []), ...forApproval(record, record.findings).map(nameInPlan)];
   return sealPlan({
-    version: 1,
+    version: formatFor(choices.sync),
     madeAt: startedAt,
     installation: {
       ...identity,

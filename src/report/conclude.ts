@@ -18,6 +18,7 @@ export const EXIT = { ok: 0, error: 1, attention: 2, incomplete: 3, interrupted:
 
 /** The findings about objects that a run is there to repair. They count only once `verify` has looked. */
 const VERIFIED = ['orphan', 'owner-unknown', 'unmigrated', 'wrong-id'];
+const CLEARED_BY_ACCEPTING = ['sync-changed-object', 'sync-request-met', 'last-applied-in-git', 'freeze-ignored'];
 
 /** A result with nothing in it but how the command ended. This file alone turns endings into exit codes. */
 export function bareResult(command: string, outcome: Result['outcome'], error?: unknown): Result {
@@ -103,7 +104,7 @@ function outcomeOf(
   if (ending === 'stopped' || ending === 'interrupted' || findings.some(isOpenBlocker)) return 'attention';
   const counts = (found: Finding): boolean => {
     if (VERIFIED.includes(found.code)) return lastStep === 'verify' && !(found.accepted && found.code === 'orphan');
-    if (['sync-changed-object', 'freeze-ignored'].includes(found.code)) return !found.accepted;
+    if (CLEARED_BY_ACCEPTING.includes(found.code)) return !found.accepted;
     return session.options.intent !== 'audit' || found.code !== 'app-held';
   };
   return findings.some((found) => effect(found) === 'attention' && counts(found)) ? 'attention' : 'ok';

@@ -66,7 +66,7 @@ export function nextCommands(migration: Run, execution: Execution, findings: Fin
   // A run that has not passed its gate has left nothing to resume.
   if (ending === 'paused' && !session.lease) return [again];
   if (has('sync-changed-object') && ending !== 'done') {
-    return [{ ...changed(migration, onward, { sync: 'canary' }), consent: onward.consent }];
+    return [{ ...changed(migration, onward, { sync: 'none', canary: undefined }), consent: onward.consent }];
   }
   if (ending !== 'done' || has('sync-failed', 'settings-reverted')) return [intent === 'verify' ? again : onward];
   // An orphan also makes its app unsafe to prune, but a run leaves it alone.
@@ -162,7 +162,7 @@ function flagsOf({ choices, goal, origin }: Checkpoint): SuggestedFlags {
     installationId: goal.installationId === origin.installationId ? undefined : goal.installationId,
     grep: choices.grep,
     sync: choices.sync === 'all' ? undefined : choices.sync,
-    canary: choices.canary,
+    canary: choices.sync === 'none' ? undefined : choices.canary,
     exclude: choices.excluded,
     project: choices.projects,
     selector: choices.selector,

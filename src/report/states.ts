@@ -1,10 +1,12 @@
+import { whyPassedOver } from '../changes/route.ts';
 import { RetrackError } from '../common/errors.ts';
 import type { AppResult, ObjectResult } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../inventory/items.ts';
-import { keyOf } from '../kube/object.ts';
+import { nameOf } from '../kube/object.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
+import type { Route } from '../state/record.ts';
 import { isChosen, unfinishedApps } from '../state/stage-choice.ts';
 import { isUnfinished } from '../state/stages.ts';
 import type { App } from '../tracking/app.ts';
@@ -40,7 +42,7 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
       if (left > 0) return pending(`${pluralise(left, 'object')} still to lose the tracking id`);
       return pending(byLabel ? BY_LABEL : 'the tracking method is still to be changed back');
     }
-    if (byLabel) return pending(record.plans.get(name) ?? BY_LABEL);
+    if (byLabel) return pending(expected(record.routes.get(name)));
     if (behind > 0) return pending(`${pluralise(behind, 'object')} without the right id`);
     const applied = own.filter(({ appliedWithId }) => appliedWithId).length;
     if (finished?.state === 'stamped' && applied > 0) {
@@ -54,6 +56,11 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
     }
     return fromEvidence(name, own.length, applied, (earlier ??= lastRunsApps(installation, inventory.apps)).get(name));
   });
+}
+
+function expected(route: Route | undefined): string {
+  if (!route) return BY_LABEL;
+  return route.object ? `${nameOf(route.object)} is to be synced` : `to be stamped and relabelled: ${route.obstacle}`;
 }
 
 /** The objects show whether any sync has applied their ids. Only the journal knows whether ours did, or why not. */
@@ -87,7 +94,8 @@ function lastRunsApps({ session, controlPlane }: Migration['installation'], apps
   }
 }
 
-export function objectsOf({ installation, record, inventory }: Migration): ObjectResult[] {
+export function objectsOf(migration: Migration): ObjectResult[] {
+  const { installation, record, inventory } = migration;
   return inventory.items.map((item) => {
     const state = stateNow(record, item);
     return {
@@ -95,7 +103,7 @@ export function objectsOf({ installation, record, inventory }: Migration): Objec
       app: item.app?.name,
       state,
       evidence: evidenceFor({ ...item, state }, installation.settings.labelKey, record.checkpoint.goal),
-      route: record.routes.get(keyOf(item.ref)),
+      route: whyPassedOver(migration, item),
     };
   });
 }

@@ -6,7 +6,6 @@ import {
   kubectlLine,
   patchResourceArguments,
   shown,
-  syncArguments,
 } from '../cluster/commands.ts';
 import {
   APP_PROJECT,
@@ -22,7 +21,6 @@ import { dig } from '../common/values.ts';
 import { isKind } from '../kube/object.ts';
 import type { JournalEntry } from '../state/store.ts';
 import { TOOL } from '../tracking/id.ts';
-import { withoutNote } from '../tracking/previous-state.ts';
 import { type Change, PendingWrite } from './replaced.ts';
 import { sortOf, type Write, type WritePermit } from './writes.ts';
 
@@ -204,14 +202,14 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
 
 function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
   // The CLI may have got through before it failed, so the caller has to look again before it tries again.
-  const write = async (sort: Write, words: string[], send: () => Promise<void>, change?: Change): Promise<void> => {
+  const patchResource: Argo['patchResource'] = async (app, resource, patch, before) => {
     rules.signal.throwIfAborted();
-    const command = commandLine(['argocd', ...words]);
-    await permitFor(rules, sort, command).require();
-    const pending = new PendingWrite(rules, command, change);
+    const command = commandLine(['argocd', ...patchResourceArguments(app, resource, shown(patch))]);
+    await permitFor(rules, 'marks', command).require();
+    const pending = new PendingWrite(rules, command, { patch, before });
     pending.note();
     await pending
-      .attempt(send)
+      .attempt(() => argo.patchResource(app, resource, patch))
       .catch((error: unknown) =>
         pending.fail(hasFault(error, 'transient') ? new RetrackError(error.message, error.remedy, 'conflict') : error),
       );
@@ -224,16 +222,6 @@ function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
     can: (action, scope, options) => call((signal) => argo.can(action, scope, { signal }), options),
     manifests: (app, source, options) => call((signal) => argo.manifests(app, source, { signal }), options),
     reaches: (app, resource, options) => call((signal) => argo.reaches(app, resource, { signal }), options),
-    sync(app, request) {
-      const info = { ...request.info, value: withoutNote(request.info.value) };
-      return write('operation', syncArguments(app, { ...request, info }), () => argo.sync(app, request));
-    },
-    patchResource: (app, resource, patch, before) =>
-      write(
-        'marks',
-        patchResourceArguments(app, resource, shown(patch)),
-        () => argo.patchResource(app, resource, patch),
-        { patch, before },
-      ),
+    patchResource,
   };
 }

@@ -1,3 +1,4 @@
+import type { SyncScope } from '../common/change-control.ts';
 import { commandLine } from '../cluster/commands.ts';
 import type { Method } from '../tracking/settings.ts';
 
@@ -10,7 +11,7 @@ export interface SuggestedFlags {
   to?: Method;
   installationId?: string;
   grep?: string[];
-  sync?: 'all' | 'canary';
+  sync?: SyncScope;
   canary?: string;
   exclude?: string[];
   project?: string[];

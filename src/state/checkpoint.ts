@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { planSchema } from '../common/change-control.ts';
+import { planSchema, SYNC_SCOPES } from '../common/change-control.ts';
 import { freezePeriodSchema } from '../common/freeze.ts';
 import { type Finding, findingSchema, stepSchema } from '../common/result.ts';
 import { isAccepted } from '../findings/accept.ts';
@@ -8,7 +8,7 @@ import { baselineSchema } from '../tracking/holds.ts';
 import { METHODS } from '../tracking/settings.ts';
 import { reactionsSchema } from './reactions.ts';
 
-export const CHECKPOINT_VERSION = 1;
+export const CHECKPOINT_VERSION = 2;
 
 /** The objects, by `keyOf`, that admission will not let us mark or relabel, and that the run therefore leaves alone. */
 const exemptionsSchema = z.object({ marks: z.array(z.string()), relabel: z.array(z.string()) });
@@ -23,7 +23,7 @@ export type ApprovedPlan = z.infer<typeof approvedPlanSchema>;
  */
 const storedSchema = z.object({
   format: z.literal('argocd-retrack/checkpoint'),
-  version: z.literal(CHECKPOINT_VERSION),
+  version: z.literal([1, CHECKPOINT_VERSION]),
   runId: z.string().regex(/^[\w-]+$/),
   startedAt: z.string(),
   /** The UID of Argo CD's namespace, which is the same through every context and address. */
@@ -37,7 +37,7 @@ const storedSchema = z.object({
   choices: z.object({
     accepted: z.array(z.string()),
     excluded: z.array(z.string()),
-    sync: z.enum(['all', 'canary']),
+    sync: z.enum(SYNC_SCOPES),
     canary: z.string().optional(),
     grep: z.array(z.string()),
     clusterContexts: z.record(z.string(), z.string()),

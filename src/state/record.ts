@@ -1,6 +1,8 @@
+import { formatFor } from '../common/change-control.ts';
 import type { Estimate } from '../common/freeze.ts';
 import type { AppResult, Finding } from '../common/result.ts';
 import { isAccepted, openBlockers } from '../findings/accept.ts';
+import type { ObjectRef } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import type { Method } from '../tracking/settings.ts';
 import type { Hold } from '../tracking/windows.ts';
@@ -28,6 +30,7 @@ type Topic =
   | 'holds'
   | 'settings'
   | 'sync'
+  | 'requests'
   | 'estimate'
   | 'limit'
   | 'ambiguous'
@@ -38,6 +41,14 @@ type Topic =
   | 'side-effects'
   | 'plan'
   | 'freeze';
+
+/** The one object of an app that is synced, or why none is. */
+export interface Route {
+  object?: ObjectRef;
+  obstacle?: string;
+  /** The objects that their manifests ruled out, by `keyOf`, with the reason. */
+  passed?: Map<string, string>;
+}
 
 /** What the cluster showed when the run's stage was decided. `confirm` checks that it still does. */
 export interface Premise {
@@ -63,10 +74,8 @@ export class RunRecord {
   readonly finishedApps: Map<string, AppResult>;
   /** The apps that render, and whose manifests could not be read. */
   readonly unread: Set<string>;
-  /** Why the sync passes over an object, by `keyOf`. */
-  readonly routes = new Map<string, string>();
-  /** The route that `sync-scan` expects for each app. */
-  readonly plans = new Map<string, string>();
+  /** The route of each app: as `sync-scan` expects it, and then as `sync` has taken it. */
+  readonly routes = new Map<string, Route>();
   /** The holds as they were last read from the cluster. */
   holds: Hold[] = [];
   /** How long the freeze is expected to last. It is undefined if this invocation needs none. */
@@ -144,6 +153,7 @@ export class RunRecord {
   }
 
   save(holdsLease: boolean): void {
-    this.store?.save({ ...this.checkpoint, unread: [...this.unread] }, holdsLease);
+    const version = formatFor(this.checkpoint.choices.sync, this.checkpoint.plan?.options.sync);
+    this.store?.save({ ...this.checkpoint, version, unread: [...this.unread] }, holdsLease);
   }
 }

@@ -1,15 +1,18 @@
 import { isCrd, type KubeObject, type Metadata, type ObjectRef, refOf } from '../kube/object.ts';
-import type {
-  Application,
-  Destination,
-  IgnoreRule,
-  Resource,
-  ResourceName,
-  Revisions,
-  Sources,
+import {
+  type Application,
+  type Destination,
+  type IgnoreRule,
+  type OperationState,
+  type Resource,
+  type ResourceName,
+  revisionsOf,
+  type Sources,
+  sourcesOf,
 } from './application.ts';
 import { digest } from './compare.ts';
 import { APPLICATION_SETS, isBlocked, isRunning, type Leftover, leftoverIn } from './sync-record.ts';
+import { doubtAboutFields } from './understood.ts';
 
 /** An Application cut down to what decisions need, so that thousands fit in memory. It holds no source values. */
 export interface App {
@@ -42,18 +45,31 @@ export interface App {
   compared: boolean;
   /** Its status is about other sources or another destination than its spec has now. */
   stale: boolean;
-  sharesObjects: boolean;
+  /** The first thing about it that is not known to be harmless to our sync. */
+  unfamiliar?: string;
   resources: Resource[];
   revision: string;
   specDigest: string;
   busy: boolean;
   /** Its operation waits for a sync window or a retry, or was abandoned, and will not end soon. */
   stalled: boolean;
-  lastOperation?: { failed: boolean; atThisRevision: boolean };
+  lastOperation?: LastOperation;
   /** Tells one automatic sync from another. It is set if the present or last operation is one that no window has stopped. */
   autoSync?: string;
   /** What one of our syncs has left in its `status.operationState`. */
   leftover?: Leftover;
+}
+
+interface LastOperation {
+  failed: boolean;
+  /** It came from the sources that the spec has now. */
+  fromSpec: boolean;
+  /** It did, and from the revision at which the app was last compared. */
+  atThisRevision: boolean;
+  /** It was at another revision, and the app may not have been compared since. */
+  aheadOfStatus: boolean;
+  /** It was `argocd app sync --local`. Argo CD then compares with those manifests, and renders none. */
+  local: boolean;
 }
 
 export function summarise(application: Application, controlNamespace: string, cluster: string): App {
@@ -94,9 +110,9 @@ export function summarise(application: Application, controlNamespace: string, cl
     healthy: status.health?.status === 'Healthy',
     compared: syncStatus !== 'Unknown' && !conditions.has('ComparisonError') && !conditions.has('InvalidSpecError'),
     stale: isStale(application),
-    sharesObjects: conditions.has('SharedResourceWarning'),
+    unfamiliar: doubtAboutFields(application),
     resources: status.resources ?? [],
-    revision: revisionOf(status.sync),
+    revision: revisionsOf(status.sync).join(),
     specDigest: digest(spec),
     busy: isBusy(application),
     stalled:
@@ -104,14 +120,22 @@ export function summarise(application: Application, controlNamespace: string, cl
       state?.phase === 'Terminating' ||
       isBlocked(state) ||
       /Retrying attempt/i.test(state?.message ?? ''),
-    lastOperation: state && {
-      failed: state.phase === 'Failed' || state.phase === 'Error',
-      atThisRevision:
-        !state.syncResult ||
-        (revisionOf(state.syncResult) === revisionOf(status.sync) && sameSources(state.syncResult, spec)),
-    },
+    lastOperation: state && lastOperationOf(application, state),
     autoSync: autoSyncOf(application),
     leftover: leftoverIn(application),
+  };
+}
+
+function lastOperationOf({ spec, status }: Application, state: OperationState): LastOperation {
+  const { phase, operation, syncResult, finishedAt = '' } = state;
+  const fromSpec = syncResult !== undefined && sameSources(syncResult, spec);
+  const sameRevision = revisionsOf(syncResult).join() === revisionsOf(status?.sync).join();
+  return {
+    failed: phase === 'Failed' || phase === 'Error',
+    fromSpec,
+    atThisRevision: !syncResult || (sameRevision && fromSpec),
+    aheadOfStatus: !sameRevision && Date.parse(status?.reconciledAt ?? '') <= Date.parse(finishedAt),
+    local: Boolean(operation.sync?.manifests?.length),
   };
 }
 
@@ -153,14 +177,9 @@ function isStale({ spec, status }: Application): boolean {
   return moved || (!spec.sourceHydrator && !sameSources(compared, spec));
 }
 
-function revisionOf(at: Revisions | undefined): string {
-  return at?.revisions?.length ? at.revisions.join(',') : (at?.revision ?? '');
-}
-
 /** Argo CD drops empty options such as `directory: {recurse: false}` when it records a source. */
 export function sameSources(one: Sources, other: Sources): boolean {
-  const pick = ({ source, sources }: Sources): unknown => withoutEmpty(sources?.length ? sources : [source]);
-  return digest(pick(one)) === digest(pick(other));
+  return digest(withoutEmpty(sourcesOf(one))) === digest(withoutEmpty(sourcesOf(other)));
 }
 
 export function resourceRef(cluster: string, { group = '', kind, namespace = '', name }: ResourceName): ObjectRef {
@@ -169,10 +188,10 @@ export function resourceRef(cluster: string, { group = '', kind, namespace = '',
 
 /**
  * The metadata of those of an app's manifests that show the tracking method. Argo CD marks neither an ordinary CRD nor
- * the Namespace that it makes up for managedNamespaceMetadata.
+ * the Namespace that it makes up for managedNamespaceMetadata, and local manifests keep the marks that they came with.
  */
 export function markedMetadata(app: App, manifests: KubeObject[]): Metadata[] {
-  return manifests
+  return (app.lastOperation?.local ? [] : manifests)
     .filter((manifest) => !isCrd(refOf('', manifest)) && !(app.managesNamespace && manifest.kind === 'Namespace'))
     .map(({ metadata }) => metadata);
 }
@@ -182,7 +201,7 @@ export function isInGit(app: App, resource: Resource): boolean {
   return app.compared && Boolean(resource.status) && !resource.hook && !resource.requiresPruning;
 }
 
-function withoutEmpty(value: unknown): unknown {
+export function withoutEmpty(value: unknown): unknown {
   if (Array.isArray(value)) return value.length > 0 ? value.map(withoutEmpty) : undefined;
   if (typeof value !== 'object' || value === null) return value || undefined;
   const entries = Object.entries(value).map(([field, inner]) => [field, withoutEmpty(inner)] as const);

@@ -26,6 +26,7 @@ export interface Application extends KubeObject {
     history?: (Revisions &
       Sources & { deployedAt?: string; deployStartedAt?: string; initiatedBy?: Operation['initiatedBy'] })[];
     operationState?: OperationState;
+    reconciledAt?: string;
     resources?: Resource[];
     sync?: Revisions & { status?: string; comparedTo?: Sources & { destination?: Destination } };
   };
@@ -96,4 +97,12 @@ export interface OperationState {
   startedAt?: string;
   finishedAt?: string;
   syncResult?: Revisions & Sources & { resources?: (ResourceName & { status?: string; message?: string })[] };
+}
+
+export function sourcesOf({ source, sources }: Sources): (Source | undefined)[] {
+  return sources?.length ? sources : [source];
+}
+
+export function revisionsOf({ revision, revisions }: Revisions = {}): string[] {
+  return revisions?.length ? revisions : revision ? [revision] : [];
 }

@@ -3,7 +3,7 @@ import { sameSources, summarise } from './app.ts';
 import type { Application, Operation, OperationState, Sources } from './application.ts';
 import { autoSyncWork } from './holds.ts';
 import { TOOL } from './id.ts';
-import { APPLICATION_SETS, isOurs, isRunning, leftoverIn, tagIn } from './sync-record.ts';
+import { APPLICATION_SETS, isOurs, isRunning, tagIn } from './sync-record.ts';
 
 const NOTE = ' replaces ';
 
@@ -18,7 +18,7 @@ const noteSchema = z
 /**
  * A sync replaces the app's `status.operationState`, which auto-sync reads. This note describes the old state and is
  * appended to our operation's `info` entry, so that a later run can restore it if this one is killed. The note appears
- * in command lines, journals and logs, so it leaves out whatever may hold a secret: messages, info, manifests and
+ * in Argo CD's logs and notifications, so it leaves out whatever may hold a secret: messages, info, manifests and
  * sources. For a source it says only where to find a copy, in our own operation or in the last history entry.
  */
 export function noteOf({ status }: Application): string {
@@ -39,24 +39,22 @@ export function noteOf({ status }: Application): string {
     operation: { initiatedBy: operation.initiatedBy, retry: operation.retry, sync: byPlace(sync) },
     syncResult: syncResult && byPlace({ revision, revisions, source, sources }),
   };
-  // `argocd app sync --info` refuses a value with an equals sign, as a sync option has.
-  return NOTE + JSON.stringify(note).replaceAll('=', '\\u003d');
+  return NOTE + JSON.stringify(note);
 }
 
+/** Our tag less what it says of the app. */
 export function withoutNote(tag: string): string {
-  return tag.split(NOTE)[0] ?? tag;
+  return tag.split(/ (?:after|replaces) /)[0] ?? tag;
 }
 
 /**
- * The `operationState` to write in place of one that an earlier run left behind. Someone else's operation only loses
- * the fields that it inherited from ours. Our own is replaced by the state before it, taken from the note or, if ours
- * did not succeed, from the history. If that state is unknown, or restoring it would start an auto-sync that was not
- * due, our record stays with its request emptied.
+ * The `operationState` to write in place of our own, which an earlier run left behind. It is the state before it, taken
+ * from the note or, if ours did not succeed, from the history. If that state is unknown, or restoring it would start an
+ * auto-sync that was not due, our record stays with its request emptied.
  */
 export function repairedState(application: Application): OperationState | undefined {
   const { operation, status } = application;
   const state = status?.operationState;
-  if (state && leftoverIn(application) !== 'own') return withoutOurs(state);
   const noted = notedState(application, tagIn(isOurs(operation) ? operation : state?.operation));
   // If our operation is unfinished or failed, it alone keeps auto-sync from running, so restore the old state anyway.
   if (!state || isRunning(state)) return noted ? noted.state : stateFromHistory(application);
@@ -74,7 +72,7 @@ export function blanked(application: Application, state: OperationState): Operat
 }
 
 /** The record of someone else's operation, without the fields that our syncs set. */
-function withoutOurs(state: OperationState): OperationState {
+export function withoutOurs(state: OperationState): OperationState {
   const { info, initiatedBy = {}, sync = {}, ...operation } = state.operation;
   const { revision, revisions, source, sources, resources, syncOptions, syncStrategy, ...theirs } = sync;
   const { username, ...anonymous } = initiatedBy;

@@ -68,7 +68,6 @@ export interface Settings {
   /** Kinds for which argocd-cm hides some field from the diff. */
   ignoredKinds: KindPattern[];
   globalProjects: z.infer<typeof globalProjects>;
-  revisionNeedsOverride: boolean;
   helmRelease?: string;
   /** A field manager that rewrites argocd-cm from a source of its own, such as Flux, Terraform or an Argo CD. */
   reconciler?: string;
@@ -107,7 +106,6 @@ export function parseSettings(configMap: KubeObject, version: Version): Settings
     inclusions: parseKey(data, 'resource.inclusions', filters) ?? [],
     ignoredKinds: ignoredKinds(data),
     globalProjects: parseKey(data, 'globalProjects', globalProjects) ?? [],
-    revisionNeedsOverride: data['application.sync.requireOverridePrivilegeForRevisionSync'] === 'true',
     helmRelease: helmReleaseOf(configMap),
     reconciler: reconcilersOf(configMap)[0],
     operatorResource: configMap.metadata.ownerReferences?.find((owner) => owner.kind === 'ArgoCD'),

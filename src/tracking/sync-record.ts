@@ -1,5 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Application, Operation, OperationState, ResourceName, Revisions } from './application.ts';
+import {
+  type Application,
+  type Operation,
+  type OperationState,
+  type ResourceName,
+  revisionsOf,
+} from './application.ts';
 import { TOOL } from './id.ts';
 
 export const APPLICATION_SETS = 'applicationset-controller';
@@ -73,13 +79,9 @@ function hasInheritedList(application: Application, state: OperationState): bool
   );
 }
 
-function revisionsOf({ revision, revisions }: Revisions): string[] {
-  return revisions?.length ? revisions : revision ? [revision] : [];
-}
-
 function isAtOtherRevision({ operation, syncResult }: OperationState): boolean {
-  const reached = revisionsOf(syncResult ?? {});
-  return reached.length > 0 && !isDeepStrictEqual(reached, revisionsOf(operation.sync ?? {}));
+  const reached = revisionsOf(syncResult);
+  return reached.length > 0 && !isDeepStrictEqual(reached, revisionsOf(operation.sync));
 }
 
 /** The namespace is left out, because a sync result gives one even for a cluster-scoped object. */

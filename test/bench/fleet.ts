@@ -10,34 +10,39 @@ import { seedEstate } from './estate.ts';
 import { ratio, row, timed } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_APPS ?? 100);
+const OLD = process.env.RETRACK_OLD_BIN;
 
-/** The published loop, the controller's own limit and two of our runs, one after another on the same apps. */
+/**
+ * The published loop, the controller's own limit, our runs and, with RETRACK_OLD_BIN, that of an earlier release, one
+ * after another on the same apps.
+ */
 export async function fleet(only = undefined) {
   const lab = await startLab();
   const wanted = (name) => !only || only.includes(name);
   try {
-    // Every other app has auto-sync, so that both ways of starting an operation are measured.
     const shape = { apps: APPS, objects: 10, projects: 1, isAutomated: (number) => number % 2 };
     const { names, restore } = await seedEstate(lab, shape);
     const trial = async (name, measure) => wanted(name) && measure(await restore());
-    const canary = await trial('canary', (before) => ours(lab, names, before, ['--sync', 'canary']));
     const run = await trial('run', (before) => ours(lab, names, before, []));
+    const old = OLD && (await trial('old', (before) => ours(lab, names, before, [], OLD)));
+    const none = await trial('none', (before) => ours(lab, names, before, ['--sync', 'none']));
     const floor = await trial('floor', () => controllerAlone(lab, names));
     const loop = await trial('loop', () => publishedLoop(lab));
-    if (only) return;
-    if (JSON.stringify(canary.marks) !== JSON.stringify(run.marks)) throw new Error('--sync canary left other marks');
-    ratio('whole run / loop', run.seconds / loop, 1.1);
-    ratio('sync step / floor', run.step('sync').seconds / floor, 1.15);
-    ratio('frozen / loop', run.frozen / loop, 0.2);
-    ratio('--sync canary / loop, with the same marks', canary.seconds / loop, 0.25);
-    ratio('floor / loop', floor / loop);
+    if (!run) return;
+    if (run.synced !== APPS) throw new Error(`Only ${run.synced} apps were synced`);
+    if (none && JSON.stringify(none.marks) !== JSON.stringify(run.marks))
+      throw new Error('--sync none left other marks');
+    if (old) ratio('whole run / earlier release', run.seconds / old.seconds, 0.5);
+    if (old) ratio('frozen / earlier release', run.frozen / old.frozen, 1);
+    if (floor) ratio('sync step / floor', run.step('sync').seconds / floor);
+    if (loop) ratio('whole run / loop', run.seconds / loop, 1);
   } finally {
     await lab.stop();
   }
 }
 
-async function ours(lab, names, before, args) {
-  const { seconds, value: result } = await timed(() => lab.cli(['run', '--yes', ...args]));
+async function ours(lab, names, before, args, executable = undefined) {
+  const { seconds, value: result } = await timed(() => lab.cli(['run', '--yes', ...args], { executable }));
   const after = await lab.settle();
   const faults = judge(before, after);
   if (result.exitCode !== 0 || faults.length > 0)
@@ -47,9 +52,13 @@ async function ours(lab, names, before, args) {
   const marks = after['in-cluster']
     .filter(({ kind, metadata }) => names.includes(metadata.namespace) && kind !== 'ReplicaSet')
     .map((object) => [idOf(object), object.metadata.annotations?.[TRACKING_ID], object.metadata.labels?.[LABEL_KEY]]);
-  row(['run', ...args].join(' '), `${seconds.toFixed(1)} s, frozen for ${frozen.toFixed(1)} s`);
+  const synced = result.json.apps.filter(({ state }) => state === 'synced').length;
+  row(
+    [executable ? 'earlier release' : 'run', ...args].join(' '),
+    `${seconds.toFixed(1)} s, ${synced} synced, frozen for ${frozen.toFixed(1)} s`,
+  );
   console.log(`  ${result.json.steps.map((entry) => `${entry.name} ${entry.seconds}`).join(', ')}`);
-  return { seconds, frozen, step, marks };
+  return { seconds, frozen, synced, step, marks };
 }
 
 async function controllerAlone(lab, names) {
@@ -60,15 +69,16 @@ async function controllerAlone(lab, names) {
   const sync = async (name) => {
     const app = lab.app(name);
     const { revision } = (await app.get()).status.sync;
+    const resources = [{ kind: 'Service', namespace: name, name: 'web' }];
     await app.patch({
-      operation: { sync: { revision, syncStrategy: { apply: {} } } },
+      operation: { sync: { revision, resources, syncStrategy: { apply: {} } } },
       status: { operationState: null },
     });
     do await sleep(500);
     while (!isIdle(await app.get()));
   };
-  const { seconds } = await timed(() => pMap(names, sync, { concurrency: 10 }));
-  row('floor: direct operations, ten at a time', `${seconds.toFixed(1)} s`);
+  const { seconds } = await timed(() => pMap(names, sync, { concurrency: 16 }));
+  row('floor: one operation on one object of each app', `${seconds.toFixed(1)} s`);
   return seconds;
 }
 

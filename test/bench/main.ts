@@ -6,7 +6,7 @@ import { freeze } from './freeze.ts';
 import { rehearse } from './rehearse.ts';
 import { scale } from './scale.ts';
 
-// `npm run bench` runs every part. `-- fleet` runs that one, and `-- fleet run canary` only those of its trials.
+// `npm run bench` runs every part. `-- fleet` runs that one, and `-- fleet run old` only those of its trials.
 const PARTS = { fleet, freeze, far, rehearse, scale };
 const [part, ...trials] = process.argv.slice(2);
 if (part && !Object.hasOwn(PARTS, part)) {

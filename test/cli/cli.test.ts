@@ -61,7 +61,8 @@ it('rehearses a snapshot with neither kubectl nor argocd, and shows writes, rout
   expect(stdout).toContain(
     'annotate configmaps/old --overwrite argocd.argoproj.io/tracking-id=manual:/ConfigMap:manual/old',
   );
-  expect(stdout).toMatch(/argocd\/manual +synced +1 of 2 objects synced; the rest: not in Git/);
+  expect(stdout).toMatch(/argocd\/manual +stamped +not synced: it is OutOfSync/);
+  expect(stdout).toMatch(/argocd\/waves +synced +ConfigMap\/waves\/first synced/);
   expect(stdout).toContain('renders at random');
 });
 

@@ -9,7 +9,7 @@ import { World } from '../../src/rehearsal/world.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { METHOD, monitor, monitored, service, shop } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, labelled, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
-import { appStates, inMemory } from '../memory/harness.ts';
+import { appStates, inMemory, startsSync } from '../memory/harness.ts';
 import { ANSWERS, operate, WATCHES, widgets } from '../reactions/operator.ts';
 import { judge } from '../oracle/judge.ts';
 
@@ -44,8 +44,7 @@ function at(site) {
   const type = async (line, { before = undefined, ...more } = {}) => {
     const written = [];
     const intercept = async (call, proceed) => {
-      const writes =
-        ['patch', 'create', 'remove', 'sync', 'patchResource'].includes(call.name) && !call.args[2]?.dryRun;
+      const writes = ['patch', 'create', 'remove', 'patchResource'].includes(call.name) && !call.args[2]?.dryRun;
       await before?.({ ...call, writes });
       if (writes) written.push(call.args[0].kind?.kind ?? call.name);
       return proceed();
@@ -270,7 +269,7 @@ describe('run --plan', () => {
     ['is cut off', edited((text) => text.slice(0, -20)), /cut off/],
     ['was edited', edited((text) => text.replace('"sync":"all"', '"sync":"canary"')), /checksum/],
     ['lacks a field', edited((text) => text.replace('"clusters"', '"other"')), /damaged at plan.clusters/],
-    ['is from a later version', edited((text) => text.replace('"version":1', '"version":2')), /upgrade/],
+    ['is from a later version', edited((text) => text.replace('"version":1', '"version":3')), /upgrade/],
     ['is from version 0.1.0', edited(withoutFields), /version 0\.1\.0/],
     ['is an audit', ({ save }) => save('audit'), /output of `audit`/],
     ['is a rollback', ({ save }) => save('rollback --dry-run'), /rollback/],
@@ -406,7 +405,7 @@ describe('a stage', () => {
   it('resumes as that stage, however often', async () => {
     const operator = at(teams());
     const control = new AbortController();
-    const before = ({ name }) => name === 'sync' && control.abort(new Interrupted());
+    const before = (call) => startsSync(call) && control.abort(new Interrupted());
     const first = await operator.type('run --yes --project shop', { before, signal: control.signal });
 
     const { next } = await operator.type('status');

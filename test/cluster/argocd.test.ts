@@ -48,7 +48,7 @@ it.each([
     /not logged in/,
   ],
   ['time="2025-01-01" level=fatal msg="Argo CD server address unspecified"', 'terminal', /not logged in/],
-  ['rpc error: code = PermissionDenied desc = cannot sync: blocked by sync window', 'conflict', /sync window/],
+  ['rpc error: code = Aborted desc = the object has been modified', 'conflict', /has been modified/],
   ['rpc error: code = PermissionDenied desc = permission denied', 'forbidden', /permission denied/],
   ['rpc error: code = Unavailable desc = connection reset by peer', 'transient', /connection reset/],
   ['yaml: control characters are not allowed', 'refused', /control characters/],

@@ -57,9 +57,10 @@ suite('argoCd', 'faults of the real processes', () => {
     await exits(0, lab, ['status']);
   });
 
-  it('gives up on an argocd call that hangs, and judges from the Application', async () => {
+  it('gives up on an argocd call that hangs, and makes it again', async () => {
     let hung = false;
-    const beforeArgocd = (args) => args[1] === 'sync' && !hung && ((hung = true), new Promise(() => {}));
+    const beforeArgocd = (args, run) =>
+      run.step() === 'sync' && args[1] === 'manifests' && !hung && ((hung = true), new Promise(() => {}));
 
     const result = await exits(0, lab, ['run', '--yes', '--timeout', '30s'], { beforeArgocd });
 

@@ -7,7 +7,7 @@ import { isArgoCd2 } from '../lab/available.ts';
 import { LABEL_KEY } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
-import { rewriteImages } from '../scenarios/admission.ts';
+import { delayWrites, rewriteImages } from '../scenarios/admission.ts';
 import { randomChart } from '../scenarios/charts.ts';
 import * as invented from '../scenarios/invented.ts';
 import { configMap, deployment, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
@@ -146,7 +146,7 @@ suite('argoCd', 'odd installations', () => {
   it('does not flip under an operation that is still applying', async () => {
     await lab.reset();
     const app = await lab.deploy('slow', [configMap('settings')]);
-    const webhook = await invented.delayCreation(lab, 'slow');
+    const webhook = await delayWrites(lab, 'slow');
     onTestFinished(webhook.close);
     await app.commit([configMap('settings'), configMap('late')]);
     await app.startSync();

@@ -46,7 +46,7 @@ suite('argoCd', 'the syncs that come after ours', () => {
     });
   }
 
-  /** An app and its twin on one repository. `grown` has one wave at first, so that we sync it through the CLI. */
+  /** An app and its twin on one repository. `grown` has one wave at first. */
   async function createPair(route) {
     const repository = (repositories[route] = await lab.repository(inWaves('blue', route === 'grown' ? ['a'] : WAVES)));
     const manifestOf = (name) => application(name, repository.url, { syncPolicy: route === 'auto' ? AUTO : undefined });

@@ -82,7 +82,7 @@ suite('argoCd', 'people and commits racing the run', () => {
       earlier = (await failing.get()).status.operationState;
 
       let interleaved;
-      async function syncAfterOurFirstWave(run) {
+      async function syncJustAfterOurs(run) {
         await waves.waitFor('synced by us', syncedByUs);
         await run.pause(async () => {
           await waves.waitFor('idle', isIdle);
@@ -95,7 +95,7 @@ suite('argoCd', 'people and commits racing the run', () => {
         [tuned.name]: () =>
           tuned.patch({ spec: { source: { helm: { parameters: [{ name: 'colour', value: 'red' }] } } } }),
         [pushed.name]: () => pushed.commit([configMap('a', RED), configMap('b'), configMap('c', RED)]),
-        [waves.name]: (run) => void (interleaved = syncAfterOurFirstWave(run)),
+        [waves.name]: (run) => void (interleaved = syncJustAfterOurs(run)),
       });
       // A resumed sync asks for each app's manifests again, which is the moment that the hook waits for.
       await exits(0, lab, ['run', '--yes', '--until', 'thaw']);
@@ -126,7 +126,7 @@ suite('argoCd', 'people and commits racing the run', () => {
       expect(isIdle(await lab.app('retrying').get())).toBe(true);
     });
 
-    it('does not roll back what a person synced between two of our waves', async () => {
+    it('does not roll back what a person synced just after our sync', async () => {
       expect([await colourOf('waves/first'), await colourOf('waves/second')]).toEqual(['red', 'red']);
     });
 

@@ -1,6 +1,6 @@
 import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
 import { configMap, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
-import { rehearseOn } from '../memory/harness.ts';
+import { rehearseOn, startsSync } from '../memory/harness.ts';
 import { handedOver, selfManaged, withPods } from './installation-sites.ts';
 import { METHOD, shop, audit, run, add, settingsWith, rewriting, failing, listing, withSpoke } from './sites.ts';
 
@@ -49,10 +49,7 @@ export const INSTALLATION = {
     const site = shop((argo) => plainApp(argo, 'other'));
     return run(
       site,
-      rewriting(
-        ({ name }) => name === 'sync',
-        () => setMethod(site.argo, 'label'),
-      ),
+      rewriting(startsSync, () => setMethod(site.argo, 'label')),
     );
   },
   'method-misspelled': () => audit(shop(undefined, { [METHOD]: 'Label' })),

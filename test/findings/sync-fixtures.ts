@@ -1,24 +1,24 @@
-import { everyRoute, plainApp } from '../memory/estates.ts';
-import { afterRelease, commitRed, syncByPatch } from '../sync/estates.ts';
+import { startsSync } from '../memory/harness.ts';
+import { configMap, everyRoute, plainApp } from '../memory/estates.ts';
+import { afterRelease, commitRed, runBeside, syncByPatch, threeWaves } from '../sync/estates.ts';
 import { shop, audit, run, rewriting, failing } from './sites.ts';
 
 export const SYNC = {
-  'sync-failed': () =>
-    run(
-      shop(),
-      failing(({ name }) => name === 'sync', 'forbidden'),
-    ),
+  'sync-failed': () => run(shop(), failing(startsSync, 'forbidden')),
   'sync-changed-object': () => {
     const site = shop();
     const revert = () =>
       site.world.put('in-cluster', { ...site.get('ConfigMap/shop/settings'), data: { colour: 'red' } });
     return run(
       site,
-      rewriting(
-        ({ name }) => name === 'sync',
-        () => (site.argo.settle(), revert()),
-      ),
+      rewriting(startsSync, () => (site.argo.settle(), revert())),
     );
+  },
+  'sync-request-met': () => runBeside(threeWaves(), (site) => syncByPatch(site, { initiatedBy: { username: 'bot' } })),
+  'last-applied-in-git': () => {
+    const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': '{"metadata":{"name":"settings"}}' };
+    const manifests = [configMap('exported/settings', undefined, { annotations })];
+    return run(shop((argo) => plainApp(argo, 'exported', { manifests })));
   },
   'sync-record-left': async () => (await afterRelease()).perform('verify'),
   'sync-deployed-part': async () => {

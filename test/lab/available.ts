@@ -38,5 +38,7 @@ export const missing = {
   argoCd,
   externalSecrets: [...argoCd, ...missingPaths('EXTERNAL_SECRETS_BIN', 'EXTERNAL_SECRETS_CRDS')],
   prometheusOperator: [...argoCd, ...missingPaths('PROMETHEUS_OPERATOR_BIN', 'PROMETHEUS_OPERATOR_CRDS')],
+  publicCharts: [...argoCd, ...missingPaths('PUBLIC_CHARTS', 'RETRACK_OLD_BIN')],
+  applicationCrd: missingPaths('ARGOCD_CRDS'),
   upgrade: [...argoCd, ...missingPaths('ARGOCD_OLD_BIN'), ...(isArgoCd2 ? ['an ARGOCD_BIN of version 3'] : [])],
 };

@@ -44,14 +44,16 @@ function parse(stdout) {
  * Starts the built CLI with `-o json`.
  *
  * - `env` adds or replaces variables.
+ * - `executable` is another build of the tool.
  * - `wrapper` is a command that is given the CLI's command line and becomes it.
  * - `beforeArgocd(args, run)` is awaited before each call that the CLI makes to `argocd`.
  */
-export async function startCli(lab, args, { env = {}, beforeArgocd = undefined, wrapper = [] } = {}) {
+export async function startCli(lab, args, options = {}) {
+  const { env = {}, beforeArgocd = undefined, wrapper = [], executable = EXECUTABLE } = options;
   const errors = [];
   const shim = beforeArgocd && (await interceptArgocd(lab, (call) => beforeArgocd(call, run), errors));
   const holdFile = join(lab.dir, `hold-${randomUUID()}`);
-  const [program, ...words] = [...wrapper, process.execPath, '--import', HOLD_AT, EXECUTABLE, ...args, '-o', 'json'];
+  const [program, ...words] = [...wrapper, process.execPath, '--import', HOLD_AT, executable, ...args, '-o', 'json'];
   const child = spawn(program, words, {
     env: { ...lab.env, ...shim?.env, LAB_HOLD_FILE: holdFile, ...env },
     cwd: lab.dir,

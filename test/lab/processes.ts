@@ -90,6 +90,7 @@ export function createProcesses(logFolder) {
 
   return {
     stop,
+    signal: (name, signal) => signalGroup(children.get(name), signal),
     adopt: (name, child) => children.set(name, child),
     log: (name) => readFileSync(join(logFolder, name), 'utf8'),
     start,

@@ -10,7 +10,8 @@ import { judge } from '../oracle/judge.ts';
 // Each folder holds the checkpoint and journal that a release wrote, and the installation at that moment.
 // `before.json` has its objects before the migration. These folders are never rewritten.
 const STORED = join(import.meta.dirname, '../fixtures/stored');
-const MIGRATED = { manual: 'synced', waves: 'synced', random: 'held' };
+// `manual` has a prune pending, so only the release that wrote the files has synced it.
+const MIGRATED = { manual: 'stamped', waves: 'synced', random: 'held' };
 
 async function resume(name) {
   const folder = mkdtempSync(join(tmpdir(), 'stored-'));
@@ -52,7 +53,7 @@ it.each([
   expect(site.method()).toBe('annotation');
   expect(faults({ holds: true })).toEqual([]);
   expect(site.windows()).toHaveLength(1);
-  expect(appStates(result)).toEqual(MIGRATED);
+  expect(appStates(result)).toEqual({ ...MIGRATED, ...(stage === 'finished' && { manual: 'synced' }) });
   expect(result.exitCode).toBe(2);
 });
 
@@ -71,6 +72,6 @@ it('leaves the label on an object whose `relabel-refused` was accepted', async (
   expect(from.stage).toBe('thawed');
   expect(faults({ holds: true })).toEqual([]);
   expect(site.get('ConfigMap/manual/settings').metadata.labels).toEqual({ 'argocd.argoproj.io/instance': 'manual' });
-  expect(appStates(result)).toEqual({ ...MIGRATED, manual: 'stamped' });
+  expect(appStates(result)).toEqual(MIGRATED);
   expect(result.findings.find(({ code }) => code === 'relabel-refused').accepted).toBe(true);
 });

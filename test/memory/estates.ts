@@ -20,7 +20,7 @@ export function estate(build, settings = {}, version = undefined) {
 export const plainApp = (argo, name, plan = {}) =>
   addApp(argo, name, { manifests: [configMap(`${name}/settings`)], ...plan });
 
-/** Few objects, but every route: the CLI, direct operations in two waves, a wipe, a pending prune, a hold. */
+/** Few objects, but every route: a sync, a patch, a wipe, a pending prune, a hold. */
 export const everyRoute = () =>
   estate((argo) => {
     addApp(argo, 'manual', { manifests: [configMap('manual/settings'), configMap('manual/old')] });

@@ -17,7 +17,7 @@ export const quietUi = (answer = undefined) => ({
   detail() {},
 });
 
-const WRITES = ['patch', 'create', 'remove', 'sync', 'patchResource'];
+const WRITES = ['patch', 'create', 'remove', 'patchResource'];
 
 /** The same ports, with every call going through `intercept({ name, args, writes }, proceed)`. */
 function intercepted(ports, intercept) {
@@ -100,3 +100,6 @@ export function rehearseOn(snapshot, intent = 'run', options = {}) {
 export const codesOf = (result) => [...new Set(result.findings.map(({ code }) => code))];
 export const appStates = (result) =>
   Object.fromEntries(result.apps.map(({ name, state }) => [name.replace('argocd/', ''), state]));
+
+/** Whether a call is the write of our operation. */
+export const startsSync = ({ name, args }) => name === 'patch' && Boolean(args[1].operation);

@@ -148,7 +148,7 @@ describe('no reaction', () => {
     const operator = operate(site, WATCHES.both, ANSWERS.copies, { always: () => routine(site) });
     const result = await perform(site, operator, 'run');
     expect([result.exitCode, withLabel(site), operator.disturbed.length]).toEqual([0, 0, 6]);
-    expect(result.apps.map(({ reason }) => reason)).toEqual(Array(3).fill('2 objects synced'));
+    expect(result.apps.map(({ reason }) => reason)).toEqual([0, 1, 2].map((n) => `ConfigMap/w${n}/settings synced`));
   });
 
   it('is seen in a deploy to the object that is tried, and another is tried', async () => {

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
 import { selfManaged } from '../findings/installation-sites.ts';
-import { configMap, estate } from '../memory/estates.ts';
+import { estate } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 
 const relabelled = ({ writes }) => writes.flatMap(({ command }) => / label (\S+)/.exec(command)?.[1] ?? []);
@@ -16,7 +16,7 @@ it('foretells that a server-side apply leaves the label on a Role', async () => 
   const role = (metadata = {}) => manifest('rbac.authorization.k8s.io/v1', 'Role', 'shop/reader', {}, metadata);
   const site = estate((argo) => {
     const spec = { syncPolicy: { syncOptions: ['ServerSideApply=true'] } };
-    addApp(argo, 'shop', { manifests: [role(), configMap('shop/settings')], spec });
+    addApp(argo, 'shop', { manifests: [role()], spec });
   });
   // Argo CD 3.4.3 leaves this entry, from the `kubectl auth reconcile` that goes before its apply.
   const reconciled = { manager: 'argocd-application-controller', operation: 'Update' };

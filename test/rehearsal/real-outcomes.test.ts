@@ -10,11 +10,14 @@ import { setMethod } from '../memory/estates.ts';
 
 // What real Argo CDs did. `RECORD_FIXTURES=1 npm test`, with ARGOCD_BIN set, records them again.
 const ROOT = join(import.meta.dirname, '../fixtures/real');
+/** Version 0.1.0 made these, and they show that its snapshots still open. It synced apps that are patched now. */
+const RELEASED = ['2.14.21', '3.5.1'];
 const recordings = (file) =>
   readdirSync(ROOT).flatMap((version) =>
     readdirSync(join(ROOT, version))
       .filter((scenario) => existsSync(join(ROOT, version, scenario, file)))
       .map((scenario) => ({
+        released: RELEASED.includes(version),
         title: `${scenario} on ${version}`,
         snapshot: () => readSnapshot(join(ROOT, version, scenario, 'snapshot.json')),
         real: JSON.parse(readFileSync(join(ROOT, version, scenario, file), 'utf8')),
@@ -35,7 +38,7 @@ function optionsOf(args) {
 describe('a rehearsal foretells what the real run did', () => {
   const compared = { apps: 0, objects: 0, runs: 0 };
 
-  it.each(recordings('outcome.json'))('$title', async ({ snapshot, real }) => {
+  it.each(recordings('outcome.json'))('$title', async ({ snapshot, real, released }) => {
     const rehearsed = await rehearseOn(snapshot(), real.args[0], optionsOf(real.args));
     // No commit was made in a recording, so it is compared with the run on a copy that gets none.
     const result = codesOf(rehearsed).includes('commit-assumed')
@@ -43,20 +46,22 @@ describe('a rehearsal foretells what the real run did', () => {
       : rehearsed;
 
     const { random = [] } = real;
+    const stateOf = (state) => (released && state === 'synced' ? 'stamped' : state);
     const apps = ({ apps: all }) =>
-      Object.fromEntries(all.filter(({ name }) => !random.includes(name)).map(({ name, state }) => [name, state]));
+      Object.fromEntries(all.filter(({ name }) => !random.includes(name)).map(({ name, state }) => [name, stateOf(state)]));
     const objects = ({ objects: all }) =>
       Object.fromEntries(all.map(({ object, app, state }) => [nameOf(object), { app, state }]));
     expect(apps(result)).toEqual(apps(real));
     expect(objects(result)).toEqual(objects(real));
     expect(random.length > 0 ? [0, real.exitCode] : [real.exitCode]).toContain(result.exitCode);
+    if (released) return;
     compared.runs++;
     compared.apps += Object.keys(apps(real)).length;
     compared.objects += real.objects.length;
   });
 
-  it('on both versions', () => {
-    expect(readdirSync(ROOT).sort()).toEqual(['2.14.21', '3.5.1']);
+  it('on every version that was recorded', () => {
+    expect(readdirSync(ROOT).sort()).toEqual(['2.12.3', '2.14.21', '3.4.3', '3.5.1']);
     console.info(`agreement: ${JSON.stringify(compared)}`);
   });
 });

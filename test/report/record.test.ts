@@ -14,7 +14,7 @@ import { dossierOf, recordFacts } from '../../src/report/record.ts';
 import { entryOfWrite } from '../../src/session/replaced.ts';
 import { LAST_APPLIED } from '../../src/tracking/id.ts';
 import { ID, isStamp, METHOD, monitored, shop } from '../findings/sites.ts';
-import { everyRoute, plainApp } from '../memory/estates.ts';
+import { everyRoute, syncApp, plainApp } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 import { ANSWERS, operate, WATCHES, widgets } from '../reactions/operator.ts';
 
@@ -226,7 +226,7 @@ describe('at a glance', () => {
     const severities = (text) => [...new Set(text.match(/^(blocker|warning|info)\b/gm))];
 
     expect(severities(shown(result))).toEqual(['blocker', 'warning']);
-    expect(shown(result)).toMatch(/Information, which -v shows: .*1 sync-passed-over/);
+    expect(shown(result)).toMatch(/Information, which -v shows: .*2 sync-passed-over/);
     expect(severities(shown(result, true))).toEqual(['blocker', 'warning', 'info']);
   });
 
@@ -250,9 +250,7 @@ describe('at a glance', () => {
     }
 
     const { name } = apps.find(({ state }) => state === 'stamped');
-    const { resources, sync } = operator.site.get(`Application/${name}`).status;
-    const info = { name: 'by', value: 'hand' };
-    await operator.site.ports.argo('demo', 'argocd').sync(name, { revision: sync.revision, resources, info });
+    syncApp(operator.site.argo, name.split('/')[1]);
     expect((await operator.type('argocd-retrack verify')).apps.find((app) => app.name === name)).toMatchObject({
       state: 'synced',
       reason: expect.stringMatching(/a sync has applied .*; the run said stamped/),

@@ -1,9 +1,10 @@
+import { EventEmitter, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { listen, LOOPBACK, until } from '../lab/processes.ts';
-import { object } from './manifests.ts';
+import { configMap, object } from './manifests.ts';
 
 const admission = (kind, name, body) => object('admissionregistration.k8s.io/v1', kind, name, body);
 const updatesOf = (group, resource) => [
@@ -101,4 +102,37 @@ export async function dropRefresh(lab, app) {
   await until('the policy to lapse', async () => !(await refused()));
   await lab.settle();
   return (await app.get()).metadata.annotations[REFRESH];
+}
+
+/** Keeps each write of a ConfigMap by Argo CD in this namespace waiting until `release` is called. */
+export async function delayWrites(lab, name) {
+  const events = new EventEmitter();
+  const [reached, released] = [once(events, 'reached'), once(events, 'released')];
+  let calls = 0;
+  const read = (file) => readFileSync(join(lab.dir, 'certificates-lab', file));
+  const server = createServer({ cert: read('apiserver.crt'), key: read('apiserver.key') }, async (request, reply) => {
+    const { apiVersion, kind, request: review } = await json(request);
+    calls++;
+    if (!review.dryRun && review.options?.fieldManager === 'argocd-controller') {
+      events.emit('reached');
+      await released;
+    }
+    reply.setHeader('content-type', 'application/json');
+    reply.end(JSON.stringify({ apiVersion, kind, response: { uid: review.uid, allowed: true } }));
+  });
+  const url = `https://${LOOPBACK}:${await listen(server)}`;
+  const webhook = {
+    name: 'slow.example.com',
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    timeoutSeconds: 30,
+    clientConfig: { url, caBundle: read('apiserver.crt').toString('base64') },
+    namespaceSelector: inNamespace(name),
+    rules: [{ ...updatesOf('', 'configmaps')[0], operations: ['CREATE', 'UPDATE'] }],
+  };
+  await lab.api.create(admission('ValidatingWebhookConfiguration', name, { webhooks: [webhook] }));
+  const probe = () => lab.api.send('POST', `/api/v1/namespaces/${name}/configmaps?dryRun=All`, configMap('probe'));
+  await until('the webhook to apply', () => probe().then(() => calls > 0));
+  const close = () => lab.api.remove(`ValidatingWebhookConfiguration//${name}`).finally(() => server.close());
+  return { reached, release: () => events.emit('released'), close };
 }

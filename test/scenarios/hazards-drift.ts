@@ -52,7 +52,7 @@ export const driftHazards = [
       await lab.api.patch('ConfigMap/edited/hotfix', { data: { colour: 'red' } });
     },
     harm: ['changed: ConfigMap/edited/hotfix'],
-    apps: { 'argocd/edited': 'synced' },
+    apps: { 'argocd/edited': 'stamped' },
   },
   {
     name: 'respect',

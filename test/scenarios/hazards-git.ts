@@ -13,7 +13,7 @@ const leftGit = (name, situation, metadata) => ({
     await app.commit([configMap('settings')]);
   },
   harm: [`untracked: ConfigMap/${name}/old`],
-  apps: { [`argocd/${name}`]: 'synced' },
+  apps: { [`argocd/${name}`]: 'stamped' },
   objects: { [`ConfigMap/${name}/old`]: 'migrated' },
   labels: { [`ConfigMap/${name}/old`]: name },
 });
@@ -43,7 +43,7 @@ export const gitHazards = [
       await app.commit([configMap('settings', { colour: 'red' }), configMap('steady'), configMap('new')]);
     },
     harm: ['created: ConfigMap/behind/new', 'changed: ConfigMap/behind/settings'],
-    apps: { 'argocd/behind': 'synced' },
+    apps: { 'argocd/behind': 'stamped' },
   },
   {
     name: 'unsynced',

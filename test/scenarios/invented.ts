@@ -1,11 +1,6 @@
 // Installations with one odd app, object or policy, which must neither come to harm nor hold up the rest.
-import { EventEmitter, once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { createServer } from 'node:https';
-import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { LABEL_KEY } from '../lab/installation.ts';
-import { listen, LOOPBACK, until } from '../lab/processes.ts';
+import { until } from '../lab/processes.ts';
 import { configMap, crd, namespace, object } from './manifests.ts';
 
 export const SERVER_SIDE_DIFF = { annotations: { 'argocd.argoproj.io/compare-options': 'ServerSideDiff=true' } };
@@ -98,36 +93,4 @@ export async function requireLabel(lab, name) {
       () => true,
     ),
   );
-}
-
-/** Keeps each creation of a ConfigMap in this namespace waiting until `release` is called. */
-export async function delayCreation(lab, name) {
-  const events = new EventEmitter();
-  const [reached, released] = [once(events, 'reached'), once(events, 'released')];
-  let calls = 0;
-  const read = (file) => readFileSync(join(lab.dir, 'certificates-lab', file));
-  const server = createServer({ cert: read('apiserver.crt'), key: read('apiserver.key') }, async (request, reply) => {
-    const { apiVersion, kind, request: review } = await json(request);
-    calls++;
-    if (!review.dryRun) {
-      events.emit('reached');
-      await released;
-    }
-    reply.setHeader('content-type', 'application/json');
-    reply.end(JSON.stringify({ apiVersion, kind, response: { uid: review.uid, allowed: true } }));
-  });
-  const url = `https://${LOOPBACK}:${await listen(server)}`;
-  const webhook = {
-    name: 'slow.example.com',
-    admissionReviewVersions: ['v1'],
-    sideEffects: 'None',
-    timeoutSeconds: 30,
-    clientConfig: { url, caBundle: read('apiserver.crt').toString('base64') },
-    namespaceSelector: inNamespace(name),
-    rules: configMapsOn('CREATE'),
-  };
-  await lab.api.create(admission('ValidatingWebhookConfiguration', name, { webhooks: [webhook] }));
-  const probe = () => lab.api.send('POST', `/api/v1/namespaces/${name}/configmaps?dryRun=All`, configMap('probe'));
-  await until('the webhook to apply', () => probe().then(() => calls > 0));
-  return { reached, release: () => events.emit('released'), close: () => void server.close() };
 }

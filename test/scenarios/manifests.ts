@@ -86,7 +86,7 @@ export function application(name, repoURL, options = {}) {
   const spec = {
     project: options.project ?? 'default',
     destination: { namespace: into, ...(cluster ? { name: cluster } : { server: 'https://kubernetes.default.svc' }) },
-    ...(paths ? { sources: paths.map(from) } : { source: from('app') }),
+    ...(paths ? { sources: [...paths.map(from), ...(options.moreSources ?? [])] } : { source: from('app') }),
     syncPolicy,
     ignoreDifferences,
   };

@@ -8,7 +8,7 @@ import { isActive } from '../../src/tracking/windows.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { withSpoke } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, plainApp, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
-import { appStates, codesOf } from '../memory/harness.ts';
+import { appStates, codesOf, startsSync } from '../memory/harness.ts';
 import { judge } from '../oracle/judge.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 
@@ -146,13 +146,14 @@ it('reports a harmful sync again after a resume', async () => {
   let harmed = false;
   const intercept = async ({ name, args }, proceed) => {
     const answer = await proceed();
-    if (name !== 'sync' || harmed) return answer;
+    if (!startsSync({ name, args }) || harmed) return answer;
     harmed = true;
     site.argo.settle();
     site.world.put('in-cluster', {
-      ...site.get(`ConfigMap/${args[0].split('/')[1]}/settings`),
+      ...site.get(`ConfigMap/${args[0].name}/settings`),
       data: { colour: 'red' },
     });
+    return answer;
   };
   const stopped = await site.perform('run', { intercept });
   expect(Object.values(appStates(stopped)).sort()).toEqual(['failed', 'pending']);
@@ -167,7 +168,7 @@ it('stops after five apps in a row have failed', async () => {
   const site = apps(...'abcdefgh');
   const result = await site.perform('run', {
     concurrency: 1,
-    intercept: ({ name }, proceed) => (name === 'sync' ? refuse('forbidden') : proceed()),
+    intercept: (call, proceed) => (startsSync(call) ? refuse('forbidden') : proceed()),
   });
 
   expect(Object.values(appStates(result))).toEqual([...Array(5).fill('failed'), ...Array(3).fill('pending')]);
@@ -339,13 +340,13 @@ it("keeps an unfinished run's checkpoint when a rollback is declined at its gate
 describe('a null in a live object', () => {
   async function migrate(wanted, live) {
     const site = estate((argo) => {
-      const object = manifest('apps/v1', 'Deployment', 'shop/web', { spec: wanted });
+      const object = manifest('v1', 'Service', 'shop/web', { spec: wanted });
       addApp(argo, 'shop', { manifests: [object] });
     });
-    site.world.put(site.world.hub, { ...site.get('Deployment/shop/web'), spec: live });
-    site.world.state.observed[keyOf(refOf(site.world.hub, site.get('Deployment/shop/web')))] = false;
+    site.world.put(site.world.hub, { ...site.get('Service/shop/web'), spec: live });
+    site.world.state.observed[keyOf(refOf(site.world.hub, site.get('Service/shop/web')))] = false;
     const result = await site.perform('run');
-    expect([result.exitCode, site.get('Deployment/shop/web').spec]).toEqual([0, live]);
+    expect([result.exitCode, site.get('Service/shop/web').spec]).toEqual([0, live]);
     return appStates(result).shop;
   }
   const template = (metadata) => ({ template: { metadata } });

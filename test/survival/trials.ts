@@ -10,7 +10,7 @@ const randomChart = (argo) =>
 
 /** The installations on which every call is made to fail. `reaches` lists writes that an unbroken run must make. */
 export const TRIALS = [
-  { title: 'a run that takes every route', intent: 'run', prepare: everyRoute, reaches: ['sync: sync', 'sync: patch'] },
+  { title: 'a run that takes every route', intent: 'run', prepare: everyRoute, reaches: ['sync: patch'] },
   {
     title: 'a rollback',
     intent: 'rollback',

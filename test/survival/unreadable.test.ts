@@ -4,7 +4,7 @@ import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL } from '../m
 import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';
 
-const EVERY_ROUTE = { manual: 'synced', waves: 'synced', random: 'held' };
+const EVERY_ROUTE = { manual: 'stamped', waves: 'synced', random: 'held' };
 const readsManifests = ({ name, run }) => name === 'manifests' && run.step === 'review';
 const inStep = (step) => (call) => call.run.step === step;
 const summaryOf = ({ steps }, step) => steps.find(({ name }) => name === step).summary;

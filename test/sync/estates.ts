@@ -1,5 +1,6 @@
 import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
 import { configMap, estate, inWave } from '../memory/estates.ts';
+import { startsSync } from '../memory/harness.ts';
 
 const NAMES = ['a', 'b', 'c'];
 export const ALL_RED = ['red', 'red', 'red'];
@@ -45,4 +46,20 @@ export async function afterRelease(plan = {}) {
   await site.perform('run');
   syncAsReleased(site);
   return site;
+}
+
+/** A run in which `act(site)` happens just after our request is written, before the controller has seen it. */
+export async function runBeside(site, act, { intercept: inner = (_call, proceed) => proceed(), ...options } = {}) {
+  let acted = false;
+  const intercept = async (call, proceed) => {
+    const answer = await inner(call, proceed);
+    if (startsSync(call) && !acted) {
+      acted = true;
+      act(site);
+    }
+    return answer;
+  };
+  const result = await site.perform('run', { intercept, ...options });
+  if (!acted) throw new Error('The run started no sync.');
+  return result;
 }

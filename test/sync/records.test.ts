@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { byHand, commit } from '../../src/demo/builder.ts';
 import { Interrupted } from '../../src/common/errors.ts';
 import { configMap, estate, plainApp } from '../memory/estates.ts';
-import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
+import { appStates, codesOf, rehearseOn, startsSync } from '../memory/harness.ts';
 import {
   afterRelease,
   ALL_RED,
@@ -18,7 +18,6 @@ import {
 const AUTO = { spec: { syncPolicy: { automated: {} } } };
 const stateOf = (site) => appOf(site).status.operationState;
 const plain = (value) => JSON.parse(JSON.stringify(value ?? null));
-const startsSync = ({ name, args }) => name === 'sync' || (name === 'patch' && Boolean(args[1].operation));
 
 function expectWholeSync(site) {
   commitRed(site);
@@ -59,14 +58,10 @@ describe('our sync', () => {
     expect(stateOf(site)).toBeUndefined();
   });
 
-  const throughCli = () => estate((argo) => plainApp(argo, 'waves'));
-  describe.each([
-    ['patches', threeWaves],
-    ['the CLI', throughCli],
-  ])('through %s', (_route, prepare) => {
+  describe('that is broken off', () => {
     /** Breaks a run off at each call from the start of its first sync, and gives `then` what is left. */
     async function atEachCall(breakOff, then) {
-      const start = prepare();
+      const start = threeWaves();
       syncByPatch(start, { initiatedBy: { username: 'pipeline' }, sync: { prune: true } });
       const calls = [];
       await start.clone().perform('run', { intercept: (call, proceed) => (calls.push(call), proceed()) });
@@ -118,7 +113,7 @@ describe('our sync', () => {
   it('keeps the values of a source out of the journal', async () => {
     const source = { repoURL: 'https://git.example.com/deploy.git', helm: { values: 'password: hunter2' } };
     const site = threeWaves({ spec: { source } });
-    syncByPatch(site, { info: [{ name: 'token', value: 'hunter2' }], sync: { source, manifests: ['hunter2'] } });
+    syncByPatch(site, { info: [{ name: 'token', value: 'hunter2' }], sync: { source } });
     expect(appStates(await site.perform('run'))).toEqual({ waves: 'synced' });
     expect(JSON.stringify([site.store.journal, site.store.load()])).not.toContain('hunter2');
   });
@@ -128,7 +123,7 @@ describe('our sync', () => {
     let started = 0;
     const intercept = async (call, proceed) => {
       const answer = await proceed();
-      if (startsSync(call) && ++started === 3) {
+      if (startsSync(call) && ++started === 1) {
         site.argo.settle();
         commitRed(site);
         syncByPatch(site);
@@ -136,8 +131,11 @@ describe('our sync', () => {
       return answer;
     };
     const result = await site.perform('run', { intercept });
-    expect(colours(site)).toEqual(['red', 'blue', 'red']);
-    expect(codesOf(result)).toContain('sync-deployed-part');
+    expect(colours(site)).toEqual(['red', 'blue', 'blue']);
+    expect([result.exitCode, codesOf(result)]).toEqual([
+      2,
+      expect.arrayContaining(['sync-request-met', 'sync-deployed-part']),
+    ]);
     expectWholeSync(site);
   });
 
@@ -165,18 +163,18 @@ describe('our sync', () => {
     expect(noticedAt - endsAt).toBeLessThanOrEqual(expected.noticedWithinMs);
   });
 
-  it('gives no reason to pass over an object that has been synced since the scan', async () => {
+  it('gives no reason to pass over an app that has been synced since the scan', async () => {
     for (const options of [{}, { excluded: ['waves'] }]) {
       const site = threeWaves();
       commitRed(site);
-      expect((await site.perform('audit')).objects[0].route).toMatch(/^OutOfSync/);
+      expect((await site.perform('audit')).objects[0].route).toMatch(/OutOfSync/);
       const intercept = (call, proceed) => {
         if (call.run.step === 'handover' && colours(site)[0] === 'blue') syncByPatch(site);
         return proceed();
       };
       const { objects } = await site.perform('run', { intercept, ...options });
       expect(colours(site)).toEqual(ALL_RED);
-      expect(objects.flatMap(({ route }) => route ?? [])).toEqual([]);
+      expect(objects.filter(({ route }) => /OutOfSync/.test(route))).toEqual([]);
     }
   });
 });

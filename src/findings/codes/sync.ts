@@ -11,7 +11,21 @@ export const SYNC = {
   'sync-changed-object': warning({
     title: 'A sync changed more than tracking metadata',
     reason: 'The object differs from how it was just before. The step stopped, so that no other app is affected.',
-    fix: 'Restore the fields, and please report this. `resume --sync canary` finishes with no more syncs; accept this to clear it.',
+    fix: 'Restore the fields, and please report this. `resume --sync none` finishes with no more syncs; accept this to clear it.',
+    outcome: 'attention',
+  }),
+  'sync-request-met': warning({
+    title: "Someone's request to sync an app met ours",
+    reason:
+      "It was written to the Application directly, as kubectl and an ApplicationSet do, during or just after our operation. Argo CD then drops it or limits it to our one object, and still shows Succeeded. A request through Argo CD's API or CLI is refused instead.",
+    fix: 'Have whoever asked sync again. A later `resume` or `run` drops this finding once the app is Synced.',
+    outcome: 'attention',
+  }),
+  'last-applied-in-git': warning({
+    title: 'A manifest in Git has the last-applied annotation',
+    reason:
+      'It was exported from a cluster. The object is Synced only while its own annotation is the same text, and Argo CD now writes the tracking id there. Self-heal would then sync it without end. The object has its id, and is neither synced nor relabelled.',
+    fix: 'Remove the annotation `kubectl.kubernetes.io/last-applied-configuration` from the manifest, then `run` again.',
     outcome: 'attention',
   }),
   'sync-record-left': warning({
@@ -38,14 +52,15 @@ export const SYNC = {
     fix: 'Nothing.',
   }),
   'sync-passed-over': info({
-    title: 'A plain sync of an app would fail or do harm',
-    reason: 'What a sync cannot safely apply is stamped and relabelled instead, which migrates it just as fully.',
+    title: 'An app is patched instead of synced',
+    reason:
+      'An app is synced only if all of it is known to be harmless, and it has a harmless object. Any other is stamped and relabelled, which migrates it just as fully.',
     fix: 'Nothing.',
   }),
   'notifications-fire': info({
     title: 'Notifications will fire',
     reason:
       'The syncs are real operations, so triggers such as on-sync-succeeded send their messages, and may do so again when the previous state is put back.',
-    fix: 'Tell the recipients, or sync one app only with `--sync canary`.',
+    fix: 'Tell the recipients, or start no sync with `--sync none`.',
   }),
 } satisfies Record<string, Entry>;

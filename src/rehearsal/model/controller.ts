@@ -149,7 +149,8 @@ export class Controller {
   /** The Application with the status of this listing. It is the same object if that changes nothing. */
   #withStatus(application: Application, listing: Listing): Application {
     const { app, repository } = describeApp(this.world, application);
-    const { spec, status = {} } = application;
+    // The model compares at once, so the time of the last comparison would only mislead.
+    const { spec, status: { reconciledAt, ...status } = {} } = application;
     // With one array for both, the next look at an unchanged app takes no time.
     if (status.resources && isDeepStrictEqual(listing.resources, status.resources)) {
       listing.resources = status.resources;
@@ -175,7 +176,7 @@ export class Controller {
       ? others
       : [...others, status.conditions?.find(({ type }) => type === 'ComparisonError') ?? UNRENDERED];
     const compared = { ...status, resources, sync, conditions };
-    return isDeepStrictEqual(compared, status) ? application : { ...application, status: compared };
+    return isDeepStrictEqual(compared, application.status) ? application : { ...application, status: compared };
   }
 
   #autoSync(application: Application): Operation | undefined {

@@ -1,0 +1,38 @@
+import { CONFIG_MAP } from '../cluster/ports.ts';
+import { hasFault } from '../common/errors.ts';
+import type { App } from '../tracking/app.ts';
+import { loadAsGo } from '../tracking/go-yaml.ts';
+import { dataOf } from '../tracking/settings.ts';
+import type { ControlPlane } from './control-plane.ts';
+
+export const NOTIFICATIONS_NAME = 'argocd-notifications-cm';
+
+/**
+ * The namespaces in which that ConfigMap subscribes someone to apps: Argo CD's own for all apps, and any other for the
+ * apps there. One that cannot be read counts, and a subscription's selector is taken to match.
+ */
+export async function readSubscribed(
+  { session, kube, namespace: own }: ControlPlane,
+  apps: App[],
+): Promise<Set<string>> {
+  const subscribed = new Set<string>();
+  await session.forEach([...new Set([own, ...apps.map((app) => app.namespace)])], async (namespace) => {
+    try {
+      const settings = await kube.get({ kind: CONFIG_MAP, namespace, name: NOTIFICATIONS_NAME });
+      if (settings && hasSubscriptions(dataOf(settings).subscriptions ?? '')) subscribed.add(namespace);
+    } catch (error) {
+      if (!hasFault(error, 'forbidden')) throw error;
+      subscribed.add(namespace);
+    }
+  });
+  return subscribed;
+}
+
+export function hasSubscriptions(text: string): boolean {
+  try {
+    return [loadAsGo(text) ?? []].flat().length > 0;
+  } catch {
+    // Argo CD may make more of it than we do.
+    return true;
+  }
+}
