@@ -3,7 +3,6 @@ import { learnLabels } from '../src/changes/declared-labels.ts';
 import { repairLeftovers } from '../src/changes/leftovers.ts';
 import { needsRelabel, relabellable, relabelling } from '../src/changes/marks.ts';
 import { observerOf } from '../src/changes/observer.ts';
-import { finishOperation } from '../src/changes/operation.ts';
 import { type OpenOperations, proofSync, type SyncReport, UNREADABLE } from '../src/changes/proof-sync.ts';
 import { planRoute } from '../src/changes/route.ts';
 import { stillFlipped } from '../src/changes/tracking-method.ts';
@@ -174,17 +173,16 @@ class Fleet {
     } else if (result.state === 'synced') this.#failures = 0;
   }
 
-  /** After an interrupt or an error, takes the operations that were under way off their apps. */
+  /** After an interrupt or an error, takes the operations that were under way off their apps, and compares their objects. */
   async abandon(): Promise<void> {
-    const { migration } = this;
-    const { installation, record } = migration;
+    const { installation, record } = this.migration;
     const { session } = installation;
     if (this.#open.size === 0) return;
     session.windUp();
-    await session.forEach([...this.#open], async ([app, started]) => {
+    await session.forEach([...this.#open], async ([app, finish]) => {
       try {
         await session.lease?.require();
-        await finishOperation(migration, app, started);
+        await finish();
       } catch (error) {
         const message = `The record of our sync may be left on ${app.name}: ${messageOf(error)}`;
         record.add('sync', finding('sync-record-left', message, { app: app.name }));

@@ -1,10 +1,12 @@
 import { known, notYet, type Reading } from '../common/reading.ts';
+import type { Finding } from '../common/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import type { Rendered } from '../installation/installation.ts';
 import { GONE, revisionAndSpec } from '../installation/manifests.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../inventory/items.ts';
-import { keyOf } from '../kube/object.ts';
+import { objectFinding } from '../inventory/object-finding.ts';
+import { keyOf, nameOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { isExported } from '../tracking/sync-rules.ts';
@@ -65,17 +67,26 @@ function noteDeclared(migration: Migration, app: App, items: LiveObject[], rende
   const { installation, record, inventory } = migration;
   if (rendered.is === 'known') inventory.declaredAt.set(app.name, occasionOf(migration, app));
   else inventory.declaredAt.delete(app.name);
+  const exported: Finding[] = [];
   for (const item of items) {
     const manifest = item.inGit && rendered.is === 'known' ? rendered.value.get(keyOf(item.ref)) : undefined;
     const id = manifest?.metadata.annotations?.[TRACKING_ID];
+    const isFixed = manifest && isExported(app, manifest);
+    if (isFixed) exported.push(objectFinding(item, 'last-applied-in-git', `${nameOf(item.ref)} ${EXPORTED}`));
     // A manifest with no id was rendered before the flip, or is the stand-in for a managed Namespace. And an object
     // that would be tracked by an id that Argo CD does not give it has to keep its label.
     // So does one that Argo CD compares with local manifests, or whose last-applied annotation must stay as Git has it.
-    const isFixed = app.lastOperation?.local || (manifest && isExported(app, manifest));
-    if (manifest && id && !isFixed && (item.state !== 'migrated' || identifies(id, app, item))) {
+    if (
+      manifest &&
+      id &&
+      !app.lastOperation?.local &&
+      !isFixed &&
+      (item.state !== 'migrated' || identifies(id, app, item))
+    ) {
       inventory.declared.set(keyOf(item.ref), manifest.metadata.labels?.[installation.settings.labelKey] ?? null);
     } else inventory.declared.delete(keyOf(item.ref));
   }
+  if (rendered.is === 'known') record.replace('exported', app.name, exported);
 
   const needed = app.compared && !app.paused && items.some((item) => item.tracked && item.inGit);
   if (record.unread.delete(app.name)) record.replace('manifests', app.name, []);
@@ -87,6 +98,8 @@ function noteDeclared(migration: Migration, app: App, items: LiveObject[], rende
   }
 }
 
+const EXPORTED =
+  'has the last-applied annotation in Git. It will stay OutOfSync once that annotation changes in the cluster, as it does at the next sync under annotation tracking.';
 const REFILL =
   "Check that Argo CD's Redis is up, then use `argocd-retrack run`. Restarting the application controller refills the cache at once.";
 

@@ -9,7 +9,7 @@ import { keyOf, nameOf } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { namesObject, parseId, TRACKING_ID } from '../tracking/id.ts';
 import { otherLabels } from '../tracking/marks.ts';
-import { isExported, nullsLabels } from '../tracking/sync-rules.ts';
+import { nullsLabels } from '../tracking/sync-rules.ts';
 import { stampMarkedCrds } from './marked-crds.ts';
 import { observerOf } from './observer.ts';
 
@@ -43,10 +43,6 @@ export async function checkIds(
       const message = `${name} has \`labels: null\` in Git, and would lose ${listSome(atRisk)}.`;
       const fix = !mayUndo && { fix: 'Remove `labels: null` from its manifest before its app next syncs.' };
       found.push({ ...objectFinding(item, 'wipe-not-defused', message), ...fix });
-    }
-    if (manifest && isExported(app, manifest)) {
-      const message = `${name} has the last-applied annotation in Git. It will stay OutOfSync once that annotation changes in the cluster, as it does at the next sync.`;
-      found.push(objectFinding(item, 'last-applied-in-git', message));
     }
     const id = manifest?.metadata.annotations?.[TRACKING_ID];
     if (id === undefined || id === item.id) continue;

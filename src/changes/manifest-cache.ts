@@ -11,10 +11,9 @@ import type { App } from '../tracking/app.ts';
 import { changedPaths, withoutTrackingMetadata } from '../tracking/compare.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { renderFailureOf } from '../tracking/render-failure.ts';
+import { rankOfKind } from '../tracking/sync-rules.ts';
 import { type Knowing, reactionObstacle } from './verdicts.ts';
 
-/** The kinds that are least likely to have an operator or a webhook watching them. */
-const QUIET_KINDS = ['ConfigMap', 'ServiceAccount', 'Role', 'RoleBinding', 'Service'];
 const CANDIDATES = 3;
 
 /**
@@ -27,11 +26,10 @@ const CANDIDATES = 3;
  */
 export async function invalidateCachedManifests(migration: Knowing, app: App): Promise<void> {
   const { installation, inventory } = migration;
-  const isQuiet = ({ ref }: LiveObject): number => Number(ref.group === '' && QUIET_KINDS.includes(ref.kind));
+  const isQuiet = ({ ref }: LiveObject): number => Number(rankOfKind(ref) >= 0);
   const items = inventory.items
     .filter(
-      (item) =>
-        item.tracked && item.resource && item.app?.name === app.name && !reactionObstacle(migration, item, 'any'),
+      (item) => item.tracked && item.resource && item.app?.name === app.name && !reactionObstacle(migration, item),
     )
     .sort((one, other) => isQuiet(other) - isQuiet(one));
   for (const item of items.slice(0, CANDIDATES)) if (await touch(installation, item)) return;

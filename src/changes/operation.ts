@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasFault, RetrackError } from '../common/errors.ts';
-import { appTarget, readApplication } from '../installation/apps.ts';
+import { appTarget, readApplication, toApp } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import { repeatRefresh } from '../installation/refresh.ts';
 import type { Migration } from '../inventory/inventory.ts';
@@ -74,7 +74,9 @@ export async function startOperation(
 
 /** Whether the app's present or last operation is the one that we asked for. */
 export function hasLanded({ operation, status }: Application, started: Started): boolean {
-  return [operation, status?.operationState?.operation].some((one) => tagIn(one) === tagIn(started.operation));
+  return [operation, status?.operationState?.operation].some(
+    (one) => tagIn(one) === tagIn(started.operation) || hasOurList(one, started),
+  );
 }
 
 /** A request that is merged into ours can replace the tag, and still have our object for its whole list. */
@@ -95,17 +97,22 @@ export async function finishOperation(
   const { controlPlane } = migration.installation;
   const { application, outcome } = await awaitEnd(controlPlane, app, started);
   if (!application) return outcome;
-  const latest = await removeRecord(migration, app, application, started);
   const tag =
     tagIn(started?.operation ?? application.operation) ?? tagIn(application.status?.operationState?.operation);
   const [, since] = /^run \S+ after (\S+)/.exec(tag ?? '') ?? [];
-  if (since === undefined) return outcome;
-  const requesters = await readRequesters(controlPlane, latest, since);
-  // Kubernetes keeps old versions for minutes only. By then an app that is Synced has lost no deploy.
-  if (requesters.is === 'known' || started || app.syncStatus !== 'Synced') {
-    await reportRequesters(migration, app, requesters);
-  }
-  return requesters.is === 'known' && requesters.value.length > 0 ? { ended: 'met' } : outcome;
+  const reportUpTo = async (latest: Application): Promise<boolean> => {
+    if (since === undefined) return false;
+    const requesters = await readRequesters(controlPlane, latest, since);
+    // Kubernetes keeps old versions for minutes only. By then an app that is Synced has lost no commit.
+    if (requesters.is === 'known' || started || app.syncStatus !== 'Synced') {
+      await reportRequesters(migration, toApp(controlPlane, latest), requesters);
+    }
+    return requesters.is === 'known' && requesters.value.length > 0;
+  };
+  // After a kill, only our record leads a later invocation to look, so it stays until the requests are reported.
+  const met = await reportUpTo(application);
+  const latest = await removeRecord(migration, app, application, started);
+  return (latest === application ? met : await reportUpTo(latest)) ? { ended: 'met' } : outcome;
 }
 
 async function awaitEnd(
@@ -120,7 +127,9 @@ async function awaitEnd(
   for (let blockedAt: number | undefined; ;) {
     const application = await readApplication(controlPlane, app);
     const state = application?.status?.operationState;
-    if (!isOurs(application?.operation) && !hasOurList(application?.operation, started)) {
+    const operation = application?.operation;
+    // Until the controller has recorded an operation, it may have read ours before another replaced it.
+    if (!isOurs(operation) && !hasOurList(operation, started) && !(started && operation && !state)) {
       return {
         application,
         outcome: application && leftoverIn(application) === 'own' ? outcomeOf(state) : { ended: 'gone' },
@@ -218,12 +227,11 @@ function outcomeOf(state: OperationState | undefined): Outcome {
   return isPinned ? { ended: 'succeeded' } : { ended: 'failed', why: 'Argo CD synced another source than we named' };
 }
 
-/** Argo CD's message can quote the object or the render command, so none is taken from a Secret or a failed render. */
+/** Argo CD's message about a failed render can quote the command with its values, so only its first words are taken. */
 function failureOf(state: OperationState | undefined): string {
   const failed = state?.syncResult?.resources?.find(({ status }) => status === 'SyncFailed');
   if (!failed) {
     return `its operation ended as ${state?.phase ?? 'nothing'}: ${state?.message?.split(':')[0] ?? 'no reason given'}`;
   }
-  const reason = failed.kind === 'Secret' ? '' : `: ${failed.message?.split('\n').at(-1)?.slice(-300)}`;
-  return `Argo CD could not apply ${failed.kind} ${failed.name}${reason}`;
+  return `Argo CD could not apply ${failed.kind} ${failed.name}: ${failed.message?.split('\n').at(-1)?.slice(-300)}`;
 }

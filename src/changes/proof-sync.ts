@@ -33,8 +33,8 @@ export interface SyncReport extends Route {
   rendered?: Reading<Rendered>;
 }
 
-/** The operations that may be on an app because we have asked for them and have not yet seen them off. */
-export type OpenOperations = Map<App, Started>;
+/** The operations that may be on an app because we have asked for them, each with the way to see it off. */
+export type OpenOperations = Map<App, () => Promise<SyncReport>>;
 
 export const UNREADABLE = 'its manifests cannot be read';
 const DELETED = 'it was deleted';
@@ -62,7 +62,9 @@ export async function proofSync(
   const rendered = await readRendered(migration, app);
   await takeManifests(migration, app, items, rendered);
   if (rendered.is !== 'known') return { app, rendered, obstacle: UNREADABLE };
-  const sent = await start(migration, application, items, rendered.value, (started) => open.set(app, started));
+  const sent = await start(migration, application, items, rendered.value, (one) =>
+    open.set(app, () => finish(migration, app, one)),
+  );
   const ended = 'item' in sent ? await finish(migration, app, sent) : sent;
   open.delete(app);
   return { app, rendered, ...ended };
@@ -74,7 +76,7 @@ function start(
   seen: Application,
   items: LiveObject[],
   rendered: Rendered,
-  onSending: (started: Started) => void,
+  onSending: (sent: Sent) => void,
 ): Promise<Sent | Route> {
   const { installation, record } = migration;
   const { session, controlPlane } = installation;

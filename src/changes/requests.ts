@@ -36,7 +36,7 @@ export async function readRequesters(
 /** Nothing in the cluster will show these requests later, so the checkpoint is saved at once. */
 export async function reportRequesters(
   { installation, record }: Pick<Migration, 'installation' | 'record'>,
-  { name }: App,
+  { name, lastDeploy }: App,
   requesters: Reading<string[]>,
 ): Promise<void> {
   const messages =
@@ -48,11 +48,14 @@ export async function reportRequesters(
     (text) => !record.checkpoint.findings.requests?.some(({ message }) => message === text),
   );
   record.add('requests', ...fresh.map((message) => finding('sync-request-met', message, { app: name, commands })));
-  if (fresh.length > 0) await saveCheckpoint(installation.session, record);
+  if (messages.length === 0) return;
+  record.checkpoint.metAfter = { ...record.checkpoint.metAfter, [name]: lastDeploy };
+  await saveCheckpoint(installation.session, record);
 }
 
-/** What an earlier invocation reported stays until the app is seen Synced. */
+/** What an earlier invocation reported stays until the whole app has been synced since. */
 export function dropAnsweredRequests(record: RunRecord, apps: App[]): void {
-  const behind = new Set(apps.filter(({ syncStatus }) => syncStatus !== 'Synced').map(({ name }) => name));
-  record.report('requests', record.checkpoint.findings.requests?.filter(({ app = '' }) => behind.has(app)) ?? []);
+  const { metAfter = {}, findings } = record.checkpoint;
+  const waiting = new Set(apps.filter(({ name, lastDeploy }) => metAfter[name] === lastDeploy).map(({ name }) => name));
+  record.report('requests', findings.requests?.filter(({ app = '' }) => waiting.has(app)) ?? []);
 }

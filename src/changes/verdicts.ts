@@ -42,15 +42,13 @@ export function isReactionAccepted(record: RunRecord, ref: ObjectRef): boolean {
 /** Without a record, no kind counts as tried. */
 export type Knowing = Pick<Migration, 'installation' | 'inventory'> & { record?: RunRecord };
 
-/**
- * Why an object must not get a write that is not watched, as a sync is. With `tried`, its kind must also have been seen
- * not to react: to a write of that mark, or of either.
- */
-export function reactionObstacle(migration: Knowing, item: LiveObject, tried?: Mark | 'any'): string | undefined {
-  const verdicts = migration.record ? verdictsOn(migration.record, item.ref) : {};
-  if (isForeseen(migration, item) || Object.values(verdicts).some(reacts)) return 'its operator reacts to a write';
-  const isCalm = tried === undefined || (tried === 'any' ? (verdicts.id ?? verdicts.label) : verdicts[tried]);
-  return isCalm || !mayOwn(migration, item) ? undefined : 'how its operator answers a write has not been seen';
+/** Why an object must not get a write that is not watched: its kind reacts, or has not been seen not to. */
+export function reactionObstacle(migration: Knowing, item: LiveObject): string | undefined {
+  const verdicts = Object.values(migration.record ? verdictsOn(migration.record, item.ref) : {});
+  if (isForeseen(migration, item) || verdicts.some(reacts)) return 'its operator reacts to a write';
+  return verdicts.length > 0 || !mayOwn(migration, item)
+    ? undefined
+    : 'how its operator answers a write has not been seen';
 }
 
 /** A finding about a whole kind. It names no app, since accepting it for one app would go for the others too. */

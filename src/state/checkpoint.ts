@@ -59,6 +59,8 @@ const storedSchema = z.object({
   unreviewed: z.array(z.string()).optional(),
   /** The apps that render, and whose manifests could not be read. */
   unread: z.array(z.string()).optional(),
+  /** For each app on which someone's request met our sync, the number of its last deploy at that time. */
+  metAfter: z.record(z.string(), z.number()).optional(),
   exemptions: exemptionsSchema.optional(),
   freezes: z.array(freezePeriodSchema).optional(),
   reactions: reactionsSchema.optional(),

@@ -26,6 +26,7 @@ type Topic =
   | 'stamp'
   | 'review'
   | 'manifests'
+  | 'exported'
   | 'flip-effects'
   | 'holds'
   | 'settings'

@@ -54,6 +54,8 @@ export interface App {
   /** Its operation waits for a sync window or a retry, or was abandoned, and will not end soon. */
   stalled: boolean;
   lastOperation?: LastOperation;
+  /** The number in its history of the last sync of the whole app, or -1. */
+  lastDeploy: number;
   /** Tells one automatic sync from another. It is set if the present or last operation is one that no window has stopped. */
   autoSync?: string;
   /** What one of our syncs has left in its `status.operationState`. */
@@ -121,6 +123,7 @@ export function summarise(application: Application, controlNamespace: string, cl
       isBlocked(state) ||
       /Retrying attempt/i.test(state?.message ?? ''),
     lastOperation: state && lastOperationOf(application, state),
+    lastDeploy: status.history?.at(-1)?.id ?? -1,
     autoSync: autoSyncOf(application),
     leftover: leftoverIn(application),
   };

@@ -24,7 +24,12 @@ export interface Application extends KubeObject {
     conditions?: { type: string; message?: string }[];
     health?: { status?: string };
     history?: (Revisions &
-      Sources & { deployedAt?: string; deployStartedAt?: string; initiatedBy?: Operation['initiatedBy'] })[];
+      Sources & {
+        id?: number;
+        deployedAt?: string;
+        deployStartedAt?: string;
+        initiatedBy?: Operation['initiatedBy'];
+      })[];
     operationState?: OperationState;
     reconciledAt?: string;
     resources?: Resource[];

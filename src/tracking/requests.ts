@@ -28,11 +28,10 @@ export function requestersThatMet([before, first, ...later]: Application[]): str
   return [...new Set(met.map(requesterOf))];
 }
 
-/** Argo CD adds empty fields to an operation when it rewrites the app. An empty strategy is a choice, though. */
-const gist = (operation?: Operation): unknown => [
-  withoutEmpty(operation),
-  'hook' in (operation?.sync?.syncStrategy ?? {}),
-];
+/** Argo CD adds and drops empty fields in these parts of an operation when it rewrites the app, as for an edit. */
+function gist({ retry, sync: { source, sources, syncOptions, ...sync } = {}, ...rest }: Operation = {}): unknown {
+  return [rest, sync, withoutEmpty({ retry, source, sources, syncOptions })];
+}
 
 function requesterOf({ operation, metadata }: Application): string {
   const { username = TOOL } = operation?.initiatedBy ?? {};

@@ -134,7 +134,8 @@ suite('argoCd', 'the sync as a proof', () => {
       expect((await lab.app('exported').get()).status.sync.status).toBe('Synced');
     });
 
-    it('is cured by its fix', async () => {
+    it('is named by every run until its fix has been followed', async () => {
+      expect(findings(await exits(2, lab, ['run', '--yes']), 'last-applied-in-git')).toHaveLength(2);
       for (const name of ['exported', 'bare']) {
         const labels = { [LABEL_KEY]: name, tier: 'web' };
         await proof.repositories[name].commit([configMap('settings', undefined, { labels })]);

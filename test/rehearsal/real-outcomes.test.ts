@@ -48,7 +48,9 @@ describe('a rehearsal foretells what the real run did', () => {
     const { random = [] } = real;
     const stateOf = (state) => (released && state === 'synced' ? 'stamped' : state);
     const apps = ({ apps: all }) =>
-      Object.fromEntries(all.filter(({ name }) => !random.includes(name)).map(({ name, state }) => [name, stateOf(state)]));
+      Object.fromEntries(
+        all.filter(({ name }) => !random.includes(name)).map(({ name, state }) => [name, stateOf(state)]),
+      );
     const objects = ({ objects: all }) =>
       Object.fromEntries(all.map(({ object, app, state }) => [nameOf(object), { app, state }]));
     expect(apps(result)).toEqual(apps(real));

@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { RetrackError } from '../../src/common/errors.ts';
+import { Interrupted, RetrackError } from '../../src/common/errors.ts';
 import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
 import { fileStore } from '../../src/state/store.ts';
 import { shop } from '../findings/sites.ts';
@@ -49,6 +49,20 @@ describe('the object that is synced', () => {
     expect(codesOf(result)).toContain('sync-changed-object');
   });
 
+  it('is compared after Ctrl-C, too', async () => {
+    const control = new AbortController();
+    const harm = (site) => {
+      site.argo.settle();
+      site.world.put('in-cluster', { ...site.get('ConfigMap/waves/a'), data: { colour: 'red' } });
+      control.abort(new Interrupted());
+    };
+    const result = await runBeside(threeWaves(), harm, { signal: control.signal });
+    expect([result.stopReason, codesOf(result)]).toEqual([
+      'interrupted',
+      expect.arrayContaining(['sync-changed-object']),
+    ]);
+  });
+
   it('does not count if Argo CD took another source than we named', async () => {
     const result = await runBeside(threeWaves(), (site) => {
       site.argo.settle();
@@ -65,7 +79,7 @@ describe("someone's request that meets ours", () => {
   const request = (site) => syncByPatch(site, BOT);
   const isHistory = ({ name, args }) => name === 'list' && args[1]?.before;
 
-  it('is reported until the app is Synced, or that is accepted', async () => {
+  it('is reported until the app has been synced, or that is accepted', async () => {
     const site = threeWaves();
     const result = await runBeside(site, () => (request(site), commitRed(site)));
     expect([result.exitCode, messagesOf(result, 'sync-request-met')]).toEqual([
@@ -79,15 +93,43 @@ describe("someone's request that meets ours", () => {
     expect(codesOf(await site.perform('resume'))).not.toContain('sync-request-met');
   });
 
-  it('is found by the run that tidies after a kill', async () => {
+  it('stays reported although the app is Synced, and although it adds only a false', async () => {
     const site = threeWaves();
-    let dead = false;
-    const intercept = (_call, proceed) => (dead ? Promise.reject(new Error('killed')) : proceed());
-    await runBeside(site, () => (request(site), (dead = true)), { intercept });
-    await site.ports.clock.sleep(120_000, new AbortController().signal);
-    expect(messagesOf(await site.perform('resume'), 'sync-request-met')).toEqual([
-      expect.stringContaining('deploy-bot'),
-    ]);
+    const result = await runBeside(site, () => syncByPatch(site, { sync: { prune: false } }));
+    expect(messagesOf(result, 'sync-request-met')).toEqual([expect.stringMatching(/^Someone /)]);
+    expect([appOf(site).status.sync.status, (await site.perform('resume')).exitCode]).toEqual(['Synced', 2]);
+  });
+
+  it('is reported whichever call after it the run is killed at', async () => {
+    for (let survives = 0, killed = true; killed; survives++) {
+      const site = threeWaves();
+      let left = Infinity;
+      killed = false;
+      const intercept = async (call, proceed) => {
+        killed ||= left-- <= 0 && call.run.step === 'sync';
+        if (killed) throw new Error('killed');
+        return proceed();
+      };
+      await runBeside(site, () => (request(site), (left = survives)), { intercept });
+      expect(killed || survives > 3).toBe(true);
+      const resumed = await site.perform('resume');
+      expect(messagesOf(resumed, 'sync-request-met'), `call ${survives}`).toEqual([
+        expect.stringContaining('deploy-bot'),
+      ]);
+    }
+  });
+
+  it('is reported when it has replaced our tag and the answer to our write is lost', async () => {
+    const site = threeWaves();
+    let lost = 0;
+    const intercept = async (call, proceed) => {
+      const answer = await proceed();
+      if (!startsSync(call) || lost++ > 0) return answer;
+      syncByPatch(site, { ...BOT, info: [{ name: 'Reason', value: 'release' }] });
+      throw new RetrackError('The connection was reset.', '', 'transient');
+    };
+    const result = await site.perform('run', { intercept });
+    expect([lost, messagesOf(result, 'sync-request-met')]).toEqual([1, [expect.stringContaining('deploy-bot')]]);
   });
 
   it('leaves nothing to inherit although it has replaced our tag', async () => {

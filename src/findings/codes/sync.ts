@@ -18,7 +18,7 @@ export const SYNC = {
     title: "Someone's request to sync an app met ours",
     reason:
       "It was written to the Application directly, as kubectl and an ApplicationSet do, during or just after our operation. Argo CD then drops it or limits it to our one object, and still shows Succeeded. A request through Argo CD's API or CLI is refused instead.",
-    fix: 'Have whoever asked sync again. A later `resume` or `run` drops this finding once the app is Synced.',
+    fix: 'Have whoever asked sync again. A later `resume` or `run` drops this finding once the whole app has been synced.',
     outcome: 'attention',
   }),
   'last-applied-in-git': warning({

@@ -232,7 +232,7 @@ export class Controller {
     const { [REFRESH]: asked, ...annotations } = latest.metadata.annotations ?? {};
     const rest = { ...latest, metadata: { ...latest.metadata, annotations } };
     if (phase === 'Running') return { ...rest, operation, status: { ...status, operationState: state } };
-    const history = whole ? [{ id: 0, ...syncResult, deployedAt: at }] : status.history;
+    const history = whole ? [{ id: compared.app.lastDeploy + 1, ...syncResult, deployedAt: at }] : status.history;
     return { ...rest, status: { ...status, history, operationState: { ...state, finishedAt: at } } };
   }
 
