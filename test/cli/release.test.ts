@@ -111,3 +111,17 @@ it('offers --yes only where auto-sync would deploy nothing', async () => {
   const { said, next, exitCode } = await release('random');
   expect([said, next, exitCode]).toEqual([expect.stringContaining('will apply Secret/random/password'), [], 2]);
 });
+
+it('says so when a hold that takes the place of the freeze stops a namesake too', async () => {
+  const namesake = manifest('argoproj.io/v1alpha1', 'Application', 'team/argo', {
+    spec: { project: 'default', destination: { name: 'in-cluster', namespace: 'team' } },
+    status: { controllerNamespace: 'argocd' },
+  });
+  const operator = operatorAt(shop((argo) => (owner()(argo), byHand(argo, namesake)), undefined, 'v2.14.21'));
+  await operator.type('argocd-retrack run --yes --until flip');
+
+  const { findings } = await operator.type('argocd-retrack release --all --yes');
+
+  expect(holds(operator.site)).toEqual({ 'argocd/argo': 'settings' });
+  expect(findings).toContainEqual(expect.objectContaining({ code: 'hold-ambiguous', app: 'argocd/argo' }));
+});

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { buildProgram } from '../../src/cli/program.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
+import { TESTED_VERSIONS } from '../../src/findings/codes/installation.ts';
 import { KNOWN_OPERATORS } from '../../src/operators/known-operators.ts';
 import { movesFrom, pathsOf, placeOf } from '../machine/drive.ts';
 import { generatedFiles, ROOT } from './generated.ts';
@@ -88,4 +89,8 @@ it('says on the page about operators what each one that reacts will do', () => {
   const rows = read('docs/operators.md').split('\n');
   const reacting = KNOWN_OPERATORS.filter(({ stamp, label }) => stamp || label).map(({ operator }) => operator);
   expect(reacting.filter((operator) => !rows.some((row) => row.startsWith(`| ${operator}: `)))).toEqual([]);
+});
+
+it('names in the README the versions that the program calls tested', () => {
+  expect(/tested on (.*?), with Kubernetes/.exec(read('README.md'))[1].split(/, | and /)).toEqual(TESTED_VERSIONS);
 });

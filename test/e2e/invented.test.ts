@@ -152,12 +152,16 @@ suite('argoCd', 'odd installations', () => {
     await app.startSync();
     await webhook.reached;
     const run = await lab.start(['run', '--yes', '--timeout', '8s', '--until', 'thaw']);
-    await Promise.race([run.printed(/\[review\] started/), sleep(22_000)]);
+    // The API server gives up on a webhook after 30 s.
+    await Promise.race([run.result, sleep(28_000)]);
     webhook.release();
-    await run.result;
+    const refused = expectExit(await run.result, 1);
+    expect([refused.json.stoppedAt, await lab.method()]).toEqual(['freeze', 'label']);
+    expect(refused.json.error.message).toBe('An operation has not stopped for the freeze: argocd/slow.');
+
     await lab.settle();
-    const late = await lab.get('ConfigMap/slow/late');
-    expect((await lab.method()) === 'label' || trackingId(late) !== undefined).toBe(true);
+    await exits(0, lab, ['resume', '--yes', '--until', 'thaw']);
+    expect(trackingId(await lab.get('ConfigMap/slow/late'))).toBe('slow:/ConfigMap:slow/late');
   });
 
   describe('with the default label key and an exclusion by glob', () => {

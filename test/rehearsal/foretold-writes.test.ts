@@ -30,3 +30,9 @@ it('does not ask for the commit yet, since only the copy has been flipped', asyn
 
   expect(findings.find(({ code }) => code === 'settings-owned-by-app').fix).toContain('not before');
 });
+
+it('has the time at which each step began on the copy, as version 0.1.0 had', async () => {
+  const { steps } = await rehearseOn(await everyRoute().snapshot());
+
+  expect(steps.filter(({ startedAt }) => Number.isNaN(Date.parse(startedAt)))).toEqual([]);
+});
