@@ -1,5 +1,7 @@
 import { defineConfig } from 'vitest/config';
+import { scramble } from './test/golden/scramble.ts';
 
+const SCRAMBLED = 'test/golden/scrambled.test.ts';
 const MINUTE = 60_000;
 
 export default defineConfig({
@@ -20,11 +22,12 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/e2e/**'],
+          exclude: ['test/e2e/**', SCRAMBLED],
           testTimeout: 15 * MINUTE,
           hookTimeout: MINUTE,
         },
       },
+      { plugins: [scramble], test: { name: 'scrambled', include: [SCRAMBLED], testTimeout: MINUTE } },
     ],
   },
 });

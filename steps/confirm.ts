@@ -1,11 +1,10 @@
-import { askAndTakeLease } from '../src/changes/consent.ts';
-import { gateBriefing } from '../src/checks/briefing.ts';
 import { installationFindings } from '../src/checks/installation.ts';
-import { departsFromPlan, forApproval, nameInPlan, writesAhead } from '../src/checks/plan.ts';
 import type { Finding } from '../src/common/result.ts';
-import { isCuredByLabel } from '../src/findings/catalogue.ts';
+import { gateBriefing, resumeBriefing } from '../src/gate/briefing.ts';
+import { askAndTakeLease } from '../src/gate/consent.ts';
 import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
+import { departsFromPlan, forApproval, foundAgain, nameInPlan, writesAhead } from '../src/plan/differences.ts';
 import type { GateQuestion } from './step.ts';
 
 export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'records-only'> = {
@@ -24,12 +23,12 @@ export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'records-only'> =
       blockers: forApproval(record, record.findings).map(nameInPlan),
       writes: writesAhead(migration),
     };
-    if (departsFromPlan(migration)) return { outcome: 'stop' };
+    if (departsFromPlan(migration)) return { outcome: 'stop', reason: 'plan-differs' };
     // No blocker bears on the removal of records.
     const recordsOnly = record.checkpoint.stage === 'finished';
     const blockers = recordsOnly ? [] : record.blockers();
     if (blockers.length > 0) {
-      if (!(await choosesToKeepLabel(migration, blockers))) return { outcome: 'stop' };
+      if (!(await choosesToKeepLabel(migration, blockers))) return { outcome: 'stop', reason: 'blocker' };
       record.checkpoint.goal.method = 'annotation+label';
       record.checkpoint.scope = undefined;
       inventory.declared.clear();
@@ -41,13 +40,13 @@ export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'records-only'> =
     const findings = record.findings.map((found) => (record.accepts(found) ? { ...found, accepted: true } : found));
     const question = { briefing: await gateBriefing(migration), findings };
     const agreed = await askAndTakeLease(migration, record.isRollback ? 'Roll back?' : 'Migrate?', question);
-    if (!agreed) return { outcome: 'stop' };
+    if (!agreed) return { outcome: 'stop', reason: 'declined' };
     return recordsOnly ? { outcome: 'records-only' } : {};
   },
 };
 
 async function choosesToKeepLabel({ installation, record }: Migration, blockers: Finding[]): Promise<boolean> {
-  const curable = record.checkpoint.goal.method === 'annotation' && blockers.some(isCuredByLabel);
+  const curable = record.checkpoint.goal.method === 'annotation' && blockers.some(({ curedByLabel }) => curedByLabel);
   // From annotation+label, keeping the label means staying put.
   if (!curable || record.checkpoint.plan || installation.settings.method === 'annotation+label') return false;
   const answer = await installation.session.ui.ask({
@@ -63,3 +62,22 @@ async function choosesToKeepLabel({ installation, record }: Migration, blockers:
   });
   return answer === 'keep';
 }
+
+export const confirmResume: GateQuestion<'stop'> = {
+  about: 'Ask whether to go on with a run that has already flipped, then take the Lease.',
+  writes: [],
+  outcomes: {
+    stop: 'There is a blocker that has appeared since the thaw, or a difference from the plan, or the answer is not yes.',
+  },
+  ifKilled: 'At most the Lease is left, which expires in a minute. `resume` asks again.',
+  async ask(migration) {
+    const { record } = migration;
+    const { checkpoint } = record;
+    if (departsFromPlan(migration)) return { outcome: 'stop', reason: 'plan-differs' };
+    if (record.blockers(foundAgain(record)).length > 0) return { outcome: 'stop', reason: 'blocker' };
+    const agreed = await askAndTakeLease(migration, `Resume the run that began at ${checkpoint.startedAt}?`, {
+      briefing: await resumeBriefing(migration),
+    });
+    return agreed ? {} : { outcome: 'stop', reason: 'declined' };
+  },
+};

@@ -1,28 +1,26 @@
-import { withinFreezeLimit } from '../src/changes/freeze-clock.ts';
-import { awaitReconnection } from '../src/changes/freeze-seen.ts';
-import { freezeProjects, unfrozenProjects } from '../src/changes/freeze.ts';
-import { catchUpFrozen } from '../src/changes/frozen-scan.ts';
-import { unmarked } from '../src/changes/marks.ts';
-import { writeSettings } from '../src/changes/tracking-method.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
 import { objectFindings } from '../src/checks/objects.ts';
-import { reportPlanDifferences } from '../src/checks/plan.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
+import type { Frozen } from '../src/freeze/freeze.ts';
+import { catchUpFrozen } from '../src/freeze/frozen-scan.ts';
+import { freezeProjects, unfrozenProjects } from '../src/freeze/projects.ts';
+import { awaitReconnection } from '../src/freeze/timings.ts';
 import { refreshSettings } from '../src/installation/installation.ts';
 import { letFreezeExpire } from '../src/installation/projects.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
-import { saveCheckpoint } from '../src/session/journal.ts';
-import { isBetweenFlipAndThaw } from '../src/state/stages.ts';
+import { unmarked } from '../src/marks/marks.ts';
+import { reportPlanDifferences } from '../src/plan/differences.ts';
+import { writeSettings } from '../src/setting/tracking-method.ts';
+import { isBetweenFlipAndThaw } from '../src/state/phases.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
-import type { Step } from './step.ts';
+import { stop, type Step } from './step.ts';
 
 /** The catching up that ends `freeze` serves as the last check only if it ended this recently. */
 const FRESH_MS = 2000;
 /** How often the flip may find a project that has no freeze. */
 const ROUNDS = 8;
 
-export const flip: Step<Migration, 'stop'> = {
+export const flip: Step<Frozen, 'stop'> = {
   about:
     'Check that every project is frozen and that no tracked object lacks its mark, and catch up with any that has appeared. Make the freeze permanent, then change the tracking method in argocd-cm.',
   writes: ['windows', 'refresh', 'marks', 'settings'],
@@ -33,18 +31,21 @@ export const flip: Step<Migration, 'stop'> = {
     const { installation, record, inventory } = migration;
     const { session, controlPlane } = installation;
     const { goal } = record.checkpoint;
-    let stale = session.ports.clock.now() - record.caughtUpAt > FRESH_MS;
+    let stale = session.ports.clock.now() - (migration.freeze.caughtUpAt ?? -Infinity) > FRESH_MS;
     const { method } = await refreshSettings(installation);
     if (!needsFlip(installation.settings, goal)) return { summary: `already ${goal.method}` };
 
     const flipped = isBetweenFlipAndThaw(record.checkpoint);
     for (let round = 1; ; round++) {
-      const objection = await withinFreezeLimit(migration, () => lastCheck(migration, stale, round > 1));
-      if (objection !== '') return { summary: `refused: ${objection ?? '--max-freeze is reached'}`, outcome: 'stop' };
+      const objection = await migration.freeze.within(() => lastCheck(migration, stale, round > 1));
+      if (objection === undefined) {
+        return stop(record, 'refused: --max-freeze is reached', flipped ? 'halted' : 'freeze-limit');
+      }
+      if (objection) return stop(record, `refused: ${objection}`);
 
       // The freeze turns permanent only now, so that a run that is killed in a scan leaves one that expires.
       if (!flipped) record.advance('flip-begun');
-      await saveCheckpoint(session, record);
+      await session.save(record);
       const { unfrozen } = await freezeProjects(controlPlane, inventory.apps, true);
       if (unfrozen.length === 0) break;
       if (!flipped) {
@@ -56,13 +57,13 @@ export const flip: Step<Migration, 'stop'> = {
     }
     await writeSettings(installation, { written: goal.method, installationId: goal.installationId });
     record.advance('flip-written');
-    record.report('settings', []);
+    record.clear('settings');
     return { summary: `${method} → ${goal.method}` };
   },
 };
 
-/** Resolves with what stands against the flip, in words. It is empty if nothing does. */
-async function lastCheck(migration: Migration, stale: boolean, refroze: boolean): Promise<string> {
+/** Resolves with what stands against the flip, in words. It is false if nothing does. */
+async function lastCheck(migration: Frozen, stale: boolean, refroze: boolean): Promise<string | false> {
   const { installation, record, inventory } = migration;
   const { controlPlane } = installation;
   // An app in a project that has appeared since the freeze may have deployed behind the scan.
@@ -76,7 +77,7 @@ async function lastCheck(migration: Migration, stale: boolean, refroze: boolean)
   reportPlanDifferences(migration);
   const [blockers, missing] = [record.blockers().length, unmarked(migration).length];
   if (blockers > 0) return pluralise(blockers, 'new blocker');
-  return missing > 0 ? `${pluralise(missing, 'object')} did not keep the mark` : '';
+  return missing > 0 && `${pluralise(missing, 'object')} did not keep the mark`;
 }
 
 function restless(projects: string[]): RetrackError {

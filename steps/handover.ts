@@ -1,14 +1,14 @@
-import { liftOwnerHold } from '../src/changes/holds.ts';
-import { awaitOwnerSync } from '../src/changes/owner-sync.ts';
-import { ownerAgrees, settingsOwner, stillFlipped } from '../src/changes/tracking-method.ts';
-import { commitFindings } from '../src/checks/self-managed.ts';
 import type { Finding } from '../src/common/result.ts';
-import { readApplication, toApp } from '../src/installation/apps.ts';
+import { liftOwnerHold } from '../src/holds/holds.ts';
+import { readApplication, settingsOwner, toApp } from '../src/installation/apps.ts';
 import { controllerSilent, refreshApps } from '../src/installation/refresh.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
-import type { Step } from './step.ts';
+import { commitFindings } from '../src/setting/commit-advice.ts';
+import { ownerAgrees } from '../src/setting/git-agrees.ts';
+import { awaitOwnerSync } from '../src/setting/owner-sync.ts';
+import { stillFlipped } from '../src/setting/tracking-method.ts';
+import { stop, type Step } from './step.ts';
 
-export const WAITING_FOR_GIT = 'waiting for Git to agree';
 const NOW = 'The run has flipped the setting, so make that change now, then `resume`.';
 
 export const handover: Step<Migration, 'stop'> = {
@@ -23,8 +23,12 @@ export const handover: Step<Migration, 'stop'> = {
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { controlPlane } = installation;
-    const changedBack = { summary: 'argocd-cm was changed back', outcome: 'stop' } as const;
-    if (!(await stillFlipped(migration))) return changedBack;
+    const changedBack = () => stop(record, 'argocd-cm was changed back');
+    const report = (found: Finding[]): void => {
+      record.keep('installation', (old) => !found.some(({ code }) => code === old.code));
+      record.add('installation', ...found);
+    };
+    if (!(await stillFlipped(migration))) return changedBack();
     const listed = settingsOwner(installation, inventory.apps)?.app;
     if (!listed) return { summary: 'no app manages argocd-cm' };
 
@@ -33,23 +37,14 @@ export const handover: Step<Migration, 'stop'> = {
     const owner = application && settingsOwner(installation, [toApp(controlPlane, application)]);
     if (owner && !(await ownerAgrees(migration, owner))) {
       const advice = await commitFindings(migration, owner.app, inventory.apps);
-      report(
-        migration,
-        advice.map((found) => (found.code === 'settings-owned-by-app' ? { ...found, fix: NOW } : found)),
-      );
-      return { summary: `${WAITING_FOR_GIT} in ${listed.name}`, outcome: 'stop' };
+      report(advice.map((found) => (found.code === 'settings-owned-by-app' ? { ...found, fix: NOW } : found)));
+      return { ...stop(record, `waiting for Git to agree in ${listed.name}`, 'handover'), halted: 'waiting' };
     }
     await liftOwnerHold(migration);
     const found = await awaitOwnerSync(migration, listed);
-    report(migration, found);
-    if (record.blockers(found).length > 0) return { summary: 'Argo CD has not come to rest', outcome: 'stop' };
-    if (!(await stillFlipped(migration))) return changedBack;
+    report(found);
+    if (record.blockers(found).length > 0) return stop(record, 'Argo CD has not come to rest');
+    if (!(await stillFlipped(migration))) return changedBack();
     return { summary: `Git does not contradict the flip in ${listed.name}` };
   },
 };
-
-/** Puts these findings in place of those that have their codes. */
-function report({ record }: Migration, found: Finding[]): void {
-  const others = record.checkpoint.findings.installation?.filter((old) => !found.some(({ code }) => code === old.code));
-  record.report('installation', [...(others ?? []), ...found]);
-}

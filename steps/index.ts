@@ -1,18 +1,17 @@
-import { confirmResume } from './confirm-resume.ts';
-import { confirmPlan } from './confirm.ts';
+import type { StepName } from '../src/common/runbook.ts';
+import { confirmPlan, confirmResume } from './confirm.ts';
 import { flip } from './flip.ts';
 import { freeze } from './freeze.ts';
 import { gate } from './gate.ts';
 import { handover } from './handover.ts';
 import { takeStock } from './inventory.ts';
 import { preflight } from './preflight.ts';
-import { restoreLabels } from './restore-labels.ts';
 import { review } from './review.ts';
 import { rollbackScan } from './rollback-scan.ts';
 import { selectorAudit } from './selector-audit.ts';
-import { stamp } from './stamp.ts';
-import { syncScan } from './sync-scan.ts';
+import { restoreLabels, stamp } from './stamp.ts';
 import { sync } from './sync.ts';
+import { syncScan } from './sync-scan.ts';
 import { thaw } from './thaw.ts';
 import { undo } from './undo.ts';
 import { unstamp } from './unstamp.ts';
@@ -41,6 +40,4 @@ export const STEPS = {
   sync,
   verify,
   'wind-down': windDown,
-};
-
-export type StepName = keyof typeof STEPS;
+} satisfies Record<StepName, unknown>;

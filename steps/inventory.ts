@@ -1,5 +1,3 @@
-import { dropSettledFlipEffects } from '../src/changes/holds.ts';
-import { reopen } from '../src/changes/reopen.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
 import { objectFindings } from '../src/checks/objects.ts';
 import { foresee } from '../src/checks/operators.ts';
@@ -7,20 +5,19 @@ import { RetrackError } from '../src/common/errors.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
+import { reopen } from '../src/gate/work-left.ts';
+import { dropSettledFlipEffects } from '../src/holds/holds.ts';
 import type { AppList } from '../src/installation/apps.ts';
-import { type Inventory, type Migration, takeInventory } from '../src/inventory/inventory.ts';
+import type { Run } from '../src/installation/installation.ts';
+import { takeInventory, type Inventory, type Migration } from '../src/inventory/inventory.ts';
 import { trackedItems } from '../src/inventory/items.ts';
-import { objectFinding } from '../src/inventory/object-finding.ts';
+import { objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
-import { isPastThaw, type ResumePoint, resumePoint } from '../src/state/stages.ts';
+import { isPastThaw, resumePoint, type ResumePoint } from '../src/state/phases.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
 import { NOTHING_WRITTEN, type Step } from './step.ts';
 
-export const takeStock: Step<
-  Pick<Migration, 'installation' | 'record'> & { listed: AppList },
-  never,
-  { inventory: Inventory; resumeAt: ResumePoint }
-> = {
+export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inventory; resumeAt: ResumePoint }> = {
   about: 'List every app and every marked object, and tell whose each is.',
   writes: [],
   outcomes: {},

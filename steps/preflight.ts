@@ -1,15 +1,14 @@
-import { freezeFindings } from '../src/changes/freeze.ts';
-import { reportHolds } from '../src/changes/holds.ts';
-import { dropAnsweredRequests } from '../src/changes/requests.ts';
 import { installationFindings } from '../src/checks/installation.ts';
 import { hasFault, RetrackError } from '../src/common/errors.ts';
 import { dig } from '../src/common/values.ts';
 import { isAccepted } from '../src/findings/accept.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { type AppList, findApp, listApps, readApplication } from '../src/installation/apps.ts';
+import { freezeFindings } from '../src/freeze/projects.ts';
+import { reportHolds } from '../src/holds/holds.ts';
+import { findApp, listApps, readApplication, type AppList } from '../src/installation/apps.ts';
 import { usedClusters } from '../src/installation/clusters.ts';
-import { type ControlPlane, findControlPlane } from '../src/installation/control-plane.ts';
-import { type Installation, readInstallation } from '../src/installation/installation.ts';
+import { findControlPlane, type ControlPlane } from '../src/installation/control-plane.ts';
+import { readInstallation, type Installation, type Run } from '../src/installation/installation.ts';
 import { heldBy, leaseHolder } from '../src/installation/lease.ts';
 import { readSubscribed } from '../src/installation/notifications.ts';
 import {
@@ -20,20 +19,22 @@ import {
   requireAll,
 } from '../src/installation/permissions.ts';
 import { frozenProjects, listProjects } from '../src/installation/projects.ts';
-import { chooseApps } from '../src/installation/stage.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
+import type { ApprovedPlan } from '../src/options/plan-format.ts';
+import { choicesOf, type Choices } from '../src/options/run-options.ts';
+import { chooseApps } from '../src/plan/stage.ts';
 import type { Session } from '../src/session/session.ts';
-import type { ApprovedPlan, Checkpoint, Choices } from '../src/state/checkpoint.ts';
-import { choicesOf, continues, loadCheckpoint, resumed, started } from '../src/state/reconcile.ts';
+import type { Checkpoint } from '../src/state/checkpoint.ts';
+import { isPastThaw, isUnfinished } from '../src/state/phases.ts';
+import { continues, loadCheckpoint, resumed, started } from '../src/state/reconcile.ts';
 import { RunRecord } from '../src/state/record.ts';
-import { isPastThaw, isUnfinished } from '../src/state/stages.ts';
+import { dropAnsweredRequests } from '../src/sync/requests.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Resource } from '../src/tracking/application.ts';
-import { atLeast, type Goal, needsFlip } from '../src/tracking/settings.ts';
+import { atLeast, needsFlip, type Goal } from '../src/tracking/settings.ts';
 import { hasPermanentFreeze, type Project } from '../src/tracking/windows.ts';
 import { NOTHING_WRITTEN, type Step } from './step.ts';
 
-interface Found extends Pick<Migration, 'installation' | 'record'> {
+interface Found extends Run {
   listed: AppList;
 }
 
@@ -100,7 +101,7 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
       premise: { method: settings.method, freeze },
       store,
       supersedes: !previous && saved !== undefined && isUnfinished(saved),
-      pastBlockers: Boolean(options.pastBlockers),
+      rehearsing: Boolean(options.rehearsing),
     });
     if (store) session.journalTo(store, checkpoint.runId);
     record.report('installation', await installationFindings({ installation, record }, apps, projects));

@@ -1,17 +1,16 @@
-import { awaitComparedUnderNewMethod } from '../src/changes/compared.ts';
-import { takeManifests } from '../src/changes/declared-labels.ts';
-import { withinFreezeLimit } from '../src/changes/freeze-clock.ts';
-import { allowManualSyncs } from '../src/changes/freeze.ts';
 import { appsToReview, reviewSelectors } from '../src/checks/review.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
+import type { Frozen } from '../src/freeze/freeze.ts';
+import { allowManualSyncs } from '../src/freeze/projects.ts';
 import { refreshApps } from '../src/installation/refresh.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
 import { itemsByApp } from '../src/inventory/items.ts';
+import { correctIdsAndNoteLabels } from '../src/marks/declared-labels.ts';
+import { awaitComparedUnderNewMethod } from '../src/setting/switched.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Step } from './step.ts';
 
-export const review: Step<Migration, 'blocked'> = {
+export const review: Step<Frozen, 'blocked'> = {
   about:
     "Decide whether the flip stays. Read the manifests of a few apps and check Argo CD's ids against ours. Read those of every app on which a selector or another label depends, and repeat the selector audit. Stamp any CRD that Argo CD turns out to track. A rollback only checks that Argo CD has switched. If --max-freeze cuts this short, the flip stays, and `thaw` checks the rest. Then let people sync again, except in a project with an allow window; auto-sync still waits.",
   writes: ['marks', 'refresh', 'windows'],
@@ -20,12 +19,12 @@ export const review: Step<Migration, 'blocked'> = {
     'The permanent freeze stays. `resume` asks, goes on at `freeze`, and repeats the review. If the run had no flip to make, its freeze expires instead, and `resume` goes through the gate.',
   async perform(migration) {
     const { record } = migration;
-    for (const topic of ['review', 'ids', 'manifests', 'flip-effects'] as const) record.report(topic, []);
-    record.unread.clear();
-    const read = await withinFreezeLimit(migration, () => readApps(migration));
+    record.clear('review', 'ids', 'manifests', 'flip-effects');
+    record.progress.unread.clear();
+    const read = await migration.freeze.within(() => readApps(migration));
     const selectors = record.isRollback ? [] : reviewSelectors(migration);
-    const blockers = record.blockers([...selectors, ...(record.checkpoint.findings.ids ?? [])]).length;
-    if (blockers > 0) return { summary: pluralise(blockers, 'new blocker'), outcome: 'blocked' };
+    const blockers = record.blockers([...selectors, ...record.under('ids')]).length;
+    if (blockers > 0) return { summary: pluralise(blockers, 'new blocker'), outcome: 'blocked', halted: 'stopped' };
 
     const closed = await allowManualSyncs(migration);
     const agreed = record.isRollback ? 'Argo CD tracks by label' : 'the ids agree';
@@ -35,7 +34,8 @@ export const review: Step<Migration, 'blocked'> = {
         : read > 0
           ? `${agreed} in the ${pluralise(read, 'app')} read`
           : 'no manifests were read',
-      record.unread.size > 0 && `the manifests of ${pluralise(record.unread.size, 'app')} could not be read`,
+      record.progress.unread.size > 0 &&
+        `the manifests of ${pluralise(record.progress.unread.size, 'app')} could not be read`,
       `people can sync again${closed > 0 ? `, but for ${pluralise(closed, 'project')} with an allow window` : ''}`,
     ];
     return { summary: parts.filter(Boolean).join('; ') };
@@ -43,10 +43,10 @@ export const review: Step<Migration, 'blocked'> = {
 };
 
 /** Resolves with the number of apps whose manifests were read. If Argo CD compares none, the flip has not taken. */
-async function readApps(migration: Migration): Promise<number> {
-  const { installation, record, inventory } = migration;
+async function readApps(migration: Frozen): Promise<number> {
+  const { installation, inventory, freeze } = migration;
   const { session, controlPlane } = installation;
-  const { sample, needed } = appsToReview(migration);
+  const { sample, needed } = appsToReview(migration, freeze.silentClusters);
   const apps = [...sample, ...needed];
   const silent = new Set(await refreshApps(controlPlane, apps, { leavesStragglers: needed.length === 0 }));
   if (silent.size > 1 && silent.size === apps.length) throw notSwitched(apps);
@@ -59,10 +59,10 @@ async function readApps(migration: Migration): Promise<number> {
     const seen = await awaitComparedUnderNewMethod(migration, listed);
     if (seen === 'unswitched') unswitched.push(listed);
     if (typeof seen === 'string') return;
-    record.witnesses.set(seen.app.cluster, seen.app);
+    freeze.witnesses.set(seen.app.cluster, seen.app);
     proven ||= seen.proves;
     if (seen.rendered.is === 'known') read++;
-    await takeManifests(migration, seen.app, items.get(listed.name) ?? [], seen.rendered, { mayUndo: true });
+    await correctIdsAndNoteLabels(migration, seen.app, items.get(listed.name) ?? [], seen.rendered, { mayUndo: true });
   };
   await session.forEach(
     apps.filter((app) => !silent.has(app)),
@@ -71,7 +71,7 @@ async function readApps(migration: Migration): Promise<number> {
   );
   if (unswitched.length > 0 && !proven) throw notSwitched(unswitched);
   // The controller of these clusters has not seen the flip, so what it says of their apps means nothing yet.
-  for (const { cluster } of unswitched) record.unswitchedClusters.add(cluster);
+  for (const { cluster } of unswitched) freeze.unswitchedClusters.add(cluster);
   return read;
 }
 

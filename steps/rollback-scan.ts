@@ -4,7 +4,7 @@ import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import type { Inventory, Migration } from '../src/inventory/inventory.ts';
-import { accepting, kubectlFor, objectFinding } from '../src/inventory/object-finding.ts';
+import { accepting, kubectlFor, objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
 import { listedBy } from '../src/tracking/ownership.ts';
@@ -28,7 +28,7 @@ export const rollbackScan: Step<Migration> = {
   },
 };
 
-function prunable({ installation, inventory }: Pick<Migration, 'installation' | 'inventory'>): Finding[] {
+function prunable({ installation, inventory }: Migration): Finding[] {
   const { controlPlane } = installation;
   const { labelKey } = installation.settings;
   const { items, classifier } = inventory;

@@ -1,18 +1,19 @@
-import { learnDeclared } from '../src/changes/declared-labels.ts';
-import { unmarked } from '../src/changes/marks.ts';
-import { type ItemChange, labelChanges } from '../src/checks/label-changes.ts';
+import { labelChanges, type ItemChange } from '../src/checks/label-changes.ts';
+import { worthAsking } from '../src/checks/review.ts';
 import { fitFixes } from '../src/checks/selector-fixes.ts';
 import { selectorFindings, valueFindings } from '../src/checks/selectors.ts';
-import { worthAsking } from '../src/checks/unread-labels.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
+import type { Run } from '../src/installation/installation.ts';
 import type { Inventory, Migration } from '../src/inventory/inventory.ts';
 import { isKind, nameOf } from '../src/kube/object.ts';
+import { correctAppsOf } from '../src/marks/declared-labels.ts';
+import { unmarked } from '../src/marks/marks.ts';
 import type { LabelChange } from '../src/selectors/change-index.ts';
 import { grepPaths } from '../src/selectors/grep.ts';
 import { annotationCopiers, labelCopies } from '../src/selectors/simulate.ts';
-import { isPastThaw } from '../src/state/stages.ts';
+import { isPastThaw } from '../src/state/phases.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../src/tracking/id.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
 import { NOTHING_WRITTEN, type Step } from './step.ts';
@@ -27,7 +28,7 @@ export const selectorAudit: Step<Migration> = {
     const { settings } = installation;
     const { goal } = record.checkpoint;
     // Already flipped, Argo CD shows what Git declares, so nothing need be assumed.
-    if (!needsFlip(settings, goal)) await learnDeclared(migration, worthAsking(migration));
+    if (!needsFlip(settings, goal)) await correctAppsOf(migration, worthAsking(migration));
     const changes = labelChanges(migration, true);
     const selectors = selectorFindings(migration, changes);
     record.report('selectors', [...selectors, ...valueFindings(migration, changes)]);
@@ -52,10 +53,7 @@ export const selectorAudit: Step<Migration> = {
   },
 };
 
-function newIdentities(
-  { record, inventory }: Pick<Migration, 'record' | 'inventory'>,
-  changes: ItemChange[],
-): Finding[] {
+function newIdentities({ record, inventory }: Migration, changes: ItemChange[]): Finding[] {
   return changes.flatMap((change) => {
     const { ref, item, guessed } = change;
     const identities = isKind(ref, '', 'Namespace') ? inventory.selectorIndex.identitiesOf(ref) : 0;
@@ -79,7 +77,7 @@ function clusterMentions(inventory: Inventory): Finding[] {
   );
 }
 
-async function fileMentions({ installation, record }: Pick<Migration, 'installation' | 'record'>): Promise<Finding[]> {
+async function fileMentions({ installation, record }: Run): Promise<Finding[]> {
   const { session, settings } = installation;
   const hits = await grepPaths(record.checkpoint.choices.grep, settings.labelKey, (notice) =>
     session.ui.detail(notice),

@@ -1,10 +1,28 @@
 import type { Migration } from '../src/inventory/inventory.ts';
+import type { StepEnd } from '../src/session/ui.ts';
 import type { Write } from '../src/session/writes.ts';
+import type { StopReason } from '../src/state/output.ts';
+import type { RunRecord } from '../src/state/record.ts';
 
-export interface StepOutput<Outcome extends string = never> {
-  summary: string;
+export interface StepOutput<Outcome extends string = never> extends StepEnd {
   /** Without one, the run goes on to the next step. */
   outcome?: Outcome;
+  /** Why, if the outcome is `stop`. */
+  reason?: StopReason;
+}
+
+/** The output of a step from which the run cannot go on. An open blocker comes before any other reason. */
+export function stop(record: RunRecord, summary: string, otherwise: StopReason = 'halted'): StepOutput<'stop'> {
+  const codes = record.blockers().map(({ code }) => code);
+  const reacted = codes.includes('operator-reacted') || codes.includes('stayed-unhealthy');
+  const reason = codes.includes('plan-differs')
+    ? 'plan-differs'
+    : reacted
+      ? 'reaction'
+      : codes.length > 0
+        ? 'blocker'
+        : otherwise;
+  return { summary, outcome: 'stop', halted: 'stopped', reason };
 }
 
 /**
@@ -33,7 +51,7 @@ export interface Step<Input, Outcome extends string = never, Made = object> {
 
 /** A step that only asks. It is neither shown as progress nor recorded, and its one write, after a yes, is the Lease. */
 export interface GateQuestion<Outcome extends string> extends Omit<Step<Migration, Outcome>, 'perform'> {
-  ask(migration: Migration): Promise<{ outcome?: Outcome }>;
+  ask(migration: Migration): Promise<Pick<StepOutput<Outcome>, 'outcome' | 'reason'>>;
 }
 
 export const NOTHING_WRITTEN =

@@ -1,18 +1,17 @@
-import { planRoute } from '../src/changes/route.ts';
-import { reportLeftovers } from '../src/changes/sync-records.ts';
-import { notificationFindings } from '../src/checks/notifications.ts';
 import { foresee } from '../src/checks/operators.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import type { Installation } from '../src/installation/installation.ts';
+import type { Installation, Run } from '../src/installation/installation.ts';
 import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
-import { itemsByApp, type LiveObject, trackedItems } from '../src/inventory/items.ts';
-import { objectFinding } from '../src/inventory/object-finding.ts';
+import { itemsByApp, trackedItems, type LiveObject } from '../src/inventory/items.ts';
+import { objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
+import { reportLeftovers } from '../src/sync/leftovers.ts';
+import { chooseRoute, notificationFindings } from '../src/sync/route.ts';
 import type { App } from '../src/tracking/app.ts';
-import { isKeptBackByName } from '../src/tracking/holds.ts';
+import { isKeptBackByName } from '../src/tracking/auto-sync.ts';
 import { otherLabels } from '../src/tracking/marks.ts';
 import { NOTHING_WRITTEN, type Step } from './step.ts';
 
@@ -34,7 +33,7 @@ export const syncScan: Step<Migration> = {
     for (const app of inventory.apps) {
       const { name } = app;
       const own = items.get(name) ?? [];
-      const route = planRoute(migration, app, own, projects);
+      const route = chooseRoute(migration, app, own, projects);
       record.routes.set(name, route);
       if (route.object) syncable++;
       else if (own.length > 0 && record.checkpoint.choices.sync !== 'none') {
@@ -63,10 +62,7 @@ function appFindings(installation: Installation, app: App): Finding[] {
   return found;
 }
 
-function wipeFindings(
-  { installation, record }: Pick<Migration, 'installation' | 'record'>,
-  item: LiveObject,
-): Finding[] {
+function wipeFindings({ installation, record }: Run, item: LiveObject): Finding[] {
   const others = otherLabels(item, installation.settings.labelKey);
   if (!item.wipePending || others.length === 0 || record.checkpoint.goal.method !== 'annotation') return [];
   return [

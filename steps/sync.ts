@@ -1,11 +1,3 @@
-import { isChosen } from '../src/state/stage-choice.ts';
-import { learnLabels } from '../src/changes/declared-labels.ts';
-import { repairLeftovers } from '../src/changes/leftovers.ts';
-import { needsRelabel, relabellable, relabelling } from '../src/changes/marks.ts';
-import { observerOf } from '../src/changes/observer.ts';
-import { type OpenOperations, proofSync, type SyncReport, UNREADABLE } from '../src/changes/proof-sync.ts';
-import { planRoute } from '../src/changes/route.ts';
-import { stillFlipped } from '../src/changes/tracking-method.ts';
 import { hasFault, messageOf } from '../src/common/errors.ts';
 import type { AppResult } from '../src/common/result.ts';
 import { finding } from '../src/findings/catalogue.ts';
@@ -16,9 +8,15 @@ import type { Migration } from '../src/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../src/inventory/items.ts';
 import { kindName } from '../src/inventory/owners.ts';
 import { nameOf } from '../src/kube/object.ts';
-import { finishApp } from '../src/session/journal.ts';
+import { correctFromManifests } from '../src/marks/declared-labels.ts';
+import { needsRelabel, relabellable, relabelling } from '../src/marks/marks.ts';
+import { observerOf } from '../src/reactions/observer.ts';
+import { stillFlipped } from '../src/setting/tracking-method.ts';
+import { repairLeftovers } from '../src/sync/leftovers.ts';
+import { proofSync, UNREADABLE, type OpenOperations, type SyncReport } from '../src/sync/proof.ts';
+import { chooseRoute } from '../src/sync/route.ts';
 import type { App } from '../src/tracking/app.ts';
-import type { Step } from './step.ts';
+import { stop, type Step } from './step.ts';
 
 const FAILURES_IN_A_ROW = 5;
 const UNREVIEWED = 'Argo CD did not compare it after the flip';
@@ -39,23 +37,16 @@ export const sync: Step<Migration, 'stop'> = {
   async perform(migration) {
     const { installation, record } = migration;
     const { controlPlane } = installation;
-    const { scope } = record.checkpoint;
-    const wanted = scope && new Set(scope);
-    const isOpen = ({ name, cluster }: App): boolean =>
-      (wanted?.has(name) ?? true) &&
-      isReachable(clusterNamed(controlPlane, cluster)) &&
-      !isFinal(record.finishedApps.get(name));
-    record.report(
-      'sync',
-      (record.checkpoint.findings.sync ?? []).filter(({ code }) => code !== 'sync-failed'),
-    );
+    const { progress } = record;
+    record.keep('sync', ({ code }) => code !== 'sync-failed');
     let listed = (await listApps(controlPlane)).apps;
     if (await repairLeftovers(migration, listed)) listed = (await listApps(controlPlane)).apps;
     const fleet = new Fleet(migration);
-    const continues = record.finishedApps.size > 0;
+    const continues = progress.count() > 0;
     // Only a few clusters keep a proxy open at a time.
-    const apps = listed
-      .filter((app) => isOpen(app) && isChosen(record, app))
+    const apps = progress
+      .due(listed)
+      .filter(({ cluster }) => isReachable(clusterNamed(controlPlane, cluster)))
       .sort((one, other) => one.cluster.localeCompare(other.cluster));
     await observerOf(migration).begin();
     await tryLabels(migration, apps, fleet.items);
@@ -66,19 +57,11 @@ export const sync: Step<Migration, 'stop'> = {
       throw error;
     }
 
-    const results = [...record.finishedApps.values()];
-    const tally = (state: AppResult['state']): string =>
-      `${results.filter((app) => app.state === state).length} ${state}`;
-    const summary = [tally('synced'), tally('stamped'), tally('failed')].join(', ') + (continues ? ' in all' : '');
-    return fleet.halt ? { summary: `stopped because ${fleet.halt}; ${summary}`, outcome: 'stop' } : { summary };
+    const tallies = (['synced', 'stamped', 'failed'] as const).map((state) => `${progress.count(state)} ${state}`);
+    const summary = tallies.join(', ') + (continues ? ' in all' : '');
+    return fleet.halt ? stop(record, `stopped because ${fleet.halt}; ${summary}`) : { summary };
   },
 };
-
-/** An app that failed, could not be read or kept a label is taken up again. The journal has only its words for that. */
-function isFinal(result: AppResult | undefined): boolean {
-  if (!result || result.state === 'failed') return false;
-  return ![UNREADABLE, UNREVIEWED, WITHHELD].some((words) => result.reason.includes(words));
-}
 
 /** Takes the label off one object of each custom kind, all kinds at once, so that no app has to wait for its own. */
 async function tryLabels(migration: Migration, apps: App[], items: Map<string, LiveObject[]>): Promise<void> {
@@ -92,7 +75,7 @@ async function tryLabels(migration: Migration, apps: App[], items: Map<string, L
     );
   const counts = new Map<string, number>();
   const few = apps
-    .filter(({ name, compared }) => compared && !record.checkpoint.unreviewed?.includes(name))
+    .filter(({ name, compared }) => compared && !record.progress.isUncompared(name))
     .sort((one, other) => Number(other.healthy) - Number(one.healthy))
     .filter((app) => {
       const kinds = [...new Set(labelled(app).map(({ ref }) => kindName(ref)))];
@@ -101,7 +84,7 @@ async function tryLabels(migration: Migration, apps: App[], items: Map<string, L
     });
   await installation.session.forEach(few, (app) =>
     // The app's own turn comes to the same refusal, and reports it.
-    learnLabels(migration, app, items.get(app.name) ?? []).catch((error: unknown) => {
+    correctFromManifests(migration, app, items.get(app.name) ?? []).catch((error: unknown) => {
       if (!hasFault(error, 'refused', 'forbidden', 'conflict')) throw error;
     }),
   );
@@ -118,7 +101,7 @@ async function finishAll(migration: Migration, fleet: Fleet, apps: Set<App>): Pr
   for (const canary of needsCanary ? await canaries(migration, [...apps], fleet.items) : []) {
     apps.delete(canary);
     await fleet.finish(canary, true);
-    if (canary.name === choices.canary && record.finishedApps.get(canary.name)?.state === 'failed') {
+    if (canary.name === choices.canary && record.progress.resultOf(canary.name)?.state === 'failed') {
       fleet.halt ??= 'the canary failed';
     }
     if (fleet.hasSynced() || fleet.halt) break;
@@ -132,11 +115,14 @@ async function canaries(migration: Migration, apps: App[], items: Map<string, Li
   const { controlPlane } = installation;
   const projects = await listProjects(controlPlane);
   const rank = (app: App): number => (app.name === record.checkpoint.choices.canary ? 0 : app.healthy ? 1 : 2);
-  const syncable = (app: App): boolean => !!planRoute(migration, app, items.get(app.name) ?? [], projects).object;
+  const syncable = (app: App): boolean => !!chooseRoute(migration, app, items.get(app.name) ?? [], projects).object;
   return apps
     .filter((app) => rank(app) === 0 || syncable(app))
     .sort((one, other) => rank(one) - rank(other) || one.resources.length - other.resources.length);
 }
+
+/** How an app's turn has ended. One that failed gets another turn in any case. */
+type Ended = AppResult & { again?: boolean };
 
 /** Finishes apps one by one, and knows when to stop. */
 class Fleet {
@@ -150,7 +136,7 @@ class Fleet {
   }
 
   hasSynced(): boolean {
-    return [...this.migration.record.finishedApps.values()].some(({ state }) => state === 'synced');
+    return this.migration.record.progress.count('synced') > 0;
   }
 
   async finish(app: App, withSync: boolean): Promise<void> {
@@ -160,12 +146,14 @@ class Fleet {
     if (observerOf(migration).halted) this.halt ??= UNHEALTHY;
     if (!this.halt && !(await stillFlipped(migration))) this.halt = 'argocd-cm was changed back';
     if (this.halt) return;
-    const result = await this.#migrate(app, withSync).catch((error: unknown): AppResult => {
+    const { again = false, ...result } = await this.#migrate(app, withSync).catch((error: unknown): Ended => {
       // A logged-out CLI or a dead API server would fail every app alike, so only an answer about this app fails just it.
       if (!hasFault(error, 'refused', 'forbidden', 'conflict')) throw error;
       return { name: app.name, state: 'failed', reason: error.message };
     });
-    finishApp(session, record, result);
+    const turn = { app: result, again: again || result.state === 'failed' };
+    session.journal(turn);
+    record.progress.finish(turn);
     session.progress.advance();
     if (result.state === 'failed') {
       record.add('sync', finding('sync-failed', `${app.name}: ${result.reason}`, { app: app.name }));
@@ -190,15 +178,15 @@ class Fleet {
     });
   }
 
-  async #migrate(listed: App, withSync: boolean): Promise<AppResult> {
+  async #migrate(listed: App, withSync: boolean): Promise<Ended> {
     const { migration } = this;
     const { record } = migration;
     const observer = observerOf(migration);
     const { name } = listed;
     const items = this.items.get(name) ?? [];
     if (items.length === 0) return { name, state: 'stamped', reason: 'it has no live object to sync' };
-    if (record.checkpoint.unreviewed?.includes(name)) {
-      return { name, state: 'stamped', reason: `not synced: ${UNREVIEWED}` };
+    if (record.progress.isUncompared(name)) {
+      return { name, state: 'stamped', reason: `not synced: ${UNREVIEWED}`, again: true };
     }
     const declined =
       record.checkpoint.choices.sync === 'none' ? 'excluded with --sync none' : 'only the canary is synced';
@@ -211,7 +199,7 @@ class Fleet {
       this.halt ??= `the sync of ${name} changed an object`;
       return { name, state: 'failed', reason: 'its sync changed more than tracking metadata' };
     }
-    const labels = app && (await learnLabels(migration, app, items, rendered));
+    const labels = app && (rendered ?? (await correctFromManifests(migration, app, items)));
     const unread = labels !== undefined && labels.is !== 'known';
     const stale = app ? items.filter((item) => needsRelabel(migration, item)) : [];
     let withheld = false;
@@ -226,6 +214,9 @@ class Fleet {
     if (failure) return { name, state: 'failed', reason: failure };
     const outcome = object ? `${nameOf(object)} synced` : obstacle;
     const why = [...new Set([outcome, unread && UNREADABLE, withheld && WITHHELD])].filter(Boolean).join(', and ');
-    return object ? { name, state: 'synced', reason: why } : { name, state: 'stamped', reason: `not synced: ${why}` };
+    const again = unread || withheld;
+    return object
+      ? { name, state: 'synced', reason: why, again }
+      : { name, state: 'stamped', reason: `not synced: ${why}`, again };
   }
 }

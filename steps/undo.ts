@@ -1,8 +1,8 @@
-import { allowManualSyncs } from '../src/changes/freeze.ts';
-import { lacksLabel } from '../src/changes/marks.ts';
-import { writeSettings } from '../src/changes/tracking-method.ts';
+import { allowManualSyncs } from '../src/freeze/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { editMarks } from '../src/inventory/objects.ts';
+import { lacksLabel } from '../src/marks/marks.ts';
+import { writeSettings } from '../src/setting/tracking-method.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
 import type { Step } from './step.ts';
 
@@ -34,10 +34,7 @@ export const undo: Step<Migration> = {
 };
 
 /** An earlier attempt at the review may have relabelled some objects before this one found the blocker. */
-async function restoreLabels({
-  installation,
-  inventory,
-}: Pick<Migration, 'installation' | 'inventory'>): Promise<void> {
+async function restoreLabels({ installation, inventory }: Migration): Promise<void> {
   const { session } = installation;
   const { labelKey } = installation.settings;
   const items = inventory.items.filter((item) => lacksLabel(installation, item));

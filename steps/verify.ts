@@ -1,25 +1,23 @@
-import { hasAppsLeft } from '../src/state/stage-choice.ts';
-import { dropSettledFlipEffects, reportHolds } from '../src/changes/holds.ts';
-import { repairLeftovers } from '../src/changes/leftovers.ts';
-import { lacksLabel, needsUnstamp } from '../src/changes/marks.ts';
-import { observerOf } from '../src/changes/observer.ts';
-import { reportSideEffects } from '../src/changes/side-effects.ts';
-import { reportLeftovers } from '../src/changes/sync-records.ts';
-import { stillFlipped } from '../src/changes/tracking-method.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
 import { objectFindings, unmigratedFindings } from '../src/checks/objects.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { type AppList, listApps } from '../src/installation/apps.ts';
-import { type Inventory, type Migration, rescan, takeInventory } from '../src/inventory/inventory.ts';
+import { dropSettledFlipEffects, reportHolds } from '../src/holds/holds.ts';
+import { listApps, type AppList } from '../src/installation/apps.ts';
+import type { Run } from '../src/installation/installation.ts';
+import { rescan, takeInventory, type Inventory, type Migration } from '../src/inventory/inventory.ts';
 import { trackedItems } from '../src/inventory/items.ts';
-import { objectFinding } from '../src/inventory/object-finding.ts';
-import { forgetDiscovery } from '../src/inventory/scan.ts';
+import { objectFinding, reachOf } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
+import { lacksLabel, needsUnstamp } from '../src/marks/marks.ts';
+import { observerOf } from '../src/reactions/observer.ts';
+import { reportSideEffects } from '../src/reactions/side-effects.ts';
+import { stillFlipped } from '../src/setting/tracking-method.ts';
+import { repairLeftovers, reportLeftovers } from '../src/sync/leftovers.ts';
 import type { Step } from './step.ts';
 
-interface Input extends Pick<Migration, 'installation' | 'record'> {
+interface Input extends Run {
   /** The `verify` command has no inventory yet, but has the apps as `preflight` listed them. */
   earlier?: Inventory;
   listed?: AppList;
@@ -55,10 +53,16 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
     else if (installation.settings.method === 'label') {
       record.report('settings', [finding('still-label-tracking', 'The method is label.')]);
     }
-    const failed = [...record.finishedApps.values()].some(({ state }) => state === 'failed');
+    const failed = record.progress.count('failed') > 0;
     // A run that is left at the thaw repeats the selector audit before it takes labels off an app that it can now read.
-    const unread = checkpoint.stage === 'thawed' && !record.isRollback && record.unread.size > 0;
-    if (session.options.intent !== 'verify' && holds && !failed && !unread && !hasAppsLeft(record, inventory.apps)) {
+    const unread = checkpoint.stage === 'thawed' && !record.isRollback && record.progress.unread.size > 0;
+    if (
+      session.options.intent !== 'verify' &&
+      holds &&
+      !failed &&
+      !unread &&
+      record.progress.later(inventory.apps).length === 0
+    ) {
       record.advance('verified');
     }
 
@@ -80,12 +84,13 @@ async function scanAfresh({ installation, record, earlier, listed }: Input): Pro
   const migration = { installation, record, inventory: earlier };
   // A rollback has no sync step, and an operation that had inherited from ours may have ended since that step.
   if (session.lease && (await repairLeftovers(migration, list.apps))) list = await listApps(controlPlane);
-  forgetDiscovery(installation);
+  // Asking each server again what it serves shows a CRD that no app names.
+  for (const { name } of controlPlane.clusters) reachOf(installation, name).api?.served.forget();
   await rescan(migration, { list });
   return earlier;
 }
 
-function notRolledBack({ installation, inventory }: Pick<Migration, 'installation' | 'inventory'>): Finding[] {
+function notRolledBack({ installation, inventory }: Migration): Finding[] {
   return trackedItems(inventory)
     .filter((item) => lacksLabel(installation, item) || needsUnstamp(item))
     .map((item) =>

@@ -1,19 +1,18 @@
-import { noteFreeze } from '../src/changes/freeze-clock.ts';
-import { freezeFindings, liftFreeze } from '../src/changes/freeze.ts';
 import { messageOf } from '../src/common/errors.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { refreshSettings } from '../src/installation/installation.ts';
+import { noteFreeze } from '../src/freeze/freeze.ts';
+import { freezeFindings, liftFreeze } from '../src/freeze/projects.ts';
+import { refreshSettings, type Run } from '../src/installation/installation.ts';
 import { giveUpLease } from '../src/installation/lease.ts';
 import { listProjects } from '../src/installation/projects.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
+import { isBetweenFlipAndThaw, outcomeOfAttempt } from '../src/state/phases.ts';
 import type { RunRecord } from '../src/state/record.ts';
-import { isBetweenFlipAndThaw, outcomeOfAttempt } from '../src/state/stages.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Ending, Step } from './step.ts';
 
 const NOT_OURS = 'Another run may need this freeze. See `argocd-retrack status`, and ask its operator first.';
 
-interface Input extends Pick<Migration, 'installation' | 'record'> {
+interface Input extends Run {
   apps: App[];
   ending: Ending;
   /** The operator has paused right after `freeze`, as `--until freeze` does. */

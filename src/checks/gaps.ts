@@ -5,6 +5,7 @@ import { finding } from '../findings/catalogue.ts';
 import { RESTORE_ACCESS } from '../findings/codes/installation.ts';
 import type { Gap } from '../installation/discovery.ts';
 import type { Migration } from '../inventory/inventory.ts';
+import { reachOf } from '../inventory/objects.ts';
 import { isCrd } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { isExcluded } from '../tracking/settings.ts';
@@ -29,7 +30,7 @@ export function gapFindings(migration: Migration): Finding[] {
       ),
     ];
   });
-  for (const { name, connected } of clusters.filter(({ context }) => context === undefined)) {
+  for (const { name, connected } of clusters.filter((cluster) => !reachOf(installation, cluster.name).api)) {
     const here = apps.filter((app) => app.cluster === name);
     if (connected) {
       found.push(
@@ -55,11 +56,7 @@ function contextFix(cluster: string): string {
   return `Add ${cluster} to your kubeconfig, or log in to it again. If its address there is not the one in Argo CD, give \`${flag}\`.`;
 }
 
-function isHiddenBy(
-  { installation, inventory }: Pick<Migration, 'installation' | 'inventory'>,
-  app: App,
-  gap: Gap,
-): boolean {
+function isHiddenBy({ installation, inventory }: Migration, app: App, gap: Gap): boolean {
   if (gap.app !== undefined || app.cluster !== gap.cluster) return gap.app === app.name;
   const server = inventory.clusters.find(({ name }) => name === gap.cluster)?.server ?? '';
   return app.resources.some(

@@ -1,26 +1,21 @@
-import { settingsOwner } from '../changes/tracking-method.ts';
 import { describePatch } from '../cluster/commands.ts';
 import type { Finding } from '../common/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import { TESTED_VERSIONS } from '../findings/codes/installation.ts';
+import { settingsOwner } from '../installation/apps.ts';
+import { declaredBy, operatorPatch } from '../installation/argocd-operator.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
-import type { Installation } from '../installation/installation.ts';
-import { declaredBy, operatorPatch } from '../installation/operator.ts';
-import type { Migration } from '../inventory/inventory.ts';
+import type { Installation, Run } from '../installation/installation.ts';
 import { refOf } from '../kube/object.ts';
+import { commitFindings } from '../setting/commit-advice.ts';
+import { keeperOf, resourceOf, wantedSettings, wantedValues } from '../setting/tracking-method.ts';
 import type { App } from '../tracking/app.ts';
-import { isArgoManager } from '../tracking/compare.ts';
+import { isArgoManager } from '../tracking/difference.ts';
 import { helmReleaseOf, isMisspelt, METHOD_KEY, needsFlip, reconcilersOf } from '../tracking/settings.ts';
-import { isOurs, type Project, windowsOf } from '../tracking/windows.ts';
-import { commitFindings } from './self-managed.ts';
-import { keeperOf, resourceOf, wantedSettings, wantedValues } from './settings-wording.ts';
+import { isOurs, windowsOf, type Project } from '../tracking/windows.ts';
 
 /** What the version and argocd-cm call for. It can be asked again when the goal has changed. */
-export async function installationFindings(
-  migration: Pick<Migration, 'installation' | 'record'>,
-  apps: App[],
-  projects: Project[],
-): Promise<Finding[]> {
+export async function installationFindings(migration: Run, apps: App[], projects: Project[]): Promise<Finding[]> {
   const { installation, record } = migration;
   const { session, controlPlane, versionText, settings } = installation;
   const found = [...untested(installation), ...upgradeWillFlip(installation)];
@@ -81,7 +76,7 @@ function upgradeWillFlip(installation: Installation): Finding[] {
   return [finding('upgrade-will-flip', message, { fix, commands: [pin] })];
 }
 
-async function ownerFindings(migration: Pick<Migration, 'installation' | 'record'>, apps: App[]): Promise<Finding[]> {
+async function ownerFindings(migration: Run, apps: App[]): Promise<Finding[]> {
   const { installation, record } = migration;
   const { settings, operator } = installation;
   const found: Finding[] = [];
@@ -105,7 +100,7 @@ async function ownerFindings(migration: Pick<Migration, 'installation' | 'record
   return found;
 }
 
-function ownedByHelm(migration: Pick<Migration, 'installation' | 'record'>, release: string): Finding {
+function ownedByHelm(migration: Run, release: string): Finding {
   const { installation } = migration;
   const values = installation.operator ? `values that render ${wantedSettings(migration)}` : wantedValues(migration);
   const message = `The Helm release ${release} owns ${keeperOf(installation)}. After the flip, it needs ${values}`;

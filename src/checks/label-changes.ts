@@ -55,7 +55,7 @@ function changesGuessing(
 }
 
 /** The labels that `--to annotation+label` would change. */
-export function changesIfKept(migration: Pick<Migration, 'installation' | 'inventory'>): ItemChange[] {
+export function changesIfKept(migration: Migration): ItemChange[] {
   const { installation } = migration;
   const { labelKey } = installation.settings;
   return changesBy(migration, (item, { instance }) => ({
@@ -73,7 +73,7 @@ export function isHydrated(inventory: Inventory, { app }: LiveObject): boolean {
 }
 
 function changesBy(
-  { installation, inventory }: Pick<Migration, 'installation' | 'inventory'>,
+  { installation, inventory }: Migration,
   outcomeOf: (item: LiveObject, app: App) => Outcome,
 ): ItemChange[] {
   return inventory.items.flatMap((item) => {

@@ -1,13 +1,14 @@
-import { isAdopted } from '../changes/marks.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
+import type { Run } from '../installation/installation.ts';
 import { contestFinding } from '../inventory/contested.ts';
 import type { Inventory, Migration } from '../inventory/inventory.ts';
-import { itemsByApp, type LiveObject, trackedItems } from '../inventory/items.ts';
-import { accepting, kubectlFor, objectFinding } from '../inventory/object-finding.ts';
+import { itemsByApp, trackedItems, type LiveObject } from '../inventory/items.ts';
+import { accepting, kubectlFor, objectFinding } from '../inventory/objects.ts';
 import { isKind, nameOf } from '../kube/object.ts';
-import { type App, isInGit } from '../tracking/app.ts';
+import { isAdopted } from '../marks/marks.ts';
+import { isInGit, type App } from '../tracking/app.ts';
 import { evidenceFor } from '../tracking/classify.ts';
 import { INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
 import { expectedId } from '../tracking/ownership.ts';
@@ -31,10 +32,7 @@ export function objectFindings(migration: Migration): Finding[] {
 }
 
 /** The apps with objects that a run would stamp. An object that it would leave has a finding and a fix of its own. */
-export function unmigratedFindings({
-  installation,
-  inventory,
-}: Pick<Migration, 'installation' | 'inventory'>): Finding[] {
+export function unmigratedFindings({ installation, inventory }: Migration): Finding[] {
   const behind = trackedItems(inventory).filter(({ state }) => state !== 'migrated');
   const consequence =
     installation.settings.method === 'label'
@@ -46,7 +44,7 @@ export function unmigratedFindings({
   });
 }
 
-function markFinding(migration: Pick<Migration, 'installation' | 'record'>, item: LiveObject): Finding | undefined {
+function markFinding(migration: Run, item: LiveObject): Finding | undefined {
   const { installation, record } = migration;
   const { controlPlane } = installation;
   const { state, app, doubt } = item;
@@ -71,7 +69,7 @@ function markFinding(migration: Pick<Migration, 'installation' | 'record'>, item
   return undefined;
 }
 
-function orphanFinding(migration: Pick<Migration, 'installation' | 'record'>, item: LiveObject, said: string): Finding {
+function orphanFinding(migration: Run, item: LiveObject, said: string): Finding {
   const { installation, record } = migration;
   const { controlPlane } = installation;
   if (isAdopted(record, item) && !record.isRollback) {
@@ -100,11 +98,7 @@ function dangerOfDeleting({ ref, kept }: LiveObject): string | undefined {
   return deploys ? 'Deleting it could delete or stop what it deploys.' : undefined;
 }
 
-function giveTo(
-  { installation, record }: Pick<Migration, 'installation' | 'record'>,
-  item: LiveObject,
-  app: App,
-): string {
+function giveTo({ installation, record }: Run, item: LiveObject, app: App): string {
   const { controlPlane } = installation;
   const { installationId } = record.checkpoint.goal;
   const ofInstallation = installationId ? [`${INSTALLATION_ID}=${installationId}`] : [];

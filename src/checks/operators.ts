@@ -1,15 +1,16 @@
-import { learnDeclared } from '../changes/declared-labels.ts';
-import { needsUnstamp, unmarked } from '../changes/marks.ts';
 import type { Finding } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
 import { KEEP_LABEL } from '../findings/codes/entry.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
-import { accepting, objectFinding } from '../inventory/object-finding.ts';
-import { isCustom, kindName } from '../inventory/owners.ts';
+import { accepting, objectFinding } from '../inventory/objects.ts';
+import { isCustom } from '../inventory/owners.ts';
 import { isKind, keyOf, nameOf } from '../kube/object.ts';
+import { correctAppsOf } from '../marks/declared-labels.ts';
+import { needsUnstamp, unmarked } from '../marks/marks.ts';
 import { operatorOf } from '../operators/known-operators.ts';
+import { groupByKind } from '../reactions/probes.ts';
 import { needsFlip } from '../tracking/settings.ts';
 import { labelChanges } from './label-changes.ts';
 import { fitFixes } from './selector-fixes.ts';
@@ -26,7 +27,7 @@ export async function foresee(migration: Migration): Promise<void> {
   const labelChanging = (): LiveObject[] => labelChanges(migration, true).map(({ item }) => item);
   // Already flipped, Argo CD shows whether Git declares the label, in which case it stays.
   if (!record.isRollback && !needsFlip(installation.settings, record.checkpoint.goal)) {
-    await learnDeclared(
+    await correctAppsOf(
       migration,
       labelChanging().filter((item) => foreseenOf(item)?.label),
     );
@@ -46,13 +47,7 @@ export async function foresee(migration: Migration): Promise<void> {
     Object.entries(GUESSES).some(
       ([guess, mark]) => code === guess && object && inventory.foreseen.get(keyOf(object))?.[mark],
     );
-  const { mentions } = record.checkpoint.findings;
-  if (mentions) {
-    record.report(
-      'mentions',
-      mentions.filter((found) => !isRepeat(found)),
-    );
-  }
+  record.keep('mentions', (found) => !isRepeat(found));
 }
 
 function reactionTo({ record, inventory }: Migration, item: LiveObject, stamps: boolean, relabels: boolean): Finding[] {
@@ -72,28 +67,25 @@ function reactionTo({ record, inventory }: Migration, item: LiveObject, stamps: 
 
   const code = CODES[harm];
   const when = harm === 'data' ? 'If all that uses those values can follow a change' : 'If the pods may restart';
+  const curedByLabel = !toId && record.checkpoint.goal.method === 'annotation';
   const ways = [
-    ...(!toId && record.checkpoint.goal.method === 'annotation' ? [`${KEEP_LABEL}.`] : []),
+    ...(curedByLabel ? [`${KEEP_LABEL}.`] : []),
     // What has been copied to the pods goes only with a restart, however the operator is set.
     ...(fix && !(isRollback && harm === 'restart') ? [fix] : []),
     `${when}, pass \`${accepting(code, item)}\`.`,
   ];
-  return [{ ...objectFinding(item, code, message), fix: ways.join(' Or: ') }];
+  return [{ ...objectFinding(item, code, message), fix: ways.join(' Or: '), ...(curedByLabel && { curedByLabel }) }];
 }
 
 /** The custom kinds whose objects own something. Only a write shows for certain what their operators do. */
 function untried({ inventory }: Migration, items: LiveObject[]): Finding[] {
-  const counts = new Map<string, { item: LiveObject; count: number }>();
-  for (const item of items) {
-    if (!isCustom(item.ref) || !inventory.owners.isOwner(item.ref)) continue;
-    counts.set(kindName(item.ref), { item, count: (counts.get(kindName(item.ref))?.count ?? 0) + 1 });
-  }
-  return [...counts].map(([kind, { item, count }]) => {
-    const row = operatorOf(item.ref);
+  const owners = items.filter(({ ref }) => isCustom(ref) && inventory.owners.isOwner(ref));
+  return [...groupByKind(owners)].map(([kind, all]) => {
+    const row = all[0] && operatorOf(all[0].ref);
     const known = row
       ? `In version ${row.version}, ${row.operator} ${row.otherwise}.`
       : 'What its operator does is not known.';
-    return finding('operator-untried', `Only a run can try ${kind} (${pluralise(count, 'object')}). ${known}`);
+    return finding('operator-untried', `Only a run can try ${kind} (${pluralise(all.length, 'object')}). ${known}`);
   });
 }
 

@@ -4,7 +4,7 @@ import { KEEP_LABEL } from '../findings/codes/entry.ts';
 import { withoutKeeping } from '../findings/codes/selectors.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { nameOf } from '../kube/object.ts';
-import { type SelectorVerdict, simulate } from '../selectors/simulate.ts';
+import { simulate, type SelectorVerdict } from '../selectors/simulate.ts';
 import { listOf } from '../selectors/wording.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { needsFlip } from '../tracking/settings.ts';
@@ -12,8 +12,8 @@ import { changesIfKept, isHydrated, type ItemChange } from './label-changes.ts';
 
 /** Takes the advice to keep the label out of these findings, unless following it would leave every selector as it is. */
 export function fitFixes(migration: Migration, findings: Finding[]): Finding[] {
-  if (!findings.some(({ fix }) => fix.startsWith(KEEP_LABEL)) || keepingHelps(migration)) return findings;
-  return findings.map((found) => ({ ...found, fix: withoutKeeping(found.fix) }));
+  if (!findings.some(({ curedByLabel }) => curedByLabel) || keepingHelps(migration)) return findings;
+  return findings.map(({ curedByLabel, ...found }) => ({ ...found, fix: withoutKeeping(found.fix) }));
 }
 
 /** Once Git's values are in place, annotation+label overwrites them, which may break other selectors. */

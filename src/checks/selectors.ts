@@ -1,12 +1,12 @@
 import type { Finding } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
-import { CATALOGUE, type Code, finding } from '../findings/catalogue.ts';
+import { CATALOGUE, finding, type Code } from '../findings/catalogue.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { nameOf, type ObjectRef } from '../kube/object.ts';
-import { type SelectorVerdict, simulate } from '../selectors/simulate.ts';
+import { simulate, type SelectorVerdict } from '../selectors/simulate.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { needsFlip } from '../tracking/settings.ts';
-import { changesIfUndeclared, isHydrated, type ItemChange, labelChanges } from './label-changes.ts';
+import { changesIfUndeclared, isHydrated, labelChanges, type ItemChange } from './label-changes.ts';
 import { fitFixes, fixOfBlocker, fixOfUnread } from './selector-fixes.ts';
 
 /** A selector of an unknown kind is tried on everything, and a finding need not list a whole fleet. */
@@ -70,7 +70,9 @@ function findingOf(migration: Migration, { verdict, affected }: Judged, flipped:
     app: migration.inventory.classifier.claims(verdict.holder)[0]?.app.name,
     object: verdict.holder,
     ...(related.length > 0 && { related }),
+    path: verdict.path,
     fix: fixOf(migration, code, verdict, affected, flipped),
+    ...(CATALOGUE[code].curedByLabel && { curedByLabel: true }),
   });
 }
 

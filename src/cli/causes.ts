@@ -1,6 +1,6 @@
 import { scrub } from '../cluster/processes.ts';
 import { systemCode } from '../common/errors.ts';
-import { visible } from '../report/digest.ts';
+import { visible } from '../report/wording.ts';
 
 /** Parsers quote their input in a message, and execa quotes a program's arguments and output. Any may be a secret. */
 const QUOTES_INPUT = /^(SyntaxError|YAMLException|\$?ZodError|Execa(Sync)?Error)$/;

@@ -1,6 +1,12 @@
-import type { Result } from '../common/result.ts';
-import type { Print } from '../session/suggestion.ts';
-import type { Flags } from './flags.ts';
+import { livePorts, type LiveOptions } from '../cluster/live.ts';
+import { scannedAtOnce } from '../cluster/proxy-pool.ts';
+import { underPlan, type RunOptions } from '../options/run-options.ts';
+import type { Print } from '../options/suggestion.ts';
+import { DEFAULTS, type Flags } from '../options/table.ts';
+import { readPlan } from '../plan/file.ts';
+import { Session } from '../session/session.ts';
+import type { Result } from '../state/output.ts';
+import { defaultFolder, fileStore } from '../state/store.ts';
 import type { Terminal } from './terminal.ts';
 
 export interface Invocation {
@@ -15,3 +21,38 @@ export interface Invocation {
 
 /** Resolves with the result to print, or with nothing if it has printed its own text. */
 export type Action = (invocation: Invocation) => Promise<Result | undefined>;
+
+/** Lends a session on the real installation, and ends its child processes afterwards. */
+export async function withSession<T>(
+  { flags, terminal, signal }: Invocation,
+  intent: RunOptions['intent'],
+  access: LiveOptions['access'],
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const options = runOptions(intent, flags);
+  const ports = livePorts({
+    kubeconfig: flags.kubeconfig,
+    core: Boolean(flags.core),
+    timeoutMs: options.timeoutMs,
+    access,
+    // A run keeps more, because it works on that many clusters at a time, and a start would lengthen the freeze.
+    mostProxies: Math.max(scannedAtOnce(options.concurrency), access === 'read' ? 0 : options.concurrency),
+  });
+  try {
+    return await work(
+      new Session(options, {
+        ports,
+        ui: terminal,
+        signal,
+        openStore: (identity) => fileStore(flags.stateDir ?? defaultFolder(identity)),
+      }),
+    );
+  } finally {
+    await ports.close();
+  }
+}
+
+export function runOptions(intent: RunOptions['intent'], flags: Flags): RunOptions {
+  const given = { ...DEFAULTS, ...flags, intent };
+  return flags.planFile === undefined ? given : underPlan(given, readPlan(flags.planFile));
+}

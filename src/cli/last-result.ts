@@ -3,16 +3,19 @@ import { join } from 'node:path';
 import { commandLine } from '../cluster/commands.ts';
 import { messageOf, RetrackError } from '../common/errors.ts';
 import { readDocument, readPresent } from '../common/files.ts';
-import { type Result, resultSchema, type StepResult } from '../common/result.ts';
+import type { StepResult } from '../common/result.ts';
+import { positionOf } from '../common/runbook.ts';
 import { isAccepted } from '../findings/accept.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Execution } from '../machine/execute.ts';
-import { positionOf } from '../machine/order.ts';
 import { bareResult } from '../report/conclude.ts';
-import { type Dossier, dossierOf } from '../report/record.ts';
+import { dossierOf, type Dossier } from '../report/dossier.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
-import { type History, readHistory } from '../state/history.ts';
+import { readHistory, type History } from '../state/history.ts';
+import { resultSchema, type Result } from '../state/output.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
+import { findingsIn } from '../state/record.ts';
+import { typedResult } from '../state/released.ts';
 import { fileStore, saveFile, stateRoot } from '../state/store.ts';
 
 export const DEMO_FOLDER = 'demo';
@@ -69,7 +72,10 @@ function folderWithEarlierResult({ session, identity }: ControlPlane): string | 
 export function readResult(source: string): { source: string; result: Result } {
   const remedy = 'Save it with `-o json > FILE` from audit, rehearse, run or verify.';
   const format = { name: 'JSON output', version: 1, versionField: 'schemaVersion', remedy };
-  return { source, result: readDocument(source, readPresent(source, 'JSON output'), format, resultSchema) };
+  return {
+    source,
+    result: typedResult(readDocument(source, readPresent(source, 'JSON output'), format, resultSchema)),
+  };
 }
 
 /** The record of the one installation that is meant. An earlier run's result never stands in for the last one's. */
@@ -87,7 +93,7 @@ export function readRecord(stateDir: string | undefined): { source: string; doss
 /** What the checkpoint says, for an invocation that has left no result. */
 function resultSoFar(checkpoint: Checkpoint | undefined, { invocations }: History): Result {
   const last = invocations.findLast(({ runId }) => runId === checkpoint?.runId);
-  const findings = Object.values(checkpoint?.findings ?? {}).flat();
+  const findings = checkpoint ? findingsIn(checkpoint) : [];
   const why = last?.endedAt ? '' : ': it is still running, or it was killed';
   return {
     ...bareResult(last?.command ?? 'run', 'incomplete'),

@@ -1,13 +1,13 @@
-import { CommanderError } from '@commander-js/extra-typings';
+import { CommanderError } from 'commander';
 import { sweepScratch } from '../cluster/scratch.ts';
 import { Interrupted, RetrackError } from '../common/errors.ts';
-import { keepHeapSmall } from '../common/heap.ts';
-import type { Result } from '../common/result.ts';
+import { keepHeapSmall } from '../common/process.ts';
+import type { Flags } from '../options/table.ts';
 import { bareResult, EXIT } from '../report/conclude.ts';
-import type { Flags } from './flags.ts';
+import type { Result } from '../state/output.ts';
 import type { Action } from './invocation.ts';
 import { buildProgram } from './program.ts';
-import { printer } from './spell.ts';
+import { printer } from './suggested-commands.ts';
 import { Terminal } from './terminal.ts';
 
 /** A wrapper such as npx or sudo repeats the terminal's Ctrl-C, so signals this close together count as one. */

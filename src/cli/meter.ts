@@ -1,4 +1,4 @@
-import { duration, number } from '../report/digest.ts';
+import { duration, number } from '../report/wording.ts';
 import type { Progress } from '../session/ui.ts';
 
 /** Tracks the progress of a step, and describes it as a count, a rate and the time left. */

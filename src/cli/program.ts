@@ -1,5 +1,6 @@
-import { Command } from '@commander-js/extra-typings';
-import { packageVersion } from '../common/version.ts';
+import { Command, Option } from 'commander';
+import { packageVersion } from '../common/process.ts';
+import { fromRows, takenBy, type Flags, type NamedRow } from '../options/table.ts';
 import { completion } from './commands/completion.ts';
 import { demo } from './commands/demo.ts';
 import { explain } from './commands/explain.ts';
@@ -7,7 +8,6 @@ import { audit, rehearsal, resume, rollback, run, snapshot, verify } from './com
 import { release } from './commands/release.ts';
 import { report } from './commands/report.ts';
 import { status } from './commands/status.ts';
-import { type Flags, optionsOf } from './flags.ts';
 import type { Action } from './invocation.ts';
 
 interface Definition {
@@ -122,8 +122,16 @@ export function buildProgram(
     .addHelpText('after', `${examples(['demo', 'audit', 'rehearse', 'run'])}\n${EXIT_CODES}`);
   for (const { usage, about, action, examples: lines } of definitions()) {
     const command = program.command(usage).description(about).addHelpText('after', examples(lines));
-    for (const option of optionsOf(command.name())) command.addOption(option);
-    command.action(() => perform(command.name(), action, command.args, command.opts() as Flags));
+    const rows = takenBy(command.name());
+    for (const row of rows) command.addOption(optionFor(row));
+    const given = (row: NamedRow): unknown => command.getOptionValue(optionFor(row).attributeName());
+    command.action(() => perform(command.name(), action, command.args, fromRows(rows, given)));
   }
   return program;
+}
+
+function optionFor({ flag, help, value }: NamedRow): Option {
+  const option = new Option(flag, help);
+  if (value.choices) return option.choices(value.choices);
+  return value.parse ? option.argParser((text, earlier) => value.parse?.(text, earlier)) : option;
 }

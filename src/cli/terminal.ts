@@ -1,13 +1,14 @@
 import { errorBehind, Interrupted } from '../common/errors.ts';
-import type { Finding, Result } from '../common/result.ts';
+import type { Finding } from '../common/result.ts';
 import { needsAttention } from '../findings/catalogue.ts';
-import { visible } from '../report/digest.ts';
+import type { Flags } from '../options/table.ts';
+import { visible } from '../report/wording.ts';
 import type { Progress, Question, StepEnd, Ui } from '../session/ui.ts';
+import type { Result } from '../state/output.ts';
 import { causeChain } from './causes.ts';
-import type { Flags } from './flags.ts';
 import { Meter } from './meter.ts';
-import { aimFinding, aimResult } from './spell.ts';
-import { findingLines, resultLines, type Style, styleFor } from './text.ts';
+import { aimFinding, aimResult } from './suggested-commands.ts';
+import { findingLines, resultLines, styleFor, type Style } from './text.ts';
 
 const REDRAW_MS = 100;
 const PLAIN_PROGRESS_MS = 5000;

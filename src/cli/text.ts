@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import type { AppResult, Finding, Result } from '../common/result.ts';
+import type { AppResult, Finding } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import { entryOf } from '../findings/catalogue.ts';
 import {
@@ -8,13 +8,13 @@ import {
   freezeFacts,
   groupFindings,
   isListed,
-  isRefresh,
   isRollback,
   number,
   REHEARSAL_NOTICE,
   SIDE_EFFECTS_TITLE,
   visible,
-} from '../report/digest.ts';
+} from '../report/wording.ts';
+import type { Result } from '../state/output.ts';
 
 type Paint = (text: string) => string;
 
@@ -113,7 +113,7 @@ function informationLine(findings: Finding[]): string[] {
 function writeLines({ writes = [] }: Result, style: Style): string[] {
   return [...new Set(writes.map(({ step }) => step))].flatMap((name) => {
     const all = writes.filter(({ step }) => step === name);
-    const listed = all.filter((write) => style.whole || !isRefresh(write));
+    const listed = all.filter((write) => style.whole || write.sort !== 'refresh');
     const refreshes = all.length - listed.length;
     return [
       '',

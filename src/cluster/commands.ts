@@ -2,8 +2,8 @@ import { join } from 'shlex';
 import { isRecord } from '../common/values.ts';
 import type { ResourceName } from '../tracking/application.ts';
 import { LAST_APPLIED } from '../tracking/id.ts';
+import { withoutNote } from '../tracking/leftover.ts';
 import type { MarkPatch } from '../tracking/patches.ts';
-import { withoutNote } from '../tracking/previous-state.ts';
 import { POD_CONTEXT, resourceName, type Target } from './ports.ts';
 
 /** A command line for a person to read or paste. Nothing here is ever given to a shell. */

@@ -1,9 +1,9 @@
-import { type Fault, hasFault, RetrackError } from '../common/errors.ts';
+import { hasFault, RetrackError, type Fault } from '../common/errors.ts';
 import { dig } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { TOOL } from '../tracking/id.ts';
 import { AGGREGATED, isWatchable, readAggregated } from './aggregated-discovery.ts';
-import { PageLengths } from './page-lengths.ts';
+import { PageLengths } from './paging.ts';
 import { apiVersionOf, type Kind, type Kube, type ReadOptions, type Target } from './ports.ts';
 import { scrub } from './processes.ts';
 import type { KubectlProxy, Request, Response } from './proxy.ts';

@@ -1,8 +1,6 @@
 import { z } from 'zod';
-import { CHANGE_CONTROL_FIELDS } from './change-control.ts';
-import { freezeSchema } from './freeze.ts';
 
-const objectRef = z.object({
+export const objectRef = z.object({
   cluster: z.string(),
   group: z.string(),
   kind: z.string(),
@@ -21,6 +19,8 @@ export const findingSchema = z.object({
   file: z.string().optional(),
   line: z.number().optional(),
   commands: z.array(z.string()).optional().describe('Commands for a person to choose from. The tool runs none.'),
+  path: z.string().optional().describe('For a selector, where it is in the object that holds it.'),
+  curedByLabel: z.boolean().optional().describe('`--to annotation+label` would remove this finding.'),
   accepted: z.boolean().optional(),
   sideEffect: z.boolean().optional().describe('It is about a change to something that one of our objects owns.'),
 });
@@ -41,9 +41,21 @@ export const appSchema = z.object({
   name: z.string().describe('namespace/name'),
   state: z.enum(['pending', 'synced', 'stamped', 'held', 'failed']),
   reason: z.string(),
+  restored: z.boolean().optional().describe('In a rollback, whether the app is back under the label.'),
 });
 
-const objectSchema = z.object({
+export const writeSortSchema = z.enum([
+  'marks',
+  'windows',
+  'settings',
+  'operation',
+  'refresh',
+  'lease-taken',
+  'lease-released',
+]);
+export type WriteSort = z.infer<typeof writeSortSchema>;
+
+export const objectSchema = z.object({
   object: objectRef,
   app: z.string().optional(),
   state: z.enum(['migrated', 'unmigrated', 'wrong-id', 'orphan', 'stranger', 'copy', 'exempt']),
@@ -51,56 +63,31 @@ const objectSchema = z.object({
   route: z.string().optional().describe('Why a sync passes over this object, where it does.'),
 });
 
-/** The one document that `-o json` prints. Fields may be added, never changed. */
-export const resultSchema = z.object({
-  schemaVersion: z.literal(1),
-  command: z.string(),
-  outcome: z.enum(['ok', 'attention', 'incomplete', 'error']),
-  exitCode: z.number(),
-  rehearsal: z.boolean().optional().describe('True when the steps ran on an in-memory copy.'),
-  stoppedAt: z.string().optional().describe('The state of the statechart in which the command ended.'),
-  summary: z.string().optional(),
-  installation: z
-    .object({
-      context: z.string(),
-      server: z.string(),
-      namespace: z.string(),
-      version: z.string(),
-      labelKey: z.string(),
-      method: z.string().describe('The effective tracking method when it was last read.'),
-      target: z.string(),
-      installationId: z.string().optional(),
-    })
-    .optional(),
-  steps: z.array(stepSchema),
-  findings: z.array(findingSchema),
-  apps: z.array(appSchema),
-  objects: z.array(objectSchema),
-  writes: z
-    .array(z.object({ step: z.string(), command: z.string() }))
-    .optional()
-    .describe('In a rehearsal, every write as the command that a person would type.'),
-  run: z
-    .object({
-      stage: z.string().optional().describe('From the checkpoint: before-flip, flipping, flipped, thawed or finished.'),
-      startedAt: z.string().optional(),
-      stateDir: z.string().optional(),
-      leaseHolder: z.string().optional().describe('Who is running a migration now.'),
-    })
-    .optional()
-    .describe('Where the saved run stands, from `status`.'),
-  present: z
-    .object({ method: z.string(), objects: z.record(z.string(), z.number()) })
-    .optional()
-    .describe('In a rehearsal, the real installation: its tracking method, and how many objects are in each state.'),
-  freeze: freezeSchema.optional().describe('How long the freeze is expected to last, and how long it did.'),
-  ...CHANGE_CONTROL_FIELDS,
-  next: z.array(z.string()).optional().describe('The commands to type next.'),
-  error: z.object({ message: z.string(), remedy: z.string() }).optional(),
-});
-
-export type Result = z.infer<typeof resultSchema>;
 export type Finding = z.infer<typeof findingSchema>;
 export type StepResult = z.infer<typeof stepSchema>;
 export type AppResult = z.infer<typeof appSchema>;
 export type ObjectResult = z.infer<typeof objectSchema>;
+
+/** A stretch of time in which a window of ours was on at least one whole project. */
+export const freezePeriodSchema = z.object({
+  stopped: z.enum(['all-syncs', 'auto-sync']).describe('`auto-sync` follows `all-syncs` once people can sync again.'),
+  from: z.string(),
+  to: z.string().optional().describe('It is absent while the freeze lasts, or if the run did not see it end.'),
+});
+export type FreezePeriod = z.infer<typeof freezePeriodSchema>;
+
+const rangeSchema = z.object({ low: z.number(), high: z.number() });
+
+export const estimateSchema = z.object({
+  allSyncsSeconds: rangeSchema,
+  autoSyncSeconds: rangeSchema.describe('The whole freeze, which --max-freeze bounds.'),
+  basis: z.string().describe('What was timed on this installation, and what was assumed.'),
+});
+export type Estimate = z.infer<typeof estimateSchema>;
+
+export const freezeSchema = z.object({
+  estimate: estimateSchema.optional(),
+  allSyncsSeconds: z.number().optional().describe('For how long nobody could sync.'),
+  autoSyncSeconds: z.number().optional().describe('For how long auto-sync was stopped, that time included.'),
+  periods: z.array(freezePeriodSchema).optional(),
+});

@@ -6,3 +6,13 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 export function dig(value: unknown, ...path: string[]): unknown {
   return path.reduce((at, field) => (isRecord(at) && Object.hasOwn(at, field) ? at[field] : undefined), value);
 }
+
+/** The items by their key, in the order in which they come. One without a key is left out. */
+export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key | undefined): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (key !== undefined && !groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}

@@ -29,7 +29,7 @@ export function manifest(
 }
 
 /** An installation in memory with no apps yet, and the model's controller to deploy them. */
-export function emptyInstallation(settings: StringMap = {}, argoVersion = 'v3.5.1'): Controller {
+export function emptyInstallation(settings: StringMap = {}, argoVersion = 'v3.4.3'): Controller {
   const data = { [METHOD_KEY]: 'label', [LABEL_KEY_KEY]: LABEL_KEY, ...settings };
   const objects = [
     manifest('v1', 'Namespace', 'argocd'),

@@ -54,3 +54,5 @@ export function acceptRule({ code, app, object, file }: Subject, withCluster: bo
 export function openBlockers(accepted: string[], findings: Finding[]): Finding[] {
   return findings.filter((finding) => finding.severity === 'blocker' && !isAccepted(accepted, finding));
 }
+
+export const isOpenBlocker = ({ severity, accepted }: Finding): boolean => severity === 'blocker' && !accepted;

@@ -1,11 +1,9 @@
 import type { Finding } from '../common/result.ts';
 import type { Entry } from './codes/entry.ts';
-import { REACTIONS } from './codes/reactions.ts';
-import { OPERATORS } from './codes/operators.ts';
-import { CHANGE_CONTROL } from './codes/change-control.ts';
 import { HOLDS } from './codes/holds.ts';
-import { INSTALLATION } from './codes/installation.ts';
+import { CHANGE_CONTROL, INSTALLATION } from './codes/installation.ts';
 import { OBJECTS } from './codes/objects.ts';
+import { OPERATORS, REACTIONS } from './codes/reactions.ts';
 import { REVIEW } from './codes/review.ts';
 import { SELECTORS } from './codes/selectors.ts';
 import { SYNC } from './codes/sync.ts';
@@ -34,8 +32,8 @@ export function finding(
   message: string,
   details: Partial<Omit<Finding, 'code' | 'message'>> = {},
 ): Finding {
-  const { severity, fix } = CATALOGUE[code];
-  return { code, severity, message, fix, ...details };
+  const { severity, fix, curedByLabel } = CATALOGUE[code];
+  return { code, severity, message, fix, ...(curedByLabel && !details.fix && { curedByLabel }), ...details };
 }
 
 export function entryOf(code: string): Entry | undefined {
@@ -44,9 +42,4 @@ export function entryOf(code: string): Entry | undefined {
 
 export function needsAttention({ code }: Finding): boolean {
   return entryOf(code)?.outcome !== undefined;
-}
-
-/** Whether keeping the label removes a finding. Its fix offers that only where it does. */
-export function isCuredByLabel({ fix }: Finding): boolean {
-  return fix.includes('--to annotation+label');
 }

@@ -1,12 +1,14 @@
 import { visitAll } from '../cluster/paging.ts';
-import { APPLICATION, type Target } from '../cluster/ports.ts';
+import { APPLICATION, IN_CLUSTER, type Target } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
-import { type App, controllerOf, instanceName, summarise } from '../tracking/app.ts';
+import { controllerOf, instanceName, isInGit, summarise, type App } from '../tracking/app.ts';
 import type { Application, Resource } from '../tracking/application.ts';
+import { truncateLabel } from '../tracking/id.ts';
+import type { Keepers } from '../tracking/settings.ts';
 import type { PlacedApp } from '../tracking/windows.ts';
-import { addDestination, clusterEntryOf, clusterOf } from './clusters.ts';
-import type { ControlPlane } from './control-plane.ts';
+import { addDestination, clusterEntryOf, clusterNamed, clusterOf } from './clusters.ts';
+import { SETTINGS_NAME, type ControlPlane } from './control-plane.ts';
 
 export interface AppList {
   apps: App[];
@@ -70,3 +72,35 @@ export function findApp<T extends { name: string }>(apps: T[], text: string, con
 }
 
 export const byName = (apps: App[]): Map<string, App> => new Map(apps.map((app) => [app.name, app]));
+
+export interface SettingsOwner {
+  app: App;
+  resource: Resource;
+}
+
+/** The Application that has this installation's argocd-cm, or the operator's resource behind it, in Git. */
+export function settingsOwner(
+  { controlPlane, settings }: { controlPlane: ControlPlane; settings: Keepers },
+  apps: App[],
+): SettingsOwner | undefined {
+  const { operatorResource, markedFor } = settings;
+  const isSettings = ({ kind, name, namespace }: Resource): boolean =>
+    namespace === controlPlane.namespace &&
+    ((kind === 'ConfigMap' && name === SETTINGS_NAME) || (kind === 'ArgoCD' && name === operatorResource?.name));
+  const deploysHere = ({ cluster, destination, instance }: App, { kind }: Resource): boolean => {
+    const { context, server } = clusterNamed(controlPlane, cluster);
+    if (server) return context === controlPlane.context;
+    // Only Argo CD knows the other names of its own cluster. Without it, a mark on argocd-cm has to show that.
+    return (
+      destination.name === IN_CLUSTER.name ||
+      kind === 'ArgoCD' ||
+      markedFor.includes(instance) ||
+      markedFor.includes(truncateLabel(instance))
+    );
+  };
+  for (const app of apps) {
+    const resource = app.resources.find((entry) => isSettings(entry) && (isInGit(app, entry) || !app.compared));
+    if (resource && deploysHere(app, resource)) return { app, resource };
+  }
+  return undefined;
+}

@@ -8,6 +8,7 @@ import type { Resource } from '../tracking/application.ts';
 export interface Gap {
   cluster: string;
   group: string;
+  groupVersion?: string;
   kind?: string;
   /** Instead of a kind: an app whose objects Argo CD would not show. */
   app?: string;
@@ -64,7 +65,9 @@ export class ServedApis {
     const kinds = new Map<string, Kind>();
     const gaps: Gap[] = [];
     for (const [name, answer] of this.#answers ?? []) {
-      if (answer instanceof Error) gaps.push({ cluster, group: groupOf(name), reason: `${name}: ${answer.message}` });
+      if (answer instanceof Error) {
+        gaps.push({ cluster, group: groupOf(name), groupVersion: name, reason: `${name}: ${answer.message}` });
+      }
       for (const kind of answer instanceof Error ? [] : answer) {
         const key = `${kind.group}/${kind.kind}`;
         const first = kinds.get(key);

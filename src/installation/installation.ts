@@ -1,14 +1,13 @@
-import QuickLRU from 'quick-lru';
 import type { Argo } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
-import type { KubeObject } from '../kube/object.ts';
+import { isCrd, keyOf, type KubeObject, type ObjectRef } from '../kube/object.ts';
 import type { Session } from '../session/session.ts';
+import type { RunRecord } from '../state/record.ts';
 import { atLeast, parseSettings, type Settings } from '../tracking/settings.ts';
+import { readOperator, type Operator } from './argocd-operator.ts';
 import { matchClusters, withLocal } from './clusters.ts';
-import { type ControlPlane, readSettingsMap } from './control-plane.ts';
-import { type Operator, readOperator } from './operator.ts';
+import { readSettingsMap, type ControlPlane } from './control-plane.ts';
 import { readServerVersion, type ServerVersion } from './server-version.ts';
-import { UnseenEdits } from './unseen-edits.ts';
 
 /** What Git renders for an app, by `keyOf`. */
 export type Rendered = Map<string, KubeObject>;
@@ -22,8 +21,6 @@ export interface Installation extends ServerVersion {
   operator?: Operator;
   /** Added to our clock, it gives the API server's. */
   clockSkewMs: number;
-  /** For clusters that only Argo CD reaches: the latest few apps' live objects, and the apps written to since. */
-  viaArgoCd: { listings: QuickLRU<string, Promise<KubeObject[]>>; behind: Set<string> };
   unseenEdits: UnseenEdits;
   /** The namespaces with a subscription to notifications about all their apps. Argo CD's own stands for every app. */
   subscribed: Set<string>;
@@ -31,6 +28,12 @@ export interface Installation extends ServerVersion {
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
   cacheDeadline?: number;
+}
+
+/** What `preflight` makes, and all that a function needs if it looks at no object. */
+export interface Run {
+  installation: Installation;
+  record: RunRecord;
 }
 
 export async function readInstallation(
@@ -61,7 +64,6 @@ export async function readInstallation(
     settings,
     operator,
     clockSkewMs,
-    viaArgoCd: { listings: new QuickLRU({ maxSize: 64 }), behind: new Set() },
     unseenEdits: new UnseenEdits(),
     subscribed: new Set(),
   };
@@ -78,4 +80,26 @@ export async function refreshSettings(installation: Installation): Promise<Setti
     );
   }
   return (installation.settings = settings);
+}
+
+/** A busy controller can answer a refresh before it has seen our edit, and it is slowest with the edit of a CRD. */
+const SEEN_WITHIN_MS = { object: 500, crd: 7000 };
+
+/** Until when the controller may still compare objects as they were before we edited their marks. */
+class UnseenEdits {
+  readonly #byObject = new Map<string, number>();
+  /** The edit of a CRD also keeps the controller from seeing our other edits on that cluster. */
+  readonly #byCluster = new Map<string, number>();
+
+  note(ref: ObjectRef, now: number): void {
+    const seenBy = now + SEEN_WITHIN_MS[isCrd(ref) ? 'crd' : 'object'];
+    this.#byObject.set(keyOf(ref), seenBy);
+    if (isCrd(ref)) this.#byCluster.set(ref.cluster, seenBy);
+  }
+
+  /** Whether a comparison that was asked for at this time may have missed our edit of the object with this `keyOf`. */
+  mayBeMissed(cluster: string, key: string, askedAt: number): boolean {
+    const seenBy = this.#byObject.get(key);
+    return seenBy !== undefined && askedAt < Math.max(seenBy, this.#byCluster.get(cluster) ?? 0);
+  }
 }

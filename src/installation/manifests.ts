@@ -5,7 +5,7 @@ import { type App, isInGit } from '../tracking/app.ts';
 import { readApplication } from './apps.ts';
 import type { Installation, Rendered } from './installation.ts';
 
-export const GONE = 'it is being deleted';
+export const GONE = unknown('it is being deleted');
 const NOT_CACHED = "Argo CD's cache does not have them";
 /** The CLI's own retries are of no use while Redis is away, and the caller has a deadline of its own. */
 const CACHE_PATIENCE_MS = 1000;
@@ -14,7 +14,7 @@ export async function readCachedManifests(installation: Installation, app: App):
   const { controlPlane, argo } = installation;
   if (!app.compared) return unknown('Argo CD cannot render or compare it');
   if (app.paused) return unknown('Argo CD is told not to reconcile it');
-  if (app.deleting) return unknown(GONE);
+  if (app.deleting) return GONE;
   if (argo.core && app.namespace !== controlPlane.namespace) return unknown('--core sees no app in another namespace');
   const isAboutCache = ({ message }: RetrackError): boolean => /\bcached?\b|redis/i.test(message);
   try {
@@ -31,7 +31,7 @@ export async function readCachedManifests(installation: Installation, app: App):
     if (hasFault(error, 'missing', 'transient', 'refused') && isAboutCache(error)) return notYet(NOT_CACHED);
     if (hasFault(error, 'forbidden', 'missing', 'refused')) {
       // Argo CD says "permission denied" of an app that is not there.
-      return unknown((await readApplication(controlPlane, app)) ? error.message : GONE);
+      return (await readApplication(controlPlane, app)) ? unknown(error.message) : GONE;
     }
     throw error;
   }

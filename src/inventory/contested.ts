@@ -4,16 +4,13 @@ import type { Copier } from '../operators/foresight.ts';
 import { idCopiedFrom } from '../tracking/marks.ts';
 import type { Inventory, Migration } from './inventory.ts';
 import type { LiveObject } from './items.ts';
-import { accepting, objectFinding } from './object-finding.ts';
+import { accepting, objectFinding } from './objects.ts';
 
 /**
  * Says so if an operator writes another object's id onto this one. For an operator that the table lacks, the id and
  * its field manager are the only proof, so the id must not be corrected until this finding is accepted.
  */
-export function contestFinding(
-  { record, inventory }: Pick<Migration, 'record' | 'inventory'>,
-  item: LiveObject,
-): Finding | undefined {
+export function contestFinding({ record, inventory }: Migration, item: LiveObject): Finding | undefined {
   // A rollback takes the ids away, which leaves nothing to copy.
   if (!item.tracked || record.isRollback) return undefined;
   const name = nameOf(item.ref);

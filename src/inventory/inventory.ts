@@ -1,13 +1,13 @@
 import type { AppList } from '../installation/apps.ts';
-import type { Installation } from '../installation/installation.ts';
+import type { Installation, Run } from '../installation/installation.ts';
 import { keyOf } from '../kube/object.ts';
-import { type Copier, type Foreseen, Foresight } from '../operators/foresight.ts';
+import { Foresight, type Copier } from '../operators/foresight.ts';
 import { operatorOf } from '../operators/known-operators.ts';
+import type { Foreseen } from '../operators/reaction.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
-import type { RunRecord } from '../state/record.ts';
 import { itemsByApp, trackedItems } from './items.ts';
-import { readObjects } from './objects.ts';
-import { type Scan, scan, type ScanOptions } from './scan.ts';
+import { reachOf } from './objects.ts';
+import { scan, type Scan, type ScanOptions } from './scan.ts';
 
 /** The latest scan, with what this invocation has learnt about the tracking label. */
 export interface Inventory extends Scan {
@@ -23,10 +23,8 @@ export interface Inventory extends Scan {
   declaredAt: Map<string, string>;
 }
 
-/** All that the steps work on. A function takes only the parts that it uses. */
-export interface Migration {
-  installation: Installation;
-  record: RunRecord;
+/** All that the steps work on. */
+export interface Migration extends Run {
   inventory: Inventory;
 }
 
@@ -35,7 +33,7 @@ export interface Migration {
  * brings a reader of its own, which is shown each whole object instead.
  */
 export async function takeInventory(
-  migration: Pick<Migration, 'installation' | 'record'>,
+  migration: Run,
   list: AppList,
   read: 'whole' | 'metadata' | Pick<SelectorIndex, 'add'>,
 ): Promise<Inventory> {
@@ -68,9 +66,8 @@ async function readCopiers(installation: Installation, seen: Scan, foresight: Fo
     return copies && places.has(keyOf({ ...ref, group: copies.group, kind: copies.kind, name: '' }));
   });
   await installation.session.forEach([...itemsByApp(suspects).values()], async (items) => {
-    for (const [{ ref }, object] of await readObjects(installation, items)) {
-      if (object) foresight.add(ref.cluster, object);
-    }
+    const cluster = items[0]?.ref.cluster ?? '';
+    for (const object of await reachOf(installation, cluster).read(items)) if (object) foresight.add(cluster, object);
   });
 }
 

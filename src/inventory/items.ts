@@ -1,4 +1,5 @@
-import type { Kind } from '../cluster/ports.ts';
+import type { Kind, Target } from '../cluster/ports.ts';
+import { groupBy } from '../common/values.ts';
 import type { Cluster } from '../installation/control-plane.ts';
 import { isCrd, isKind, keyOf, type KubeObject } from '../kube/object.ts';
 import type { ClassifiedObject, Classifier } from '../tracking/classify.ts';
@@ -7,7 +8,6 @@ import { readMarks, slimReading } from '../tracking/marks.ts';
 import { inDoubt } from '../tracking/ownership.ts';
 import { elsewhere } from '../tracking/proof.ts';
 import { isExcluded, type Settings } from '../tracking/settings.ts';
-import { canSendLastAppliedViaArgoCd } from './via-argocd.ts';
 
 export interface LiveObject extends ClassifiedObject {
   kind: Kind;
@@ -31,7 +31,7 @@ export class Collector {
     private readonly keepsReadings: boolean,
   ) {}
 
-  add(cluster: Cluster, kind: Kind, object: KubeObject): void {
+  add(cluster: Cluster, kind: Kind, object: KubeObject, lastAppliedLocked = false): void {
     const { settings } = this;
     const { labels, annotations, uid } = object.metadata;
     if (isKind(kind, 'argoproj.io', 'Application')) this.noteApplication(cluster, object);
@@ -39,7 +39,6 @@ export class Collector {
     const item = this.classifier.classify(readMarks(cluster.name, object, settings.labelKey));
     // What an app lists, Argo CD sees, whatever we make of its exclusions.
     if (!item || (!item.resource && isExcluded(settings, kind, cluster.server))) return;
-    const lastAppliedLocked = cluster.context === undefined && !canSendLastAppliedViaArgoCd(object);
     const reading = this.keepsReadings ? slimReading(object) : undefined;
     this.#keep(cluster, Object.assign(item, { kind, uid, lastAppliedLocked, reading }));
   }
@@ -99,16 +98,16 @@ function standing({ resource, ref }: ClassifiedObject): number {
   return resource ? 2 : ref.group.endsWith('.openshift.io') ? 0 : 1;
 }
 
-export function itemsByApp(items: LiveObject[]): Map<string, LiveObject[]> {
-  const groups = new Map<string, LiveObject[]>();
-  for (const item of items) {
-    if (!item.app) continue;
-    if (!groups.has(item.app.name)) groups.set(item.app.name, []);
-    groups.get(item.app.name)?.push(item);
-  }
-  return groups;
-}
+export const itemsByApp = (items: LiveObject[]): Map<string, LiveObject[]> => groupBy(items, ({ app }) => app?.name);
 
 export function trackedItems({ items }: { items: LiveObject[] }): LiveObject[] {
   return items.filter((item) => item.tracked);
+}
+
+/** In the API version that Git uses: a write through another version of a CRD drops the fields that it lacks. */
+export function targetOf({ kind, ref, resource, inGit, appliedVersion }: LiveObject): Target {
+  // What is not in Git is listed in the preferred version, if at all.
+  const used = inGit ? resource?.version : (appliedVersion ?? resource?.version);
+  const version = used && kind.versions?.includes(used) ? used : kind.version;
+  return { kind: { ...kind, version }, namespace: ref.namespace, name: ref.name };
 }

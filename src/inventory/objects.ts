@@ -1,81 +1,42 @@
-import type { Target } from '../cluster/ports.ts';
+import { commandLine, kubectlLine } from '../cluster/commands.ts';
 import { hasFault } from '../common/errors.ts';
+import type { Finding } from '../common/result.ts';
+import { finding, type Code } from '../findings/catalogue.ts';
 import { clusterNamed } from '../installation/clusters.ts';
-import { type ControlPlane, SETTINGS_NAME } from '../installation/control-plane.ts';
+import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
-import { keyOf, type KubeObject, refOf } from '../kube/object.ts';
-import type { App } from '../tracking/app.ts';
-import { slimReading } from '../tracking/marks.ts';
-import { type MarkEdit, markPatch } from '../tracking/patches.ts';
-import type { LiveObject } from './items.ts';
-import { noteWriteViaArgoCd, objectsViaArgoCd } from './via-argocd.ts';
+import { nameOf, type KubeObject } from '../kube/object.ts';
+import { directly } from './direct.ts';
+import { targetOf, type LiveObject } from './items.ts';
+import type { Decide, Reach } from './reach.ts';
+import { ViaArgoCd } from './via-argocd.ts';
 
-/** In the API version that Git uses: a write through another version of a CRD drops the fields that it lacks. */
-export function targetOf({ kind, ref, resource, inGit, appliedVersion }: LiveObject): Target {
-  // What is not in Git is listed in the preferred version, if at all.
-  const used = inGit ? resource?.version : (appliedVersion ?? resource?.version);
-  const version = used && kind.versions?.includes(used) ? used : kind.version;
-  return { kind: { ...kind, version }, namespace: ref.namespace, name: ref.name };
+const throughArgoCd = new WeakMap<Installation, Reach>();
+
+/** How the cluster of this name is reached. */
+export function reachOf(installation: Installation, cluster: string): Reach {
+  const { context } = clusterNamed(installation.controlPlane, cluster);
+  if (context !== undefined) return directly(installation, context);
+  const reach = throughArgoCd.get(installation) ?? new ViaArgoCd(installation);
+  throughArgoCd.set(installation, reach);
+  return reach;
 }
 
-export function contextOf(controlPlane: ControlPlane, item: LiveObject): string | undefined {
-  return clusterNamed(controlPlane, item.ref.cluster).context;
-}
-
-/** The whole objects as they are now. */
-export async function readObjects(
-  installation: Installation,
-  items: LiveObject[],
-): Promise<Map<LiveObject, KubeObject | undefined>> {
-  const { session, controlPlane } = installation;
-  const objects = new Map<LiveObject, KubeObject | undefined>(items.map((item) => [item, undefined]));
-  const listed = new Set<App | undefined>();
-  await session.forEach(items, async (item) => {
-    const context = contextOf(controlPlane, item);
-    if (context !== undefined) return objects.set(item, await session.ports.kube(context).get(targetOf(item)));
-    // One listing through Argo CD serves all the objects of an app.
-    const isFirst = !listed.has(item.app);
-    listed.add(item.app);
-    if (isFirst && item.app) noteWriteViaArgoCd(installation, item.app);
-    return objects.set(item, await readViaArgoCd(installation, item, isFirst ? 'fresh' : 'remembered'));
-  });
-  return objects;
+/** The whole object as it is now. */
+export async function readObject(installation: Installation, item: LiveObject): Promise<KubeObject | undefined> {
+  return (await reachOf(installation, item.ref.cluster).read([item]))[0];
 }
 
 /**
  * Brings an object's marks to what `decide` says of its latest reading, by a patch that is conditional on that reading.
  * Resolves with whether it wrote.
  */
-export async function editMarks(
-  installation: Installation,
-  item: LiveObject,
-  decide: (object: KubeObject) => MarkEdit | undefined,
-): Promise<boolean> {
-  const { session, controlPlane } = installation;
-  const context = contextOf(controlPlane, item);
-  let attempts = 0;
-  const direct = async (name: string): Promise<boolean> => {
-    const kube = session.ports.kube(name);
-    const known = attempts++ === 0 && !hasOtherWrites(item) ? item.reading : undefined;
-    const object = known ?? (await kube.get(targetOf(item), { metadataOnly: true }));
-    const edit = object && decide(object);
-    const patch = edit && markPatch(object, edit);
-    if (patch) {
-      item.reading = slimReading(await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object }));
-    }
-    return patch !== undefined;
-  };
-  const viaArgoCd = async (): Promise<boolean> => {
-    const object = await readViaArgoCd(installation, item, attempts++ === 0 ? 'remembered' : 'fresh');
-    const edit = object && decide(object);
-    const patch = edit && markPatch(object, { ...edit, keepLastApplied: item.lastAppliedLocked });
-    if (!patch || !item.app) return false;
-    noteWriteViaArgoCd(installation, item.app);
-    await installation.argo.patchResource(item.app.name, item.ref, patch, object);
-    return true;
-  };
+export async function editMarks(installation: Installation, item: LiveObject, decide: Decide): Promise<boolean> {
+  const { session } = installation;
+  const reach = reachOf(installation, item.ref.cluster);
+  let tries = 0;
   try {
-    const written = await session.retryOnConflict(() => (context === undefined ? viaArgoCd() : direct(context)));
+    const written = await session.retryOnConflict(() => reach.edit(item, decide, tries++ === 0));
     if (written) installation.unseenEdits.note(item.ref, session.ports.clock.now());
     return written;
   } catch (error) {
@@ -85,15 +46,26 @@ export async function editMarks(
   }
 }
 
-/** The run also writes settings, windows and refreshes, and each outdates the reading that the scan kept. */
-const hasOtherWrites = ({ ref }: LiveObject): boolean =>
-  ref.group === 'argoproj.io' || (ref.kind === 'ConfigMap' && ref.name === SETTINGS_NAME);
+/** A finding about one object. Any `--accept` in its fix names that object. */
+export function objectFinding(item: LiveObject, code: Code, message: string, commands?: string[]): Finding {
+  const found = finding(code, message, { app: item.app?.name, object: item.ref, ...(commands && { commands }) });
+  return { ...found, fix: found.fix.replace(`--accept ${code}=OBJECT`, () => accepting(code, item)) };
+}
 
-async function readViaArgoCd(
-  installation: Installation,
-  { app, ref }: LiveObject,
-  want: 'fresh' | 'remembered',
-): Promise<KubeObject | undefined> {
-  const objects = app ? await objectsViaArgoCd(installation, app, want) : [];
-  return objects.find((object) => keyOf(refOf(ref.cluster, object)) === keyOf(ref));
+/** The flag that accepts a finding about this object alone, and not about its namesakes on other clusters. */
+export function accepting(code: Code, { ref }: LiveObject): string {
+  return commandLine(['--accept', `${code}=${ref.cluster}:${nameOf(ref)}`]);
+}
+
+export function kubectlFor(controlPlane: ControlPlane, item: LiveObject, verb: string, ...rest: string[]): string {
+  const target = targetOf(item);
+  const { resource, version } = target.kind;
+  // Left to itself, kubectl writes through the preferred version, which may lack some of the object's fields.
+  const kind = version === item.kind.version ? target.kind : { ...target.kind, resource: `${resource}.${version}` };
+  return kubectlLine(
+    clusterNamed(controlPlane, item.ref.cluster).context ?? item.ref.cluster,
+    { ...target, kind },
+    [verb],
+    rest,
+  );
 }

@@ -1,12 +1,15 @@
 import { fromPromise } from 'xstate';
-import { type StepName, STEPS } from '../../steps/index.ts';
+import { STEPS } from '../../steps/index.ts';
 import type { Ending, GateQuestion, Step } from '../../steps/step.ts';
+import type { StepName } from '../common/runbook.ts';
+import type { Freeze, Frozen } from '../freeze/freeze.ts';
 import type { AppList } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
 import type { Inventory, Migration } from '../inventory/inventory.ts';
+import type { StopReason } from '../state/output.ts';
+import type { ResumePoint } from '../state/phases.ts';
 import type { RunRecord } from '../state/record.ts';
-import type { ResumePoint } from '../state/stages.ts';
 import type { StepRunner } from './runner.ts';
 
 export type Mode = 'audit' | 'verify' | 'migrate';
@@ -21,12 +24,16 @@ export interface Context {
   listed?: AppList;
   /** Made by `inventory`, or by `verify` where that is the only scan. */
   inventory?: Inventory;
+  /** Made by `freeze`. A run that needs none reaches `thaw` without it. */
+  freeze?: Freeze;
   resumeAt: ResumePoint;
   rollback: boolean;
   undone: boolean;
   /** False once `gate` has found that what is left needs no freeze. */
   freezes: boolean;
   ending: Ending;
+  /** Why a step has stopped the run. */
+  reason?: StopReason;
   error?: unknown;
 }
 
@@ -37,6 +44,8 @@ function made<T>(part: T | undefined): T {
 
 const found = ({ installation, record }: Context) => ({ installation: made(installation), record: made(record) });
 const migration = (context: Context): Migration => ({ ...found(context), inventory: made(context.inventory) });
+
+const frozen = (context: Context): Frozen => ({ ...migration(context), freeze: made(context.freeze) });
 
 function actor<Input, Outcome extends string, Made extends object>(
   name: StepName,
@@ -68,11 +77,15 @@ export const ACTORS = {
   freeze: actor('freeze', STEPS.freeze, migration),
   stamp: actor('stamp', STEPS.stamp, migration),
   'restore-labels': actor('restore-labels', STEPS['restore-labels'], migration),
-  flip: actor('flip', STEPS.flip, migration),
-  review: actor('review', STEPS.review, migration),
+  flip: actor('flip', STEPS.flip, frozen),
+  review: actor('review', STEPS.review, frozen),
   undo: actor('undo', STEPS.undo, migration),
-  unstamp: actor('unstamp', STEPS.unstamp, migration),
-  thaw: actor('thaw', STEPS.thaw, (context) => ({ ...migration(context), undone: context.undone })),
+  unstamp: actor('unstamp', STEPS.unstamp, frozen),
+  thaw: actor('thaw', STEPS.thaw, (context) => ({
+    ...migration(context),
+    freeze: context.freeze,
+    undone: context.undone,
+  })),
   handover: actor('handover', STEPS.handover, migration),
   sync: actor('sync', STEPS.sync, migration),
   verify: actor('verify', STEPS.verify, (context) => ({

@@ -1,10 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { RetrackError } from '../common/errors.ts';
-import type { InvocationNote } from '../common/history.ts';
-import type { Result, StepResult } from '../common/result.ts';
+import type { StepResult } from '../common/result.ts';
+import type { Run } from '../installation/installation.ts';
 import { ownName } from '../installation/lease.ts';
 import type { Migration } from '../inventory/inventory.ts';
-import { stageWords } from '../state/stage-choice.ts';
+import { stageWords } from '../options/suggestion.ts';
+import type { InvocationNote } from '../state/journal.ts';
+import type { Result } from '../state/output.ts';
 
 /** Keeps a note of one invocation up to date, so that `report` knows of it even if it is killed. */
 export class InvocationLog {
@@ -12,7 +14,7 @@ export class InvocationLog {
   readonly #foundMethod: string;
 
   constructor(
-    private readonly run: Pick<Migration, 'installation' | 'record'>,
+    private readonly run: Run,
     private readonly steps: StepResult[],
   ) {
     this.#foundMethod = run.installation.settings.method;
@@ -60,7 +62,7 @@ export class InvocationLog {
 
 /** A run's findings, of which those that were accepted and the side effects say so. */
 export function markedFindings(record: Migration['record']): Result['findings'] {
-  const sideEffects = new Set(record.checkpoint.findings['side-effects']);
+  const sideEffects = new Set(record.under('side-effects'));
   return record.findings.map((found) => ({
     ...found,
     ...(record.accepts(found) && { accepted: true }),

@@ -1,8 +1,9 @@
-import { assign, type OutputFrom, setup } from 'xstate';
-import type { StepName } from '../../steps/index.ts';
+import { assign, setup, type OutputFrom } from 'xstate';
 import { Interrupted } from '../common/errors.ts';
+import type { StepName } from '../common/runbook.ts';
 import { dig } from '../common/values.ts';
-import type { ResumePoint } from '../state/stages.ts';
+import type { StopReason } from '../state/output.ts';
+import type { ResumePoint } from '../state/phases.ts';
 import { ACTORS, type Context } from './actors.ts';
 import { Paused } from './runner.ts';
 
@@ -49,7 +50,10 @@ export const runbook = setup({
       context.resumeAt === 'handover' || (context.resumeAt === 'thaw' && context.rollback),
   },
   actions: {
-    stop: assign({ ending: 'stopped' }),
+    stop: assign(({ context, event }) => ({
+      ending: 'stopped',
+      reason: context.undone ? 'undone' : (dig(event, 'output', 'reason') as StopReason),
+    })),
     'keep what preflight made': assign((_, { installation, record, listed }: Made<'preflight'>) => ({
       installation,
       record,
@@ -216,7 +220,17 @@ export const runbook = setup({
               description: 'no app can sync, once the windows are written',
               initial: 'freeze',
               states: {
-                freeze: { id: 'freeze', invoke: { src: 'freeze', input, onDone: [STOP, { target: 'flip' }] } },
+                freeze: {
+                  id: 'freeze',
+                  invoke: {
+                    src: 'freeze',
+                    input,
+                    onDone: [
+                      STOP,
+                      { target: 'flip', actions: assign(({ event }) => ({ freeze: event.output.freeze })) },
+                    ],
+                  },
+                },
                 flip: { invoke: { src: 'flip', input, onDone: [STOP, { target: 'review' }] } },
                 review: {
                   invoke: {

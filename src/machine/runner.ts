@@ -1,16 +1,14 @@
-import type { StepName } from '../../steps/index.ts';
 import type { GateQuestion, Step, StepOutput } from '../../steps/step.ts';
 import { Interrupted } from '../common/errors.ts';
 import type { StepResult } from '../common/result.ts';
-import { pluralise } from '../common/text.ts';
+import { isBeyond, positionOf, type StepName } from '../common/runbook.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
+import type { Run } from '../installation/installation.ts';
 import type { Migration } from '../inventory/inventory.ts';
-import { saveCheckpoint } from '../session/journal.ts';
 import type { Session } from '../session/session.ts';
 import { confirm, type StepEnd } from '../session/ui.ts';
 import type { RunRecord } from '../state/record.ts';
 import { InvocationLog } from './invocation-log.ts';
-import { isBeyond, positionOf } from './order.ts';
 
 /** The operator has asked the run to rest, with `--until` or by declining a `--step`. */
 export class Paused extends Error {}
@@ -32,7 +30,7 @@ export class StepRunner {
   ) {}
 
   /** `record` is undefined for `preflight`, which makes it. */
-  async perform<Input, Outcome extends string, Made extends Partial<Pick<Migration, 'installation' | 'record'>>>(
+  async perform<Input, Outcome extends string, Made extends Partial<Run>>(
     name: StepName,
     step: Step<Input, Outcome, Made>,
     input: Input,
@@ -54,10 +52,7 @@ export class StepRunner {
     let output;
     try {
       await this.#save(record, result);
-      output = await showStep(session, name, async () => {
-        const made = await step.perform(input);
-        return { ...made, ...endOf(name, made, record) };
-      });
+      output = await showStep(session, name, () => step.perform(input));
       Object.assign(result, { summary: output.summary, status: 'done' }, output.halted && { halted: output.halted });
     } catch (error) {
       if (!(error instanceof Interrupted)) result.status = 'failed';
@@ -94,20 +89,8 @@ export class StepRunner {
     const { checkpoint } = record;
     checkpoint.steps = [...checkpoint.steps.filter(({ name }) => !outdates(result.name, name)), result];
     this.log?.save();
-    await saveCheckpoint(this.session, record);
+    await this.session.save(record);
   }
-}
-
-/** How a step is shown to have ended. The gate only finds the blockers for which `confirm` then stops. */
-function endOf(name: StepName, { outcome, summary }: StepOutput<string>, record?: RunRecord): StepEnd {
-  if (outcome === 'stop' || outcome === 'blocked') {
-    return { summary, halted: summary.startsWith('waiting') ? 'waiting' : 'stopped' };
-  }
-  const asks = name === 'gate' && outcome !== 'nothing-to-do' && record?.checkpoint.stage !== 'finished';
-  const blockers = asks ? (record?.blockers().length ?? 0) : 0;
-  return blockers > 0
-    ? { summary: `${summary}; ${pluralise(blockers, 'blocker')} in all`, halted: 'stopped' }
-    : { summary };
 }
 
 /** Shows a piece of work as one step, with its progress and then its summary. */

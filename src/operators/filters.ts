@@ -1,7 +1,8 @@
 import { dig } from '../common/values.ts';
-import { isKind, type KubeObject, refOf } from '../kube/object.ts';
+import { isKind, refOf, type KubeObject } from '../kube/object.ts';
+import { fieldsOf, type Path } from '../selectors/path.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TRACKING_ID } from '../tracking/id.ts';
-import { KNOWN_OPERATORS } from './known-operators.ts';
+import { KNOWN_OPERATORS, operatorOf } from './known-operators.ts';
 import type { Filter } from './reaction.ts';
 
 const FILTERS = KNOWN_OPERATORS.flatMap(({ stamp }) => stamp?.unlessFilteredBy ?? []);
@@ -14,7 +15,7 @@ export function filterIn(object: KubeObject): Filter | undefined {
 }
 
 /** The arguments and the variable's values that make up the setting, as they are written. */
-export function settingsOf(deployment: KubeObject, { flag, variable }: Filter): { args: string[]; values: string[] } {
+function settingsOf(deployment: KubeObject, { flag, variable }: Filter): { args: string[]; values: string[] } {
   const containers = [dig(deployment, 'spec', 'template', 'spec', 'containers')].flat();
   const all = (field: string): unknown[] => containers.flatMap((container) => dig(container, field));
   const isText = (value: unknown): value is string => typeof value === 'string';
@@ -40,4 +41,21 @@ export function filtersOurAnnotations(deployment: KubeObject, filter: Filter): b
 function plainlyMatches(pattern: string, key: string): boolean {
   const text = pattern.replaceAll('\\.', '.').replaceAll('\\/', '/');
   return `^${key}$`.includes(text.replace(/^\^?\.\*|\.?\*\$?$/g, ''));
+}
+
+/** Tells which of an object's strings the table of operators must read as they are. */
+export function neededToForesee(object: KubeObject): (path: Path, text: string) => boolean {
+  const filter = filterIn(object);
+  if (filter) {
+    const { args, values } = settingsOf(object, filter);
+    const kept = [filter.variable, ...args, ...values];
+    return (_path, text) => kept.includes(text);
+  }
+  const reads = operatorOf(refOf('', object))?.reads?.map((fields) => fields.join('\n'));
+  return (path) => reads?.includes(fieldsOf(path).join('\n')) ?? false;
+}
+
+/** Whether the table reads an object although no app lists it. */
+export function bearsOnReactions(object: KubeObject): boolean {
+  return filterIn(object) !== undefined;
 }

@@ -4,8 +4,6 @@ import { filterIn, filtersOurAnnotations } from './filters.ts';
 import { operatorOf } from './known-operators.ts';
 import type { Foreseen, Rule } from './reaction.ts';
 
-export type { Foreseen, Harm, Reaction } from './reaction.ts';
-
 /** An object whose annotations its operator writes onto another. */
 export interface Copier {
   ref: ObjectRef;

@@ -1,6 +1,6 @@
-import { declaredBy, operatorPatch } from '../installation/operator.ts';
+import { declaredBy, operatorPatch } from '../installation/argocd-operator.ts';
 import { hashesSettings, SETTINGS_HASH } from '../installation/rollout.ts';
-import { keyOf, type KubeObject, refOf } from '../kube/object.ts';
+import { keyOf, refOf, type KubeObject } from '../kube/object.ts';
 import { dataOf, INSTALLATION_ID_KEY, METHOD_KEY } from '../tracking/settings.ts';
 import { mergePatch } from './memory-kube.ts';
 import { describeApp } from './model/compare-app.ts';

@@ -1,30 +1,30 @@
 import { preflight } from '../../steps/preflight.ts';
-import { settingsOwner } from '../changes/tracking-method.ts';
-import { readOwners } from '../checks/self-managed.ts';
 import { APPLICATION } from '../cluster/ports.ts';
+import { keepHeapSmall } from '../common/process.ts';
 import { pluralise } from '../common/text.ts';
 import { dig } from '../common/values.ts';
-import type { AppList } from '../installation/apps.ts';
-import { discover } from '../installation/discovery.ts';
+import { settingsOwner, type AppList } from '../installation/apps.ts';
+import type { Run } from '../installation/installation.ts';
 import { readCachedManifests } from '../installation/manifests.ts';
 import { NOTIFICATIONS_NAME } from '../installation/notifications.ts';
 import { isPartOfArgoCd } from '../installation/rollout.ts';
-import { type Migration, takeInventory } from '../inventory/inventory.ts';
-import { isKind, keyOf, type KubeObject, refOf } from '../kube/object.ts';
+import { takeInventory, type Migration } from '../inventory/inventory.ts';
+import { reachOf } from '../inventory/objects.ts';
+import { isKind, keyOf, refOf, type KubeObject } from '../kube/object.ts';
 import { showStep } from '../machine/runner.ts';
-import { bearsOnReactions } from '../operators/keep.ts';
+import { bearsOnReactions } from '../operators/filters.ts';
 import { annotationsOf } from '../selectors/mentions.ts';
 import { podTemplateOf } from '../selectors/ownership.ts';
 import { bodyOf } from '../selectors/path.ts';
 import { maySpell } from '../selectors/spelling.ts';
 import type { Session } from '../session/session.ts';
-import { type App, resourceRef } from '../tracking/app.ts';
-import { isArgoManager } from '../tracking/compare.ts';
+import { readOwners } from '../setting/commit-advice.ts';
+import { resourceRef, type App } from '../tracking/app.ts';
+import { isArgoManager } from '../tracking/difference.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { SKIP_RECONCILE } from '../tracking/settings.ts';
-import { keepHeapSmall } from '../common/heap.ts';
 import { Redactor } from './redact.ts';
-import { type Snapshot, SNAPSHOT_VERSION } from './snapshot.ts';
+import { SNAPSHOT_VERSION, type Snapshot } from './snapshot.ts';
 
 /** Reads the installation, and writes nothing to it. */
 export function capture(session: Session): Promise<{ snapshot: Snapshot; migration: Migration }> {
@@ -38,7 +38,7 @@ export function capture(session: Session): Promise<{ snapshot: Snapshot; migrati
   });
 }
 
-async function read({ installation, record }: Pick<Migration, 'installation' | 'record'>, listed: AppList) {
+async function read({ installation, record }: Run, listed: AppList) {
   const { session, controlPlane } = installation;
   const { labelKey } = installation.settings;
   const owner = settingsOwner(installation, listed.apps);
@@ -82,13 +82,13 @@ async function read({ installation, record }: Pick<Migration, 'installation' | '
 
   const clusters: Snapshot['clusters'] = [];
   for (const cluster of controlPlane.clusters) {
-    const scanned = cluster.context !== undefined && inventory.clusters.includes(cluster);
+    const api = inventory.clusters.includes(cluster) && reachOf(installation, cluster.name).api;
     clusters.push({
       name: cluster.name,
       server: cluster.server,
       connected: cluster.connected,
       context: cluster.context,
-      kinds: scanned ? (await discover(session, session.ports.kube(cluster.context ?? ''), cluster.name)).kinds : [],
+      kinds: api ? (await api.served.discover(cluster.name)).kinds : [],
       gaps: inventory.gaps.filter((gap) => gap.cluster === cluster.name).map(({ cluster: _, ...gap }) => gap),
       objects: [...(objects.get(cluster.name) ?? [])]
         .sort(([one], [other]) => (one < other ? -1 : 1))

@@ -2,6 +2,7 @@ import { apiVersionOf, type Kind, type Kube, type ReadOptions, type Target } fro
 import { RetrackError } from '../common/errors.ts';
 import { dig, isRecord } from '../common/values.ts';
 import type { KubeObject, ObjectRef } from '../kube/object.ts';
+import { groupVersionOf } from '../state/released.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { ID_FIELDS } from './redact.ts';
 import type { ClusterCopy } from './snapshot.ts';
@@ -24,12 +25,11 @@ export function memoryKube(world: World, cluster: ClusterCopy, turn: () => Promi
     kind: kind.kind,
   });
   const groupGaps = cluster.gaps.filter((gap) => gap.kind === undefined && gap.app === undefined);
-  const versionOf = ({ reason }: { reason: string }): string => reason.slice(0, reason.indexOf(': '));
   return {
     time: turn,
-    groupVersions: async () => [...new Set([...cluster.kinds.map(apiVersionOf), ...groupGaps.map(versionOf)])],
+    groupVersions: async () => [...new Set([...cluster.kinds.map(apiVersionOf), ...groupGaps.map(groupVersionOf)])],
     async kinds(groupVersion) {
-      const gap = groupGaps.find((entry) => versionOf(entry) === groupVersion);
+      const gap = groupGaps.find((entry) => groupVersionOf(entry) === groupVersion);
       if (gap) throw unreadable(gap.reason.slice(groupVersion.length + 2));
       return cluster.kinds.filter((kind) => apiVersionOf(kind) === groupVersion);
     },

@@ -1,19 +1,33 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
-import type { Kube, Ports } from '../cluster/ports.ts';
+import type { Argo, Clock, Kube, Ports } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
-import { memoryArgo } from './memory-argo.ts';
-import { memoryKube } from './memory-kube.ts';
+import { isSecret, refOf, type KubeObject } from '../kube/object.ts';
+import { resourceRef } from '../tracking/app.ts';
+import type { Application } from '../tracking/application.ts';
+import { memoryKube, patchedObject } from './memory-kube.ts';
+import { compareApp, describeApp } from './model/compare-app.ts';
 import { Controller } from './model/controller.ts';
-import { virtualClock } from './virtual-clock.ts';
 import type { World } from './world.ts';
 
 /** How many calls may pass before the event loop gets a turn, for Ctrl-C and the terminal. */
 const CALLS_PER_TICK = 200;
 
+interface Pace {
+  /** Awaited before each call. */
+  pause?: () => Promise<unknown>;
+  /** The real time that has passed, where some calls go to a real cluster or someone watches. */
+  elapsed?: () => number;
+}
+
+export function stopwatch(): () => number {
+  const began = Date.now();
+  return () => Date.now() - began;
+}
+
 /** The steps' ports on a world in memory. Its clock starts at the snapshot's time, and skips every wait. */
-export function memoryPorts(world: World, pause?: () => Promise<unknown>): Ports & { controller: Controller } {
+export function memoryPorts(world: World, { pause, elapsed }: Pace = {}): Ports & { controller: Controller } {
   const { clusters, context, server, namespace, takenAt } = world.state;
-  const clock = virtualClock(Date.parse(takenAt));
+  const clock = virtualClock(Date.parse(takenAt), elapsed);
   const controller = new Controller(world, () => clock.now());
   let calls = 0;
   const turn = async (): Promise<number> => {
@@ -39,5 +53,74 @@ export function memoryPorts(world: World, pause?: () => Promise<unknown>): Ports
     dryRun: kube,
     argo: () => memoryArgo(controller, turn),
     kubeconfig: async () => ({ current: context, contexts: [{ name: context, server, namespace }, ...spokes] }),
+  };
+}
+
+/** The argocd CLI of a world. */
+function memoryArgo(controller: Controller, turn: () => Promise<number>): Argo {
+  const { world } = controller;
+  const { argoVersion, core, clusters, namespace } = world.state;
+  const find = async (name: string): Promise<Application> => {
+    await turn();
+    const application = world.get(world.applicationRef(name)) as Application | undefined;
+    if (!application) throw denied();
+    return application;
+  };
+  return {
+    core,
+    version: async () => argoVersion,
+    projectUids: async () =>
+      world
+        .list(world.hub, 'argoproj.io', 'AppProject')
+        .flatMap(({ metadata }) => (metadata.namespace === namespace ? (metadata.uid ?? []) : [])),
+    clusters: async () => clusters.map(({ name, server, connected }) => ({ name, server, connected })),
+    can: async () => true,
+    async manifests(name, source) {
+      const { entries, repository, cluster } = compareApp(world, await find(name));
+      const unseen = source === 'git' ? repository.hidden : cluster?.gaps.some(({ app }) => app === name);
+      if (unseen) throw denied();
+      return entries
+        .flatMap(({ resource, target, live }) => (resource.hook ? [] : ((source === 'git' ? target : live) ?? [])))
+        .map(masked);
+    },
+    reaches: async (name) => Boolean(describeApp(world, await find(name)).cluster?.connected),
+    async patchResource(name, resource, patch) {
+      const { cluster } = describeApp(world, await find(name)).app;
+      world.put(cluster, patchedObject(world, resourceRef(cluster, resource), patch, 'argocd-server'));
+    },
+  };
+}
+
+function masked(object: KubeObject): KubeObject {
+  if (!isSecret(refOf('', object)) || !object.data) return object;
+  return { ...object, data: Object.fromEntries(Object.keys(object.data).map((key) => [key, '++++++++'])) };
+}
+
+const denied = (): RetrackError =>
+  new RetrackError('argocd: permission denied', 'See the app in Argo CD.', 'forbidden');
+
+/** A clock that begins at `start` and skips every wait. An interval ticks when a wait has carried the time past it. */
+function virtualClock(start: number, elapsed = (): number => 0): Clock {
+  let offset = start;
+  const now = (): number => elapsed() + offset;
+  const intervals = new Set<{ milliseconds: number; due: number; tick: () => void }>();
+  return {
+    now,
+    async sleep(milliseconds, signal) {
+      const until = now() + milliseconds;
+      await nextTick();
+      offset += Math.max(0, until - now());
+      for (const interval of intervals) {
+        if (interval.due > now()) continue;
+        interval.due = now() + interval.milliseconds;
+        interval.tick();
+      }
+      signal.throwIfAborted();
+    },
+    every(milliseconds, tick) {
+      const interval = { milliseconds, due: now() + milliseconds, tick };
+      intervals.add(interval);
+      return () => void intervals.delete(interval);
+    },
   };
 }

@@ -1,17 +1,16 @@
 import { isRecord } from '../common/values.ts';
 import { hasSubscriptions, NOTIFICATIONS_NAME } from '../installation/notifications.ts';
-import { isCrd, isKind, isSecret, type KubeObject, type ManagedFields, type Metadata, refOf } from '../kube/object.ts';
-import { neededToForesee } from '../operators/keep.ts';
+import { isCrd, isKind, isSecret, refOf, type KubeObject, type ManagedFields, type Metadata } from '../kube/object.ts';
+import { neededToForesee } from '../operators/filters.ts';
 import { mentionSkeleton, neededVerbatim } from '../selectors/keep.ts';
 import { fieldsOf } from '../selectors/path.ts';
 import type { Application, Operation } from '../tracking/application.ts';
-import { digest, owns } from '../tracking/compare.ts';
+import { digest, owns } from '../tracking/difference.ts';
 import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';
+import { APPLICATION_SETS, leftoverIn, tagIn, withoutNote } from '../tracking/leftover.ts';
 import { lastApplied } from '../tracking/marks.ts';
-import { withoutNote } from '../tracking/previous-state.ts';
 import { passingCause } from '../tracking/render-failure.ts';
 import { isCommitId, METHOD_WORD, originsOf, repositoryKey, withoutCredentials } from '../tracking/sources.ts';
-import { APPLICATION_SETS, leftoverIn, tagIn } from '../tracking/sync-record.ts';
 
 type Path = (string | number)[];
 /** Whether a string is kept as it is, or else what stands for it where a token will not do. */

@@ -1,21 +1,21 @@
-import { WAITING_FOR_GIT } from '../../steps/handover.ts';
-import type { StepName } from '../../steps/index.ts';
 import type { Ports } from '../cluster/ports.ts';
-import type { Finding, Result } from '../common/result.ts';
+import { keepHeapSmall } from '../common/process.ts';
+import type { Finding } from '../common/result.ts';
+import type { StepName } from '../common/runbook.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { CATALOGUE, finding } from '../findings/catalogue.ts';
 import { execute, type Execution } from '../machine/execute.ts';
+import type { RunOptions } from '../options/run-options.ts';
+import { printBare, type Print } from '../options/suggestion.ts';
 import { conclude } from '../report/conclude.ts';
 import { Session, type Surroundings } from '../session/session.ts';
-import { type Print, printBare } from '../session/suggestion.ts';
 import { NO_PROGRESS, type Ui } from '../session/ui.ts';
-import type { RunOptions } from '../state/options.ts';
+import type { Result } from '../state/output.ts';
 import { memoryStore, type Store } from '../state/store.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { assumeCommit } from './assumed-commit.ts';
 import { worldOf } from './from-snapshot.ts';
-import { keepHeapSmall } from '../common/heap.ts';
-import { memoryPorts } from './memory.ts';
+import { memoryPorts, stopwatch } from './memory.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { World } from './world.ts';
 
@@ -31,7 +31,7 @@ export interface Rehearsal {
   print?: Print;
 }
 
-/** Runs the machine on a copy. The copy is all that sets it apart from a run: no step knows of rehearsals. */
+/** Runs the machine on a copy. Besides the copy, only `rehearsing` sets it apart from a run. */
 export function rehearse({ snapshot, ...rehearsal }: Rehearsal): Promise<Result> {
   keepHeapSmall('copy');
   // Nothing holds on to the snapshot while the steps run.
@@ -40,7 +40,7 @@ export function rehearse({ snapshot, ...rehearsal }: Rehearsal): Promise<Result>
 
 async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>): Promise<Result> {
   const { command, options, until, ui, signal, live, print = printBare } = rehearsal;
-  const copy = memoryPorts(world);
+  const copy = memoryPorts(world, live && { elapsed: stopwatch() });
   const ports: Ports = live
     ? {
         ...copy,
@@ -54,8 +54,8 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
   const writes: NonNullable<Result['writes']> = [];
   const store: Store = {
     ...memoryStore(),
-    append(_run, { step, command: line, failed }) {
-      if (line !== undefined) writes.push({ step, command: flat(line) });
+    append(_run, { step, command: line, sort, failed }) {
+      if (line !== undefined) writes.push({ step, command: flat(line), sort });
       // An attempt that meets a conflict changes nothing, and the write is listed when it is repeated.
       const refused = failed && !failed.mayBeMade ? writes.findLastIndex((one) => one.command === failed.command) : -1;
       if (refused >= 0) writes.splice(refused, 1);
@@ -68,7 +68,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
     step: (name, work) =>
       ui.step(name, async (progress) => {
         const ended = await work(progress);
-        if (!ended.summary.startsWith(WAITING_FOR_GIT)) return ended;
+        if (ended.halted !== 'waiting') return ended;
         committed = assumeCommit(world);
         return committed === undefined ? ended : assuming(await work(progress));
       }),
@@ -83,7 +83,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
     namespace: world.state.namespace,
     clusterContexts: {},
     stepwise: false,
-    pastBlockers: true,
+    rehearsing: true,
   };
   const present = await presentOf({ ...options, ...aim }, { ports: copy, ui: unasked, signal });
   const session = new Session({ ...options, ...aim }, { ports, ui: unasked, signal, openStore: () => store });
@@ -94,7 +94,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
   };
   const aimed: Print = (next) => {
     const isReal = next.command !== 'rehearse' && !next.flags?.dryRun;
-    const flags = { ...next.flags, clusterContext: options.clusterContexts, ...(isReal && !live && where) };
+    const flags = { ...next.flags, clusterContexts: options.clusterContexts, ...(isReal && !live && where) };
     return print({ ...next, flags });
   };
   const execution = await execute(session, { mode: 'migrate', until });
@@ -114,7 +114,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
     rehearsal: true,
     present,
     // What took time on the copy says nothing of the real run.
-    steps: result.steps.map(({ startedAt, ...step }) => ({
+    steps: result.steps.map((step) => ({
       ...(step.name === 'handover' && committed !== undefined ? assuming(step) : step),
       seconds: 0,
     })),
@@ -150,9 +150,7 @@ async function presentOf(
 function stillInferred(findings: Finding[], atGate: Finding[]): Finding[] {
   const isInference = ({ code }: Finding): boolean => code === 'selectors-inferred';
   if (findings.some(isInference) || !atGate.some(isInference)) return findings;
-  // The first sentence names the selector, and the second gives the reason.
-  const subjectOf = ({ code, object, message }: Finding): string =>
-    JSON.stringify([code, object, message.split('. ')[0]]);
+  const subjectOf = ({ code, object, path }: Finding): string => JSON.stringify([code, object, path]);
   const safe = new Map(atGate.filter(({ code }) => code === 'selector-safe').map((found) => [subjectOf(found), found]));
   return [...findings.map((found) => safe.get(subjectOf(found)) ?? found), ...atGate.filter(isInference)];
 }

@@ -42,6 +42,7 @@ const cluster = z.object({
   gaps: z.array(
     z.object({
       group: z.string(),
+      groupVersion: z.string().optional(),
       kind: z.string().optional(),
       app: z.string().optional(),
       reason: z.string(),

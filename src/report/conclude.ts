@@ -1,18 +1,21 @@
 import { describeError, Interrupted } from '../common/errors.ts';
-import type { Finding, Result, StepResult } from '../common/result.ts';
+import type { Finding, FreezePeriod, StepResult } from '../common/result.ts';
+import { ROLLBACK, RUNBOOK } from '../common/runbook.ts';
+import { pluralise } from '../common/text.ts';
+import { isOpenBlocker } from '../findings/accept.ts';
 import { entryOf } from '../findings/catalogue.ts';
-import type { Migration } from '../inventory/inventory.ts';
+import type { Installation, Run } from '../installation/installation.ts';
 import type { Execution } from '../machine/execute.ts';
 import { markedFindings } from '../machine/invocation-log.ts';
-import { ROLLBACK, RUNBOOK } from '../machine/order.ts';
-import { type Print, printBare } from '../session/suggestion.ts';
-import { isBetweenFlipAndThaw } from '../state/stages.ts';
-import { changeControlOf, leftSentence } from './change-control.ts';
-import { inOrder, SEVERITIES } from './digest.ts';
-import { freezeOf } from './freeze.ts';
+import { printBare, type Print } from '../options/suggestion.ts';
+import { planOf } from '../plan/file.ts';
+import { byProject, controlsOf, leftSentence } from '../plan/stage.ts';
+import type { Result } from '../state/output.ts';
+import { isBetweenFlipAndThaw } from '../state/phases.ts';
+import type { RunRecord } from '../state/record.ts';
 import { nextCommands } from './next-commands.ts';
 import { appsOf, objectsOf } from './states.ts';
-import { isOpenBlocker, summarise } from './summary.ts';
+import { inOrder, SEVERITIES } from './wording.ts';
 
 export const EXIT = { ok: 0, error: 1, attention: 2, incomplete: 3, interrupted: 130 } as const;
 
@@ -70,10 +73,7 @@ export function conclude(command: string, execution: Execution, print: Print = p
   };
 }
 
-export function installationOf({
-  installation,
-  record,
-}: Pick<Migration, 'installation' | 'record'>): Result['installation'] {
+export function installationOf({ installation, record }: Run): Result['installation'] {
   const { controlPlane } = installation;
   const { checkpoint } = record;
   const { labelKey, method, installationId } = installation.settings;
@@ -91,7 +91,7 @@ export function installationOf({
 }
 
 function outcomeOf(
-  { installation, record }: Pick<Migration, 'installation' | 'record'>,
+  { installation, record }: Run,
   { ending, lastStep }: Execution,
   findings: Finding[],
 ): Result['outcome'] {
@@ -110,10 +110,7 @@ function outcomeOf(
   return findings.some((found) => effect(found) === 'attention' && counts(found)) ? 'attention' : 'ok';
 }
 
-function stepsOf(
-  { installation, record }: Pick<Migration, 'installation' | 'record'>,
-  { ending }: Execution,
-): StepResult[] {
+function stepsOf({ installation, record }: Run, { ending }: Execution): StepResult[] {
   const { session } = installation;
   const { intent } = session.options;
   const whole: readonly string[] = record.isRollback ? ROLLBACK : RUNBOOK;
@@ -122,4 +119,75 @@ function stepsOf(
   return names
     .flatMap((name) => (name === 'review' && recorded.has('undo') ? [name, 'undo'] : name))
     .map((name) => recorded.get(name) ?? { name, status: ending === 'done' ? 'skipped' : 'pending', seconds: 0 });
+}
+
+/** How the command ended, in a sentence or two. */
+function summarise(
+  installation: Installation,
+  { ending, lastStep, steps }: Execution,
+  outcome: Result['outcome'],
+  findings: Finding[],
+): string {
+  const { session } = installation;
+  const blockers = pluralise(findings.filter(isOpenBlocker).length, 'blocker');
+  const blocked = findings.some(isOpenBlocker);
+  const written = session.lease ? '' : ' Nothing was written.';
+  const fixFirst = blocked ? ' Carry out the Fix of each blocker first.' : '';
+  const caveat = {
+    ok: '',
+    error: '',
+    attention: ' Some things need attention.',
+    incomplete: ' Not everything could be read.',
+  }[outcome];
+  if (ending === 'interrupted') return `Interrupted in ${lastStep}.${written}`;
+  if (ending === 'failed') return `Failed in ${lastStep}.${written}`;
+  if (ending === 'paused' && session.options.rehearsing) return `A run would pause after ${lastStep}.${caveat}`;
+  if (ending === 'paused') return `Paused after ${lastStep}.${written}${caveat}`;
+  if (ending === 'stopped') {
+    if (steps.some(({ name }) => name === 'undo')) {
+      return `The review found ${blockers}. Every label is as it was, and the method is ${installation.settings.method}.${fixFirst}`;
+    }
+    if (!session.lease) return `Stopped at the gate: ${blocked ? blockers : 'not confirmed'}.${written}${fixFirst}`;
+    if (session.options.rehearsing) return `A run would stop in ${lastStep}: ${steps.at(-1)?.summary}.`;
+    return `Stopped in ${lastStep}: ${steps.at(-1)?.summary}.`;
+  }
+  if (session.options.intent === 'audit') {
+    return `The audit found ${blocked ? blockers : 'no blocker'}.${outcome === 'incomplete' ? caveat : ''}${fixFirst}`;
+  }
+  const { method } = installation.settings;
+  const end = `${steps.at(-1)?.summary}.${caveat}`;
+  if (!session.options.rehearsing) return `Argo CD tracks by ${method}; ${end}`;
+  const lead = blocked ? `A run would stop for ${blockers}. With all accepted, it` : 'A run';
+  return `${lead} would leave Argo CD tracking by ${method}, with ${end}`;
+}
+
+/** The estimate, and the time for which the run's freezes have lasted until `now`. */
+function freezeOf({ checkpoint, estimate }: RunRecord, now: number): Result['freeze'] {
+  const periods = checkpoint.freezes ?? [];
+  if (periods.length === 0) return estimate && { estimate };
+  // A freeze that ended unseen, after its run was killed, has no known length.
+  const known = periods.filter(
+    (period) => period.to || (period === periods.at(-1) && checkpoint.findings.freeze?.length),
+  );
+  const seconds = (counted: FreezePeriod[]): number =>
+    Math.round(counted.reduce((sum, { from, to }) => sum + (to ? Date.parse(to) : now) - Date.parse(from), 0) / 100) /
+    10;
+  return {
+    estimate,
+    allSyncsSeconds: seconds(known.filter(({ stopped }) => stopped === 'all-syncs')),
+    autoSyncSeconds: seconds(known),
+    periods,
+  };
+}
+
+/** The fields that a pipeline or a change review reads. */
+function changeControlOf({ session, installation, record, inventory, ending, stopReason }: Execution): Partial<Result> {
+  if (!installation || !record || !inventory) return { stopReason, planId: session.options.plan?.id };
+  const makesPlan = session.options.rehearsing && ending === 'done' && !record.checkpoint.plan;
+  return {
+    stopReason,
+    ...controlsOf(record.checkpoint),
+    left: stopReason === 'stage-done' ? byProject(record.progress.todo(inventory.apps)) : undefined,
+    plan: makesPlan ? planOf({ installation, record, inventory }) : undefined,
+  };
 }

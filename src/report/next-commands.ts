@@ -1,16 +1,14 @@
-import { isDeepStrictEqual } from 'node:util';
-import { releaseSuggestions } from '../changes/hold-findings.ts';
-import { verdictsOn } from '../changes/verdicts.ts';
 import type { Finding } from '../common/result.ts';
-import { acceptRule } from '../findings/accept.ts';
-import { isCuredByLabel } from '../findings/catalogue.ts';
-import type { Migration } from '../inventory/inventory.ts';
+import { acceptRule, isOpenBlocker } from '../findings/accept.ts';
+import { awaits, releaseSuggestions } from '../holds/sorts.ts';
+import type { Run } from '../installation/installation.ts';
 import type { Execution } from '../machine/execute.ts';
-import type { SuggestedFlags, Suggestion } from '../session/suggestion.ts';
+import { heldTo } from '../options/run-options.ts';
+import type { Suggestion } from '../options/suggestion.ts';
+import { fromRows, takenBy, type Flags } from '../options/table.ts';
+import { verdictsOn } from '../reactions/verdicts.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import type { RunRecord } from '../state/record.ts';
-import { stopReasonOf } from './change-control.ts';
-import { isOpenBlocker } from './summary.ts';
 
 /** The blockers that stay once their Fix is carried out, because the cluster does not show that it was. */
 const ACCEPTED_AFTER_FIX = [
@@ -31,15 +29,12 @@ const MOST_RULES = 20;
 /** How far above the estimate a suggested `--max-freeze` lies, since the next estimate will differ a little. */
 const MARGIN = 1.25;
 
-type Run = Pick<Migration, 'installation' | 'record'>;
-
 /** What to type next, best first. */
 export function nextCommands(migration: Run, execution: Execution, findings: Finding[]): Suggestion[] {
-  const { ending, inventory: scanned } = execution;
-  const reason = stopReasonOf(execution);
+  const { ending, stopReason: reason, inventory: scanned } = execution;
   const { installation, record } = migration;
   const { session } = installation;
-  const { intent, pastBlockers: rehearses } = session.options;
+  const { intent, rehearsing: rehearses } = session.options;
   const has = (...codes: string[]): boolean => findings.some(({ code }) => codes.includes(code));
   const { again, start, onward, report } = commandsOf(migration);
   const blockers = findings.filter(isOpenBlocker);
@@ -74,7 +69,7 @@ export function nextCommands(migration: Run, execution: Execution, findings: Fin
     has('unmigrated') && scanned?.items.some(({ state }) => state === 'unmigrated' || state === 'wrong-id');
   const unfinished =
     unmarked || has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left');
-  const awaited = record.holds.some(({ reason }) => reason === 'settings' || reason === 'unreachable');
+  const awaited = awaits(record.holds, 'resume', 'run');
   // Auto-sync would remove all the labels that were left because an operator reacts to that.
   const keepsLabels = findings.some((found) => found.code === 'reacted-to-removal' && !record.accepts(found));
   const onwards = reason === 'stage-done' ? [nextStage(record.checkpoint), { command: 'status' }] : [];
@@ -88,14 +83,14 @@ export function nextCommands(migration: Run, execution: Execution, findings: Fin
 /** What finishes the apps that a stage has left. It has no consent, since the stage was all that was agreed to. */
 export function nextStage(checkpoint: Checkpoint): Suggestion {
   const { plan } = checkpoint;
-  const all = { project: undefined, selector: undefined };
+  const all = { projects: undefined, selector: undefined };
   if (!plan) return { command: 'run', flags: { ...flagsOf(checkpoint), ...all } };
   if (plan.chosen) return { command: 'rehearse', flags: { ...flagsOf(checkpoint), ...all } };
-  return { command: 'run', flags: { ...heldTo(plan.file, checkpoint), ...all } };
+  return { command: 'run', flags: { ...heldTo(plan, checkpoint.choices), ...all } };
 }
 
 /** A command with other flags, and so without consent. No approval covers those, so under a plan it is a rehearsal. */
-function changed(migration: Run, base: Suggestion, flags: SuggestedFlags): Suggestion {
+function changed(migration: Run, base: Suggestion, flags: Flags): Suggestion {
   const { command, flags: own } = migration.record.checkpoint.plan ? newPlan(migration.record.checkpoint) : base;
   return { command, flags: { ...own, ...flags } };
 }
@@ -103,25 +98,24 @@ function changed(migration: Run, base: Suggestion, flags: SuggestedFlags): Sugge
 /** The rehearsal that makes a plan like the present one, for the installation as it is now. */
 function newPlan(checkpoint: Checkpoint): Suggestion {
   const { projects, selector, maxFreezeMs } = checkpoint.plan?.options ?? {};
-  const asPlanned = { project: projects, selector, maxFreeze: maxFreezeMs, until: undefined };
+  const asPlanned = { projects, selector, maxFreezeMs, until: undefined };
   return { command: 'rehearse', flags: { ...flagsOf(checkpoint), ...asPlanned } };
 }
 
 function withLongerFreeze(migration: Run, base: Suggestion, times: number): Suggestion {
   const { estimate, checkpoint } = migration.record;
   const expected = (estimate?.autoSyncSeconds.high ?? 0) * MARGIN * 1000;
-  const maxFreeze = Math.ceil(Math.max(expected, (checkpoint.choices.maxFreezeMs ?? 0) * times) / 10_000) * 10_000;
-  const isApproved = checkpoint.plan && maxFreeze <= (checkpoint.plan.options.maxFreezeMs ?? Infinity);
+  const maxFreezeMs = Math.ceil(Math.max(expected, (checkpoint.choices.maxFreezeMs ?? 0) * times) / 10_000) * 10_000;
+  const isApproved = checkpoint.plan && maxFreezeMs <= (checkpoint.plan.options.maxFreezeMs ?? Infinity);
   return isApproved
-    ? { command: base.command, flags: { ...base.flags, maxFreeze } }
-    : changed(migration, base, { maxFreeze });
+    ? { command: base.command, flags: { ...base.flags, maxFreezeMs } }
+    : changed(migration, base, { maxFreezeMs });
 }
 
 /** An operator's reaction is easy to accept if it restarted something, and not if it has cost data. */
 function isAcceptable(record: RunRecord, { code, object }: Finding): boolean {
   if (code !== 'operator-reacted' || !object) return ACCEPTABLE.includes(code);
-  const changes = Object.values(verdictsOn(record, object)).flatMap((verdict) => verdict.changes);
-  return !changes.some((change) => /^(Secret|ConfigMap|PersistentVolumeClaim)\/\S+ (?!was created)/.test(change));
+  return !Object.values(verdictsOn(record, object)).some(({ lostData }) => lostData);
 }
 
 /** The fixes come first: keeping the label, or the same command once the operator has removed the cause. */
@@ -130,11 +124,14 @@ function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, sta
   if (blockers.some(({ code }) => code === 'plan-differs')) return [newPlan(record.checkpoint), again];
   const { session, controlPlane } = installation;
   const { goal, choices } = record.checkpoint;
-  const rehearses = session.options.pastBlockers || session.options.intent === 'audit';
+  const rehearses = session.options.rehearsing || session.options.intent === 'audit';
   if (blockers.every(({ code }) => code === 'freeze-too-long')) return [withLongerFreeze(migration, again, MARGIN)];
 
   const canKeep = goal.method === 'annotation' && installation.settings.method !== 'annotation+label';
-  const keep = canKeep && blockers.some(isCuredByLabel) ? [changed(migration, start, { to: 'annotation+label' })] : [];
+  const keep =
+    canKeep && blockers.some(({ curedByLabel }) => curedByLabel)
+      ? [changed(migration, start, { to: 'annotation+label' })]
+      : [];
   const kept = keep.map((one) => (rehearses ? { ...one, command: 'rehearse' } : one));
 
   const spans = controlPlane.clusters.length > 1;
@@ -144,7 +141,7 @@ function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, sta
   const rests =
     blockers.some(({ code }) => code === 'settings-owned-elsewhere') && !record.isRollback && !record.checkpoint.plan;
   const accepting = changed(migration, rehearses ? start : again, {
-    accept: [...choices.accepted, ...named],
+    accepted: [...choices.accepted, ...named],
     ...(rests && { until: 'thaw' }),
   });
   const accept = named.length === rules.length && named.length <= MOST_RULES ? [accepting] : [];
@@ -152,51 +149,32 @@ function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, sta
   const stays = blockers.every(({ code }) => ACCEPTED_AFTER_FIX.includes(code));
   const codes = [...new Set(blockers.map(({ code }) => code))];
   const fixed = stays ? codes.map((code) => ({ command: 'explain', args: [code] })) : [again];
-  return [...(blockers.every(isCuredByLabel) ? [...kept, ...fixed] : [...fixed, ...kept]), ...accept];
+  return [
+    ...(blockers.every(({ curedByLabel }) => curedByLabel) ? [...kept, ...fixed] : [...fixed, ...kept]),
+    ...accept,
+  ];
 }
 
 /** A new run remembers nothing, so it is given what the checkpoint holds, whichever invocation chose it. */
-function flagsOf({ choices, goal, origin }: Checkpoint): SuggestedFlags {
+function flagsOf({ choices, goal, origin }: Checkpoint): Flags {
+  const namesTarget = [goal.method, origin.method].includes('annotation+label');
   return {
-    to: [goal.method, origin.method].includes('annotation+label') ? goal.method : undefined,
+    ...choices,
+    to: namesTarget && goal.method !== 'label' ? goal.method : undefined,
     installationId: goal.installationId === origin.installationId ? undefined : goal.installationId,
-    grep: choices.grep,
     sync: choices.sync === 'all' ? undefined : choices.sync,
     canary: choices.sync === 'none' ? undefined : choices.canary,
-    exclude: choices.excluded,
-    project: choices.projects,
-    selector: choices.selector,
-    accept: choices.accepted,
-    maxFreeze: choices.maxFreezeMs,
-    settle: choices.settleMs,
-    clusterContext: choices.clusterContexts,
-  };
-}
-
-/** The plan, and those of the choices that may differ from it. */
-function heldTo(file: string, checkpoint: Checkpoint): SuggestedFlags {
-  const { grep, project, selector, maxFreeze, clusterContext } = flagsOf(checkpoint);
-  const planned = checkpoint.plan?.options;
-  const unless = <T>(value: T, known: T): T | undefined => (isDeepStrictEqual(value, known) ? undefined : value);
-  return {
-    plan: file,
-    grep: unless(grep, planned?.grep),
-    project: unless(project, planned?.projects),
-    selector: unless(selector, planned?.selector),
-    maxFreeze: unless(maxFreeze, planned?.maxFreezeMs),
-    clusterContext,
   };
 }
 
 function commandsOf({ installation, record }: Run) {
   const { session } = installation;
-  const { intent, pastBlockers: rehearses } = session.options;
+  const { intent, rehearsing: rehearses } = session.options;
   const { checkpoint } = record;
   const flags = flagsOf(checkpoint);
-  const { accept, maxFreeze, settle, clusterContext } = flags;
   const start: Suggestion = record.isRollback
-    ? { command: 'rollback', flags: { accept, maxFreeze, settle, clusterContext } }
-    : { command: 'run', flags: checkpoint.plan ? heldTo(checkpoint.plan.file, checkpoint) : flags };
+    ? { command: 'rollback', flags: fromRows(takenBy('rollback'), ({ name }) => flags[name]) }
+    : { command: 'run', flags: checkpoint.plan ? heldTo(checkpoint.plan, checkpoint.choices) : flags };
   // `rollback` goes on with an unfinished rollback too, and unlike `resume` it says so.
   const onward: Suggestion = { ...(record.isRollback ? start : { command: 'resume' }), consent: 'same' };
   const onCopy =

@@ -1,5 +1,4 @@
-import { split } from 'shlex';
-import type { FreezePeriod } from '../common/freeze.ts';
+import type { FreezePeriod } from '../common/result.ts';
 import { dig } from '../common/values.ts';
 import type { JournalledWrite, PastInvocation } from '../state/history.ts';
 import { isFreeze, type SyncWindow } from '../tracking/windows.ts';
@@ -12,19 +11,10 @@ export interface PastFreeze extends FreezePeriod {
 }
 
 /** The sync windows that a write gave a project, and those that it replaced. Any other write has none. */
-export function windowsWritten({ command, replaced, outcome }: JournalledWrite) {
-  const project = outcome !== 'failed' && / patch appprojects\.argoproj\.io\/(\S+) --type merge /.exec(command)?.[1];
-  if (!project) return undefined;
-  const windowsIn = (patch: unknown): SyncWindow[] => {
-    const windows = dig(patch, 'spec', 'syncWindows');
-    return Array.isArray(windows) ? (windows as SyncWindow[]) : [];
-  };
-  try {
-    return { project, after: windowsIn(JSON.parse(split(command).at(-1) ?? '')), before: windowsIn(replaced) };
-  } catch {
-    // The command is still shown as it stands.
-    return undefined;
-  }
+export function windowsWritten({ project, windows = [], replaced, outcome }: JournalledWrite) {
+  const before = dig(replaced, 'spec', 'syncWindows');
+  if (project === undefined || outcome === 'failed') return undefined;
+  return { project, after: windows, before: Array.isArray(before) ? (before as SyncWindow[]) : [] };
 }
 
 /** The freezes as the runs timed them. The journal supplies what a run did not live to note, or what `release` did. */

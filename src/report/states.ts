@@ -1,26 +1,26 @@
-import { whyPassedOver } from '../changes/route.ts';
 import { RetrackError } from '../common/errors.ts';
 import type { AppResult, ObjectResult } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
+import { HOLD_SORTS } from '../holds/sorts.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../inventory/items.ts';
 import { nameOf } from '../kube/object.ts';
+import { isUnfinished } from '../state/phases.ts';
+import { AppProgress } from '../state/progress.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
 import type { Route } from '../state/record.ts';
-import { isChosen, unfinishedApps } from '../state/stage-choice.ts';
-import { isUnfinished } from '../state/stages.ts';
+import { whyPassedOver } from '../sync/route.ts';
 import type { App } from '../tracking/app.ts';
 import { evidenceFor } from '../tracking/classify.ts';
-import { HOLD_REASONS } from '../tracking/windows.ts';
-import { BY_LABEL } from './digest.ts';
+
+const BY_LABEL = 'tracked by label';
 
 /** Where each app stands. What the latest scan shows outranks what the journal remembers. */
 export function appsOf({ installation, record, inventory }: Migration): AppResult[] {
   const items = itemsByApp(inventory.items.filter(({ tracked }) => tracked));
-  const holds = new Map(record.holds.map(({ app, reason }) => [app, HOLD_REASONS[reason]]));
+  const holds = new Map(record.holds.map(({ app, reason }) => [app, HOLD_SORTS[reason].because]));
   const byLabel = installation.settings.method === 'label';
-  const awaitsSync = record.store !== undefined && record.checkpoint.stage !== 'finished';
-  const scope = record.checkpoint.scope && new Set(record.checkpoint.scope);
+  const todo = new Set(record.store ? record.progress.todo(inventory.apps) : []);
   const unseen = new Map(
     record.findings
       .filter(({ code }) => code === 'cluster-unreachable' || code === 'unreadable-objects')
@@ -30,7 +30,7 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
   return inventory.apps.map((app): AppResult => {
     const { name } = app;
     const own = items.get(name) ?? [];
-    const finished = record.finishedApps.get(name);
+    const finished = record.progress.resultOf(name);
     const held = holds.get(name);
     const behind = own.filter(({ state }) => state !== 'migrated').length;
     const pending = (reason: string): AppResult => ({ name, state: 'pending', reason });
@@ -39,8 +39,11 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
     if (unseen.has(name)) return pending(unseen.get(name) ?? '');
     if (record.isRollback) {
       const left = own.filter((item) => stateNow(record, item) !== 'unmigrated').length;
-      if (left > 0) return pending(`${pluralise(left, 'object')} still to lose the tracking id`);
-      return pending(byLabel ? BY_LABEL : 'the tracking method is still to be changed back');
+      const method = byLabel ? BY_LABEL : 'the tracking method is still to be changed back';
+      return {
+        ...pending(left > 0 ? `${pluralise(left, 'object')} still to lose the tracking id` : method),
+        restored: byLabel && left === 0,
+      };
     }
     if (byLabel) return pending(expected(record.routes.get(name)));
     if (behind > 0) return pending(`${pluralise(behind, 'object')} without the right id`);
@@ -49,9 +52,9 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
       return { ...finished, reason: `${finished.reason}; another sync has applied its ids, so verify says synced` };
     }
     if (finished) return finished;
-    if (awaitsSync && (scope?.has(name) ?? true)) {
+    if (todo.has(app)) {
       return pending(
-        isChosen(record, app) ? 'stamped; its sync is still to come' : 'stamped; it is left for a later stage',
+        record.progress.isChosen(app) ? 'stamped; its sync is still to come' : 'stamped; it is left for a later stage',
       );
     }
     return fromEvidence(name, own.length, applied, (earlier ??= lastRunsApps(installation, inventory.apps)).get(name));
@@ -82,11 +85,8 @@ function lastRunsApps({ session, controlPlane }: Migration['installation'], apps
     const store = session.openStore(controlPlane.identity);
     const checkpoint = loadCheckpoint(store, controlPlane.identity);
     if (!checkpoint || checkpoint.goal.method === 'label') return new Map();
-    const finishedApps = new Map(store.finishedApps(checkpoint.runId, 'leave').map((app) => [app.name, app]));
-    for (const { name } of isUnfinished(checkpoint) ? unfinishedApps({ checkpoint, finishedApps }, apps) : []) {
-      finishedApps.set(name, { name, state: 'pending', reason: 'its turn has not come' });
-    }
-    return finishedApps;
+    const progress = new AppProgress(checkpoint, store.turns(checkpoint.runId, 'leave'));
+    return progress.standings(apps, isUnfinished(checkpoint) && 'its turn has not come');
   } catch (error) {
     if (!(error instanceof RetrackError)) throw error;
     session.ui.detail(`What the last run said of each app is left out: ${error.message}`);

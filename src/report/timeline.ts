@@ -1,6 +1,6 @@
 import type { StepResult } from '../common/result.ts';
-import { hasRun } from './digest.ts';
 import type { PastFreeze } from './past-freezes.ts';
+import { hasRun } from './wording.ts';
 
 /** A stretch of a timeline, whose whole length is 1. */
 export interface Stretch {

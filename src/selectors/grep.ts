@@ -1,9 +1,8 @@
-import { readdir, realpath, stat } from 'node:fs/promises';
+import { open, readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, RetrackError, systemCode } from '../common/errors.ts';
-import { ENCODINGS } from '../common/files.ts';
+import { decodeText, ENCODINGS } from '../common/files.ts';
 import { LINE_END, maySpell, spellingsIn } from './spelling.ts';
-import { readText } from './text-file.ts';
 
 export interface GrepHit {
   file: string;
@@ -95,4 +94,25 @@ function unreadable(path: string, error: unknown): RetrackError {
   return systemCode(error) === 'ENOENT'
     ? new RetrackError(`${path} does not exist.`, 'Check the path given to --grep.')
     : new RetrackError(`Cannot read ${path}: ${messageOf(error)}`, 'Make it readable, or give --grep other paths.');
+}
+
+export const MAX_TEXT_BYTES = 64 * 2 ** 20;
+const SAMPLE_BYTES = 8192;
+
+/** Returns a file's text, or undefined if it is not text. Only the start of such a file is read, whatever its size. */
+export async function readText(file: string): Promise<string | undefined> {
+  const handle = await open(file);
+  try {
+    const { buffer, bytesRead } = await handle.read(Buffer.alloc(SAMPLE_BYTES), 0, SAMPLE_BYTES, 0);
+    if (decodeText(buffer.subarray(0, bytesRead)).includes('\0')) return undefined;
+    if ((await handle.stat()).size > MAX_TEXT_BYTES) {
+      throw new RetrackError(
+        `${file} is larger than ${MAX_TEXT_BYTES / 2 ** 20} MiB, too large to search.`,
+        'Give --grep the files and folders beside it, and search this one yourself.',
+      );
+    }
+    return decodeText(await handle.readFile());
+  } finally {
+    await handle.close();
+  }
 }

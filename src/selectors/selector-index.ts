@@ -5,9 +5,9 @@ import {
   isCrd,
   isKind,
   keyOf,
+  refOf,
   type KubeObject,
   type ObjectRef,
-  refOf,
   type StringMap,
 } from '../kube/object.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
@@ -19,7 +19,7 @@ import { compareRefs, compareText } from './order.ts';
 import { Ownership, podTemplateOf } from './ownership.ts';
 import { bodyOf, formatPath, type Path } from './path.ts';
 import { maySpell } from './spelling.ts';
-import { understand, type Understood } from './understood.ts';
+import { understand, type Understood } from './target.ts';
 
 export type { Mention };
 

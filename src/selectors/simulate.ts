@@ -4,9 +4,8 @@ import { ChangeIndex, type LabelChange } from './change-index.ts';
 import { hasImmutableSelector } from './known-kinds.ts';
 import { compareRefs, compareText } from './order.ts';
 import type { HeldSelector, SelectorIndex } from './selector-index.ts';
-import { fitsKind, fitsNamespace, homeOf, type Target } from './target.ts';
-import type { Understood } from './understood.ts';
-import { type Difference, reasonBreaks, reasonCopied, reasonSafe, reasonStarts, reasonUnknown } from './wording.ts';
+import { fitsKind, fitsNamespace, homeOf, type Target, type Understood } from './target.ts';
+import { reasonBreaks, reasonCopied, reasonSafe, reasonStarts, reasonUnknown, type Difference } from './wording.ts';
 
 export type { LabelChange };
 

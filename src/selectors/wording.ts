@@ -1,5 +1,5 @@
 import { nameOf, type ObjectRef } from '../kube/object.ts';
-import type { Understood } from './understood.ts';
+import type { Understood } from './target.ts';
 
 export interface Difference {
   stops: ObjectRef[];

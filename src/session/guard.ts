@@ -7,22 +7,12 @@ import {
   patchResourceArguments,
   shown,
 } from '../cluster/commands.ts';
-import {
-  APP_PROJECT,
-  type Argo,
-  type CallOptions,
-  type Kube,
-  LEASE,
-  type Ports,
-  type Target,
-} from '../cluster/ports.ts';
+import { APP_PROJECT, type Argo, type CallOptions, type Kube, type Ports, type Target } from '../cluster/ports.ts';
 import { hasFault, RetrackError } from '../common/errors.ts';
+import type { WriteSort } from '../common/result.ts';
 import { dig } from '../common/values.ts';
 import { isKind } from '../kube/object.ts';
-import type { JournalEntry } from '../state/store.ts';
-import { TOOL } from '../tracking/id.ts';
-import { type Change, PendingWrite } from './replaced.ts';
-import { sortOf, type Write, type WritePermit } from './writes.ts';
+import { isOurLease, PendingWrite, purposeOf, replacedIn, type Line, type Write, type WritePermit } from './writes.ts';
 
 /** What a run imposes on every external call. */
 export interface Rules {
@@ -37,9 +27,8 @@ export interface Rules {
   readonly allowed: readonly Write[];
   /** The guard notes here, by context, when a server answered again after an outage. */
   readonly recoveredAt: Map<string, number>;
-  /** Journals a write that is about to be made. It throws to refuse the write. */
-  beforeWrite(command: string, change?: Change): void;
-  journal(entry: Omit<JournalEntry, 'at' | 'step'>): void;
+  /** It is called before a write is made, and throws to refuse it. */
+  journal(line: Line): void;
   onRetry(error: RetrackError): void;
 }
 
@@ -129,15 +118,13 @@ function caller({ clock }: Ports, rules: Rules, context?: string): Caller {
 }
 
 /** Both refusals are faults of this program, and never of the operator or the cluster. */
-function permitFor({ lease, step, allowed }: Rules, sort: Write | 'upkeep', command: string): WritePermit {
+function permitFor({ lease, step, allowed }: Rules, sort: WriteSort | 'upkeep', command: string): WritePermit {
   if (!lease) throw new Error(`A write was attempted before the gate: ${command}`);
-  if (sort !== 'upkeep' && !allowed.includes(sort)) {
+  if (sort !== 'upkeep' && !allowed.some((one) => one === sort)) {
     throw new Error(`The step ${step} has not declared that it writes ${sort}: ${command}`);
   }
   return lease;
 }
-
-const isOurLease = ({ kind, name }: Target): boolean => isKind(kind, LEASE.group, LEASE.kind) && name === TOOL;
 
 /** A write to a project's windows or to argocd-cm affects every app, so it is worth a fresh look at the Lease. */
 const affectsFleet = ({ kind, name }: Target): boolean =>
@@ -147,20 +134,19 @@ const affectsFleet = ({ kind, name }: Target): boolean =>
 function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kube {
   const write = async <T>(
     target: Target,
-    sort: Write | 'upkeep',
-    command: string,
+    line: Line & { command: string; sort: WriteSort },
     send: () => Promise<T>,
-    change?: Change,
+    upkeep = false,
   ): Promise<T> => {
     rules.signal.throwIfAborted();
-    const pending = new PendingWrite(rules, command, change);
+    const pending = new PendingWrite((one) => rules.journal(one), line);
     const make = (fence?: Fence): Promise<T> =>
       call(() => pending.attempt(send), fence).catch((error: unknown) => pending.fail(error));
     if (isOurLease(target)) {
       pending.note();
       return make();
     }
-    const lease = permitFor(rules, sort, command);
+    const lease = permitFor(rules, upkeep ? 'upkeep' : line.sort, line.command);
     const enter = async (): Promise<void> => {
       await (affectsFleet(target) ? lease.verify() : lease.require());
       pending.note();
@@ -174,10 +160,12 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     if (isOurLease(target) && dig(body, 'spec', 'acquireTime') === undefined) return call(send);
     const command =
       describePatch(context, target, body) || `${kubectlLine(context, target, ['patch'])} # its managedFields only`;
-    return write(target, options?.upkeep ? 'upkeep' : sortOf(target, body), command, send, {
-      patch: body,
-      before: options?.before,
-    });
+    return write(
+      target,
+      { command, ...purposeOf(target, body), replaced: replacedIn(options?.before, body) },
+      send,
+      options?.upkeep,
+    );
   };
   return {
     time: (options) => call((signal) => kube.time({ signal }), options),
@@ -188,15 +176,17 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     list: (kind, options) => call((signal) => kube.list(kind, { ...options, signal }), options),
     get: (target, options) => call((signal) => kube.get(target, { ...options, signal }), options),
     patch,
-    create: async (target, object) =>
-      write(
-        target,
-        'marks',
-        `${commandLine(['echo', shown(object)])} | ${commandLine(['kubectl', ...contextFlag(context), 'create', '-f', '-'])}`,
-        () => kube.create(target, object),
-      ),
-    remove: async (target, version) =>
-      write(target, 'marks', kubectlLine(context, target, ['delete']), () => kube.remove(target, version)),
+    async create(target, object) {
+      const command = `${commandLine(['echo', shown(object)])} | ${commandLine(['kubectl', ...contextFlag(context), 'create', '-f', '-'])}`;
+      return write(target, { command, ...purposeOf(target, object) }, () => kube.create(target, object));
+    },
+    async remove(target, version) {
+      const [command, sort] = [
+        kubectlLine(context, target, ['delete']),
+        isOurLease(target) ? 'lease-released' : 'marks',
+      ] as const;
+      return write(target, { command, sort }, () => kube.remove(target, version));
+    },
   };
 }
 
@@ -206,7 +196,11 @@ function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
     rules.signal.throwIfAborted();
     const command = commandLine(['argocd', ...patchResourceArguments(app, resource, shown(patch))]);
     await permitFor(rules, 'marks', command).require();
-    const pending = new PendingWrite(rules, command, { patch, before });
+    const pending = new PendingWrite((line) => rules.journal(line), {
+      command,
+      sort: 'marks',
+      replaced: replacedIn(before, patch),
+    });
     pending.note();
     await pending
       .attempt(() => argo.patchResource(app, resource, patch))

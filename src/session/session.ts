@@ -1,14 +1,15 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 import pMap from 'p-map';
 import type { Ports } from '../cluster/ports.ts';
-import { hasFault, LimitReached, RetrackError } from '../common/errors.ts';
+import { hasFault, LimitReached, type RetrackError } from '../common/errors.ts';
+import type { RunOptions } from '../options/run-options.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
-import type { RunOptions } from '../state/options.ts';
-import type { JournalEntry, Store } from '../state/store.ts';
+import type { RunRecord } from '../state/record.ts';
+import type { Store } from '../state/store.ts';
 import { guard } from './guard.ts';
-import { type Change, entryOfWrite } from './replaced.ts';
 import { NO_PROGRESS, type Progress, type Ui } from './ui.ts';
-import type { Write, WritePermit } from './writes.ts';
+import type { Line, Write, WritePermit } from './writes.ts';
 
 export interface Surroundings {
   ports: Ports;
@@ -26,7 +27,6 @@ export class Session {
   readonly ui: Ui;
   readonly openStore: Surroundings['openStore'];
   readonly concurrency: number;
-  signal: AbortSignal;
   timeoutMs: number;
   progress: Progress = NO_PROGRESS;
   /** The step that is running, and the sorts of write that it may make. */
@@ -39,6 +39,9 @@ export class Session {
   /** Where writes are journalled. If it is `optional`, a full disk does not stop them. */
   #journal?: { store: Store; runId: string; optional: boolean };
   readonly #failure = new AbortController();
+  #signal: AbortSignal;
+  /** The signal of the work inside `until`, which no other work sees. */
+  readonly #limited = new AsyncLocalStorage<AbortSignal>();
 
   constructor(
     readonly options: RunOptions,
@@ -46,12 +49,15 @@ export class Session {
   ) {
     this.ui = surroundings.ui;
     this.openStore = (identity) => surroundings.openStore(identity);
-    this.signal = AbortSignal.any([surroundings.signal, this.#failure.signal]);
-    // Every call under way listens to it.
-    setMaxListeners(0, this.signal);
+    this.#signal = anyOf(surroundings.signal, this.#failure.signal);
     this.timeoutMs = options.timeoutMs;
     this.concurrency = options.concurrency;
     this.ports = guard(surroundings.ports, this);
+  }
+
+  /** Says when the caller's calls and waits have to end. */
+  get signal(): AbortSignal {
+    return this.#limited.getStore() ?? this.#signal;
   }
 
   enter(step: string, allowed: readonly Write[]): void {
@@ -63,7 +69,8 @@ export class Session {
     this.#journal = { store, runId, optional };
   }
 
-  journal(entry: Omit<JournalEntry, 'at' | 'step'>): void {
+  journal(entry: Line): void {
+    if (entry.command) this.ui.detail(entry.command);
     // The run that took the Lease over may be writing the same journal.
     if (this.lease?.isLost) this.#failure.signal.throwIfAborted();
     try {
@@ -81,17 +88,18 @@ export class Session {
 
   /** From here on nothing interrupts the run, and no wait is long: what is left is tidying. */
   windUp(): void {
-    this.signal = new AbortController().signal;
-    setMaxListeners(0, this.signal);
+    this.#signal = anyOf();
     this.timeoutMs = Math.min(this.timeoutMs, TIDYING_MS);
     this.progress = NO_PROGRESS;
     // The freeze has to be lifted even if the journal cannot be written.
     if (this.#journal) this.#journal.optional = true;
   }
 
-  beforeWrite(command: string, change?: Change): void {
-    this.ui.detail(command);
-    this.journal(entryOfWrite(command, change));
+  /** Saves the checkpoint under the Lease. Until the run has one, only `wind-down` may save. */
+  async save(record: RunRecord): Promise<void> {
+    if (!this.lease) return;
+    await this.lease.require();
+    record.save(true);
   }
 
   onRetry(error: RetrackError): void {
@@ -120,16 +128,9 @@ export class Session {
   async until<T>(deadline: number, work: () => Promise<T>): Promise<T> {
     const { clock } = this.ports;
     if (clock.now() >= deadline) throw new LimitReached();
-    const [outer, limit] = [this.signal, new AbortController()];
+    const limit = new AbortController();
     const stop = clock.every(LIMIT_TICK_MS, () => clock.now() >= deadline && limit.abort(new LimitReached()));
-    this.signal = AbortSignal.any([outer, limit.signal]);
-    setMaxListeners(0, this.signal);
-    try {
-      return await work();
-    } finally {
-      stop();
-      this.signal = outer;
-    }
+    return this.#limited.run(anyOf(this.signal, limit.signal), work).finally(stop);
   }
 
   /** Polls until `look` gives something, or until a deadline that is fixed at the first look. */
@@ -158,4 +159,11 @@ export class Session {
       }
     }
   }
+}
+
+function anyOf(...signals: AbortSignal[]): AbortSignal {
+  const signal = AbortSignal.any(signals);
+  // Every call under way listens to it.
+  setMaxListeners(0, signal);
+  return signal;
 }

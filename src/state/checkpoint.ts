@@ -1,10 +1,8 @@
 import { z } from 'zod';
-import { planSchema, SYNC_SCOPES } from '../common/change-control.ts';
-import { freezePeriodSchema } from '../common/freeze.ts';
-import { type Finding, findingSchema, stepSchema } from '../common/result.ts';
-import { isAccepted } from '../findings/accept.ts';
-import { keyOf } from '../kube/object.ts';
-import { baselineSchema } from '../tracking/holds.ts';
+import { findingSchema, freezePeriodSchema, stepSchema } from '../common/result.ts';
+import { approvedPlanSchema, planSchema } from '../options/plan-format.ts';
+import { schemaOf } from '../options/table.ts';
+import { baselineSchema } from '../tracking/auto-sync.ts';
 import { METHODS } from '../tracking/settings.ts';
 import { reactionsSchema } from './reactions.ts';
 
@@ -14,16 +12,15 @@ export const CHECKPOINT_VERSION = 2;
 const exemptionsSchema = z.object({ marks: z.array(z.string()), relabel: z.array(z.string()) });
 export type Exemptions = z.infer<typeof exemptionsSchema>;
 
-const approvedPlanSchema = planSchema.extend({ file: z.string() });
-export type ApprovedPlan = z.infer<typeof approvedPlanSchema>;
-
 /**
  * The record of one run. It is our own, not an XState snapshot, which has no version and hangs silently once the
  * machine has changed. A resumed run starts a fresh machine, and each step does only what is missing.
  */
-const storedSchema = z.object({
+export const storedSchema = z.object({
   format: z.literal('argocd-retrack/checkpoint'),
   version: z.literal([1, CHECKPOINT_VERSION]),
+  /** The release that wrote it. Those before 0.3.0 do not say, and released.ts reads what they left in words. */
+  release: z.string().optional(),
   runId: z.string().regex(/^[\w-]+$/),
   startedAt: z.string(),
   /** The UID of Argo CD's namespace, which is the same through every context and address. */
@@ -32,20 +29,9 @@ const storedSchema = z.object({
   goal: z.object({ method: z.enum(METHODS), installationId: z.string().optional() }),
   /** What argocd-cm said before the flip, to the letter, so that it can be put back. */
   origin: z.object({ method: z.enum(METHODS), written: z.string().optional(), installationId: z.string().optional() }),
-  /** How far the cluster has got. stages.ts has the events that move it. */
+  /** How far the cluster has got. phases.ts has the events that move it. */
   stage: z.enum(['before-flip', 'flipping', 'flipped', 'thawed', 'finished']),
-  choices: z.object({
-    accepted: z.array(z.string()),
-    excluded: z.array(z.string()),
-    sync: z.enum(SYNC_SCOPES),
-    canary: z.string().optional(),
-    grep: z.array(z.string()),
-    clusterContexts: z.record(z.string(), z.string()),
-    maxFreezeMs: z.number().optional(),
-    settleMs: z.number().optional(),
-    projects: z.array(z.string()).optional(),
-    selector: z.string().optional(),
-  }),
+  choices: schemaOf('stored'),
   /** The apps that `projects` and `selector` chose when the last invocation began. Absent means all. */
   chosen: z.array(z.string()).optional(),
   /** The plan that the run is held to. It is kept whole, so that `resume` needs no file. */
@@ -55,6 +41,8 @@ const storedSchema = z.object({
   baseline: baselineSchema.optional(),
   /** On an installation that was already flipped, the apps that had work left. Absent means all. */
   scope: z.array(z.string()).optional(),
+  /** For each app that has work again, how many of its turns in the journal no longer count. */
+  reopened: z.record(z.string(), z.number()).optional(),
   /** The apps that Argo CD did not compare after the flip. They are neither synced nor relabelled. */
   unreviewed: z.array(z.string()).optional(),
   /** The apps that render, and whose manifests could not be read. */
@@ -68,22 +56,5 @@ const storedSchema = z.object({
   findings: z.record(z.string(), z.array(findingSchema)),
 });
 
-/** Version 0.1.0 kept its exemptions in its findings alone. */
-export const checkpointSchema = storedSchema.transform(({ exemptions, ...stored }) => {
-  const objectsOf = (fits: (found: Finding) => boolean): string[] =>
-    Object.values(stored.findings).flatMap((all) =>
-      all.filter(fits).flatMap(({ object }) => (object ? keyOf(object) : [])),
-    );
-  const isWaived = (found: Finding): boolean =>
-    found.code === 'stamp-refused' || (found.code === 'id-overwritten' && isAccepted(stored.choices.accepted, found));
-  return {
-    ...stored,
-    exemptions: exemptions ?? {
-      marks: objectsOf(isWaived),
-      relabel: objectsOf(({ code }) => code === 'relabel-refused'),
-    },
-  };
-});
-
-export type Checkpoint = z.infer<typeof checkpointSchema>;
-export type Choices = Checkpoint['choices'];
+export type StoredCheckpoint = z.infer<typeof storedSchema>;
+export type Checkpoint = StoredCheckpoint & { exemptions: Exemptions };

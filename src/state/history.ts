@@ -2,12 +2,12 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { RetrackError } from '../common/errors.ts';
 import { readDocument, readPresent } from '../common/files.ts';
-import { type InvocationNote, invocationSchema } from '../common/history.ts';
 import { listSome } from '../common/text.ts';
 import type { Checkpoint } from './checkpoint.ts';
-import { entriesIn, type JournalEntry } from './store.ts';
+import { invocationSchema, type InvocationNote, type JournalEntry } from './journal.ts';
+import { entriesIn } from './store.ts';
 
-export interface JournalledWrite extends Pick<JournalEntry, 'at' | 'step' | 'replaced'> {
+export interface JournalledWrite extends Omit<JournalEntry, 'by' | 'failed' | 'app' | 'again'> {
   command: string;
   /** `unconfirmed` is for one that got no answer, and for those of a step in which the process was killed. */
   outcome: 'made' | 'failed' | 'unconfirmed';
@@ -24,9 +24,6 @@ export interface History {
   /** What could not be read, and is therefore missing. */
   gaps: string[];
 }
-
-const LEASE_TAKEN = /"holderIdentity":"([^"]*)".*"acquireTime"/;
-const LEASE_RELEASED = / delete leases\.\S+\/argocd-retrack$/;
 
 /** It changes no file, since a run may be under way. */
 export function readHistory(folder: string, checkpoint: Checkpoint | undefined): History {
@@ -66,24 +63,23 @@ export function readHistory(folder: string, checkpoint: Checkpoint | undefined):
   return { invocations, gaps };
 }
 
-function take({ writes }: PastInvocation, { at, step, command, replaced, failed }: JournalEntry): void {
-  if (command !== undefined) writes.push({ at, step, command, replaced, outcome: 'made' });
+function take({ writes }: PastInvocation, { by, command, failed, ...details }: JournalEntry): void {
+  if (command !== undefined) writes.push({ ...details, command, outcome: 'made' });
   const write = failed && writes.findLast((one) => one.command === failed.command && one.outcome === 'made');
   if (write) write.outcome = failed.mayBeMade ? 'unconfirmed' : 'failed';
 }
 
 /** `release` and version 0.1.0 leave no note, but their lines begin by taking the Lease, which names its holder. */
-function invocationOf({ at, step, command = '' }: JournalEntry, runId: string, earlier: PastInvocation[]) {
-  const by = LEASE_TAKEN.exec(command)?.[1];
+function invocationOf({ at, step, sort, holder: by }: JournalEntry, runId: string, earlier: PastInvocation[]) {
   let current = earlier.at(-1);
-  const isRetry = current?.by === by && current?.writes.every((write) => LEASE_TAKEN.test(write.command));
+  const isRetry = current?.by === by && current?.writes.every((write) => write.sort === 'lease-taken');
   if (!current || (by !== undefined && !isRetry)) {
     const name = runId === 'release' ? runId : current ? 'resume' : 'run';
     const empty = { accepted: [], findings: [], steps: [], freezes: [], writes: [] };
     earlier.push((current = { runId, command: name, by, startedAt: at, heldLease: true, ...empty }));
   }
   if (step === 'restore-labels' || step === 'unstamp') current.command = 'rollback';
-  if (LEASE_RELEASED.test(command)) current.endedAt = at;
+  if (sort === 'lease-released') current.endedAt = at;
   return current;
 }
 
@@ -100,7 +96,7 @@ function complete(unnoted: PastInvocation[], checkpoint: Checkpoint, noted: Past
   let method: string = origin.method;
   for (const invocation of unnoted) {
     const found = method;
-    const flips = invocation.writes.filter(({ command }) => command.includes('configmaps/argocd-cm --type merge'));
+    const flips = invocation.writes.filter(({ sort }) => sort === 'settings');
     if (flips.length > 0) method = flips.at(-1)?.step === 'undo' ? origin.method : goal.method;
     invocation.method = { found, left: method, goal: goal.method };
     invocation.accepted = choices.accepted;

@@ -1,16 +1,9 @@
 import { z } from 'zod';
+import { objectRef } from '../common/result.ts';
 
 /** An operator may answer the id, which is an annotation, and not the label, or the other way round. */
 const markSchema = z.enum(['id', 'label']);
 export type Mark = z.infer<typeof markSchema>;
-
-const refSchema = z.object({
-  cluster: z.string(),
-  group: z.string(),
-  kind: z.string(),
-  namespace: z.string(),
-  name: z.string(),
-});
 
 /** All that is stored of an owned object. It has nothing that is derived from the object's content. */
 const traceSchema = z.object({
@@ -32,11 +25,13 @@ export type TracedFamily = z.infer<typeof familySchema>;
 
 const verdictSchema = z.object({
   /** The object that was tried. */
-  object: refSchema,
+  object: objectRef,
   /** What changed in answer. With none, the operator did not react. */
   changes: z.array(z.string()),
   /** The sorts of change that also came to an object of the kind that was not written. */
   noise: z.array(z.string()).optional(),
+  /** One of them is to a Secret, a ConfigMap or a volume that was there before. */
+  lostData: z.boolean().optional(),
   removal: z.boolean(),
   /** An earlier run found it. */
   inherited: z.boolean().optional(),
@@ -45,7 +40,7 @@ export type Verdict = z.infer<typeof verdictSchema>;
 
 /** An object that is about to be written, or has been, and has not yet been seen to settle. */
 const watchSchema = z.object({
-  object: refSchema,
+  object: objectRef,
   mark: markSchema,
   removal: z.boolean(),
   /** The value of that mark before the write. */

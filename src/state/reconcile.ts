@@ -1,19 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { RetrackError } from '../common/errors.ts';
-import { type Goal, needsFlip, type Settings } from '../tracking/settings.ts';
-import { type Checkpoint, CHECKPOINT_VERSION, type Choices } from './checkpoint.ts';
-import type { RunOptions } from './options.ts';
-import { requireAgreement } from './plan.ts';
-import { inheritedReactions } from './reactions.ts';
-import { stageWords } from './stage-choice.ts';
+import { choicesOf, requireAgreement, type Choices, type RunOptions } from '../options/run-options.ts';
+import { needsFlip, type Goal, type Settings } from '../tracking/settings.ts';
+import { CHECKPOINT_VERSION, type Checkpoint } from './checkpoint.ts';
 import {
   isBetweenFlipAndThaw,
   isPastThaw,
   isUnfinished,
   outcomeOfAttempt,
-  stageAfter,
-  type StageEvent,
-} from './stages.ts';
+  phaseAfter,
+  type PhaseEvent,
+} from './phases.ts';
+import { inheritedReactions } from './reactions.ts';
 import type { Store } from './store.ts';
 
 /** What `preflight` has read, from which the checkpoint of this invocation follows. */
@@ -78,8 +76,8 @@ export function started(situation: Situation, saved: Checkpoint | undefined): Ch
   return after('flip-found', { ...checkpoint, baseline });
 }
 
-function after(event: StageEvent, checkpoint: Checkpoint): Checkpoint {
-  return { ...checkpoint, stage: stageAfter(checkpoint.stage, event) };
+function after(event: PhaseEvent, checkpoint: Checkpoint): Checkpoint {
+  return { ...checkpoint, stage: phaseAfter(checkpoint.stage, event) };
 }
 
 /** Under label tracking, a permanent freeze means a flip that never landed, unless it is a rollback that did. */
@@ -92,23 +90,6 @@ function isFlippedBack(checkpoint: Checkpoint, saved: Checkpoint | undefined): b
 /** A plan replaces the earlier choices. Blockers that the flip has already gone past stay accepted. */
 function keptUnderPlan({ choices, stage }: Checkpoint): Partial<Choices> {
   return { clusterContexts: choices.clusterContexts, accepted: stage === 'before-flip' ? [] : choices.accepted };
-}
-
-export function choicesOf(options: RunOptions, earlier?: Partial<Choices>): Choices {
-  // `resume` goes on with the stage that was begun, and `run` with all that is left, unless they are given one.
-  const { projects, selector } = options.intent === 'resume' && !stageWords(options) ? (earlier ?? {}) : options;
-  return {
-    accepted: [...new Set([...(earlier?.accepted ?? []), ...(options.accepted ?? [])])],
-    excluded: [...new Set([...(earlier?.excluded ?? []), ...(options.excluded ?? [])])],
-    sync: options.sync ?? earlier?.sync ?? 'all',
-    canary: options.canary ?? earlier?.canary,
-    grep: options.grep ?? earlier?.grep ?? [],
-    maxFreezeMs: options.maxFreezeMs ?? earlier?.maxFreezeMs,
-    settleMs: options.settleMs ?? earlier?.settleMs,
-    projects,
-    selector,
-    clusterContexts: { ...earlier?.clusterContexts, ...options.clusterContexts },
-  };
 }
 
 export function originOf({ method, writtenMethod, installationId }: Settings): Checkpoint['origin'] {

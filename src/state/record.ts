@@ -1,14 +1,16 @@
-import { formatFor } from '../common/change-control.ts';
-import type { Estimate } from '../common/freeze.ts';
-import type { AppResult, Finding } from '../common/result.ts';
+import { packageVersion } from '../common/process.ts';
+import type { Estimate, Finding, FreezePeriod } from '../common/result.ts';
 import { isAccepted, openBlockers } from '../findings/accept.ts';
 import type { ObjectRef } from '../kube/object.ts';
-import type { App } from '../tracking/app.ts';
+import { formatFor } from '../options/plan-format.ts';
 import type { Method } from '../tracking/settings.ts';
 import type { Hold } from '../tracking/windows.ts';
 import type { Checkpoint, Exemptions } from './checkpoint.ts';
-import { stageAfter, type StageEvent } from './stages.ts';
+import { phaseAfter, type PhaseEvent } from './phases.ts';
+import { AppProgress } from './progress.ts';
 import type { Store } from './store.ts';
+
+const RELEASE = packageVersion();
 
 /** Findings are kept by topic, so that a step which looks again replaces what was found before. */
 type Topic =
@@ -64,51 +66,39 @@ export interface Beginning {
   /** It would replace another run's unfinished checkpoint, which stays until this run has passed its gate. */
   supersedes: boolean;
   /** Blockers are reported and stop nothing, as in a rehearsal. */
-  pastBlockers: boolean;
+  rehearsing: boolean;
 }
 
-/** What a run has decided, done and found: its checkpoint, the apps in its journal, and its findings. */
+/** What a run has decided, done and found: its checkpoint, the progress of its apps, and its findings. */
 export class RunRecord {
   readonly premise: Premise;
   readonly store?: Store;
   readonly supersedes: boolean;
-  readonly finishedApps: Map<string, AppResult>;
-  /** The apps that render, and whose manifests could not be read. */
-  readonly unread: Set<string>;
+  readonly progress: AppProgress;
   /** The route of each app: as `sync-scan` expects it, and then as `sync` has taken it. */
   readonly routes = new Map<string, Route>();
   /** The holds as they were last read from the cluster. */
   holds: Hold[] = [];
   /** How long the freeze is expected to last. It is undefined if this invocation needs none. */
   estimate?: Estimate;
-  /** How long lifting the freeze is expected to take, which `--max-freeze` has to leave time for. */
-  liftingMs = 0;
-  /** When this invocation began its freeze. */
-  frozenAt?: number;
-  /** When it last ended catching up under that freeze. */
-  caughtUpAt = -Infinity;
-  /** Whether that freeze has reached `--max-freeze`. */
-  reachedLimit = false;
-  /** For each cluster, the app for which the controller has last answered since the flip. */
-  readonly witnesses = new Map<string, App>();
-  /** The clusters for which the controller answered no refresh just before the freeze, as when a shard is dead. */
-  silentClusters = new Set<string>();
-  /** The clusters whose apps the controller still compared under the old method when the review gave up on them. */
-  readonly unswitchedClusters = new Set<string>();
   /** The operator was asked at the gate, and did not say yes. */
   declined = false;
-  readonly #pastBlockers: boolean;
+  readonly #rehearsing: boolean;
+  /** The period of the freeze that lasts now. */
+  #period?: FreezePeriod;
 
   constructor(
     readonly checkpoint: Checkpoint,
-    { premise, store, supersedes, pastBlockers }: Beginning,
+    { premise, store, supersedes, rehearsing }: Beginning,
   ) {
     this.premise = premise;
     this.store = store;
     this.supersedes = supersedes;
-    this.#pastBlockers = pastBlockers;
-    this.finishedApps = new Map(store?.finishedApps(checkpoint.runId).map((app) => [app.name, app]));
-    this.unread = new Set(checkpoint.unread);
+    this.#rehearsing = rehearsing;
+    this.progress = new AppProgress(checkpoint, store?.turns(checkpoint.runId));
+    // The freeze of a run that was killed may have ended since, at a time that nobody saw.
+    const last = checkpoint.freezes?.at(-1);
+    if (premise.freeze !== 'none' && !last?.to) this.#period = last;
   }
 
   get isRollback(): boolean {
@@ -119,15 +109,25 @@ export class RunRecord {
     return this.checkpoint.exemptions;
   }
 
-  /** A gap of the first scan stays a finding although a later scan can read that kind, since it hid selectors. */
   get findings(): Finding[] {
-    const { 'survey-gaps': firstGaps = [], ...rest } = this.checkpoint.findings;
-    const others = Object.values(rest).flat();
-    return [...others, ...firstGaps.filter(({ message }) => !rest.gaps?.some((gap) => gap.message === message))];
+    return findingsIn(this.checkpoint);
   }
 
-  advance(event: StageEvent): void {
-    this.checkpoint.stage = stageAfter(this.checkpoint.stage, event);
+  under(...topics: Topic[]): Finding[] {
+    return topics.flatMap((topic) => this.checkpoint.findings[topic] ?? []);
+  }
+
+  /** Notes what the freeze stops from now on, or that it is over. */
+  noteFreeze(stopped: FreezePeriod['stopped'] | 'nothing', now: number): void {
+    if (this.#period?.stopped === stopped) return;
+    const at = new Date(now).toISOString();
+    if (this.#period) this.#period.to = at;
+    this.#period = stopped === 'nothing' ? undefined : { stopped, from: at };
+    if (this.#period) (this.checkpoint.freezes ??= []).push(this.#period);
+  }
+
+  advance(event: PhaseEvent): void {
+    this.checkpoint.stage = phaseAfter(this.checkpoint.stage, event);
   }
 
   report(topic: Topic, findings: Finding[]): void {
@@ -138,10 +138,18 @@ export class RunRecord {
     for (const found of findings) (this.checkpoint.findings[topic] ??= []).push(found);
   }
 
+  clear(...topics: Topic[]): void {
+    for (const topic of topics) this.report(topic, []);
+  }
+
+  keep(topic: Topic, stands: (found: Finding) => boolean): void {
+    this.report(topic, this.under(topic).filter(stands));
+  }
+
   /** Replaces what a topic has about one app. */
   replace(topic: Topic, app: string, findings: Finding[]): void {
-    const earlier = this.checkpoint.findings[topic] ?? [];
-    this.report(topic, [...earlier.filter((found) => found.app !== app), ...findings]);
+    this.keep(topic, (found) => found.app !== app);
+    this.add(topic, ...findings);
   }
 
   accepts(finding: Parameters<typeof isAccepted>[1]): boolean {
@@ -150,11 +158,18 @@ export class RunRecord {
 
   /** The blockers that stop the run here. */
   blockers(findings = this.findings): Finding[] {
-    return this.#pastBlockers ? [] : openBlockers(this.checkpoint.choices.accepted, findings);
+    return this.#rehearsing ? [] : openBlockers(this.checkpoint.choices.accepted, findings);
   }
 
   save(holdsLease: boolean): void {
     const version = formatFor(this.checkpoint.choices.sync, this.checkpoint.plan?.options.sync);
-    this.store?.save({ ...this.checkpoint, version, unread: [...this.unread] }, holdsLease);
+    this.store?.save({ ...this.checkpoint, version, release: RELEASE, unread: [...this.progress.unread] }, holdsLease);
   }
+}
+
+/** A gap of the first scan stays a finding although a later scan can read that kind, since it hid selectors. */
+export function findingsIn({ findings }: Checkpoint): Finding[] {
+  const { 'survey-gaps': firstGaps = [], ...rest } = findings;
+  const others = Object.values(rest).flat();
+  return [...others, ...firstGaps.filter(({ message }) => !rest.gaps?.some((gap) => gap.message === message))];
 }

@@ -2,26 +2,12 @@ import { appendFileSync, mkdirSync, statSync, truncateSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { z } from 'zod';
 import { messageOf, RetrackError } from '../common/errors.ts';
 import { readDocument, readIfPresent } from '../common/files.ts';
-import type { InvocationNote } from '../common/history.ts';
-import { type AppResult, appSchema } from '../common/result.ts';
 import { TOOL } from '../tracking/id.ts';
-import { type Checkpoint, CHECKPOINT_VERSION, checkpointSchema } from './checkpoint.ts';
-
-/** One line of the journal: a write that is about to be made, one that then failed, or an app that is finished. */
-const entrySchema = z.object({
-  at: z.string(),
-  step: z.string(),
-  /** The id of the invocation. Version 0.1.0 and `release` give none. */
-  by: z.string().optional(),
-  command: z.string().optional(),
-  replaced: z.record(z.string(), z.unknown()).optional(),
-  failed: z.object({ command: z.string(), mayBeMade: z.boolean() }).optional(),
-  app: appSchema.optional(),
-});
-export type JournalEntry = z.infer<typeof entrySchema>;
+import { CHECKPOINT_VERSION, storedSchema, type Checkpoint } from './checkpoint.ts';
+import { entrySchema, type InvocationNote, type JournalEntry, type Turn } from './journal.ts';
+import { typedCheckpoint, typedEntry } from './released.ts';
 
 /** Where a run keeps its checkpoint and journal. */
 export interface Store {
@@ -33,7 +19,7 @@ export interface Store {
   /** Keeps what an invocation has done so far, for `report`. The lines that are appended from then on name it. */
   note?(invocation: InvocationNote): void;
   /** A torn last line is cut off, unless the journal may belong to a run that is still writing it. */
-  finishedApps(runId: string, tornLine?: 'cut' | 'leave'): AppResult[];
+  turns(runId: string, tornLine?: 'cut' | 'leave'): Turn[];
 }
 
 export function stateRoot(): string {
@@ -63,7 +49,7 @@ export function fileStore(folder: string): Store {
       if (!bytes) return undefined;
       seen = stamp();
       const format = { name: 'checkpoint', version: CHECKPOINT_VERSION, remedy };
-      return readDocument(file, bytes, format, checkpointSchema);
+      return typedCheckpoint(readDocument(file, bytes, format, storedSchema));
     },
     save(checkpoint, holdsLease) {
       writing(file, () => {
@@ -82,34 +68,21 @@ export function fileStore(folder: string): Store {
       by = invocation.id;
       saveFile(folder, `invocation-${by}.json`, JSON.stringify(invocation));
     },
-    finishedApps(runId, tornLine = 'cut') {
+    turns(runId, tornLine = 'cut') {
       const bytes = readIfPresent(journal(runId), 'journal') ?? Buffer.alloc(0);
       // A kill or a full disk can tear the last line. Its write was never made.
       const whole = bytes.lastIndexOf('\n') + 1;
       if (whole < bytes.length && tornLine === 'cut') {
         writing(journal(runId), () => truncateSync(journal(runId), whole));
       }
-      const apps: AppResult[] = [];
+      const turns: Turn[] = [];
       for (const { line, entry } of entriesIn(bytes)) {
         if (!entry) throw new RetrackError(`Line ${line} of the journal ${journal(runId)} is damaged.`, remedy);
-        if (entry.app) apps.push(entry.app);
+        turns.push(...turnIn(entry));
       }
-      return apps;
+      return turns;
     },
   };
-}
-
-/** The whole lines of a journal. A damaged one has no entry. */
-export function* entriesIn(bytes: Buffer): Generator<{ line: number; entry?: JournalEntry }> {
-  for (let line = 1, start = 0, end; (end = bytes.indexOf('\n', start)) >= 0; line++, start = end + 1) {
-    let entry;
-    try {
-      entry = entrySchema.parse(JSON.parse(bytes.toString('utf8', start, end)));
-    } catch {
-      // The caller decides what that means.
-    }
-    yield { line, entry };
-  }
 }
 
 /** For a rehearsal, which reads no checkpoint and leaves none. */
@@ -121,7 +94,7 @@ export function memoryStore(): Store & { journal: JournalEntry[] } {
     load: () => structuredClone(saved),
     save: (checkpoint) => void (saved = structuredClone(checkpoint)),
     append: (runId, entry) => void entries.push({ ...entry, runId }),
-    finishedApps: (runId) => entries.flatMap((entry) => (entry.runId === runId ? (entry.app ?? []) : [])),
+    turns: (runId) => entries.filter((entry) => entry.runId === runId).flatMap(turnIn),
   };
 }
 
@@ -144,3 +117,18 @@ function writing(path: string, write: () => void): void {
     );
   }
 }
+
+/** The whole lines of a journal. A damaged one has no entry. */
+export function* entriesIn(bytes: Buffer): Generator<{ line: number; entry?: JournalEntry }> {
+  for (let line = 1, start = 0, end; (end = bytes.indexOf('\n', start)) >= 0; line++, start = end + 1) {
+    let entry;
+    try {
+      entry = typedEntry(entrySchema.parse(JSON.parse(bytes.toString('utf8', start, end))));
+    } catch {
+      // The caller decides what that means.
+    }
+    yield { line, entry };
+  }
+}
+
+const turnIn = ({ app, again = false }: JournalEntry): Turn[] => (app ? [{ app, again }] : []);

@@ -1,17 +1,17 @@
-import { isCrd, type KubeObject, type Metadata, type ObjectRef, refOf } from '../kube/object.ts';
+import { isCrd, refOf, type KubeObject, type Metadata, type ObjectRef } from '../kube/object.ts';
 import {
+  revisionsOf,
+  sourcesOf,
   type Application,
   type Destination,
   type IgnoreRule,
   type OperationState,
   type Resource,
   type ResourceName,
-  revisionsOf,
   type Sources,
-  sourcesOf,
 } from './application.ts';
-import { digest } from './compare.ts';
-import { APPLICATION_SETS, isBlocked, isRunning, type Leftover, leftoverIn } from './sync-record.ts';
+import { digest } from './difference.ts';
+import { APPLICATION_SETS, isBlocked, isRunning, leftoverIn, type Leftover } from './leftover.ts';
 import { doubtAboutFields } from './understood.ts';
 
 /** An Application cut down to what decisions need, so that thousands fit in memory. It holds no source values. */

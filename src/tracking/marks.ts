@@ -1,14 +1,14 @@
 import { isRecord } from '../common/values.ts';
 import {
   isKind,
+  refOf,
   type KubeObject,
   type ManagedFields,
   type Metadata,
   type ObjectRef,
-  refOf,
   type StringMap,
 } from '../kube/object.ts';
-import { isArgoManager, owns } from './compare.ts';
+import { isArgoManager, owns } from './difference.ts';
 import { INSTALLATION_ID, LAST_APPLIED, namesObject, parseId, SHARED_KEY, TOOL, TRACKING_ID } from './id.ts';
 
 /** The tracking metadata of a live object. It keeps nothing of the last-applied annotation, which can hold secrets. */

@@ -1,16 +1,16 @@
 import { isCrd, isKind } from '../kube/object.ts';
 import type { App } from './app.ts';
-import { isArgoManager } from './compare.ts';
+import { isArgoManager } from './difference.ts';
 import { SHARED_KEY } from './id.ts';
 import { hasArgoLabel, hasTrustedId, isFromSpec } from './marks.ts';
 import {
-  type Classification,
   isForeign,
   listedBy,
   lostBy,
   ownedBy,
-  type OwnershipFacts,
   withoutApp,
+  type Classification,
+  type OwnershipFacts,
 } from './ownership.ts';
 import { doubtAboutApp, isUnpruned } from './proof.ts';
 import type { Rules } from './rules.ts';

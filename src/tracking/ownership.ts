@@ -2,10 +2,10 @@ import type { ObjectResult } from '../common/result.ts';
 import type { ObjectRef } from '../kube/object.ts';
 import type { App } from './app.ts';
 import type { Resource } from './application.ts';
-import { isArgoManager } from './compare.ts';
+import { isArgoManager } from './difference.ts';
 import { buildId, namesObject, parseId, SHARED_KEY, TOOL, type TrackingId } from './id.ts';
 import { hasTrustedId, type Marks } from './marks.ts';
-import { type Doubt, doubtAboutApp, doubtAboutObject, elsewhere, movedAway } from './proof.ts';
+import { doubtAboutApp, doubtAboutObject, elsewhere, movedAway, type Doubt } from './proof.ts';
 import type { Goal, Settings } from './settings.ts';
 
 /** An app that lists an object, and the entry in its `status.resources`. */

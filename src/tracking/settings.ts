@@ -4,7 +4,7 @@ import { isRecord } from '../common/values.ts';
 import type { KubeObject, OwnerReference, StringMap } from '../kube/object.ts';
 import { matchesGlob } from './glob.ts';
 import { loadAsGo } from './go-yaml.ts';
-import { SHARED_KEY } from './id.ts';
+import { parseId, SHARED_KEY, TRACKING_ID } from './id.ts';
 
 export const METHOD_KEY = 'application.resourceTrackingMethod';
 export const LABEL_KEY_KEY = 'application.instanceLabelKey';
@@ -57,7 +57,7 @@ const globalProjects = z.array(
 );
 
 /** What argocd-cm says, as far as tracking goes. */
-export interface Settings {
+export interface Settings extends Keepers {
   /** The method that Argo CD acts on, which for an unset or misspelt value depends on its version. */
   method: Method;
   writtenMethod?: string;
@@ -68,10 +68,16 @@ export interface Settings {
   /** Kinds for which argocd-cm hides some field from the diff. */
   ignoredKinds: KindPattern[];
   globalProjects: z.infer<typeof globalProjects>;
+}
+
+/** What the metadata of argocd-cm shows of who writes it. */
+export interface Keepers {
   helmRelease?: string;
   /** A field manager that rewrites argocd-cm from a source of its own, such as Flux, Terraform or an Argo CD. */
   reconciler?: string;
   operatorResource?: OwnerReference;
+  /** The apps that its tracking label and id name. */
+  markedFor: (string | undefined)[];
 }
 
 export function parseVersion(text: string): Version | undefined {
@@ -106,9 +112,17 @@ export function parseSettings(configMap: KubeObject, version: Version): Settings
     inclusions: parseKey(data, 'resource.inclusions', filters) ?? [],
     ignoredKinds: ignoredKinds(data),
     globalProjects: parseKey(data, 'globalProjects', globalProjects) ?? [],
+    ...keepersOf(configMap),
+  };
+}
+
+export function keepersOf(configMap: KubeObject): Keepers {
+  const { labels = {}, annotations = {}, ownerReferences } = configMap.metadata;
+  return {
     helmRelease: helmReleaseOf(configMap),
     reconciler: reconcilersOf(configMap)[0],
-    operatorResource: configMap.metadata.ownerReferences?.find((owner) => owner.kind === 'ArgoCD'),
+    operatorResource: ownerReferences?.find((owner) => owner.kind === 'ArgoCD'),
+    markedFor: [labels[labelKeyIn(dataOf(configMap))], parseId(annotations[TRACKING_ID] ?? '')?.instance],
   };
 }
 

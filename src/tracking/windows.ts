@@ -22,18 +22,13 @@ export interface Project extends KubeObject {
   spec?: { syncWindows?: SyncWindow[] };
 }
 
-export const HOLD_REASONS = {
-  flip: 'the flip turned it OutOfSync, and auto-sync would apply that',
-  name: 'label tracking kept it from deploying, and auto-sync would deploy it now',
-  doubt: 'it is not known what auto-sync would do because of the flip',
-  settings: 'it manages argocd-cm, and would undo the flip',
-  project: 'it manages an AppProject, and would remove the holds there',
-  unreachable: 'its cluster could not be reached, so its objects are not migrated',
-} as const;
+/** The words by which a hold's window says why it is there. holds/sorts.ts says what each means. */
+const HOLD_REASONS = ['flip', 'name', 'doubt', 'settings', 'project', 'unreachable'] as const;
+export type HoldReason = (typeof HOLD_REASONS)[number];
 
 export interface Hold {
   app: string;
-  reason: keyof typeof HOLD_REASONS;
+  reason: HoldReason;
   /** When it was made, in milliseconds since 1970. A hold of version 0.1.0 does not say. */
   since?: number;
 }
@@ -94,7 +89,11 @@ export function withHolds(own: SyncWindow[], holds: SyncWindow[]): SyncWindow[] 
 export const windowsOf = (project: Project): SyncWindow[] => project.spec?.syncWindows ?? [];
 
 /** A project's windows, and those of every global project that selects it. */
-export function withGlobalWindows(name: string, projects: Project[], { globalProjects }: Settings): SyncWindow[] {
+export function withGlobalWindows(
+  name: string,
+  projects: Project[],
+  { globalProjects }: Pick<Settings, 'globalProjects'>,
+): SyncWindow[] {
   const named = (wanted: string): Project[] => projects.filter(({ metadata }) => metadata.name === wanted);
   const labels = named(name)[0]?.metadata.labels ?? {};
   const globals = globalProjects.filter(({ labelSelector }) => matches(fromLabelSelector(labelSelector) ?? [], labels));
@@ -121,7 +120,7 @@ export function holdOf(window: SyncWindow): Hold | undefined {
   const since = Number(seconds) * 1000;
   return {
     app,
-    reason: Object.hasOwn(HOLD_REASONS, reason) ? (reason as Hold['reason']) : 'doubt',
+    reason: HOLD_REASONS.find((known) => known === reason) ?? 'doubt',
     ...(since > 0 && { since }),
   };
 }

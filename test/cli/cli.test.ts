@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { Meter } from '../../src/cli/meter.ts';
 import { findingLines, styleFor } from '../../src/cli/text.ts';
 import { finding } from '../../src/findings/catalogue.ts';
-import { resultSchema } from '../../src/common/result.ts';
+import { resultSchema } from '../../src/state/output.ts';
 import { everyRoute } from '../memory/estates.ts';
 import { ROOT, sandbox } from './sandbox.ts';
 

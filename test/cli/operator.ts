@@ -5,7 +5,7 @@ import { split } from 'shlex';
 import { onTestFinished, vi } from 'vitest';
 import { saveLastResult } from '../../src/cli/last-result.ts';
 import { buildProgram } from '../../src/cli/program.ts';
-import { aimResult, printer } from '../../src/cli/spell.ts';
+import { aimResult, printer } from '../../src/cli/suggested-commands.ts';
 import { Terminal } from '../../src/cli/terminal.ts';
 import { defaultFolder, fileStore } from '../../src/state/store.ts';
 import { bareResult } from '../../src/report/conclude.ts';
@@ -57,6 +57,8 @@ export function operatorAt(site, home = scratchFolder()) {
       { intercept = undefined, signal = new AbortController().signal, answer = undefined, cwd = home } = {},
     ) {
       process.chdir(cwd);
+      // Typing takes a moment, and only a wait moves the clock.
+      await site.ports.clock.sleep(1000, new AbortController().signal);
       const { command, action, args, flags } = await parse(line);
       const said = [];
       const terminal = Object.assign(new Terminal(flags, signal), { say: (lines) => said.push(...lines) });

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
-import { resultSchema } from '../../src/common/result.ts';
+import { resultSchema } from '../../src/state/output.ts';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
@@ -235,7 +235,11 @@ describe('run --plan', () => {
     const asked = await operator.type(`run --plan plan.json ${flags} --context demo`);
 
     expect(asked).toMatchObject({ exitCode: 2, stopReason: 'declined', written: [] });
-    expect((await parse(asked.next[0])).flags).toMatchObject({ plan: operator.file, maxFreeze: 540_000, yes: true });
+    expect((await parse(asked.next[0])).flags).toMatchObject({
+      planFile: operator.file,
+      maxFreezeMs: 540_000,
+      yes: true,
+    });
     expect(await operator.type(asked.next[0])).toMatchObject({ exitCode: 0, stopReason: 'stage-done' });
     expect(finished(operator.site)).toEqual(['cart']);
   });

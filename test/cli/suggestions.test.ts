@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
-import { printer } from '../../src/cli/spell.ts';
+import { printer } from '../../src/cli/suggested-commands.ts';
 import { addApp, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
 import { add, monitored, settingsWith, shop } from '../findings/sites.ts';
@@ -33,7 +33,7 @@ describe('a suggested command', () => {
     const { stdout } = await execa('sh', [], { input: `printf '%s\\n' ${line}` });
     expect(stdout.split('\n')).toEqual(wordsOf(line));
     expect((await parse(line)).flags).toEqual(flags);
-    expect(flags.accept).toEqual(['stamp-refused=Role/x/a,b']);
+    expect(flags.accepted).toEqual(['stamp-refused=Role/x/a,b']);
   });
 
   it('keeps a relative path, and a rule that names it, good in another folder', async () => {

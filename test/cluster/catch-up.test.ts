@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { RetrackError } from '../../src/common/errors.ts';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { listApps } from '../../src/installation/apps.ts';
-import { catchUp } from '../../src/inventory/catch-up.ts';
+import { catchUp } from '../../src/inventory/scan.ts';
 import { rescan, takeInventory } from '../../src/inventory/inventory.ts';
 import { nameOf, refOf } from '../../src/kube/object.ts';
 import { preflight } from '../../steps/preflight.ts';

@@ -4,7 +4,7 @@ import { ProxyPool } from '../../src/cluster/proxy-pool.ts';
 import { RetrackError } from '../../src/common/errors.ts';
 import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
 import { listApps } from '../../src/installation/apps.ts';
-import { catchUp } from '../../src/inventory/catch-up.ts';
+import { catchUp } from '../../src/inventory/scan.ts';
 import { rescan, takeInventory } from '../../src/inventory/inventory.ts';
 import { preflight } from '../../steps/preflight.ts';
 import { objectStates } from '../e2e/results.ts';

@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { z } from 'zod';
 import { buildProgram } from '../../src/cli/program.ts';
-import { resultSchema } from '../../src/common/result.ts';
+import { resultSchema } from '../../src/state/output.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
 import { KNOWN_OPERATORS } from '../../src/operators/known-operators.ts';
-import { killTable, stageTables, statechart, stepTables, table } from './runbook.ts';
+import { killTable, phaseTables, statechart, stepTables, table } from './runbook.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 
@@ -71,7 +71,7 @@ export async function generatedFiles() {
   };
   for (const [path, ...texts] of [
     ['docs/runbook.md', statechart(), stepTables(), killTable()],
-    ['docs/architecture.md', stageTables()],
+    ['docs/architecture.md', phaseTables()],
     ['docs/findings.md', findings()],
     ['docs/commands.md', commands(), stopReasons()],
     ['docs/operators.md', operators()],

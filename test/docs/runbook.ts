@@ -1,6 +1,6 @@
 import { runbook } from '../../src/machine/machine.ts';
 import { WRITES } from '../../src/session/writes.ts';
-import { RESUME_POINTS, STAGE_EVENTS } from '../../src/state/stages.ts';
+import { RESUME_POINTS, PHASE_EVENTS } from '../../src/state/phases.ts';
 import { STEPS } from '../../steps/index.ts';
 
 export const idOf = (path) =>
@@ -66,8 +66,8 @@ export function killTable() {
   );
 }
 
-export function stageTables() {
-  const events = Object.entries(STAGE_EVENTS).map(([name, { when, moves }]) => [
+export function phaseTables() {
+  const events = Object.entries(PHASE_EVENTS).map(([name, { when, moves }]) => [
     code(name),
     Object.keys(moves).map(code).join(', '),
     code(Object.values(moves)[0]),

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { digest } from '../../src/tracking/compare.ts';
+import { digest } from '../../src/tracking/difference.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { ANSWERS, password, podTemplate, WATCHES } from '../reactions/operator.ts';
 import { crd, object, ownedBy } from '../scenarios/manifests.ts';

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { isAccepted, parseAccepted } from '../../src/findings/accept.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
-import { resultSchema } from '../../src/common/result.ts';
+import { resultSchema } from '../../src/state/output.ts';
 import { FIXTURES } from './fixtures.ts';
 
 it('has a fixture for every code, and no other', () => {

@@ -24,7 +24,7 @@ function followPatch(site, id, command) {
 
 it.each([
   ['v2.12.9', false],
-  ['v3.1.4', false],
+  ['v3.4.1', false],
   ['v2.14.21', true],
   ['v3.10.0', true],
 ])('calls %s untested: %s', async (version, untested) => {

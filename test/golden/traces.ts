@@ -31,9 +31,6 @@ vi.mock('../../src/session/guard.ts', async (original) => {
   return { ...real, guard };
 });
 
-// Only the virtual clock's waits pass, so a run makes the same calls however busy the machine is.
-vi.useFakeTimers({ toFake: ['Date'], now: Date.parse('2026-01-01T12:00:00Z') });
-
 /** The fields that a patch sets or removes, with the values of those that say what it means. */
 function fieldsOf(body) {
   const { metadata: { labels, annotations, managedFields } = {}, spec, data, operation, status } = body;
@@ -59,7 +56,9 @@ function traceOf(writes, { exitCode, stopReason, stoppedAt, steps, findings, app
   const groups = [];
   for (const { step, target, body } of writes.filter(({ target }) => target.kind.kind !== 'Lease')) {
     if (groups.at(-1)?.step !== step) groups.push({ step, lines: [] });
-    groups.at(-1).lines.push(`${target.kind.kind}/${target.namespace ?? ''}/${target.name} ${fieldsOf(body).join(' ')}`);
+    groups
+      .at(-1)
+      .lines.push(`${target.kind.kind}/${target.namespace ?? ''}/${target.name} ${fieldsOf(body).join(' ')}`);
   }
   const tally = (lines) =>
     [...new Set(lines.toSorted())].map((line) => {

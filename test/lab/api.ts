@@ -10,12 +10,18 @@ const UNLISTED = new Set(['Event', 'Lease', 'ComponentStatus', 'IPAddress', 'End
 export function createApi(server, token) {
   // The lab's API servers make up their own certificates.
   const agent = new Agent({ keepAlive: true, maxSockets: 16, rejectUnauthorized: false });
+  // A watch keeps its connection, so it must not count against the others.
+  const watcher = new Agent({ rejectUnauthorized: false });
   let kinds = new Map();
 
   const open = (method, path, body?, headers = {}) =>
     new Promise<import('node:http').IncomingMessage>((resolve, reject) => {
       const all = { authorization: `Bearer ${token}`, 'user-agent': 'lab', 'content-type': 'application/json' };
-      request(server + path, { method, agent, headers: { ...all, ...headers } }, resolve)
+      request(
+        server + path,
+        { method, agent: path.includes('watch=1') ? watcher : agent, headers: { ...all, ...headers } },
+        resolve,
+      )
         .on('error', reject)
         .end(body && JSON.stringify(body));
     });
@@ -71,7 +77,7 @@ export function createApi(server, token) {
     kinds: () => [...kinds.keys()].filter((kind) => !UNLISTED.has(kind)),
     list,
     create,
-    close: () => agent.destroy(),
+    close: () => [agent, watcher].forEach((one) => one.destroy()),
     /** The object, or undefined if there is none. */
     get: async (id) => unlessMissing(send('GET', await pathOf(id))),
     /** Creates the object unless it exists. */

@@ -2,7 +2,7 @@ import { initialTransition, transition } from 'xstate';
 import { Interrupted } from '../../src/common/errors.ts';
 import { runbook } from '../../src/machine/machine.ts';
 import { Paused } from '../../src/machine/runner.ts';
-import { RESUME_POINTS } from '../../src/state/stages.ts';
+import { RESUME_POINTS } from '../../src/state/phases.ts';
 import { STEPS } from '../../steps/index.ts';
 
 /** The state that the machine is in, as the names from the outermost down. */

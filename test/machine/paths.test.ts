@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { isBeyond, RUNBOOK } from '../../src/machine/order.ts';
+import { isBeyond, RUNBOOK } from '../../src/common/runbook.ts';
 import { STEPS } from '../../steps/index.ts';
 import { pathsOf, placeOf } from './drive.ts';
 

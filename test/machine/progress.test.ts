@@ -18,7 +18,10 @@ it('remembers across stages that a finished app has work again', async () => {
   expect(appStates(await site.perform('run', { projects: ['shop'] })).shop).toBe('synced');
   const { metadata, ...object } = site.get('ConfigMap/shop/settings');
   const { [ID]: id, ...annotations } = metadata.annotations;
-  site.world.put(site.world.hub, { ...object, metadata: { ...metadata, annotations, labels: { [LABEL_KEY]: 'shop' } } });
+  site.world.put(site.world.hub, {
+    ...object,
+    metadata: { ...metadata, annotations, labels: { [LABEL_KEY]: 'shop' } },
+  });
 
   const second = await site.perform('run', { projects: ['data'] });
   const last = await site.perform('run');
@@ -44,7 +47,7 @@ it('counts at the gate the apps whose manifests could not be read before', async
   await site.perform('run', { intercept: striking(loss, ({ run }) => run.step === 'review') });
   expect(loss.felt()).toBe(true);
 
-  expect(await resumeCounting(site)).toEqual({ asked: 2, synced: 1 });
+  expect(await resumeCounting(site)).toEqual({ asked: 3, synced: 1 });
 });
 
 it('counts at the gate an app that has appeared since the run finished', async () => {

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { stageAfter } from '../../src/state/stages.ts';
+import { phaseAfter } from '../../src/state/phases.ts';
 import { STEPS } from '../../steps/index.ts';
 import { everyRoute } from '../memory/estates.ts';
 
@@ -19,7 +19,7 @@ it.each([
   expect(error.message).toContain(`The step ${name} has not declared that it writes ${sort}`);
 });
 
-it('moves the stage only by an event that can come in it', () => {
-  expect(['flip-begun', 'flip-written', 'thawed', 'verified'].reduce(stageAfter, 'before-flip')).toBe('finished');
-  expect(() => stageAfter('flipped', 'verified')).toThrow('cannot come in the stage flipped');
+it('moves the phase only by an event that can come in it', () => {
+  expect(['flip-begun', 'flip-written', 'thawed', 'verified'].reduce(phaseAfter, 'before-flip')).toBe('finished');
+  expect(() => phaseAfter('flipped', 'verified')).toThrow('cannot come in the phase flipped');
 });

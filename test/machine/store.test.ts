@@ -32,11 +32,11 @@ it('drops a torn last line of the journal, and refuses a damaged earlier one', a
   const { folder, runId, journal } = await afterRun();
   const whole = readFileSync(journal, 'utf8');
   appendFileSync(journal, '{"at":"20');
-  expect(fileStore(folder).finishedApps(runId)).toHaveLength(3);
+  expect(fileStore(folder).turns(runId)).toHaveLength(3);
   expect(readFileSync(journal, 'utf8')).toBe(whole);
 
   appendFileSync(journal, 'nonsense\n');
-  expect(() => fileStore(folder).finishedApps(runId)).toThrow(/journal .* is damaged/);
+  expect(() => fileStore(folder).turns(runId)).toThrow(/journal .* is damaged/);
 });
 
 it.skipIf(!existsSync('/dev/full'))('names a full disk', async () => {

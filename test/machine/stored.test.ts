@@ -100,7 +100,7 @@ describe('what version 0.2.0 wrote', () => {
 
     expect(faults({ holds: true })).toEqual([]);
     expect(appStates(result)).toEqual({ manual: 'synced', waves: 'synced', random: 'held' });
-    expect(result.apps[0].reason).toMatch(/^1 object synced/);
+    expect(result.apps[0].reason).toMatch(/^1 of 2 objects synced/);
   });
 
   it('has a stage under a plan, after which `run` finishes the other apps', async () => {
@@ -129,16 +129,21 @@ describe('what version 0.2.0 wrote', () => {
     const { holds } = await typed('finished', 'status --state-dir FOLDER');
     const { site } = await typed('finished', 'release random --yes --state-dir FOLDER');
 
-    expect(holds).toEqual([expect.objectContaining({ app: 'argocd/random', reason: 'flip', since: expect.any(String) })]);
+    expect(holds).toEqual([
+      expect.objectContaining({ app: 'argocd/random', reason: 'flip', since: expect.any(String) }),
+    ]);
     expect(site.windows()).toEqual([]);
   });
 
-  it.each(['finished', 'flipped', 'rollback-flipped'])('has invocations and a journal that `report` reads in %s', async (name) => {
-    const { folder } = await typed(name, 'report ticket.md --state-dir FOLDER');
+  it.each(['finished', 'flipped', 'rollback-flipped'])(
+    'has invocations and a journal that `report` reads in %s',
+    async (name) => {
+      const { folder } = await typed(name, 'report ticket.md --state-dir FOLDER');
 
-    const ticket = readFileSync(join(folder, 'ticket.md'), 'utf8');
-    expect(ticket).toContain('operator@workstation');
-    expect(ticket).toContain('resourceTrackingMethod');
-    expect(ticket).toContain('syncWindows');
-  });
+      const ticket = readFileSync(join(folder, 'ticket.md'), 'utf8');
+      expect(ticket).toContain('operator@workstation');
+      expect(ticket).toContain('resourceTrackingMethod');
+      expect(ticket).toContain('syncWindows');
+    },
+  );
 });

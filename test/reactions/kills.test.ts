@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { finish } from '../survival/promises.ts';
+import { finish, victimsAmong } from '../survival/promises.ts';
 import { ANSWERS, operate, WATCHES, widgets, withLabel } from './operator.ts';
 
 describe.each([
@@ -10,12 +10,17 @@ describe.each([
 ])('under an operator %s', (_, watched, answer, options, exitCode) => {
   it('a run that is killed after any call resumes to the same verdict', async () => {
     const start = widgets(exitCode === 2 ? 3 : 2);
-    let kills = 0;
-    for (let dead = true, victim = 0; dead; victim++) {
+    const [calls, whole] = [[], start.clone()];
+    operate(whole, WATCHES[watched], ANSWERS[answer]);
+    await whole.perform('run', {
+      ...options,
+      intercept: (call, proceed) => (call.run.lease && calls.push(call), proceed()),
+    });
+    expect(calls.length).toBeGreaterThan(50);
+    for (const victim of victimsAmong(calls)) {
       const site = start.clone();
       const operator = operate(site, WATCHES[watched], ANSWERS[answer]);
-      let seen = 0;
-      dead = false;
+      let [seen, dead] = [0, false];
       const store = { ...site.store };
       for (const name of ['save', 'append']) store[name] = (...args) => dead || site.store[name](...args);
       const intercept = async ({ run }, proceed) => {
@@ -27,7 +32,7 @@ describe.each([
         return reply;
       };
       await site.perform('run', { ...options, intercept, store });
-      kills += Number(dead);
+      expect(dead).toBe(true);
       // The resumed run comes in turn before the operator has answered, and after.
       if (victim % 2) operator.flush();
 
@@ -38,7 +43,6 @@ describe.each([
       if (exitCode === 2) expect(operator.disturbed.length, `call ${victim}`).toBeLessThanOrEqual(2);
       else expect([victim, operator.disturbed.length, withLabel(site)]).toEqual([victim, 4, 0]);
     }
-    expect(kills).toBeGreaterThan(50);
-    console.info(`${kills} kills`);
+    console.info(`${victimsAmong(calls).length} kills`);
   });
 });

@@ -1,4 +1,4 @@
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { RetrackError } from '../../src/common/errors.ts';
 import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
 import { externalSecret, generated } from '../findings/operators-fixtures.ts';
@@ -19,9 +19,6 @@ import {
   widgets,
   withLabel,
 } from './operator.ts';
-
-// Only the virtual clock's waits pass, however busy the machine is.
-vi.useFakeTimers({ toFake: ['Date'] });
 
 const ACCEPT = { accepted: ['operator-reacted=Widget/w0/main'] };
 const HARMS = [

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
 import { selfManaged } from '../findings/installation-sites.ts';
-import { estate } from '../memory/estates.ts';
+import { estate, everyRoute } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 
 const relabelled = ({ writes }) => writes.flatMap(({ command }) => / label (\S+)/.exec(command)?.[1] ?? []);

@@ -110,7 +110,7 @@ describe.each([
   const writesOf = (lines) =>
     lines
       .filter(({ command }) => command && !/lease|schedule|refresh/i.test(command))
-      .map(({ step, command }) => `${step} ${command.replace(/run \S+ wave|--revision=\S+|"revision":"[^"]*"/g, '')}`)
+      .map(({ step, command }) => `${step} ${command.replace(/run [\w-]+|"revision":"[^"]*"/g, '')}`)
       .sort();
 
   it('assumes the commit, and foretells the writes of both invocations, forwards and back', async () => {

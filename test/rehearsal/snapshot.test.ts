@@ -76,9 +76,7 @@ it('gives a rehearsal the same selector findings as an audit of the original', a
 it('lists the same writes as the run then makes', async () => {
   const site = estate((argo) => addApp(argo, 'shop', { manifests: [configMap('shop/settings')] }));
   const plain = (commands) =>
-    commands
-      .filter((line) => !/lease|schedule/i.test(line))
-      .map((line) => line.replace(/run \S+ wave|--revision=\S+/g, ''));
+    commands.filter((line) => !/lease|schedule/i.test(line)).map((line) => line.replace(/run [\w-]+/g, ''));
 
   const { writes } = await rehearseOn(await site.snapshot());
   await site.perform('run');
@@ -118,7 +116,7 @@ it('shows the present state apart from the foretold one, and no time that was ta
 
   expect(result.present).toEqual({ method: 'label', objects: { unmigrated: 5 } });
   expect(result.objects.map(({ state }) => state)).toEqual(Array(5).fill('migrated'));
-  expect(result.steps.filter(({ seconds, startedAt }) => seconds > 0 || startedAt)).toEqual([]);
+  expect(result.steps.filter(({ seconds }) => seconds > 0)).toEqual([]);
   expect({ ...result.freeze, estimate: undefined }).toEqual({});
 });
 

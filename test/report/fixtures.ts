@@ -1,4 +1,5 @@
-import type { Finding, Result } from '../../src/common/result.ts';
+import { type Finding } from '../../src/common/result.ts';
+import { type Result } from '../../src/state/output.ts';
 import type { ObjectRef } from '../../src/kube/object.ts';
 
 const LINE = 'preflight inventory selector-audit sync-scan gate freeze stamp flip review thaw sync verify'.split(' ');
@@ -118,7 +119,7 @@ export function longHistory(length: number, writesEach: number) {
   );
   const patch = (method) => ({ data: { 'application.resourceTrackingMethod': method } });
   const flip = `kubectl patch configmaps/argocd-cm --type merge -p '${JSON.stringify(patch('annotation'))}'`;
-  invocations.at(-1).writes.push(write('flip', flip, patch('label')));
+  invocations.at(-1).writes.push({ ...write('flip', flip, patch('label')), sort: 'settings' });
   return { invocations, gaps: [] };
 }
 

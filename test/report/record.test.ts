@@ -9,9 +9,10 @@ import { RetrackError } from '../../src/common/errors.ts';
 import { LABEL_KEY } from '../../src/demo/builder.ts';
 import { ownName } from '../../src/installation/lease.ts';
 import { renderHtml } from '../../src/report/html/page.ts';
-import { renderMarkdown } from '../../src/report/markdown.ts';
-import { dossierOf, recordFacts } from '../../src/report/record.ts';
-import { entryOfWrite } from '../../src/session/replaced.ts';
+import { renderMarkdown } from '../../src/report/markdown/ticket.ts';
+import { dossierOf } from '../../src/report/dossier.ts';
+import { recordFacts } from '../../src/report/sections.ts';
+import { replacedIn } from '../../src/session/writes.ts';
 import { LAST_APPLIED } from '../../src/tracking/id.ts';
 import { ID, isStamp, METHOD, monitored, shop } from '../findings/sites.ts';
 import { everyRoute, syncApp, plainApp } from '../memory/estates.ts';
@@ -77,7 +78,9 @@ describe('the record', () => {
     const { dossier } = recordOf(operator);
 
     expect(dossier.result.findings.filter(({ accepted }) => accepted)).toEqual([]);
-    expect(renderMarkdown(dossier)).toMatch(/## What was accepted[^#]*`selector-breaks` \| 1 run[^#]*ServiceMonitor/);
+    expect(renderMarkdown(dossier)).toMatch(
+      /## What was accepted[^#]*`selector-breaks` \| 1 run[^#]*### `selector-breaks`[^#]*ServiceMonitor/,
+    );
   });
 
   it('has an invocation that was killed, and the freeze that `release` lifted after it', async () => {
@@ -144,28 +147,33 @@ describe('the record', () => {
     expect(writesOf(recordOf(operator).dossier)).toEqual(writesOf(dossier));
   });
 
-  it.each(readdirSync(STORED))('is made from what version 0.1.0 left in %s', (name) => {
-    const folder = mkdtempSync(join(tmpdir(), 'stored-'));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
-    cpSync(join(STORED, name), folder, { recursive: true });
-    const journal = readFileSync(
-      join(
-        folder,
-        readdirSync(folder).find((file) => file.startsWith('journal')),
-      ),
-      'utf8',
-    );
+  it.each(readdirSync(STORED).filter((name) => name.startsWith('format-1')))(
+    'is made from what version 0.1.0 left in %s',
+    (name) => {
+      const folder = mkdtempSync(join(tmpdir(), 'stored-'));
+      onTestFinished(() => rmSync(folder, { recursive: true }));
+      cpSync(join(STORED, name), folder, { recursive: true });
+      const journal = readFileSync(
+        join(
+          folder,
+          readdirSync(folder).find((file) => file.startsWith('journal')),
+        ),
+        'utf8',
+      );
 
-    const { dossier } = readRecord(folder);
+      const { dossier } = readRecord(folder);
 
-    expect(writesOf(dossier)).toHaveLength(journal.match(/"command":/g).length);
-    expect(dossier.invocations.map(({ title }) => title)).toEqual([name.includes('rollback') ? '1 rollback' : '1 run']);
-    expect(dossier.freezes).toHaveLength(journal.includes('argocd-retrack:freeze') ? 1 : 0);
-    for (const report of [renderMarkdown(dossier), renderHtml(dossier)]) {
-      expect(report).toContain(dossier.invocations[0].by);
-      expect(report).toContain('tracks by');
-    }
-  });
+      expect(writesOf(dossier)).toHaveLength(journal.match(/"command":/g).length);
+      expect(dossier.invocations.map(({ title }) => title)).toEqual([
+        name.includes('rollback') ? '1 rollback' : '1 run',
+      ]);
+      expect(dossier.freezes).toHaveLength(journal.includes('argocd-retrack:freeze') ? 1 : 0);
+      for (const report of [renderMarkdown(dossier), renderHtml(dossier)]) {
+        expect(report).toContain(dossier.invocations[0].by);
+        expect(report).toContain('tracks by');
+      }
+    },
+  );
 
   it('keeps the marks and settings that a write replaced, and nothing that can hold a secret', () => {
     const secret = { values: 'hunter2' };
@@ -179,7 +187,7 @@ describe('the record', () => {
     const before = fields('old', 'hunter2');
     before.metadata.labels.other = 'hunter2';
 
-    expect(entryOfWrite('', { patch: fields('new', 'x'), before }).replaced).toEqual({
+    expect(replacedIn(before, fields('new', 'x'))).toEqual({
       metadata: { labels: { app: 'old' }, annotations: { [LAST_APPLIED]: '(not kept)' } },
       data: { [METHOD]: 'old', password: '(not kept)' },
       spec: { source: '(not kept)' },

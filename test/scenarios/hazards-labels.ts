@@ -108,7 +108,7 @@ export const labelHazards = [
       await lab.api.create(configMap('ownerless', undefined, metadata));
       await lab.api.create(configMap('owned', undefined, { ...metadata, ...ownedBy(owner) }));
     },
-    apps: { 'argocd/copied': 'stamped' },
+    apps: { 'argocd/copied': 'synced' },
     objects: { 'ConfigMap/copied/ownerless': 'stranger', 'ConfigMap/copied/owned': undefined },
     findings: ['stranger'],
     labels: { 'ConfigMap/copied/ownerless': 'copied', 'ConfigMap/copied/owned': 'copied' },

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { RetrackError } from '../../src/common/errors.ts';
 import { grepPaths } from '../../src/selectors/grep.ts';
-import { MAX_TEXT_BYTES } from '../../src/selectors/text-file.ts';
+import { MAX_TEXT_BYTES } from '../../src/selectors/grep.ts';
 import { KEY } from './builders.ts';
 
 let folder: string;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { addApp, commit, manifest } from '../../src/demo/builder.ts';
 import { nameOf } from '../../src/kube/object.ts';
-import { isListed } from '../../src/report/digest.ts';
+import { isListed } from '../../src/report/wording.ts';
 import { SHARED_KEY } from '../../src/tracking/id.ts';
 import { failing } from '../findings/sites.ts';
 import { estate } from '../memory/estates.ts';

@@ -2,7 +2,7 @@ import { beforeAll, expect, it } from 'vitest';
 import { RetrackError } from '../../src/common/errors.ts';
 import { everyRoute } from '../memory/estates.ts';
 import { DEFAULTS } from '../memory/harness.ts';
-import { endState, finish, unbroken, watchTracking } from './promises.ts';
+import { endState, finish, unbroken, victimsAmong, watchTracking } from './promises.ts';
 
 const fault = (message, kind, retryAfterMs = undefined) => new RetrackError(message, 'A remedy.', kind, retryAfterMs);
 const before = (error) => () => Promise.reject(error);
@@ -35,7 +35,7 @@ beforeAll(async () => {
 
 it.each(Object.keys(PASSING))('gets over %s at any call', async (name) => {
   const { fits = () => true, strike } = PASSING[name];
-  const victims = [...whole.calls.keys()].filter((index) => fits(whole.calls[index], index));
+  const victims = victimsAmong(whole.calls).filter((index) => fits(whole.calls[index], index));
   for (const victim of victims) {
     const site = start.clone();
     let seen = 0;
@@ -54,7 +54,7 @@ it.each([
   ['an expired login', fault('not logged in', 'terminal')],
   ['a server that stays down', fault('stays down', 'transient')],
 ])('stops with its cause on %s from any call on, and resumes', async (name, error) => {
-  for (const victim of whole.calls.keys()) {
+  for (const victim of victimsAmong(whole.calls)) {
     const site = start.clone();
     const untracked = watchTracking(site);
     const began = site.ports.clock.now();
@@ -76,7 +76,7 @@ it.each([
     expect(untracked(), where).toEqual([]);
     expect(endState(site, await finish(site, 'run')), where).toEqual(whole.end);
   }
-  console.info(`${name}: ${whole.calls.length} faults, all stopped and resumed`);
+  console.info(`${name}: ${victimsAmong(whole.calls).length} faults, all stopped and resumed`);
 });
 
 it('stops with its cause on a full disk at any write, and resumes', async () => {

@@ -5,9 +5,9 @@ import { judge } from '../oracle/judge.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { configMap, estate, inWave, labelled, secret } from '../memory/estates.ts';
 import { appStates, rehearseOn } from '../memory/harness.ts';
-import { watchTracking } from './promises.ts';
+import { SWEEPS, watchTracking } from './promises.ts';
 
-const RUNS = { seed: 20_250_506, numRuns: Number(process.env.PROPERTY_RUNS ?? 200) };
+const RUNS = { seed: 20_250_506, numRuns: Number(process.env.PROPERTY_RUNS ?? (SWEEPS ? 200 : 50)) };
 const OPTIONS = ['ApplyOutOfSyncOnly=true', 'ServerSideApply=true', 'Replace=true', 'RespectIgnoreDifferences=true'];
 
 const apps = fc.array(

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { Interrupted } from '../../src/common/errors.ts';
 import { everyRoute } from '../memory/estates.ts';
 import { TRIALS } from './trials.ts';
-import { endState, finish, unbroken, watchTracking } from './promises.ts';
+import { endState, finish, unbroken, victimsAmong, watchTracking } from './promises.ts';
 
 describe.each(TRIALS)('$title, killed', ({ title, intent, prepare, reaches }) => {
   it('reaches what it is meant to', async () => {
@@ -13,7 +13,7 @@ describe.each(TRIALS)('$title, killed', ({ title, intent, prepare, reaches }) =>
     const start = await prepare();
     const { end, calls } = await unbroken(start, intent);
 
-    for (let victim = 0; victim < calls.length; victim++) {
+    for (const victim of victimsAmong(calls)) {
       const site = start.clone();
       const untracked = watchTracking(site);
       const lapses = [];
@@ -45,14 +45,14 @@ describe.each(TRIALS)('$title, killed', ({ title, intent, prepare, reaches }) =>
       expect(lapses, where).toEqual([]);
       expect(endState(site, result), where).toEqual(end);
     }
-    console.info(`${title}: ${calls.length} kills ${moment} a call, none lost`);
+    console.info(`${title}: ${victimsAmong(calls).length} kills ${moment} a call, none lost`);
   });
 });
 
 it('leaves no freeze unmentioned on Ctrl-C at any call, and lifts it before the flip', async () => {
   const start = everyRoute();
   const { end, calls } = await unbroken(start, 'run');
-  for (let victim = 0; victim < calls.length; victim++) {
+  for (const victim of victimsAmong(calls)) {
     const site = start.clone();
     const interruption = new AbortController();
     let seen = 0;
@@ -69,5 +69,5 @@ it('leaves no freeze unmentioned on Ctrl-C at any call, and lifts it before the 
     expect(site.get('Lease/argocd/argocd-retrack'), `call ${victim}`).toBeUndefined();
     expect(endState(site, await finish(site, 'run')), `call ${victim}`).toEqual(end);
   }
-  console.info(`run: ${calls.length} interrupts, none lost`);
+  console.info(`run: ${victimsAmong(calls).length} interrupts, none lost`);
 });

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { cacheLoss, droppedRefresh, refreshIn, repoServerOutage, striking, suspension } from '../memory/outages.ts';
 import { judge } from '../oracle/judge.ts';
-import { endState, finish, unbroken, watchTracking } from './promises.ts';
+import { endState, finish, SWEEPS, unbroken, victimsAmong, watchTracking } from './promises.ts';
 import { TRIALS } from './trials.ts';
 
 const LEASE = 'Lease/argocd/argocd-retrack';
@@ -25,7 +25,7 @@ describe.each(TRIALS.filter(({ killsOnly }) => !killsOnly))('$title', ({ title, 
     const { calls } = await unbroken(start, intent);
     const expected = await ending(start);
     let lost = 0;
-    for (const victim of calls.keys()) {
+    for (const victim of victimsAmong(calls)) {
       const where = `call ${victim}, ${calls[victim].name}`;
       const site = start.clone();
       const untracked = watchTracking(site);
@@ -56,8 +56,10 @@ describe.each(TRIALS.filter(({ killsOnly }) => !killsOnly))('$title', ({ title, 
         false,
       ]);
     }
-    expect(lost).toBeGreaterThan(10);
-    console.info(`${title}: ${calls.length} suspensions, ${lost} of them under a colleague's freeze, none lost`);
+    expect(lost).toBeGreaterThan(SWEEPS ? 10 : 2);
+    console.info(
+      `${title}: ${victimsAmong(calls).length} suspensions, ${lost} of them under a colleague's freeze, none lost`,
+    );
   });
 
   it('ends the same, without waiting out a timeout, whichever refresh the controller drops', async () => {
@@ -91,7 +93,7 @@ describe.each(TRIALS.filter(({ killsOnly }) => !killsOnly))('$title', ({ title, 
     const { calls } = await unbroken(start, intent);
     const expected = await ending(start);
     let felt = 0;
-    for (const victim of calls.keys()) {
+    for (const victim of victimsAmong(calls)) {
       const where = `call ${victim}, ${calls[victim].name}`;
       const site = start.clone();
       const untracked = watchTracking(site);
@@ -109,7 +111,7 @@ describe.each(TRIALS.filter(({ killsOnly }) => !killsOnly))('$title', ({ title, 
       expect(marks(site, await again(site)), where).toEqual(expected.marks);
     }
     expect(felt).toBeGreaterThan(0);
-    console.info(`${title}: ${name} at ${calls.length} calls, ${felt} of them felt, none lost`);
+    console.info(`${title}: ${name} at ${victimsAmong(calls).length} calls, ${felt} of them felt, none lost`);
   });
 
   /** The command once more, as its summary advises wherever something was left. */

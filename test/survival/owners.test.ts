@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import { addApp, commit, manifest } from '../../src/demo/builder.ts';
 import { memoryStore } from '../../src/state/store.ts';
-import { releaseSuggestions } from '../../src/changes/hold-findings.ts';
-import { printBare } from '../../src/session/suggestion.ts';
+import { releaseSuggestions } from '../../src/holds/sorts.ts';
+import { printBare } from '../../src/options/suggestion.ts';
 import { holdsIn } from '../../src/tracking/windows.ts';
 import { METHOD } from '../lab/installation.ts';
 import { configMap, everyRoute, SELF_HEAL } from '../memory/estates.ts';

@@ -1,8 +1,13 @@
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
+import { startsSync } from '../memory/harness.ts';
 import { index, TRACKING_ID, trackedObjects } from '../oracle/tracked.ts';
 
-// Only the virtual clock's waits pass, so a run makes the same calls however busy the machine is.
-vi.useFakeTimers({ toFake: ['Date'] });
+/** `npm run test:sweep` strikes at every call. Most fall between two reads, and leave the same state as their neighbours. */
+export const SWEEPS = process.env.SWEEP === 'all';
+
+/** The positions of the calls to strike at: every write, and a sample of the reads. */
+export const victimsAmong = (calls) =>
+  [...calls.keys()].filter((index) => SWEEPS || calls[index].writes || index % 9 === 0);
 
 /**
  * Returns a function that lists which of the apps' objects have lost the mark that Argo CD goes by. One that lacks it
@@ -69,7 +74,15 @@ export async function unbroken(start, intent) {
 
 /** Goes on as an operator would: `resume`, or the command itself where it died before it had a checkpoint. */
 export async function finish(site, intent, options = {}) {
-  const result = await site.perform(site.store.load() ? 'resume' : intent, options);
+  const { intercept = (_call, proceed) => proceed() } = options;
+  const [briefing, synced] = [[], new Set()];
+  const result = await site.perform(site.store.load() ? 'resume' : intent, {
+    answer: (question) => void briefing.push(...(question.briefing ?? [])),
+    ...options,
+    intercept: (call, proceed) => (startsSync(call) && synced.add(call.args[0].name), intercept(call, proceed)),
+  });
+  const asked = Number(/a sync of up to (\d+)/.exec(briefing.join('\n'))?.[1] ?? 0);
+  if (!options.answer && !options.sync) expect(asked, "the gate's count of syncs").toBeGreaterThanOrEqual(synced.size);
   site.argo.settle();
   return result;
 }

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { App } from '../../src/tracking/app.ts';
-import { HOLD_RULES, type HoldFacts, holdReasonOf } from '../../src/tracking/hold-rules.ts';
-import { takeBaseline } from '../../src/tracking/holds.ts';
+import { HOLD_RULES, type HoldFacts, holdReasonOf } from '../../src/holds/rules.ts';
+import { takeBaseline } from '../../src/tracking/auto-sync.ts';
 import { appWith, SYNCED, testRules } from './rule-rows.ts';
 
 const AUTO = { automated: { prune: false, selfHeal: false }, resources: [SYNCED] };

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { describePatch } from '../../src/cluster/commands.ts';
 import { CONFIG_MAP } from '../../src/cluster/ports.ts';
-import { changesByArgo, isSatisfied } from '../../src/tracking/compare.ts';
+import { changesByArgo, isSatisfied } from '../../src/tracking/difference.ts';
 import { LAST_APPLIED, TRACKING_ID } from '../../src/tracking/id.ts';
 import { markPatch } from '../../src/tracking/patches.ts';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { canSendLastAppliedViaArgoCd } from '../../src/inventory/via-argocd.ts';
+import { canSendLastApplied } from '../../src/inventory/via-argocd.ts';
 import { isExcluded, parseSettings } from '../../src/tracking/settings.ts';
 import { configMap } from '../memory/estates.ts';
 
@@ -39,7 +39,7 @@ it('counts a last-applied annotation in bytes before it goes on a command line',
   const relays = (letter) => {
     const applied = JSON.stringify({ data: { text: letter.repeat(50_000) } });
     const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': applied };
-    return canSendLastAppliedViaArgoCd(configMap('shop/words', undefined, { annotations }));
+    return canSendLastApplied(configMap('shop/words', undefined, { annotations }));
   };
   expect([relays('a'), relays('漢')]).toEqual([true, false]);
 });

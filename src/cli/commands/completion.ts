@@ -1,4 +1,4 @@
-import type { Command } from '@commander-js/extra-typings';
+import type { Command } from 'commander';
 import { RetrackError } from '../../common/errors.ts';
 import { CATALOGUE } from '../../findings/catalogue.ts';
 import type { Invocation } from '../invocation.ts';

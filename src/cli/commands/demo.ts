@@ -2,21 +2,20 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readIfPresent } from '../../common/files.ts';
-import type { Result } from '../../common/result.ts';
 import { exampleWorld, HELD_APP, pinPassword, repairMonitor } from '../../demo/example.ts';
 import { execute } from '../../machine/execute.ts';
-import { memoryPorts } from '../../rehearsal/memory.ts';
+import type { RunOptions } from '../../options/run-options.ts';
+import { memoryPorts, stopwatch } from '../../rehearsal/memory.ts';
 import { World, type WorldState } from '../../rehearsal/world.ts';
 import { conclude } from '../../report/conclude.ts';
 import { Session } from '../../session/session.ts';
 import { NO_PROGRESS, type Ui } from '../../session/ui.ts';
-import type { RunOptions } from '../../state/options.ts';
-import { isUnfinished } from '../../state/stages.ts';
+import type { Result } from '../../state/output.ts';
+import { isUnfinished } from '../../state/phases.ts';
 import { fileStore, saveFile, stateRoot, type Store } from '../../state/store.ts';
-import { runOptions } from '../flags.ts';
-import type { Action } from '../invocation.ts';
+import { runOptions, type Action } from '../invocation.ts';
 import { DEMO_FOLDER, saveLastResult } from '../last-result.ts';
-import { printer } from '../spell.ts';
+import { printer } from '../suggested-commands.ts';
 import { releaseWindows } from './release.ts';
 
 const WORLD_FILE = 'example.json';
@@ -37,7 +36,7 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
   const saved = savedWorld(folder);
   if (!saved) forget(folder);
   const world = saved ?? exampleWorld();
-  const ports = memoryPorts(world, terminal.canAsk ? () => sleep(CALL_MS) : undefined);
+  const ports = memoryPorts(world, { pause: terminal.canAsk ? () => sleep(CALL_MS) : undefined, elapsed: stopwatch() });
   const keep = (): void => saveFile(folder, WORLD_FILE, JSON.stringify(world.toState()));
   // The example is saved with each checkpoint, as a real cluster would outlive the process.
   const openStore = (): Store => {

@@ -1,30 +1,28 @@
 import { basename, dirname, resolve } from 'node:path';
 import { gapFindings } from '../../checks/gaps.ts';
-import { otherInstallation } from '../../checks/plan.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { MAX_FILE_BYTES, readIfPresent } from '../../common/files.ts';
-import type { Result } from '../../common/result.ts';
 import { findControlPlane } from '../../installation/control-plane.ts';
-import { execute, type Execution, type Plan } from '../../machine/execute.ts';
+import type { Mode } from '../../machine/actors.ts';
+import { execute, type Execution } from '../../machine/execute.ts';
+import type { Print } from '../../options/suggestion.ts';
+import { otherInstallation } from '../../plan/differences.ts';
 import { capture } from '../../rehearsal/capture.ts';
 import { rehearse } from '../../rehearsal/rehearse.ts';
 import { readSnapshot, type Snapshot } from '../../rehearsal/snapshot.ts';
 import { bareResult, conclude, installationOf } from '../../report/conclude.ts';
 import type { Session } from '../../session/session.ts';
-import type { Print } from '../../session/suggestion.ts';
-import { fixUnderPlan } from '../../state/plan.ts';
+import type { Result } from '../../state/output.ts';
 import { saveFile } from '../../state/store.ts';
-import { runOptions } from '../flags.ts';
-import type { Action, Invocation } from '../invocation.ts';
+import { runOptions, withSession, type Action, type Invocation } from '../invocation.ts';
 import { recordResult } from '../last-result.ts';
-import { withSession } from '../session.ts';
-import { aimResult, printer } from '../spell.ts';
+import { aimResult, fixUnderPlan, printer } from '../suggested-commands.ts';
 
 export const audit: Action = (invocation) =>
-  withSession(invocation, 'audit', 'read', (live) => carryOut(invocation, live, { mode: 'audit' }));
+  withSession(invocation, 'audit', 'read', (live) => carryOut(invocation, live, 'audit'));
 
 export const verify: Action = (invocation) =>
-  withSession(invocation, 'verify', 'read', (live) => carryOut(invocation, live, { mode: 'verify' }));
+  withSession(invocation, 'verify', 'read', (live) => carryOut(invocation, live, 'verify'));
 
 export const rehearsal: Action = (invocation) => onCopy(invocation, 'run');
 
@@ -51,7 +49,7 @@ export const snapshot: Action = async (invocation) => {
       summary: `Saved ${file}.`,
       installation: installationOf(migration),
       findings,
-      next: [printer({ output: 'text', snapshot: file }, true)({ command: 'rehearse' })],
+      next: [printer({ snapshot: file }, true)({ command: 'rehearse' })],
     };
   });
 };
@@ -69,14 +67,14 @@ function serialise(copy: Snapshot): string {
   );
 }
 
-async function carryOut(invocation: Invocation, live: Session, plan: Plan): Promise<Result> {
-  return resultOf(invocation, await execute(live, plan));
+async function carryOut(invocation: Invocation, live: Session, mode: Mode): Promise<Result> {
+  return resultOf(invocation, await execute(live, { mode }));
 }
 
 function resultOf({ command, flags, print }: Invocation, execution: Execution): Result {
   const { ending, lastStep } = execution;
   // --until stays on the next command until its step is reached. Under --step, a pause may come before that.
-  const reached = ending === 'done' || (ending === 'paused' && (!flags.step || lastStep === flags.until));
+  const reached = ending === 'done' || (ending === 'paused' && (!flags.stepwise || lastStep === flags.until));
   const beyond: Print = (next) => print({ ...next, flags: { until: undefined, ...next.flags } });
   const result = conclude(command, execution, reached ? beyond : print);
   if (result.planId === undefined) return result;
@@ -88,7 +86,7 @@ function migrate(invocation: Invocation, intent: 'run' | 'resume' | 'rollback'):
   if (flags.snapshot !== undefined) {
     throw new RetrackError('A snapshot can only be rehearsed on.', 'Add --dry-run, or leave out --snapshot.');
   }
-  if (flags.step && !terminal.canAsk) {
+  if (flags.stepwise && !terminal.canAsk) {
     throw new RetrackError('--step needs a terminal to ask at.', 'Use --until STEP and `resume` instead.');
   }
   return withSession(invocation, intent, 'write', async (live) => {

@@ -1,35 +1,35 @@
 import { isDeepStrictEqual } from 'node:util';
-import { freezeFindings } from '../../changes/freeze.ts';
-import { holdFinding } from '../../changes/hold-findings.ts';
+import { RetrackError } from '../../common/errors.ts';
+import type { Finding } from '../../common/result.ts';
+import { listSome, pluralise } from '../../common/text.ts';
+import { freezeFindings } from '../../freeze/projects.ts';
 import {
   compareAfresh,
-  type Kept,
   keptOthers,
   keptOwners,
   lift,
   liftsFlipFreeze,
   ownersIn,
   readScene,
+  type Kept,
   type Scene,
-} from '../../changes/release.ts';
-import { RetrackError } from '../../common/errors.ts';
-import type { Result } from '../../common/result.ts';
-import { listSome, pluralise } from '../../common/text.ts';
+} from '../../holds/release.ts';
+import { HOLD_SORTS, holdFinding } from '../../holds/sorts.ts';
 import { findApp } from '../../installation/apps.ts';
-import { type ControlPlane, findControlPlane } from '../../installation/control-plane.ts';
+import { findControlPlane, type ControlPlane } from '../../installation/control-plane.ts';
 import { giveUpLease, heldBy, leaseHolder, takeLease } from '../../installation/lease.ts';
 import { missingToRead, missingToWrite, requireAll } from '../../installation/permissions.ts';
 import { listProjects } from '../../installation/projects.ts';
 import { nameOf } from '../../kube/object.ts';
+import { printBare, type Print, type Suggestion } from '../../options/suggestion.ts';
 import { bareResult } from '../../report/conclude.ts';
 import type { Session } from '../../session/session.ts';
-import { type Print, printBare, type Suggestion } from '../../session/suggestion.ts';
 import { confirm } from '../../session/ui.ts';
-import { type App, resourceRef } from '../../tracking/app.ts';
-import { autoSyncWork, isProject } from '../../tracking/holds.ts';
-import { HOLD_REASONS, holdsIn } from '../../tracking/windows.ts';
-import type { Action } from '../invocation.ts';
-import { withSession } from '../session.ts';
+import type { Result } from '../../state/output.ts';
+import { resourceRef, type App } from '../../tracking/app.ts';
+import { autoSyncWork, isProject } from '../../tracking/auto-sync.ts';
+import { holdsIn } from '../../tracking/windows.ts';
+import { withSession, type Action } from '../invocation.ts';
 
 const AFTER_FLIP =
   'This freeze is from a flip. An auto-sync app that renders differently since then, such as a chart with a random ' +
@@ -65,18 +65,24 @@ export async function releaseWindows(
   if (scene.names.size === 0 && scene.thaws.length === 0) {
     return { ...bareResult('release', 'ok'), summary: 'There is no hold and no freeze.' };
   }
-  const end = async (outcome: 'ok' | 'attention', summary: string, next: Suggestion[], kept: Kept[] = []) => {
+  const end = async (
+    outcome: 'ok' | 'attention',
+    summary: string,
+    next: Suggestion[],
+    kept: Kept[] = [],
+    warnings: Finding[] = [],
+  ) => {
     const left = await listProjects(controlPlane);
     const holds = holdsIn(left).map((hold) => {
       const refusal = kept.find(({ app }) => app === hold.app);
       if (!refusal) return holdFinding(hold);
       return { ...holdFinding(refusal), message: `${hold.app} stays held: ${refusal.because}.` };
     });
-    const findings = [...freezeFindings(left), ...holds];
+    const findings = [...freezeFindings(left), ...holds, ...warnings];
     return { ...bareResult('release', outcome), summary, findings, next: next.map(print) };
   };
 
-  const foreseen = keptOthers(controlPlane, scene, []);
+  const foreseen = await keptOthers(controlPlane, scene, []);
   const asked = describe(scene, foreseen);
   if (!asked) return end('attention', `Refused: ${staying(foreseen)}. Nothing was written.`, [], foreseen);
   if (!(await confirm(session.ui, `Lift ${asked}?`, { briefing: briefing(controlPlane, scene, foreseen) }))) {
@@ -91,9 +97,15 @@ export async function releaseWindows(
     return end('attention', `Not confirmed. Nothing was written.${hint}`, next, foreseen);
   }
 
-  const { done, kept } = await liftUnderLease(controlPlane, wanted, scene);
+  const { done, kept, warnings } = await liftUnderLease(controlPlane, wanted, scene);
   if (kept.length === 0) return end('ok', `Lifted ${done}.`, [{ command: 'status' }]);
-  return end('attention', done ? `Lifted ${done}; ${staying(kept)}.` : `Refused: ${staying(kept)}.`, [], kept);
+  return end(
+    'attention',
+    done ? `Lifted ${done}; ${staying(kept)}.` : `Refused: ${staying(kept)}.`,
+    [],
+    kept,
+    warnings,
+  );
 }
 
 async function liftUnderLease(controlPlane: ControlPlane, wanted: string[] | 'all', shown: Scene) {
@@ -104,28 +116,27 @@ async function liftUnderLease(controlPlane: ControlPlane, wanted: string[] | 'al
   try {
     // The question may have waited, and an owner's last comparison may be older than the flip or than a commit.
     const before = await readScene(controlPlane, wanted);
-    requireAsShown(controlPlane, shown, before);
+    await requireAsShown(controlPlane, shown, before);
     const owners = ownersIn(controlPlane, before);
     const stale = await compareAfresh(controlPlane, owners);
     const scene = owners.length > 0 ? await readScene(controlPlane, wanted) : before;
     const refused = await keptOwners(controlPlane, scene, stale);
-    const kept = [...refused, ...keptOthers(controlPlane, scene, refused)];
-    await lift(controlPlane, scene, kept);
-    return { done: describe(scene, kept), kept };
+    const kept = [...refused, ...(await keptOthers(controlPlane, scene, refused))];
+    return { done: describe(scene, kept), kept, warnings: await lift(controlPlane, scene, kept) };
   } finally {
     await giveUpLease(session);
   }
 }
 
-function requireAsShown(controlPlane: ControlPlane, shown: Scene, now: Scene): void {
-  const gist = (scene: Scene): unknown => [
+async function requireAsShown(controlPlane: ControlPlane, shown: Scene, now: Scene): Promise<void> {
+  const gist = async (scene: Scene): Promise<unknown> => [
     scene.thaws.toSorted(),
     liftsFlipFreeze(scene),
     new Set(scene.holds.filter(({ app }) => scene.names.has(app))),
-    new Set(keptOthers(controlPlane, scene, []).map(({ app }) => app)),
+    new Set((await keptOthers(controlPlane, scene, [])).map(({ app }) => app)),
     new Set(scene.apps.filter(({ name }) => scene.names.has(name)).map(consequence)),
   ];
-  if (isDeepStrictEqual(gist(shown), gist(now))) return;
+  if (isDeepStrictEqual(await gist(shown), await gist(now))) return;
   throw new RetrackError(
     'The holds, the freeze or what auto-sync would do have changed since they were shown. Nothing was lifted.',
     'Run the command again, and read what it shows now.',
@@ -166,7 +177,7 @@ function briefing(controlPlane: ControlPlane, scene: Scene, kept: Kept[]): strin
   return [
     `In ${controlPlane.context}/${controlPlane.namespace}, without ${describe(scene, kept)}:`,
     ...(freed.length > 0 ? freed.map(consequence) : ['  auto-sync has nothing to do, as the apps were last compared']),
-    ...going.map(({ app, reason }) => `${app} was held because ${HOLD_REASONS[reason]}.`),
+    ...going.map(({ app, reason }) => `${app} was held because ${HOLD_SORTS[reason].because}.`),
     ...ownersIn(controlPlane, scene).map(
       ({ name }) =>
         `${name} manages argocd-cm. It is compared afresh, and is held unless its Git agrees with the flip.`,

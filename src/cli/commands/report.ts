@@ -1,11 +1,13 @@
 import { basename, dirname, extname } from 'node:path';
+import { split } from 'shlex';
 import { commandLine } from '../../cluster/commands.ts';
 import { RetrackError } from '../../common/errors.ts';
-import type { Result } from '../../common/result.ts';
 import { pluralise } from '../../common/text.ts';
+import { isOpenBlocker } from '../../findings/accept.ts';
 import { bareResult } from '../../report/conclude.ts';
-import { dossierOf } from '../../report/record.ts';
-import { isOpenBlocker } from '../../report/summary.ts';
+import { dossierOf } from '../../report/dossier.ts';
+import type { Result } from '../../state/output.ts';
+import { commandIn } from '../../state/released.ts';
 import { saveFile } from '../../state/store.ts';
 import type { Action } from '../invocation.ts';
 import { readRecord, readResult } from '../last-result.ts';
@@ -32,7 +34,7 @@ export const report: Action = async ({ args: [file = ''], flags }) => {
   const text =
     format === 'html'
       ? (await import('../../report/html/page.ts')).renderHtml(dossier)
-      : (await import('../../report/markdown.ts')).renderMarkdown(dossier, flags.verbose);
+      : (await import('../../report/markdown/ticket.ts')).renderMarkdown(dossier, flags.verbose);
   if (file === '-') return void process.stdout.write(text);
   saveFile(dirname(file), basename(file), text);
   const { result, invocations, gaps } = dossier;
@@ -46,6 +48,6 @@ export const report: Action = async ({ args: [file = ''], flags }) => {
 /** The report of a plan is what gets approved, so the run that it leads to is held to that file. */
 function asPlan({ source, result }: { source: string; result: Result }): Result {
   if (!result.plan || result.findings.some(isOpenBlocker)) return result;
-  const held = (start: string): string => `${start} ${commandLine(['--plan', source])}`;
-  return { ...result, next: result.next?.map((line) => line.replace(/^argocd-retrack run(?= |$)/, held)) };
+  const held = (line: string): string => commandLine(split(line).toSpliced(2, 0, '--plan', source));
+  return { ...result, next: result.next?.map((line) => (commandIn(line) === 'run' ? held(line) : line)) };
 }

@@ -1,35 +1,35 @@
-import { freezeFindings } from '../../changes/freeze.ts';
-import { holdFinding, releaseSuggestions } from '../../changes/hold-findings.ts';
 import { hasFault } from '../../common/errors.ts';
-import type { AppResult, Result } from '../../common/result.ts';
+import type { AppResult } from '../../common/result.ts';
+import { positionOf } from '../../common/runbook.ts';
 import { listSome, pluralise } from '../../common/text.ts';
 import { finding } from '../../findings/catalogue.ts';
+import { freezeFindings } from '../../freeze/projects.ts';
+import { awaits, HOLD_SORTS, holdFinding, releaseSuggestions } from '../../holds/sorts.ts';
 import { listApps } from '../../installation/apps.ts';
 import { findControlPlane, readSettingsMap } from '../../installation/control-plane.ts';
 import { leaseHolder } from '../../installation/lease.ts';
 import { missingToRead, requireAll } from '../../installation/permissions.ts';
 import { listProjects } from '../../installation/projects.ts';
-import { positionOf } from '../../machine/order.ts';
-import { byProject, controlsOf } from '../../report/change-control.ts';
+import { stageWords, type Print, type Suggestion } from '../../options/suggestion.ts';
+import { byProject, controlsOf, isStageOver } from '../../plan/stage.ts';
 import { bareResult } from '../../report/conclude.ts';
-import { duration, standingOf, visible } from '../../report/digest.ts';
 import { nextStage } from '../../report/next-commands.ts';
+import { duration, standingOf, visible } from '../../report/wording.ts';
 import type { Session } from '../../session/session.ts';
-import type { Print, Suggestion } from '../../session/suggestion.ts';
 import type { Checkpoint } from '../../state/checkpoint.ts';
+import type { Result } from '../../state/output.ts';
+import { isPastThaw, isUnfinished } from '../../state/phases.ts';
+import { AppProgress } from '../../state/progress.ts';
 import { loadCheckpoint } from '../../state/reconcile.ts';
-import { isStageOver, stageWords, unfinishedApps } from '../../state/stage-choice.ts';
-import { isPastThaw, isUnfinished } from '../../state/stages.ts';
 import { dataOf, labelKeyIn, METHOD_KEY } from '../../tracking/settings.ts';
-import { type Hold, HOLD_REASONS, holdsIn } from '../../tracking/windows.ts';
-import type { Action } from '../invocation.ts';
-import { withSession } from '../session.ts';
+import { holdsIn, type Hold } from '../../tracking/windows.ts';
+import { withSession, type Action } from '../invocation.ts';
 
 /** It uses kubectl alone, so that it works when Argo CD does not. */
 export const status: Action = (invocation) =>
   withSession(invocation, 'status', 'read', async (session) => {
     const result = await readStatus(session, invocation.print);
-    if (invocation.flags.output === 'text') {
+    if (invocation.flags.output !== 'json') {
       invocation.terminal.say(statusLines(result, Boolean(invocation.flags.verbose)).map(visible));
     }
     return result;
@@ -65,13 +65,11 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
       ? [finding('settings-reverted', `argocd-cm says ${method}, but the run set ${checkpoint.goal.method}.`)]
       : []),
   ];
-  const journalled = checkpoint ? store.finishedApps(checkpoint.runId, 'leave') : [];
-  const finishedApps = new Map(journalled.map((app) => [app.name, app]));
-  const left = checkpoint ? unfinishedApps({ checkpoint, finishedApps }, apps) : [];
+  const progress = checkpoint && new AppProgress(checkpoint, store.turns(checkpoint.runId, 'leave'));
+  const left = progress?.todo(apps) ?? [];
   const known = new Map<string, AppResult>([
-    ...left.map(({ name }) => [name, { name, state: 'pending', reason: 'not finished yet' }] as const),
-    ...finishedApps,
-    ...holds.map(({ app, reason }) => [app, { name: app, state: 'held', reason: HOLD_REASONS[reason] }] as const),
+    ...(progress?.standings(apps, 'not finished yet') ?? []),
+    ...holds.map(({ app, reason }) => [app, { name: app, state: 'held', reason: HOLD_SORTS[reason].because }] as const),
   ]);
   const unfinished = checkpoint !== undefined && checkpoint.stage !== 'finished';
   const results = apps.flatMap(({ name }) => known.get(name) ?? []);
@@ -120,14 +118,13 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
 
 /** None of these has consent: whoever asks for the status may never have seen the plan. */
 function onward(checkpoint: Checkpoint | undefined, method: string, holds: Hold[], brokenOff: boolean): Suggestion {
-  const isHeldFor = (wanted: Hold['reason']): boolean => holds.some(({ reason }) => reason === wanted);
   // `rollback` goes on with a rollback too, and unlike `resume` it says so.
   const resume = { command: checkpoint?.goal.method === 'label' ? 'rollback' : 'resume' };
   if (brokenOff || (checkpoint && isUnfinished(checkpoint))) return resume;
-  if (isHeldFor('settings') && checkpoint && isPastThaw(checkpoint)) return resume;
+  if (awaits(holds, 'resume') && checkpoint && isPastThaw(checkpoint)) return resume;
   const byLabel = method === 'label' || (method === 'unset' && checkpoint?.goal.method === 'label');
   if (byLabel) return { command: 'audit' };
-  return { command: isHeldFor('settings') || isHeldFor('unreachable') ? 'run' : 'verify' };
+  return { command: awaits(holds, 'resume', 'run') ? 'run' : 'verify' };
 }
 
 function statusLines(

@@ -5,6 +5,8 @@ export interface Entry {
   title: string;
   reason: string;
   fix: string;
+  /** Keeping the label removes it, and its fix says so. */
+  curedByLabel?: true;
   /** What it makes of the outcome, beyond what its severity does. */
   outcome?: 'attention' | 'incomplete';
 }

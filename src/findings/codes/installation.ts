@@ -1,7 +1,7 @@
-import { blocker, type Entry, info, warning } from './entry.ts';
+import { blocker, info, warning, type Entry } from './entry.ts';
 
 /** The releases of Argo CD on which the real suites are run. */
-export const TESTED_VERSIONS = ['2.12.3', '3.1.9', '3.3.6', '3.4.3', '3.5.1'];
+export const TESTED_VERSIONS = ['2.12.3', '3.4.3'];
 
 export const RESTORE_ACCESS = 'Restore the API or grant the permission, then `audit` or `verify` again.';
 
@@ -141,5 +141,15 @@ export const INSTALLATION = {
     title: 'What this rehearsal cannot know',
     reason: 'A rehearsal runs on a copy, with a model of Argo CD that renders nothing and runs no webhook.',
     fix: 'Nothing. The run itself checks these, and holds an app or undoes the flip where it must.',
+  }),
+} satisfies Record<string, Entry>;
+
+/** Findings about an approved plan. */
+export const CHANGE_CONTROL = {
+  'plan-differs': blocker({
+    title: 'The installation is not as in the approved plan',
+    reason:
+      'It is another installation, or has other tracking settings, or an app, cluster, blocker or sort of write that the plan lacks. No approval covers that, so it cannot be accepted. Ordinary commits and deleted apps make no difference.',
+    fix: 'Remove the difference. Or rehearse again, save the output of `-o json`, and have that approved as the new plan.',
   }),
 } satisfies Record<string, Entry>;

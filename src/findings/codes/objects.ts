@@ -20,11 +20,13 @@ export const OBJECTS = {
   'wipe-not-defused': blocker({
     title: 'A label wipe cannot be defused',
     reason: 'The next sync would remove all its labels: its manifest has `labels: null`, or only Argo CD reaches it.',
+    curedByLabel: true,
     fix: `${KEEP_LABEL}, or declare any label for it in Git and sync first.`,
   }),
   'relabel-refused': blocker({
     title: 'The cluster refuses to let the label go',
     reason: 'An admission policy requires the tracking label. After the flip it would refuse the syncs of Argo CD too.',
+    curedByLabel: true,
     fix: 'Change the policy, or use `--to annotation+label`. With `--accept relabel-refused=OBJECT` it keeps its label.',
   }),
   'rollback-prunes': blocker({

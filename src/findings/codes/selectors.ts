@@ -10,12 +10,14 @@ export const SELECTORS = {
   'selector-breaks': blocker({
     title: 'A selector will match differently',
     reason: 'It selects on the tracking label, and the migration removes that label or changes its value.',
+    curedByLabel: true,
     fix: keepOr('Give the objects a label of your own in Git, sync them, and make the selector use that instead.'),
   }),
   'selector-may-break': blocker({
     title: 'A selector may match differently',
     reason:
       'Its kind, one of its keys or what Git declares is not known, and it may choose objects whose label changes.',
+    curedByLabel: true,
     fix: keepOr(
       'Make the selector use a label of your own instead. If it can choose none of those objects, accept it.',
     ),
@@ -24,6 +26,7 @@ export const SELECTORS = {
     title: 'The legacy label key is in pod templates',
     reason:
       'Argo CD writes this one key into pod templates too, so the next sync would roll every pod and fail on Jobs.',
+    curedByLabel: true,
     fix: keepOr('Accept it once every pod may restart, and delete each tracked Job before its app next syncs.'),
   }),
   'selector-unsettled': warning({
@@ -44,16 +47,19 @@ export const SELECTORS = {
   'label-changes-value': warning({
     title: 'The label will take the value that Git gives it',
     reason: 'Argo CD overwrites the label with the name of the app. Afterwards the value in Git applies.',
+    curedByLabel: true,
     fix: keepOr('Change queries and scripts that use the present value to use the new one.'),
   }),
   'key-mentioned': warning({
     title: 'The label key appears in text',
     reason: 'Rules, dashboards, policies and scripts that read the label find nothing once it is gone.',
+    curedByLabel: true,
     fix: keepOr('If it reads the label of anything but a pod, make it read a label of your own.'),
   }),
   'script-selects-apps': blocker({
     title: 'A script selects apps by the tracking label',
     reason: 'Child Applications lose the label like any object, so `argocd app … -l KEY=parent` will find none.',
+    curedByLabel: true,
     fix: keepOr('Give the children a label of your own in Git, sync their parent, and make the script use that.'),
   }),
   'annotations-copied': warning({
@@ -64,6 +70,7 @@ export const SELECTORS = {
   'label-copied': warning({
     title: 'Removing the label may restart pods, or unmatch a Service',
     reason: "An operator seems to copy this resource's labels to a pod template or a Service, and may drop them too.",
+    curedByLabel: true,
     fix: keepOr(
       "Declare the label with its present value in the owner's manifest, so that the copy stays too. Argo CD shows that only after the flip, so this warning stays until then.",
     ),
@@ -72,6 +79,7 @@ export const SELECTORS = {
     title: 'Relabelling a Namespace gives its pods new Cilium identities',
     reason:
       "Cilium makes a Namespace's labels part of each pod's identity. Traffic that a policy allows may be dropped until every node knows the new ones.",
+    curedByLabel: true,
     fix: keepOr("Declare the label with its present value in the Namespace's manifest, or migrate at a quiet time."),
   }),
   'selector-safe': info({

@@ -1,10 +1,10 @@
 import { isRecord } from '../../common/values.ts';
-import { type KubeObject, type ManagedFields, refOf } from '../../kube/object.ts';
-import { isArgoManager, isDeletion, isSatisfied } from '../../tracking/compare.ts';
+import { refOf, type KubeObject, type ManagedFields } from '../../kube/object.ts';
+import { isIgnored } from '../../tracking/apply.ts';
+import { isArgoManager, isDeletion, isSatisfied } from '../../tracking/difference.ts';
 import { LAST_APPLIED, TRACKING_ID } from '../../tracking/id.ts';
 import { lastApplied } from '../../tracking/marks.ts';
 import { atLeast, type Version } from '../../tracking/settings.ts';
-import { isIgnored } from '../../tracking/sync-rules.ts';
 import { ID_FIELDS } from '../redact.ts';
 import type { Comparison } from './diff.ts';
 

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { isKind, keyOf, type KubeObject, type ObjectRef } from '../../kube/object.ts';
 import { controllerOf, instanceName, isBusy, resourceRef } from '../../tracking/app.ts';
 import type { Application, Operation } from '../../tracking/application.ts';
-import { withoutTrackingMetadata } from '../../tracking/compare.ts';
+import { withoutTrackingMetadata } from '../../tracking/difference.ts';
 import { REFRESH } from '../../tracking/id.ts';
-import { appliesTo, isActive, type Project, withGlobalWindows } from '../../tracking/windows.ts';
+import { appliesTo, isActive, withGlobalWindows, type Project } from '../../tracking/windows.ts';
 import { patchedObject } from '../memory-kube.ts';
 import type { World } from '../world.ts';
-import { compareApp, type Compared, describeApp, isTracked } from './compare-app.ts';
+import { compareApp, describeApp, isTracked, type Compared } from './compare-app.ts';
 import { Listing } from './listing.ts';
 import { operate } from './operate.ts';
 

@@ -1,10 +1,10 @@
-import { isCrd, type KubeObject, type Metadata, refOf } from '../../kube/object.ts';
+import { isCrd, refOf, type KubeObject, type Metadata } from '../../kube/object.ts';
 import type { App } from '../../tracking/app.ts';
-import { isArgoManager, isSatisfied, withoutTrackingMetadata } from '../../tracking/compare.ts';
+import { isIgnored } from '../../tracking/apply.ts';
+import { isArgoManager, isSatisfied, withoutTrackingMetadata } from '../../tracking/difference.ts';
 import { INSTALLATION_ID, TRACKING_ID } from '../../tracking/id.ts';
 import { lastApplied, readMarks, syncOptionsOf } from '../../tracking/marks.ts';
 import { atLeast, type Settings, type Version } from '../../tracking/settings.ts';
-import { isIgnored } from '../../tracking/sync-rules.ts';
 
 export interface Comparison {
   app: App;

@@ -1,33 +1,12 @@
 import type { Finding } from '../../common/result.ts';
 import { entryOf } from '../../findings/catalogue.ts';
-import {
-  type FindingGroup,
-  groupFindings,
-  isListed,
-  number,
-  placeOf,
-  SIDE_EFFECTS_NOTICE,
-  SIDE_EFFECTS_TITLE,
-  subjectsOf,
-} from '../digest.ts';
-import { type Content, type Markup, markup, prose } from './markup.ts';
+import { isListed, number, placeOf, subjectsOf, type FindingGroup } from '../wording.ts';
+import { markup, prose, type Content, type Markup } from './markup.ts';
 
 const FINDINGS_IN_VIEW = 5;
 const RELATED_IN_VIEW = 6;
 
-/** Lists every finding, readable without script. Long groups are folded, which also saves the browser their layout. */
-export function findings(all: Finding[]): Markup {
-  const groups = groupFindings(all).map((group) => findingGroup(group));
-  return markup`<section id="findings"><h2>Findings <small>${number(all.length)}</small></h2>
-${groups.length > 0 ? groups : markup`<p class="muted">None.</p>`}</section>`;
-}
-
-export function sideEffects(all: Finding[]): Markup {
-  return markup`<section id="side-effects" data-tone="warning">
-<h2>${SIDE_EFFECTS_TITLE} <small>${number(all.length)}</small></h2>
-<p><b>Review these.</b> ${SIDE_EFFECTS_NOTICE}</p>${groupFindings(all).map((group) => findingGroup(group, true))}</section>`;
-}
-
+/** It lists every finding, readable without script. A long group is folded, which also saves the browser its layout. */
 export function findingGroup({ code, severity, findings, accepted, fix }: FindingGroup, unfolded = false): Markup {
   const items = findings.map((finding) => findingItem(finding, !fix));
   const open = unfolded || (findings.some(isListed) && accepted < findings.length);

@@ -1,4 +1,4 @@
-import { CODE_IN_PROSE, visible } from '../digest.ts';
+import { CODE_IN_PROSE, visible } from '../wording.ts';
 
 /** HTML that the report wrote itself. Any other value that reaches a template is escaped. */
 export class Markup {

@@ -1,4 +1,4 @@
-import { CODE_IN_PROSE } from '../digest.ts';
+import { CODE_IN_PROSE } from '../wording.ts';
 
 /** Runs in the browser: filters and pages each table. Cluster text reaches the page as text nodes alone. */
 export const SCRIPT = String.raw`
@@ -40,7 +40,7 @@ document.querySelectorAll('.listing').forEach(async (section) => {
     first = from;
     const page = matches.slice(first, first + PAGE);
     const last = first + page.length;
-    body.replaceChildren(...page.map((row) => rowOf(row, section.id === 'apps')));
+    body.replaceChildren(...page.map((row) => rowOf(row, section.dataset.of === 'apps')));
     status.textContent = page.length
       ? number(first + 1) + '–' + number(last) + ' of ' + number(matches.length)
       : 'Nothing matches';

@@ -1,23 +1,11 @@
-import { duration, hasRun, standingOf } from '../digest.ts';
-import { type Dossier, FREEZES, lengthOf, meaningOf } from '../record.ts';
+import { FREEZES, lengthOf, meaningOf } from '../dossier.ts';
 import type { Stretch, Timeline } from '../timeline.ts';
-import { type Content, type Markup, markup, prose } from './markup.ts';
+import { duration, hasRun, standingOf } from '../wording.ts';
+import { markup, prose, type Content, type Markup } from './markup.ts';
 
 const THINNEST_BAR = 0.005;
 
-export function timeline({ timelines, result }: Dossier): Markup {
-  const tables = timelines.map(({ title, ...one }) => [
-    title && markup`<h3>${title}</h3>`,
-    table(one, !result.rehearsal),
-  ]);
-  const caption = result.rehearsal
-    ? 'on the copy, whose times say nothing of a run'
-    : 'in working time, without pauses';
-  return markup`<section id="timeline"><h2>Timeline <small>${caption}</small></h2>
-${tables.length > 0 ? tables : markup`<p class="muted">No step ran.</p>`}</section>`;
-}
-
-function table({ steps, freezes }: Timeline, isTimed: boolean): Markup {
+export function timeline({ steps, freezes }: Timeline, isTimed: boolean): Markup {
   const bands = freezes.map(({ freeze, stretch }) => {
     return markup`<rect class="band" data-tone="${freeze.stopped}" ${extent(stretch)} height="100%"/>`;
   });

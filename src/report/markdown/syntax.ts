@@ -1,4 +1,4 @@
-import { CODE_IN_PROSE, number, visible } from '../digest.ts';
+import { CODE_IN_PROSE, number, visible } from '../wording.ts';
 
 const LONGEST_TEXT = 600;
 const LONGEST_COMMAND = 2000;
@@ -6,17 +6,13 @@ const LONGEST_COMMAND = 2000;
 /** A word that a tracker would turn into a link, a mention, a reference or an emoji. */
 const LINKABLE = /@|[#!]\w|:[\w/+-]|\w\.[a-z]{2}|www\.|\bGH-\d/i;
 
-export function section(title: string, body: string): string[] {
-  return body ? [`## ${title}`, body] : [];
-}
-
-export function table(head: string[], rows: string[][]): string {
+export function markdownTable(head: string[], rows: string[][]): string {
   if (rows.length === 0) return '';
   return [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
-export function more(total: number, shown: number, where = 'the HTML report and the JSON output'): string {
-  return total > shown ? `_${number(total - shown)} more in ${where}._` : '';
+export function more(total: number, shown: number): string {
+  return total > shown ? `_${number(total - shown)} more in the HTML report._` : '';
 }
 
 /** One of our own messages, in which backticks mark code. */
@@ -41,7 +37,7 @@ export function text(value: string): string {
 function escaped(line: string): string {
   return line.replace(/\S+/g, (word) => {
     const stem = word.replace(/[.,;:]$/, '');
-    if (LINKABLE.test(stem)) return codeSpan(stem) + word.slice(stem.length);
+    if (LINKABLE.test(stem) && !/^\d\d:\d\d:\d\d$/.test(stem)) return codeSpan(stem) + word.slice(stem.length);
     return word.replace(/[\\`*_[\]<>|~&$#{}]/g, '\\$&');
   });
 }

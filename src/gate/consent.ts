@@ -1,0 +1,51 @@
+import { RetrackError } from '../common/errors.ts';
+import { refreshSettings, type Installation, type Run } from '../installation/installation.ts';
+import { giveUpLease, takeLease } from '../installation/lease.ts';
+import { listProjects } from '../installation/projects.ts';
+import { confirm, type Question } from '../session/ui.ts';
+import type { Premise } from '../state/record.ts';
+import { hasPermanentFreeze } from '../tracking/windows.ts';
+
+/** Asks the operator and, on a yes, takes the Lease. That is the first write of any run. */
+export async function askAndTakeLease(
+  migration: Run,
+  text: string,
+  { briefing = [], findings }: Pick<Question<string>, 'briefing' | 'findings'> = {},
+): Promise<boolean> {
+  const { installation, record } = migration;
+  const { session, controlPlane, versionText } = installation;
+  const { namespace, context, identity } = controlPlane;
+  const where = `Argo CD ${versionText} in namespace ${namespace} of context ${context} (${identity.server})`;
+  const { plan } = record.checkpoint;
+  const dropped = !plan && !record.isRollback ? record.store?.load()?.plan : undefined;
+  const held = [
+    ...(plan ? [`It is held to the plan ${plan.id}, which was rehearsed at ${plan.madeAt}.`] : []),
+    ...(dropped ? [`The last run was held to the plan ${dropped.id}. This one is held to none.`] : []),
+  ];
+  // This stands unless the answer is yes, so that Ctrl-C at the prompt saves no more than a no does.
+  record.declined = true;
+  if (!(await confirm(session.ui, text, { briefing: [where, ...held, ...briefing], findings }))) return false;
+  record.declined = false;
+  await takeLease(controlPlane);
+  try {
+    await requirePremise(installation, record.premise);
+  } catch (error) {
+    await giveUpLease(session);
+    session.lease = undefined;
+    throw error;
+  }
+  return true;
+}
+
+/** No Lease is held until the question is answered, so someone else may have flipped, and left a freeze that must stay. */
+async function requirePremise(installation: Installation, premise: Premise): Promise<void> {
+  const { method } = await refreshSettings(installation);
+  const frozen = hasPermanentFreeze(await listProjects(installation.controlPlane));
+  if (method === premise.method && frozen === (premise.freeze === 'permanent')) return;
+  throw new RetrackError(
+    method === premise.method
+      ? `Another run has ${frozen ? 'frozen' : 'thawed'} the installation since the plan was made.`
+      : `The tracking method has changed from ${premise.method} to ${method} since the plan was made.`,
+    'See `argocd-retrack status`, then run the command again.',
+  );
+}

@@ -1,0 +1,152 @@
+import { APP_PROJECT, type Kube, type Target } from '../cluster/ports.ts';
+import { hasFault, type RetrackError } from '../common/errors.ts';
+import type { Finding } from '../common/result.ts';
+import { listSome } from '../common/text.ts';
+import { finding } from '../findings/catalogue.ts';
+import { operatorPatch } from '../installation/argocd-operator.ts';
+import { SETTINGS_NAME, type ControlPlane } from '../installation/control-plane.ts';
+import type { Run } from '../installation/installation.ts';
+import { listProjects } from '../installation/projects.ts';
+import type { Migration } from '../inventory/inventory.ts';
+import { targetOf, type LiveObject } from '../inventory/items.ts';
+import { objectFinding, reachOf } from '../inventory/objects.ts';
+import { keyOf, nameOf } from '../kube/object.ts';
+import { preFlipEdit } from '../marks/marks.ts';
+import { settingsChange } from '../setting/tracking-method.ts';
+import type { Exemptions } from '../state/checkpoint.ts';
+import { changedContent } from '../tracking/difference.ts';
+import { SHARED_KEY } from '../tracking/id.ts';
+import { markPatch } from '../tracking/patches.ts';
+import { needsFlip } from '../tracking/settings.ts';
+import { freezeWindow, isFreeze, windowsOf } from '../tracking/windows.ts';
+
+/** A webhook that is down for longer than this counts as a refusal. */
+const DRY_RUN = { dryRun: true, retryBudgetMs: 15_000, leastTries: 2 };
+
+/** What admission has against an object's patches, and which of them the run leaves out if that is accepted. */
+interface Objection {
+  finding: Finding;
+  exempts?: keyof Exemptions;
+}
+
+/** Tries the writes to come as dry runs, notes the objects that have to be left out, and resolves with the objections. */
+export async function dryRun(migration: Migration, items: LiveObject[], freezes: boolean): Promise<Finding[]> {
+  const { installation, record } = migration;
+  const found = new Map<LiveObject, Objection | undefined>(items.map((item) => [item, undefined]));
+  await installation.session.forEach(
+    items,
+    async (item) => found.set(item, await dryRunMarks(migration, item)),
+    'patches tried',
+  );
+  for (const [{ ref }, objection] of found) {
+    if (objection?.exempts) record.exemptions[objection.exempts].push(keyOf(ref));
+  }
+  return [
+    ...(freezes ? await dryRunSetup(migration) : []),
+    ...[...found.values()].flatMap((one) => one?.finding ?? []),
+  ];
+}
+
+/** What admission says to an object's stamp and to the removal of its label. Argo CD has no dry run for a spoke. */
+async function dryRunMarks(migration: Migration, item: LiveObject): Promise<Objection | undefined> {
+  const { installation, record, inventory } = migration;
+  const kube = reachOf(installation, item.ref.cluster).api?.dryRun;
+  if (!kube) return undefined;
+  const name = nameOf(item.ref);
+  const relabels = record.checkpoint.goal.method === 'annotation' && item.inGit;
+  // One dry run of both changes answers for nearly every object. Only a refusal needs a second, to tell which it was.
+  const whole = await tryPatch(migration, kube, item, relabels);
+  const outcome = whole.refusal && relabels ? await tryPatch(migration, kube, item, false) : whole;
+  if (outcome.refusal) {
+    const finding = objectFinding(item, 'stamp-refused', `${name} cannot be patched. ${outcome.refusal}`);
+    return { finding, exempts: 'marks' };
+  }
+  if (outcome.changes?.length) {
+    const message = `Patching ${name} would also change ${listSome(outcome.changes)}.`;
+    return { finding: objectFinding(item, 'stamp-mutated', message) };
+  }
+  // A chart most likely declares the shared key, which then stays.
+  const labelStays = installation.settings.labelKey === SHARED_KEY && inventory.declared.get(keyOf(item.ref)) !== null;
+  if (!whole.refusal || labelStays) return undefined;
+  const finding = objectFinding(item, 'relabel-refused', `${name} cannot lose its label. ${whole.refusal}`);
+  return { finding, exempts: 'relabel' };
+}
+
+async function tryPatch(
+  migration: Run,
+  kube: Kube,
+  item: LiveObject,
+  unlabel: boolean,
+): Promise<{ refusal?: string; changes?: string[] }> {
+  const { installation } = migration;
+  const { session } = installation;
+  const { labelKey } = installation.settings;
+  try {
+    return await session.retryOnConflict(async () => {
+      const object = await kube.get(targetOf(item));
+      const edit = object && preFlipEdit(migration, item, object);
+      const patch = edit && markPatch(object, unlabel ? { ...edit, label: null } : edit);
+      if (!patch) return {};
+      const result = await kube.patch(targetOf(item), patch, DRY_RUN);
+      if (markPatch(result, { ...edit, keepLastApplied: true })) {
+        return { refusal: 'A webhook takes the mark off again.' };
+      }
+      return {
+        changes: changedContent(object, result, labelKey).map((path) => path.join('.')),
+      };
+    });
+  } catch (error) {
+    if (hasFault(error, 'missing')) return {};
+    if (!isRefusal(error)) throw error;
+    return { refusal: error.message };
+  }
+}
+
+function isRefusal(error: unknown): error is RetrackError {
+  const webhookDown = hasFault(error, 'transient') && error.message.includes('failed calling webhook');
+  return webhookDown || hasFault(error, 'refused', 'forbidden');
+}
+
+/** What admission says to the writes on Argo CD's own objects: the flip, and the freeze of each project. */
+async function dryRunSetup({ installation, record }: Run): Promise<Finding[]> {
+  const { session, controlPlane } = installation;
+  const { checkpoint } = record;
+  const found: Finding[] = [];
+  if (needsFlip(installation.settings, checkpoint.goal)) {
+    const { method, installationId } = checkpoint.goal;
+    const data = settingsChange(installation, { written: method, installationId });
+    const { operator } = installation;
+    if (operator?.resource.is === 'known') {
+      const refused = await refusalOf(controlPlane, operator.target, operatorPatch(operator.resource.value, data));
+      if (refused) found.push(finding('flip-refused', `ArgoCD/${operator.target.name} cannot be patched. ${refused}`));
+    }
+    const refusal = await refusalOf(controlPlane, controlPlane.settingsTarget, { data });
+    if (refusal) found.push(finding('flip-refused', `${SETTINGS_NAME} cannot be patched. ${refusal}`));
+  }
+  const projects = await listProjects(controlPlane);
+  const refusals = new Map<string, string | undefined>();
+  await session.forEach(projects, async (project) => {
+    const { name } = project.metadata;
+    const syncWindows = [...windowsOf(project).filter((window) => !isFreeze(window)), freezeWindow(undefined)];
+    const target = { kind: APP_PROJECT, namespace: controlPlane.namespace, name };
+    refusals.set(name, await refusalOf(controlPlane, target, { spec: { syncWindows } }));
+  });
+  for (const { metadata } of projects) {
+    const refusal = refusals.get(metadata.name);
+    if (refusal) found.push(finding('freeze-refused', `AppProject ${metadata.name} cannot be patched. ${refusal}`));
+  }
+  return found;
+}
+
+async function refusalOf(controlPlane: ControlPlane, target: Target, patch: object): Promise<string | undefined> {
+  const { session } = controlPlane;
+  const kube = session.ports.dryRun(controlPlane.context);
+  try {
+    await session.retryOnConflict(() => kube.patch(target, patch, { ...DRY_RUN, metadataOnly: true }));
+    return undefined;
+  } catch (error) {
+    if (hasFault(error, 'missing')) return undefined;
+    if (!isRefusal(error)) throw error;
+    return error.message;
+  }
+}

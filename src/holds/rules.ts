@@ -1,0 +1,98 @@
+import type { App } from '../tracking/app.ts';
+import { autoSyncWork, isKeptBackByName, isProject, turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
+import type { RenderFailure } from '../tracking/render-failure.ts';
+import { decide, type Rules } from '../tracking/rules.ts';
+import type { Method } from '../tracking/settings.ts';
+import type { HoldReason } from '../tracking/windows.ts';
+
+/** What decides a hold, besides the app itself. */
+export interface HoldFacts {
+  /** The new method is in force, this is no rollback, and the app's cluster cannot be reached. */
+  cutOff: boolean;
+  /** The reason of the hold that the app already has. */
+  earlier: HoldReason | undefined;
+  /** The tracking method before the run. */
+  originalMethod: Method;
+  /** The tracking method now. */
+  method: Method;
+  /** How all apps stood before the flip, if that was recorded. */
+  baseline: Baseline | undefined;
+  /** The checkpoint is at the stage `flipped`: the method has changed and the freeze is not yet lifted. */
+  flipped: boolean;
+  /** Argo CD has not been seen to compare the app under the new method. */
+  unreviewed: boolean;
+  /** Why Argo CD cannot render the app, if it cannot. */
+  renderFailure: RenderFailure | undefined;
+}
+
+type Facts = HoldFacts & { app: App };
+
+/**
+ * Why an app must not auto-sync when the freeze is lifted. The holds on apps that manage argocd-cm or an AppProject
+ * are not decided here, because they depend on manifests and on the holds of other apps.
+ */
+export const HOLD_RULES: Rules<Facts, HoldReason> = {
+  // Its objects have no ids yet, and auto-sync would act on them as soon as the cluster is back.
+  'cluster-unreachable': ({ cutOff }) => cutOff && 'unreachable',
+  // An app that was held for its long name stays held until it is Synced, or label tracking blocks it again.
+  'earlier-long-name': ({ app, earlier, method }) =>
+    earlier === 'name' && method !== 'label' && app.syncStatus !== 'Synced' && 'name',
+  // Its cluster is back, but nobody saw what the flip did to it.
+  'earlier-unreachable': ({ app, earlier }) => earlier === 'unreachable' && mayAutoSync(app) && 'doubt',
+  // An earlier hold stays for as long as auto-sync may act.
+  'earlier-hold': ({ app, earlier }) => (earlier === 'flip' || earlier === 'doubt') && mayAutoSync(app) && earlier,
+  // A name too long for a label made every sync fail, and now one would succeed (resource_tracking.go, SetAppInstance).
+  'long-name': ({ app, originalMethod, method }) =>
+    originalMethod === 'label' && method !== 'label' && isKeptBackByName(app) && app.syncStatus !== 'Synced' && 'name',
+  // Without a baseline, nothing shows whether the flip caused what auto-sync would apply.
+  'no-baseline': ({ app, baseline }) => !baseline && hasWork(app) && 'doubt',
+  // An app that did not render before the flip showed neither its revision nor what was OutOfSync.
+  'not-rendered-before': (facts) => standingBefore(facts)?.compared === false && hasWork(facts.app) && 'doubt',
+  // With manifest-generate-paths, Argo CD 3.4 leaves an app OutOfSync at a commit outside those paths, and syncs it
+  // once any of its objects is written (appcontroller.go, alreadyAttemptedSync).
+  'skipped-commit': (facts) => {
+    const { app } = facts;
+    const before = standingBefore(facts);
+    const dormant = app.skipsCommits && !app.automated?.selfHeal && !app.busy;
+    return dormant && before?.revision === app.revision && before.outOfSync.length > 0 && hasWork(app) && 'doubt';
+  },
+  // Auto-sync would apply a difference that only the flip explains (appcontroller.go, autoSync).
+  'turned-out-of-sync': ({ app, baseline }) => {
+    const turned = new Set(baseline && turnedOutOfSync(app, baseline));
+    return autoSyncWork(app).some((resource) => turned.has(resource)) && 'flip';
+  },
+  // Its status may still be that of the old method.
+  unreviewed: (facts) => facts.unreviewed && doubtAfterFlip(facts),
+  // Argo CD will first compare it under the new method when skip-reconcile is removed (appcontroller.go, canProcessApp).
+  paused: (facts) => facts.app.paused && doubtAfterFlip(facts),
+  // The failure may pass with no commit, and the flip then has it rendered anew (reposerver/cache, trackingKey).
+  'may-render-again': (facts) => (facts.renderFailure ?? 'content') !== 'content' && doubtAfterFlip(facts),
+  // It rendered before the flip and does not now, so the effect of the flip is hidden.
+  'stopped-rendering': (facts) =>
+    !facts.app.compared && facts.baseline?.[facts.app.name]?.compared && doubtAfterFlip(facts),
+};
+
+/** For the app that manages argocd-cm, leave that ConfigMap out of `app.resources`: the flip itself changes it. */
+export function holdReasonOf(app: App, facts: HoldFacts): HoldReason | undefined {
+  return decide(HOLD_RULES, { ...facts, app })?.result;
+}
+
+/** Whether auto-sync would act, or the app's status cannot show that it would not. */
+function mayAutoSync(app: App): boolean {
+  return autoSyncWork(app).length > 0 || (app.automated !== undefined && (!app.compared || app.paused));
+}
+
+/** Whether auto-sync would act. AppProjects do not count, because our own sync windows make them OutOfSync. */
+function hasWork(app: App): boolean {
+  return autoSyncWork(app).some((resource) => !isProject(resource));
+}
+
+/** The app's entry in the baseline, unless its spec has been edited since. */
+function standingBefore({ app, baseline }: Facts): Baseline[string] | undefined {
+  const before = baseline?.[app.name];
+  return before?.spec === app.specDigest ? before : undefined;
+}
+
+function doubtAfterFlip({ app, flipped }: Facts): 'doubt' | undefined {
+  return app.automated && flipped ? 'doubt' : undefined;
+}

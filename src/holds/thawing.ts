@@ -1,0 +1,246 @@
+import { groupBy } from '../common/values.ts';
+import { finding } from '../findings/catalogue.ts';
+import { noteFreeze, type Freeze } from '../freeze/freeze.ts';
+import { managedProjects, projectTiers, wakeApps } from '../freeze/projects.ts';
+import { byName, settingsOwner } from '../installation/apps.ts';
+import { clusterNamed, isReachable } from '../installation/clusters.ts';
+import { refreshApps } from '../installation/refresh.ts';
+import type { Migration } from '../inventory/inventory.ts';
+import { ownerAgrees } from '../setting/git-agrees.ts';
+import type { RunRecord } from '../state/record.ts';
+import type { App } from '../tracking/app.ts';
+import { needsFlip } from '../tracking/settings.ts';
+import { holdsIn, isFreeze, type Hold, type HoldReason, type Project } from '../tracking/windows.ts';
+import { compareApps, selectorVet, type Answer, type Comparing } from './compare-apps.ts';
+import { flipEffect, placingIn, withoutSettings, writeHolds } from './holds.ts';
+import { byManifests, managersOf } from './managers.ts';
+import { holdReasonOf } from './rules.ts';
+
+/**
+ * Which apps are held, and which projects are still frozen, while the controller compares apps one by one.
+ *
+ * Every app has a verdict from the start. One that is still to be compared is held if it has auto-sync, and each answer
+ * of the controller replaces that verdict. So a project can be thawed at any moment. Waiting only saves holds.
+ */
+export class Thawing {
+  /** The apps of which it is not known what the flip does to them. */
+  readonly unreviewed: Set<string>;
+  /** The projects that have yet to be thawed. */
+  readonly frozen: Set<string>;
+  /** For each cluster, the app for which the controller has last answered. */
+  readonly witnesses: Map<string, App>;
+  /** The apps for which the controller has answered. */
+  readonly answered = new Set<string>();
+  readonly #apps: Map<string, App>;
+  readonly #vet?: Comparing['vet'];
+  /** The apps as they were listed under the freeze of their projects. */
+  readonly #listedFrozen: Map<string, App>;
+  readonly #reasons = new Map<string, HoldReason>();
+  readonly #earlier: Map<string, Hold>;
+  /** The apps that an earlier invocation left uncompared, with the baseline that will judge them. */
+  readonly #inherited: Set<string>;
+  readonly #flipped: boolean;
+  /** The holds that each thawed project has, as text. */
+  readonly #written = new Map<string, string>();
+  readonly #wouldReset: ReturnType<typeof byManifests>;
+  readonly #agrees = new Map<App, boolean>();
+
+  constructor(
+    private readonly migration: Migration & { freeze?: Freeze; undone: boolean },
+    private readonly projects: Project[],
+    due: App[],
+  ) {
+    const { record, inventory, freeze, undone } = migration;
+    this.witnesses = new Map(freeze?.witnesses);
+    this.#wouldReset = byManifests(migration);
+    this.#vet = undone || due.length === 0 ? undefined : selectorVet(migration);
+    const { stage, unreviewed = [], baseline } = record.checkpoint;
+    const afterFreeze = freeze !== undefined;
+    this.#apps = byName(inventory.apps);
+    const closed = new Set(
+      projects.filter(({ spec }) => spec?.syncWindows?.some(isFreeze)).map(({ metadata }) => metadata.name),
+    );
+    const caughtUp = freeze?.caughtUpAt !== undefined;
+    this.#listedFrozen = byName(inventory.apps.filter(({ project }) => caughtUp && closed.has(project)));
+    this.#earlier = new Map(holdsIn(projects).map((hold) => [hold.app, hold]));
+    this.#inherited = new Set(unreviewed.filter((name) => baseline?.[name]));
+    this.#flipped = stage === 'flipped';
+    this.unreviewed = new Set(due.map(({ name }) => name));
+    this.frozen = new Set(afterFreeze ? projects.map(({ metadata }) => metadata.name) : []);
+    for (const project of afterFreeze ? [] : projects) {
+      this.#written.set(project.metadata.name, gist(holdsIn([project])));
+    }
+    for (const app of inventory.apps) {
+      const reason = this.#earlier.get(app.name)?.reason;
+      if (afterFreeze || this.unreviewed.has(app.name)) this.#decide({ app });
+      else if (reason && reason !== 'project') this.#reasons.set(app.name, reason);
+    }
+  }
+
+  /** Has the controller compare these apps, and thaws each project as soon as its own are done. */
+  async compare(apps: App[], leavesStragglers: boolean): Promise<true> {
+    const awaited = byName(apps);
+    await this.#thawAllBut(apps);
+    const how = { vet: this.#vet, leavesStragglers, witnesses: this.witnesses.values() };
+    for await (const answers of compareApps(this.migration, apps, how)) {
+      this.#take(answers);
+      for (const { app } of answers) awaited.delete(app.name);
+      await this.#thawAllBut(awaited.values());
+    }
+    await this.#thawAllBut([]);
+    return true;
+  }
+
+  #take(answers: Answer[]): void {
+    const { record } = this.migration;
+    for (const answer of answers) {
+      const { app, gone, inDoubt } = answer;
+      this.answered.add(app.name);
+      if (!inDoubt) this.unreviewed.delete(app.name);
+      if (gone) {
+        this.#apps.delete(app.name);
+        this.#reasons.delete(app.name);
+        continue;
+      }
+      this.witnesses.set(app.cluster, app);
+      const before = this.#listedFrozen.get(app.name);
+      if (before?.project === app.project && this.frozen.has(app.project)) reportIgnoredFreeze(record, before, app);
+      this.#decide(answer);
+      if (this.#flipped || this.#inherited.has(app.name)) {
+        record.replace('flip-effects', app.name, flipEffect(this.migration, app));
+      }
+    }
+    record.checkpoint.unreviewed = [...this.unreviewed];
+  }
+
+  /** Thaws the projects in which none of these apps is, and brings the holds in thawed projects up to date. */
+  async #thawAllBut(awaited: Iterable<App>): Promise<void> {
+    const { controlPlane } = this.migration.installation;
+    const kept = new Set([...awaited].map(({ project }) => project).filter((name) => this.frozen.has(name)));
+    // The sync of a manager could take the freeze off a project that still needs it.
+    const managers = this.#managers();
+    const frozenManagers = await managersOf(controlPlane, kept, managers, ({ project }) => this.frozen.has(project));
+    for (const { project } of frozenManagers.keys()) kept.add(project);
+    const holds = this.#holds(kept);
+    await this.#holdOwner(holds, kept);
+    const guarded = [...holds.keys()].map(({ project }) => project);
+    const free = managers.filter((app) => !holds.has(app));
+    for (const app of (await managersOf(controlPlane, guarded, free, this.#wouldReset)).keys()) {
+      holds.set(app, 'project');
+    }
+    await this.#write(holds, kept);
+  }
+
+  /** Thaws every project with no wait. An app that would have taken a reading or a refresh to decide on is held. */
+  async thawAtOnce(): Promise<void> {
+    const apps = [...this.#apps.values()];
+    for (const app of [...this.#managers(), settingsOwner(this.migration.installation, apps)?.app]) {
+      if (!app || !this.frozen.has(app.project)) continue;
+      this.unreviewed.add(app.name);
+      this.#decide({ app });
+    }
+    await this.#write(this.#holds(new Set()), new Set(), { onlyFrozen: true });
+  }
+
+  #decide({ app, renderFailure }: Answer): void {
+    const { installation, record } = this.migration;
+    const { controlPlane, settings } = installation;
+    const { goal, origin, baseline } = record.checkpoint;
+    const unreviewed = this.unreviewed.has(app.name);
+    const inherited = this.#inherited.has(app.name);
+    const earlier = this.#earlier.get(app.name)?.reason;
+    const reason = holdReasonOf(withoutSettings(installation, app), {
+      cutOff: !isReachable(clusterNamed(controlPlane, app.cluster)) && !needsFlip(settings, goal) && !record.isRollback,
+      // A hold that only waited for this comparison is no evidence against it.
+      earlier: inherited && earlier === 'doubt' ? undefined : earlier,
+      originalMethod: origin.method,
+      method: settings.method,
+      baseline,
+      flipped: this.#flipped || inherited || (unreviewed && !app.paused),
+      unreviewed,
+      renderFailure,
+    });
+    this.#apps.set(app.name, app);
+    if (reason) this.#reasons.set(app.name, reason);
+    else this.#reasons.delete(app.name);
+  }
+
+  #managers(): App[] {
+    const { controlPlane } = this.migration.installation;
+    return [...this.#apps.values()].filter((app) => app.automated && managedProjects(controlPlane, app).length > 0);
+  }
+
+  #holds(kept: Set<string>): Map<App, HoldReason> {
+    return new Map(
+      [...this.#reasons].flatMap(([name, reason]) => {
+        const app = this.#apps.get(name);
+        return app && !kept.has(app.project) ? [[app, reason] as const] : [];
+      }),
+    );
+  }
+
+  async #holdOwner(holds: Map<App, HoldReason>, kept: Set<string>): Promise<void> {
+    const { installation, record } = this.migration;
+    const owner = settingsOwner(installation, [...this.#apps.values()]);
+    if (
+      !owner ||
+      holds.has(owner.app) ||
+      kept.has(owner.app.project) ||
+      needsFlip(installation.settings, record.checkpoint.goal)
+    ) {
+      return;
+    }
+    if (!this.#agrees.has(owner.app)) this.#agrees.set(owner.app, await ownerAgrees(this.migration, owner));
+    if (!this.#agrees.get(owner.app)) holds.set(owner.app, 'settings');
+  }
+
+  async #write(holds: Map<App, HoldReason>, kept: Set<string>, { onlyFrozen = false } = {}): Promise<void> {
+    const { installation, record } = this.migration;
+    const { session, controlPlane } = installation;
+    const wanted = groupBy(holds, ([{ project }]) => project);
+    const gistOf = (name: string): string =>
+      gist((wanted.get(name) ?? []).map(([app, reason]) => ({ app: app.name, reason })));
+    const changed = this.projects.filter(({ metadata: { name } }) =>
+      onlyFrozen ? this.frozen.has(name) : !kept.has(name) && this.#written.get(name) !== gistOf(name),
+    );
+    if (changed.length === 0) return;
+
+    const apps = [...this.#apps.values()];
+    const managers = onlyFrozen ? [] : this.#managers().filter((app) => !holds.has(app));
+    for (const tier of projectTiers(controlPlane, changed, apps)) {
+      const names = new Set(tier);
+      // A manager must have seen our windows leave its projects, or it would sync over that once it is free.
+      const behind = managers.filter(
+        (app) => names.has(app.project) && managedProjects(controlPlane, app).some((name) => !this.frozen.has(name)),
+      );
+      await refreshApps(controlPlane, behind, { leavesStragglers: true, witnesses: this.witnesses.values() });
+      await session.forEach(tier, async (name) => {
+        const own = wanted.get(name) ?? [];
+        const findings = await writeHolds(placingIn(installation, apps, this.projects), name, own, 'go');
+        if (own.length > 0) record.keep('ambiguous', (found) => !own.some(([app]) => app.name === found.app));
+        record.add('ambiguous', ...findings);
+        this.frozen.delete(name);
+        this.#written.set(name, gistOf(name));
+      });
+    }
+    if (this.frozen.size === 0) noteFreeze(this.migration, 'nothing');
+    const names = new Set(changed.map(({ metadata }) => metadata.name));
+    await wakeApps(
+      controlPlane,
+      apps.filter((app) => names.has(app.project) && !holds.has(app)),
+    );
+  }
+}
+
+const gist = (holds: Hold[]): string =>
+  holds
+    .map(({ app, reason }) => `${app} ${reason}`)
+    .sort()
+    .join();
+
+/** Reports an auto-sync that began between two readings of an app, both of them taken under its freeze. */
+function reportIgnoredFreeze(record: RunRecord, before: App, after: App): void {
+  if (after.autoSync === undefined || after.autoSync === before.autoSync || before.busy) return;
+  const message = `Argo CD began an automatic sync of ${after.name}, although its project was frozen.`;
+  record.replace('freeze-ignored', after.name, [finding('freeze-ignored', message, { app: after.name })]);
+}

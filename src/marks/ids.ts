@@ -1,0 +1,100 @@
+import { hasFault } from '../common/errors.ts';
+import type { Finding } from '../common/result.ts';
+import { listSome } from '../common/text.ts';
+import type { Rendered } from '../installation/installation.ts';
+import type { Migration } from '../inventory/inventory.ts';
+import type { LiveObject } from '../inventory/items.ts';
+import { editMarks, objectFinding } from '../inventory/objects.ts';
+import { isCrd, keyOf, nameOf } from '../kube/object.ts';
+import { observerOf } from '../reactions/observer.ts';
+import type { App } from '../tracking/app.ts';
+import { nullsLabels } from '../tracking/apply.ts';
+import { namesObject, parseId, TRACKING_ID } from '../tracking/id.ts';
+import { otherLabels } from '../tracking/marks.ts';
+import { expectedId } from '../tracking/ownership.ts';
+
+/** Whether Argo CD would take this id for the app's and the object's. A cluster-scoped one may have any namespace. */
+export function identifies(text: string, app: App, { ref }: LiveObject): boolean {
+  const id = parseId(text);
+  return id?.instance === app.instance && namesObject(id, ref);
+}
+
+/**
+ * Compares the ids that we wrote with those that Argo CD renders for an app. While the flip can be undone, one that
+ * differs is a blocker. After that it is corrected to Argo CD's own.
+ */
+export async function checkIds(
+  migration: Migration,
+  app: App,
+  items: LiveObject[],
+  rendered: Rendered,
+  mayUndo: boolean,
+): Promise<void> {
+  const { installation, record } = migration;
+  const { labelKey } = installation.settings;
+  await stampMarkedCrds(migration, app, rendered);
+  const found: Finding[] = [];
+  const corrections = new Map<LiveObject, string>();
+  for (const item of items.filter(({ tracked, inGit, state }) => tracked && inGit && state === 'migrated')) {
+    const manifest = rendered.get(keyOf(item.ref));
+    const name = nameOf(item.ref);
+    const atRisk = manifest && nullsLabels(manifest) ? otherLabels(item, labelKey) : [];
+    if (atRisk.length > 0) {
+      const message = `${name} has \`labels: null\` in Git, and would lose ${listSome(atRisk)}.`;
+      const fix = !mayUndo && {
+        fix: 'Remove `labels: null` from its manifest before its app next syncs.',
+        curedByLabel: undefined,
+      };
+      found.push({ ...objectFinding(item, 'wipe-not-defused', message), ...fix });
+    }
+    const id = manifest?.metadata.annotations?.[TRACKING_ID];
+    if (id === undefined || id === item.id) continue;
+    // A cluster-scoped object's id has a namespace that only its manifest shows, so that difference is expected.
+    if (!identifies(id, app, item)) {
+      const message = `Argo CD gives ${name} the id ${id}; we wrote ${item.id}.`;
+      found.push(objectFinding(item, mayUndo ? 'id-mismatch' : 'id-corrected', message));
+      if (mayUndo) continue;
+    }
+    corrections.set(item, id);
+  }
+  const write = async (item: LiveObject): Promise<boolean> => {
+    const id = corrections.get(item);
+    const written = await editMarks(installation, item, ({ metadata }) =>
+      metadata.annotations?.[TRACKING_ID] === item.id ? { labelKey, id } : undefined,
+    );
+    item.id = id;
+    return written;
+  };
+  if (corrections.size > 0) {
+    await observerOf(migration).writeAll([...corrections.keys()], { mark: 'id', removal: false, write });
+  }
+  record.keep('ids', ({ code, app: other }) => other !== app.name || code === 'id-corrected');
+  record.add('ids', ...found);
+}
+
+/**
+ * Stamps the CRDs that Argo CD turns out to mark. Where a chart sets the label too, only an app's manifests show that,
+ * and only after the flip.
+ */
+async function stampMarkedCrds(
+  { installation, record, inventory }: Migration,
+  app: App,
+  rendered: Rendered,
+): Promise<void> {
+  const { labelKey } = installation.settings;
+  const { installationId } = record.checkpoint.goal;
+  for (const [key, { metadata }] of rendered) {
+    const id = metadata.annotations?.[TRACKING_ID];
+    if (id === undefined || !isCrd(parseId(id) ?? { group: '', kind: '' })) continue;
+    const item = inventory.items.find(({ state, ref }) => state === 'exempt' && keyOf(ref) === key);
+    if (item?.app?.name !== app.name || item.id !== undefined || id !== expectedId(item.ref, app)) continue;
+    try {
+      if (!(await editMarks(installation, item, () => ({ labelKey, id, installationId })))) continue;
+      Object.assign(item, { state: 'migrated', tracked: true, id, installationId });
+      inventory.declared.set(key, metadata.labels?.[labelKey] ?? null);
+    } catch (error) {
+      // It stays OutOfSync, so the thaw holds its app.
+      if (!hasFault(error, 'refused', 'forbidden')) throw error;
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import { hasFault } from '../common/errors.ts';
+import type { Reading } from '../common/reading.ts';
+import { readApplication, toApp } from '../installation/apps.ts';
+import type { Installation, Rendered } from '../installation/installation.ts';
+import { GONE, readCachedManifests } from '../installation/manifests.ts';
+import { refreshApps } from '../installation/refresh.ts';
+import { targetOf, type LiveObject } from '../inventory/items.ts';
+import { reachOf } from '../inventory/objects.ts';
+import type { KubeObject, ManagedFields } from '../kube/object.ts';
+import { reactionObstacle, type Knowing } from '../reactions/verdicts.ts';
+import type { App } from '../tracking/app.ts';
+import { rankOfKind } from '../tracking/apply.ts';
+import { changedPaths, withoutTrackingMetadata } from '../tracking/difference.ts';
+import { TOOL, TRACKING_ID } from '../tracking/id.ts';
+import { renderFailureOf } from '../tracking/render-failure.ts';
+
+const CANDIDATES = 3;
+
+/**
+ * Makes the controller store an app's manifests in Redis again, at its next refresh.
+ *
+ * A refresh alone does not, not even a hard one: the controller remembers for an hour what it last stored, and skips a
+ * value that is the same. That value includes the resourceVersion of each live object. So one object gets a new one, by
+ * the least write there is: an entry of ours is added to its `managedFields`, or removed. Its labels, annotations and
+ * generation stay as they are. An object is passed over if its operator may react, or a dry run shows a webhook at work.
+ */
+async function invalidateCachedManifests(migration: Knowing, app: App): Promise<void> {
+  const { installation, inventory } = migration;
+  const isQuiet = ({ ref }: LiveObject): number => Number(rankOfKind(ref) >= 0);
+  const items = inventory.items
+    .filter(
+      (item) => item.tracked && item.resource && item.app?.name === app.name && !reactionObstacle(migration, item),
+    )
+    .sort((one, other) => isQuiet(other) - isQuiet(one));
+  for (const item of items.slice(0, CANDIDATES)) if (await touch(installation, item)) return;
+}
+
+async function touch(installation: Installation, item: LiveObject): Promise<boolean> {
+  const { session } = installation;
+  const kube = reachOf(installation, item.ref.cluster).api?.kube;
+  if (!kube) return false;
+  const { labelKey } = installation.settings;
+  try {
+    return await session.retryOnConflict(async () => {
+      const object = await kube.get(targetOf(item));
+      if (!object) return false;
+      const patch = { metadata: { resourceVersion: object.metadata.resourceVersion, managedFields: toggled(object) } };
+      const tried = await kube.patch(targetOf(item), patch, { dryRun: true });
+      if (
+        changedPaths(withoutTrackingMetadata(object, labelKey), withoutTrackingMetadata(tried, labelKey)).length > 0
+      ) {
+        return false;
+      }
+      await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object });
+      return true;
+    });
+  } catch (error) {
+    // The caller reads the manifests again, and reports them as unreadable if no object could be written.
+    if (hasFault(error, 'missing', 'refused', 'forbidden')) return false;
+    throw error;
+  }
+}
+
+function toggled({ apiVersion, metadata: { managedFields = [] } }: KubeObject): ManagedFields[] {
+  const others = managedFields.filter(({ manager, operation }) => manager !== TOOL || operation !== 'Apply');
+  if (others.length < managedFields.length) return others;
+  const fieldsV1 = { 'f:metadata': { 'f:annotations': { [`f:${TRACKING_ID}`]: {} } } };
+  const entry = { manager: TOOL, operation: 'Apply', apiVersion, fieldsType: 'FieldsV1', fieldsV1 };
+  return [...others, entry];
+}
+
+const LONGEST_PAUSE_MS = 30_000;
+
+/**
+ * What the controller last rendered for an app. Argo CD serves that from its cache. If the cache has lost it, a run
+ * that may write has it stored again, until `--timeout`. The answer is `not-yet` if that has not helped.
+ */
+export async function readOrRefillManifests(migration: Knowing, listed: App): Promise<Reading<Rendered>> {
+  const { installation } = migration;
+  const { session, controlPlane } = installation;
+  const { clock } = session.ports;
+  let reading = await readCachedManifests(installation, listed);
+  if (reading.is !== 'not-yet' || !session.lease) return reading;
+  const deadline = (installation.cacheDeadline ??= clock.now() + session.timeoutMs);
+  for (let pause = 500; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    await invalidateCachedManifests(migration, listed);
+    await refreshApps(controlPlane, [listed]);
+    const application = await readApplication(controlPlane, listed);
+    if (!application) return GONE;
+    const app = toApp(controlPlane, application);
+    if (app.compared || renderFailureOf(application) !== 'repo-server') {
+      reading = await readCachedManifests(installation, app);
+    }
+    if (reading.is === 'known') installation.cacheDeadline = undefined;
+    if (reading.is !== 'not-yet' || clock.now() >= deadline) return reading;
+    await clock.sleep(Math.min(pause, deadline - clock.now()), session.signal);
+  }
+}

@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { schemaOf, type Flags } from './table.ts';
+
+const names = z.array(z.string());
+
+/** The format of a plan or checkpoint. Format 2 adds `--sync none`, and only a file that needs it has that number. */
+export const formatFor = (...scopes: Flags['sync'][]): 1 | 2 => (scopes.includes('none') ? 2 : 1);
+
+/** What a rehearsal would do, in the terms in which a run is held to it. */
+export const planSchema = z.object({
+  version: z.literal([1, 2], 'expected the number 1 or 2; for a higher one, upgrade argocd-retrack'),
+  id: z.string().describe('A checksum of the other fields but `madeAt`. It shows damage, and is no signature.'),
+  madeAt: z.string(),
+  installation: z.object({
+    uid: z.string().describe("The UID of Argo CD's namespace, which is the same through every context and address."),
+    namespace: z.string(),
+    server: z.string(),
+    labelKey: z.string(),
+    method: z.string().describe('The tracking method before the run.'),
+    installationId: z.string().optional(),
+  }),
+  options: schemaOf('planned', 'to'),
+  apps: names,
+  chosen: names.optional().describe('In the plan of one stage, the apps that it finishes.'),
+  clusters: names.describe('The address of each cluster that an app deploys to.'),
+  blockers: names.describe('Every blocker, accepted or not, and every accepted orphan, as --accept would name it.'),
+  writes: z.array(z.enum(['stamp', 'freeze', 'flip', 'sync', 'relabel'])).describe('The sorts of write.'),
+});
+export type ChangePlan = z.infer<typeof planSchema>;
+
+export const approvedPlanSchema = planSchema.extend({ file: z.string() });
+
+export type ApprovedPlan = z.infer<typeof approvedPlanSchema>;

@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { RetrackError } from '../common/errors.ts';
+import { readDocument, readPresent } from '../common/files.ts';
+import type { Migration } from '../inventory/inventory.ts';
+import { formatFor, planSchema, type ApprovedPlan, type ChangePlan } from '../options/plan-format.ts';
+import { plannedAmong } from '../options/run-options.ts';
+import { digest } from '../tracking/difference.ts';
+import { clustersInUse, forApproval, nameInPlan } from './differences.ts';
+
+const MAKE_ONE = 'Make one with `argocd-retrack rehearse -o json > FILE`, and have that approved.';
+
+/** As much of a JSON output as it takes to say why it is no plan. */
+const outputSchema = z.object({
+  command: z.string(),
+  rehearsal: z.boolean().optional(),
+  stoppedAt: z.string().optional(),
+  stopReason: z.string().optional(),
+  error: z.unknown().optional(),
+  planId: z.string().optional(),
+  plan: planSchema.optional(),
+});
+
+/** The time is left out, since some tools rewrite dates. Two rehearsals that would do the same so have the same id. */
+const checksum = ({ madeAt, ...content }: Omit<ChangePlan, 'id'>): string => digest(content);
+
+function sealPlan(content: Omit<ChangePlan, 'id'>): ChangePlan {
+  return { id: checksum(content), ...content };
+}
+
+export function readPlan(file: string): ApprovedPlan {
+  const format = { name: 'plan', version: 1, versionField: 'schemaVersion', remedy: MAKE_ONE };
+  const output = readDocument(file, readPresent(file, 'plan'), format, outputSchema);
+  if (!output.plan) throw new RetrackError(`${file} is no plan: ${whyNoPlan(output)}.`, MAKE_ONE);
+  const { id, ...content } = output.plan;
+  if (id !== checksum(content)) {
+    throw new RetrackError(`The plan ${file} is damaged, or was edited: its checksum does not fit.`, MAKE_ONE);
+  }
+  return { ...output.plan, file };
+}
+
+function whyNoPlan({ command, rehearsal, stoppedAt, stopReason, error, planId }: z.infer<typeof outputSchema>): string {
+  if (command === 'rollback') return 'it is the output of a rollback, which takes no plan';
+  if (!rehearsal && command !== 'rehearse') return `it is the output of \`${command}\`, and not of \`rehearse\``;
+  if (error !== undefined) return 'that rehearsal failed';
+  if (planId !== undefined) return `it is only a trial of the plan ${planId}`;
+  if (stopReason === undefined) return 'it is from version 0.1.0, whose rehearsals do not record what a plan needs';
+  return `that rehearsal was cut short (${stopReason}${stoppedAt ? `, at ${stoppedAt}` : ''})`;
+}
+
+/** The plan of a rehearsal that has come to its end. */
+export function planOf(migration: Migration): ChangePlan | undefined {
+  const { installation, record, inventory } = migration;
+  const { identity, origin, goal, choices, chosen, startedAt, atGate } = record.checkpoint;
+  if (goal.method === 'label') return undefined;
+  // Later steps replace what the gate found, and find what it could not.
+  const blockers = [...(atGate?.blockers ?? []), ...forApproval(record, record.findings).map(nameInPlan)];
+  return sealPlan({
+    version: formatFor(choices.sync),
+    madeAt: startedAt,
+    installation: {
+      ...identity,
+      labelKey: installation.settings.labelKey,
+      method: origin.method,
+      installationId: origin.installationId,
+    },
+    options: plannedAmong({ ...choices, to: goal.method, installationId: goal.installationId }),
+    apps: inventory.apps.map(({ name }) => name).sort(),
+    chosen: chosen?.toSorted(),
+    clusters: clustersInUse(migration),
+    blockers: [...new Set(blockers)].sort(),
+    writes: atGate?.writes ?? [],
+  });
+}

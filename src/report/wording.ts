@@ -1,0 +1,177 @@
+import type { AppResult, Finding, StepResult } from '../common/result.ts';
+import { nameOf, type ObjectRef } from '../kube/object.ts';
+import type { Result } from '../state/output.ts';
+
+// The terminal and both reports share this wording and ordering. States are listed most urgent first.
+export const APP_STATES = ['failed', 'held', 'to restore', 'pending', 'stamped', 'synced', 'restored'];
+export const OBJECT_STATES = [
+  'orphan',
+  'wrong-id',
+  'unmigrated',
+  'to restore',
+  'stranger',
+  'copy',
+  'migrated',
+  'restored',
+  'exempt',
+];
+export const SEVERITIES: Finding['severity'][] = ['blocker', 'warning', 'info'];
+
+export const OUTCOMES: Record<Result['outcome'], string> = {
+  ok: 'OK',
+  attention: 'Needs attention',
+  incomplete: 'Incomplete',
+  error: 'Error',
+};
+
+export const REHEARSAL_NOTICE = 'The steps ran on an in-memory copy. Nothing was written to any cluster.';
+export const INCOMPLETE_NOTICE = 'Something could not be read, so these counts and lists may be short.';
+
+export const SIDE_EFFECTS_TITLE = 'What else changed';
+export const isRollback = ({ installation }: Result): boolean => installation?.target === 'label';
+
+/** The JSON names each state as a migration sees it, which would read backwards in a rollback. */
+export function objectStateOf(result: Result, state: string): string {
+  if (!isRollback(result)) return state;
+  return state === 'unmigrated' ? 'restored' : state === 'migrated' || state === 'wrong-id' ? 'to restore' : state;
+}
+
+export function appStateOf(result: Result, { state, restored }: AppResult): string {
+  if (!isRollback(result) || state === 'held' || state === 'failed') return state;
+  return restored ? 'restored' : 'to restore';
+}
+
+/** Information is only counted, except for what remains unproved or could not be foretold. */
+export const isListed = ({ severity, code }: Finding): boolean =>
+  severity !== 'info' || code === 'rehearsal-limit' || code === 'selectors-inferred';
+
+export interface FindingGroup {
+  code: string;
+  severity: Finding['severity'];
+  findings: Finding[];
+  accepted: number;
+  /** Set when every finding has the same fix, so that it is said once. */
+  fix?: string;
+}
+
+/** One group per code and severity. Blockers lead, and what is accepted follows what is not. */
+export function groupFindings(findings: Finding[]): FindingGroup[] {
+  const groups = new Map<string, FindingGroup>();
+  for (const finding of findings.toSorted((a, b) => Number(a.accepted ?? false) - Number(b.accepted ?? false))) {
+    const { code, severity, fix } = finding;
+    const key = `${severity}/${code}`;
+    const group = groups.get(key) ?? { code, severity, findings: [], accepted: 0, fix };
+    groups.set(key, group);
+    group.findings.push(finding);
+    if (finding.accepted) group.accepted++;
+    if (group.fix !== fix) group.fix = undefined;
+  }
+  return inOrder([...groups.values()], SEVERITIES, (group) => group.severity);
+}
+
+export function inOrder<T, K>(items: T[], order: K[], key: (item: T) => K): T[] {
+  return order.flatMap((wanted) => items.filter((item) => key(item) === wanted));
+}
+
+/** Counts how often each value in `order` occurs, and leaves out those that never do. */
+export function tally<K>(values: K[], order: K[]): [K, number][] {
+  return order
+    .map((key): [K, number] => [key, values.filter((value) => value === key).length])
+    .filter(([, count]) => count > 0);
+}
+
+/** How many findings, apps and objects are in each state. What a rehearsal foretells is kept apart from what is so. */
+export function counts(result: Result) {
+  const { findings, apps, objects, rehearsal, present } = result;
+  const count = (what: string, amounts: [string, number][], order: string[], isForetold = false) => {
+    const sum = (wanted?: string): number =>
+      amounts.reduce((total, [state, amount]) => total + ((wanted ?? state) === state ? amount : 0), 0);
+    const parts = order.map((state): [string, number] => [state, sum(state)]).filter(([, amount]) => amount > 0);
+    return { title: isForetold ? `${what} after a run` : what, total: sum(), parts, isForetold };
+  };
+  const now = Object.entries(present?.objects ?? {});
+  return [
+    count(
+      'Findings',
+      findings.map((it) => [it.accepted ? 'accepted' : it.severity, 1]),
+      [...SEVERITIES, 'accepted'],
+    ),
+    ...(present
+      ? [
+          count(
+            'Objects now',
+            now.map(([state, amount]) => [objectStateOf(result, state), amount]),
+            OBJECT_STATES,
+          ),
+        ]
+      : []),
+    count(
+      'Apps',
+      apps.map((app) => [appStateOf(result, app), 1]),
+      APP_STATES,
+      rehearsal,
+    ),
+    count(
+      'Objects',
+      objects.map(({ state }) => [objectStateOf(result, state), 1]),
+      OBJECT_STATES,
+      rehearsal,
+    ),
+  ];
+}
+
+/** The estimate of the freeze and its measured length. A rehearsal's clock is not real, so it measures nothing. */
+export function freezeFacts({ freeze, rehearsal }: Result): [string, string][] {
+  const { estimate, allSyncsSeconds = 0, autoSyncSeconds, periods = [] } = freeze ?? {};
+  const range = ({ low, high }: { low: number; high: number }): string =>
+    [...new Set([duration(low), duration(high)])].join(' to ');
+  const facts: [string, string][] = [];
+  if (estimate) {
+    const lengths = `no syncs for ${range(estimate.allSyncsSeconds)}, no auto-sync for ${range(estimate.autoSyncSeconds)}`;
+    facts.push(['Freeze, estimated', `${lengths}. ${estimate.basis}`]);
+  }
+  if (autoSyncSeconds !== undefined && !rehearsal) {
+    const name = periods.some(({ to }) => !to) ? 'Freeze, so far' : 'Freeze, measured';
+    facts.push([name, `no syncs for ${duration(allSyncsSeconds)}, no auto-sync for ${duration(autoSyncSeconds)}.`]);
+  }
+  return facts;
+}
+
+/** The object, file and app that a finding is about. */
+export function subjectsOf({ object, file, line, app }: Finding): string[] {
+  const place = file && line !== undefined ? `${file}:${line}` : file;
+  return [object && placeOf(object), place, app && `app ${app}`].filter((part): part is string => Boolean(part));
+}
+
+export function placeOf(ref: ObjectRef): string {
+  return ref.cluster === 'in-cluster' ? nameOf(ref) : `${nameOf(ref)} on ${ref.cluster}`;
+}
+
+/** Spells out the characters that would hide or reorder what a reader sees. Line feeds stay. */
+export function visible(text: string): string {
+  return text.replace(/(?!\n)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu, (character) => {
+    return `\\u{${(character.codePointAt(0) ?? 0).toString(16)}}`;
+  });
+}
+
+/** Our messages put commands and names between backticks. This splits one into text and code by turns, text first. */
+export const CODE_IN_PROSE = /(?<=(?:^|\s)\(?)`([^`\s](?:[^`\n]*[^`\s])?)`(?=(?:'s)?[.,;:)?]*(?:\s|$))/;
+
+export function when(time: string): string {
+  const date = new Date(time);
+  return Number.isNaN(date.getTime()) ? 'an unknown time' : `${date.toISOString().slice(0, -5).replace('T', ' ')} UTC`;
+}
+
+export const number = (value: number): string => value.toLocaleString('en-US');
+
+export function duration(seconds: number): string {
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+}
+
+/** How a step stands, in the one word that is shown for it. Only a step from which the run could go on is `done`. */
+export const standingOf = ({ status, halted }: StepResult): string => halted ?? status;
+
+export const hasRun = ({ status }: StepResult): boolean => status !== 'pending' && status !== 'skipped';

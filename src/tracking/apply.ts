@@ -1,0 +1,50 @@
+import { dig } from '../common/values.ts';
+import type { KubeObject, ObjectRef } from '../kube/object.ts';
+import type { App } from './app.ts';
+import { matchesGlob } from './glob.ts';
+import { LAST_APPLIED } from './id.ts';
+import { syncOptionsOf } from './marks.ts';
+import type { Settings } from './settings.ts';
+
+/** The built-in kinds that hold no secret and whose apply restarts nothing, the emptiest first. */
+const HARMLESS_KINDS = [
+  '/ServiceAccount',
+  '/Service',
+  ...['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'].map((kind) => `rbac.authorization.k8s.io/${kind}`),
+  '/ConfigMap',
+];
+
+/** Where a kind stands among those that are synced, or -1. */
+export const rankOfKind = ({ group, kind }: ObjectRef): number => HARMLESS_KINDS.indexOf(`${group}/${kind}`);
+
+export const isServerSide = (app: App, own: string[] = []): boolean =>
+  [...app.syncOptions, ...own].includes('ServerSideApply=true');
+
+/** Whether Git has the last-applied annotation too, so that the object is Synced only while its own is the same text. */
+export function isExported(app: App, manifest: KubeObject): boolean {
+  return manifest.metadata.annotations?.[LAST_APPLIED] !== undefined && !isServerSide(app, syncOptionsOf(manifest));
+}
+
+/** Whether a sync replaces this object whole, and so removes what Git does not have. */
+export function isReplaced(app: App, object: KubeObject): boolean {
+  return [...app.syncOptions, ...(syncOptionsOf(object) ?? [])].includes('Replace=true');
+}
+
+/** Whether a rule of the app or of argocd-cm hides some field of this object from the diff. */
+export function isIgnored(ref: ObjectRef, app: App, settings: Settings): boolean {
+  return (
+    settings.ignoredKinds.some((rule) => matchesGlob(rule.group, ref.group) && matchesGlob(rule.kind, ref.kind)) ||
+    app.ignoreRules.some(
+      (rule) =>
+        matchesGlob(rule.group ?? '', ref.group) &&
+        matchesGlob(rule.kind ?? '', ref.kind) &&
+        (!rule.name || rule.name === ref.name) &&
+        (!rule.namespace || rule.namespace === ref.namespace),
+    )
+  );
+}
+
+/** A template with an empty `labels:` line gives null, and applying that deletes every label. */
+export function nullsLabels(manifest: KubeObject): boolean {
+  return dig(manifest, 'metadata', 'labels') === null;
+}
