@@ -1,5 +1,6 @@
 import { listSome, pluralise } from '../src/common/text.ts';
 import { estimateFreeze } from '../src/freeze/estimate.ts';
+import { tracesToRemove } from '../src/gate/briefing.ts';
 import { dryRun } from '../src/gate/dry-run.ts';
 import { workLeft } from '../src/gate/work-left.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
@@ -39,12 +40,12 @@ export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze'> = {
   },
 };
 
-/** No object can be worked on. What is left, if anything, is on the Applications, and needs the Lease but no freeze. */
-function withoutWork({ record, inventory }: Migration, unread: string[]): StepOutput<'nothing-to-do'> {
-  const affected = inventory.apps.filter(({ leftover }) => leftover).length;
-  if (affected > 0) {
-    record.advance('only-records-left');
-    return { summary: `the record of a partial sync is to be removed from ${pluralise(affected, 'app')}` };
+/** No object can be worked on. What is left, if anything, is on Applications and AppProjects, and needs the Lease but no freeze. */
+function withoutWork(migration: Migration, unread: string[]): StepOutput<'nothing-to-do'> {
+  const traces = tracesToRemove(migration);
+  if (traces) {
+    migration.record.advance('only-records-left');
+    return { summary: `to be removed: ${traces}` };
   }
   const summary =
     unread.length > 0

@@ -40,7 +40,7 @@ export const handover: Step<Migration, 'stop'> = {
       report(advice.map((found) => (found.code === 'settings-owned-by-app' ? { ...found, fix: NOW } : found)));
       return { ...stop(record, `waiting for Git to agree in ${listed.name}`, 'handover'), halted: 'waiting' };
     }
-    await liftOwnerHold(migration);
+    report(await liftOwnerHold(migration));
     const found = await awaitOwnerSync(migration, listed);
     report(found);
     if (record.blockers(found).length > 0) return stop(record, 'Argo CD has not come to rest');

@@ -1,12 +1,13 @@
 import { installationFindings } from '../src/checks/installation.ts';
 import { hasFault, RetrackError } from '../src/common/errors.ts';
+import { listSome } from '../src/common/text.ts';
 import { dig } from '../src/common/values.ts';
 import { isAccepted } from '../src/findings/accept.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import { freezeFindings } from '../src/freeze/projects.ts';
-import { reportHolds } from '../src/holds/holds.ts';
+import { reportHolds } from '../src/holds/watch.ts';
 import { findApp, listApps, readApplication, type AppList } from '../src/installation/apps.ts';
-import { usedClusters } from '../src/installation/clusters.ts';
+import { clusterNamed, usedClusters } from '../src/installation/clusters.ts';
 import { findControlPlane, type ControlPlane } from '../src/installation/control-plane.ts';
 import { readInstallation, type Installation, type Run } from '../src/installation/installation.ts';
 import { heldBy, leaseHolder } from '../src/installation/lease.ts';
@@ -25,7 +26,7 @@ import { chooseApps } from '../src/plan/stage.ts';
 import type { Session } from '../src/session/session.ts';
 import type { Checkpoint } from '../src/state/checkpoint.ts';
 import { isPastThaw, isUnfinished } from '../src/state/phases.ts';
-import { continues, loadCheckpoint, resumed, started } from '../src/state/reconcile.ts';
+import { continues, loadCheckpoint, readLastRun, resumed, started } from '../src/state/reconcile.ts';
 import { RunRecord } from '../src/state/record.ts';
 import { dropAnsweredRequests } from '../src/sync/requests.ts';
 import type { App } from '../src/tracking/app.ts';
@@ -79,6 +80,7 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     const { versionText, settings } = installation;
     const [listed] = await Promise.all([listApps(controlPlane), requireSameInstallation(installation, projects)]);
     const { apps } = listed;
+    refuseAgents(controlPlane, apps);
     if (options.intent !== 'verify') installation.subscribed = await readSubscribed(controlPlane, apps);
     await checkContexts(installation, apps, Object.values(clusterContexts));
     const situation = { options, identity, settings, frozen: freeze === 'permanent', now: session.ports.clock.now() };
@@ -110,7 +112,11 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     const reverted = previous !== undefined && isPastThaw(previous) && !isPastThaw(checkpoint);
     const message = `argocd-cm says ${settings.method} again, so the run starts over.`;
     record.report('settings', reverted ? [finding('settings-reverted', message)] : []);
-    await reportHolds({ installation, record }, projects);
+    if (options.intent === 'verify') {
+      const last = readLastRun(session.openStore(identity), identity);
+      checkpoint.holds = last.is === 'known' ? last.value?.holds : undefined;
+    }
+    await reportHolds({ installation, record }, apps, projects);
 
     const summary = `Argo CD ${versionText} in ${controlPlane.context}/${controlPlane.namespace} tracks by ${settings.method}, key ${settings.labelKey}`;
     return { summary, installation, record, listed };
@@ -125,6 +131,18 @@ async function requireSameInstallation(installation: Installation, projects: Pro
   throw new RetrackError(
     `kubectl and argocd point at different installations: argocd has no project of ${controlPlane.context}/${controlPlane.namespace}.`,
     'Aim --context and -n, or `argocd context` and ARGOCD_SERVER, at the same Argo CD.',
+  );
+}
+
+/** The agent gives a hub's app the status that another controller wrote, and undoes edits to the projects that it copies. */
+function refuseAgents(controlPlane: ControlPlane, apps: App[]): void {
+  const copied = apps.filter(
+    ({ mirrored, cluster }) => mirrored || clusterNamed(controlPlane, cluster).server.includes('?agentName='),
+  );
+  if (copied.length === 0) return;
+  throw new RetrackError(
+    `argocd-agent copies ${listSome(copied.map(({ name }) => name))} between clusters, so no one argocd-cm decides how they are tracked, and no freeze can be relied on.`,
+    'Installations that use argocd-agent are not supported. Nothing was written.',
   );
 }
 

@@ -12,7 +12,7 @@ import type { Step } from './step.ts';
 
 export const review: Step<Frozen, 'blocked'> = {
   about:
-    "Decide whether the flip stays. Read the manifests of a few apps and check Argo CD's ids against ours. Read those of every app on which a selector or another label depends, and repeat the selector audit. Stamp any CRD that Argo CD turns out to track. A rollback only checks that Argo CD has switched. If --max-freeze cuts this short, the flip stays, and `thaw` checks the rest. Then let people sync again, except in a project with an allow window; auto-sync still waits.",
+    "Decide whether the flip stays. Read the manifests of a few apps and check Argo CD's ids against ours. Read those of every app on which a selector or another label depends, and repeat the selector audit. Stamp any CRD that Argo CD turns out to track. A rollback only checks that Argo CD has switched. If --max-freeze cuts this short, the flip stays, and `thaw` checks the rest. Then let people sync again, except in a project with an allow window, and for apps that manage a project or are under a RollingSync; auto-sync still waits.",
   writes: ['marks', 'refresh', 'windows'],
   outcomes: { blocked: "Argo CD's id differs from ours, a selector turns out to break, or a sync would wipe labels." },
   ifKilled:

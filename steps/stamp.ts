@@ -13,7 +13,7 @@ export const stamp: Step<Migration, 'stop'> = {
     stop: 'An operator reacted or could not be observed, or an object stayed unhealthy, refused its id or did not keep it.',
   },
   ifKilled:
-    'There is no freeze, and the ids do no harm. `resume` goes through the gate again, looks at the objects that were being watched, and stamps the rest.',
+    'There is no freeze. The ids do no harm under label tracking, but resume or roll back before an upgrade to 3.x. `resume` goes through the gate again, looks at the objects that were being watched, and stamps the rest.',
   perform: (migration) => markUnfrozen(migration, 'stamped'),
 };
 

@@ -3,8 +3,8 @@ import { groupBy } from '../src/common/values.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import type { Freeze } from '../src/freeze/freeze.ts';
 import { wakeApps } from '../src/freeze/projects.ts';
-import { reportHolds } from '../src/holds/holds.ts';
 import { Thawing } from '../src/holds/thawing.ts';
+import { reportThreats, stopWatching } from '../src/holds/watch.ts';
 import { byName, listApps, settingsOwner } from '../src/installation/apps.ts';
 import { clusterNamed, isReachable } from '../src/installation/clusters.ts';
 import { refreshSettings } from '../src/installation/installation.ts';
@@ -12,12 +12,13 @@ import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { catchUp } from '../src/inventory/scan.ts';
 import type { RunRecord } from '../src/state/record.ts';
+import { reportParked } from '../src/sync/requests.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Step } from './step.ts';
 
 export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
   about:
-    'Have Argo CD compare each auto-sync app, and relabel what the label makes OutOfSync. Lift the freeze from each project as soon as its own apps are done, leaving a hold on each app whose auto-sync would act only because of the flip. An app that is slow gets a hold too. Then, with no freeze, have the slow and the manual apps compared, and lift the holds that only waited for that.',
+    'Have Argo CD compare each auto-sync app, and relabel what the label makes OutOfSync. Lift the freeze from each project as soon as its own apps are done, leaving a hold on each such app that the flip has turned OutOfSync. An app that is slow gets a hold too, and so does one whose sync could remove a window of ours. Then, with no freeze, have the slow and the manual apps compared, and lift the holds that only waited for that.',
   writes: ['windows', 'marks', 'refresh'],
   outcomes: {},
   ifKilled:
@@ -27,7 +28,17 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     const { session, controlPlane } = installation;
     const { checkpoint, progress } = record;
     if (!freeze && checkpoint.unreviewed?.length) await catchUp(migration);
-    const [projects] = await Promise.all([listProjects(controlPlane), refreshSettings(installation)]);
+    const [projects] = await Promise.all([
+      listProjects(controlPlane),
+      refreshSettings(installation),
+      freeze &&
+        listApps(controlPlane).then(({ apps }) =>
+          reportParked(
+            migration,
+            apps.filter((app) => !app.rolling),
+          ),
+        ),
+    ]);
 
     // A freeze leaves every app to be compared. Without one, only those are that an earlier invocation has left.
     const due = inventory.apps.filter(
@@ -36,6 +47,7 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     );
     const asked = due.filter(({ paused, cluster }) => !paused && !freeze?.unswitchedClusters.has(cluster));
     const isSilent = ({ cluster }: App): boolean => Boolean(freeze?.silentClusters.has(cluster));
+    await stopWatching(migration);
     const thawing = new Thawing(migration, projects, due);
 
     // Under the freeze, compare the apps that could sync by themselves.
@@ -60,7 +72,9 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     await thawing.compare(late.filter(isSilent), true);
 
     reportUncompared(record, undone ? [] : [...thawing.unreviewed].sort());
-    await wakeCommitted(migration);
+    const { apps } = await listApps(controlPlane);
+    await reportThreats(migration, apps);
+    await wakeCommitted(migration, apps);
     const thawed = freeze ? `${pluralise(projects.length, 'project')} thawed, ` : '';
     return { summary: `${thawed}${pluralise(thawing.answered.size, 'app')} compared, ${record.holds.length} held` };
   },
@@ -81,9 +95,7 @@ function reportUncompared(record: RunRecord, names: string[]): void {
 }
 
 /** A commit may have reached an app between its comparison and the thaw of its project. */
-async function wakeCommitted(migration: Migration): Promise<void> {
-  const { installation, record, inventory } = migration;
-  const [{ apps }] = await Promise.all([listApps(installation.controlPlane), reportHolds(migration)]);
+async function wakeCommitted({ installation, record, inventory }: Migration, apps: App[]): Promise<void> {
   const [held, before] = [new Set(record.holds.map(({ app }) => app)), byName(inventory.apps)];
   await wakeApps(
     installation.controlPlane,

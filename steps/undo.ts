@@ -28,7 +28,7 @@ export const undo: Step<Migration> = {
     }
     await allowManualSyncs(migration);
     return {
-      summary: flipped ? `back to ${origin.method}; the stamps stay, and do no harm` : 'there was no flip to undo',
+      summary: flipped ? `back to ${origin.method}; the stamps stay` : 'there was no flip to undo',
     };
   },
 };

@@ -3,7 +3,9 @@ import { objectFindings, unmigratedFindings } from '../src/checks/objects.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { dropSettledFlipEffects, reportHolds } from '../src/holds/holds.ts';
+import { dropSettledFlipEffects } from '../src/holds/holds.ts';
+import { repairOwnership } from '../src/holds/ownership.ts';
+import { reportHolds } from '../src/holds/watch.ts';
 import { listApps, type AppList } from '../src/installation/apps.ts';
 import type { Run } from '../src/installation/installation.ts';
 import { rescan, takeInventory, type Inventory, type Migration } from '../src/inventory/inventory.ts';
@@ -25,7 +27,7 @@ interface Input extends Run {
 
 export const verify: Step<Input, never, { inventory: Inventory }> = {
   about:
-    'Scan afresh and give every object a state. Report what else has changed, among the things that the objects own, since the run began. A run that holds the Lease first removes any record of our syncs that is left; the `verify` command writes nothing.',
+    'Scan afresh and give every object a state. Report what else has changed, among the things that the objects own, since the run began. A run that holds the Lease first removes any record of our syncs that is left, and gives back any windows that are still in our name; the `verify` command writes nothing.',
   writes: ['operation', 'refresh'],
   outcomes: {},
   ifKilled:
@@ -44,7 +46,8 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
       ...objectFindings(migration),
       ...(record.isRollback ? notRolledBack(migration) : unmigratedFindings(migration)),
     ]);
-    await reportHolds(migration);
+    if (session.lease) await repairOwnership(migration);
+    await reportHolds(migration, inventory.apps);
     if (session.lease) await observerOf(migration).end();
     await reportSideEffects(migration, began);
 

@@ -1,3 +1,4 @@
+import { stampsLeft } from '../src/checks/objects.ts';
 import { messageOf } from '../src/common/errors.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import { noteFreeze } from '../src/freeze/freeze.ts';
@@ -5,15 +6,18 @@ import { freezeFindings, liftFreeze } from '../src/freeze/projects.ts';
 import { refreshSettings, type Run } from '../src/installation/installation.ts';
 import { giveUpLease } from '../src/installation/lease.ts';
 import { listProjects } from '../src/installation/projects.ts';
-import { isBetweenFlipAndThaw, outcomeOfAttempt } from '../src/state/phases.ts';
+import type { Inventory } from '../src/inventory/inventory.ts';
+import type { LiveObject } from '../src/inventory/items.ts';
+import { hasStamped, isBetweenFlipAndThaw, outcomeOfAttempt } from '../src/state/phases.ts';
 import type { RunRecord } from '../src/state/record.ts';
-import type { App } from '../src/tracking/app.ts';
+import { reportParked } from '../src/sync/requests.ts';
+import { TOOL } from '../src/tracking/id.ts';
 import type { Ending, Step } from './step.ts';
 
 const NOT_OURS = 'Another run may need this freeze. See `argocd-retrack status`, and ask its operator first.';
 
 interface Input extends Run {
-  apps: App[];
+  inventory?: Inventory;
   ending: Ending;
   /** The operator has paused right after `freeze`, as `--until freeze` does. */
   keepsFreeze: boolean;
@@ -34,6 +38,7 @@ export const windDown: Step<Input> = {
       if (session.lease) await settleFreeze(input);
     } finally {
       try {
+        record.report('stamps', leavesStamps(input) ? [stampsLeft()] : []);
         if (!session.lease) saveWithoutLease(record, ending);
         else if (session.lease.isOurs()) record.save(true);
       } finally {
@@ -54,7 +59,7 @@ function saveWithoutLease(record: RunRecord, ending: Ending): void {
   if (ending === 'paused' || ending === 'done' || isFirst()) record.save(false);
 }
 
-async function settleFreeze({ installation, record, apps, keepsFreeze }: Input): Promise<void> {
+async function settleFreeze({ installation, record, inventory, keepsFreeze }: Input): Promise<void> {
   const { session, controlPlane } = installation;
   const { checkpoint } = record;
   try {
@@ -62,7 +67,7 @@ async function settleFreeze({ installation, record, apps, keepsFreeze }: Input):
       record.advance(outcomeOfAttempt(await refreshSettings(installation), checkpoint.goal));
     }
     const lifts = !isBetweenFlipAndThaw(checkpoint) && !keepsFreeze && !session.lease?.isLost;
-    if (lifts) await liftFreeze(controlPlane, apps);
+    if (lifts) await reportParked({ installation, record }, await liftFreeze(controlPlane, inventory?.apps ?? []));
     const left = freezeFindings(await listProjects(controlPlane));
     if (left.length === 0) noteFreeze({ installation, record }, 'nothing');
     record.report('freeze', session.lease?.isLost ? left.map((found) => ({ ...found, fix: NOT_OURS })) : left);
@@ -71,4 +76,15 @@ async function settleFreeze({ installation, record, apps, keepsFreeze }: Input):
     record.report('freeze', [finding('freeze-left', message)]);
     throw error;
   }
+}
+
+/** A run that was broken off in `stamp` has written ids that no scan has seen. */
+function leavesStamps({ installation: { session, settings }, record, inventory }: Input): boolean {
+  const isOurStamp = ({ id, idWriter }: LiveObject): boolean =>
+    id !== undefined && (idWriter === TOOL || idWriter === 'argocd-server');
+  return (
+    settings.method === 'label' &&
+    !session.options.rehearsing &&
+    (hasStamped(record.checkpoint) || Boolean(inventory?.items.some(isOurStamp)))
+  );
 }

@@ -10,7 +10,7 @@ import { isKind, nameOf } from '../kube/object.ts';
 import { isAdopted } from '../marks/marks.ts';
 import { isInGit, type App } from '../tracking/app.ts';
 import { evidenceFor } from '../tracking/classify.ts';
-import { INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
+import { INSTALLATION_ID, TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { expectedId } from '../tracking/ownership.ts';
 
 /** What the latest scan shows that is wrong with single objects and apps. */
@@ -56,7 +56,11 @@ function markFinding(migration: Run, item: LiveObject): Finding | undefined {
   if (state === 'stranger') return objectFinding(item, 'stranger', said);
   if (state === 'orphan') return orphanFinding(migration, item, said);
   if (state === 'wrong-id' && !record.isRollback) {
-    if (item.tracked || !app) return objectFinding(item, 'wrong-id', said);
+    const isStale = installation.settings.method === 'label' && item.idWriter === TOOL;
+    const warning = isStale
+      ? ' That id has gone stale, and after an upgrade to 3.x the app that it names could prune the object.'
+      : '';
+    if (item.tracked || !app) return objectFinding(item, 'wrong-id', said + warning);
     const fix = `An Argo CD wrote this id, so \`run\` leaves it. Unless another Argo CD deploys the object, give it to ${app.name}.`;
     return { ...objectFinding(item, 'wrong-id', said, [giveTo(migration, item, app)]), fix };
   }
@@ -125,3 +129,6 @@ function sharingFinding(inventory: Inventory, item: LiveObject): Finding | undef
     : `Sync ${rivals[0]}, which then takes it over. Until then ${owner} may prune it.`;
   return { ...objectFinding(item, 'shared-object', message), fix };
 }
+
+export const stampsLeft = (): Finding =>
+  finding('stamps-left', 'Objects carry tracking ids of ours, while Argo CD still tracks by label.');

@@ -18,7 +18,9 @@ interface Discovery {
 /** The Kubernetes API of one context, through its kubectl proxy. */
 export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>, context: string): Kube {
   const send = async (request: Request): Promise<Response> => {
-    const response = await proxy.send(request);
+    let response = await proxy.send(request);
+    // client-go asks its credential plugin for a new token only after it has handed on a 401.
+    if (response.status === 401) response = await proxy.send(request);
     if (response.status >= 300) throw failure(response, context, proxy.lastComplaint());
     return response;
   };

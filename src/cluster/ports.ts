@@ -134,6 +134,7 @@ function builtIn(apiVersion: string, kind: string, resource: string, namespaced 
 }
 
 export const APPLICATION = builtIn('argoproj.io/v1alpha1', 'Application', 'applications');
+export const APPLICATION_SET = builtIn('argoproj.io/v1alpha1', 'ApplicationSet', 'applicationsets');
 export const APP_PROJECT = builtIn('argoproj.io/v1alpha1', 'AppProject', 'appprojects');
 export const CONFIG_MAP = builtIn('v1', 'ConfigMap', 'configmaps');
 export const NAMESPACE = builtIn('v1', 'Namespace', 'namespaces', false);

@@ -1,5 +1,6 @@
 import type { Finding } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
+import { groupBy } from '../common/values.ts';
 import { finding } from '../findings/catalogue.ts';
 import { listApps } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
@@ -16,6 +17,7 @@ import {
   isFreeze,
   isGuarded,
   isPermanent,
+  onlyIn,
   windowsOf,
   withGlobalWindows,
   type Project,
@@ -47,7 +49,7 @@ export async function freezeProjects(
   const [projects, serverTime] = await Promise.all([listProjects(controlPlane), controlPlane.kube.time()]);
   const window = freezeWindow(permanent ? undefined : serverTime);
   const freeze = (windows: SyncWindow[]): SyncWindow[] => {
-    const present = windows.find((old) => isFreeze(old) && isPermanent(old));
+    const present = windows.find((old) => isFreeze(old) && isPermanent(old) && !onlyIn(old));
     return [...windows.filter((old) => !isFreeze(old)), present ? rewritten(present) : window];
   };
   for (const tier of projectTiers(controlPlane, projects, apps).reverse()) {
@@ -66,7 +68,9 @@ function rewritten({ manualSync, ...window }: SyncWindow): SyncWindow {
 
 /**
  * Lets people sync again while auto-sync waits, but not in a project where that would open what an allow window closes.
- * Resolves with the number of projects in which they still cannot.
+ * Resolves with the number of projects in which they still cannot. An app that manages a project stays closed, since its
+ * sync could remove the freeze. So does one under a RollingSync, whose next sync counts as manual after one by hand
+ * (controller/sync.go, syncWindowPreventsSync).
  */
 export async function allowManualSyncs(migration: Migration): Promise<number> {
   const { installation, inventory } = migration;
@@ -79,17 +83,29 @@ export async function allowManualSyncs(migration: Migration): Promise<number> {
     inventory.apps.filter((app) => isGuarded(app, windows.get(app.project) ?? [])).map(({ project }) => project),
   );
   const open = frozenProjects(projects).filter(({ metadata }) => !closed.has(metadata.name));
-  await session.forEach(open, ({ metadata }) =>
-    editWindows(controlPlane, metadata.name, (present) =>
-      present.map((window) => (isFreeze(window) ? { ...window, manualSync: true } : window)),
-    ),
+  const risky = groupBy(inventory.apps, (app) =>
+    app.rolling || managedProjects(controlPlane, app).length > 0 ? app.project : undefined,
   );
+  const now = session.ports.clock.now() + installation.clockSkewMs;
+  await session.forEach(open, ({ metadata }) => {
+    const only = risky.get(metadata.name)?.map(({ shortName }) => shortName);
+    const opened = (window: SyncWindow): SyncWindow[] =>
+      onlyIn(window)
+        ? []
+        : [
+            { ...window, manualSync: true },
+            ...(only ? [freezeWindow(isPermanent(window) ? undefined : now, only)] : []),
+          ];
+    return editWindows(controlPlane, metadata.name, (present) =>
+      present.flatMap((window) => (isFreeze(window) ? opened(window) : window)),
+    );
+  });
   noteFreeze(migration, 'auto-sync');
   return closed.size;
 }
 
-/** Removes the freeze and nothing else, managers last. */
-export async function liftFreeze(controlPlane: ControlPlane, apps: App[]): Promise<void> {
+/** Removes the freeze and nothing else, managers last. It resolves with the apps as they then are, if there was one. */
+export async function liftFreeze(controlPlane: ControlPlane, apps: App[]): Promise<App[]> {
   const { session } = controlPlane;
   const frozen = frozenProjects(await listProjects(controlPlane));
   for (const tier of projectTiers(controlPlane, frozen, apps)) {
@@ -97,7 +113,9 @@ export async function liftFreeze(controlPlane: ControlPlane, apps: App[]): Promi
       editWindows(controlPlane, name, (windows) => windows.filter((window) => !isFreeze(window))),
     );
   }
-  if (frozen.length > 0) await wakeApps(controlPlane, (await listApps(controlPlane)).apps);
+  const freed = frozen.length > 0 ? (await listApps(controlPlane)).apps : [];
+  await wakeApps(controlPlane, freed);
+  return freed;
 }
 
 /** The controller does not notice that a window has gone until its next refresh, which can be minutes away. */
@@ -108,11 +126,14 @@ export function wakeApps(controlPlane: ControlPlane, apps: App[]): Promise<void>
   );
 }
 
-/** The projects of this installation that an app has in Git. */
+/** The projects of this installation that an app has in Git, or may have once it renders again. */
 export function managedProjects(controlPlane: ControlPlane, app: App): string[] {
   return app.resources
     .filter(
-      (resource) => isProject(resource) && resource.namespace === controlPlane.namespace && isInGit(app, resource),
+      (resource) =>
+        isProject(resource) &&
+        resource.namespace === controlPlane.namespace &&
+        (!app.compared || isInGit(app, resource)),
     )
     .map(({ name }) => name);
 }
@@ -141,7 +162,7 @@ export function freezeFindings(projects: Project[]): Finding[] {
   if (frozen.length === 0) return [];
   const until = hasPermanentFreeze(frozen) ? 'until it is lifted' : `for at most ${FREEZE_MINUTES} minutes`;
   const names = listSome(frozen.map(({ metadata }) => metadata.name));
-  const syncs = frozen.flatMap(windowsOf).every((window) => !isFreeze(window) || window.manualSync)
+  const syncs = frozen.flatMap(windowsOf).every((window) => !isFreeze(window) || window.manualSync || onlyIn(window))
     ? 'auto-sync'
     : 'sync';
   return [finding('freeze-left', `No app in ${pluralise(frozen.length, 'project')} can ${syncs} ${until}: ${names}.`)];

@@ -16,9 +16,8 @@ const NEVER = "It will not deploy a commit, revert drift, run a hook, prune or d
 export async function gateBriefing(migration: Migration): Promise<string[]> {
   const { installation, record, inventory } = migration;
   if (record.checkpoint.stage === 'finished' && record.progress.due(inventory.apps).length === 0) {
-    const apps = inventory.apps.filter(({ leftover }) => leftover).length;
-    const records = `It will remove the record of a partial sync from the status of ${pluralise(apps, 'app')}.`;
-    return [`${apps > 0 ? records : 'Every app is finished.'} It will freeze and deploy nothing.`];
+    const traces = tracesToRemove(migration);
+    return [`${traces ? `It will remove ${traces}.` : 'Every app is finished.'} It will freeze and deploy nothing.`];
   }
   const clusters = inventory.clusters.map(({ name, context }) =>
     context === undefined ? name : `${name} (context ${context})`,
@@ -88,4 +87,15 @@ function stageBriefing({ record, inventory }: Migration): string[] {
   if (!stage) return [];
   const others = record.progress.later(inventory.apps);
   return [`It syncs and relabels only the apps of ${stage}, and leaves ${pluralise(others.length, 'app')} for later.`];
+}
+
+/** What earlier runs have left behind, in words. It is empty if there is nothing. */
+export function tracesToRemove({ record: { unreturned }, inventory }: Migration): string {
+  const apps = inventory.apps.filter(({ leftover }) => leftover).length;
+  return [
+    apps > 0 && `the record of a partial sync from the status of ${pluralise(apps, 'app')}`,
+    unreturned.length > 0 && `our name from the field managers of ${pluralise(unreturned.length, 'project')}`,
+  ]
+    .filter(Boolean)
+    .join(', and ');
 }

@@ -1,4 +1,5 @@
 import { awaits } from '../holds/sorts.ts';
+import { vanishedIn } from '../holds/watch.ts';
 import { clusterNamed, isReachable } from '../installation/clusters.ts';
 import { renderFailures } from '../installation/repo-server.ts';
 import type { Migration } from '../inventory/inventory.ts';
@@ -31,16 +32,21 @@ export async function reopen(migration: Migration): Promise<void> {
   record.progress.reopen(names);
 }
 
-/** The apps that Argo CD did not compare after the flip, or that are held in doubt, where that can now be settled. */
+/** The apps that Argo CD did not compare after the flip, or that are held in doubt, where that can now be settled. With them are those whose hold has vanished. */
 async function comparable({ installation, record, inventory }: Migration): Promise<string[]> {
   const inDoubt = new Set(record.holds.filter(({ reason }) => reason === 'doubt').map(({ app }) => app));
+  const lost = new Set(vanishedIn(record.checkpoint.holds).map(({ app }) => app));
+  for (const { app } of record.holds) lost.delete(app);
   const apps = inventory.apps.filter(
     (app) =>
       !app.paused &&
       (record.progress.isUncompared(app.name) || (inDoubt.has(app.name) && autoSyncWork(app).length === 0)),
   );
   const failures = await renderFailures(installation.controlPlane, apps);
-  return apps.filter((app) => app.compared || failures.get(app.name) === 'repo-server').map(({ name }) => name);
+  return [
+    ...lost,
+    ...apps.filter((app) => app.compared || failures.get(app.name) === 'repo-server').map(({ name }) => name),
+  ];
 }
 
 interface Work {

@@ -5,28 +5,30 @@ import { wakeApps } from '../freeze/projects.ts';
 import { byName, listApps, settingsOwner } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation, Run } from '../installation/installation.ts';
+import { ownName } from '../installation/lease.ts';
 import { editWindows, listProjects } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { keyOf, nameOf } from '../kube/object.ts';
 import { ownWindows } from '../sync/route.ts';
 import { resourceRef, type App } from '../tracking/app.ts';
 import { outOfSyncKeys, turnedOutOfSync } from '../tracking/auto-sync.ts';
-import { atLeast } from '../tracking/settings.ts';
+import { TOOL } from '../tracking/id.ts';
+import { atLeast, type Version } from '../tracking/settings.ts';
 import {
   appliesTo,
   holdOf,
   holdsIn,
   holdWindow,
+  isGuarded,
   isOurs,
   withHolds,
   type HoldReason,
   type Project,
   type SyncWindow,
 } from '../tracking/windows.ts';
-import { byManifests, managersOf } from './managers.ts';
-import { holdFinding } from './sorts.ts';
-
-const isOnOwner = (reason: HoldReason): boolean => reason === 'settings' || reason === 'project';
+import { byManifests, managersOf, needOf } from './managers.ts';
+import { HOLD_SORTS } from './sorts.ts';
+import { reportHolds, stopWatching } from './watch.ts';
 
 /** The flip itself turns argocd-cm OutOfSync in the app that owns it. Whether Git agrees is a question of its own. */
 export function withoutSettings(installation: Installation, app: App): App {
@@ -60,8 +62,27 @@ export interface Placing {
   apps: App[];
   /** The windows that count for an app, less ours. */
   ownWindows(app: App): SyncWindow[];
-  /** This Argo CD is known to match a window by name and destination together. */
-  canNarrow: boolean;
+  /** From 3.0 a window can match by name and destination together, and from 3.1 it has a description. */
+  version?: Version;
+}
+
+/** A hold that is wanted. It `guards` if the app's sync could remove another window of ours. */
+export interface Held {
+  app: App;
+  reason: HoldReason;
+  guards?: boolean;
+}
+
+/** Whether a hold has to stop manual syncs too. After one of those, Argo CD takes the next of a RollingSync for one. */
+export const isClosing = (placing: Placing, { app, guards }: Held): boolean =>
+  Boolean(guards || app.rolling) || isGuarded(app, placing.ownWindows(app));
+
+function descriptionOf(reason: HoldReason): string {
+  const who = ownName()
+    .replace(/ pid \d+$/, '')
+    .replace(/[^ -~]/g, '?')
+    .slice(0, 80);
+  return `Held by ${who} with ${TOOL}: ${HOLD_SORTS[reason].because}. Ask them before you sync it or remove this.`;
 }
 
 export function placingIn(installation: Installation, apps: App[], projects: Project[]): Placing {
@@ -70,7 +91,7 @@ export function placingIn(installation: Installation, apps: App[], projects: Pro
     controlPlane,
     apps,
     ownWindows: (app) => ownWindows(installation, app, projects),
-    canNarrow: atLeast(version, 3, 0),
+    version,
   };
 }
 
@@ -81,26 +102,32 @@ export function placingIn(installation: Installation, apps: App[], projects: Pro
 export async function writeHolds(
   placing: Placing,
   project: string,
-  holds: [App, HoldReason][],
+  holds: Held[],
   others: 'stay' | 'go',
 ): Promise<Finding[]> {
-  const { controlPlane, apps, canNarrow } = placing;
+  const { controlPlane, apps, version } = placing;
+  const isFrom = (minor: number): boolean => version !== undefined && atLeast(version, 3, minor);
   let findings: Finding[] = [];
   await editWindows(controlPlane, project, (present) => {
     findings = [];
     const earlier = new Map(present.flatMap((window) => holdOf(window) ?? []).map(({ app, since }) => [app, since]));
-    const windows = holds.map(([app, reason]) => {
+    const windows = holds.map((held) => {
+      const { app, reason } = held;
       const namesakes = apps.filter(
         (other) => other.shortName === app.shortName && other.project === project && other.name !== app.name,
       );
       const since = earlier.get(app.name) ?? controlPlane.session.ports.clock.now();
-      const window = holdWindow(app, { reason, since }, placing.ownWindows(app), canNarrow && namesakes.length > 0);
+      const window = holdWindow(
+        app,
+        { reason, since, closed: isClosing(placing, held) },
+        isFrom(0) && namesakes.length > 0,
+      );
       const caught = namesakes.filter((other) => appliesTo(window, other)).map(({ name }) => name);
       const message = `The hold on ${app.name} also stops ${listSome(caught)}.`;
       if (caught.length > 0) findings.push(finding('hold-ambiguous', message, { app: app.name }));
-      return window;
+      return isFrom(1) ? { ...window, description: descriptionOf(reason) } : window;
     });
-    const isReplaced = (window: SyncWindow): boolean => holds.some(([{ name }]) => name === holdOf(window)?.app);
+    const isReplaced = (window: SyncWindow): boolean => holds.some(({ app }) => app.name === holdOf(window)?.app);
     const kept = present.filter((window) => (others === 'stay' ? !isReplaced(window) : !isOurs(window)));
     return withHolds(
       kept.filter((window) => !holdOf(window)),
@@ -120,44 +147,44 @@ export async function liftHolds(controlPlane: ControlPlane, projects: Project[],
 }
 
 /**
- * Frees the owner of argocd-cm, and the project managers that were held for its sake. If the owner would itself sync
- * another app's hold away, it stays held for that.
+ * Frees the owner of argocd-cm, and the project managers that were closed for its sake. If the owner would itself sync
+ * another app's hold away, it stays closed for that, and this resolves with a finding that says so.
  */
-export async function liftOwnerHold(migration: Migration): Promise<void> {
+export async function liftOwnerHold(migration: Migration): Promise<Finding[]> {
   const { installation, record } = migration;
   const { controlPlane } = installation;
-  const freed = new Set(record.holds.filter(({ reason }) => isOnOwner(reason)).map(({ app }) => app));
-  if (freed.size === 0) return;
-  const [{ apps }, projects] = await Promise.all([listApps(controlPlane), listProjects(controlPlane)]);
-  const reasons = new Map(record.holds.map(({ app, reason }) => [app, reason]));
-  const lasts = ({ name }: App): boolean => reasons.has(name) && !freed.has(name);
-  const guarded = apps.filter(lasts).map(({ project }) => project);
-  const managers = await managersOf(
-    controlPlane,
-    guarded,
-    apps.filter((app) => !lasts(app)),
-    byManifests(migration),
+  const holds = new Map(record.holds.map((hold) => [hold.app, hold]));
+  const freed = new Set(
+    record.holds.filter(({ reason }) => reason === 'settings' || reason === 'project').map(({ app }) => app),
   );
+  if (freed.size === 0) return [];
+  const [{ apps }, projects] = await Promise.all([listApps(controlPlane), listProjects(controlPlane)]);
+  const lasting = apps.filter(({ name }) => holds.has(name) && !freed.has(name));
+  const managers = await managersOf(controlPlane, lasting.map(needOf), apps, byManifests(migration));
+  const found: Finding[] = [];
   for (const app of managers.keys()) {
     freed.delete(app.name);
-    if (reasons.get(app.name) !== 'settings') continue;
+    if (holds.get(app.name)?.reason !== 'settings') continue;
+    const held = { app, reason: 'project', guards: true } as const;
     record.replace(
       'ambiguous',
       app.name,
-      await writeHolds(placingIn(installation, apps, projects), app.project, [[app, 'project']], 'stay'),
+      await writeHolds(placingIn(installation, apps, projects), app.project, [held], 'stay'),
+    );
+    found.push(
+      finding(
+        'commit-not-applied',
+        `${app.name} has the setting in Git, but stays closed to syncs, so that commit is not applied yet.`,
+        { app: app.name },
+      ),
     );
   }
+  await stopWatching(migration);
   await liftHolds(controlPlane, projects, freed);
-  await reportHolds(migration);
+  await reportHolds(migration, apps);
   await wakeApps(
     controlPlane,
     apps.filter(({ name }) => freed.has(name)),
   );
-}
-
-/** Reads the holds from the cluster, which alone knows which have been released since. */
-export async function reportHolds({ installation, record }: Run, projects?: Project[]): Promise<void> {
-  const { controlPlane } = installation;
-  record.holds = holdsIn(projects ?? (await listProjects(controlPlane)));
-  record.report('holds', record.holds.map(holdFinding));
+  return found;
 }

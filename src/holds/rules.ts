@@ -34,42 +34,33 @@ type Facts = HoldFacts & { app: App };
 export const HOLD_RULES: Rules<Facts, HoldReason> = {
   // Its objects have no ids yet, and auto-sync would act on them as soon as the cluster is back.
   'cluster-unreachable': ({ cutOff }) => cutOff && 'unreachable',
-  // An app that was held for its long name stays held until it is Synced, or label tracking blocks it again.
-  'earlier-long-name': ({ app, earlier, method }) =>
-    earlier === 'name' && method !== 'label' && app.syncStatus !== 'Synced' && 'name',
-  // Its cluster is back, but nobody saw what the flip did to it.
-  'earlier-unreachable': ({ app, earlier }) => earlier === 'unreachable' && mayAutoSync(app) && 'doubt',
-  // An earlier hold stays for as long as auto-sync may act.
-  'earlier-hold': ({ app, earlier }) => (earlier === 'flip' || earlier === 'doubt') && mayAutoSync(app) && earlier,
   // A name too long for a label made every sync fail, and now one would succeed (resource_tracking.go, SetAppInstance).
-  'long-name': ({ app, originalMethod, method }) =>
-    originalMethod === 'label' && method !== 'label' && isKeptBackByName(app) && app.syncStatus !== 'Synced' && 'name',
-  // Without a baseline, nothing shows whether the flip caused what auto-sync would apply.
-  'no-baseline': ({ app, baseline }) => !baseline && hasWork(app) && 'doubt',
-  // An app that did not render before the flip showed neither its revision nor what was OutOfSync.
-  'not-rendered-before': (facts) => standingBefore(facts)?.compared === false && hasWork(facts.app) && 'doubt',
+  'long-name': ({ app, earlier, originalMethod, method }) =>
+    (earlier === 'name' || (originalMethod === 'label' && isKeptBackByName(app))) &&
+    method !== 'label' &&
+    app.syncStatus !== 'Synced' &&
+    'name',
+  // An earlier hold stays for as long as auto-sync may act. Of an app that was cut off, nobody saw what the flip did.
+  'earlier-hold': ({ app, earlier }) =>
+    mayAutoSync(app) && (earlier === 'flip' ? 'flip' : (earlier === 'doubt' || earlier === 'unreachable') && 'doubt'),
+  // Nothing shows how it stood before the flip.
+  'no-standing': (facts) =>
+    (!facts.baseline || standingBefore(facts)?.compared === false) && hasWork(facts.app) && 'doubt',
   // With manifest-generate-paths, Argo CD 3.4 leaves an app OutOfSync at a commit outside those paths, and syncs it
   // once any of its objects is written (appcontroller.go, alreadyAttemptedSync).
   'skipped-commit': (facts) => {
     const { app } = facts;
     const before = standingBefore(facts);
-    const dormant = app.skipsCommits && !app.automated?.selfHeal && !app.busy;
+    const dormant = app.skipsCommits && !app.automated?.selfHeal && !app.busy && !app.lastOperation?.atThisRevision;
     return dormant && before?.revision === app.revision && before.outOfSync.length > 0 && hasWork(app) && 'doubt';
   },
-  // Auto-sync would apply a difference that only the flip explains (appcontroller.go, autoSync).
-  'turned-out-of-sync': ({ app, baseline }) => {
-    const turned = new Set(baseline && turnedOutOfSync(app, baseline));
-    return autoSyncWork(app).some((resource) => turned.has(resource)) && 'flip';
+  'turned-out-of-sync': ({ app, baseline = {} }) =>
+    app.automated && turnedOutOfSync(app, baseline).length > 0 && 'flip',
+  // Argo CD has not compared it under the new method, or has failed to in a way that may pass with no commit.
+  'effect-unseen': ({ app, flipped, unreviewed, renderFailure = 'content', baseline }) => {
+    const isHidden = !app.compared && baseline?.[app.name]?.compared;
+    return app.automated && flipped && (unreviewed || app.paused || renderFailure !== 'content' || isHidden) && 'doubt';
   },
-  // Its status may still be that of the old method.
-  unreviewed: (facts) => facts.unreviewed && doubtAfterFlip(facts),
-  // Argo CD will first compare it under the new method when skip-reconcile is removed (appcontroller.go, canProcessApp).
-  paused: (facts) => facts.app.paused && doubtAfterFlip(facts),
-  // The failure may pass with no commit, and the flip then has it rendered anew (reposerver/cache, trackingKey).
-  'may-render-again': (facts) => (facts.renderFailure ?? 'content') !== 'content' && doubtAfterFlip(facts),
-  // It rendered before the flip and does not now, so the effect of the flip is hidden.
-  'stopped-rendering': (facts) =>
-    !facts.app.compared && facts.baseline?.[facts.app.name]?.compared && doubtAfterFlip(facts),
 };
 
 /** For the app that manages argocd-cm, leave that ConfigMap out of `app.resources`: the flip itself changes it. */
@@ -91,8 +82,4 @@ function hasWork(app: App): boolean {
 function standingBefore({ app, baseline }: Facts): Baseline[string] | undefined {
   const before = baseline?.[app.name];
   return before?.spec === app.specDigest ? before : undefined;
-}
-
-function doubtAfterFlip({ app, flipped }: Facts): 'doubt' | undefined {
-  return app.automated && flipped ? 'doubt' : undefined;
 }

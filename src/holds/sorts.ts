@@ -38,8 +38,8 @@ export const HOLD_SORTS: Record<HoldReason, HoldSort> = {
     liftedBy: 'resume',
   },
   project: {
-    because: 'it manages an AppProject, and would remove the holds there',
-    fix: 'Deal with the other holds in the projects that it manages first, and do not sync it before that. Then `release` lifts this one.',
+    because: 'it manages an AppProject, and a sync could remove the holds there',
+    fix: 'It is closed to all syncs. Deal with the other holds in the projects that it manages, and `release` lifts this one with the last of them. To open it sooner, `release` it with `--accept hold-at-risk=APP` for each of those.',
     liftedBy: 'release',
   },
   unreachable: {

@@ -8,13 +8,15 @@ import { refreshApps } from '../installation/refresh.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { ownerAgrees } from '../setting/git-agrees.ts';
 import type { RunRecord } from '../state/record.ts';
+import { reportParked } from '../sync/requests.ts';
 import type { App } from '../tracking/app.ts';
 import { needsFlip } from '../tracking/settings.ts';
 import { holdsIn, isFreeze, type Hold, type HoldReason, type Project } from '../tracking/windows.ts';
 import { compareApps, selectorVet, type Answer, type Comparing } from './compare-apps.ts';
-import { flipEffect, placingIn, withoutSettings, writeHolds } from './holds.ts';
-import { byManifests, managersOf } from './managers.ts';
+import { flipEffect, isClosing, placingIn, withoutSettings, writeHolds, type Held } from './holds.ts';
+import { byManifests, managersOf, needOf } from './managers.ts';
 import { holdReasonOf } from './rules.ts';
+import { vanishedIn } from './watch.ts';
 
 /**
  * Which apps are held, and which projects are still frozen, while the controller compares apps one by one.
@@ -62,7 +64,9 @@ export class Thawing {
     );
     const caughtUp = freeze?.caughtUpAt !== undefined;
     this.#listedFrozen = byName(inventory.apps.filter(({ project }) => caughtUp && closed.has(project)));
-    this.#earlier = new Map(holdsIn(projects).map((hold) => [hold.app, hold]));
+    this.#earlier = new Map(
+      [...vanishedIn(record.checkpoint.holds), ...holdsIn(projects)].map((hold) => [hold.app, hold]),
+    );
     this.#inherited = new Set(unreviewed.filter((name) => baseline?.[name]));
     this.#flipped = stage === 'flipped';
     this.unreviewed = new Set(due.map(({ name }) => name));
@@ -115,31 +119,41 @@ export class Thawing {
 
   /** Thaws the projects in which none of these apps is, and brings the holds in thawed projects up to date. */
   async #thawAllBut(awaited: Iterable<App>): Promise<void> {
-    const { controlPlane } = this.migration.installation;
     const kept = new Set([...awaited].map(({ project }) => project).filter((name) => this.frozen.has(name)));
-    // The sync of a manager could take the freeze off a project that still needs it.
-    const managers = this.#managers();
-    const frozenManagers = await managersOf(controlPlane, kept, managers, ({ project }) => this.frozen.has(project));
-    for (const { project } of frozenManagers.keys()) kept.add(project);
     const holds = this.#holds(kept);
     await this.#holdOwner(holds, kept);
-    const guarded = [...holds.keys()].map(({ project }) => project);
-    const free = managers.filter((app) => !holds.has(app));
-    for (const app of (await managersOf(controlPlane, guarded, free, this.#wouldReset)).keys()) {
-      holds.set(app, 'project');
-    }
+    // No manifest is read for the sake of a freeze, which will soon be gone.
+    await this.#closeManagers(
+      holds,
+      kept,
+      (manager, need) => need.app === undefined || this.#wouldReset(manager, need),
+    );
     await this.#write(holds, kept);
+  }
+
+  async #closeManagers(
+    holds: Map<App, Held>,
+    kept: Set<string>,
+    wouldReset: Parameters<typeof managersOf>[3],
+  ): Promise<void> {
+    const needs = [...[...kept].map((project) => ({ project })), ...[...holds.keys()].map(needOf)];
+    const managers = await managersOf(this.migration.installation.controlPlane, needs, this.#managers(), wouldReset);
+    for (const app of [...managers.keys()].filter(({ project }) => !kept.has(project))) {
+      holds.set(app, { app, reason: holds.get(app)?.reason ?? 'project', guards: true });
+    }
   }
 
   /** Thaws every project with no wait. An app that would have taken a reading or a refresh to decide on is held. */
   async thawAtOnce(): Promise<void> {
-    const apps = [...this.#apps.values()];
-    for (const app of [...this.#managers(), settingsOwner(this.migration.installation, apps)?.app]) {
+    const { installation } = this.migration;
+    for (const app of [...this.#managers(), settingsOwner(installation, [...this.#apps.values()])?.app]) {
       if (!app || !this.frozen.has(app.project)) continue;
       this.unreviewed.add(app.name);
       this.#decide({ app });
     }
-    await this.#write(this.#holds(new Set()), new Set(), { onlyFrozen: true });
+    const holds = this.#holds(new Set());
+    await this.#closeManagers(holds, new Set(), () => true);
+    await this.#write(holds, new Set(), { onlyFrozen: true });
   }
 
   #decide({ app, renderFailure }: Answer): void {
@@ -167,19 +181,19 @@ export class Thawing {
 
   #managers(): App[] {
     const { controlPlane } = this.migration.installation;
-    return [...this.#apps.values()].filter((app) => app.automated && managedProjects(controlPlane, app).length > 0);
+    return [...this.#apps.values()].filter((app) => managedProjects(controlPlane, app).length > 0);
   }
 
-  #holds(kept: Set<string>): Map<App, HoldReason> {
+  #holds(kept: Set<string>): Map<App, Held> {
     return new Map(
       [...this.#reasons].flatMap(([name, reason]) => {
         const app = this.#apps.get(name);
-        return app && !kept.has(app.project) ? [[app, reason] as const] : [];
+        return app && !kept.has(app.project) ? [[app, { app, reason }] as const] : [];
       }),
     );
   }
 
-  async #holdOwner(holds: Map<App, HoldReason>, kept: Set<string>): Promise<void> {
+  async #holdOwner(holds: Map<App, Held>, kept: Set<string>): Promise<void> {
     const { installation, record } = this.migration;
     const owner = settingsOwner(installation, [...this.#apps.values()]);
     if (
@@ -191,22 +205,29 @@ export class Thawing {
       return;
     }
     if (!this.#agrees.has(owner.app)) this.#agrees.set(owner.app, await ownerAgrees(this.migration, owner));
-    if (!this.#agrees.get(owner.app)) holds.set(owner.app, 'settings');
+    if (!this.#agrees.get(owner.app)) holds.set(owner.app, { app: owner.app, reason: 'settings' });
   }
 
-  async #write(holds: Map<App, HoldReason>, kept: Set<string>, { onlyFrozen = false } = {}): Promise<void> {
+  async #write(holds: Map<App, Held>, kept: Set<string>, { onlyFrozen = false } = {}): Promise<void> {
     const { installation, record } = this.migration;
     const { session, controlPlane } = installation;
-    const wanted = groupBy(holds, ([{ project }]) => project);
+    const wanted = groupBy(holds.values(), ({ app }) => app.project);
+    const apps = [...this.#apps.values()];
+    const placing = placingIn(installation, apps, this.projects);
     const gistOf = (name: string): string =>
-      gist((wanted.get(name) ?? []).map(([app, reason]) => ({ app: app.name, reason })));
+      gist(
+        (wanted.get(name) ?? []).map((held) => ({
+          app: held.app.name,
+          reason: held.reason,
+          closed: isClosing(placing, held),
+        })),
+      );
     const changed = this.projects.filter(({ metadata: { name } }) =>
       onlyFrozen ? this.frozen.has(name) : !kept.has(name) && this.#written.get(name) !== gistOf(name),
     );
     if (changed.length === 0) return;
 
-    const apps = [...this.#apps.values()];
-    const managers = onlyFrozen ? [] : this.#managers().filter((app) => !holds.has(app));
+    const managers = onlyFrozen ? [] : this.#managers().filter((app) => app.automated && !holds.has(app));
     for (const tier of projectTiers(controlPlane, changed, apps)) {
       const names = new Set(tier);
       // A manager must have seen our windows leave its projects, or it would sync over that once it is free.
@@ -216,8 +237,8 @@ export class Thawing {
       await refreshApps(controlPlane, behind, { leavesStragglers: true, witnesses: this.witnesses.values() });
       await session.forEach(tier, async (name) => {
         const own = wanted.get(name) ?? [];
-        const findings = await writeHolds(placingIn(installation, apps, this.projects), name, own, 'go');
-        if (own.length > 0) record.keep('ambiguous', (found) => !own.some(([app]) => app.name === found.app));
+        const findings = await writeHolds(placing, name, own, 'go');
+        if (own.length > 0) record.keep('ambiguous', (found) => !own.some(({ app }) => app.name === found.app));
         record.add('ambiguous', ...findings);
         this.frozen.delete(name);
         this.#written.set(name, gistOf(name));
@@ -225,16 +246,18 @@ export class Thawing {
     }
     if (this.frozen.size === 0) noteFreeze(this.migration, 'nothing');
     const names = new Set(changed.map(({ metadata }) => metadata.name));
-    await wakeApps(
-      controlPlane,
-      apps.filter((app) => names.has(app.project) && !holds.has(app)),
+    const freed = apps.filter((app) => names.has(app.project) && !holds.has(app));
+    await reportParked(
+      this.migration,
+      freed.filter(({ syncStatus }) => syncStatus !== 'Synced'),
     );
+    await wakeApps(controlPlane, freed);
   }
 }
 
 const gist = (holds: Hold[]): string =>
   holds
-    .map(({ app, reason }) => `${app} ${reason}`)
+    .map(({ app, reason, closed = false }) => `${app} ${reason} ${closed}`)
     .sort()
     .join();
 

@@ -1,7 +1,9 @@
 import { visitAll } from '../cluster/paging.ts';
-import { APPLICATION, IN_CLUSTER, type Target } from '../cluster/ports.ts';
-import { RetrackError } from '../common/errors.ts';
+import { APPLICATION, APPLICATION_SET, IN_CLUSTER, type Target } from '../cluster/ports.ts';
+import { hasFault, RetrackError } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
+import { dig } from '../common/values.ts';
+import type { KubeObject } from '../kube/object.ts';
 import { controllerOf, instanceName, isInGit, summarise, type App } from '../tracking/app.ts';
 import type { Application, Resource } from '../tracking/application.ts';
 import { truncateLabel } from '../tracking/id.ts';
@@ -29,13 +31,44 @@ export async function listApps(controlPlane: ControlPlane): Promise<AppList> {
     const home = controllerOf(application);
     if (home === controlPlane.namespace) {
       addDestination(controlPlane, application.spec.destination);
-      const app = toApp(controlPlane, application);
+      const app = placed(controlPlane, application);
       list.apps.push(app);
       const applied = appliedBeyondStatus(application);
       if (applied.length > 0) list.applied.set(app.name, applied);
     } else list.others.set(home, (list.others.get(home) ?? new Set()).add(instanceName(application, home)));
   });
+  if (list.apps.some(({ set }) => set)) {
+    controlPlane.sets = await readSets(controlPlane);
+    for (const app of list.apps) noteRolling(controlPlane, app);
+  }
   return list;
+}
+
+/** Only a strategy that is known to start no sync counts as none. A set that may not be read is taken to roll out. */
+async function readSets({ kube }: ControlPlane): Promise<ControlPlane['sets']> {
+  const sets: ControlPlane['sets'] = new Map();
+  const note = ({ metadata, spec, status }: KubeObject): void => {
+    const entries = [dig(status, 'applicationStatus') ?? []].flat();
+    const steps = new Map(entries.map((entry) => [String(dig(entry, 'application')), Number(dig(entry, 'step'))]));
+    sets.set(
+      `${metadata.namespace}/${metadata.name}`,
+      (dig(spec, 'strategy', 'type') || 'AllAtOnce') !== 'AllAtOnce' && steps,
+    );
+  };
+  await visitAll(kube, APPLICATION_SET, {}, note).catch((error: unknown) => {
+    if (!hasFault(error, 'forbidden', 'missing')) throw error;
+  });
+  return sets;
+}
+
+/** A RollingSync switches its apps' own auto-sync off, and syncs each that turns OutOfSync. */
+function noteRolling<T extends App>({ sets }: ControlPlane, app: T): T {
+  const steps = app.set !== undefined && sets.get(app.set);
+  if (steps === false) return app;
+  return Object.assign(app, {
+    rolling: { step: steps?.get(app.shortName) },
+    automated: { prune: true, selfHeal: true },
+  });
 }
 
 function appliedBeyondStatus({ status }: Application): Resource[] {
@@ -48,7 +81,10 @@ function appliedBeyondStatus({ status }: Application): Resource[] {
     .map(({ group, version, kind, namespace, name }) => ({ group, version, kind, namespace, name }));
 }
 
-export function toApp(controlPlane: ControlPlane, application: Application): PlacedApp {
+export const toApp = (controlPlane: ControlPlane, application: Application): PlacedApp =>
+  noteRolling(controlPlane, placed(controlPlane, application));
+
+function placed(controlPlane: ControlPlane, application: Application): PlacedApp {
   const { destination } = application.spec;
   const app = summarise(application, controlPlane.namespace, clusterOf(controlPlane, destination).name);
   const { paused = false, aliases } = clusterEntryOf(controlPlane, destination) ?? {};

@@ -17,6 +17,8 @@ export interface ControlPlane {
   settingsTarget: Target;
   /** The destinations, this cluster first. They are filled in from Argo CD and from the apps. */
   clusters: Cluster[];
+  /** By `namespace/name`, the ApplicationSets as last read: false, or for one that rolls out, the step of each app. */
+  sets: Map<string, false | Map<string, number>>;
 }
 
 export const SETTINGS_NAME = 'argocd-cm';
@@ -45,6 +47,7 @@ export async function findControlPlane(session: Session): Promise<ControlPlane> 
     namespace,
     kube,
     clusters: [],
+    sets: new Map(),
     identity: { uid, namespace, server: context.server },
     settingsTarget: { kind: CONFIG_MAP, namespace, name: SETTINGS_NAME },
   });

@@ -99,6 +99,6 @@ export const ACTORS = {
     if (!installation || !record) return;
     const keepsFreeze = ending === 'paused' && runner.lastStep === 'freeze';
     runner.session.enter('wind-down', STEPS['wind-down'].writes);
-    await STEPS['wind-down'].perform({ installation, record, apps: inventory?.apps ?? [], ending, keepsFreeze });
+    await STEPS['wind-down'].perform({ installation, record, inventory, ending, keepsFreeze });
   }),
 } satisfies Record<StepName, unknown>;

@@ -1,4 +1,3 @@
-import { messageOf, RetrackError } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
@@ -11,7 +10,7 @@ import { reachOf } from '../inventory/objects.ts';
 import { kindName } from '../inventory/owners.ts';
 import { keyOf, nameOf } from '../kube/object.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
-import { loadCheckpoint } from '../state/reconcile.ts';
+import { readLastRun } from '../state/reconcile.ts';
 import type { RunRecord } from '../state/record.ts';
 import { mayOwn, readFamilies } from './families.ts';
 import { changeOf, changesIn, describeChange, sortOfChange, traceOf, type Change, type Family } from './fingerprint.ts';
@@ -102,14 +101,12 @@ export async function reportSideEffects(migration: Migration, quietSince: number
 function runToCompareWith({ installation, record }: Migration): Checkpoint | undefined {
   const { session, controlPlane } = installation;
   if (session.options.intent !== 'verify') return record.checkpoint;
-  try {
-    return loadCheckpoint(session.openStore(controlPlane.identity), controlPlane.identity);
-  } catch (error) {
-    if (!(error instanceof RetrackError)) throw error;
-    const message = `What has changed since the last run is not known. ${messageOf(error)}`;
-    record.report('side-effects', [finding('changed-meanwhile', message)]);
-    return undefined;
-  }
+  const last = readLastRun(session.openStore(controlPlane.identity), controlPlane.identity);
+  if (last.is === 'known') return last.value;
+  record.report('side-effects', [
+    finding('changed-meanwhile', `What has changed since the last run is not known. ${last.because}`),
+  ]);
+  return undefined;
 }
 
 function effectsOn(migration: Migration, item: LiveObject, before: Family, after: Family, recent: boolean): Effect[] {

@@ -11,6 +11,7 @@ import { APPLICATION_SETS, leftoverIn, tagIn, withoutNote } from '../tracking/le
 import { lastApplied } from '../tracking/marks.ts';
 import { passingCause } from '../tracking/render-failure.ts';
 import { isCommitId, METHOD_WORD, originsOf, repositoryKey, withoutCredentials } from '../tracking/sources.ts';
+import { ownsWindows } from '../tracking/window-owners.ts';
 
 type Path = (string | number)[];
 /** Whether a string is kept as it is, or else what stands for it where a token will not do. */
@@ -100,7 +101,7 @@ export class Redactor {
       };
       return JSON.stringify(this.object(flat));
     };
-    const writers = managedFields?.map((entry) => writerOf(entry, this.labelKey));
+    const writers = managedFields?.map((entry) => writerOf(entry, object.kind, this.labelKey));
     const kept = {
       name,
       namespace,
@@ -173,6 +174,7 @@ function verbatim(object: KubeObject): Keep {
       foresees(path, text) ||
       (holdsSettings && (KEPT_SETTINGS.test(field) || field === 'resourceTrackingMethod')) ||
       (ref.kind === 'AppProject' && path[1] === 'syncWindows') ||
+      (ref.kind === 'ApplicationSet' && path.join() === 'spec,strategy,type') ||
       (field === 'image' && ref.name.endsWith('application-controller')) ||
       // A manifest may give a quantity as a number, which the server stores as text.
       (path.at(-3) === 'resources' && /^[\d.]+$/.test(text))
@@ -226,10 +228,14 @@ function withShortTag(operation: Operation): Operation {
   return { ...operation, info: operation.info?.map(({ name, value }) => ({ name, value: withoutNote(value) })) };
 }
 
-/** A field manager, with no field but the mark that it holds. */
-function writerOf(entry: ManagedFields, labelKey: string): ManagedFields {
+/** A field manager, with no field but the mark that it holds, or for a project whether it has the windows. */
+function writerOf(entry: ManagedFields, kind: string, labelKey: string): ManagedFields {
   const writer = { manager: entry.manager, operation: entry.operation, time: entry.time };
-  if (owns(entry, ['metadata', 'annotations', TRACKING_ID])) return { ...writer, fieldsV1: ID_FIELDS };
-  if (!owns(entry, ['metadata', 'labels', labelKey])) return writer;
-  return { ...writer, fieldsV1: { 'f:metadata': { 'f:labels': { [`f:${labelKey}`]: {} } } } };
+  const label = owns(entry, ['metadata', 'labels', labelKey]) && {
+    'f:metadata': { 'f:labels': { [`f:${labelKey}`]: {} } },
+  };
+  const mark = owns(entry, ['metadata', 'annotations', TRACKING_ID]) ? ID_FIELDS : label;
+  const spec = kind === 'AppProject' &&
+    owns(entry, ['spec']) && { 'f:spec': ownsWindows(entry) ? { 'f:syncWindows': {} } : {} };
+  return mark || spec ? { ...writer, fieldsV1: { ...mark, ...spec } } : writer;
 }

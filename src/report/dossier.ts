@@ -100,7 +100,7 @@ function lifted(writes: JournalledWrite[]): string {
     apps.length > 0 && `the hold on ${listSome(apps)}`,
     thawed > 0 && `the freeze on ${pluralise(thawed, 'project')}`,
   ].filter(Boolean);
-  return parts.length > 0 ? `Lifted ${parts.join(' and ')}.` : `It changed ${pluralise(changes.length, 'project')}.`;
+  return parts.length > 0 ? `Lifted ${parts.join(' and ')}.` : 'It lifted no window.';
 }
 
 function timelinesOf(result: Result, invocations: InvocationRow[], freezes: PastFreeze[]): Dossier['timelines'] {

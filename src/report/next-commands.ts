@@ -1,6 +1,7 @@
 import type { Finding } from '../common/result.ts';
 import { acceptRule, isOpenBlocker } from '../findings/accept.ts';
 import { awaits, releaseSuggestions } from '../holds/sorts.ts';
+import { vanishedIn } from '../holds/watch.ts';
 import type { Run } from '../installation/installation.ts';
 import type { Execution } from '../machine/execute.ts';
 import { heldTo } from '../options/run-options.ts';
@@ -68,14 +69,16 @@ export function nextCommands(migration: Run, execution: Execution, findings: Fin
   const unmarked =
     has('unmigrated') && scanned?.items.some(({ state }) => state === 'unmigrated' || state === 'wrong-id');
   const unfinished =
-    unmarked || has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left');
+    unmarked ||
+    has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left', 'windows-still-ours');
   const awaited = awaits(record.holds, 'resume', 'run');
   // Auto-sync would remove all the labels that were left because an operator reacts to that.
   const keepsLabels = findings.some((found) => found.code === 'reacted-to-removal' && !record.accepts(found));
+  const lost = vanishedIn(record.checkpoint.holds).filter(({ app }) => !record.holds.some((hold) => hold.app === app));
   const onwards = reason === 'stage-done' ? [nextStage(record.checkpoint), { command: 'status' }] : [];
   return [
-    ...(unfinished || awaited ? [start] : onwards),
-    ...(keepsLabels ? [] : releaseSuggestions(record.holds)),
+    ...(unfinished || awaited || (intent === 'verify' && lost.length > 0) ? [start] : onwards),
+    ...(keepsLabels ? [] : releaseSuggestions([...record.holds, ...lost])),
     ...(intent === 'verify' ? [] : [report]),
   ];
 }

@@ -100,7 +100,7 @@ export const MAX_TEXT_BYTES = 64 * 2 ** 20;
 const SAMPLE_BYTES = 8192;
 
 /** Returns a file's text, or undefined if it is not text. Only the start of such a file is read, whatever its size. */
-export async function readText(file: string): Promise<string | undefined> {
+async function readText(file: string): Promise<string | undefined> {
   const handle = await open(file);
   try {
     const { buffer, bytesRead } = await handle.read(Buffer.alloc(SAMPLE_BYTES), 0, SAMPLE_BYTES, 0);

@@ -14,7 +14,8 @@ export const WRITES = {
   windows: 'our deny windows in an AppProject: the freeze and the holds',
   settings: 'the tracking method and installation id in argocd-cm, and in the ArgoCD resource of an operator',
   operation: "an Application's operation, and the record of it in its status",
-  refresh: "the request that Argo CD compare an app again, and an object's managedFields where that refills its cache",
+  refresh:
+    "the request that Argo CD compare an app again, and managedFields where that refills its cache or gives a project's windows back",
 };
 
 export type Write = keyof typeof WRITES;

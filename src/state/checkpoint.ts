@@ -4,6 +4,7 @@ import { approvedPlanSchema, planSchema } from '../options/plan-format.ts';
 import { schemaOf } from '../options/table.ts';
 import { baselineSchema } from '../tracking/auto-sync.ts';
 import { METHODS } from '../tracking/settings.ts';
+import { HOLD_REASONS } from '../tracking/windows.ts';
 import { reactionsSchema } from './reactions.ts';
 
 export const CHECKPOINT_VERSION = 2;
@@ -49,6 +50,17 @@ export const storedSchema = z.object({
   unread: z.array(z.string()).optional(),
   /** For each app on which someone's request met our sync, the number of its last deploy at that time. */
   metAfter: z.record(z.string(), z.number()).optional(),
+  /** The holds as they were last seen. One that has `vanished` stays listed until `release` acknowledges that. */
+  holds: z
+    .array(
+      z.object({
+        app: z.string(),
+        reason: z.enum(HOLD_REASONS).catch('doubt'),
+        since: z.number().optional(),
+        vanished: z.boolean().optional(),
+      }),
+    )
+    .optional(),
   exemptions: exemptionsSchema.optional(),
   freezes: z.array(freezePeriodSchema).optional(),
   reactions: reactionsSchema.optional(),

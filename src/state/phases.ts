@@ -101,3 +101,5 @@ export function resumePoint(checkpoint: Checkpoint, settings: Settings): ResumeP
   if (isPastThaw(checkpoint)) return 'handover';
   return stage === 'flipped' && hasPassedGate(checkpoint) && !needsFlip(settings, goal) ? 'freeze' : 'gate';
 }
+
+export const hasStamped = ({ steps }: Checkpoint): boolean => steps.some(({ name }) => name === 'stamp');

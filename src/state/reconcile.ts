@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { RetrackError } from '../common/errors.ts';
+import { known, unknown, type Reading } from '../common/reading.ts';
 import { choicesOf, requireAgreement, type Choices, type RunOptions } from '../options/run-options.ts';
 import { needsFlip, type Goal, type Settings } from '../tracking/settings.ts';
 import { CHECKPOINT_VERSION, type Checkpoint } from './checkpoint.ts';
@@ -35,6 +36,16 @@ export function loadCheckpoint(store: Store, identity: Checkpoint['identity']): 
     );
   }
   return saved;
+}
+
+/** The same for a command that has to do without it if it cannot be read. */
+export function readLastRun(store: Store, identity: Checkpoint['identity']): Reading<Checkpoint | undefined> {
+  try {
+    return known(loadCheckpoint(store, identity));
+  } catch (error) {
+    if (!(error instanceof RetrackError)) throw error;
+    return unknown(error.message);
+  }
 }
 
 /** Whether this invocation goes on with a saved run. `run` does so once that run has begun to write. */
@@ -110,6 +121,7 @@ function fresh({ options, identity, settings, now }: Situation, goal: Goal, save
     choices: choicesOf(options),
     plan: options.plan,
     reactions: inheritedReactions(saved?.reactions),
+    holds: saved?.holds,
     steps: [],
     findings: {},
     exemptions: { marks: [], relabel: [] },

@@ -4,7 +4,7 @@ import { isAccepted, openBlockers } from '../findings/accept.ts';
 import type { ObjectRef } from '../kube/object.ts';
 import { formatFor } from '../options/plan-format.ts';
 import type { Method } from '../tracking/settings.ts';
-import type { Hold } from '../tracking/windows.ts';
+import type { Hold, Project } from '../tracking/windows.ts';
 import type { Checkpoint, Exemptions } from './checkpoint.ts';
 import { phaseAfter, type PhaseEvent } from './phases.ts';
 import { AppProgress } from './progress.ts';
@@ -31,6 +31,9 @@ type Topic =
   | 'exported'
   | 'flip-effects'
   | 'holds'
+  | 'threats'
+  | 'ownership'
+  | 'stamps'
   | 'settings'
   | 'sync'
   | 'requests'
@@ -79,6 +82,8 @@ export class RunRecord {
   readonly routes = new Map<string, Route>();
   /** The holds as they were last read from the cluster. */
   holds: Hold[] = [];
+  /** The projects whose windows were then still in our name, though none of them was ours. */
+  unreturned: Project[] = [];
   /** How long the freeze is expected to last. It is undefined if this invocation needs none. */
   estimate?: Estimate;
   /** The operator was asked at the gate, and did not say yes. */

@@ -212,7 +212,7 @@ async function removeRecord(
 function stateBefore(application: Application, replaced: Application): OperationState | undefined {
   const state = application.status?.operationState;
   const overtaken = digest(application.status?.history?.at(-1)) !== digest(replaced.status?.history?.at(-1));
-  return overtaken && state?.phase === 'Succeeded' ? blanked(application, state) : replaced.status?.operationState;
+  return overtaken && state?.phase === 'Succeeded' ? blanked(state) : replaced.status?.operationState;
 }
 
 function outcomeOf(state: OperationState | undefined): Outcome {

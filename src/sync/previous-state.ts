@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { sameSources, summarise } from '../tracking/app.ts';
-import type { Application, Operation, OperationState, Sources } from '../tracking/application.ts';
+import type { Application, OperationState, Sources } from '../tracking/application.ts';
 import { autoSyncWork } from '../tracking/auto-sync.ts';
 import { TOOL } from '../tracking/id.ts';
-import { APPLICATION_SETS, isOurOperation, isRunning, tagIn } from '../tracking/leftover.ts';
+import { isOurOperation, isRunning, tagIn } from '../tracking/leftover.ts';
 
 const NOTE = ' replaces ';
 
@@ -55,15 +55,15 @@ export function repairedState(application: Application): OperationState | undefi
   if (!state || isRunning(state)) return noted ? noted.state : stateFromHistory(application);
   if (state.phase !== 'Succeeded' && noted) return noted.state;
   const earlier = noted ?? (state.phase === 'Succeeded' ? undefined : { state: stateFromHistory(application) });
-  return earlier && !startsAutoSync(application, earlier.state) ? earlier.state : blanked(application, state);
+  return earlier && !startsAutoSync(application, earlier.state) ? earlier.state : blanked(state);
 }
 
 /**
  * Our record with its request emptied. Auto-sync reads only the phase, the times and the result's revision and source.
  */
-export function blanked(application: Application, state: OperationState): OperationState {
+export function blanked(state: OperationState): OperationState {
   const { resources, ...syncResult } = state.syncResult ?? {};
-  return { ...state, operation: plainOperation(application), syncResult: state.syncResult && syncResult };
+  return { ...state, operation: { initiatedBy: {}, sync: {} }, syncResult: state.syncResult && syncResult };
 }
 
 /** The record of someone else's operation, without the fields that our syncs set. */
@@ -81,12 +81,6 @@ export function withoutOurs(state: OperationState): OperationState {
       sync: { ...theirs, ...(syncStrategy?.hook && { syncStrategy: { hook: syncStrategy.hook } }) },
     },
   };
-}
-
-/** An empty operation. It keeps an ApplicationSet as the initiator, since that is the only sign of a RollingSync. */
-function plainOperation({ status }: Application): Operation {
-  const rolling = status?.history?.at(-1)?.initiatedBy?.username === APPLICATION_SETS;
-  return { initiatedBy: rolling ? { username: APPLICATION_SETS } : {}, sync: {} };
 }
 
 /** Undefined for a tag of version 0.1.0, which has no note, and for one that cannot be read. */
@@ -114,12 +108,12 @@ function notedState(application: Application, tag = ''): { state?: OperationStat
 }
 
 /** Rebuilds the state before our sync. That state was a success, or we would not have synced, and we add no history. */
-function stateFromHistory(application: Application): OperationState | undefined {
-  const last = application.status?.history?.at(-1);
+function stateFromHistory({ status }: Application): OperationState | undefined {
+  const last = status?.history?.at(-1);
   if (!last) return undefined;
   const { revision = '', revisions, source, sources, deployedAt, deployStartedAt } = last;
   return {
-    operation: plainOperation(application),
+    operation: { initiatedBy: {}, sync: {} },
     phase: 'Succeeded',
     message: 'successfully synced',
     startedAt: deployStartedAt ?? deployedAt,
@@ -129,6 +123,12 @@ function stateFromHistory(application: Application): OperationState | undefined 
 }
 
 function startsAutoSync(application: Application, operationState: OperationState | undefined): boolean {
-  const acts = (candidate: Application): boolean => autoSyncWork(summarise(candidate, '', '')).length > 0;
+  const acts = (candidate: Application): boolean => {
+    const app = summarise(candidate, '', '');
+    const { atThisRevision, failed } = app.lastOperation ?? {};
+    return (
+      autoSyncWork(app).length > 0 && (app.busy || !atThisRevision || (!failed && Boolean(app.automated?.selfHeal)))
+    );
+  };
   return !acts(application) && acts({ ...application, status: { ...application.status, operationState } });
 }

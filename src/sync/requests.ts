@@ -35,16 +35,35 @@ export async function readRequesters(
   return known(requestersThatMet(versions.reverse()));
 }
 
-/** Nothing in the cluster will show these requests later, so the checkpoint is saved at once. */
-export async function reportRequesters(
-  { installation, record }: Run,
-  { name, lastDeploy }: App,
-  requesters: Reading<string[]>,
-): Promise<void> {
+export function reportRequesters(run: Run, app: App, requesters: Reading<string[]>): Promise<void> {
   const messages =
     requesters.is === 'known'
-      ? requesters.value.map((who) => `${who} asked for a sync of ${name} that met ours, and must sync again.`)
-      : [`It is not known whether someone's request to sync ${name} met ours, because ${requesters.because}.`];
+      ? requesters.value.map((who) => `${who} asked for a sync of ${app.name} that met ours, and must sync again.`)
+      : [`It is not known whether someone's request to sync ${app.name} met ours, because ${requesters.because}.`];
+  return report(run, app.name, app.lastDeploy, messages);
+}
+
+/**
+ * Reports the requests that were written to these apps under our freeze. Such an operation has applied nothing, so the
+ * objects in its record are those of the sync before it. When it goes on, Argo CD takes them as done, and it succeeds.
+ */
+export async function reportParked(run: Run, apps: App[]): Promise<void> {
+  const frozenAt = Date.parse(run.record.checkpoint.freezes?.[0]?.from ?? '') + run.installation.clockSkewMs;
+  for (const { name, parked, lastDeploy } of apps) {
+    // Both Argo CD's times and the API server's are in whole seconds.
+    if (!parked || !(Date.parse(parked.startedAt) > frozenAt - 2000)) continue;
+    const message = `${parked.by} asked for a sync of ${name} during the freeze, which may deploy nothing, and must sync again.`;
+    await report(run, name, lastDeploy + 1, [message]);
+  }
+}
+
+/** Nothing in the cluster will show these requests later, so the checkpoint is saved at once. */
+async function report(
+  { installation, record }: Run,
+  name: string,
+  lastDeploy: number,
+  messages: string[],
+): Promise<void> {
   const commands = ['diff', 'sync'].map((verb) => commandLine(['argocd', 'app', verb, name]));
   const fresh = messages.filter((text) => !record.under('requests').some(({ message }) => message === text));
   record.add('requests', ...fresh.map((message) => finding('sync-request-met', message, { app: name, commands })));
@@ -56,7 +75,9 @@ export async function reportRequesters(
 /** What an earlier invocation reported stays until the whole app has been synced since. */
 export function dropAnsweredRequests(record: RunRecord, apps: App[]): void {
   const { metAfter = {} } = record.checkpoint;
-  const waiting = new Set(apps.filter(({ name, lastDeploy }) => metAfter[name] === lastDeploy).map(({ name }) => name));
+  const waiting = new Set(
+    apps.filter(({ name, lastDeploy }) => lastDeploy <= (metAfter[name] ?? -Infinity)).map(({ name }) => name),
+  );
   record.keep('requests', ({ app = '' }) => waiting.has(app));
 }
 

@@ -25,7 +25,14 @@ export interface App {
   project: string;
   cluster: string;
   destination: Destination;
+  /** Something can sync it unasked: its own auto-sync, or its ApplicationSet if it is `rolling`. */
   automated?: { prune: boolean; selfHeal: boolean };
+  /** The ApplicationSet that owns it, as `namespace/name`. */
+  set?: string;
+  /** That set has a RollingSync, or may have. Its step is known once the set has begun a rollout. */
+  rolling?: { step?: number };
+  /** argocd-agent copies it to or from another cluster. */
+  mirrored: boolean;
   syncOptions: string[];
   /** The field manager whose fields a server-side apply takes over first, unless the app has that switched off. */
   migratedManager?: string;
@@ -53,6 +60,8 @@ export interface App {
   busy: boolean;
   /** Its operation waits for a sync window or a retry, or was abandoned, and will not end soon. */
   stalled: boolean;
+  /** A window has stopped its operation, whose record lists objects as applied. */
+  parked?: { by: string; startedAt: string };
   lastOperation?: LastOperation;
   /** The number in its history of the last sync of the whole app, or -1. */
   lastDeploy: number;
@@ -64,6 +73,7 @@ export interface App {
 
 interface LastOperation {
   failed: boolean;
+  finishedAt?: string;
   /** It came from the sources that the spec has now. */
   fromSpec: boolean;
   /** It did, and from the revision at which the app was last compared. */
@@ -78,9 +88,8 @@ export function summarise(application: Application, controlNamespace: string, cl
   const { metadata, spec, status = {} } = application;
   const namespace = metadata.namespace ?? '';
   const annotations = metadata.annotations ?? {};
-  // Under RollingSync an app has no policy of its own, and its ApplicationSet syncs it when it turns OutOfSync.
-  const rolling = status.operationState?.operation.initiatedBy?.username === APPLICATION_SETS;
-  const automated = spec.syncPolicy?.automated ?? (rolling ? { selfHeal: true } : undefined);
+  const automated = spec.syncPolicy?.automated;
+  const set = metadata.ownerReferences?.find(({ kind }) => kind === 'ApplicationSet');
   const conditions = new Set(status.conditions?.map((condition) => condition.type));
   const state = status.operationState;
   const syncStatus = status.sync?.status ?? 'Unknown';
@@ -97,6 +106,8 @@ export function summarise(application: Application, controlNamespace: string, cl
       automated && automated.enabled !== false
         ? { prune: Boolean(automated.prune), selfHeal: Boolean(automated.selfHeal) }
         : undefined,
+    set: set && `${namespace}/${set.name}`,
+    mirrored: 'argocd.argoproj.io/source-uid' in annotations,
     syncOptions: spec.syncPolicy?.syncOptions ?? [],
     migratedManager: spec.syncPolicy?.syncOptions?.includes('ClientSideApplyMigration=false')
       ? undefined
@@ -122,6 +133,10 @@ export function summarise(application: Application, controlNamespace: string, cl
       state?.phase === 'Terminating' ||
       isBlocked(state) ||
       /Retrying attempt/i.test(state?.message ?? ''),
+    parked:
+      application.operation && isBlocked(state) && state?.syncResult?.resources?.length
+        ? { by: application.operation.initiatedBy?.username ?? 'Someone', startedAt: state.startedAt ?? '' }
+        : undefined,
     lastOperation: state && lastOperationOf(application, state),
     lastDeploy: status.history?.at(-1)?.id ?? -1,
     autoSync: autoSyncOf(application),
@@ -135,6 +150,7 @@ function lastOperationOf({ spec, status }: Application, state: OperationState): 
   const sameRevision = revisionsOf(syncResult).join() === revisionsOf(status?.sync).join();
   return {
     failed: phase === 'Failed' || phase === 'Error',
+    finishedAt: state.finishedAt,
     fromSpec,
     atThisRevision: !syncResult || (sameRevision && fromSpec),
     aheadOfStatus: !sameRevision && Date.parse(status?.reconciledAt ?? '') <= Date.parse(finishedAt),

@@ -29,14 +29,11 @@ export function outOfSyncKeys(app: App): string[] {
 export const isProject = ({ group = '', kind }: Resource): boolean =>
   isKind({ group, kind }, 'argoproj.io', 'AppProject');
 
-/** The resources for which auto-sync would start a sync if no window stopped it (appcontroller.go, autoSync). */
-export function autoSyncWork(app: App): Resource[] {
-  const { automated, lastOperation } = app;
-  if (!automated || app.deleting) return [];
-  const attempted = !app.busy && lastOperation?.atThisRevision;
-  if (attempted && (lastOperation.failed || !automated.selfHeal)) return [];
-  return app.resources.filter(
-    (resource) => resource.status === 'OutOfSync' && !resource.hook && (automated.prune || !resource.requiresPruning),
+/** What a sync that nobody asks for would change. Whether Argo CD counts the revision as attempted is not worked out. */
+export function autoSyncWork({ automated, deleting, resources }: App): Resource[] {
+  if (!automated || deleting) return [];
+  return resources.filter(
+    ({ status, hook, requiresPruning }) => status === 'OutOfSync' && !hook && (automated.prune || !requiresPruning),
   );
 }
 

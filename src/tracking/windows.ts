@@ -16,6 +16,7 @@ export interface SyncWindow {
   clusters?: string[];
   andOperator?: boolean;
   manualSync?: boolean;
+  description?: string;
 }
 
 export interface Project extends KubeObject {
@@ -23,7 +24,7 @@ export interface Project extends KubeObject {
 }
 
 /** The words by which a hold's window says why it is there. holds/sorts.ts says what each means. */
-const HOLD_REASONS = ['flip', 'name', 'doubt', 'settings', 'project', 'unreachable'] as const;
+export const HOLD_REASONS = ['flip', 'name', 'doubt', 'settings', 'project', 'unreachable'] as const;
 export type HoldReason = (typeof HOLD_REASONS)[number];
 
 export interface Hold {
@@ -31,6 +32,8 @@ export interface Hold {
   reason: HoldReason;
   /** When it was made, in milliseconds since 1970. A hold of version 0.1.0 does not say. */
   since?: number;
+  /** It stops manual syncs too. */
+  closed?: boolean;
 }
 
 // Windows have no description before 3.1, so ours are known by an entry in `applications` that no app can match.
@@ -43,24 +46,25 @@ export const FREEZE_MINUTES = 30;
 const SKEW_MINUTES = 5;
 
 /**
- * The deny window that stops all syncs in a project. Given the API server's time it expires; otherwise it is permanent.
+ * The deny window that stops all syncs in a project, or `only` those of some apps. Given the API server's time it
+ * expires; otherwise it is permanent. 2.x refuses two windows of one duration, so the second sort has another.
  */
-export function freezeWindow(serverTime?: number): SyncWindow {
-  const window = { kind: 'deny', applications: ['*', FREEZE], timeZone: 'UTC' };
-  if (serverTime === undefined) return { ...window, ...ALWAYS };
+export function freezeWindow(serverTime?: number, only?: string[]): SyncWindow {
+  const window = { kind: 'deny', applications: [...(only ?? ['*']), FREEZE], timeZone: 'UTC' };
+  if (serverTime === undefined) return { ...window, ...ALWAYS, ...(only && { duration: '57m' }) };
   const start = new Date(serverTime - SKEW_MINUTES * MINUTE);
   const schedule = `${start.getUTCMinutes()} ${start.getUTCHours()} ${start.getUTCDate()} ${start.getUTCMonth() + 1} *`;
-  return { ...window, schedule, duration: `${FREEZE_MINUTES + SKEW_MINUTES}m` };
+  return { ...window, schedule, duration: `${FREEZE_MINUTES + SKEW_MINUTES}m${only ? '1s' : ''}` };
 }
 
-/**
- * The deny window that stops one app's auto-sync. `narrow` also matches its destination, to spare apps of the same
- * name.
- */
+/** The apps to which a window of the freeze is limited, if it is. */
+export const onlyIn = ({ applications = [] }: SyncWindow): string[] | undefined =>
+  applications.includes('*') ? undefined : applications.filter((name) => name !== FREEZE);
+
+/** The deny window that holds one app. `narrow` also matches its destination, to spare apps of the same name. */
 export function holdWindow(
   app: App,
-  { reason, since }: Required<Omit<Hold, 'app'>>,
-  own: SyncWindow[],
+  { reason, since, closed }: Required<Omit<Hold, 'app'>>,
   narrow: boolean,
 ): SyncWindow {
   const { namespace, name, server } = app.destination;
@@ -69,7 +73,7 @@ export function holdWindow(
     ...ALWAYS,
     timeZone: 'UTC',
     applications: [app.shortName, `${HOLD}${reason}:${app.name}:${Math.floor(since / 1000)}`],
-    ...(!isGuarded(app, own) && { manualSync: true }),
+    ...(!closed && { manualSync: true }),
     ...(narrow && { andOperator: true, clusters: [name || server || '*'], namespaces: [namespace || '*'] }),
   };
 }
@@ -122,6 +126,7 @@ export function holdOf(window: SyncWindow): Hold | undefined {
     app,
     reason: HOLD_REASONS.find((known) => known === reason) ?? 'doubt',
     ...(since > 0 && { since }),
+    ...(!window.manualSync && { closed: true }),
   };
 }
 

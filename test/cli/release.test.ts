@@ -1,8 +1,8 @@
 import { operatorAt } from './operator.ts';
 import { expect, it } from 'vitest';
 import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
-import { memoryStore } from '../../src/state/store.ts';
-import { holdsIn, isFreeze } from '../../src/tracking/windows.ts';
+import { appWith } from '../tracking/rule-rows.ts';
+import { holdsIn, holdWindow, isFreeze } from '../../src/tracking/windows.ts';
 import { METHOD, shop, withSpoke } from '../findings/sites.ts';
 import { configMap, everyRoute, SELF_HEAL } from '../memory/estates.ts';
 
@@ -32,7 +32,7 @@ it('keeps the manager of a project held for as long as another hold there needs 
 
   const refused = await release('projects --yes');
 
-  expect([refused.exitCode, refused.summary]).toEqual([2, 'Refused: argocd/projects stays held. Nothing was written.']);
+  expect([refused.exitCode, refused.summary]).toEqual([2, 'Refused: argocd/projects stays held. Nothing was lifted.']);
   expect(holds(site)).toEqual({ 'argocd/projects': 'project', 'argocd/random': 'flip' });
   expect([(await release('projects random --yes')).exitCode, holds(site)]).toEqual([0, {}]);
 });
@@ -88,11 +88,12 @@ it('keeps an app held whose objects are not migrated, unless that is accepted by
   expect([(await release(`spoke --yes ${way}`)).exitCode, holds(site)]).toEqual([0, {}]);
 });
 
-it('lifts nothing if a colleague has flipped while the question waited', async () => {
+it('lifts nothing if the windows have changed while the question waited', async () => {
   const { site, release } = await after('run --yes --until freeze', everyRoute());
-  const answer = async () => (await site.perform('run', { until: 'flip', store: memoryStore() }), 'yes');
+  const syncWindows = [...site.windows(), holdWindow(appWith(), { reason: 'flip', since: 0, closed: false }, false)];
+  const project = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/default', { spec: { syncWindows } });
 
-  const { error } = await release('--all', { answer });
+  const { error } = await release('--all', { answer: () => (byHand(site.argo, project), 'yes') });
 
   expect([error?.message, site.windows().some(isFreeze)]).toEqual([expect.stringContaining('have changed'), true]);
 });

@@ -132,7 +132,7 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
 
     const result = expectExit(await run.result, 2);
 
-    expect(appStates(result)).toEqual({ ...ENDS, 'argocd/manual': 'stamped', 'argocd/auto': 'stamped' });
+    expect(appStates(result)).toEqual({ ...ENDS, 'argocd/manual': 'stamped', 'argocd/auto': 'held' });
     expect(
       findings(result, 'flip-out-of-sync')
         .map(({ message }) => /Secret\S+(?=\.$)/.exec(message)[0])

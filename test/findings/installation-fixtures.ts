@@ -1,7 +1,8 @@
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
-import { configMap, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
+import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { configMap, everyRoute, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { rehearseOn, startsSync } from '../memory/harness.ts';
-import { handedOver, selfManaged, withPods } from './installation-sites.ts';
+import { NEVER } from '../scenarios/manifests.ts';
+import { argoChart, handedOver, selfManaged, withPods } from './installation-sites.ts';
 import { METHOD, shop, audit, run, add, settingsWith, rewriting, failing, listing, withSpoke } from './sites.ts';
 
 export const INSTALLATION = {
@@ -38,6 +39,15 @@ export const INSTALLATION = {
   'commit-restarts-argocd': () => audit(selfManaged()),
   'commit-syncs-apps': () => audit(selfManaged({ more: (argo) => plainApp(argo, 'other', { spec: SELF_HEAL }) })),
   'commit-assumed': async () => rehearseOn(await selfManaged().snapshot()),
+  'commit-not-applied': () => {
+    const own = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/default', { spec: { syncWindows: [NEVER] } });
+    const site = everyRoute();
+    addApp(site.argo, 'argo', { manifests: [own, ...argoChart('label')], spec: SELF_HEAL });
+    withPods(site.argo);
+    return run(site).then(
+      () => (commit(site.argo, 'argo', () => [own, ...argoChart('annotation')]), site.perform('resume')),
+    );
+  },
   'argocd-not-ready': () =>
     handedOver(selfManaged(), (argo) => withPods(argo, { replicas: 1, updatedReplicas: 1, availableReplicas: 0 })),
   'argocd-restart-pending': () => handedOver(selfManaged({ spec: { syncPolicy: {} } })),

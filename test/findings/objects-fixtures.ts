@@ -59,6 +59,7 @@ export const OBJECTS = {
         add(configMap('shop/settings', undefined, { annotations: { [ID]: 'gone:/ConfigMap:shop/settings' } })),
       )
     )('verify'),
+  'stamps-left': () => run(shop(), { until: 'stamp' }),
   'rollback-unfinished': async () => {
     const swallowed = {
       intercept: (call, proceed) => (call.run.step === 'unstamp' && isStamp(call) ? { metadata: {} } : proceed()),

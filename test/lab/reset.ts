@@ -19,7 +19,7 @@ async function destroy(api, object) {
 }
 
 function rank({ kind }) {
-  if (/Admission|Webhook/.test(kind)) return 0;
+  if (/Admission|Webhook|ApplicationSet/.test(kind)) return 0;
   if (kind === 'Application') return 1;
   return ['Namespace', 'CustomResourceDefinition', 'APIService'].includes(kind) ? 3 : 2;
 }

@@ -77,6 +77,8 @@ export function project(name, spec = {}, metadata = {}) {
   return object('argoproj.io/v1alpha1', 'AppProject', name, body, { namespace: 'argocd', ...metadata });
 }
 
+/** A project's own window, which stops no app. */
+export const NEVER = { kind: 'deny', schedule: '0 0 1 1 *', duration: '1m', applications: ['nobody'] };
 export const ALWAYS = { schedule: '* * * * *', duration: '1h' };
 
 /** An Application for the folder `app` of a repository, or with `paths` for several folders as several sources. */

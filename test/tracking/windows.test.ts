@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { freezeWindow, holdOf, holdWindow, isActive, isClosed } from '../../src/tracking/windows.ts';
+import { freezeWindow, holdOf, holdWindow, isActive, isClosed, isGuarded } from '../../src/tracking/windows.ts';
 
 const MINUTE = 60_000;
 const app = { name: 'team/shop', shortName: 'shop', destination: { name: 'edge', namespace: 'shop' } };
@@ -51,19 +51,17 @@ it('heeds a window on the other name of the cluster, which can close but never o
       NOON,
     ),
   ).toBe(true);
-  expect(
-    holdWindow(placed, { reason: 'flip', since: 0 }, [{ ...byAddress, kind: 'allow' }], false).manualSync,
-  ).toBeUndefined();
+  expect(isGuarded(placed, [{ ...byAddress, kind: 'allow' }])).toBe(true);
 });
 
 it('lets a hold allow manual syncs, unless that would open what an allow window closes', () => {
-  expect(holdWindow(app, { reason: 'flip', since: 0 }, [], false).manualSync).toBe(true);
+  expect([[], [{ ...mornings, kind: 'allow' }]].map((own) => isGuarded(app, own))).toEqual([false, true]);
   expect(
-    holdWindow(app, { reason: 'flip', since: 0 }, [{ ...mornings, kind: 'allow' }], false).manualSync,
-  ).toBeUndefined();
+    [false, true].map((closed) => holdWindow(app, { reason: 'flip', since: 0, closed }, false).manualSync),
+  ).toEqual([true, undefined]);
 });
 
 it('reads the app, the reason and the time back from a hold', () => {
   const hold = { reason: 'settings', since: 1_700_000_000_000 };
-  expect(holdOf(holdWindow(app, hold, [], true))).toEqual({ app: 'team/shop', ...hold });
+  expect(holdOf(holdWindow(app, hold, true))).toEqual({ app: 'team/shop', ...hold });
 });

@@ -1,10 +1,12 @@
+import { stampsLeft } from '../../checks/objects.ts';
 import { hasFault } from '../../common/errors.ts';
 import type { AppResult } from '../../common/result.ts';
 import { positionOf } from '../../common/runbook.ts';
 import { listSome, pluralise } from '../../common/text.ts';
-import { finding } from '../../findings/catalogue.ts';
+import { finding, needsAttention } from '../../findings/catalogue.ts';
 import { freezeFindings } from '../../freeze/projects.ts';
-import { awaits, HOLD_SORTS, holdFinding, releaseSuggestions } from '../../holds/sorts.ts';
+import { awaits, HOLD_SORTS, releaseSuggestions } from '../../holds/sorts.ts';
+import { holdFindings, vanishedIn, watched } from '../../holds/watch.ts';
 import { listApps } from '../../installation/apps.ts';
 import { findControlPlane, readSettingsMap } from '../../installation/control-plane.ts';
 import { leaseHolder } from '../../installation/lease.ts';
@@ -18,10 +20,11 @@ import { duration, standingOf, visible } from '../../report/wording.ts';
 import type { Session } from '../../session/session.ts';
 import type { Checkpoint } from '../../state/checkpoint.ts';
 import type { Result } from '../../state/output.ts';
-import { isPastThaw, isUnfinished } from '../../state/phases.ts';
+import { hasStamped, isPastThaw, isUnfinished } from '../../state/phases.ts';
 import { AppProgress } from '../../state/progress.ts';
 import { loadCheckpoint } from '../../state/reconcile.ts';
 import { dataOf, labelKeyIn, METHOD_KEY } from '../../tracking/settings.ts';
+import { isUnreturned } from '../../tracking/window-owners.ts';
 import { holdsIn, type Hold } from '../../tracking/windows.ts';
 import { withSession, type Action } from '../invocation.ts';
 
@@ -58,9 +61,14 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
     checkpoint.origin.method !== checkpoint.goal.method &&
     // What an unset method means depends on the version, which only a run that began with it unset has shown.
     (method === 'unset' ? !checkpoint.origin.written : method !== checkpoint.goal.method);
+  const listed = watched(checkpoint?.holds, holds, apps);
+  const isLost = vanishedIn(listed).some(({ app }) => !holds.some((hold) => hold.app === app));
+  const isStamped =
+    checkpoint?.stage === 'before-flip' && checkpoint.origin.method === 'label' && hasStamped(checkpoint);
   const findings = [
     ...freezeFindings(projects),
-    ...holds.map(holdFinding),
+    ...holdFindings(listed, projects, apps),
+    ...(isStamped ? [stampsLeft()] : []),
     ...(reverted
       ? [finding('settings-reverted', `argocd-cm says ${method}, but the run set ${checkpoint.goal.method}.`)]
       : []),
@@ -75,14 +83,15 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
   const results = apps.flatMap(({ name }) => known.get(name) ?? []);
   const frozen = findings.some(({ code }) => code === 'freeze-left');
   const failed = results.some(({ state }) => state === 'failed');
-  const attention = findings.length > 0 || failed;
+  const attention = findings.some(needsAttention) || failed;
   const standing = checkpoint
     ? `The run to ${checkpoint.goal.method} is ${unfinished ? 'unfinished' : 'finished'}.`
     : 'There is no checkpoint.';
   const lifting = frozen ? [{ command: 'release', flags: { all: true } }] : releaseSuggestions(holds);
-  const brokenOff = frozen || Boolean(reverted);
+  const brokenOff = frozen || Boolean(reverted) || isLost;
   const goesOn = checkpoint && isStageOver(checkpoint) && left.length > 0 && !brokenOff && !failed;
-  const next = [goesOn ? nextStage(checkpoint) : onward(checkpoint, method, holds, brokenOff), ...lifting];
+  const first = goesOn ? nextStage(checkpoint) : onward(checkpoint, method, holds, brokenOff);
+  const next = [first.command === 'verify' && projects.some(isUnreturned) ? { command: 'run' } : first, ...lifting];
   // A hold has the time of the API server, from which this machine's may differ.
   const now = holds.length > 0 ? await controlPlane.kube.time() : 0;
   return {

@@ -37,6 +37,38 @@ export const HOLDS = {
     fix: 'It depends on the reason, and `argocd-retrack status` gives it for each hold. `release APP` shows what auto-sync will do and asks. It refuses an app that would undo the flip, would remove another hold, or is not migrated.',
     outcome: 'attention',
   }),
+  'hold-at-risk': warning({
+    title: 'Something else writes the project that has a hold',
+    reason:
+      "A hold is one entry in the project's list of sync windows. Any writer can replace that list, and a held app with auto-sync is then deployed within minutes.",
+    fix: 'Keep that writer from the project until the hold is released. `argocd-retrack status` reports a hold that has gone.',
+  }),
+  'hold-vanished': warning({
+    title: 'A hold has vanished',
+    reason:
+      'The checkpoint lists a hold that the project no longer has. If the app has synced since, what the hold kept back has been applied, such as a new generated password.',
+    fix: 'If it has synced, check that the app still works. If not, `argocd-retrack resume` puts the hold back where it is still needed. This is reported until you `release` the app.',
+    outcome: 'attention',
+  }),
+  'hold-stalls-rollout': warning({
+    title: 'A hold keeps a RollingSync from its later steps',
+    reason:
+      'The ApplicationSet waits for the held app, so a commit does not reach the apps that come after it. Its controller may also rewrite the status of the set many times a second meanwhile.',
+    fix: 'Release the held app before the next deploy of that set.',
+  }),
+  'windows-still-ours': warning({
+    title: "A project's sync windows are still in our name",
+    reason:
+      'Version 0.2.0 stayed their field manager, as does a run that is killed while it lifts its last window. A server-side apply then conflicts, or leaves in force a window that was taken out of Git.',
+    fix: 'Use `argocd-retrack run`, or `rollback` if you have gone back to label tracking. Either gives them back, with no freeze.',
+    outcome: 'attention',
+  }),
+  'windows-unowned': warning({
+    title: "It is not known who had a project's sync windows",
+    reason:
+      'They are no longer in our name. An applier that was given them in error would delete them, so nobody was. An apply that has windows takes them over, but one that has none leaves them in force.',
+    fix: 'Compare the windows with their source, and remove by hand any that it no longer has. If it has them, apply it once.',
+  }),
   'hold-ambiguous': warning({
     title: 'A hold also stops another app',
     reason: 'Sync windows match the bare name, and these apps of one project cannot be told apart by destination.',

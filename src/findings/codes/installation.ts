@@ -37,7 +37,8 @@ export const INSTALLATION = {
   }),
   'windows-owned-elsewhere': blocker({
     title: 'Another tool writes a project that has sync windows',
-    reason: 'Flux or Terraform can put its own list of windows back at any time, which ends the freeze and every hold.',
+    reason:
+      'Flux, or the Kubernetes provider of Terraform, can put its own list of windows back at any time, which ends the freeze and every hold.',
     fix: 'Suspend it for that project, and accept this. Let it go on once `status` shows no freeze and no hold.',
   }),
   'flip-refused': blocker({
@@ -83,6 +84,12 @@ export const INSTALLATION = {
     reason:
       'An Application would put the old method back, so the real run stops at the handover with exit code 2, with no freeze and that app held. The rehearsal went on as if the setting had been committed and Argo CD had come back from any restart.',
     fix: 'When the run stops there, make the commit that it names, then `resume`.',
+  }),
+  'commit-not-applied': warning({
+    title: 'The commit of the new setting is not applied yet',
+    reason:
+      'The app that manages argocd-cm also manages a project that has holds, and its sync would remove those. The setting is in force already.',
+    fix: 'Deal with those holds. Releasing the last of them opens this app again.',
   }),
   'argocd-restart-pending': warning({
     title: 'Argo CD restarts at the next sync of its own app',

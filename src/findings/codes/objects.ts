@@ -67,6 +67,12 @@ export const OBJECTS = {
     fix: 'Run `argocd-retrack run`, which corrects it unless Argo CD itself wrote it for another app.',
     outcome: 'attention',
   }),
+  'stamps-left': warning({
+    title: 'Tracking ids are left under label tracking',
+    reason:
+      'Argo CD ignores them now, so they go stale when an object moves to another app. An upgrade to 3.x can switch the method, and the app that a stale id names would then prune the object.',
+    fix: 'Before you upgrade Argo CD, finish the migration or remove the ids with `rollback`. Otherwise the app that a stale id names could prune the object.',
+  }),
   'rollback-unfinished': warning({
     title: 'An object is not back under label tracking',
     reason: 'It lacks the label of its app, or still has a tracking id.',

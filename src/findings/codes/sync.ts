@@ -15,9 +15,9 @@ export const SYNC = {
     outcome: 'attention',
   }),
   'sync-request-met': warning({
-    title: "Someone's request to sync an app met ours",
+    title: "Someone's request to sync an app met our sync or our freeze",
     reason:
-      "It was written to the Application directly, as kubectl and an ApplicationSet do, during or just after our operation. Argo CD then drops it or limits it to our one object, and still shows Succeeded. A request through Argo CD's API or CLI is refused instead.",
+      "It was written to the Application directly, as kubectl and an ApplicationSet do, during the freeze, or during or just after our operation. Argo CD then drops it, takes it as done or limits it to our one object, and still shows Succeeded. A request through Argo CD's API or CLI is refused instead.",
     fix: 'Have whoever asked sync again. A later `resume` or `run` drops this finding once the whole app has been synced.',
     outcome: 'attention',
   }),
