@@ -18,8 +18,9 @@ export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze'> = {
   ifKilled: NOTHING_WRITTEN,
   async perform(migration) {
     const { record, inventory } = migration;
-    record.clear('trial', 'stamp', 'review', 'ids', 'estimate', 'limit', 'unreviewed', 'ambiguous');
+    record.clear('trial', 'policies', 'stamp', 'review', 'ids', 'estimate', 'limit', 'unreviewed', 'ambiguous');
     record.checkpoint.exemptions = { marks: [], relabel: [] };
+    record.checkpoint.labelsNeeded = undefined;
     reportLeftovers(record, inventory.apps);
 
     const work = await workLeft(migration);

@@ -1,4 +1,4 @@
-import { appsToReview, reviewSelectors } from '../src/checks/review.ts';
+import { appsToReview, reviewLabels } from '../src/checks/review.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import type { Frozen } from '../src/freeze/freeze.ts';
@@ -12,9 +12,12 @@ import type { Step } from './step.ts';
 
 export const review: Step<Frozen, 'blocked'> = {
   about:
-    "Decide whether the flip stays. Read the manifests of a few apps and check Argo CD's ids against ours. Read those of every app on which a selector or another label depends, and repeat the selector audit. Stamp any CRD that Argo CD turns out to track. A rollback only checks that Argo CD has switched. If --max-freeze cuts this short, the flip stays, and `thaw` checks the rest. Then let people sync again, except in a project with an allow window, and for apps that manage a project or are under a RollingSync; auto-sync still waits.",
+    "Decide whether the flip stays. Read the manifests of a few apps and check Argo CD's ids against ours. Read those of every app on which a selector, a policy or another label depends, and repeat the selector audit. Stamp any CRD that Argo CD turns out to track. A rollback only checks that Argo CD has switched. If --max-freeze cuts this short, the flip stays, and `thaw` checks the rest. Then let people sync again, except in a project with an allow window, and for apps that manage a project or are under a RollingSync; auto-sync still waits.",
   writes: ['marks', 'refresh', 'windows'],
-  outcomes: { blocked: "Argo CD's id differs from ours, a selector turns out to break, or a sync would wipe labels." },
+  outcomes: {
+    blocked:
+      "Argo CD's id differs from ours, a selector turns out to break, a policy needs a label that Git lacks, or a sync would wipe labels.",
+  },
   ifKilled:
     'The permanent freeze stays. `resume` asks, goes on at `freeze`, and repeats the review. If the run had no flip to make, its freeze expires instead, and `resume` goes through the gate.',
   async perform(migration) {
@@ -22,7 +25,7 @@ export const review: Step<Frozen, 'blocked'> = {
     record.clear('review', 'ids', 'manifests', 'flip-effects');
     record.progress.unread.clear();
     const read = await migration.freeze.within(() => readApps(migration));
-    const selectors = record.isRollback ? [] : reviewSelectors(migration);
+    const selectors = record.isRollback ? [] : reviewLabels(migration);
     const blockers = record.blockers([...selectors, ...record.under('ids')]).length;
     if (blockers > 0) return { summary: pluralise(blockers, 'new blocker'), outcome: 'blocked', halted: 'stopped' };
 

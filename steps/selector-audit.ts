@@ -3,16 +3,17 @@ import { worthAsking } from '../src/checks/review.ts';
 import { fitFixes } from '../src/checks/selector-fixes.ts';
 import { selectorFindings, valueFindings } from '../src/checks/selectors.ts';
 import type { Finding } from '../src/common/result.ts';
-import { pluralise } from '../src/common/text.ts';
+import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import type { Run } from '../src/installation/installation.ts';
 import type { Inventory, Migration } from '../src/inventory/inventory.ts';
-import { isKind, nameOf } from '../src/kube/object.ts';
+import { objectFinding } from '../src/inventory/objects.ts';
+import { isKind, keyOf, nameOf } from '../src/kube/object.ts';
 import { correctAppsOf } from '../src/marks/declared-labels.ts';
 import { unmarked } from '../src/marks/marks.ts';
 import type { LabelChange } from '../src/selectors/change-index.ts';
 import { grepPaths } from '../src/selectors/grep.ts';
-import { annotationCopiers, labelCopies } from '../src/selectors/simulate.ts';
+import { labelCopies } from '../src/selectors/simulate.ts';
 import { isPastThaw } from '../src/state/phases.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../src/tracking/id.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
@@ -89,20 +90,13 @@ async function fileMentions({ installation, record }: Run): Promise<Finding[]> {
   );
 }
 
+/** `foresee` drops those of these that are blockers. What is left is about operators that are known not to copy ours. */
 function copiers(migration: Migration): Finding[] {
-  const { inventory } = migration;
-  const stamped = unmarked(migration).map(({ ref }) => ref);
-  return annotationCopiers(inventory.selectorIndex, stamped).map(({ owner, workload }) =>
-    finding(
-      'annotations-copied',
-      `The annotations of ${nameOf(owner)} are copied into the pods of ${nameOf(workload)}.`,
-      {
-        app: inventory.classifier.claims(owner)[0]?.app.name,
-        object: owner,
-        related: [workload],
-      },
-    ),
-  );
+  return unmarked(migration).flatMap((item) => {
+    const { workloads: related = [], annotations } = migration.inventory.copies.get(keyOf(item.ref)) ?? {};
+    const message = `The annotations of ${nameOf(item.ref)} are copied into the pods of ${listSome(related.map(nameOf))}.`;
+    return annotations?.size ? { ...objectFinding(item, 'annotations-copied', message), related } : [];
+  });
 }
 
 function copiedLabels(inventory: Inventory, changes: LabelChange[]): Finding[] {

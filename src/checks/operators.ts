@@ -1,12 +1,11 @@
 import type { Finding } from '../common/result.ts';
-import { pluralise } from '../common/text.ts';
+import { listSome, pluralise } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
 import { KEEP_LABEL } from '../findings/codes/entry.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { accepting, objectFinding } from '../inventory/objects.ts';
-import { isCustom } from '../inventory/owners.ts';
-import { isKind, keyOf, nameOf } from '../kube/object.ts';
+import { isCustom, isKind, keyOf, nameOf } from '../kube/object.ts';
 import { correctAppsOf } from '../marks/declared-labels.ts';
 import { needsUnstamp, unmarked } from '../marks/marks.ts';
 import { operatorOf } from '../operators/known-operators.ts';
@@ -56,14 +55,15 @@ function reactionTo({ record, inventory }: Migration, item: LiveObject, stamps: 
   const toLabel = relabels ? foreseen?.label : undefined;
   const reaction = toId ?? toLabel;
   if (!reaction) return [];
-  const { operator, harm, effect, fix } = reaction;
+  const { operator, harm, effect, fix, evidence } = reaction;
+  const related = [...(harm === 'restart' ? (reaction.workloads ?? []) : [])];
   const { isRollback } = record;
   const idWrite = toId && (isRollback ? 'loses its tracking id' : 'is stamped');
   const labelWrite = toLabel && (isRollback ? 'gets its label back' : 'has its label removed or changed');
   const writes = (isRollback ? [labelWrite, idWrite] : [idWrite, labelWrite])
     .filter(Boolean)
     .join(', and again when it ');
-  const message = `When ${nameOf(item.ref)} ${writes}, ${operator} will ${effect}.`;
+  const message = `When ${nameOf(item.ref)} ${writes}, ${operator} will ${effect}${evidence ? `, since ${evidence}` : related.length > 0 ? `, in ${listSome(related.map(nameOf))}` : ''}.`;
 
   const code = CODES[harm];
   const when = harm === 'data' ? 'If all that uses those values can follow a change' : 'If the pods may restart';
@@ -72,9 +72,21 @@ function reactionTo({ record, inventory }: Migration, item: LiveObject, stamps: 
     ...(curedByLabel ? [`${KEEP_LABEL}.`] : []),
     // What has been copied to the pods goes only with a restart, however the operator is set.
     ...(fix && !(isRollback && harm === 'restart') ? [fix] : []),
-    `${when}, pass \`${accepting(code, item)}\`.`,
+    ...(evidence && !isRollback
+      ? ['Tell the operator to copy no metadata into pods, if it has a setting for that.']
+      : []),
+    `${when}, pass \`${accepting(code, item)}\`, and such objects are written one at a time.`,
   ];
-  return [{ ...objectFinding(item, code, message), fix: ways.join(' Or: '), ...(curedByLabel && { curedByLabel }) }];
+  const half =
+    toId && toLabel && !isRollback ? ' `--to annotation+label` spares it the second write, but not the first.' : '';
+  return [
+    {
+      ...objectFinding(item, code, message),
+      fix: ways.join(' Or: ') + half,
+      ...(related.length > 0 && { related }),
+      ...(curedByLabel && { curedByLabel }),
+    },
+  ];
 }
 
 /** The custom kinds whose objects own something. Only a write shows for certain what their operators do. */

@@ -3,7 +3,8 @@ import type { Installation, Run } from '../installation/installation.ts';
 import { isWorkedOn } from '../installation/repo-server.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../inventory/items.ts';
-import { isCrd, isKind, keyOf } from '../kube/object.ts';
+import { objectFinding } from '../inventory/objects.ts';
+import { isCrd, isKind, keyOf, nameOf } from '../kube/object.ts';
 import { labelCopies, simulate } from '../selectors/simulate.ts';
 import type { App } from '../tracking/app.ts';
 import { lastApplied, otherLabels } from '../tracking/marks.ts';
@@ -13,7 +14,7 @@ import { reviewedSelectors, valueFindings } from './selectors.ts';
 /** The apps whose manifests decide whether the flip stays. The `needed` ones are no sample: no other app can stand in. */
 export function appsToReview(migration: Migration, silentClusters?: Set<string>): { sample: App[]; needed: App[] } {
   const { installation, record, inventory } = migration;
-  const selected = itemsByApp(record.isRollback ? [] : selectorsDependOn(migration));
+  const selected = itemsByApp(record.isRollback ? [] : labelsToSettle(migration));
   const apps = inventory.apps.filter(
     (app) => isWorkedOn(installation.controlPlane, app) && !silentClusters?.has(app.cluster),
   );
@@ -29,18 +30,31 @@ export function appsToReview(migration: Migration, silentClusters?: Set<string>)
   return { sample: idSample(installation, shown, items).filter((app) => !needed.has(app)), needed: [...needed] };
 }
 
-/** Repeats the selector audit with the labels that Argo CD has shown since the flip, and returns its findings. */
-export function reviewSelectors(migration: Migration): Finding[] {
+/** Judges the selectors and the admission policies by the labels that Argo CD has shown since the flip. */
+export function reviewLabels(migration: Migration): Finding[] {
+  const { record } = migration;
+  const { labelsNeeded = {} } = record.checkpoint;
+  const expected = labelChanges(migration, true);
   const selectors = reviewedSelectors(migration, labelChanges(migration, false));
-  migration.record.report('selectors', [...selectors, ...valueFindings(migration, labelChanges(migration, true))]);
-  return selectors;
+  const refused = expected.filter(({ ref, after }) => after === undefined && keyOf(ref) in labelsNeeded);
+  record.exemptions.relabel = [...new Set([...record.exemptions.relabel, ...refused.map(({ ref }) => keyOf(ref))])];
+  record.report('selectors', [...selectors, ...valueFindings(migration, expected)]);
+  record.report(
+    'policies',
+    refused.map(({ item, ref }) => relabelRefused(item, labelsNeeded[keyOf(ref)] ?? '')),
+  );
+  return [...selectors, ...record.under('policies')];
 }
+
+export const relabelRefused = (item: LiveObject, refusal: string): Finding =>
+  objectFinding(item, 'relabel-refused', `${nameOf(item.ref)} cannot lose its label. ${refusal}`);
 
 /**
  * The objects whose declared label must be read before the review can decide: a selector matches them differently if
- * Git declares what is expected of it, or if Git declares nothing. An object leaves the list once it has been read.
+ * Git declares what is expected of it, or if Git declares nothing, or a policy needs it. An object leaves the list once it
+ * has been read.
  */
-export function selectorsDependOn(migration: Migration): LiveObject[] {
+export function labelsToSettle(migration: Migration): LiveObject[] {
   const { selectorIndex } = migration.inventory;
   const affected = (changes: ItemChange[]): ItemChange[] => {
     // Selectors with the same text share their lists.
@@ -48,7 +62,9 @@ export function selectorsDependOn(migration: Migration): LiveObject[] {
     const named = new Set([...lists].flat().map(keyOf));
     return changes.filter(({ ref }) => named.has(keyOf(ref)));
   };
-  return readable([labelChanges(migration, true), changesIfUndeclared(migration)].flatMap(affected));
+  const undeclared = changesIfUndeclared(migration);
+  const needed = undeclared.filter(({ ref }) => migration.record.checkpoint.labelsNeeded?.[keyOf(ref)] !== undefined);
+  return readable([...[labelChanges(migration, true), undeclared].flatMap(affected), ...needed]);
 }
 
 /** The objects about which any finding would otherwise rest on a guess. */
@@ -62,7 +78,7 @@ export function worthAsking(migration: Migration): LiveObject[] {
       copied.has(keyOf(ref)) ||
       (isKind(ref, '', 'Namespace') && selectorIndex.identitiesOf(ref) > 0),
   );
-  return [...new Set([...selectorsDependOn(migration), ...readable(noted)])];
+  return [...new Set([...labelsToSettle(migration), ...readable(noted)])];
 }
 
 /** Argo CD shows no manifest of a hook, nor of an app that does not render. */

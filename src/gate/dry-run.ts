@@ -1,3 +1,4 @@
+import { relabelRefused } from '../checks/review.ts';
 import { APP_PROJECT, type Kube, type Target } from '../cluster/ports.ts';
 import { hasFault, type RetrackError } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
@@ -65,11 +66,13 @@ async function dryRunMarks(migration: Migration, item: LiveObject): Promise<Obje
     const message = `Patching ${name} would also change ${listSome(outcome.changes)}.`;
     return { finding: objectFinding(item, 'stamp-mutated', message) };
   }
-  // A chart most likely declares the shared key, which then stays.
-  const labelStays = installation.settings.labelKey === SHARED_KEY && inventory.declared.get(keyOf(item.ref)) !== null;
-  if (!whole.refusal || labelStays) return undefined;
-  const finding = objectFinding(item, 'relabel-refused', `${name} cannot lose its label. ${whole.refusal}`);
-  return { finding, exempts: 'relabel' };
+  if (!whole.refusal) return undefined;
+  // A chart most likely declares the shared key, which then stays. Only the review can see that.
+  if (installation.settings.labelKey === SHARED_KEY && inventory.declared.get(keyOf(item.ref)) !== null) {
+    (record.checkpoint.labelsNeeded ??= {})[keyOf(item.ref)] = whole.refusal;
+    return undefined;
+  }
+  return { finding: relabelRefused(item, whole.refusal), exempts: 'relabel' };
 }
 
 async function tryPatch(

@@ -1,4 +1,4 @@
-import { reviewSelectors, selectorsDependOn } from '../checks/review.ts';
+import { reviewLabels, labelsToSettle } from '../checks/review.ts';
 import { byName, readApplication, toApp } from '../installation/apps.ts';
 import { refreshSettings } from '../installation/installation.ts';
 import { answeredRefreshes, requestRefresh, type Patience } from '../installation/refresh.ts';
@@ -140,9 +140,9 @@ async function relabelDiffering(
  * gives the label another value. Such an app keeps its labels, and stays in doubt, until its manifests have been read
  * and no selector matches differently.
  */
-export function selectorVet(migration: Migration): (apps: App[]) => Promise<App[]> {
+export function labelVet(migration: Migration): (apps: App[]) => Promise<App[]> {
   const { installation, record, inventory } = migration;
-  const undecided = itemsByApp(record.isRollback ? [] : selectorsDependOn(migration));
+  const undecided = itemsByApp(record.isRollback ? [] : labelsToSettle(migration));
   const items = itemsByApp(record.isRollback ? [] : inventory.items);
   const getsValue = (item: LiveObject): boolean =>
     needsRelabel(migration, item) && inventory.declared.get(keyOf(item.ref)) !== null;
@@ -152,7 +152,7 @@ export function selectorVet(migration: Migration): (apps: App[]) => Promise<App[
     await installation.session.forEach(deciding, (app) =>
       correctFromManifests(migration, app, items.get(app.name) ?? []),
     );
-    const isBlocked = record.blockers(reviewSelectors(migration)).length > 0;
+    const isBlocked = record.blockers(reviewLabels(migration)).length > 0;
     return deciding.filter(({ name }) => isBlocked || record.progress.unread.has(name));
   };
 }

@@ -12,7 +12,7 @@ import { reportParked } from '../sync/requests.ts';
 import type { App } from '../tracking/app.ts';
 import { needsFlip } from '../tracking/settings.ts';
 import { holdsIn, isFreeze, type Hold, type HoldReason, type Project } from '../tracking/windows.ts';
-import { compareApps, selectorVet, type Answer, type Comparing } from './compare-apps.ts';
+import { compareApps, labelVet, type Answer, type Comparing } from './compare-apps.ts';
 import { flipEffect, isClosing, placingIn, withoutSettings, writeHolds, type Held } from './holds.ts';
 import { byManifests, managersOf, needOf } from './managers.ts';
 import { holdReasonOf } from './rules.ts';
@@ -55,7 +55,7 @@ export class Thawing {
     const { record, inventory, freeze, undone } = migration;
     this.witnesses = new Map(freeze?.witnesses);
     this.#wouldReset = byManifests(migration);
-    this.#vet = undone || due.length === 0 ? undefined : selectorVet(migration);
+    this.#vet = undone || due.length === 0 ? undefined : labelVet(migration);
     const { stage, unreviewed = [], baseline } = record.checkpoint;
     const afterFreeze = freeze !== undefined;
     this.#apps = byName(inventory.apps);

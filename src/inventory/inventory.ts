@@ -1,22 +1,17 @@
 import type { AppList } from '../installation/apps.ts';
 import type { Installation, Run } from '../installation/installation.ts';
 import { keyOf } from '../kube/object.ts';
-import { Foresight, type Copier } from '../operators/foresight.ts';
+import { Foresight, type Outlook } from '../operators/foresight.ts';
 import { operatorOf } from '../operators/known-operators.ts';
-import type { Foreseen } from '../operators/reaction.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
 import { itemsByApp, trackedItems } from './items.ts';
 import { reachOf } from './objects.ts';
 import { scan, type Scan, type ScanOptions } from './scan.ts';
 
 /** The latest scan, with what this invocation has learnt about the tracking label. */
-export interface Inventory extends Scan {
+export interface Inventory extends Scan, Outlook {
   /** The selectors and mentions in the first scan, which alone reads whole objects. */
   selectorIndex: SelectorIndex;
-  /** How known operators will react to the marks of the objects in the first scan, by `keyOf`. */
-  foreseen: Map<string, Foreseen>;
-  /** The objects in the first scan whose annotations a known operator writes onto another, by `keyOf` that other. */
-  copiers: Map<string, Copier[]>;
   /** The tracking label that Git gives each object, by `keyOf`: null for none, no entry for unknown. */
   declared: Map<string, string | null>;
   /** The revision and spec at which each app's labels were read. */
@@ -39,19 +34,17 @@ export async function takeInventory(
 ): Promise<Inventory> {
   const { installation, record } = migration;
   const selectorIndex = new SelectorIndex(installation.settings.labelKey);
-  const foresight = new Foresight(installation.settings.labelKey, record.isRollback);
+  const foresight = new Foresight(installation.settings.labelKey, record.isRollback, selectorIndex.ownership);
   const add: SelectorIndex['add'] = (cluster, object) => {
     (typeof read === 'string' ? selectorIndex : read).add(cluster, object);
     foresight.add(cluster, object);
   };
   const seen = await scan(migration, { list, selectorIndex: read === 'metadata' ? undefined : { add } });
   if (read === 'metadata') await readCopiers(installation, seen, foresight);
-  const { copiers } = foresight;
   return {
     ...seen,
     selectorIndex,
-    foreseen: foresight.foreseen(),
-    copiers,
+    ...foresight.outlook(trackedItems(seen).map(({ ref }) => ref)),
     declared: new Map(),
     declaredAt: new Map(),
   };

@@ -1,22 +1,7 @@
 import type { Kind } from '../cluster/ports.ts';
-import { groupOf, keyOf, type KubeObject, type ObjectRef } from '../kube/object.ts';
+import { groupOf, isCustom, keyOf, kindName, type GroupKind, type KubeObject, type ObjectRef } from '../kube/object.ts';
 
-type KindName = Pick<ObjectRef, 'group' | 'kind'>;
-
-/** Other groups under k8s.io, such as the Gateway API's, are served by operators. */
-const BUILT_IN =
-  /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
-/** Argo CD's controllers make nothing from the tracking label or id of these. */
-const ARGO_KINDS = ['Application', 'ApplicationSet', 'AppProject'];
 const REVISIONS = ['ReplicaSet.apps', 'ControllerRevision.apps'];
-
-/** Whether an operator, and not Kubernetes or Argo CD, looks after this kind. */
-export function isCustom({ group, kind }: KindName): boolean {
-  return !BUILT_IN.test(group) && !(group === 'argoproj.io' && ARGO_KINDS.includes(kind));
-}
-
-/** `Deployment.apps`, `Secret`. */
-export const kindName = ({ group, kind }: KindName): string => (group ? `${kind}.${group}` : kind);
 
 interface KindEntry {
   /** The scan saw an object of this kind. */
@@ -45,7 +30,7 @@ export class OwnerIndex {
     }
   }
 
-  hasSeen(cluster: string, kind: KindName): boolean {
+  hasSeen(cluster: string, kind: GroupKind): boolean {
     return this.#entry(cluster, kind).seen === true;
   }
 
@@ -54,7 +39,7 @@ export class OwnerIndex {
     return this.#entry(ref.cluster, ref).owners.has(ref.name);
   }
 
-  kindsOwnedBy(cluster: string, kind: KindName): Kind[] {
+  kindsOwnedBy(cluster: string, kind: GroupKind): Kind[] {
     return [...this.#entry(cluster, kind).owns.values()];
   }
 
@@ -63,7 +48,7 @@ export class OwnerIndex {
     return this.#rolledAt.get(keyOf(ref)) ?? 0;
   }
 
-  #entry(cluster: string, kind: KindName): KindEntry {
+  #entry(cluster: string, kind: GroupKind): KindEntry {
     const key = `${cluster}/${kindName(kind)}`;
     const entry = this.#kinds.get(key) ?? { owns: new Map(), owners: new Set() };
     this.#kinds.set(key, entry);

@@ -71,3 +71,20 @@ export const isSecret = (ref: { group: string; kind: string }): boolean => isKin
 
 export const isCrd = (ref: { group: string; kind: string }): boolean =>
   isKind(ref, 'apiextensions.k8s.io', 'CustomResourceDefinition');
+
+export type GroupKind = Pick<ObjectRef, 'group' | 'kind'>;
+
+/** Other groups under k8s.io, such as the Gateway API's, are served by operators. */
+const BUILT_IN =
+  /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
+
+/** Argo CD's controllers make nothing from the tracking label or id of these. */
+const ARGO_KINDS = ['Application', 'ApplicationSet', 'AppProject'];
+
+/** Whether an operator, and not Kubernetes or Argo CD, looks after this kind. */
+export function isCustom({ group, kind }: GroupKind): boolean {
+  return !BUILT_IN.test(group) && !(group === 'argoproj.io' && ARGO_KINDS.includes(kind));
+}
+
+/** `Deployment.apps`, `Secret`. */
+export const kindName = ({ group, kind }: GroupKind): string => (group ? `${kind}.${group}` : kind);

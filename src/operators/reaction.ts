@@ -1,4 +1,4 @@
-import type { KubeObject } from '../kube/object.ts';
+import type { KubeObject, ObjectRef } from '../kube/object.ts';
 
 export type Harm = 'data' | 'restart';
 
@@ -10,6 +10,10 @@ export interface Reaction {
   effect: string;
   /** What makes it harmless, where something does. */
   fix?: string;
+  /** The workloads whose pods would restart, as far as they are known. */
+  workloads?: readonly ObjectRef[];
+  /** What shows it, where no row of the table says so. */
+  evidence?: string;
 }
 
 /** What the table expects when an object's id is added or removed, and when its tracking label changes. */
@@ -22,7 +26,7 @@ export interface Circumstances {
   added: boolean;
 }
 
-export interface Rule extends Omit<Reaction, 'operator'> {
+export interface Rule extends Pick<Reaction, 'harm' | 'effect' | 'fix'> {
   when: (object: KubeObject, circumstances: Circumstances) => boolean;
   /** It does not apply where what the object owns is already as it would be afterwards, with the label or without. */
   byCopyingLabel?: true;
@@ -53,6 +57,8 @@ export interface KnownOperator {
   sources: string[];
   /** As `Kind.group`. */
   kinds: string[];
+  /** Other operators serve these kinds too, so the row does not outweigh what the pod templates show. */
+  sharesKinds?: true;
   /** What it does with the objects to which no rule applies. It completes a sentence that starts with its name. */
   otherwise: string;
   stamp?: Rule;

@@ -7,9 +7,11 @@ import { BROKEN_API_BUDGET_MS, unlessBroken } from '../installation/discovery.ts
 import type { Migration } from '../inventory/inventory.ts';
 import { targetOf, type LiveObject } from '../inventory/items.ts';
 import { reachOf } from '../inventory/objects.ts';
-import { isCustom, kindName } from '../inventory/owners.ts';
-import type { KubeObject, Metadata } from '../kube/object.ts';
+import { isCustom, isKind, keyOf, kindName, refOf, type KubeObject, type Metadata } from '../kube/object.ts';
+import { rollingTemplateOf } from '../operators/evidence.ts';
 import { operatorOf } from '../operators/known-operators.ts';
+import { TRACKING_ID } from '../tracking/id.ts';
+import { expectedId } from '../tracking/ownership.ts';
 import { fingerprint, isWorkload, type Family, type Fingerprint, type Parent } from './fingerprint.ts';
 
 type Parts = Pick<Migration, 'installation' | 'inventory'>;
@@ -60,14 +62,35 @@ export async function readFamilies(
     const kube = reachOf(migration.installation, cluster).api?.kube;
     if (!kube) return here.forEach((item) => families.set(item, unknown(ONLY_ARGO)));
     const { children, failures } = await listOwned(migration, kube, here, depth);
+    const loose = depth === 'pods' ? await readLoose(migration, kube, cluster) : [];
     await session.forEach(here, async (item) => {
       const failure = kindsUnder(migration, item, depth)
         .map((kind) => failures.get(placeOf(kind, item)) ?? failures.get(placeOf(kind)))
         .find(Boolean);
-      families.set(item, failure ? unknown(failure) : await readFamily(migration, kube, item, children, depth));
+      families.set(
+        item,
+        failure ? unknown(failure) : await readFamily(migration, kube, item, { children, loose }, depth),
+      );
     });
   });
   return families;
+}
+
+/** Whether an operator that sets no owner references may have made workloads for this object, and nothing else. */
+export function mayHaveLoose({ inventory }: Parts, { ref }: LiveObject): boolean {
+  const ownsNothing = inventory.owners.kindsOwnedBy(ref.cluster, ref).length === 0;
+  return isCustom(ref) && ownsNothing && inventory.loose.has(ref.cluster) && !operatorOf(ref);
+}
+
+/** The scan has read these, so one that cannot be read now is a failure like any other. */
+async function readLoose({ installation, inventory }: Parts, kube: Kube, cluster: string): Promise<KubeObject[]> {
+  const found: KubeObject[] = [];
+  await installation.session.forEach(inventory.loose.get(cluster) ?? [], async ({ group, kind: name, ...place }) => {
+    const kind = USUAL.find((usual) => isKind(usual, group, name));
+    const workload = kind && (await kube.get({ kind, namespace: place.namespace, name: place.name }));
+    if (workload) found.push(workload);
+  });
+  return found;
 }
 
 const placeOf = (kind: Kind, item?: LiveObject): string => `${kindName(kind)}/${item?.ref.namespace ?? ''}`;
@@ -121,10 +144,10 @@ async function listOwned(migration: Parts, kube: Kube, items: LiveObject[], dept
 }
 
 async function readFamily(
-  { installation }: Parts,
+  { installation, inventory }: Parts,
   kube: Kube,
   item: LiveObject,
-  children: Children,
+  { children, loose }: { children: Children; loose: KubeObject[] },
   depth: Depth,
 ): Promise<Reading<Family | undefined>> {
   const { labelKey } = installation.settings;
@@ -152,6 +175,19 @@ async function readFamily(
     visited.add(object.metadata.uid);
     const owner = fingerprint(object, true, labelKey);
     await descend({ object, print: owner });
+    const { stamp, label } = inventory.foreseen.get(keyOf(item.ref)) ?? {};
+    const named = new Set((stamp ?? label)?.workloads?.map(keyOf));
+    for (const workload of loose) {
+      const { labels, annotations } = rollingTemplateOf(workload) ?? {};
+      const marks = [
+        labels?.[labelKey] === item.app?.instance,
+        item.app && annotations?.[TRACKING_ID] === expectedId(item.ref, item.app),
+      ];
+      if (!marks.some(Boolean) && !named.has(keyOf(refOf(item.ref.cluster, workload)))) continue;
+      // Of all that may be done to it, only a change of these marks is known to come from this object.
+      const { parts, uid, ...print } = fingerprint(workload, true, labelKey);
+      owned.push({ ...print, uid: `${uid} ${marks.join()}`, version: '', loose: true });
+    }
     return known({ owner, owned: owned.sort((one, other) => (one.name < other.name ? -1 : 1)) });
   } catch (error) {
     if (!hasFault(error, 'forbidden', 'refused')) throw error;

@@ -1,6 +1,5 @@
 import { dig, isRecord } from '../common/values.ts';
-import { kindName } from '../inventory/owners.ts';
-import { nameOf, refOf, type KubeObject } from '../kube/object.ts';
+import { kindName, nameOf, refOf, type KubeObject } from '../kube/object.ts';
 import type { Trace, TracedFamily } from '../state/reactions.ts';
 import { digest } from '../tracking/difference.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TRACKING_ID } from '../tracking/id.ts';
@@ -169,13 +168,14 @@ export function changesIn(before: Family, after: Family): Change[] {
     const { name, uid, passing } = thing;
     const same = now.get(uid);
     if (same) return changeOf(thing, same) ?? [];
+    if (thing.loose) return { name, what: 'template' };
     // A Deployment deletes its old ReplicaSets.
     if (passing || (thing.derived && name.startsWith('ReplicaSet/'))) return [];
     const replaced = created.some((other) => other.name === name && !other.uid.startsWith(uid));
     return { name, what: replaced ? 'replaced' : 'deleted' };
   });
   const added = created.filter(({ name, derived }) => !derived && !changes.some((change) => change.name === name));
-  return [...changes, ...added.map(({ name }) => ({ name, what: 'created' as const }))];
+  return [...changes, ...added.map(({ name, loose }): Change => ({ name, what: loose ? 'template' : 'created' }))];
 }
 
 /** What two changes to different objects of one kind have in common. */

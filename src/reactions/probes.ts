@@ -3,10 +3,9 @@ import { groupBy } from '../common/values.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { reachOf } from '../inventory/objects.ts';
-import { kindName } from '../inventory/owners.ts';
-import { keyOf } from '../kube/object.ts';
+import { keyOf, kindName } from '../kube/object.ts';
 import type { Verdict, Watch } from '../state/reactions.ts';
-import { mayOwn, ONLY_ARGO, readFamilies } from './families.ts';
+import { mayHaveLoose, mayOwn, ONLY_ARGO, readFamilies } from './families.ts';
 import {
   changeOf,
   changesIn,
@@ -17,7 +16,7 @@ import {
   type Change,
   type Family,
 } from './fingerprint.ts';
-import { isForeseen, isReactionAccepted, reactionsOf, verdictsOn } from './verdicts.ts';
+import { isForeseen, isReactionAccepted, reactionsOf, settleMsOf, verdictsOn } from './verdicts.ts';
 import type { MarkWrite, Watches } from './watches.ts';
 
 interface Seen {
@@ -114,8 +113,15 @@ export class Probes {
     const { session } = this.migration.installation;
     const chosen = await this.#choose(groups);
     if (chosen.length === 0) return;
+    const later = await this.#watchAWhile(chosen);
     const probes = await Promise.all(
-      chosen.map(async (one) => ({ ...one, watch: await watches.open(one.item, how, one.before) })),
+      chosen.map(async (one) => {
+        const reading = later.get(one.item);
+        const before = (reading?.is === 'known' && reading.value) || one.before;
+        const watch = await watches.open(one.item, how, before);
+        watch.noise = changesOf(one, reading).map(sortOfChange);
+        return { ...one, before, watch };
+      }),
     );
     await watches.save();
     await session.forEach(probes, async (probe) => {
@@ -123,6 +129,17 @@ export class Probes {
       if (tried.get(probe.item)) this.#pending.add(probe);
     });
     await this.#judgeAll(probes.filter((probe) => this.#pending.has(probe)));
+  }
+
+  /** What an object does for as long before its write as after it, such as starting Jobs, is no reaction. */
+  async #watchAWhile(chosen: Seen[]): ReturnType<typeof readFamilies> {
+    const {
+      installation: { session },
+      record,
+    } = this.migration;
+    const items = chosen.flatMap(({ item, before }) => (before.owned.some(({ loose }) => !loose) ? item : []));
+    if (items.length > 0) await session.ports.clock.sleep(settleMsOf(record), session.signal);
+    return readFamilies(this.migration, items, 'pods');
   }
 
   /** From each group, the first that owns something. The choice rests only on what a snapshot keeps too. */
@@ -137,7 +154,8 @@ export class Probes {
       const seen = (item: LiveObject | undefined): Seen | undefined => {
         const reading = item && families.get(item);
         if (!item || !reading) return undefined;
-        if (reading.is === 'known' && reading.value?.owned.length) return { item, before: reading.value };
+        const before = reading.is === 'known' && reading.value;
+        if (before && (before.owned.length > 0 || mayHaveLoose(this.migration, item))) return { item, before };
         this.#unfit.set(keyOf(item.ref), reading.is === 'known' ? null : reading.because);
         return undefined;
       };
@@ -200,6 +218,7 @@ export class Probes {
     const all = changesIn(before, after);
     const anyway = control ? changesOf(control, families.get(control.item)) : [];
     const noise = new Set(anyway.filter(({ name }) => !all.some((own) => own.name === name)).map(sortOfChange));
+    for (const sort of watch.noise ?? []) noise.add(sort);
     const changes = all.filter((change) => !noise.has(sortOfChange(change)));
     if (changes.length === 0) return this.#decide(mark, { ...verdict([]), noise: [...noise] });
     const sure = changes.filter(({ unsure }) => !unsure);
@@ -224,7 +243,7 @@ export class Probes {
   #canShow(item: LiveObject): boolean {
     const { migration } = this;
     return (
-      mayOwn(migration, item) &&
+      (mayOwn(migration, item) || mayHaveLoose(migration, item)) &&
       this.#isReached(item) &&
       !isForeseen(migration, item) &&
       !this.#unfit.has(keyOf(item.ref))

@@ -7,8 +7,7 @@ import { hashesSettings, readOwnWorkloads, workloadName } from '../installation/
 import type { Migration } from '../inventory/inventory.ts';
 import { trackedItems, type LiveObject } from '../inventory/items.ts';
 import { reachOf } from '../inventory/objects.ts';
-import { kindName } from '../inventory/owners.ts';
-import { keyOf, nameOf } from '../kube/object.ts';
+import { keyOf, kindName, nameOf } from '../kube/object.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { readLastRun } from '../state/reconcile.ts';
 import type { RunRecord } from '../state/record.ts';

@@ -12,6 +12,7 @@ import { takeInventory, type Migration } from '../inventory/inventory.ts';
 import { reachOf } from '../inventory/objects.ts';
 import { isKind, keyOf, refOf, type KubeObject } from '../kube/object.ts';
 import { showStep } from '../machine/runner.ts';
+import { mayBeOperated, rollingTemplateOf } from '../operators/evidence.ts';
 import { bearsOnReactions } from '../operators/filters.ts';
 import { annotationsOf } from '../selectors/mentions.ts';
 import { podTemplateOf } from '../selectors/ownership.ts';
@@ -147,14 +148,16 @@ function neededPartOf(object: KubeObject, labelKey: string, isOwn: boolean): Kub
     (isMarked && (!isOwned || managedFields?.some(({ manager }) => isArgoManager(manager)))) ||
     maySpell(JSON.stringify(isOwned ? [annotationsOf(object), bodyOf(object)] : object), labelKey);
   if (whole) return object;
-  if (!isOwned) return undefined;
+  if (!isOwned && !mayBeOperated(object)) return undefined;
   // The checks of operators ask who owns it, and what it and its pods have inherited.
   const { apiVersion, kind, metadata } = object;
   const inPods = dig(podTemplateOf(object), 'metadata');
   return {
     apiVersion,
     kind,
-    metadata: isMarked ? metadata : { ...metadata, managedFields: undefined },
-    ...(inPods !== undefined && { spec: { template: { metadata: inPods } } }),
+    metadata: isMarked || rollingTemplateOf(object) ? metadata : { ...metadata, managedFields: undefined },
+    ...(inPods !== undefined && {
+      spec: { template: { metadata: inPods, ...(rollingTemplateOf(object) && { spec: { containers: [] } }) } },
+    }),
   };
 }

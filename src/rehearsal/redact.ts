@@ -1,6 +1,7 @@
-import { isRecord } from '../common/values.ts';
+import { dig, isRecord } from '../common/values.ts';
 import { hasSubscriptions, NOTIFICATIONS_NAME } from '../installation/notifications.ts';
 import { isCrd, isKind, isSecret, refOf, type KubeObject, type ManagedFields, type Metadata } from '../kube/object.ts';
+import { subjectOf } from '../operators/evidence.ts';
 import { neededToForesee } from '../operators/filters.ts';
 import { mentionSkeleton, neededVerbatim } from '../selectors/keep.ts';
 import { fieldsOf } from '../selectors/path.ts';
@@ -169,7 +170,12 @@ function verbatim(object: KubeObject): Keep {
   return (path, text) => {
     const field = String(path.at(-1));
     if (ref.name === NOTIFICATIONS_NAME && field === 'subscriptions') return hasSubscriptions(text) ? '[{}]' : '[]';
+    // A copy of an object's annotation has to be known for one in the snapshot too.
+    const isCopy = path[0] === 'spec' && path.at(-2) === 'annotations';
+    if (isCopy && field === LAST_APPLIED) return subjectOf(text);
     return (
+      (isCopy && KEPT_ANNOTATIONS.test(field)) ||
+      (path[0] === 'spec' && dig(object.metadata.labels, field) === text) ||
       needed(path) ||
       foresees(path, text) ||
       (holdsSettings && (KEPT_SETTINGS.test(field) || field === 'resourceTrackingMethod')) ||

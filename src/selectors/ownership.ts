@@ -1,32 +1,14 @@
 import { dig } from '../common/values.ts';
-import { isStringMap } from '../kube/label-selector.ts';
 import { groupOf, keyOf, type KubeObject, type ObjectRef } from '../kube/object.ts';
 
-/** Tools write these on top-level objects only, so in a pod template the key alone proves a copy. */
-const TOP_LEVEL_ONLY = /^(argocd\.argoproj\.io\/|kubectl\.kubernetes\.io\/last-applied-configuration$)/;
-
-/**
- * Records owner references and hashes of annotations, at a few dozen bytes each. If a workload's pod template has an
- * annotation that one of its owners has too, the operator probably copies annotations down. Adding a tracking id to
- * that owner would then restart the pods.
- */
+/** Records owner references, at a few dozen bytes each. */
 export class Ownership {
   /** Owners as `group/Kind/name`, one a line. */
   private readonly owners = new Map<string, string>();
-  private readonly annotations = new Map<string, number[]>();
-  private readonly templates: { workload: ObjectRef; prints: number[] }[] = [];
 
-  add(ref: ObjectRef, object: KubeObject): void {
-    const prints = fingerprints(object.metadata.annotations);
-    if (prints.length > 0) this.annotations.set(keyOf(ref), prints);
-
-    const owners = object.metadata.ownerReferences ?? [];
-    if (owners.length === 0) return;
-    const lines = owners.map(({ apiVersion, kind, name }) => [groupOf(apiVersion), kind, name].join('/'));
-    this.owners.set(keyOf(ref), lines.join('\n'));
-
-    const inTemplate = fingerprints(dig(podTemplateOf(object), 'metadata', 'annotations'));
-    if (inTemplate.length > 0) this.templates.push({ workload: ref, prints: inTemplate });
+  add(ref: ObjectRef, { metadata: { ownerReferences = [] } }: KubeObject): void {
+    const lines = ownerReferences.map(({ apiVersion, kind, name }) => [groupOf(apiVersion), kind, name].join('/'));
+    if (lines.length > 0) this.owners.set(keyOf(ref), lines.join('\n'));
   }
 
   /**
@@ -46,30 +28,8 @@ export class Ownership {
     }
     return [...found.keys()].slice(1);
   }
-
-  /** Each workload with the keys of those ancestors that have an annotation in common with its pod template. */
-  sharedAnnotations(): { workload: ObjectRef; ancestors: string[] }[] {
-    return this.templates.map(({ workload, prints }) => ({
-      workload,
-      ancestors: this.ancestorsOf(workload).filter((key) =>
-        this.annotations.get(key)?.some((print) => prints.includes(print)),
-      ),
-    }));
-  }
 }
 
 export function podTemplateOf(object: KubeObject): unknown {
   return dig(object, 'spec', 'template') ?? dig(object, 'spec', 'jobTemplate', 'spec', 'template');
-}
-
-function fingerprints(annotations: unknown): number[] {
-  if (!isStringMap(annotations)) return [];
-  return Object.entries(annotations).map(([key, value]) => hash(TOP_LEVEL_ONLY.test(key) ? key : `${key}=${value}`));
-}
-
-// FNV-1a. Only an object and its few ancestors are ever compared, so 32 bits are plenty.
-function hash(text: string): number {
-  let sum = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) sum = Math.imul(sum ^ text.charCodeAt(index), 0x01000193);
-  return sum;
 }

@@ -24,11 +24,6 @@ export interface SelectorVerdict {
   starts: ObjectRef[];
 }
 
-interface AnnotationCopier {
-  owner: ObjectRef;
-  workload: ObjectRef;
-}
-
 interface World {
   survey: SelectorIndex;
   byCluster: Map<string, ChangeIndex>;
@@ -67,18 +62,6 @@ export function simulate(survey: SelectorIndex, changes: LabelChange[]): Selecto
       return { holder, path, selector: text, immutable: isImmutable(held), ...judge(world, held) };
     })
     .sort((a, b) => compareRefs(a.holder, b.holder) || compareText(a.path, b.path));
-}
-
-/** Stamped objects whose operator copies their annotations into a pod template: the stamp may restart those pods. */
-export function annotationCopiers(survey: SelectorIndex, stamped: ObjectRef[]): AnnotationCopier[] {
-  const shared = survey.ownership.sharedAnnotations().filter(({ ancestors }) => ancestors.length > 0);
-  if (shared.length === 0) return [];
-  const byKey = new Map(stamped.map((ref) => [keyOf(ref), ref]));
-  return shared
-    .flatMap(({ workload, ancestors }) =>
-      ancestors.flatMap((key) => byKey.get(key) ?? []).map((owner) => ({ owner, workload })),
-    )
-    .sort((a, b) => compareRefs(a.owner, b.owner) || compareRefs(a.workload, b.workload));
 }
 
 /** Objects that repeat the label of a changing owner. If its operator copied that, they will change with it. */

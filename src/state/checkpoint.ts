@@ -62,6 +62,8 @@ export const storedSchema = z.object({
     )
     .optional(),
   exemptions: exemptionsSchema.optional(),
+  /** By `keyOf`, what admission said to the loss of a label that Git may yet turn out to declare. */
+  labelsNeeded: z.record(z.string(), z.string()).optional(),
   freezes: z.array(freezePeriodSchema).optional(),
   reactions: reactionsSchema.optional(),
   steps: z.array(stepSchema),

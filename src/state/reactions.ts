@@ -17,6 +17,8 @@ const traceSchema = z.object({
   passing: z.boolean().optional(),
   /** Kubernetes made it for a workload, so its creation says nothing that the workload does not. */
   derived: z.boolean().optional(),
+  /** The object does not own it. It counts only for as long as its pod template has one of the object's marks. */
+  loose: z.boolean().optional(),
 });
 export type Trace = z.infer<typeof traceSchema>;
 
@@ -46,6 +48,8 @@ const watchSchema = z.object({
   /** The value of that mark before the write. */
   was: z.string().optional(),
   before: familySchema,
+  /** The sorts of change that came to what it owns before the write. */
+  noise: z.array(z.string()).optional(),
   /** Its write is among the `writes`. */
   counted: z.boolean().optional(),
   /** What it has led to is known, and only its health is still awaited. */

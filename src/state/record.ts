@@ -25,6 +25,7 @@ type Topic =
   | 'mentions'
   | 'routes'
   | 'trial'
+  | 'policies'
   | 'stamp'
   | 'review'
   | 'manifests'

@@ -30,16 +30,17 @@ export const SELECTORS = {
       shop((argo) => {
         addApp(argo, 'db', { manifests: [manifest('example.com/v1', 'Database', 'db/db')] });
         const ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Database', name: 'db' }];
-        const spec = { template: { metadata: labelled('db') } };
-        byHand(argo, manifest('apps/v1', 'StatefulSet', 'db/db', { spec }, { ownerReferences }));
+        byHand(argo, manifest('v1', 'Service', 'db/db', {}, { ...labelled('db'), ownerReferences }));
       }),
     ),
   'annotations-copied': () =>
     audit(
       shop((argo) => {
         const annotations = { team: 'data' };
-        addApp(argo, 'db', { manifests: [manifest('example.com/v1', 'Database', 'db/db', {}, { annotations })] });
-        const ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Database', name: 'db' }];
+        addApp(argo, 'db', {
+          manifests: [manifest('monitoring.coreos.com/v1', 'Prometheus', 'db/db', {}, { annotations })],
+        });
+        const ownerReferences = [{ apiVersion: 'monitoring.coreos.com/v1', kind: 'Prometheus', name: 'db' }];
         byHand(
           argo,
           manifest(

@@ -40,6 +40,23 @@ export async function requireOfUpdates(lab, id, expression) {
   };
 }
 
+/** From now on, a Deployment in the namespace of `id` can be updated only if it has this label. */
+export async function requireLabel(lab, id, key) {
+  const name = id.split('/')[1];
+  const matchConstraints = { resourceRules: updatesOf('apps', 'deployments'), namespaceSelector: inNamespace(name) };
+  const validations = [{ expression: `has(object.metadata.labels) && '${key}' in object.metadata.labels` }];
+  await lab.api.create(admission('ValidatingAdmissionPolicy', name, { spec: { matchConstraints, validations } }));
+  const spec = { policyName: name, validationActions: ['Deny'] };
+  await lab.api.create(admission('ValidatingAdmissionPolicyBinding', name, { spec }));
+  const unlabel = () => lab.api.patch(id, { metadata: { labels: { [key]: null } } }, '?dryRun=All');
+  await until('the policy to apply', () =>
+    unlabel().then(
+      () => false,
+      ({ status }) => status === 422,
+    ),
+  );
+}
+
 /** From now on, a webhook moves the image of each updated Deployment in the namespace of `id`. Returns its server. */
 export async function rewriteImages(lab, id) {
   const image = 'mirror.invalid/web:1';

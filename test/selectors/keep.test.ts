@@ -4,7 +4,7 @@ import { isRecord } from '../../src/common/values.ts';
 import { type KubeObject, refOf } from '../../src/kube/object.ts';
 import { mentionSkeleton, neededVerbatim } from '../../src/selectors/keep.ts';
 import type { Path } from '../../src/selectors/path.ts';
-import { annotationCopiers, simulate } from '../../src/selectors/simulate.ts';
+import { simulate } from '../../src/selectors/simulate.ts';
 import { CLUSTER, KEY, make, surveyOf } from './builders.ts';
 import { changes, estate } from './fixtures.ts';
 
@@ -17,7 +17,6 @@ test('objects reduced for a snapshot give the same results', () => {
     return {
       verdicts: simulate(survey, changes),
       mentions: survey.mentions,
-      copiers: annotationCopiers(survey, refs),
       nested: refs.map((ref) => survey.nestedValue(ref)),
     };
   };

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { matches } from '../../src/kube/label-selector.ts';
-import { annotationCopiers, simulate } from '../../src/selectors/simulate.ts';
+import { simulate } from '../../src/selectors/simulate.ts';
 import { keyOf, nameOf, refOf } from '../../src/kube/object.ts';
 import { labelSets, selectors, values } from './arbitraries.ts';
 import { changeOf, CLUSTER, KEY, make, on, ownedBy, surveyOf, workloadSpec } from './builders.ts';
@@ -100,17 +100,5 @@ describe('simulate', () => {
     const holders = apps.map((app) => make('example.com/v1', 'Widget', `a/${app}`, { spec: { selector: on(app) } }));
     expect(simulate(surveyOf(holders), counted).map(({ stops }) => stops.length)).toEqual(apps.map(() => 1));
     expect(reads).toBeLessThan(apps.length * 10);
-  });
-});
-
-describe('annotationCopiers', () => {
-  test('finds the pod template that repeats an annotation of a stamped ancestor', () => {
-    expect(annotationCopiers(surveyOf(estate), [refOf(CLUSTER, database)])).toMatchObject([
-      { owner: { kind: 'Database' }, workload: { kind: 'StatefulSet', name: 'orders-0' } },
-    ]);
-  });
-
-  test('passes over owners that are not stamped', () => {
-    expect(annotationCopiers(surveyOf(estate), [])).toEqual([]);
   });
 });

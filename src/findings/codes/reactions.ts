@@ -47,7 +47,7 @@ export const REACTIONS = {
   }),
 } satisfies Record<string, Entry>;
 
-/** Findings about what known operators will do in answer to our writes. */
+/** Findings about what operators will do in answer to our writes. */
 export const OPERATORS = {
   'operator-loses-data': blocker({
     title: 'An operator would replace generated secrets',
@@ -58,7 +58,7 @@ export const OPERATORS = {
   'operator-restarts-pods': blocker({
     title: 'An operator would restart pods',
     reason:
-      'It copies the tracking id or the tracking label of this object into its pods. Once accepted, such objects are written one at a time, and are not synced.',
+      'It copies the tracking id or the tracking label of this object into its pods, as its source or the copies in a pod template show. One that copies labels is presumed to copy annotations. Once accepted, such objects are written one at a time, and are not synced.',
     fix: 'Stop the copying, where the finding says how. If the pods may restart, pass `--accept operator-restarts-pods=OBJECT`.',
   }),
   'id-contested': blocker({

@@ -64,7 +64,8 @@ export const SELECTORS = {
   }),
   'annotations-copied': warning({
     title: 'Stamping may restart pods',
-    reason: "An operator copies this resource's annotations into a pod template.",
+    reason:
+      "An operator copies this resource's annotations into a pod template. The version whose source was read leaves ours out, but yours may differ.",
     fix: 'Migrate when those pods may restart. Or tell the operator not to copy argocd.argoproj.io annotations; this warning stays while it copies others.',
   }),
   'label-copied': warning({
