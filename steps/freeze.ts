@@ -16,7 +16,7 @@ const DRAIN_MS = 30_000;
 
 export const freeze: Step<Migration, 'stop', { freeze?: Freeze }> = {
   about:
-    'If the API server has just been away, let the controller reconnect. Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project, and wait until any operation that is still running has stopped for it. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
+    'If the API server has just been away, let the controller reconnect. Time the controller on a few apps, estimate the freeze from that, and give running operations 30 s. Then stop all syncs with a deny window on each project, or in a repair on those in which a mark could start a sync, and wait until any operation that is still running has stopped for it. Find what was deployed since the stamp, and mark it along with the objects that could not be marked while apps sync.',
   writes: ['windows', 'refresh', 'marks'],
   outcomes: {
     stop: 'The estimate is above --max-freeze, that limit is reached, an object cannot be marked, or an app has appeared that the plan lacks.',
@@ -41,7 +41,7 @@ export const freeze: Step<Migration, 'stop', { freeze?: Freeze }> = {
         return stop(record, 'not begun: it would last longer than --max-freeze');
       }
       await awaitReconnection(controlPlane);
-      await drain(installation, timed.silentClusters, Math.min(DRAIN_MS, session.timeoutMs));
+      await drain(migration, timed.silentClusters, Math.min(DRAIN_MS, session.timeoutMs));
       // A new baseline is taken under the freeze. Only an app that an earlier flip has left uncompared keeps its old one.
       const earlier = needsFlip(installation.settings, checkpoint.goal) ? [] : (checkpoint.unreviewed ?? []);
       record.progress.leaveUncompared(earlier.filter((name) => checkpoint.baseline?.[name]));
@@ -52,7 +52,7 @@ export const freeze: Step<Migration, 'stop', { freeze?: Freeze }> = {
     const freeze = new Freeze(migration, timed?.silentClusters);
     await session.save(record);
     const began = clock.now();
-    const { projects } = await freezeProjects(controlPlane, inventory.apps, flipped);
+    const { projects } = await freezeProjects(controlPlane, inventory.apps, flipped, record.freezeScope);
     freeze.liftingMs = 3 * (clock.now() - began);
     const marked = await freeze.within(async () => {
       // The controller's answer also shows that it has had time to see the windows.

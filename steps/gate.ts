@@ -7,12 +7,13 @@ import type { Migration } from '../src/inventory/inventory.ts';
 import { reportLeftovers } from '../src/sync/leftovers.ts';
 import { NOTHING_WRITTEN, type Step, type StepOutput } from './step.ts';
 
-export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze'> = {
+export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze' | 'stamp-only'> = {
   about:
     'Try the flip, the freeze and the patch of each object as dry runs, to learn what admission will say, and estimate the freeze. `confirm` then stops for a blocker, or asks.',
   writes: [],
   outcomes: {
     'nothing-to-do': 'The installation is already flipped, and no object, window or record is left to work on.',
+    'stamp-only': 'The installation is already flipped, and no mark that is missing can start a sync or a prune.',
     'no-freeze': 'The installation is already flipped and every object has its mark, so what is left needs no freeze.',
   },
   ifKilled: NOTHING_WRITTEN,
@@ -36,7 +37,7 @@ export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze'> = {
       ...(blockers > 0
         ? { summary: `${tried}; ${pluralise(blockers, 'blocker')} in all`, halted: 'stopped' }
         : { summary: tried }),
-      outcome: work.needs === 'freeze' ? undefined : 'no-freeze',
+      outcome: ({ freeze: undefined, stamp: 'stamp-only', lease: 'no-freeze' } as const)[work.needs],
     };
   },
 };

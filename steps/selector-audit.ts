@@ -1,3 +1,4 @@
+import { isDiagnosing, reportDamage } from '../src/checks/damage.ts';
 import { labelChanges, type ItemChange } from '../src/checks/label-changes.ts';
 import { worthAsking } from '../src/checks/review.ts';
 import { fitFixes } from '../src/checks/selector-fixes.ts';
@@ -32,7 +33,8 @@ export const selectorAudit: Step<Migration> = {
     if (!needsFlip(settings, goal)) await correctAppsOf(migration, worthAsking(migration));
     const changes = labelChanges(migration, true);
     const selectors = selectorFindings(migration, changes);
-    record.report('selectors', [...selectors, ...valueFindings(migration, changes)]);
+    const shown = isDiagnosing(installation) ? reportDamage(migration, selectors) : selectors;
+    record.report('selectors', [...shown, ...valueFindings(migration, changes)]);
     const differing = selectors.filter(({ severity }) => severity !== 'info').length;
     const summary = `${pluralise(inventory.selectorIndex.selectors.length, 'selector')} on the label, ${differing} affected`;
     if (isPastThaw(record.checkpoint)) return { summary };

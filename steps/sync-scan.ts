@@ -1,3 +1,4 @@
+import { isDiagnosing } from '../src/checks/damage.ts';
 import { foresee } from '../src/checks/operators.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
@@ -64,6 +65,7 @@ function appFindings(installation: Installation, app: App): Finding[] {
 
 function wipeFindings({ installation, record }: Run, item: LiveObject): Finding[] {
   const others = otherLabels(item, installation.settings.labelKey);
+  if (isDiagnosing(installation) && installation.settings.method === 'annotation' && !item.lastAppliedLocked) return [];
   if (!item.wipePending || others.length === 0 || record.checkpoint.goal.method !== 'annotation') return [];
   return [
     objectFinding(

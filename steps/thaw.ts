@@ -42,8 +42,10 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
 
     // A freeze leaves every app to be compared. Without one, only those are that an earlier invocation has left.
     const due = inventory.apps.filter(
-      ({ name, deleting, cluster }) =>
-        (freeze ?? progress.isUncompared(name)) && !deleting && isReachable(clusterNamed(controlPlane, cluster)),
+      ({ name, project, deleting, cluster }) =>
+        ((freeze && record.isInFreezeScope({ project })) || progress.isUncompared(name)) &&
+        !deleting &&
+        isReachable(clusterNamed(controlPlane, cluster)),
     );
     const asked = due.filter(({ paused, cluster }) => !paused && !freeze?.unswitchedClusters.has(cluster));
     const isSilent = ({ cluster }: App): boolean => Boolean(freeze?.silentClusters.has(cluster));
@@ -75,7 +77,7 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     const { apps } = await listApps(controlPlane);
     await reportThreats(migration, apps);
     await wakeCommitted(migration, apps);
-    const thawed = freeze ? `${pluralise(projects.length, 'project')} thawed, ` : '';
+    const thawed = freeze ? `${pluralise(record.freezeScope?.size ?? projects.length, 'project')} thawed, ` : '';
     return { summary: `${thawed}${pluralise(thawing.answered.size, 'app')} compared, ${record.holds.length} held` };
   },
 };

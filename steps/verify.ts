@@ -1,5 +1,9 @@
+import { isDiagnosing, reportDamage } from '../src/checks/damage.ts';
 import { gapFindings } from '../src/checks/gaps.ts';
+import { labelChanges } from '../src/checks/label-changes.ts';
 import { objectFindings, unmigratedFindings } from '../src/checks/objects.ts';
+import { labelsToSettle } from '../src/checks/review.ts';
+import { selectorFindings } from '../src/checks/selectors.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
@@ -12,6 +16,7 @@ import { rescan, takeInventory, type Inventory, type Migration } from '../src/in
 import { trackedItems } from '../src/inventory/items.ts';
 import { objectFinding, reachOf } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
+import { correctAppsOf } from '../src/marks/declared-labels.ts';
 import { lacksLabel, needsUnstamp } from '../src/marks/marks.ts';
 import { observerOf } from '../src/reactions/observer.ts';
 import { reportSideEffects } from '../src/reactions/side-effects.ts';
@@ -27,7 +32,7 @@ interface Input extends Run {
 
 export const verify: Step<Input, never, { inventory: Inventory }> = {
   about:
-    'Scan afresh and give every object a state. Report what else has changed, among the things that the objects own, since the run began. A run that holds the Lease first removes any record of our syncs that is left, and gives back any windows that are still in our name; the `verify` command writes nothing.',
+    'Scan afresh and give every object a state. The `verify` command also looks for what an upgrade has broken, and for what the next syncs will break. Report what else has changed, among the things that the objects own, since the run began. A run that holds the Lease first removes any record of our syncs that is left, and gives back any windows that are still in our name; the `verify` command writes nothing.',
   writes: ['operation', 'refresh'],
   outcomes: {},
   ifKilled:
@@ -46,6 +51,7 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
       ...objectFindings(migration),
       ...(record.isRollback ? notRolledBack(migration) : unmigratedFindings(migration)),
     ]);
+    if (isDiagnosing(installation)) await diagnose(migration);
     if (session.lease) await repairOwnership(migration);
     await reportHolds(migration, inventory.apps);
     if (session.lease) await observerOf(migration).end();
@@ -83,7 +89,8 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
 async function scanAfresh({ installation, record, earlier, listed }: Input): Promise<Inventory> {
   const { session, controlPlane } = installation;
   let list = listed ?? (await listApps(controlPlane));
-  if (!earlier) return takeInventory({ installation, record }, list, 'metadata');
+  if (!earlier)
+    return takeInventory({ installation, record }, list, isDiagnosing(installation) ? 'selectors' : 'metadata');
   const migration = { installation, record, inventory: earlier };
   // A rollback has no sync step, and an operation that had inherited from ours may have ended since that step.
   if (session.lease && (await repairLeftovers(migration, list.apps))) list = await listApps(controlPlane);
@@ -91,6 +98,17 @@ async function scanAfresh({ installation, record, earlier, listed }: Input): Pro
   for (const { name } of controlPlane.clusters) reachOf(installation, name).api?.served.forget();
   await rescan(migration, { list });
   return earlier;
+}
+
+/** The selectors that are broken already, and those that a sync will break by taking a label that is still there. */
+async function diagnose(migration: Migration): Promise<void> {
+  await correctAppsOf(migration, labelsToSettle(migration));
+  const toCome =
+    migration.inventory.selectorIndex.selectors.length > 0
+      ? selectorFindings(migration, labelChanges(migration, true))
+      : [];
+  const blockers = toCome.filter(({ severity }) => severity === 'blocker');
+  migration.record.report('selectors', reportDamage(migration, blockers));
 }
 
 function notRolledBack({ installation, inventory }: Migration): Finding[] {

@@ -16,7 +16,8 @@ export function appsToReview(migration: Migration, silentClusters?: Set<string>)
   const { installation, record, inventory } = migration;
   const selected = itemsByApp(record.isRollback ? [] : labelsToSettle(migration));
   const apps = inventory.apps.filter(
-    (app) => isWorkedOn(installation.controlPlane, app) && !silentClusters?.has(app.cluster),
+    (app) =>
+      isWorkedOn(installation.controlPlane, app) && record.isInFreezeScope(app) && !silentClusters?.has(app.cluster),
   );
   const items = itemsByApp(trackedItems(inventory).filter(({ inGit }) => inGit));
   // The apps that Argo CD compares with Git and that have objects there, the smallest first.
@@ -56,6 +57,7 @@ export const relabelRefused = (item: LiveObject, refusal: string): Finding =>
  */
 export function labelsToSettle(migration: Migration): LiveObject[] {
   const { selectorIndex } = migration.inventory;
+  if (selectorIndex.selectors.length === 0 && !migration.record.checkpoint.labelsNeeded) return [];
   const affected = (changes: ItemChange[]): ItemChange[] => {
     // Selectors with the same text share their lists.
     const lists = new Set(simulate(selectorIndex, changes).flatMap(({ stops, starts }) => [stops, starts]));

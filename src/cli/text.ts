@@ -2,6 +2,7 @@ import { styleText } from 'node:util';
 import type { AppResult, Finding } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import { entryOf } from '../findings/catalogue.ts';
+import { partsOf } from '../report/diagnosis.ts';
 import {
   appStateOf,
   counts,
@@ -96,9 +97,23 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     ...(rehearsal ? [REHEARSAL_NOTICE] : []),
     ...(result.plan ? [planLine(result.plan.id)] : []),
     ...(summary ? [paint(line(summary))] : []),
+    ...diagnosisLines(result, style),
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '  or:'} ${style.bold(line(step))}`),
   ];
   return lines.length > 1 ? lines : [];
+}
+
+/** The summary of an audit has the verdict already, and its next command gives the rest. */
+function diagnosisLines({ command, diagnosis }: Result, style: Style): string[] {
+  if (!diagnosis || command !== 'verify') return [];
+  return [
+    '',
+    ...partsOf(diagnosis).flatMap(([title, lines]) =>
+      lines.length === 1
+        ? `${style.bold(`${title}:`)} ${line(lines.join())}`
+        : [style.bold(`${title}:`), ...lines.map((one) => `  - ${line(one)}`)],
+    ),
+  ];
 }
 
 function planLine(id: string): string {

@@ -1,4 +1,5 @@
 import type { Finding } from '../common/result.ts';
+import { DIAGNOSIS } from './codes/diagnosis.ts';
 import type { Entry } from './codes/entry.ts';
 import { HOLDS } from './codes/holds.ts';
 import { CHANGE_CONTROL, INSTALLATION } from './codes/installation.ts';
@@ -13,6 +14,7 @@ export const CATALOGUE = {
   ...SELECTORS,
   ...OBJECTS,
   ...INSTALLATION,
+  ...DIAGNOSIS,
   ...REVIEW,
   ...HOLDS,
   ...SYNC,

@@ -1,6 +1,6 @@
 import { appsToReview } from '../checks/review.ts';
 import type { Estimate } from '../common/result.ts';
-import { pluralise } from '../common/text.ts';
+import { listSome, pluralise } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
 import { listProjects } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
@@ -44,11 +44,11 @@ export async function estimateFreeze(
     ),
   ]);
   const { sample, needed } = appsToReview(migration, silentClusters);
-  const automated = inventory.apps.filter((app) => app.automated && !app.paused);
+  const automated = inventory.apps.filter((app) => app.automated && !app.paused && record.isInFreezeScope(app));
   const lateMarks = unmarked(migration).filter((item) => timings || !isHarmlessUnfrozen(migration, item)).length;
   const patches = (count: number, trip: number): number =>
     Math.max(Math.ceil(count / session.concurrency) * trip, count * PATCH_MS);
-  const windows = 3 * patches(projects.length, near);
+  const windows = 3 * patches(record.freezeScope?.size ?? projects.length, near);
   const rendering = (apps: App[]): number =>
     apps.reduce((sum, app) => sum + RENDER_MS[app.helmRelease ? 'chart' : 'plain'], 0);
   const unstamping = record.isRollback ? patches(inventory.items.filter(needsUnstamp).length, far) : 0;
@@ -113,9 +113,9 @@ function span({ low, high }: Estimate['autoSyncSeconds']): string {
 }
 
 /** What the gate tells the operator about the freeze. */
-export function freezeBriefing({ estimate }: RunRecord): string[] {
+export function freezeBriefing({ estimate, freezeScope }: RunRecord): string[] {
   if (!estimate) return [];
   return [
-    `a deny window on every AppProject: nobody can sync for ${span(estimate.allSyncsSeconds)}, and auto-sync waits for ${span(estimate.autoSyncSeconds)} in all`,
+    `a deny window on ${freezeScope ? `the project ${listSome([...freezeScope].sort(), 10)}` : 'every AppProject'}: nobody can sync for ${span(estimate.allSyncsSeconds)}, and auto-sync waits for ${span(estimate.autoSyncSeconds)} in all`,
   ];
 }

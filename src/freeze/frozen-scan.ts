@@ -1,13 +1,14 @@
 import { RetrackError } from '../common/errors.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { listApps, type AppList } from '../installation/apps.ts';
-import type { Installation } from '../installation/installation.ts';
+import type { Run } from '../installation/installation.ts';
 import { requestRefresh } from '../installation/refresh.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { catchUp } from '../inventory/scan.ts';
 import { keyOf } from '../kube/object.ts';
-import { isAdopted, markUntilSeen } from '../marks/marks.ts';
+import { isAdopted, isHarmlessUnfrozen, markUntilSeen } from '../marks/marks.ts';
 import { isBetweenFlipAndThaw } from '../state/phases.ts';
+import type { RunRecord } from '../state/record.ts';
 import type { App } from '../tracking/app.ts';
 import { takeBaseline } from '../tracking/auto-sync.ts';
 import type { Frozen } from './freeze.ts';
@@ -32,24 +33,27 @@ export async function catchUpFrozen(migration: Frozen): Promise<number> {
     checkpoint.baseline?.[item.app?.name ?? '']?.outOfSync.push(keyOf(item.ref));
   }
   // An app that an approved plan lacks stops the flip, and is not written to.
-  const due = ({ app }: LiveObject): boolean => flipped || !app || record.progress.isPlanned(app);
+  const due = (item: LiveObject): boolean =>
+    flipped ||
+    !item.app ||
+    (record.isInFreezeScope(item.app) ? record.progress.isPlanned(item.app) : isHarmlessUnfrozen(migration, item));
   return markUntilSeen(migration, 'objects marked', { due, readBack: look, isFrozen: true });
 }
 
 /** An operation on a cluster for which the controller does not answer applies nothing, and meets the freeze if it ever goes on. */
-const isApplying = (silentClusters: Set<string>, app: App): boolean =>
-  app.busy && !app.stalled && !app.paused && !silentClusters.has(app.cluster);
+const isApplying = (record: RunRecord, silentClusters: Set<string>, app: App): boolean =>
+  record.isInFreezeScope(app) && app.busy && !app.stalled && !app.paused && !silentClusters.has(app.cluster);
 
 /** The apps once none is applying, or undefined if some still are at the limit. */
 export function drain(
-  installation: Installation,
+  { installation, record }: Run,
   silentClusters: Set<string>,
   limitMs: number,
 ): Promise<AppList | undefined> {
   const { session, controlPlane } = installation;
   const quiet = async (): Promise<AppList | undefined> => {
     const list = await listApps(controlPlane);
-    const running = list.apps.filter((app) => isApplying(silentClusters, app)).length;
+    const running = list.apps.filter((app) => isApplying(record, silentClusters, app)).length;
     if (running > 0) session.progress.begin(`waiting for ${pluralise(running, 'operation')}`);
     return running === 0 ? list : undefined;
   };
@@ -60,12 +64,13 @@ export function drain(
  * The controller looks at the windows only between the stages of an operation. Until it has reported one as blocked,
  * that one may still create objects behind our scan. It goes on after the thaw.
  */
-async function requireQuiet({ installation, freeze }: Frozen): Promise<AppList> {
+async function requireQuiet({ installation, record, freeze }: Frozen): Promise<AppList> {
   const { session, controlPlane } = installation;
   const list = await listApps(controlPlane);
-  const running = list.apps.filter((app) => isApplying(freeze.silentClusters, app));
+  const running = list.apps.filter((app) => isApplying(record, freeze.silentClusters, app));
   await requestRefresh(controlPlane, running);
-  const quiet = running.length === 0 ? list : await drain(installation, freeze.silentClusters, session.timeoutMs);
+  const quiet =
+    running.length === 0 ? list : await drain({ installation, record }, freeze.silentClusters, session.timeoutMs);
   if (quiet) return quiet;
   throw new RetrackError(
     `An operation has not stopped for the freeze: ${listSome(running.map(({ name }) => name))}.`,

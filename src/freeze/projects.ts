@@ -4,11 +4,12 @@ import { groupBy } from '../common/values.ts';
 import { finding } from '../findings/catalogue.ts';
 import { listApps } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
+import { managedProjects, managersOf } from '../installation/project-managers.ts';
 import { editWindows, frozenProjects, listProjects } from '../installation/projects.ts';
 import { requestRefresh } from '../installation/refresh.ts';
 import type { Migration } from '../inventory/inventory.ts';
-import { isInGit, type App } from '../tracking/app.ts';
-import { autoSyncWork, isProject } from '../tracking/auto-sync.ts';
+import type { App } from '../tracking/app.ts';
+import { autoSyncWork } from '../tracking/auto-sync.ts';
 import {
   FREEZE_MINUTES,
   freezeWindow,
@@ -38,24 +39,36 @@ function unfrozenAmong(projects: Project[], serverTime: number): string[] {
 
 /**
  * Freezes every project, managers first, and says how many there are and which were not frozen before. A permanent
- * freeze stays permanent.
+ * freeze stays permanent. Given a `scope` it freezes only those projects, and elsewhere only the apps that manage them.
  */
 export async function freezeProjects(
   controlPlane: ControlPlane,
   apps: App[],
   permanent: boolean,
+  scope?: Set<string>,
 ): Promise<{ projects: number; unfrozen: string[] }> {
   const { session } = controlPlane;
   const [projects, serverTime] = await Promise.all([listProjects(controlPlane), controlPlane.kube.time()]);
-  const window = freezeWindow(permanent ? undefined : serverTime);
-  const freeze = (windows: SyncWindow[]): SyncWindow[] => {
+  const managers = await managersOf(
+    controlPlane,
+    [...(scope ?? [])].map((project) => ({ project })),
+    apps,
+    () => true,
+  );
+  const closed = groupBy(managers.keys(), ({ project }) => (scope?.has(project) ? undefined : project));
+  const chosen = projects.filter(({ metadata: { name } }) => (scope?.has(name) ?? true) || closed.has(name));
+  const freeze = (name: string, windows: SyncWindow[]): SyncWindow[] => {
+    const window = freezeWindow(
+      permanent ? undefined : serverTime,
+      closed.get(name)?.map(({ shortName }) => shortName),
+    );
     const present = windows.find((old) => isFreeze(old) && isPermanent(old) && !onlyIn(old));
     return [...windows.filter((old) => !isFreeze(old)), present ? rewritten(present) : window];
   };
-  for (const tier of projectTiers(controlPlane, projects, apps).reverse()) {
-    await session.forEach(tier, (name) => editWindows(controlPlane, name, freeze));
+  for (const tier of projectTiers(controlPlane, chosen, apps).reverse()) {
+    await session.forEach(tier, (name) => editWindows(controlPlane, name, (windows) => freeze(name, windows)));
   }
-  return { projects: projects.length, unfrozen: unfrozenAmong(projects, serverTime) };
+  return { projects: chosen.length - closed.size, unfrozen: unfrozenAmong(chosen, serverTime) };
 }
 
 /**
@@ -82,7 +95,9 @@ export async function allowManualSyncs(migration: Migration): Promise<number> {
   const closed = new Set(
     inventory.apps.filter((app) => isGuarded(app, windows.get(app.project) ?? [])).map(({ project }) => project),
   );
-  const open = frozenProjects(projects).filter(({ metadata }) => !closed.has(metadata.name));
+  const open = frozenProjects(projects).filter(
+    ({ metadata: { name } }) => !closed.has(name) && migration.record.isInFreezeScope({ project: name }),
+  );
   const risky = groupBy(inventory.apps, (app) =>
     app.rolling || managedProjects(controlPlane, app).length > 0 ? app.project : undefined,
   );
@@ -124,18 +139,6 @@ export function wakeApps(controlPlane: ControlPlane, apps: App[]): Promise<void>
     controlPlane,
     apps.filter((app) => app.busy || autoSyncWork(app).length > 0),
   );
-}
-
-/** The projects of this installation that an app has in Git, or may have once it renders again. */
-export function managedProjects(controlPlane: ControlPlane, app: App): string[] {
-  return app.resources
-    .filter(
-      (resource) =>
-        isProject(resource) &&
-        resource.namespace === controlPlane.namespace &&
-        (!app.compared || isInGit(app, resource)),
-    )
-    .map(({ name }) => name);
 }
 
 /** Project names in tiers: those whose apps manage no other project, then their managers, and so on up. */

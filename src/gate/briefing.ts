@@ -35,7 +35,9 @@ export async function gateBriefing(migration: Migration): Promise<string[]> {
   return [
     `Clusters: ${clusters.join(', ')}`,
     freezes ? 'It will write, in this order:' : unfrozen,
-    ...[...(freezes ? switching(migration) : []), ...last].map((line) => `  - ${line}`),
+    ...[...(freezes || unmarked(migration).length > 0 ? switching(migration) : []), ...last].map(
+      (line) => `  - ${line}`,
+    ),
     ...stageBriefing(migration),
     ...notifications.map(({ message }) => message),
     NEVER,

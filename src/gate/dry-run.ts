@@ -126,7 +126,9 @@ async function dryRunSetup({ installation, record }: Run): Promise<Finding[]> {
     const refusal = await refusalOf(controlPlane, controlPlane.settingsTarget, { data });
     if (refusal) found.push(finding('flip-refused', `${SETTINGS_NAME} cannot be patched. ${refusal}`));
   }
-  const projects = await listProjects(controlPlane);
+  const projects = (await listProjects(controlPlane)).filter(({ metadata }) =>
+    record.isInFreezeScope({ project: metadata.name }),
+  );
   const refusals = new Map<string, string | undefined>();
   await session.forEach(projects, async (project) => {
     const { name } = project.metadata;

@@ -5,7 +5,7 @@ import { renderFailures } from '../installation/repo-server.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../inventory/items.ts';
 import { correctFromManifests } from '../marks/declared-labels.ts';
-import { needsRelabel, needsUnstamp, unmarked } from '../marks/marks.ts';
+import { isHarmlessUnfrozen, needsRelabel, needsUnstamp, unmarked } from '../marks/marks.ts';
 import { isPastThaw } from '../state/phases.ts';
 import { originOf } from '../state/reconcile.ts';
 import type { App } from '../tracking/app.ts';
@@ -54,7 +54,7 @@ interface Work {
   items: LiveObject[];
   /** The apps of which that cannot be told at present. */
   unread: string[];
-  needs: 'freeze' | 'lease' | 'nothing';
+  needs: 'freeze' | 'stamp' | 'lease' | 'nothing';
 }
 
 /** What a run has to do. On an installation that is already flipped, it narrows the run to the apps that have work left. */
@@ -62,6 +62,7 @@ export async function workLeft(migration: Migration): Promise<Work> {
   const { installation, record, inventory } = migration;
   const { checkpoint, progress, isRollback } = record;
   const lacking = unmarked(migration);
+  record.freezeScope = undefined;
   if (needsFlip(installation.settings, checkpoint.goal) || checkpoint.stage !== 'before-flip') {
     return {
       items: [...new Set([...lacking, ...(isRollback ? [] : trackedItems(inventory))])],
@@ -73,11 +74,15 @@ export async function workLeft(migration: Migration): Promise<Work> {
   const items = [...new Set([...lacking, ...stale])];
   progress.narrow();
   progress.reopen([...itemsByApp(items).keys()]);
-  const freezes = lacking.length > 0 || (isRollback && items.length > 0) || hasWindowsToLift(migration);
+  const risky = lacking.filter((item) => !isHarmlessUnfrozen(migration, item));
+  const freezes = risky.length > 0 || (isRollback && items.length > 0) || hasWindowsToLift(migration);
+  if (freezes && !isRollback && !hasWindowsToLift(migration)) {
+    record.freezeScope = new Set(risky.flatMap(({ app }) => app?.project ?? []));
+  }
   const isIdle = progress.narrow().length === 0 && !hasWindowsToLift(migration) && !awaits(record.holds, 'resume');
   // An app that cannot be read is no reason to freeze. A `resume` takes it up, unless that would get round a blocker.
   if (!isIdle || record.blockers().length === 0) progress.reopen(unread);
-  return { items, unread, needs: isIdle ? 'nothing' : freezes ? 'freeze' : 'lease' };
+  return { items, unread, needs: isIdle ? 'nothing' : freezes ? 'freeze' : lacking.length > 0 ? 'stamp' : 'lease' };
 }
 
 /**

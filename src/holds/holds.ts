@@ -6,6 +6,7 @@ import { byName, listApps, settingsOwner } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation, Run } from '../installation/installation.ts';
 import { ownName } from '../installation/lease.ts';
+import { managersOf, needOf } from '../installation/project-managers.ts';
 import { editWindows, listProjects } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { keyOf, nameOf } from '../kube/object.ts';
@@ -26,7 +27,7 @@ import {
   type Project,
   type SyncWindow,
 } from '../tracking/windows.ts';
-import { byManifests, managersOf, needOf } from './managers.ts';
+import { byManifests } from './managers.ts';
 import { HOLD_SORTS } from './sorts.ts';
 import { reportHolds, stopWatching } from './watch.ts';
 

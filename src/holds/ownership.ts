@@ -1,7 +1,7 @@
 import { listSome } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import { finding } from '../findings/catalogue.ts';
-import { managedProjects } from '../freeze/projects.ts';
+import { managedProjects } from '../installation/project-managers.ts';
 import { returnWindows } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { KubeObject } from '../kube/object.ts';

@@ -2,9 +2,10 @@ import { known, unknown, type Reading } from '../common/reading.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { isAccepted } from '../findings/accept.ts';
-import { liftFreeze, managedProjects, wakeApps } from '../freeze/projects.ts';
+import { liftFreeze, wakeApps } from '../freeze/projects.ts';
 import { listApps, settingsOwner } from '../installation/apps.ts';
 import { readSettingsMap, type ControlPlane } from '../installation/control-plane.ts';
+import { managedProjects, managersOf, needOf, type Need } from '../installation/project-managers.ts';
 import { frozenProjects, listProjects, returnWindows } from '../installation/projects.ts';
 import { refreshApps } from '../installation/refresh.ts';
 import type { KubeObject } from '../kube/object.ts';
@@ -25,7 +26,6 @@ import {
   type SyncWindow,
 } from '../tracking/windows.ts';
 import { isClosing, liftHolds, writeHolds } from './holds.ts';
-import { managersOf, needOf, type Need } from './managers.ts';
 
 /** A controller that is down must not keep a freeze in place for long. */
 const REFRESH_MS = 30_000;

@@ -1,9 +1,10 @@
 import { groupBy } from '../common/values.ts';
 import { finding } from '../findings/catalogue.ts';
 import { noteFreeze, type Freeze } from '../freeze/freeze.ts';
-import { managedProjects, projectTiers, wakeApps } from '../freeze/projects.ts';
+import { projectTiers, wakeApps } from '../freeze/projects.ts';
 import { byName, settingsOwner } from '../installation/apps.ts';
 import { clusterNamed, isReachable } from '../installation/clusters.ts';
+import { managedProjects, managersOf, needOf } from '../installation/project-managers.ts';
 import { refreshApps } from '../installation/refresh.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { ownerAgrees } from '../setting/git-agrees.ts';
@@ -14,7 +15,7 @@ import { needsFlip } from '../tracking/settings.ts';
 import { holdsIn, isFreeze, type Hold, type HoldReason, type Project } from '../tracking/windows.ts';
 import { compareApps, labelVet, type Answer, type Comparing } from './compare-apps.ts';
 import { flipEffect, isClosing, placingIn, withoutSettings, writeHolds, type Held } from './holds.ts';
-import { byManifests, managersOf, needOf } from './managers.ts';
+import { byManifests } from './managers.ts';
 import { holdReasonOf } from './rules.ts';
 import { vanishedIn } from './watch.ts';
 
@@ -70,13 +71,15 @@ export class Thawing {
     this.#inherited = new Set(unreviewed.filter((name) => baseline?.[name]));
     this.#flipped = stage === 'flipped';
     this.unreviewed = new Set(due.map(({ name }) => name));
-    this.frozen = new Set(afterFreeze ? projects.map(({ metadata }) => metadata.name) : []);
-    for (const project of afterFreeze ? [] : projects) {
+    const isFrozen = (project: string): boolean =>
+      afterFreeze && (record.isInFreezeScope({ project }) || closed.has(project));
+    this.frozen = new Set(projects.map(({ metadata }) => metadata.name).filter(isFrozen));
+    for (const project of projects.filter(({ metadata }) => !isFrozen(metadata.name))) {
       this.#written.set(project.metadata.name, gist(holdsIn([project])));
     }
     for (const app of inventory.apps) {
       const reason = this.#earlier.get(app.name)?.reason;
-      if (afterFreeze || this.unreviewed.has(app.name)) this.#decide({ app });
+      if ((afterFreeze && record.isInFreezeScope(app)) || this.unreviewed.has(app.name)) this.#decide({ app });
       else if (reason && reason !== 'project') this.#reasons.set(app.name, reason);
     }
   }

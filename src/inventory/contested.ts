@@ -15,10 +15,14 @@ export function contestFinding({ record, inventory }: Migration, item: LiveObjec
   if (!item.tracked || record.isRollback) return undefined;
   const name = nameOf(item.ref);
   const source = idCopiedFrom(item);
-  const copier = inventory.copiers.get(keyOf(item.ref))?.find(({ ref }) => inventory.classifier.claims(ref).length > 0);
+  const copier = inventory.copiers
+    .get(keyOf(item.ref))
+    ?.find(({ ref, erases }) => erases || inventory.classifier.claims(ref).length > 0);
   if (copier) {
     const last = source ? ` Its field manager ${item.idWriter} has done so already.` : '';
-    const message = `At each refresh, ${copier.operator} overwrites the id of ${name} with that of ${nameOf(copier.ref)}.${last}`;
+    const message = copier.erases
+      ? `Whenever it starts or ${nameOf(copier.ref)} changes, ${copier.operator} erases the id of ${name}.`
+      : `At each refresh, ${copier.operator} overwrites the id of ${name} with that of ${nameOf(copier.ref)}.${last}`;
     return { ...objectFinding(item, 'id-contested', message), related: [copier.ref], fix: fixOf(inventory, copier) };
   }
   if (!source) return undefined;

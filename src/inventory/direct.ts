@@ -20,11 +20,13 @@ export function directly(installation: Installation, context: string): Reach {
   return {
     api: { kube, dryRun: session.ports.dryRun(context), served },
 
-    async scan({ cluster, named }, { whole, visit, inTurn: inAll }) {
+    async scan({ cluster, named }, { bodies, visit, inTurn: inAll }) {
       const here = pLimit(LONG_PAGES.perCluster);
       const inTurn = <T>(read: () => Promise<T>): Promise<T> => here(() => inAll(read));
       return readKinds(served, cluster, await served.discover(cluster.name, named, 'ask'), (kind) => {
-        const metadataOnly = !whole || isSecret(kind) || isCrd(kind);
+        const isPlain = kind.group === '' && ['ConfigMap', 'ServiceAccount', 'Endpoints'].includes(kind.kind);
+        const metadataOnly =
+          bodies === 'metadata' || (bodies === 'selectors' && isPlain) || isSecret(kind) || isCrd(kind);
         const pages = { first: metadataOnly ? FIRST_PAGE.metadata : FIRST_PAGE.whole, inTurn };
         return readKind(served, kind, { metadataOnly, pages }, named, (object) => visit(kind, object));
       });

@@ -1,4 +1,5 @@
 import type { AppList } from '../installation/apps.ts';
+import { readSettingsMap } from '../installation/control-plane.ts';
 import type { Installation, Run } from '../installation/installation.ts';
 import { keyOf } from '../kube/object.ts';
 import { Foresight, type Outlook } from '../operators/foresight.ts';
@@ -6,6 +7,7 @@ import { operatorOf } from '../operators/known-operators.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
 import { itemsByApp, trackedItems } from './items.ts';
 import { reachOf } from './objects.ts';
+import type { Bodies } from './reach.ts';
 import { scan, type Scan, type ScanOptions } from './scan.ts';
 
 /** The latest scan, with what this invocation has learnt about the tracking label. */
@@ -24,22 +26,27 @@ export interface Migration extends Run {
 }
 
 /**
- * The first scan of an invocation. Selectors are in the objects' bodies, so only `whole` finds them. A snapshot
+ * The first scan of an invocation. Selectors are in the objects' bodies, which `selectors` reads only of the
+ * kinds that can have one, and `whole` of all. A snapshot
  * brings a reader of its own, which is shown each whole object instead.
  */
 export async function takeInventory(
   migration: Run,
   list: AppList,
-  read: 'whole' | 'metadata' | Pick<SelectorIndex, 'add'>,
+  read: Bodies | Pick<SelectorIndex, 'add'>,
 ): Promise<Inventory> {
   const { installation, record } = migration;
   const selectorIndex = new SelectorIndex(installation.settings.labelKey);
   const foresight = new Foresight(installation.settings.labelKey, record.isRollback, selectorIndex.ownership);
   const add: SelectorIndex['add'] = (cluster, object) => {
-    (typeof read === 'string' ? selectorIndex : read).add(cluster, object);
+    if (read === 'selectors') selectorIndex.addSelectorsOf(cluster, object);
+    else (typeof read === 'string' ? selectorIndex : read).add(cluster, object);
     foresight.add(cluster, object);
   };
-  const seen = await scan(migration, { list, selectorIndex: read === 'metadata' ? undefined : { add } });
+  const bodies = typeof read === 'string' ? read : 'whole';
+  const seen = await scan(migration, { list, bodies, selectorIndex: read === 'metadata' ? undefined : { add } });
+  // Its globalProjects have selectors.
+  if (read === 'selectors') add(seen.clusters[0]?.name ?? '', await readSettingsMap(installation.controlPlane));
   if (read === 'metadata') await readCopiers(installation, seen, foresight);
   return {
     ...seen,

@@ -22,6 +22,9 @@ export type Visit = (kind: Kind, object: KubeObject, locked?: boolean) => void;
 /** Long pages in flight are what the memory goes to, so few are read at a time, on one cluster and on all together. */
 export const LONG_PAGES = { perCluster: 3, inAll: 12 };
 
+/** How much of each object a scan reads. With `selectors`, it reads the bodies of the kinds that can have one. */
+export type Bodies = 'whole' | 'selectors' | 'metadata';
+
 export interface Scanning {
   visit: Visit;
   /** Waits until a long page may be read. */
@@ -42,7 +45,7 @@ export interface Reach {
   /** The cluster's own API, for all that Argo CD cannot do for us, such as a dry run or a list of what no app has. */
   readonly api?: { kube: Kube; dryRun: Kube; served: ServedApis };
   /** Visits every object that can be seen, and resolves with what cannot. */
-  scan(part: Part, how: Scanning & { whole: boolean }): Promise<Gap[]>;
+  scan(part: Part, how: Scanning & { bodies: Bodies }): Promise<Gap[]>;
   /** The same for what the apps may have changed since an earlier scan. */
   catchUp(part: Part, how: CatchingUp): Promise<Gap[]>;
   /** These whole objects as they are now, in their order. */

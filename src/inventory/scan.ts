@@ -19,7 +19,7 @@ import { isBroken } from './direct-catch-up.ts';
 import { Collector, type LiveObject } from './items.ts';
 import { reachOf } from './objects.ts';
 import { OwnerIndex } from './owners.ts';
-import { LONG_PAGES, type Part, type Visit } from './reach.ts';
+import { LONG_PAGES, type Bodies, type Part, type Visit } from './reach.ts';
 import { readKind } from './read-kinds.ts';
 
 /** What one pass over the installation has seen. */
@@ -38,13 +38,17 @@ export interface Scan {
 }
 
 export interface ScanOptions {
-  /** Given one, the scan reads whole objects and shows it each. Otherwise it reads metadata alone. */
+  bodies?: Bodies;
+  /** It is shown each object. */
   selectorIndex?: Pick<SelectorIndex, 'add'>;
   list?: AppList;
 }
 
 /** Reads every app and every object of every listable kind, and classifies those that carry a mark. */
-export async function scan(migration: Run, { selectorIndex, list }: ScanOptions = {}): Promise<Scan> {
+export async function scan(
+  migration: Run,
+  { selectorIndex, list, bodies = 'metadata' }: ScanOptions = {},
+): Promise<Scan> {
   const { installation } = migration;
   const { session } = installation;
   const { collector, list: listed, ...found } = await beginScan(migration, list);
@@ -62,10 +66,7 @@ export async function scan(migration: Run, { selectorIndex, list }: ScanOptions 
       collector.add(cluster, kind, object, locked);
       owners.add(cluster.name, kind, object);
     };
-    gaps.set(
-      part,
-      await reachOf(installation, cluster.name).scan(part, { whole: Boolean(selectorIndex), visit, inTurn }),
-    );
+    gaps.set(part, await reachOf(installation, cluster.name).scan(part, { bodies, visit, inTurn }));
   };
   await session.forEach(inOrder, scanPart, undefined, scannedAtOnce(session.concurrency));
   return { ...found, items: collector.items(), gaps: [...gaps.values()].flat(), owners };

@@ -29,8 +29,8 @@ export interface Context {
   resumeAt: ResumePoint;
   rollback: boolean;
   undone: boolean;
-  /** False once `gate` has found that what is left needs no freeze. */
-  freezes: boolean;
+  /** What `gate` has found that the work takes. Each of these includes the next. */
+  needs: 'freeze' | 'stamp' | 'lease';
   ending: Ending;
   /** Why a step has stopped the run. */
   reason?: StopReason;

@@ -45,7 +45,8 @@ export const runbook = setup({
     'resumed between flip and thaw': ({ context }) => context.resumeAt === 'freeze',
     'a migration resumed after its thaw': ({ context }) => ['selector-audit', 'thaw'].includes(context.resumeAt),
     'resumed with apps to compare': ({ context }) => context.resumeAt === 'thaw',
-    'no freeze is needed': ({ context }) => !context.freezes,
+    'no freeze is needed': ({ context }) => context.needs !== 'freeze',
+    'every object has its mark': ({ context }) => context.needs === 'lease',
     'resumed when finished, or a rollback resumed after its thaw': ({ context }) =>
       context.resumeAt === 'handover' || (context.resumeAt === 'thaw' && context.rollback),
   },
@@ -73,7 +74,7 @@ export const runbook = setup({
     resumeAt: 'gate',
     rollback: false,
     undone: false,
-    freezes: true,
+    needs: 'freeze',
     ending: 'done',
   }),
   output: input,
@@ -166,8 +167,9 @@ export const runbook = setup({
                     input,
                     onDone: [
                       { guard: ended('nothing-to-do'), target: '#verify-only' },
-                      { guard: ended('no-freeze'), target: 'confirm', actions: assign({ freezes: false }) },
-                      { target: 'confirm', actions: assign({ freezes: true }) },
+                      { guard: ended('no-freeze'), target: 'confirm', actions: assign({ needs: 'lease' }) },
+                      { guard: ended('stamp-only'), target: 'confirm', actions: assign({ needs: 'stamp' }) },
+                      { target: 'confirm', actions: assign({ needs: 'freeze' }) },
                     ],
                   },
                 },
@@ -179,7 +181,7 @@ export const runbook = setup({
                       STOP,
                       { guard: ended('keep-label'), target: 'selector-audit' },
                       { guard: ended('records-only'), target: '#handover' },
-                      { guard: 'no freeze is needed', target: '#thaw' },
+                      { guard: 'every object has its mark', target: '#thaw' },
                       { guard: 'rollback', target: '#restore-labels' },
                       { target: '#stamp' },
                     ],
@@ -209,7 +211,14 @@ export const runbook = setup({
               description: 'everyone can deploy',
               initial: 'stamp',
               states: {
-                stamp: { id: 'stamp', invoke: { src: 'stamp', input, onDone: [STOP, { target: '#freeze' }] } },
+                stamp: {
+                  id: 'stamp',
+                  invoke: {
+                    src: 'stamp',
+                    input,
+                    onDone: [STOP, { guard: 'no freeze is needed', target: '#thaw' }, { target: '#freeze' }],
+                  },
+                },
                 'restore-labels': {
                   id: 'restore-labels',
                   invoke: { src: 'restore-labels', input, onDone: [STOP, { target: '#freeze' }] },

@@ -13,6 +13,7 @@ import { autoSyncWork } from '../tracking/auto-sync.ts';
 import { fitsInLabel, INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
 import { expectedId, hasRightId } from '../tracking/ownership.ts';
 import type { MarkEdit } from '../tracking/patches.ts';
+import { needsFlip } from '../tracking/settings.ts';
 
 /** The objects that must get a mark before the flip: the id going forward, the label going back. */
 export function unmarked(migration: Migration): LiveObject[] {
@@ -225,5 +226,7 @@ export function isHarmlessUnfrozen({ installation, record }: Run, { app, id, lab
   // Under a server-side diff the label makes an object OutOfSync, and no setting that we can read rules that diff out.
   if (record.isRollback) return method !== 'label' && !app.automated && labels[labelKey] === undefined;
   // An id that is there may come from Git. Where Argo CD already reads ids, a new one can make an object prunable.
-  return state === 'migrated' || (method === 'label' && id === undefined);
+  // That matters only to an app that syncs unasked.
+  const isRepair = !needsFlip(installation.settings, record.checkpoint.goal);
+  return state === 'migrated' || (method === 'label' && id === undefined) || (isRepair && !app.automated);
 }

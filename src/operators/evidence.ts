@@ -27,7 +27,7 @@ export interface Copies {
 }
 
 const ROLLING = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
-/** Objects that belong together have these in common, whoever has made them. */
+/** Objects that belong together have these in common, whoever has made them. One counts only beside all the owner's other labels. */
 const CONVENTIONAL = /^(app|release|chart|heritage|helm\.sh\/chart|app\.kubernetes\.io\/.*|meta\.helm\.sh\/.*)$/;
 
 /** The metadata of an object's pod template, if a change of it replaces pods. That of a Job or a CronJob does not. */
@@ -88,6 +88,7 @@ export class Evidence {
   readonly #workloads: Workload[] = [];
   /** By cluster and entry: the marked custom objects that have it. */
   readonly #holders = new Map<string, ObjectRef[]>();
+  readonly #labelsOf = new Map<ObjectRef, string[]>();
   /** Those of them whose spec asks for that entry, by `keyOf` and entry. */
   readonly #asked = new Set<string>();
 
@@ -101,6 +102,7 @@ export class Evidence {
     if (mayBeOperated(object)) this.#workloads.push({ ref, entries: entriesOf(rollingTemplateOf(object) ?? {}) });
     const { labels = {}, annotations = {} } = object.metadata;
     if (!isCustom(ref) || !(this.labelKey in labels || TRACKING_ID in annotations)) return;
+    this.#labelsOf.set(ref, [...entriesOf({ labels }).keys()]);
     for (const [entry, { key, is }] of entriesOf({ labels, annotations })) {
       const place = `${cluster} ${entry}`;
       if (!this.#holders.get(place)?.push(ref)) this.#holders.set(place, [ref]);
@@ -112,24 +114,27 @@ export class Evidence {
   /** By `keyOf`, the suspects of which some pod template has a copy. */
   copies(suspects: Set<string>): Map<string, Copies> {
     const found = new Map<string, Copies>();
-    for (const workload of this.#workloads) {
-      for (const { suspect, key, is, isVague } of this.#copiedInto(workload, suspects)) {
-        const copies = found.get(keyOf(suspect)) ?? {
-          workloads: [],
-          labels: new Set(),
-          annotations: new Set(),
-          hasLabel: false,
-          isVague,
-        };
-        found.set(keyOf(suspect), copies);
-        if (!copies.workloads.includes(workload.ref)) copies.workloads.push(workload.ref);
-        copies[is === 'label' ? 'labels' : 'annotations'].add(key);
-        copies.isVague &&= isVague;
-        copies.hasLabel ||= [...workload.entries].some(
-          ([entry, one]) =>
-            one.key === this.labelKey && this.#holders.get(`${suspect.cluster} ${entry}`)?.includes(suspect),
-        );
-      }
+    const pointers = this.#workloads.flatMap((workload) =>
+      this.#copiedInto(workload, suspects).map((one) => ({ ...one, workload })),
+    );
+    const known = new Set(pointers.flatMap(({ suspect, isVague }) => (isVague ? [] : suspect)));
+    for (const { workload, suspect, key, is, isVague } of pointers.filter(
+      (one) => !one.isVague || !known.has(one.suspect),
+    )) {
+      const copies = found.get(keyOf(suspect)) ?? {
+        workloads: [],
+        labels: new Set(),
+        annotations: new Set(),
+        hasLabel: false,
+        isVague,
+      };
+      found.set(keyOf(suspect), copies);
+      if (!copies.workloads.includes(workload.ref)) copies.workloads.push(workload.ref);
+      copies[is === 'label' ? 'labels' : 'annotations'].add(key);
+      copies.hasLabel ||= [...workload.entries].some(
+        ([entry, one]) =>
+          one.key === this.labelKey && this.#holders.get(`${suspect.cluster} ${entry}`)?.includes(suspect),
+      );
     }
     return found;
   }
@@ -152,7 +157,9 @@ export class Evidence {
       // Operators set this label to the name of their object, which is often that of its app.
       if (key === SHARED_KEY) return [];
       const holders = (this.#holders.get(`${ref.cluster} ${entry}`) ?? []).filter((one) => suspects.has(keyOf(one)));
-      const own = holders.filter((one) => owners.has(keyOf(one)));
+      const isCopy = (one: ObjectRef) =>
+        !CONVENTIONAL.test(key) || this.#labelsOf.get(one)?.every((label) => entries.has(label));
+      const own = holders.filter((one) => owners.has(keyOf(one)) && isCopy(one));
       const isAlone = holders.length === 1 && !CONVENTIONAL.test(key);
       const sources = own.length > 0 ? own : isAlone || key === this.labelKey ? holders : [];
       if (sources.some((one) => this.#asked.has(`${keyOf(one)} ${entry}`))) return [];

@@ -5,7 +5,7 @@ import type { Ownership } from '../selectors/ownership.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { Evidence, type Copies } from './evidence.ts';
 import { filterIn, filtersOurAnnotations } from './filters.ts';
-import { operatorOf } from './known-operators.ts';
+import { erasersOf, operatorOf } from './known-operators.ts';
 import type { Foreseen, Rule } from './reaction.ts';
 
 /** An object whose annotations its operator writes onto another. */
@@ -13,6 +13,7 @@ export interface Copier {
   ref: ObjectRef;
   operator: string;
   fix: string;
+  erases: boolean;
 }
 
 /** What a scan shows of how operators will answer our writes. */
@@ -31,6 +32,8 @@ export interface Outlook {
 export class Foresight {
   readonly #evidence: Evidence;
   readonly #copiers = new Map<string, Copier[]>();
+  /** The operators that could erase an id, each with the `keyOf` that object. */
+  readonly #erasable = new Set<string>();
   readonly #matches: { ref: ObjectRef; operator: string; mark: keyof Foreseen; rule: Rule }[] = [];
   /** By `keyOf` an owner: whether anything that it owns has the tracking label. */
   readonly #labelOnOwned = new Map<string, boolean>();
@@ -49,6 +52,7 @@ export class Foresight {
     const ref = refOf(cluster, object);
     this.#noteOwners(ref, object);
     this.#evidence.add(cluster, object);
+    for (const eraser of erasersOf(ref, object)) this.#erasable.add(`${eraser} ${keyOf(ref)}`);
     const filter = filterIn(object);
     if (filter) {
       const key = `${cluster}/${filter.deployment}`;
@@ -66,7 +70,10 @@ export class Foresight {
     const name = copies?.onto(object);
     if (copies && name !== undefined) {
       const key = keyOf({ ...ref, group: copies.group, kind: copies.kind, name });
-      this.#copiers.set(key, [...(this.#copiers.get(key) ?? []), { ref, operator, fix: copies.fix }]);
+      this.#copiers.set(key, [
+        ...(this.#copiers.get(key) ?? []),
+        { ref, operator, fix: copies.fix, erases: Boolean(copies.erasesIf) },
+      ]);
     }
   }
 
@@ -76,7 +83,10 @@ export class Foresight {
     const [copies, under] = [this.#evidence.copies(keys), this.#evidence.workloadsUnder(keys)];
     const foreseen = new Map([...fromEvidence(suspects, copies), ...this.#fromTable(under)]);
     const loose = new Map([...under].filter(([key]) => !keys.has(key)));
-    return { foreseen, copies, loose, copiers: this.#copiers };
+    const acting = (key: string, all: Copier[]): Copier[] =>
+      all.filter(({ operator, erases }) => !erases || this.#erasable.has(`${operator} ${key}`));
+    const copiers = new Map([...this.#copiers].map(([key, all]) => [key, acting(key, all)]));
+    return { foreseen, copies, loose, copiers };
   }
 
   #fromTable(under: Map<string, ObjectRef[]>): Map<string, Foreseen> {

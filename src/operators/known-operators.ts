@@ -1,6 +1,6 @@
 import { dig } from '../common/values.ts';
-import type { KubeObject } from '../kube/object.ts';
-import { SHARED_KEY } from '../tracking/id.ts';
+import { isKind, type GroupKind, type KubeObject } from '../kube/object.ts';
+import { SHARED_KEY, TRACKING_ID } from '../tracking/id.ts';
 import type { Circumstances, KnownOperator, Rule } from './reaction.ts';
 
 const inGroup = (group: string, ...kinds: string[]): string[] => kinds.map((kind) => `${kind}.${group}`);
@@ -58,6 +58,16 @@ const listedIn =
     const list = metadata.annotations?.[annotation]?.trim() ?? '';
     return list === '*' || list.split(',').some((entry) => entry.trim() === key);
   };
+
+const inherits =
+  (map: 'labels' | 'annotations'): Rule['when'] =>
+  ({ spec }) =>
+    String(dig(spec, 'gatewayClassName')).startsWith('istio') && dig(spec, 'infrastructure', map) === undefined;
+
+const INFRASTRUCTURE =
+  "In Git, give it `spec.infrastructure.annotations` and `spec.infrastructure.labels`, and sync. Istio then copies only those. Repeat there the Gateway's own annotations and labels as the cluster has them, the tracking label too, and no pod restarts.";
+
+const SEALED = 'sealedsecrets.bitnami.com';
 
 /** What operators do when the id or the tracking label of one of their objects changes. A kind has one row at most. */
 export const KNOWN_OPERATORS: KnownOperator[] = [
@@ -187,6 +197,56 @@ export const KNOWN_OPERATORS: KnownOperator[] = [
     ],
   },
   {
+    operator: 'Istio',
+    version: '1.30.3',
+    sources: ['pilot/pkg/config/kube/gatewaycommon/deploymentcontroller.go'],
+    kinds: ['Gateway.gateway.networking.k8s.io'],
+    sharesKinds: true,
+    otherwise: 'copies only what `spec.infrastructure` lists',
+    stamp: { ...ROLLS, when: inherits('annotations'), fix: INFRASTRUCTURE },
+    label: { ...ROLLS, when: inherits('labels'), fix: INFRASTRUCTURE },
+    reads: [['spec', 'gatewayClassName']],
+  },
+  {
+    operator: 'Opstree Redis Operator',
+    version: '0.26.0',
+    sources: ['internal/k8sutils/labels.go', 'internal/k8sutils/statefulset.go'],
+    kinds: inGroup('redis.redis.opstreelabs.in', 'Redis', 'RedisCluster', 'RedisReplication', 'RedisSentinel'),
+    otherwise: 'leaves out the annotations that an object tells it to ignore',
+    stamp: {
+      ...ROLLS,
+      when: ({ spec }) => ![dig(spec, 'kubernetesConfig', 'ignoreAnnotations')].flat().includes(TRACKING_ID),
+      fix: `In Git, add ${TRACKING_ID} to its \`spec.kubernetesConfig.ignoreAnnotations\`, and sync.`,
+    },
+    label: { ...ROLLS, when: () => true },
+    reads: [['spec', 'kubernetesConfig', 'ignoreAnnotations']],
+  },
+  {
+    operator: 'Sealed Secrets',
+    version: '0.40.0',
+    sources: ['pkg/controller/controller.go', 'pkg/apis/sealedsecrets/v1alpha1/sealedsecret_expansion.go'],
+    kinds: ['SealedSecret.bitnami.com'],
+    otherwise: 'unseals nothing for a change of metadata',
+    copies: {
+      group: '',
+      kind: 'Secret',
+      onto: ({ metadata, spec }) =>
+        dig(spec, 'template', 'metadata', 'annotations', TRACKING_ID) ? undefined : metadata.name,
+      erasesIf: ({ metadata: { annotations = {}, ownerReferences = [] } }) =>
+        annotations[`${SEALED}/patch`] !== 'true' &&
+        (annotations[`${SEALED}/managed`] === 'true' || ownerReferences.some(({ kind }) => kind === 'SealedSecret')),
+      fix: `In Git, give the Secret the annotation \`${SEALED}/patch: "true"\`, and sync. The controller then merges into it, so a key that you take out of the SealedSecret stays in the Secret.`,
+    },
+  },
+  {
+    operator: 'KEDA',
+    version: '2.20.2',
+    sources: ['pkg/scaling/executor/scale_jobs.go', 'controllers/keda/scaledjob_controller.go'],
+    kinds: ['ScaledJob.keda.sh'],
+    otherwise: 'copies metadata to the Jobs that it starts anyway, and ends none for that',
+    harmlessKinds: ['Job.batch'],
+  },
+  {
     operator: 'Prometheus Operator',
     version: '0.93.0',
     sources: [
@@ -240,6 +300,14 @@ export const KNOWN_OPERATORS: KnownOperator[] = [
 ];
 
 const BY_KIND = new Map(KNOWN_OPERATORS.flatMap((row) => row.kinds.map((kind) => [kind, row] as const)));
+
+const ERASERS = KNOWN_OPERATORS.filter(({ copies }) => copies?.erasesIf);
+
+/** The operators that would replace all of this object's annotations, given an object of theirs that names it. */
+export const erasersOf = (ref: GroupKind, object: KubeObject): string[] =>
+  ERASERS.flatMap(({ operator, copies }) =>
+    copies && isKind(ref, copies.group, copies.kind) && copies.erasesIf?.(object) ? operator : [],
+  );
 
 export function operatorOf({ group, kind }: { group: string; kind: string }): KnownOperator | undefined {
   return BY_KIND.get(`${kind}.${group}`);

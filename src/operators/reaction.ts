@@ -47,6 +47,8 @@ export interface Copying {
   kind: string;
   /** The name of that other object, if there is one. */
   onto: (object: KubeObject) => string | undefined;
+  /** It writes no id but erases the one that is there, and only on another object of which this is true. */
+  erasesIf?: (other: KubeObject) => boolean;
   fix: string;
 }
 
@@ -64,7 +66,7 @@ export interface KnownOperator {
   stamp?: Rule;
   label?: Rule;
   copies?: Copying;
-  /** The kinds, as `Kind.group`, of which it makes a new object at a change of metadata, to no effect. */
+  /** The kinds, as `Kind.group`, of which it makes new objects, to no effect or whatever we write. */
   harmlessKinds?: string[];
   /** The strings that the rules read, as field names without list positions. A snapshot keeps them. */
   reads?: string[][];

@@ -4,6 +4,7 @@ import { finding } from '../findings/catalogue.ts';
 import { clusterNamed } from '../installation/clusters.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Migration } from '../inventory/inventory.ts';
+import { unmarked } from '../marks/marks.ts';
 import type { ChangePlan } from '../options/plan-format.ts';
 import { isPastThaw } from '../state/phases.ts';
 import type { RunRecord } from '../state/record.ts';
@@ -20,16 +21,18 @@ const UNFORESEEABLE = [
 
 const WRITES: Record<ChangePlan['writes'][number], string> = {
   stamp: 'add tracking ids',
-  freeze: 'freeze every project',
+  freeze: 'freeze projects',
   flip: 'change argocd-cm',
   sync: 'sync apps',
   relabel: 'change tracking labels',
 };
 
 /** The sorts of write that the run may make from here on. Any freeze may find an object to stamp. */
-export function writesAhead({ installation, record }: Migration): ChangePlan['writes'] {
+export function writesAhead(migration: Migration): ChangePlan['writes'] {
+  const { installation, record } = migration;
   return [
-    ...(record.estimate ? (['stamp', 'freeze'] as const) : []),
+    ...(record.estimate || unmarked(migration).length > 0 ? (['stamp'] as const) : []),
+    ...(record.estimate ? (['freeze'] as const) : []),
     ...(needsFlip(installation.settings, record.checkpoint.goal) ? (['flip'] as const) : []),
     'sync',
     'relabel',

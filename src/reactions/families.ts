@@ -154,7 +154,11 @@ async function readFamily(
   const owned: Fingerprint[] = [];
   const visited = new Set<string | undefined>();
   const descend = async (parent: Parent): Promise<void> => {
-    const below = (children.get(parent.object.metadata.uid ?? '') ?? []).map(async ({ kind, metadata }) => {
+    const harmless = operatorOf(item.ref)?.harmlessKinds ?? [];
+    const own = (children.get(parent.object.metadata.uid ?? '') ?? []).filter(
+      ({ kind }) => !harmless.includes(kindName(kind)),
+    );
+    const below = own.map(async ({ kind, metadata }) => {
       if (visited.has(metadata.uid)) return;
       visited.add(metadata.uid);
       const listed = { apiVersion: apiVersionOf(kind), kind: kind.kind, metadata };

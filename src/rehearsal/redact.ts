@@ -18,7 +18,7 @@ type Path = (string | number)[];
 /** Whether a string is kept as it is, or else what stands for it where a token will not do. */
 type Keep = (path: Path, text: string) => boolean | string;
 
-const KEPT_ANNOTATIONS = /^(argocd\.argoproj\.io|meta\.helm\.sh|helm\.sh)\//;
+const KEPT_ANNOTATIONS = /^(argocd\.argoproj\.io|meta\.helm\.sh|helm\.sh|sealedsecrets\.bitnami\.com)\//;
 const KEPT_SETTINGS =
   /^(application\.(resourceTrackingMethod|instanceLabelKey)|installationID|globalProjects|resource\.(exclusions|inclusions|customizations(\.ignoreDifferences\..*)?))$/;
 /** The parts of an Application that can hold values, commands or people's names. */

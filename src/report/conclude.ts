@@ -1,3 +1,4 @@
+import { isDiagnosing } from '../checks/damage.ts';
 import { describeError, Interrupted } from '../common/errors.ts';
 import type { Finding, FreezePeriod, StepResult } from '../common/result.ts';
 import { ROLLBACK, RUNBOOK } from '../common/runbook.ts';
@@ -13,6 +14,7 @@ import { byProject, controlsOf, leftSentence } from '../plan/stage.ts';
 import type { Result } from '../state/output.ts';
 import { isBetweenFlipAndThaw } from '../state/phases.ts';
 import type { RunRecord } from '../state/record.ts';
+import { diagnosisOf } from './diagnosis.ts';
 import { nextCommands } from './next-commands.ts';
 import { appsOf, objectsOf } from './states.ts';
 import { inOrder, SEVERITIES } from './wording.ts';
@@ -20,7 +22,7 @@ import { inOrder, SEVERITIES } from './wording.ts';
 export const EXIT = { ok: 0, error: 1, attention: 2, incomplete: 3, interrupted: 130 } as const;
 
 /** The findings about objects that a run is there to repair. They count only once `verify` has looked. */
-const VERIFIED = ['orphan', 'owner-unknown', 'unmigrated', 'wrong-id'];
+const VERIFIED = ['orphan', 'owner-unknown', 'unmigrated', 'wrong-id', 'selector-broken'];
 const CLEARED_BY_ACCEPTING = ['sync-changed-object', 'sync-request-met', 'last-applied-in-git', 'freeze-ignored'];
 
 /** A result with nothing in it but how the command ended. This file alone turns endings into exit codes. */
@@ -58,10 +60,13 @@ export function conclude(command: string, execution: Execution, print: Print = p
   const outcome = outcomeOf(migration, execution, findings);
   const control = changeControlOf(execution);
   const left = control.stopReason === 'stage-done' ? ` ${leftSentence(control.left)}` : '';
+  const isWhole = inventory && ending === 'done' && isDiagnosing(installation);
+  const diagnosis = isWhole ? diagnosisOf({ ...migration, inventory }, findings) : undefined;
   return {
     ...bareResult(command, outcome, error),
     stoppedAt: ending === 'done' ? 'done' : lastStep,
-    summary: summarise(installation, execution, outcome, findings) + left,
+    summary: summarise(installation, execution, outcome, findings, diagnosis) + left,
+    diagnosis,
     installation: installationOf(migration),
     steps: stepsOf(migration, execution),
     findings,
@@ -69,7 +74,7 @@ export function conclude(command: string, execution: Execution, print: Print = p
     objects: inventory ? objectsOf({ ...migration, inventory }) : [],
     freeze: freezeOf(record, installation.session.ports.clock.now()),
     ...control,
-    next: nextCommands(migration, execution, findings).map(print),
+    next: nextCommands(migration, execution, findings, diagnosis).map(print),
   };
 }
 
@@ -103,7 +108,8 @@ function outcomeOf(
   if (findings.some((found) => effect(found) === 'incomplete')) return 'incomplete';
   if (ending === 'stopped' || ending === 'interrupted' || findings.some(isOpenBlocker)) return 'attention';
   const counts = (found: Finding): boolean => {
-    if (VERIFIED.includes(found.code)) return lastStep === 'verify' && !(found.accepted && found.code === 'orphan');
+    if (VERIFIED.includes(found.code))
+      return lastStep === 'verify' && !(found.accepted && ['orphan', 'selector-broken'].includes(found.code));
     if (CLEARED_BY_ACCEPTING.includes(found.code)) return !found.accepted;
     return session.options.intent !== 'audit' || found.code !== 'app-held';
   };
@@ -127,6 +133,7 @@ function summarise(
   { ending, lastStep, steps }: Execution,
   outcome: Result['outcome'],
   findings: Finding[],
+  diagnosis: Result['diagnosis'],
 ): string {
   const { session } = installation;
   const blockers = pluralise(findings.filter(isOpenBlocker).length, 'blocker');
@@ -152,6 +159,9 @@ function summarise(
     return `Stopped in ${lastStep}: ${steps.at(-1)?.summary}.`;
   }
   if (session.options.intent === 'audit') {
+    if (diagnosis && diagnosis.state !== 'sound') {
+      return `Argo CD already tracks by ${installation.settings.method}. ${diagnosis.verdict} ${blocked ? `A repair would stop for ${blockers}.` : 'Nothing blocks a repair.'}${fixFirst}`;
+    }
     return `The audit found ${blocked ? blockers : 'no blocker'}.${outcome === 'incomplete' ? caveat : ''}${fixFirst}`;
   }
   const { method } = installation.settings;

@@ -9,6 +9,7 @@ import type { Suggestion } from '../options/suggestion.ts';
 import { fromRows, takenBy, type Flags } from '../options/table.ts';
 import { verdictsOn } from '../reactions/verdicts.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
+import type { Result } from '../state/output.ts';
 import type { RunRecord } from '../state/record.ts';
 
 /** The blockers that stay once their Fix is carried out, because the cluster does not show that it was. */
@@ -31,7 +32,12 @@ const MOST_RULES = 20;
 const MARGIN = 1.25;
 
 /** What to type next, best first. */
-export function nextCommands(migration: Run, execution: Execution, findings: Finding[]): Suggestion[] {
+export function nextCommands(
+  migration: Run,
+  execution: Execution,
+  findings: Finding[],
+  diagnosis?: Result['diagnosis'],
+): Suggestion[] {
   const { ending, stopReason: reason, inventory: scanned } = execution;
   const { installation, record } = migration;
   const { session } = installation;
@@ -55,6 +61,10 @@ export function nextCommands(migration: Run, execution: Execution, findings: Fin
   if (cutShort) return [session.lease && !rehearses ? onward : again];
   if (has('id-mismatch') && blockers.length > 0 && !rehearses) return [report];
   if (blockers.length > 0 && intent !== 'verify') return forBlockers(migration, blockers, again, start);
+  const isHurt = diagnosis?.state === 'harmed' || diagnosis?.state === 'at-risk';
+  if (intent === 'audit' && isHurt) return [{ command: 'verify' }];
+  if (intent === 'verify' && isHurt && record.holds.length === 0)
+    return [cure(findings, start, diagnosis.toCome.length > 0)];
   if (intent === 'audit') return [{ ...start, command: 'rehearse' }];
   if (rehearses) return [start];
   if (reason === 'freeze-limit') return [withLongerFreeze(migration, onward, 2)];
@@ -79,8 +89,15 @@ export function nextCommands(migration: Run, execution: Execution, findings: Fin
   return [
     ...(unfinished || awaited || (intent === 'verify' && lost.length > 0) ? [start] : onwards),
     ...(keepsLabels ? [] : releaseSuggestions([...record.holds, ...lost])),
-    ...(intent === 'verify' ? [] : [report]),
+    ...(intent === 'verify' ? [] : record.checkpoint.scope ? [{ command: 'verify' }, report] : [report]),
   ];
+}
+
+/** The one command for an installation that an upgrade has harmed. What it cannot mend is for a person, who then verifies. */
+function cure(findings: Finding[], start: Suggestion, hasWork: boolean): Suggestion {
+  const needsLabel = findings.some(({ curedByLabel, accepted }) => curedByLabel && !accepted);
+  if (needsLabel) return { ...start, flags: { ...start.flags, to: 'annotation+label' } };
+  return hasWork ? start : { command: 'verify' };
 }
 
 /** What finishes the apps that a stage has left. It has no consent, since the stage was all that was agreed to. */

@@ -2,6 +2,7 @@ import { commandLine } from '../cluster/commands.ts';
 import { argumentsOf } from '../options/suggestion.ts';
 import { commandIn } from '../state/released.ts';
 import { table, type Block, type Cell, type Section } from './blocks.ts';
+import { partsOf } from './diagnosis.ts';
 import { FREEZES, lastSignOf, lengthOf, secondsBetween, type Dossier } from './dossier.ts';
 import { appsSection, objectsSection, writesSection } from './listings.ts';
 import type { PastFreeze } from './past-freezes.ts';
@@ -10,6 +11,7 @@ import { counts, duration, freezeFacts, number, SIDE_EFFECTS_TITLE, tally, when 
 /** The sections of a report, in their order, for both Markdown and HTML. One that has no blocks is left out. */
 export function sectionsOf(dossier: Dossier): Section[] {
   const sections = [
+    diagnosis,
     sideEffects,
     tallies,
     installation,
@@ -24,6 +26,15 @@ export function sectionsOf(dossier: Dossier): Section[] {
     writesSection,
   ];
   return sections.map((section) => section(dossier)).filter(({ blocks }) => blocks.length > 0);
+}
+
+function diagnosis({ result }: Dossier): Section {
+  const blocks = (result.diagnosis ? partsOf(result.diagnosis) : []).map(([title, lines]): Block => ({
+    is: 'paragraph',
+    lead: `${title}:`,
+    prose: lines.join(' '),
+  }));
+  return { id: 'diagnosis', title: 'Is it harmed?', blocks };
 }
 
 function sideEffects({ sideEffects: found }: Dossier): Section {

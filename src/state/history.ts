@@ -27,27 +27,12 @@ export interface History {
 
 /** It changes no file, since a run may be under way. */
 export function readHistory(folder: string, checkpoint: Checkpoint | undefined): History {
-  const names = readdirSync(folder).sort();
   const gaps: string[] = [];
-  const readEach = (pattern: RegExp, what: string, read: (file: string, bytes: Buffer, id: string) => void): void => {
-    for (const name of names) {
-      const [id, file] = [pattern.exec(name)?.[1], join(folder, name)];
-      try {
-        if (id !== undefined) read(file, readPresent(file, what), id);
-      } catch (error) {
-        if (!(error instanceof RetrackError)) throw error;
-        gaps.push(error.message);
-      }
-    }
-  };
-  const noted = new Map<string | undefined, PastInvocation>();
-  readEach(/^invocation-(.+)\.json$/, 'invocation', (file, bytes) => {
-    const expected = { name: 'invocation', version: 1, remedy: '' };
-    const { format, version, id, ...note } = readDocument(file, bytes, expected, invocationSchema);
-    noted.set(id, { ...note, writes: [] });
-  });
+  const noted = new Map<string | undefined, PastInvocation>(
+    readNotes(folder, gaps).map(({ format, version, id, ...note }) => [id, { ...note, writes: [] }]),
+  );
   const unnoted: PastInvocation[] = [];
-  readEach(/^journal-(.+)\.jsonl$/, 'journal', (file, bytes, runId) => {
+  readEach(folder, /^journal-(.+)\.jsonl$/, 'journal', gaps, (file, bytes, runId) => {
     const damaged: string[] = [];
     const own: PastInvocation[] = [];
     for (const { line, entry } of entriesIn(bytes)) {
@@ -61,6 +46,32 @@ export function readHistory(folder: string, checkpoint: Checkpoint | undefined):
   const invocations = [...noted.values(), ...unnoted].sort((a, b) => a.startedAt.localeCompare(b.startedAt));
   for (const invocation of invocations) if (!invocation.endedAt) doubtLastWrites(invocation);
   return { invocations, gaps };
+}
+
+export function readNotes(folder: string, gaps: string[] = []): InvocationNote[] {
+  const notes: InvocationNote[] = [];
+  readEach(folder, /^invocation-(.+)\.json$/, 'invocation', gaps, (file, bytes) => {
+    notes.push(readDocument(file, bytes, { name: 'invocation', version: 1, remedy: '' }, invocationSchema));
+  });
+  return notes;
+}
+
+function readEach(
+  folder: string,
+  pattern: RegExp,
+  what: string,
+  gaps: string[],
+  read: (file: string, bytes: Buffer, id: string) => void,
+): void {
+  for (const name of readdirSync(folder).sort()) {
+    const [id, file] = [pattern.exec(name)?.[1], join(folder, name)];
+    try {
+      if (id !== undefined) read(file, readPresent(file, what), id);
+    } catch (error) {
+      if (!(error instanceof RetrackError)) throw error;
+      gaps.push(error.message);
+    }
+  }
 }
 
 function take({ writes }: PastInvocation, { by, command, failed, ...details }: JournalEntry): void {

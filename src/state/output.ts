@@ -94,6 +94,16 @@ export const resultSchema = z.object({
     )
     .optional()
     .describe('In `status`, every hold.'),
+  diagnosis: z
+    .object({
+      state: z.enum(['harmed', 'at-risk', 'unknown', 'sound']),
+      verdict: z.string(),
+      done: names.describe('The damage done, in sentences. The findings name every object.'),
+      toCome: names,
+      notKnown: names,
+    })
+    .optional()
+    .describe('From `verify`, `audit` and `status`, whether an installation that tracks by annotation is harmed.'),
   next: z.array(z.string()).optional().describe('The commands to type next.'),
   error: z.object({ message: z.string(), remedy: z.string() }).optional(),
 });

@@ -20,6 +20,7 @@ type Topic =
   | 'harm'
   | 'freeze-ignored'
   | 'cures'
+  | 'damage'
   | 'objects'
   | 'selectors'
   | 'mentions'
@@ -87,6 +88,8 @@ export class RunRecord {
   unreturned: Project[] = [];
   /** How long the freeze is expected to last. It is undefined if this invocation needs none. */
   estimate?: Estimate;
+  /** In a repair, the only projects that are frozen. */
+  freezeScope?: Set<string>;
   /** The operator was asked at the gate, and did not say yes. */
   declined = false;
   readonly #rehearsing: boolean;
@@ -117,6 +120,10 @@ export class RunRecord {
 
   get findings(): Finding[] {
     return findingsIn(this.checkpoint);
+  }
+
+  isInFreezeScope({ project }: { project: string }): boolean {
+    return this.freezeScope?.has(project) ?? true;
   }
 
   under(...topics: Topic[]): Finding[] {

@@ -36,6 +36,8 @@ export interface Marks {
   hasLastApplied: boolean;
   /** Last-applied lists the tracking label and no other, so a later apply would remove every label. */
   wipePending: boolean;
+  /** Argo CD has applied it again, with its id and with no label at all, which may have been such a removal. */
+  mayBeWiped: boolean;
   syncOptions?: string[];
 }
 
@@ -68,6 +70,7 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
     appliedWithId: applied?.annotations?.[TRACKING_ID] !== undefined || idHolders.some(isArgoManager),
     hasLastApplied: LAST_APPLIED in annotations,
     wipePending: appliedLabels.length === 1 && appliedLabels[0] === labelKey,
+    mayBeWiped: lead < 0 && appliedLabels.length === 0 && applied?.annotations?.[TRACKING_ID] !== undefined,
     syncOptions,
   };
 }

@@ -7,6 +7,7 @@ import { asApplied, createAsArgo, METADATA, range, ratio, row, timed } from './s
 
 const APPS = Number(process.env.BENCH_SCALE_APPS ?? 5000);
 const NAMESPACES = 100;
+const BODILESS = { audit: [], verify: ['ConfigMap', 'ServiceAccount'] };
 
 function manifestsOf(app, home) {
   const own = { namespace: home, labels: { app } };
@@ -71,7 +72,9 @@ async function measure(lab, apps) {
   const reportPeak = `import{writeFileSync as w}from'node:fs';process.on('exit',()=>w('${peakFile}',''+process.resourceUsage().maxRSS))`;
   const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reportPeak)}` };
   for (const command of ['audit', 'verify']) {
-    const { seconds: bare } = await timed(() => listEverything(lab.api, command === 'audit'));
+    // Only under annotation tracking does `verify` look for damage, and so read bodies.
+    await lab.setMethod(command === 'audit' ? 'label' : 'annotation');
+    const { seconds: bare } = await timed(() => listEverything(lab.api, BODILESS[command]));
     const { seconds, value } = await timed(() => lab.cli([command], { env }));
     if (value.json?.objects.length !== apps * 20)
       throw new Error(`${command} did not see every object:\n${value.stderr}`);
@@ -86,9 +89,9 @@ async function measure(lab, apps) {
 }
 
 /** Pages through every kind straight from the API server, and parses each page only to throw it away. */
-async function listEverything(api, bodies) {
+async function listEverything(api, bodiless) {
   for (const kind of api.kinds()) {
-    const whole = kind === 'Application' || (bodies && !['Secret', 'CustomResourceDefinition'].includes(kind));
+    const whole = !['Secret', 'CustomResourceDefinition', ...bodiless].includes(kind);
     let token = '';
     do {
       const path = `${await api.pathOf(kind)}?limit=500&continue=${encodeURIComponent(token)}`;

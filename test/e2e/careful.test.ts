@@ -55,7 +55,7 @@ suite('argoCd', 'what a careful migration can still get wrong', () => {
   describeMigration('random passwords', lab, passwords, (migration) => {
     it.each([
       ['holds an app that was OutOfSync already', 'out-of-sync', ['held']],
-      ['does not hold an app that auto-sync will leave alone', 'no-self-heal', ['stamped', 'synced']],
+      ['holds an app with auto-sync and no self-heal', 'no-self-heal', ['held']],
     ])('%s', (_title, name, states) => {
       expect(states).toContain(appStates(migration.result)[`argocd/${name}`]);
       expectPasswordKept(migration, name);

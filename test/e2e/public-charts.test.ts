@@ -1,16 +1,10 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
 import pMap from 'p-map';
 import { expect, it } from 'vitest';
+import { DEFAULT_LABEL_KEY, LABEL_KEY, SETTINGS } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
-import { appStates, expectExit } from './results.ts';
-
-function filesOf(folder) {
-  const entries = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  const paths = entries.map(({ parentPath, name }) => join(parentPath, name));
-  return Object.fromEntries(paths.map((path) => [`app/${relative(folder, path)}`, readFileSync(path, 'utf8')]));
-}
+import { deployChart, publicCharts } from '../scenarios/charts.ts';
+import { appStates, blockers, expectExit } from './results.ts';
 
 suite('publicCharts', 'public charts', () => {
   const lab = useLab();
@@ -24,15 +18,10 @@ suite('publicCharts', 'public charts', () => {
   }
 
   it('are synced for at least four in five of the apps that the earlier release syncs', async () => {
-    const root = process.env.PUBLIC_CHARTS;
-    const charts = readdirSync(root).filter((name) => existsSync(join(root, name, 'Chart.yaml')));
-    const deploy = async (name, at) => {
-      const syncOptions = at % 3 === 0 ? ['ServerSideApply=true'] : [];
-      const app = await lab.deploy(name, filesOf(join(root, name)), { syncPolicy: { syncOptions }, sync: false });
-      // No pod starts here, so a hook would never end.
-      await app.sync({ syncStrategy: { apply: {} } });
-    };
-    await pMap(charts, deploy, { concurrency: 4 });
+    const charts = publicCharts();
+    await pMap(charts, (name, at) => deployChart(lab, name, at % 3 === 0 ? ['ServerSideApply=true'] : []), {
+      concurrency: 4,
+    });
 
     const now = await migrate();
     expectExit(await lab.cli(['rollback', '--yes']), 0);
@@ -46,4 +35,16 @@ suite('publicCharts', 'public charts', () => {
     expect(earlier.synced.length).toBeGreaterThan(0);
     expect(both.length / earlier.synced.length).toBeGreaterThanOrEqual(0.8);
   });
+
+  it.each([LABEL_KEY, DEFAULT_LABEL_KEY])(
+    'get no blocker that the earlier release lacks, under the key %s',
+    async (key) => {
+      expectExit(await lab.cli(['rollback', '--yes']), 0);
+      await lab.api.patch(SETTINGS, { data: { 'application.instanceLabelKey': key } });
+      await pMap(publicCharts(), (name) => lab.app(name).sync({ syncStrategy: { apply: {} } }), { concurrency: 4 });
+      const found = async (executable = undefined) =>
+        blockers(await lab.cli(['rehearse'], { executable })).map(({ code, object }) => ({ code, object }));
+      expect(await found(process.env.RETRACK_OLD_BIN)).toEqual(expect.arrayContaining(await found()));
+    },
+  );
 });

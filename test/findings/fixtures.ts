@@ -1,6 +1,7 @@
 import { REACTIONS } from './reactions-fixtures.ts';
 import { OPERATORS } from './operators-fixtures.ts';
 import { CHANGE_CONTROL } from './change-control-fixtures.ts';
+import { DIAGNOSIS } from './diagnosis-fixtures.ts';
 import { HOLDS } from './holds-fixtures.ts';
 import { INSTALLATION } from './installation-fixtures.ts';
 import { OBJECTS } from './objects-fixtures.ts';
@@ -13,6 +14,7 @@ export const FIXTURES = {
   ...SELECTORS,
   ...OBJECTS,
   ...INSTALLATION,
+  ...DIAGNOSIS,
   ...REVIEW,
   ...HOLDS,
   ...SYNC,

@@ -41,8 +41,8 @@ export function movesFrom(snapshot) {
 export const startOf = (mode) => initialTransition(runbook, { mode })[0];
 
 const keyOf = (snapshot) => {
-  const { rollback, undone, freezes, resumeAt, ending } = snapshot.context;
-  return JSON.stringify([snapshot.value, rollback, undone, freezes, resumeAt, ending]);
+  const { rollback, undone, needs, resumeAt, ending } = snapshot.context;
+  return JSON.stringify([snapshot.value, rollback, undone, needs, resumeAt, ending]);
 };
 
 /** Every path to the end that meets no state twice, as its list of snapshots. */

@@ -195,8 +195,8 @@ describe('the wait', () => {
   });
 
   it('is the same for six kinds as for one', async () => {
-    expect(await settlesOf(widgets(5))).toBe(3);
-    expect(await settlesOf(widgets(5, { kinds: ['A', 'B', 'C', 'D', 'E', 'F'] }))).toBe(3);
+    expect(await settlesOf(widgets(5))).toBe(5);
+    expect(await settlesOf(widgets(5, { kinds: ['A', 'B', 'C', 'D', 'E', 'F'] }))).toBe(5);
   });
 });
 

@@ -106,7 +106,7 @@ it('keeps of an owned object only its metadata, unless it names the label key', 
   expect(copies.map(({ apiVersion, metadata, ...body }) => body)).toEqual([
     { kind: 'Monitor', spec: { selector, port: 80 } },
     { kind: 'Report' },
-    { kind: 'Workload', spec: { template } },
+    { kind: 'Workload', spec: { template: { ...template, spec: { containers: [] } } } },
   ]);
   for (const { metadata } of copies) expect(metadata).toMatchObject({ ownerReferences, ...labelled('shop') });
 });

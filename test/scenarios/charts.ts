@@ -1,3 +1,5 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { toYaml } from '../lab/git.ts';
 import { configMap, deployment, object, service, serviceMonitor } from './manifests.ts';
 
@@ -25,4 +27,22 @@ export function stockChart({ monitor = false, key = 'app.kubernetes.io/instance'
   web.spec.selector = selector;
   const monitors = monitor ? [{ ...serviceMonitor('web', selector), metadata: { name: 'web', ...metadata } }] : [];
   return chart([deployment('web', 0, metadata, selector), web, ...monitors]);
+}
+
+function filesOf(folder) {
+  const entries = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const paths = entries.map(({ parentPath, name }) => join(parentPath, name));
+  return Object.fromEntries(paths.map((path) => [`app/${relative(folder, path)}`, readFileSync(path, 'utf8')]));
+}
+
+/** The names of the charts in the folder PUBLIC_CHARTS, if that is given. */
+export function publicCharts(root = process.env.PUBLIC_CHARTS) {
+  return root ? readdirSync(root).filter((name) => existsSync(join(root, name, 'Chart.yaml'))) : [];
+}
+
+export async function deployChart(lab, name, syncOptions = []) {
+  const files = filesOf(join(process.env.PUBLIC_CHARTS, name));
+  const app = await lab.deploy(name, files, { syncPolicy: { syncOptions }, sync: false });
+  // No pod starts here, so a hook would never end.
+  await app.sync({ syncStrategy: { apply: {} } });
 }

@@ -15,6 +15,7 @@ import { listProjects } from '../../installation/projects.ts';
 import { stageWords, type Print, type Suggestion } from '../../options/suggestion.ts';
 import { byProject, controlsOf, isStageOver } from '../../plan/stage.ts';
 import { bareResult } from '../../report/conclude.ts';
+import { UNDIAGNOSED } from '../../report/diagnosis.ts';
 import { nextStage } from '../../report/next-commands.ts';
 import { duration, standingOf, visible } from '../../report/wording.ts';
 import type { Session } from '../../session/session.ts';
@@ -87,6 +88,7 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
   const standing = checkpoint
     ? `The run to ${checkpoint.goal.method} is ${unfinished ? 'unfinished' : 'finished'}.`
     : 'There is no checkpoint.';
+  const isUnexamined = method !== 'label' && !(checkpoint && isPastThaw(checkpoint));
   const lifting = frozen ? [{ command: 'release', flags: { all: true } }] : releaseSuggestions(holds);
   const brokenOff = frozen || Boolean(reverted) || isLost;
   const goesOn = checkpoint && isStageOver(checkpoint) && left.length > 0 && !brokenOff && !failed;
@@ -96,7 +98,8 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
   const now = holds.length > 0 ? await controlPlane.kube.time() : 0;
   return {
     ...bareResult('status', attention ? 'attention' : 'ok'),
-    summary: standing,
+    summary: isUnexamined ? `${standing} ${UNDIAGNOSED.verdict}` : standing,
+    diagnosis: isUnexamined ? UNDIAGNOSED : undefined,
     stoppedAt: unfinished ? checkpoint.steps.at(-1)?.name : undefined,
     installation: {
       context: controlPlane.context,

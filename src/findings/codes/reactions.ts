@@ -64,7 +64,7 @@ export const OPERATORS = {
   'id-contested': blocker({
     title: "An operator overwrites an object's tracking id",
     reason:
-      'It copies the id of another object onto this one, and will do so again after each correction. With that id, a prune or a deletion of the app leaves the object behind.',
+      'It erases the id, or copies that of another object onto this one, and will do so again after each correction. Without its own id, a prune or a deletion of the app leaves the object behind.',
     fix: 'Stop the operator from copying the annotation, as the finding says. `--accept id-contested=OBJECT` lets a run write the right id, which lasts only if the copying has stopped.',
     outcome: 'attention',
   }),

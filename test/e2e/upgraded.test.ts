@@ -1,0 +1,180 @@
+import { beforeAll, describe, expect, it } from 'vitest';
+import { DEFAULT_LABEL_KEY, LABEL_KEY } from '../lab/installation.ts';
+import { suite, useLab } from '../lab/suite.ts';
+import { damageBetween, scraped } from '../oracle/damage.ts';
+import { deployChart, publicCharts, stockChart } from '../scenarios/charts.ts';
+import {
+  AUTO,
+  configMap,
+  namespace,
+  NEVER,
+  project,
+  service,
+  SERVICE_MONITOR_CRD,
+  serviceMonitor,
+} from '../scenarios/manifests.ts';
+import { exits, findings, marksIn, ourWindows } from './results.ts';
+
+const all = (items, work) => Promise.all(items.map(work));
+const three = (name) => [1, 2, 3].map((number) => `${name}-${number}`);
+const objectsOf = (result, code) =>
+  findings(result, code)
+    .flatMap(({ object }) => object ?? [])
+    .sort();
+const warnings = ({ json }) => json.findings.filter(({ severity }) => severity !== 'info');
+const wordsOf = (line) => line.split(' ').slice(1);
+
+const monitored = (key, name, labels = { tier: 'web' }) => [
+  service('web', { labels }),
+  serviceMonitor('web', { [key]: name }),
+];
+
+for (const [key, way] of [
+  [LABEL_KEY, 'its one command'],
+  [DEFAULT_LABEL_KEY, 'the fix in Git'],
+]) {
+  suite('upgrade', `an installation with the key ${key} that was upgraded and then deployed to`, () => {
+    const lab = useLab({ binary: process.env.ARGOCD_OLD_BIN, method: '', labelKey: key === LABEL_KEY ? key : '' });
+    const apps = {};
+    let before, damage, verified;
+
+    beforeAll(async () => {
+      await lab.api.create(SERVICE_MONITOR_CRD);
+      const deploy = async (name, ...rest) => (apps[name] = await lab.deploy(name, ...rest));
+      await Promise.all([
+        all(three('monitored'), (name) => deploy(name, monitored(key, name))),
+        all(three('mesh'), (name) => deploy(name, [namespace(name), configMap('settings')])),
+        all(three('shrinking'), (name) => deploy(name, [configMap('settings'), configMap('old')])),
+        all(three('chart'), (name) => deploy(name, stockChart({ monitor: true }))),
+        all(three('plain'), (name) => deploy(name, [configMap('settings')])),
+        all(publicCharts().slice(0, 4), (name) => deployChart(lab, name)),
+      ]);
+      await all(three('mesh'), (name) =>
+        lab.api.patch(`Namespace//${name}`, { metadata: { labels: { 'istio-injection': 'enabled' } } }),
+      );
+      await lab.refreshAll();
+      before = await lab.settle();
+
+      await lab.restartArgoCd(process.env.ARGOCD_BIN);
+      await all(three('shrinking').slice(0, 2), (name) => apps[name].commit([configMap('settings')]));
+      const synced = ['monitored', 'mesh', 'shrinking', 'chart'].flatMap((name) => three(name).slice(0, 2));
+      await all(synced, (name) => apps[name].sync({ prune: true }));
+      await lab.refreshAll();
+      damage = damageBetween(before, await lab.settle(), key);
+      verified = await lab.cli(['verify']);
+    });
+
+    it('has every orphan, broken selector and wiped Namespace named by `verify`', () => {
+      expect(Object.values(damage).map(({ length }) => length)).toEqual([2, 2, 2]);
+      expect({
+        orphans: objectsOf(verified, 'orphan'),
+        selectors: objectsOf(verified, 'selector-broken'),
+        namespaces: objectsOf(verified, 'labels-maybe-lost'),
+      }).toEqual(damage);
+      expect([verified.exitCode, verified.json.diagnosis.state]).toEqual([2, 'harmed']);
+    });
+
+    it('is told what the next syncs will break', () => {
+      expect(objectsOf(verified, 'selector-breaks')).toEqual(['ServiceMonitor/monitored-3/web']);
+      expect(objectsOf(verified, 'label-wipe-pending')).toEqual(['Namespace//mesh-3']);
+    });
+
+    it('gets no all-clear from `audit` or `status`', async () => {
+      const [audit, status] = [await exits(2, lab, ['audit']), await exits(0, lab, ['status'])];
+      expect(audit.json.summary).toContain(verified.json.diagnosis.verdict);
+      expect(objectsOf(audit, 'selector-safe').filter((one) => damage.selectors.includes(one))).toEqual([]);
+      expect([status.json.diagnosis.state, status.json.next]).toEqual(['unknown', ['argocd-retrack verify']]);
+    });
+
+    it(`is sound, and scraped as before, after ${way}`, async () => {
+      for (const { commands } of findings(verified, 'orphan')) await lab.kubectl(wordsOf(commands[0]));
+      for (const { app, fix } of key === LABEL_KEY ? [] : verified.json.findings.filter(({ path }) => path)) {
+        const name = app.split('/')[1];
+        expect(fix).toMatch(
+          new RegExp(`add the label .${key}: ${name}. to Service/${name}/web|Declare ${key} with its present value`),
+        );
+        await apps[name].commit(monitored(key, name, { tier: 'web', [key]: name }));
+        await apps[name].sync();
+      }
+      const { next } = (await exits(2, lab, ['verify'])).json;
+      expect(next).toEqual([`argocd-retrack run${key === LABEL_KEY ? ' --to annotation+label' : ''}`]);
+
+      await exits(0, lab, [...wordsOf(next[0]), '--yes']);
+
+      expect((await exits(0, lab, ['verify'])).json.diagnosis.state).toBe('sound');
+      await all(['monitored-3', 'mesh-3'], (name) => apps[name].sync());
+      const after = await lab.settle();
+      expect(scraped(after)).toEqual(scraped(before));
+      expect(damageBetween(before, after, key).namespaces).toEqual(damage.namespaces);
+    });
+  });
+}
+
+suite('argoCd', 'an installation that tracks by annotation', () => {
+  const lab = useLab();
+
+  async function deployTwice(key) {
+    await lab.api.create(SERVICE_MONITOR_CRD);
+    const content = (colour) => [
+      namespace('shop', { annotations: { colour } }),
+      configMap('settings', { colour }),
+      ...monitored(key, 'shop'),
+    ];
+    const app = await lab.deploy('shop', content('blue'));
+    await lab.settle();
+    return () => app.commit(content('red')).then(() => app.sync());
+  }
+
+  describe.each([LABEL_KEY, DEFAULT_LABEL_KEY])('with the key %s', (labelKey) => {
+    it('raises no warning if it has always done so', async () => {
+      await lab.reset({ method: 'annotation', labelKey });
+      await (
+        await deployTwice(labelKey)
+      )();
+      const result = await exits(0, lab, ['verify']);
+      expect([warnings(result), objectsOf(result, 'past-unknown')]).toEqual([
+        [],
+        ['Namespace//shop', 'ServiceMonitor/shop/web'],
+      ]);
+    });
+
+    it('raises none if we migrated it, with a selector that was accepted', async () => {
+      await lab.reset({ labelKey });
+      const again = await deployTwice(labelKey);
+      await exits(0, lab, ['run', '--yes', '--accept', 'selector-breaks']);
+      await again();
+      await exits(0, lab, ['run', '--yes']);
+      expect(warnings(await exits(0, lab, ['verify']))).toEqual([]);
+      lab.forgetRuns();
+      expect(objectsOf(await exits(2, lab, ['verify']), 'selector-broken')).toEqual(['ServiceMonitor/shop/web']);
+    });
+  });
+
+  it.each([
+    [
+      'only its own project, and closes the app that manages that',
+      AUTO,
+      { shop: ['*'], default: ['projects'], other: [] },
+    ],
+    ['nothing, where no sync can start', undefined, { shop: [], default: [], other: [] }],
+  ])('gives an orphan back and freezes %s', async (_title, syncPolicy, expected) => {
+    await lab.reset();
+    await lab.api.create(project('other'));
+    await lab.deploy('projects', [project('shop', { syncWindows: [NEVER] })], { into: 'argocd' });
+    await lab.deploy('other', [configMap('settings')], { project: 'other', syncPolicy: AUTO });
+    await lab.deploy('shop', [configMap('settings')], { project: 'shop', syncPolicy });
+    await exits(0, lab, ['run', '--yes']);
+    const orphan = configMap('old', undefined, { labels: { [LABEL_KEY]: 'shop' } });
+    await lab.api.send('POST', '/api/v1/namespaces/shop/configmaps?fieldManager=argocd-controller', orphan);
+    const recordings = await all(Object.keys(expected), (name) => lab.api.record(`AppProject/argocd/${name}`));
+
+    await exits(0, lab, ['run', '--yes', '--accept', 'orphan']);
+
+    const frozen = await all(recordings, async (stop) => {
+      const first = (await stop()).find(({ object }) => marksIn(object).length > 0);
+      return first?.object.spec.syncWindows.at(-1).applications.slice(0, -1) ?? [];
+    });
+    expect([frozen, await ourWindows(lab)]).toEqual([Object.values(expected), []]);
+    await exits(0, lab, ['verify']);
+  });
+});
