@@ -20,8 +20,7 @@ import {
   requireAll,
 } from '../src/installation/permissions.ts';
 import { frozenProjects, listProjects } from '../src/installation/projects.ts';
-import type { ApprovedPlan } from '../src/options/plan-format.ts';
-import { choicesOf, type Choices } from '../src/options/run-options.ts';
+import { choicesOf } from '../src/options/run-options.ts';
 import { chooseApps } from '../src/plan/stage.ts';
 import type { Session } from '../src/session/session.ts';
 import type { Checkpoint } from '../src/state/checkpoint.ts';
@@ -86,9 +85,7 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     const situation = { options, identity, settings, frozen: freeze === 'permanent', now: session.ports.clock.now() };
     const checkpoint = previous ? resumed(situation, previous) : started(situation, saved);
     requireInstallationIds(installation, checkpoint.goal);
-    // A plan has its apps' full names, and stays good when one of them is deleted.
-    if (checkpoint.plan) Object.assign(checkpoint.choices, appsNamedIn(checkpoint.plan));
-    else resolveChoices(controlPlane, checkpoint.choices, apps, previous);
+    resolveChoices(controlPlane, checkpoint, apps, previous);
     checkpoint.chosen = await chooseApps(controlPlane, checkpoint, apps);
     if (needsFlip(settings, checkpoint.goal)) requireCanaryInStage(checkpoint, apps);
     const gapsAccepted = isAccepted(checkpoint.choices.accepted, { code: 'unreadable-objects' });
@@ -202,12 +199,13 @@ function requireInstallationIds(installation: Installation, goal: Goal): void {
 
 function resolveChoices(
   { session, namespace }: ControlPlane,
-  choices: Choices,
+  { choices, plan }: Checkpoint,
   apps: App[],
   previous: Checkpoint | undefined,
 ): void {
   const resolve = (flag: string, text: string): string => {
-    const app = findApp(apps, text, namespace);
+    // A plan has its apps' full names, and stays good when one of them is deleted.
+ const app = findApp(apps, text, namespace) ?? findApp((plan?.apps ?? []).map((name) => ({ name })), text, namespace);
     if (!app) throw new RetrackError(`${flag}: there is no app "${text}".`, 'See `argocd app list -o name`.');
     return app.name;
   };
@@ -215,6 +213,8 @@ function resolveChoices(
   choices.excluded = [
     ...new Set([...(previous?.choices.excluded ?? []), ...excluded.map((text) => resolve('--exclude', text))]),
   ];
+  // Under a plan, --sync none and --exclude may leave out its canary.
+ if (plan) return void (choices.canary = plan.options.canary);
   if (canary !== undefined && choices.sync === 'none') {
     throw new RetrackError('With --sync none there is no canary.', 'Leave out --canary, or use --sync canary.');
   }
@@ -222,10 +222,6 @@ function resolveChoices(
   if (canary !== undefined && choices.excluded.includes(choices.canary ?? '')) {
     throw new RetrackError(`${canary} is both the canary and excluded.`, 'Leave out one of --canary and --exclude.');
   }
-}
-
-function appsNamedIn({ options: { canary, excluded } }: ApprovedPlan): Partial<Choices> {
-  return { canary, excluded };
 }
 
 function requireCanaryInStage({ choices: { canary }, chosen }: Checkpoint, apps: App[]): void {

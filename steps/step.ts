@@ -28,7 +28,7 @@ export function stop(record: RunRecord, summary: string, otherwise: StopReason =
 /**
  * One step of the runbook. It looks at the cluster and does only what is missing, so it is safe to repeat. Each of its
  * calls is retried until `--timeout` while a server is away, and it writes only while the Lease is still ours. The table
- * of steps in docs/runbook.md is written from these fields.
+ * of steps in docs/architecture.md is written from these fields.
  */
 export interface Step<Input, Outcome extends string = never, Made = object> {
   /** What it does, which `--step` also shows. */

@@ -49,6 +49,7 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     );
     const asked = due.filter(({ paused, cluster }) => !paused && !freeze?.unswitchedClusters.has(cluster));
     const isSilent = ({ cluster }: App): boolean => Boolean(freeze?.silentClusters.has(cluster));
+    if (freeze && !undone) progress.admit(inventory.apps);
     await stopWatching(migration);
     const thawing = new Thawing(migration, projects, due);
 

@@ -17,6 +17,7 @@ import { readNotes } from '../state/history.ts';
 import { readLastRun } from '../state/reconcile.ts';
 import { fitsInLabel, TOOL } from '../tracking/id.ts';
 import { otherLabels } from '../tracking/marks.ts';
+import { isFromUpgrade, wasLabelled } from './label-changes.ts';
 import { fitFixes } from './selector-fixes.ts';
 
 // What an upgrade to 3.x has done to an installation that nobody migrated, and what its next syncs will do.
@@ -29,10 +30,6 @@ export function isDiagnosing({ session, settings }: Installation): boolean {
   return settings.method !== 'label' && ['audit', 'verify'].includes(session.options.intent);
 }
 
-/** Whether an object still has the label by which Argo CD tracked it, and no id. No migration leaves one so. */
-const isFromUpgrade = ({ id, state, writtenByArgo }: LiveObject): boolean =>
-  id === undefined && writtenByArgo && (state === 'unmigrated' || state === 'orphan');
-
 /**
  * Reports the damage done and the labels that are about to go. `selectors` are the findings about the label changes to
  * come, and it resolves with those of them that still say something.
@@ -40,8 +37,7 @@ const isFromUpgrade = ({ id, state, writtenByArgo }: LiveObject): boolean =>
 export function reportDamage(migration: Migration, selectors: Finding[]): Finding[] {
   const { installation, record, inventory } = migration;
   const wasUpgraded = inventory.items.some(isFromUpgrade);
-  const wasLabelled = wasUpgraded || inventory.items.some(({ idWriter }) => idWriter === TOOL);
-  const broken = brokenSelectors(migration);
+    const broken = brokenSelectors(migration);
   const rules = [
     ...record.checkpoint.choices.accepted,
     ...(broken.length + selectors.length > 0 ? everAccepted(installation) : []),
@@ -53,7 +49,7 @@ export function reportDamage(migration: Migration, selectors: Finding[]): Findin
   const inDoubt = ({ message, app, object, related }: Finding): Finding =>
     finding('past-unknown', message, { app, object, related });
   record.report('damage', [
-    ...broken.map(wasLabelled ? unlessAccepted : inDoubt),
+    ...broken.map(wasLabelled(inventory) ? unlessAccepted : inDoubt),
     ...lostLabels(migration).map((found) => (wasUpgraded ? found : inDoubt(found))),
     ...trackedItems(inventory).flatMap((item) => pendingWipe(installation, item)),
   ]);

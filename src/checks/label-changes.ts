@@ -3,8 +3,9 @@ import type { LiveObject } from '../inventory/items.ts';
 import { keyOf } from '../kube/object.ts';
 import type { LabelChange } from '../selectors/change-index.ts';
 import { inferDeclared } from '../selectors/declared.ts';
+import { simulate, type SelectorVerdict } from '../selectors/simulate.ts';
 import type { App } from '../tracking/app.ts';
-import { truncateLabel } from '../tracking/id.ts';
+import { TOOL, truncateLabel } from '../tracking/id.ts';
 
 export interface ItemChange extends LabelChange {
   item: LiveObject;
@@ -62,6 +63,22 @@ export function changesIfKept(migration: Migration): ItemChange[] {
     after: isAppliedAgain(item) ? truncateLabel(instance) : item.labels[labelKey],
     guessed: false,
   }));
+}
+
+/** Whether an object still has the label by which Argo CD tracked it, and no id. No migration leaves one so. */
+export const isFromUpgrade = ({ id, state, writtenByArgo }: LiveObject): boolean =>
+  id === undefined && writtenByArgo && (state === 'unmigrated' || state === 'orphan');
+
+/** Whether there is a sign that this installation has tracked by label. */
+export const wasLabelled = ({ items }: Inventory): boolean =>
+  items.some((item) => isFromUpgrade(item) || item.idWriter === TOOL);
+
+/** How the selectors take these changes. Giving back a label that the flip took away only mends a selector. */
+export function verdictsAfter({ record, inventory }: Migration, changes: ItemChange[]): SelectorVerdict[] {
+  const givesBack = ({ item, labels, after }: ItemChange): boolean =>
+    after === item.app?.instance && !(inventory.selectorIndex.labelKey in labels);
+  const mends = !record.isRollback && wasLabelled(inventory);
+  return simulate(inventory.selectorIndex, mends ? changes.filter((change) => !givesBack(change)) : changes);
 }
 
 /**

@@ -61,7 +61,7 @@ function markFinding(migration: Run, item: LiveObject): Finding | undefined {
       ? ' That id has gone stale, and after an upgrade to 3.x the app that it names could prune the object.'
       : '';
     if (item.tracked || !app) return objectFinding(item, 'wrong-id', said + warning);
-    const fix = `An Argo CD wrote this id, so \`run\` leaves it. Unless another Argo CD deploys the object, give it to ${app.name}.`;
+    const fix = `${item.idWriter === TOOL ? 'We wrote this id for another app, which may have been renamed' : 'An Argo CD wrote this id'}, so \`run\` leaves it. Unless another Argo CD deploys the object, give it to ${app.name}.`;
     return { ...objectFinding(item, 'wrong-id', said, [giveTo(migration, item, app)]), fix };
   }
   if (state === 'unmigrated' && doubt?.settle) {

@@ -7,6 +7,7 @@ import { objectFinding } from '../inventory/objects.ts';
 import { isCrd, isKind, keyOf, nameOf } from '../kube/object.ts';
 import { labelCopies, simulate } from '../selectors/simulate.ts';
 import type { App } from '../tracking/app.ts';
+import { SHARED_KEY } from '../tracking/id.ts';
 import { lastApplied, otherLabels } from '../tracking/marks.ts';
 import { changesIfUndeclared, labelChanges, type ItemChange } from './label-changes.ts';
 import { reviewedSelectors, valueFindings } from './selectors.ts';
@@ -33,13 +34,15 @@ export function appsToReview(migration: Migration, silentClusters?: Set<string>)
 
 /** Judges the selectors and the admission policies by the labels that Argo CD has shown since the flip. */
 export function reviewLabels(migration: Migration): Finding[] {
-  const { record } = migration;
+  const { installation, record } = migration;
   const { labelsNeeded = {} } = record.checkpoint;
   const expected = labelChanges(migration, true);
   const selectors = reviewedSelectors(migration, labelChanges(migration, false));
   const refused = expected.filter(({ ref, after }) => after === undefined && keyOf(ref) in labelsNeeded);
   record.exemptions.relabel = [...new Set([...record.exemptions.relabel, ...refused.map(({ ref }) => keyOf(ref))])];
-  record.report('selectors', [...selectors, ...valueFindings(migration, expected)]);
+  // A rehearsal's Git is made from the same guess as the gate's verdicts, so its review settles none of them.
+  const isGuess = installation.session.options.rehearsing && installation.settings.labelKey === SHARED_KEY;
+  if (!isGuess) record.report('selectors', [...selectors, ...valueFindings(migration, expected)]);
   record.report(
     'policies',
     refused.map(({ item, ref }) => relabelRefused(item, labelsNeeded[keyOf(ref)] ?? '')),

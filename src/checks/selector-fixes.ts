@@ -4,11 +4,11 @@ import { KEEP_LABEL } from '../findings/codes/entry.ts';
 import { withoutKeeping } from '../findings/codes/selectors.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { nameOf } from '../kube/object.ts';
-import { simulate, type SelectorVerdict } from '../selectors/simulate.ts';
+import type { SelectorVerdict } from '../selectors/simulate.ts';
 import { listOf } from '../selectors/wording.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { needsFlip } from '../tracking/settings.ts';
-import { changesIfKept, isHydrated, type ItemChange } from './label-changes.ts';
+import { changesIfKept, isHydrated, verdictsAfter, type ItemChange } from './label-changes.ts';
 
 /** Takes the advice to keep the label out of these findings, unless following it would leave every selector as it is. */
 export function fitFixes(migration: Migration, findings: Finding[]): Finding[] {
@@ -18,10 +18,9 @@ export function fitFixes(migration: Migration, findings: Finding[]): Finding[] {
 
 /** Once Git's values are in place, annotation+label overwrites them, which may break other selectors. */
 function keepingHelps(migration: Migration): boolean {
-  const { record, inventory } = migration;
-  if (record.checkpoint.goal.method !== 'annotation') return false;
+  if (migration.record.checkpoint.goal.method !== 'annotation') return false;
   const changes = changesIfKept(migration);
-  return changes.length === 0 || simulate(inventory.selectorIndex, changes).every(({ verdict }) => verdict === 'safe');
+  return changes.length === 0 || verdictsAfter(migration, changes).every(({ verdict }) => verdict === 'safe');
 }
 
 /** The ways to clear a blocker on a selector that matches these changing objects differently. */

@@ -3,10 +3,10 @@ import { listSome, pluralise } from '../common/text.ts';
 import { CATALOGUE, finding, type Code } from '../findings/catalogue.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { nameOf, type ObjectRef } from '../kube/object.ts';
-import { simulate, type SelectorVerdict } from '../selectors/simulate.ts';
+import type { SelectorVerdict } from '../selectors/simulate.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { needsFlip } from '../tracking/settings.ts';
-import { changesIfUndeclared, isHydrated, labelChanges, type ItemChange } from './label-changes.ts';
+import { changesIfUndeclared, isHydrated, labelChanges, verdictsAfter, type ItemChange } from './label-changes.ts';
 import { fitFixes, fixOfBlocker, fixOfUnread } from './selector-fixes.ts';
 
 /** A selector of an unknown kind is tried on everything, and a finding need not list a whole fleet. */
@@ -52,9 +52,9 @@ export function reviewedSelectors(migration: Migration, known: ItemChange[]): Fi
   );
 }
 
-function judge({ inventory }: Migration, changes: ItemChange[]): Judged[] {
+function judge(migration: Migration, changes: ItemChange[]): Judged[] {
   const byRef = new Map<ObjectRef, ItemChange>(changes.map((change) => [change.ref, change]));
-  return simulate(inventory.selectorIndex, changes).map((verdict) => ({
+  return verdictsAfter(migration, changes).map((verdict) => ({
     verdict,
     affected: [...verdict.stops, ...verdict.starts].flatMap((ref) => byRef.get(ref) ?? []),
   }));

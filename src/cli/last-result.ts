@@ -78,16 +78,21 @@ export function readResult(source: string): { source: string; result: Result } {
   };
 }
 
-/** The record of the one installation that is meant. An earlier run's result never stands in for the last one's. */
+/** The record of the one installation that is meant. A last command that was refused or declined changes nothing. */
 export function readRecord(stateDir: string | undefined): { source: string; dossier: Dossier } {
   const folder = folderOfRun(stateDir ?? stateRoot());
   const file = join(folder, LAST_RESULT);
-  const saved = existsSync(file) ? readResult(file).result : undefined;
+  const last = existsSync(file) ? readResult(file).result : undefined;
+  const earlier = join(folder, EARLIER_RESULT);
+  const isVoid = last && last.stoppedAt !== 'done' && !hasWritten(last) && existsSync(earlier);
   const checkpoint = fileStore(folder).load();
   const history = readHistory(folder, checkpoint);
-  const isLast = saved && (saved.command === 'demo' || latest(saved.steps) >= latest(checkpoint?.steps ?? []));
-  const dossier = isLast ? dossierOf(saved, history) : dossierOf(resultSoFar(checkpoint, history), history, true);
-  return { source: folder, dossier };
+  const saved = [isVoid && readResult(earlier).result, last].find(
+    (one) => one && (one.command === 'demo' || latest(one.steps) >= latest(checkpoint?.steps ?? [])),
+  );
+  const dossier = saved ? dossierOf(saved, history) : dossierOf(resultSoFar(checkpoint, history), history, true);
+  const since = isVoid && saved !== last ? `A later ${last.command} wrote nothing: ${last.error?.message ?? last.summary}` : undefined;
+  return { source: folder, dossier: { ...dossier, since } };
 }
 
 /** What the checkpoint says, for an invocation that has left no result. */

@@ -1,7 +1,9 @@
 import { commandLine } from '../cluster/commands.ts';
 import type { Finding } from '../common/result.ts';
+import { OF_THE_PAST } from '../findings/accept.ts';
 import { argumentsOf, type Print } from '../options/suggestion.ts';
 import { fromRows, ROWS, takenBy, type Flags } from '../options/table.ts';
+import { sealed } from '../plan/file.ts';
 import type { Result } from '../state/output.ts';
 
 const PROGRAM = 'argocd-retrack';
@@ -18,14 +20,14 @@ export function printer(given: Flags, canAsk: boolean): Print {
   };
 }
 
-/** Adds this invocation's flags, such as --context, to the commands in a result's fixes and remedy. */
+/** Adds this invocation's flags, such as --context, to the commands in a result's fixes and remedy, and seals its plan. */
 export function aimResult(result: Result, given: Flags): Result {
   const { findings, error } = result;
-  return {
+  return sealed({
     ...result,
     findings: findings.map((found) => aimFinding(found, given)),
     ...(error && { error: { ...error, remedy: aimText(error.remedy, given) } }),
-  };
+  });
 }
 
 export function aimFinding(found: Finding, given: Flags): Finding {
@@ -59,12 +61,18 @@ const takes = (command: string, flag: keyof Flags): boolean => takenBy(command).
 
 function onlyFor(command: string, flags: Flags): Flags {
   // Accepting a blocker of the migration does not mean agreeing to lift a hold.
-  const given = command === 'release' ? { ...flags, accepted: undefined } : flags;
+  const given = { ...flags, ...(command === 'release' && { accepted: undefined }), ...(command === 'report' && { projects: undefined }) };
   return fromRows(command === 'explain' ? [] : takenBy(command), ({ name }) => given[name]);
 }
 
-/** A Fix that names a flag which the plan decides has to say that, or following it would only lead to an error. */
-export function fixUnderPlan(fix: string): string {
-  if (!/--(accept(?! side-effect)|to|sync|exclude|max-freeze|settle)\b/.test(fix)) return fix;
-  return `${fix} This run is held to a plan, so give such a flag to \`rehearse\`, and have the new plan approved.`;
+/** Under a plan, a Fix with a flag that needs approval has to lead to a rehearsal, or following it would be refused. */
+export function fixUnderPlan(fix: string, planned: Flags): string {
+  const needsApproval = new RegExp(`--(accept (?!${OF_THE_PAST.join('|')})|to |max-freeze|settle)`);
+  if (!needsApproval.test(fix)) return fix;
+  const rehearse = commandLine(['rehearse', ...argumentsOf(onlyFor('rehearse', planned))]);
+  const text = fix.replace(/`(?:argocd-retrack )?(?:run|resume) ([^`]+)`/g, (line, flags: string) =>
+    needsApproval.test(flags) ? `\`${rehearse} ${flags}\`` : line,
+  );
+  return `${text} This run is held to a plan, so such a flag goes to \`rehearse\`, and the new plan has to be approved.`;
 }
+

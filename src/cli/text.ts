@@ -1,6 +1,8 @@
 import { styleText } from 'node:util';
-import type { AppResult, Finding } from '../common/result.ts';
-import { pluralise } from '../common/text.ts';
+import type { AppResult, Finding, WriteSort } from '../common/result.ts';
+import { listSome } from '../common/text.ts';
+import { groupBy } from '../common/values.ts';
+import { isOpenBlocker } from '../findings/accept.ts';
 import { entryOf } from '../findings/catalogue.ts';
 import { partsOf } from '../report/diagnosis.ts';
 import {
@@ -8,10 +10,12 @@ import {
   counts,
   freezeFacts,
   groupFindings,
+  inOrder,
   isListed,
   isRollback,
   number,
   REHEARSAL_NOTICE,
+  SEVERITIES,
   SIDE_EFFECTS_TITLE,
   visible,
 } from '../report/wording.ts';
@@ -29,7 +33,7 @@ export interface Style {
   whole: boolean;
 }
 
-const MOST = { blocker: 20, warning: 8, info: 5, apps: 50, writes: 50 };
+const MOST = { blocker: 5, warning: 3, info: 5, reasons: 5 };
 
 export function styleFor(stream: NodeJS.WriteStream, whole: boolean): Style {
   const coloured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
@@ -52,7 +56,8 @@ const line = (text: string): string => visible(text).replaceAll('\n', ' ');
 
 export function findingLines(findings: Finding[], style: Style): string[] {
   const paints = { blocker: style.bad, warning: style.warn, info: style.dim };
-  return groupFindings(findings).flatMap(({ code, severity, findings: members, accepted, fix }) => [
+  // What matters most comes last, where the eye is.
+  return inOrder(groupFindings(findings), SEVERITIES.toReversed(), ({ severity }) => severity).flatMap(({ code, severity, findings: members, accepted, fix }) => [
     '',
     `${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`,
     ...capped(members, MOST[severity], style, (found) => [
@@ -74,18 +79,19 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     .filter(({ total }) => total > 0)
     .map(({ title, parts }) => `${title}: ${parts.map(([state, amount]) => `${number(amount)} ${state}`).join(', ')}`);
   const own = findings.filter(({ sideEffect }) => !sideEffect);
+  const blockers = own.filter(isOpenBlocker);
   const sideEffects = findingLines(
     findings.filter(({ sideEffect }) => sideEffect),
     style,
   );
   const apps = result.apps.filter(
-    ({ state }) => rehearsal || (stoppedAt === 'done' && state === 'stamped' && !isRollback(result)),
+    ({ state }) => (rehearsal && style.whole) || (stoppedAt === 'done' && state === 'stamped' && !isRollback(result)),
   );
   const lines = [
     ...writeLines(result, style),
     ...appLines(result, apps, style),
     ...findingLines(
-      own.filter((found) => style.whole || isListed(found)),
+      own.filter((found) => (style.whole || isListed(found)) && !isOpenBlocker(found)),
       style,
     ),
     ...(sideEffects.length > 0 ? ['', style.warn(style.bold(`${SIDE_EFFECTS_TITLE}:`)), ...sideEffects.slice(1)] : []),
@@ -95,7 +101,8 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     ...tallies.map(line),
     ...freezeFacts(result).map(([name, value]) => `${name}: ${line(value)}`),
     ...(rehearsal ? [REHEARSAL_NOTICE] : []),
-    ...(result.plan ? [planLine(result.plan.id)] : []),
+    ...(result.plan ? [PLAN_LINE] : []),
+ ...(blockers.length > 0 ? [...findingLines(blockers, style), ''] : []),
     ...(summary ? [paint(line(summary))] : []),
     ...diagnosisLines(result, style),
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '  or:'} ${style.bold(line(step))}`),
@@ -116,9 +123,7 @@ function diagnosisLines({ command, diagnosis }: Result, style: Style): string[] 
   ];
 }
 
-function planLine(id: string): string {
-  return `This is the plan ${id}. For an approval, save it by adding \`-o json > FILE\`; \`run --plan FILE\` then does that or nothing.`;
-}
+const PLAN_LINE = 'For an approval, save this as a plan by adding `-o json > FILE`; `run --plan FILE` then does that or nothing.';
 
 function informationLine(findings: Finding[]): string[] {
   const kinds = groupFindings(findings).map(({ code, findings: members }) => `${number(members.length)} ${line(code)}`);
@@ -126,21 +131,30 @@ function informationLine(findings: Finding[]): string[] {
 }
 
 function writeLines({ writes = [] }: Result, style: Style): string[] {
-  return [...new Set(writes.map(({ step }) => step))].flatMap((name) => {
-    const all = writes.filter(({ step }) => step === name);
-    const listed = all.filter((write) => style.whole || write.sort !== 'refresh');
-    const refreshes = all.length - listed.length;
-    return [
-      '',
-      style.bold(`${name} would write:`),
-      ...capped(listed, MOST.writes, style, ({ command }) => [`  ${line(command)}`]),
-      ...(refreshes > 0 ? [style.dim(`  ${pluralise(refreshes, 'request')} to refresh an app, which -v shows`)] : []),
-    ];
-  });
+  if (style.whole) {
+    return [...groupBy(writes, ({ step }) => step)].flatMap(([step, own]) => ['', style.bold(`${step} would write:`), ...own.map(({ command }) => `  ${line(command)}`)]);
+  }
+  const sorts = [...groupBy(writes, ({ sort }) => sort && WRITTEN_TO[sort])].map(([what, { length }]) => `${number(length)} to ${what}`);
+  return sorts.length > 0 ? ['', `Writes, which -v lists: ${sorts.join(', ')}`] : [];
 }
+
+const WRITTEN_TO: Record<WriteSort, string | undefined> = {
+  marks: 'tracking ids and labels',
+  windows: 'sync windows',
+  settings: 'argocd-cm',
+  operation: 'start and tidy syncs',
+  refresh: 'refresh apps',
+  'lease-taken': undefined,
+  'lease-released': undefined,
+};
 
 function appLines(result: Result, apps: AppResult[], style: Style): string[] {
   if (apps.length === 0) return [];
+  if (!style.whole) {
+    const reasons = [...groupBy(apps, ({ reason }) => reason)].sort(([, one], [, other]) => other.length - one.length);
+    return ['', style.bold(`Apps that ${result.rehearsal ? 'a run would patch and not sync' : 'were not synced'}:`),
+      ...capped(reasons, MOST.reasons, style, ([reason, own]) => [`  ${line(listSome(own.map(({ name }) => name)))}  ${style.dim(line(reason))}`])];
+  }
   const width = Math.min(
     40,
     apps.reduce((widest, { name }) => Math.max(widest, name.length), 0),
@@ -148,7 +162,7 @@ function appLines(result: Result, apps: AppResult[], style: Style): string[] {
   return [
     '',
     style.bold(result.rehearsal ? 'The apps, as a run would leave them:' : 'Apps that were not synced:'),
-    ...capped(apps, MOST.apps, style, (app) => [
+    ...apps.flatMap((app) => [
       `  ${line(app.name).padEnd(width)}  ${appStateOf(result, app).padEnd(8)}  ${style.dim(line(app.reason))}`,
     ]),
   ];

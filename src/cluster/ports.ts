@@ -68,6 +68,8 @@ export interface ListOptions extends ReadOptions {
 }
 
 export interface PatchOptions extends ReadOptions {
+  /** The app whose object this is, for the journal. */
+  of?: string;
   dryRun?: boolean;
   /** The heartbeat makes this write, and not the step that happens to be running. */
   upkeep?: boolean;

@@ -14,6 +14,7 @@ export const findingSchema = z.object({
   message: z.string(),
   fix: z.string(),
   app: z.string().optional().describe('namespace/name'),
+  project: z.string().optional().describe('The project of that app.'),
   object: objectRef.optional().describe('The thing to fix: for a selector, the object that holds it.'),
   related: z.array(objectRef).optional().describe('For a selector, every object that it stops or starts matching.'),
   file: z.string().optional(),
@@ -39,6 +40,7 @@ export const stepSchema = z.object({
 
 export const appSchema = z.object({
   name: z.string().describe('namespace/name'),
+  project: z.string().optional(),
   state: z.enum(['pending', 'synced', 'stamped', 'held', 'failed']),
   reason: z.string(),
   restored: z.boolean().optional().describe('In a rollback, whether the app is back under the label.'),

@@ -56,3 +56,6 @@ export function openBlockers(accepted: string[], findings: Finding[]): Finding[]
 }
 
 export const isOpenBlocker = ({ severity, accepted }: Finding): boolean => severity === 'blocker' && !accepted;
+
+/** These report a change that has already happened. Accepting one says that someone has looked, and allows no write. */
+export const OF_THE_PAST = ['side-effect', 'sync-changed-object', 'sync-request-met', 'freeze-ignored'];

@@ -28,7 +28,7 @@ type Possible<Expected, Actual> = [Expected] extends [Actual] ? unknown : never;
 const STOP = { guard: ended('stop'), target: '#wind-down', actions: 'stop' } as const;
 
 /**
- * The runbook, forwards and back. The names of its guards are the labels of the chart in docs/runbook.md.
+ * The runbook, forwards and back. The names of its guards are the labels of the chart in docs/architecture.md.
  *
  * `audit` and the `verify` in `reading` are branches of their own, from which no edge leads into `writing`. A migration
  * gets there only through `confirm` or `confirm-resume`, which take the Lease.

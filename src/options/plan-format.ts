@@ -1,15 +1,12 @@
 import { z } from 'zod';
-import { schemaOf, type Flags } from './table.ts';
+import { schemaOf } from './table.ts';
 
 const names = z.array(z.string());
-
-/** The format of a plan or checkpoint. Format 2 adds `--sync none`, and only a file that needs it has that number. */
-export const formatFor = (...scopes: Flags['sync'][]): 1 | 2 => (scopes.includes('none') ? 2 : 1);
 
 /** What a rehearsal would do, in the terms in which a run is held to it. */
 export const planSchema = z.object({
   version: z.literal([1, 2], 'expected the number 1 or 2; for a higher one, upgrade argocd-retrack'),
-  id: z.string().describe('A checksum of the other fields but `madeAt`. It shows damage, and is no signature.'),
+  id: z.string().describe('A checksum of the whole output but its dates, or in format 1 of the plan alone. It shows damage, and is no signature.'),
   madeAt: z.string(),
   installation: z.object({
     uid: z.string().describe("The UID of Argo CD's namespace, which is the same through every context and address."),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { RUNBOOK } from '../common/runbook.ts';
-import { parseAccepted } from '../findings/accept.ts';
+import { OF_THE_PAST, parseAccepted } from '../findings/accept.ts';
 import { formatSelector } from '../kube/label-selector.ts';
 import type { StringMap } from '../kube/object.ts';
 import { parseSelector } from '../selectors/parse.ts';
@@ -84,6 +84,13 @@ const OPTIONS = {
     help: 'do what this saved `rehearse -o json` shows, or nothing',
     commands: ['run'],
   }),
+  allowNewApps: option(SWITCH, {
+    flag: '--allow-new-apps',
+    help: 'make a plan that also admits the apps that appear before the flip, if they raise no blocker',
+    commands: ['rehearse'],
+    stored: 'replace',
+    planned: same,
+  }),
   to: option(oneOf('annotation', 'annotation+label'), {
     flag: '--to <method>',
     help: 'the target (default: annotation, or the present method if that is not label)',
@@ -111,7 +118,8 @@ const OPTIONS = {
     commands: SYNCING,
     stored: 'replace',
     initial: 'all',
-    planned: same,
+    planned: (given, planned) => given === planned || given === 'none' || planned === 'all',
+    narrows: true,
   }),
   canary: option(TEXT, {
     flag: '--canary <app>',
@@ -126,12 +134,13 @@ const OPTIONS = {
     commands: SYNCING,
     stored: union,
     initial: [],
-    planned: (texts, names = []) => texts.every((text) => names.some((name) => isApp(text, name))),
+    planned: () => true,
+ narrows: true,
   }),
   projects: option(commaList(), {
     flag: '--project <name,...>',
-    help: 'sync and relabel only the apps of this project, and leave the rest for later; repeatable',
-    commands: SYNCING,
+    help: 'sync and relabel only the apps of this project, and leave the rest for later, or report on them alone; repeatable',
+    commands: SYNCING.concat('report'),
     stored: 'replace',
     planned: (given, planned) => given.every((project) => planned?.includes(project) ?? true),
     narrows: true,
@@ -150,9 +159,8 @@ const OPTIONS = {
     commands: ASKING,
     stored: union,
     initial: [],
-    // Accepting a side effect says that someone has looked at it, and allows no write.
     planned: (rules, planned = []) =>
-      rules.every((rule) => planned.includes(rule) || rule.split('=')[0] === 'side-effect'),
+      rules.every((rule) => planned.includes(rule) || OF_THE_PAST.includes(rule.split('=')[0] ?? '')),
     narrows: true,
   }),
   maxFreezeMs: option(DURATION, {

@@ -3,11 +3,14 @@ import { acceptRule, isAccepted } from '../findings/accept.ts';
 import { finding } from '../findings/catalogue.ts';
 import { clusterNamed } from '../installation/clusters.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
+import type { Run } from '../installation/installation.ts';
 import type { Migration } from '../inventory/inventory.ts';
+import { itemsByApp } from '../inventory/items.ts';
 import { unmarked } from '../marks/marks.ts';
 import type { ChangePlan } from '../options/plan-format.ts';
 import { isPastThaw } from '../state/phases.ts';
 import type { RunRecord } from '../state/record.ts';
+import type { App } from '../tracking/app.ts';
 import { needsFlip } from '../tracking/settings.ts';
 
 /** No rehearsal can show these as the run will, so each stops the run unless a rule in the plan accepts it. */
@@ -56,8 +59,8 @@ export function foundAgain(record: RunRecord): Finding[] {
 }
 
 /** Names can be given to other clusters, and the clusters that no app uses depend on the kubeconfig. */
-export function clustersInUse({ installation, inventory }: Migration): string[] {
-  const names = new Set(inventory.apps.map(({ cluster }) => cluster));
+export function clustersInUse({ installation }: Run, apps: App[]): string[] {
+  const names = new Set(apps.map(({ cluster }) => cluster));
   return [...names].map((name) => clusterNamed(installation.controlPlane, name).server || name).sort();
 }
 
@@ -117,13 +120,17 @@ function unplannedWork(migration: Migration, plan: ChangePlan): Finding[] {
   if (checkpoint.stage === 'flipped' || resumes) return writes;
 
   const [chosen, approved] = [new Set(checkpoint.chosen), plan.chosen && new Set(plan.chosen)];
-  const apps = inventory.apps.flatMap((app) => {
+  // An app that was made after the flip has its ids from Argo CD, so nothing is written to it.
+  const [lacking, isFlipped] = [itemsByApp(unmarked(migration)), !needsFlip(installation.settings, checkpoint.goal)];
+  const concerned = inventory.apps.filter((app) => record.progress.isPlanned(app) || !isFlipped || lacking.has(app.name));
+  const known = new Set(plan.apps);
+  const apps = concerned.flatMap((app) => {
     const { name } = app;
     if (!record.progress.isPlanned(app)) return differs(`The app ${name} is not in the plan.`, name);
-    const joined = chosen.has(name) && approved?.has(name) === false;
+    const joined = known.has(name) && chosen.has(name) && approved?.has(name) === false;
     return joined ? differs(`The app ${name} is in this stage now, but not in the plan's.`, name) : [];
   });
-  const clusters = clustersInUse(migration)
+  const clusters = clustersInUse(migration, concerned)
     .filter((server) => !plan.clusters.includes(server))
     .map((server) => differs(`Apps deploy to the cluster ${server}, which is not in the plan.`));
   return [...writes, ...clusters, ...apps];

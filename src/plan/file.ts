@@ -2,15 +2,16 @@ import { z } from 'zod';
 import { RetrackError } from '../common/errors.ts';
 import { readDocument, readPresent } from '../common/files.ts';
 import type { Migration } from '../inventory/inventory.ts';
-import { formatFor, planSchema, type ApprovedPlan, type ChangePlan } from '../options/plan-format.ts';
+import { planSchema, type ApprovedPlan, type ChangePlan } from '../options/plan-format.ts';
 import { plannedAmong } from '../options/run-options.ts';
+import type { Result } from '../state/output.ts';
 import { digest } from '../tracking/difference.ts';
 import { clustersInUse, forApproval, nameInPlan } from './differences.ts';
 
 const MAKE_ONE = 'Make one with `argocd-retrack rehearse -o json > FILE`, and have that approved.';
 
 /** As much of a JSON output as it takes to say why it is no plan. */
-const outputSchema = z.object({
+const outputSchema = z.looseObject({
   command: z.string(),
   rehearsal: z.boolean().optional(),
   stoppedAt: z.string().optional(),
@@ -20,19 +21,22 @@ const outputSchema = z.object({
   plan: planSchema.optional(),
 });
 
-/** The time is left out, since some tools rewrite dates. Two rehearsals that would do the same so have the same id. */
-const checksum = ({ madeAt, ...content }: Omit<ChangePlan, 'id'>): string => digest(content);
+/** Dates are left out, since some tools rewrite them. */
+function checksum({ steps, ...output }: Record<string, unknown>, { id, madeAt, ...plan }: ChangePlan): string {
+  const undated = [steps].flat().map((step) => ({ ...(step as object), startedAt: undefined }));
+  return digest(plan.version === 1 ? plan : { ...output, steps: undated, plan });
+}
 
-function sealPlan(content: Omit<ChangePlan, 'id'>): ChangePlan {
-  return { id: checksum(content), ...content };
+/** Gives the plan of a rehearsal its id, which covers all that an approver reads. */
+export function sealed(result: Result): Result {
+  return result.plan ? { ...result, plan: { ...result.plan, id: checksum(result, result.plan) } } : result;
 }
 
 export function readPlan(file: string): ApprovedPlan {
   const format = { name: 'plan', version: 1, versionField: 'schemaVersion', remedy: MAKE_ONE };
   const output = readDocument(file, readPresent(file, 'plan'), format, outputSchema);
   if (!output.plan) throw new RetrackError(`${file} is no plan: ${whyNoPlan(output)}.`, MAKE_ONE);
-  const { id, ...content } = output.plan;
-  if (id !== checksum(content)) {
+  if (output.plan.id !== checksum(output, output.plan)) {
     throw new RetrackError(`The plan ${file} is damaged, or was edited: its checksum does not fit.`, MAKE_ONE);
   }
   return { ...output.plan, file };
@@ -47,15 +51,16 @@ function whyNoPlan({ command, rehearsal, stoppedAt, stopReason, error, planId }:
   return `that rehearsal was cut short (${stopReason}${stoppedAt ? `, at ${stoppedAt}` : ''})`;
 }
 
-/** The plan of a rehearsal that has come to its end. */
+/** The plan of a rehearsal that has come to its end. It gets its id once the output is whole. */
 export function planOf(migration: Migration): ChangePlan | undefined {
   const { installation, record, inventory } = migration;
   const { identity, origin, goal, choices, chosen, startedAt, atGate } = record.checkpoint;
   if (goal.method === 'label') return undefined;
   // Later steps replace what the gate found, and find what it could not.
   const blockers = [...(atGate?.blockers ?? []), ...forApproval(record, record.findings).map(nameInPlan)];
-  return sealPlan({
-    version: formatFor(choices.sync),
+  return ({
+ id: '',
+    version: 2,
     madeAt: startedAt,
     installation: {
       ...identity,
@@ -66,7 +71,7 @@ export function planOf(migration: Migration): ChangePlan | undefined {
     options: plannedAmong({ ...choices, to: goal.method, installationId: goal.installationId }),
     apps: inventory.apps.map(({ name }) => name).sort(),
     chosen: chosen?.toSorted(),
-    clusters: clustersInUse(migration),
+    clusters: clustersInUse(migration, inventory.apps),
     blockers: [...new Set(blockers)].sort(),
     writes: atGate?.writes ?? [],
   });

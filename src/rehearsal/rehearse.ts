@@ -7,6 +7,7 @@ import { CATALOGUE, finding } from '../findings/catalogue.ts';
 import { execute, type Execution } from '../machine/execute.ts';
 import type { RunOptions } from '../options/run-options.ts';
 import { printBare, type Print } from '../options/suggestion.ts';
+import { sealed } from '../plan/file.ts';
 import { conclude } from '../report/conclude.ts';
 import { Session, type Surroundings } from '../session/session.ts';
 import { NO_PROGRESS, type Ui } from '../session/ui.ts';
@@ -54,15 +55,14 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
   const writes: NonNullable<Result['writes']> = [];
   const store: Store = {
     ...memoryStore(),
-    append(_run, { step, command: line, sort, failed }) {
-      if (line !== undefined) writes.push({ step, command: flat(line), sort });
+    append(_run, { step, command: line, sort, of, project, failed }) {
+      if (line !== undefined) writes.push({ step, command: flat(line), sort, of, project });
       // An attempt that meets a conflict changes nothing, and the write is listed when it is repeated.
       const refused = failed && !failed.mayBeMade ? writes.findLastIndex((one) => one.command === failed.command) : -1;
       if (refused >= 0) writes.splice(refused, 1);
     },
   };
   let committed: string | undefined;
-  let atGate: Finding[] = [];
   const unasked: Ui = {
     // Where the run would stop for a commit, the commit is made, and the step is repeated as `resume` would repeat it.
     step: (name, work) =>
@@ -72,10 +72,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
         committed = assumeCommit(world);
         return committed === undefined ? ended : assuming(await work(progress));
       }),
-    async ask({ findings, assumed, cautious }) {
-      atGate = findings ?? atGate;
-      return assumed ?? cautious;
-    },
+ask: async ({ assumed, cautious }) => assumed ?? cautious,
     detail() {},
   };
   const aim = {
@@ -99,7 +96,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
   };
   const execution = await execute(session, { mode: 'migrate', until });
   const result = conclude(command, execution, aimed);
-  const findings = stillInferred(result.findings, atGate).map(onCopyOnly);
+  const findings = result.findings.map(onCopyOnly);
   if (committed !== undefined) {
     const message = `The run will stop at the handover until ${committed} has the new setting in Git. All that follows assumes that commit.`;
     const firstInfo = findings.findIndex(({ severity }) => severity === 'info');
@@ -109,7 +106,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
       finding('commit-assumed', message, { app: committed }),
     );
   }
-  return {
+  return sealed({
     ...result,
     rehearsal: true,
     present,
@@ -121,7 +118,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
     freeze: result.freeze?.estimate && { estimate: result.freeze.estimate },
     findings: result.apps.length > 0 ? [...findings, ...limits(execution, live !== undefined)] : findings,
     writes,
-  };
+  });
 }
 
 const assuming = <Ended extends { summary?: string }>(ended: Ended): Ended => ({
@@ -144,15 +141,6 @@ async function presentOf(
   const objects: Record<string, number> = {};
   for (const { state } of inventory.items) objects[state] = (objects[state] ?? 0) + 1;
   return { method: installation.settings.method, objects };
-}
-
-/** The copy's Git is made from the same inference as the gate's verdicts, so the review of the copy proves none of them. */
-function stillInferred(findings: Finding[], atGate: Finding[]): Finding[] {
-  const isInference = ({ code }: Finding): boolean => code === 'selectors-inferred';
-  if (findings.some(isInference) || !atGate.some(isInference)) return findings;
-  const subjectOf = ({ code, object, path }: Finding): string => JSON.stringify([code, object, path]);
-  const safe = new Map(atGate.filter(({ code }) => code === 'selector-safe').map((found) => [subjectOf(found), found]));
-  return [...findings.map((found) => safe.get(subjectOf(found)) ?? found), ...atGate.filter(isInference)];
 }
 
 /** A hold or a freeze on the copy is nothing for a command to lift, and its flip is no reason to commit. */

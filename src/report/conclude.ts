@@ -1,9 +1,9 @@
 import { isDiagnosing } from '../checks/damage.ts';
 import { describeError, Interrupted } from '../common/errors.ts';
-import type { Finding, FreezePeriod, StepResult } from '../common/result.ts';
+import type { AppResult, Finding, FreezePeriod, StepResult } from '../common/result.ts';
 import { ROLLBACK, RUNBOOK } from '../common/runbook.ts';
 import { pluralise } from '../common/text.ts';
-import { isOpenBlocker } from '../findings/accept.ts';
+import { isOpenBlocker, OF_THE_PAST } from '../findings/accept.ts';
 import { entryOf } from '../findings/catalogue.ts';
 import type { Installation, Run } from '../installation/installation.ts';
 import type { Execution } from '../machine/execute.ts';
@@ -14,6 +14,7 @@ import { byProject, controlsOf, leftSentence } from '../plan/stage.ts';
 import type { Result } from '../state/output.ts';
 import { isBetweenFlipAndThaw } from '../state/phases.ts';
 import type { RunRecord } from '../state/record.ts';
+import type { App } from '../tracking/app.ts';
 import { diagnosisOf } from './diagnosis.ts';
 import { nextCommands } from './next-commands.ts';
 import { appsOf, objectsOf } from './states.ts';
@@ -23,7 +24,7 @@ export const EXIT = { ok: 0, error: 1, attention: 2, incomplete: 3, interrupted:
 
 /** The findings about objects that a run is there to repair. They count only once `verify` has looked. */
 const VERIFIED = ['orphan', 'owner-unknown', 'unmigrated', 'wrong-id', 'selector-broken'];
-const CLEARED_BY_ACCEPTING = ['sync-changed-object', 'sync-request-met', 'last-applied-in-git', 'freeze-ignored'];
+const CLEARED_BY_ACCEPTING = [...OF_THE_PAST, 'last-applied-in-git'];
 
 /** A result with nothing in it but how the command ended. This file alone turns endings into exit codes. */
 export function bareResult(command: string, outcome: Result['outcome'], error?: unknown): Result {
@@ -69,12 +70,19 @@ export function conclude(command: string, execution: Execution, print: Print = p
     diagnosis,
     installation: installationOf(migration),
     steps: stepsOf(migration, execution),
-    findings,
-    apps: inventory ? appsOf({ ...migration, inventory }) : [],
+    ...withProjects(inventory?.apps ?? [], findings, inventory ? appsOf({ ...migration, inventory }) : []),
     objects: inventory ? objectsOf({ ...migration, inventory }) : [],
     freeze: freezeOf(record, installation.session.ports.clock.now()),
     ...control,
     next: nextCommands(migration, execution, findings, diagnosis).map(print),
+  };
+}
+
+export function withProjects(apps: App[], findings: Finding[], results: AppResult[]): Pick<Result, 'findings' | 'apps'> {
+  const projects = new Map<string | undefined, string>(apps.map(({ name, project }) => [name, project]));
+  return {
+    findings: findings.map((found) => (projects.has(found.app) ? { ...found, project: projects.get(found.app) } : found)),
+    apps: results.map((result) => ({ ...result, project: projects.get(result.name) })),
   };
 }
 

@@ -1,7 +1,10 @@
 import type { Finding } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
+import { isOpenBlocker } from '../findings/accept.ts';
+import { needsAttention } from '../findings/catalogue.ts';
 import type { History, JournalledWrite, PastInvocation } from '../state/history.ts';
 import type { Result } from '../state/output.ts';
+import { commandIn } from '../state/released.ts';
 import { holdsIn, isFreeze, type SyncWindow } from '../tracking/windows.ts';
 import { pastFreezes, windowsWritten, type PastFreeze } from './past-freezes.ts';
 import { layOut, withForetoldFreeze, type Timeline } from './timeline.ts';
@@ -12,6 +15,12 @@ export interface Dossier {
   result: Result;
   /** The last invocation has left no result, so `result` is only what its checkpoint says. */
   unended: boolean;
+  /** Where the migration stands, in a word, if that is not just how one command ended. */
+  standing?: string;
+  /** What became of a later command that got nowhere. */
+  since?: string;
+  /** It is the part for these projects alone. */
+  team?: { projects: string[]; notice: string[] };
   gaps: string[];
   invocations: InvocationRow[];
   freezes: PastFreeze[];
@@ -38,8 +47,11 @@ export const FREEZES: Record<PastFreeze['stopped'], { name: string; meaning: str
   'auto-sync': { name: 'manual syncs only', meaning: 'People can sync, and auto-sync waits' },
 };
 
-export function dossierOf(result: Result, history?: History, unended = false): Dossier {
+export function dossierOf(last: Result, history?: History, unended = false): Dossier {
   const past = history?.invocations ?? [];
+  const releases = past.slice(past.findLastIndex(({ command, heldLease }) => heldLease && command !== 'release') + 1);
+  const result = afterReleases(last, new Set(releases.flatMap(({ writes }) => liftedHolds(writes))));
+  const isFinished = past.length > 0 && result.stopReason === 'done' && result.outcome === 'ok';
   const invocations = past.map((one, index) => rowOf(one, index, past.slice(index + 1)));
   const writers = invocations.filter(({ heldLease }) => heldLease);
   const freezes = past.length > 0 ? pastFreezes(past) : (result.freeze?.periods ?? []);
@@ -52,6 +64,7 @@ export function dossierOf(result: Result, history?: History, unended = false): D
   return {
     result,
     unended,
+ standing: isFinished ? 'Finished' : result === last ? undefined : OUTCOMES[result.outcome],
     gaps: history?.gaps ?? [],
     invocations,
     freezes,
@@ -89,12 +102,34 @@ function writeRows(writes: JournalledWrite[]): WriteRow[] {
   );
 }
 
-/** What a `release` did, from the windows that its writes replaced. */
-function lifted(writes: JournalledWrite[]): string {
+const ABOUT_A_HOLD = ['app-held', 'hold-at-risk', 'hold-stalls-rollout', 'hold-ambiguous', 'commit-not-applied'];
+
+/** A run's result, less the holds that have been released since. */
+function afterReleases(result: Result, released: Set<string | undefined>): Result {
+  if (released.size === 0) return result;
+  const findings = result.findings.filter(({ code, app }) => !(released.has(app) && ABOUT_A_HOLD.includes(code)));
+  const isClear = !findings.some((found) => !found.accepted && (isOpenBlocker(found) || needsAttention(found)));
+  const isSettled = isClear && result.outcome === 'attention' && result.stoppedAt === 'done';
+  const reason = 'it was held, and has been released';
+  return {
+    ...result,
+    findings,
+    apps: result.apps.map((app) => (released.has(app.name) && app.state === 'held' ? { ...app, state: 'stamped', reason } : app)),
+    next: result.next?.filter((line) => !isClear || commandIn(line) !== 'release'),
+    ...(isSettled && { outcome: 'ok', summary: `Argo CD tracks by ${result.installation?.method}, and every hold has been released.` }),
+  };
+}
+
+function liftedHolds(writes: JournalledWrite[]): string[] {
   const changes = writes.flatMap((write) => windowsWritten(write) ?? []);
   const held = (syncWindows: SyncWindow[]): string[] =>
     holdsIn([{ apiVersion: '', kind: '', metadata: { name: '' }, spec: { syncWindows } }]).map(({ app }) => app);
-  const apps = changes.flatMap(({ before, after }) => held(before).filter((app) => !held(after).includes(app)));
+  return changes.flatMap(({ before, after }) => held(before).filter((app) => !held(after).includes(app)));
+}
+
+/** What a `release` did, from the windows that its writes replaced. */
+function lifted(writes: JournalledWrite[]): string {
+  const [changes, apps] = [writes.flatMap((write) => windowsWritten(write) ?? []), liftedHolds(writes)];
   const thawed = changes.filter(({ before, after }) => before.some(isFreeze) && !after.some(isFreeze)).length;
   const parts = [
     apps.length > 0 && `the hold on ${listSome(apps)}`,
@@ -140,22 +175,17 @@ export function lengthOf(freezes: PastFreeze[]): string {
 }
 
 /** The title, the outcome in a word, and which invocation that outcome is of. */
-export function headlineOf({ result, invocations, unended }: Dossier): Record<'title' | 'verdict' | 'scope', string> {
-  const subject =
+export function headlineOf({ result, invocations, unended, standing, since, team }: Dossier): Record<'title' | 'verdict' | 'scope', string> {
+  const subject = team ? `project ${listSome(team.projects)}` :
     invocations.length > 1
       ? `record of ${invocations.length} invocations`
       : result.command.replace(/^rehearse$/, 'rehearsal');
   const rollback =
     isRollback(result) && subject !== 'rollback' && (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
   const remarks = [rollback, result.rehearsal && subject !== 'rehearsal' && 'rehearsal'].filter(Boolean).join(', ');
-  const releasedSince =
-    invocations.at(-1)?.command === 'release' ? ', and do not show what the release after it lifted' : '';
   return {
     title: `Argo CD tracking migration: ${subject}${remarks && ` (${remarks})`}`,
-    verdict: unended ? 'No result' : OUTCOMES[result.outcome],
-    scope:
-      invocations.length > 1
-        ? `The outcome, counts and findings are those of the last ${result.command}${releasedSince}.`
-        : '',
+    verdict: unended ? 'No result' : (standing ?? OUTCOMES[result.outcome]),
+    scope: team ? '' : [invocations.length > 1 && `The counts and findings are those of the last ${result.command} that got anywhere, less the holds released since.`, since].filter(Boolean).join(' '),
   };
 }

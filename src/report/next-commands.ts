@@ -1,5 +1,6 @@
 import type { Finding } from '../common/result.ts';
 import { acceptRule, isOpenBlocker } from '../findings/accept.ts';
+import { needsAttention } from '../findings/catalogue.ts';
 import { awaits, releaseSuggestions } from '../holds/sorts.ts';
 import { vanishedIn } from '../holds/watch.ts';
 import type { Run } from '../installation/installation.ts';
@@ -72,7 +73,7 @@ export function nextCommands(
   // A run that has not passed its gate has left nothing to resume.
   if (ending === 'paused' && !session.lease) return [again];
   if (has('sync-changed-object') && ending !== 'done') {
-    return [{ ...changed(migration, onward, { sync: 'none', canary: undefined }), consent: onward.consent }];
+    return [{ ...onward, flags: { ...onward.flags, sync: 'none', canary: undefined } }];
   }
   if (ending !== 'done' || has('sync-failed', 'settings-reverted')) return [intent === 'verify' ? again : onward];
   // An orphan also makes its app unsafe to prune, but a run leaves it alone.
@@ -93,11 +94,12 @@ export function nextCommands(
   ];
 }
 
-/** The one command for an installation that an upgrade has harmed. What it cannot mend is for a person, who then verifies. */
+/** The one command for an installation that an upgrade has harmed. What it cannot mend is for a person. */
 function cure(findings: Finding[], start: Suggestion, hasWork: boolean): Suggestion {
   const needsLabel = findings.some(({ curedByLabel, accepted }) => curedByLabel && !accepted);
   if (needsLabel) return { ...start, flags: { ...start.flags, to: 'annotation+label' } };
-  return hasWork ? start : { command: 'verify' };
+  const left = findings.find((found) => !found.accepted && needsAttention(found));
+  return hasWork || !left ? start : { command: 'explain', args: [left.code] };
 }
 
 /** What finishes the apps that a stage has left. It has no consent, since the stage was all that was agreed to. */
@@ -116,7 +118,7 @@ function changed(migration: Run, base: Suggestion, flags: Flags): Suggestion {
 }
 
 /** The rehearsal that makes a plan like the present one, for the installation as it is now. */
-function newPlan(checkpoint: Checkpoint): Suggestion {
+export function newPlan(checkpoint: Checkpoint): Suggestion {
   const { projects, selector, maxFreezeMs } = checkpoint.plan?.options ?? {};
   const asPlanned = { projects, selector, maxFreezeMs, until: undefined };
   return { command: 'rehearse', flags: { ...flagsOf(checkpoint), ...asPlanned } };

@@ -11,6 +11,7 @@ import { counts, duration, freezeFacts, number, SIDE_EFFECTS_TITLE, tally, when 
 /** The sections of a report, in their order, for both Markdown and HTML. One that has no blocks is left out. */
 export function sectionsOf(dossier: Dossier): Section[] {
   const sections = [
+    notice,
     diagnosis,
     sideEffects,
     tallies,
@@ -26,6 +27,10 @@ export function sectionsOf(dossier: Dossier): Section[] {
     writesSection,
   ];
   return sections.map((section) => section(dossier)).filter(({ blocks }) => blocks.length > 0);
+}
+
+function notice({ team }: Dossier): Section {
+ return { id: 'notice', title: 'Notice to the team', blocks: (team?.notice ?? []).map((prose) => ({ is: 'paragraph', prose })) };
 }
 
 function diagnosis({ result }: Dossier): Section {
@@ -108,7 +113,7 @@ function record(dossier: Dossier): Section {
     { is: 'facts', head: ['The whole migration', ''], facts: recordFacts(dossier) },
     ...table(columns, rows, { weights: invocations.map(({ writes }) => writes.length) }),
   ];
-  return { id: 'record', title: 'The record', blocks: rows.length > 0 ? blocks : [] };
+  return { id: 'record', title: 'The record', blocks: rows.length > 0 && !dossier.team ? blocks : [] };
 }
 
 function freeze(dossier: Dossier): Section {

@@ -7,7 +7,15 @@ import {
   patchResourceArguments,
   shown,
 } from '../cluster/commands.ts';
-import { APP_PROJECT, type Argo, type CallOptions, type Kube, type Ports, type Target } from '../cluster/ports.ts';
+import {
+  APP_PROJECT,
+  APPLICATION,
+  type Argo,
+  type CallOptions,
+  type Kube,
+  type Ports,
+  type Target,
+} from '../cluster/ports.ts';
 import { hasFault, RetrackError } from '../common/errors.ts';
 import type { WriteSort } from '../common/result.ts';
 import { dig } from '../common/values.ts';
@@ -130,6 +138,9 @@ function permitFor({ lease, step, allowed }: Rules, sort: WriteSort | 'upkeep', 
 const affectsFleet = ({ kind, name }: Target): boolean =>
   isKind(kind, APP_PROJECT.group, APP_PROJECT.kind) || kind.kind === 'ArgoCD' || name === 'argocd-cm';
 
+const appIn = ({ kind, namespace, name }: Target): string | undefined =>
+ isKind(kind, APPLICATION.group, APPLICATION.kind) ? `${namespace}/${name}` : undefined;
+
 // An interrupt does not cancel a write, so that none lands after the freeze has been lifted.
 function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kube {
   const write = async <T>(
@@ -162,7 +173,7 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
       describePatch(context, target, body) || `${kubectlLine(context, target, ['patch'])} # its managedFields only`;
     return write(
       target,
-      { command, ...purposeOf(target, body), replaced: replacedIn(options?.before, body) },
+      { command, ...purposeOf(target, body), of: options?.of ?? appIn(target), replaced: replacedIn(options?.before, body) },
       send,
       options?.upkeep,
     );
@@ -199,6 +210,7 @@ function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
     const pending = new PendingWrite((line) => rules.journal(line), {
       command,
       sort: 'marks',
+ of: app,
       replaced: replacedIn(before, patch),
     });
     pending.note();

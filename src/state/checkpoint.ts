@@ -37,6 +37,8 @@ export const storedSchema = z.object({
   chosen: z.array(z.string()).optional(),
   /** The plan that the run is held to. It is kept whole, so that `resume` needs no file. */
   plan: approvedPlanSchema.optional(),
+  /** Under a plan that allows new apps, those that appeared before the flip. */
+  admitted: z.array(z.string()).optional(),
   /** What was put to the gate, from which a rehearsal makes its plan. */
   atGate: planSchema.pick({ blockers: true, writes: true }).optional(),
   baseline: baselineSchema.optional(),

@@ -56,6 +56,8 @@ export const entrySchema = z.object({
   sort: writeSortSchema.optional(),
   /** Who takes the Lease. */
   holder: z.string().optional(),
+  /** The app that is written, or whose object is. */
+  of: z.string().optional(),
   /** The project whose sync windows are written, and those that it gets. */
   project: z.string().optional(),
   windows: z.array(z.custom<SyncWindow>(isRecord)).optional(),

@@ -57,9 +57,15 @@ export class AppProgress {
     return apps.filter((app) => this.#isOpen(app) && this.isChosen(app));
   }
 
-  /** Whether the approved plan, if there is one, knows of the app. */
+  /** Whether the approved plan, if there is one, knows of the app or admits it. */
   isPlanned({ name }: App): boolean {
-    return this.#has(this.checkpoint.plan?.apps, name) ?? true;
+    const { plan, admitted } = this.checkpoint;
+    return (this.#has(plan?.apps, name) ?? true) || (Boolean(plan?.options.allowNewApps) && (this.#has(admitted, name) ?? true));
+  }
+
+  /** Notes which apps there were at the flip. One that appears later needs nothing of us. */
+  admit(apps: App[]): void {
+    if (this.checkpoint.plan?.options.allowNewApps) this.checkpoint.admitted = apps.map(({ name }) => name);
   }
 
   /** Whether the app is in the stage of this invocation. */

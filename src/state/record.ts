@@ -2,7 +2,6 @@ import { packageVersion } from '../common/process.ts';
 import type { Estimate, Finding, FreezePeriod } from '../common/result.ts';
 import { isAccepted, openBlockers } from '../findings/accept.ts';
 import type { ObjectRef } from '../kube/object.ts';
-import { formatFor } from '../options/plan-format.ts';
 import type { Method } from '../tracking/settings.ts';
 import type { Hold, Project } from '../tracking/windows.ts';
 import type { Checkpoint, Exemptions } from './checkpoint.ts';
@@ -175,7 +174,8 @@ export class RunRecord {
   }
 
   save(holdsLease: boolean): void {
-    const version = formatFor(this.checkpoint.choices.sync, this.checkpoint.plan?.options.sync);
+    // Only a checkpoint that version 0.2.0 could not read has format 2.
+ const version = this.checkpoint.choices.sync === 'none' ? 2 : (this.checkpoint.plan?.version ?? 1);
     this.store?.save({ ...this.checkpoint, version, release: RELEASE, unread: [...this.progress.unread] }, holdsLease);
   }
 }

@@ -55,7 +55,7 @@ it('rehearses a snapshot with neither kubectl nor argocd, and shows writes, rout
   const { cli, cwd } = sandbox();
   writeFileSync(join(cwd, 'copy.json'), JSON.stringify(await everyRoute().snapshot()));
 
-  const { exitCode, stdout } = await cli('run', '--dry-run', '--snapshot', 'copy.json');
+  const { exitCode, stdout } = await cli('run', '--dry-run', '--snapshot', 'copy.json', '-v');
 
   expect(exitCode).toBe(0);
   expect(stdout).toContain(

@@ -1,4 +1,5 @@
 import { operatorAt, parse } from './operator.ts';
+import { writeFileSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
 import { addApp, manifest } from '../../src/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
@@ -102,6 +103,7 @@ const COMPLETIONS = {
 };
 /** The changes that are the point of following, and that the oracle cannot tell from harm. */
 const REPAIRS = {
+  orphan: ['wrongly marked: ConfigMap/shop/settings'],
   'settings-owned-by-operator': ['changed: ArgoCD/argocd/main'],
   'wrong-id': ['wrongly marked: ConfigMap/shop/settings'],
 };
@@ -112,6 +114,21 @@ describe('every command that is printed does no harm, and leads somewhere', () =
     const result = await FIXTURES[code]();
     COMPLETIONS[code]?.(last.site.argo);
     await followAll(operatorAt(last.site).inherit(result), result, REPAIRS[code]);
+  });
+
+  it.each(Object.keys(FIXTURES))('under a plan, after %s', async (code) => {
+    last.site = undefined;
+    await FIXTURES[code]();
+    COMPLETIONS[code]?.(last.site.argo);
+    const operator = operatorAt(last.site);
+    const { said, closing, ...plan } = await operator.type('argocd-retrack rehearse');
+    writeFileSync('plan.json', JSON.stringify(plan));
+
+    const result = await operator.type('argocd-retrack run --plan plan.json --yes');
+
+    expect(result.error).toBeUndefined();
+    const inFixes = result.findings.flatMap(({ fix }) => quoted(fix, '(?:run|resume|rehearse) -[^`]+'));
+    await followAll(operator, { ...result, next: [...result.next, ...inFixes.filter((line) => !/ [A-Z]+\b/.test(line))] }, REPAIRS[code]);
   });
 
   const isFlip = ({ name, args }) => name === 'patch' && args[0].name === 'argocd-cm' && !args[2]?.dryRun;

@@ -7,7 +7,7 @@ import { resultSchema } from '../../src/state/output.ts';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
-import { METHOD, monitor, monitored, service, shop } from '../findings/sites.ts';
+import { METHOD, monitor, monitored, service, SHARED, shop } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, labelled, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { appStates, inMemory, startsSync } from '../memory/harness.ts';
 import { ANSWERS, operate, WATCHES, widgets } from '../reactions/operator.ts';
@@ -54,7 +54,7 @@ function at(site) {
     return { ...result, written };
   };
   const save = async (line, name = 'plan.json') => {
-    const { said, written, ...result } = await type(line);
+    const { said, closing, written, ...result } = await type(line);
     writeFileSync(join(operator.home, name), JSON.stringify(result));
     return result;
   };
@@ -112,7 +112,7 @@ describe('run --plan', () => {
 
     expect(result).toMatchObject({ exitCode: 2, stopReason: 'plan-differs', written: [] });
     expect(differences(result)).toMatch(message);
-    expect((await operator.type('status')).summary).toBe('There is no checkpoint.');
+    expect((await operator.type('status')).summary).toMatch(/^There is no checkpoint\./);
   });
 
   it('refuses a cluster that the plan lacks', async () => {
@@ -142,13 +142,14 @@ describe('run --plan', () => {
     await operator.type('run --yes --project shop');
     const { plan } = await operator.save('rehearse');
     const annotations = { 'argocd.argoproj.io/tracking-id': null };
+    byHand(operator.site.argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/site', { spec: SELF_HEAL }));
     byHand(operator.site.argo, manifest('v1', 'ConfigMap', 'site/settings', {}, { annotations }));
 
     const result = await operator.type('run --plan plan.json --yes');
 
     expect(plan.writes).toEqual(['sync', 'relabel']);
     expect(result).toMatchObject({ exitCode: 2, written: [] });
-    expect(differences(result)).toContain('would freeze every project');
+    expect(differences(result)).toContain('would freeze projects');
   });
 
   it('does not flip, or mark an app that appears after the gate', async () => {
@@ -208,9 +209,9 @@ describe('run --plan', () => {
 
   it.each([
     '--to annotation+label',
-    '--sync canary',
+    '--sync all',
     '--canary cart',
-    '--exclude cart',
+ '--accept orphan',
     '--accept selector-breaks',
     '--installation-id one',
     '--settle 1s',
@@ -219,7 +220,7 @@ describe('run --plan', () => {
     '--selector tier=back',
   ])('refuses %s, which contradicts the plan', async (flag) => {
     const operator = at(teams());
-    await operator.save('rehearse --max-freeze 10m --project shop,web -l tier=front');
+    await operator.save('rehearse --sync canary --max-freeze 10m --project shop,web -l tier=front');
 
     const { exitCode, error, written } = await operator.type(`run --plan plan.json --yes ${flag}`);
 
@@ -258,6 +259,59 @@ describe('run --plan', () => {
     expect(await operator.type('resume --yes --accept side-effect')).toMatchObject({ exitCode: 0 });
   });
 
+  it.each([
+    ['--sync canary', 1],
+    ['--sync none', 0],
+    ['--exclude cart,till', 2],
+    ['--accept sync-request-met,freeze-ignored,sync-changed-object', 4],
+  ])('needs no new approval for %s, at its start or on `resume`', async (flag, synced) => {
+    for (const lines of [[`run --plan plan.json ${flag}`], ['run --plan plan.json --until thaw', `resume ${flag}`]]) {
+      const operator = at(teams());
+      await operator.save('rehearse --canary site');
+      let result;
+      for (const line of lines) result = await operator.type(`${line} --yes`);
+      expect([result.exitCode, result.apps.filter(({ state }) => state === 'synced').length]).toEqual([0, synced]);
+    }
+  });
+
+  it('goes on to its next stage although an app has been made since the flip, and does not sync that', async () => {
+    const operator = at(teams());
+    await operator.save('rehearse');
+    await operator.type('run --plan plan.json --yes --project shop');
+    plainApp(operator.site.argo, 'late');
+    const written = [];
+
+    const result = await operator.type('run --plan plan.json --yes', { before: ({ writes, args }) => writes && written.push(args[0].name) });
+
+    expect(result).toMatchObject({ exitCode: 0, stopReason: 'done' });
+    expect([written.includes('site'), written.includes('late')]).toEqual([true, false]);
+  });
+
+  it('admits a new app before the flip if it was made to, but not one that raises a blocker', async () => {
+    const operator = at(teams());
+    await operator.save('rehearse --allow-new-apps');
+    plainApp(operator.site.argo, 'new');
+    const blocked = at(operator.site.clone());
+    monitored(LABEL_KEY)(blocked.site.argo);
+
+    expect(await blocked.type(`run --plan ${operator.file} --yes`)).toMatchObject({ stopReason: 'plan-differs', written: [] });
+    await operator.type('run --plan plan.json --yes --project shop');
+    expect(appStates(await operator.type('run --plan plan.json --yes')).new).toBe('synced');
+    expect(operator.site.get('ConfigMap/new/settings').metadata.labels?.[LABEL_KEY]).toBeUndefined();
+  });
+
+  it('can be made for a selector that only the review can settle, of which `audit` says the same', async () => {
+    const operator = at(shop(monitored(SHARED), { 'application.instanceLabelKey': SHARED }));
+    const onSelector = ({ findings }) => findings.filter(({ path }) => path);
+
+    const [audited, rehearsed] = [await operator.type('audit'), await operator.save('rehearse')];
+
+    expect(onSelector(audited)).toMatchObject([{ code: 'selector-unsettled', fix: expect.stringContaining('add it') }]);
+    expect([onSelector(rehearsed), rehearsed.exitCode]).toEqual([onSelector(audited), 0]);
+    commit(operator.site.argo, 'web', ([, other]) => [manifest('v1', 'Service', 'web/web', {}, { labels: { [SHARED]: 'web' } }), other]);
+    expect(await operator.type('run --plan plan.json --yes')).toMatchObject({ exitCode: 0 });
+  });
+
   it('has no --accept for a difference', async () => {
     await expect(parse('argocd-retrack rehearse --accept plan-differs')).rejects.toThrow('cannot be accepted');
   });
@@ -272,8 +326,9 @@ describe('run --plan', () => {
     ['is empty', edited(() => ''), /is empty/],
     ['is cut off', edited((text) => text.slice(0, -20)), /cut off/],
     ['was edited', edited((text) => text.replace('"sync":"all"', '"sync":"canary"')), /checksum/],
+    ...['findings', 'writes', 'apps', 'objects'].map((field) => [`has lost its ${field}`, edited((text) => JSON.stringify({ ...JSON.parse(text), [field]: [] })), /was edited/]),
     ['lacks a field', edited((text) => text.replace('"clusters"', '"other"')), /damaged at plan.clusters/],
-    ['is from a later version', edited((text) => text.replace('"version":1', '"version":3')), /upgrade/],
+    ['is from a later version', edited((text) => text.replace('"version":2', '"version":3')), /upgrade/],
     ['is from version 0.1.0', edited(withoutFields), /version 0\.1\.0/],
     ['is an audit', ({ save }) => save('audit'), /output of `audit`/],
     ['is a rollback', ({ save }) => save('rollback --dry-run'), /rollback/],

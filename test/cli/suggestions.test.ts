@@ -150,9 +150,9 @@ describe('report', () => {
   }
 
   it.each([
-    ['in a step', 'manifests', 'Failed in review'],
-    ['in preflight', 'version', 'No.'],
-  ])('shows a run that failed %s, and not the one before', async (_title, call, text) => {
+    ['in a step, and not the one before', 'manifests', 'Failed in review', false],
+    ['in preflight, beside the one before', 'version', 'A later rollback wrote nothing: No.', true],
+  ])('shows a run that failed %s', async (_title, call, text, stands) => {
     const operator = operatorAt(shop());
     await operator.type('argocd-retrack run --yes');
     expect((await operator.type('argocd-retrack rollback --yes', refusing(call))).error.message).toBe('No.');
@@ -160,7 +160,7 @@ describe('report', () => {
     const report = await reported(operator);
 
     expect(report).toContain(text);
-    expect(report).not.toContain('objects migrated');
+    expect(/objects? migrated/.test(report)).toBe(stands);
   });
 
   it('keeps the record of a migration when a run that wrote nothing follows it', async () => {

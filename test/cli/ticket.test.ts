@@ -71,7 +71,7 @@ describe('a rehearsal', () => {
     writeFileSync('my plan.json', JSON.stringify(result));
     await operator.type("argocd-retrack report plan.md --from 'my plan.json'");
 
-    expect(closing).toMatch(new RegExp(`${result.plan.id}.*-o json > FILE.*run --plan FILE`));
+    expect(closing).toMatch(/-o json > FILE.*run --plan FILE/);
     expect(readFileSync('plan.md', 'utf8')).toContain("argocd-retrack run --plan 'my plan.json'");
   });
 

@@ -23,7 +23,7 @@ it('has the statechart, the flags, the findings and the schema as `npm run docs`
 });
 
 it('draws every move that the machine makes when it is driven, and no other', () => {
-  const page = read('docs/runbook.md');
+  const page = read('docs/architecture.md');
   const arrows = [...page.matchAll(/^ +(\w+) --> (\w+)/gm)].map(([, from, to]) => ({ from, to }));
   const choices = new Set([...page.matchAll(/state (\w+) <<choice>>/g)].map(([, id]) => id));
   const initials = [...page.matchAll(/\[\*\] --> (\w+)/g)].map(([, id]) => id);

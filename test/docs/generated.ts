@@ -70,8 +70,7 @@ export async function generatedFiles() {
     'docs/output.schema.json': `${JSON.stringify(z.toJSONSchema(resultSchema, { io: 'input' }), null, 2)}\n`,
   };
   for (const [path, ...texts] of [
-    ['docs/runbook.md', statechart(), stepTables(), killTable()],
-    ['docs/architecture.md', phaseTables()],
+    ['docs/architecture.md', statechart(), stepTables(), killTable(), phaseTables()],
     ['docs/findings.md', findings()],
     ['docs/commands.md', commands(), stopReasons()],
     ['docs/operators.md', operators()],

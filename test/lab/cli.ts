@@ -9,7 +9,7 @@ import writeFileAtomic from 'write-file-atomic';
 import { listen, LOOPBACK, signalGroup } from './processes.ts';
 
 /** RETRACK_BIN names another build, such as the last release, to see a new test fail on it. */
-const EXECUTABLE = process.env.RETRACK_BIN ?? join(import.meta.dirname, '../../bin/argocd-retrack.js');
+export const EXECUTABLE = process.env.RETRACK_BIN ?? join(import.meta.dirname, '../../bin/argocd-retrack.js');
 const HOLD_AT = join(import.meta.dirname, 'hold-at.js');
 
 /** Serves the shim's calls to `hook`, and returns the variables that put the shim on PATH. */

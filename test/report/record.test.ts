@@ -56,7 +56,7 @@ describe('the record', () => {
     const site = shop((argo) => plainApp(argo, 'web'));
     site.get('Application/argocd/web').metadata.labels = { team: 'web' };
     const operator = operatorAt(site);
-    const { said, ...rehearsal } = await operator.type('argocd-retrack rehearse');
+    const { said, closing, ...rehearsal } = await operator.type('argocd-retrack rehearse');
     writeFileSync(join(operator.home, 'plan.json'), JSON.stringify(rehearsal));
     expect(renderMarkdown(dossierOf(rehearsal))).toContain(`| Plan to approve | \`${rehearsal.plan.id}\` |`);
 
@@ -226,16 +226,16 @@ describe('at a glance', () => {
     expect(renderMarkdown(recordOf(operator).dossier)).toContain('| `gate` | stopped |');
   });
 
-  it('blockers come first, and information is counted', async () => {
+  it('blockers come last, and information is counted', async () => {
     const site = everyRoute();
     monitored(LABEL_KEY)(site.argo);
     const result = await site.perform('audit');
     result.findings.push({ ...result.findings[0], severity: 'warning' });
     const severities = (text) => [...new Set(text.match(/^(blocker|warning|info)\b/gm))];
 
-    expect(severities(shown(result))).toEqual(['blocker', 'warning']);
+    expect(severities(shown(result))).toEqual(['warning', 'blocker']);
     expect(shown(result)).toMatch(/Information, which -v shows: .*2 sync-passed-over/);
-    expect(severities(shown(result, true))).toEqual(['blocker', 'warning', 'info']);
+    expect(severities(shown(result, true))).toEqual(['info', 'warning', 'blocker']);
   });
 
   it('a side effect is shown although it is information, and outlives a later run', async () => {

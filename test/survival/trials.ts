@@ -55,6 +55,7 @@ export const TRIALS = [
     intent: 'run',
     prepare() {
       const site = threeWaves();
+      addApp(site.argo, 'auto', { manifests: [configMap('auto/settings')], spec: { syncPolicy: { automated: {} } } });
       syncAsReleased(site);
       setMethod(site.argo, 'annotation');
       return site;

@@ -36,7 +36,7 @@ describe('the object that is synced', () => {
     const { result, operations } = await operationsOf(estate((argo) => addApp(argo, 'shop', { manifests })));
     expect([result.exitCode, operations]).toEqual([0, []]);
     expect(result.apps).toEqual([
-      { name: 'argocd/shop', state: 'stamped', reason: expect.stringContaining('no ServiceAccount') },
+      { name: 'argocd/shop', project: 'default', state: 'stamped', reason: expect.stringContaining('no ServiceAccount') },
     ]);
   });
 
@@ -166,11 +166,11 @@ describe('--sync none', () => {
   it.each([
     ['none', 2],
     ['canary', 1],
-  ])('as %s gives plans and checkpoints the format %i, and they open', async (sync, version) => {
+  ])('as %s gives a checkpoint the format %i, and it opens', async (sync, version) => {
     const folder = mkdtempSync(join(tmpdir(), 'format-'));
     onTestFinished(() => rmSync(folder, { recursive: true }));
     const site = shop();
-    expect((await rehearseOn(await site.snapshot(), 'run', { sync })).plan.version).toBe(version);
+    expect((await rehearseOn(await site.snapshot(), 'run', { sync })).plan.options.sync).toBe(sync);
     await site.perform('run', { sync, until: 'thaw', store: fileStore(folder) });
     expect(JSON.parse(readFileSync(join(folder, 'checkpoint.json'), 'utf8')).version).toBe(version);
     const resumed = await site.perform('resume', { store: fileStore(folder) });

@@ -11,6 +11,7 @@ import { capture } from '../../rehearsal/capture.ts';
 import { rehearse } from '../../rehearsal/rehearse.ts';
 import { readSnapshot, type Snapshot } from '../../rehearsal/snapshot.ts';
 import { bareResult, conclude, installationOf } from '../../report/conclude.ts';
+import { newPlan } from '../../report/next-commands.ts';
 import type { Session } from '../../session/session.ts';
 import type { Result } from '../../state/output.ts';
 import { saveFile } from '../../state/store.ts';
@@ -77,8 +78,9 @@ function resultOf({ command, flags, print }: Invocation, execution: Execution): 
   const reached = ending === 'done' || (ending === 'paused' && (!flags.stepwise || lastStep === flags.until));
   const beyond: Print = (next) => print({ ...next, flags: { until: undefined, ...next.flags } });
   const result = conclude(command, execution, reached ? beyond : print);
-  if (result.planId === undefined) return result;
-  return { ...result, findings: result.findings.map((found) => ({ ...found, fix: fixUnderPlan(found.fix) })) };
+  if (!execution.record?.checkpoint.plan) return result;
+ const { flags: planned = {} } = newPlan(execution.record.checkpoint);
+  return { ...result, findings: result.findings.map((found) => ({ ...found, fix: fixUnderPlan(found.fix, planned) })) };
 }
 
 function migrate(invocation: Invocation, intent: 'run' | 'resume' | 'rollback'): Promise<Result> {

@@ -6,6 +6,7 @@ import { pluralise } from '../../common/text.ts';
 import { isOpenBlocker } from '../../findings/accept.ts';
 import { bareResult } from '../../report/conclude.ts';
 import { dossierOf } from '../../report/dossier.ts';
+import { teamsPart } from '../../report/team.ts';
 import type { Result } from '../../state/output.ts';
 import { commandIn } from '../../state/released.ts';
 import { saveFile } from '../../state/store.ts';
@@ -27,10 +28,11 @@ export const report: Action = async ({ args: [file = ''], flags }) => {
       'Rename it, or give --format. A saved JSON output goes after --from.',
     );
   }
-  const { source, dossier } =
+  const { source, dossier: whole } =
     flags.from === undefined
       ? readRecord(flags.stateDir)
       : { source: flags.from, dossier: dossierOf(asPlan(readResult(flags.from))) };
+  const dossier = flags.projects ? teamsPart(whole, flags.projects) : whole;
   const text =
     format === 'html'
       ? (await import('../../report/html/page.ts')).renderHtml(dossier)

@@ -14,7 +14,7 @@ import { missingToRead, requireAll } from '../../installation/permissions.ts';
 import { listProjects } from '../../installation/projects.ts';
 import { stageWords, type Print, type Suggestion } from '../../options/suggestion.ts';
 import { byProject, controlsOf, isStageOver } from '../../plan/stage.ts';
-import { bareResult } from '../../report/conclude.ts';
+import { bareResult, withProjects } from '../../report/conclude.ts';
 import { UNDIAGNOSED } from '../../report/diagnosis.ts';
 import { nextStage } from '../../report/next-commands.ts';
 import { duration, standingOf, visible } from '../../report/wording.ts';
@@ -112,8 +112,7 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
     },
     run: { stage: checkpoint?.stage, startedAt: checkpoint?.startedAt, stateDir: store.folder, leaseHolder: holder },
     steps: checkpoint?.steps ?? [],
-    findings,
-    apps: results,
+    ...withProjects(apps, findings, results),
     ...(checkpoint && controlsOf(checkpoint)),
     left: checkpoint && checkpoint.goal.method !== 'label' ? byProject(left) : undefined,
     holds: holds.map(({ app, reason, since }) => ({
@@ -143,6 +142,7 @@ function statusLines(
   { installation, run, steps, planId, stage, left = [], holds = [] }: Result,
   whole: boolean,
 ): string[] {
+ const few = (lines: string[]): string[] => whole || lines.length <= 8 ? lines : [...lines.slice(0, 7), `  … and ${lines.length - 7} more; -v or -o json shows all`];
   return [
     `Argo CD in ${installation?.context}/${installation?.namespace}: the tracking method is ${installation?.method}`,
     ...(run?.leaseHolder ? [`Running now: ${run.leaseHolder}`] : []),
@@ -158,14 +158,14 @@ function statusLines(
     ...(planId ? [`Held to the plan ${planId}`] : []),
     ...(stage ? [`Last stage: ${stageWords(stage)}`] : []),
     ...(left.length > 0 ? ['Left to finish, by project:'] : []),
-    ...left.map(
+    ...few(left.map(
       ({ project, apps }) => `  ${project}: ${pluralise(apps.length, 'app')} (${listSome(apps, whole ? Infinity : 3)})`,
-    ),
+    )),
     ...(holds.length > 0 ? ['Holds:'] : []),
-    ...holds.map(({ app, since, ageSeconds }) =>
+    ...few(holds.map(({ app, since, ageSeconds }) =>
       ageSeconds === undefined
         ? `  ${app}: of unknown age, since version 0.1.0 did not record it`
         : `  ${app}: for ${duration(ageSeconds)}, since ${since}`,
-    ),
+    )),
   ];
 }

@@ -88,7 +88,7 @@ function headline(dossier: Dossier): Markup {
   const { outcome, error } = result;
   const { title, verdict, scope } = headlineOf(dossier);
   return markup`<header>
-<p class="muted">${title}${!unended && ` · exit ${result.exitCode}`}</p>
+<p class="muted">${title}${!unended && !dossier.standing && ` · exit ${result.exitCode}`}</p>
 <h1 data-tone="${outcome}">${verdict}</h1>
 ${result.summary && markup`<p class="lead">${prose(result.summary)}</p>`}
 ${scope && markup`<p class="muted">${scope}</p>`}

@@ -1,0 +1,88 @@
+import { operatorAt } from './operator.ts';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { monitored, shop } from '../findings/sites.ts';
+import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
+
+function at(site) {
+  const operator = operatorAt(site);
+  const type = (line) => operator.type(`argocd-retrack ${line}`);
+  const report = async (flags = '', file = 'ticket.md') => (await type(`report ${file} ${flags}`), readFileSync(file, 'utf8'));
+  return { type, report };
+}
+
+const twoTeams = () =>
+  estate((argo) => {
+    for (const project of ['north', 'south']) {
+      byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+      plainApp(argo, `${project}-web`, { spec: { project } });
+      addApp(argo, `${project}-db`, { manifests: [secret(`${project}-db/key`)], random: true, spec: { project, ...SELF_HEAL } });
+    }
+  });
+
+describe("a team's report", () => {
+  it.each(['ticket.md', 'ticket.html'])('has its own apps, holds and writes in %s, and nothing of another', async (file) => {
+    const { type, report } = at(twoTeams());
+    const { said, closing, ...plan } = await type('rehearse');
+    writeFileSync('plan.json', JSON.stringify(plan));
+    const { findings } = await type('run --yes --plan plan.json');
+    await type('release south-db --yes');
+
+    const [before, after] = [await report('--from plan.json --project north', file), await report('--project north', file)];
+
+    expect(findings).toContainEqual(expect.objectContaining({ code: 'app-held', project: 'north' }));
+    expect(before).toMatch(/We are going to change[^]*north-db/);
+    expect(after).toMatch(/We have paused the auto-sync of argocd.north-db[^]*annotate configmaps.settings/);
+    expect(before + after).not.toContain('south');
+  });
+
+  it('is refused for a project that has no app', async () => {
+    const { type } = at(twoTeams());
+    await type('run --yes');
+    expect((await type('report - --project east')).error.remedy).toContain('north, south');
+  });
+});
+
+describe('the outcome of a record', () => {
+  it('is Finished although a flag was refused afterwards', async () => {
+    const { type, report } = at(shop());
+    await type('run --yes');
+    expect((await type('run --yes --exclude nobody')).exitCode).toBe(1);
+    expect(await report()).toContain('**Outcome: Finished**');
+  });
+
+  it('is Finished once every hold is released, and not before', async () => {
+    const { type, report } = at(everyRoute());
+    await type('run --yes');
+    expect(await report()).toContain('**Outcome: Needs attention**');
+    await type('release --all --yes');
+    expect(await report()).toContain('**Outcome: Finished**');
+  });
+});
+
+it('fits a rehearsal of 200 apps on a screen, with its blocker last', async () => {
+  const site = estate((argo) => {
+    for (let number = 0; number < 200; number++) {
+      addApp(argo, `app-${number}`, { manifests: [number % 2 ? secret(`app-${number}/key`) : configMap(`app-${number}/settings`)] });
+    }
+    monitored(LABEL_KEY)(argo);
+  });
+
+  const lines = (await at(site).type('rehearse')).closing.split('\n');
+
+  expect(lines.length).toBeLessThan(35);
+  expect(lines.slice(-8).join('\n')).toMatch(/blocker selector-breaks[^]*Next:/);
+});
+
+it('tells one story of an id that it wrote for an app which has been renamed since', async () => {
+  const site = shop();
+  const { type } = at(site);
+  await type('run --yes --until stamp');
+  site.world.remove(site.world.applicationRef('argocd/shop'));
+  addApp(site.argo, 'store', { manifests: [configMap('shop/settings')], synced: false });
+
+  const { message, fix } = (await type('audit')).findings.find(({ code }) => code === 'wrong-id');
+
+  expect([message, fix]).toEqual([expect.stringContaining('written by argocd-retrack'), expect.stringMatching(/^We wrote/)]);
+});
