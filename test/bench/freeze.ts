@@ -7,6 +7,7 @@ import { median, METADATA, range, ratio, row, timed } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_FREEZE_APPS ?? 500);
 const TRIALS = Number(process.env.BENCH_TRIALS ?? 3);
+const OLD = process.env.RETRACK_OLD_BIN;
 const REFRESH = 'argocd.argoproj.io/refresh';
 
 /** The freeze of a run against the least that any freeze could take, in turns on the same auto-sync apps. */
@@ -22,6 +23,8 @@ export async function freeze() {
       const expected = { all: estimate.allSyncsSeconds.low, auto: estimate.autoSyncSeconds.low };
       row(`${APPS} apps, trial ${number}`, `limit ${limit.toFixed(1)} s; all syncs ${all} s, auto-sync ${auto} s`);
       console.log(`  estimated ${expected.all} s and ${expected.auto} s. ${estimate.basis}`);
+      const old = OLD && (await ours(lab, await estate.restore(), OLD));
+      if (old) row('  the earlier release', `all syncs ${old.allSyncsSeconds} s, auto-sync ${old.autoSyncSeconds} s`);
       trials.push({ limit, all, auto, expected });
     }
     const typical = (figure) => median(trials.map(figure));
@@ -55,9 +58,9 @@ async function bareFlip(lab, { names, pause }) {
   return seconds;
 }
 
-async function ours(lab, before) {
+async function ours(lab, before, executable = undefined) {
   lab.forgetRuns();
-  const { exitCode, json, stderr } = await lab.cli(['run', '--yes', '--until', 'thaw']);
+  const { exitCode, json, stderr } = await lab.cli(['run', '--yes', '--until', 'thaw'], { executable });
   const faults = judge(before, await lab.settle());
   if (exitCode !== 0 || faults.length > 0) throw new Error(`The run failed: ${JSON.stringify(faults)}\n${stderr}`);
   console.log(`  ${json.steps.map(({ name, seconds }) => `${name} ${seconds}`).join(', ')}`);

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import pMap from 'p-map';
 import { startLab } from '../lab/lab.ts';
 import { application, configMap, deployment, namespace, object } from '../scenarios/manifests.ts';
-import { asApplied, createAsArgo, METADATA, range, ratio, row, timed } from './seed.ts';
+import { asApplied, createAsArgo, median, METADATA, range, ratio, row, timed } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_SCALE_APPS ?? 5000);
+const OLD = process.env.RETRACK_OLD_BIN;
 const NAMESPACES = 100;
 const BODILESS = { audit: [], verify: ['ConfigMap', 'ServiceAccount'] };
 
@@ -33,11 +34,12 @@ export async function scale() {
     await seed(lab, range(APPS * 0.9, APPS / 10));
     const whole = await measure(lab, APPS);
     for (const command of ['audit', 'verify']) {
-      ratio(`${command} / bare listing`, whole[command].seconds / whole[command].bare, 3);
-      row(`${command}, peak memory in MB`, whole[command].megabytes.toFixed(0), 512, whole[command].megabytes);
+      ratio(`${command} / bare listing`, whole[command].seconds / whole[command].bare, 1.5);
+      row(`${command}, peak memory in MB`, whole[command].megabytes.toFixed(0), 400, whole[command].megabytes);
       ratio(`${command}, time at the whole / at a tenth`, whole[command].seconds / tenth[command].seconds, 10);
       ratio(`${command}, memory at the whole / at a tenth`, whole[command].megabytes / tenth[command].megabytes, 10);
     }
+    if (OLD) await besideOld(lab);
     if (process.env.BENCH_HOLD) await holdOpen(lab);
   } finally {
     await lab.stop();
@@ -66,26 +68,37 @@ function seed(lab, numbers) {
   return pMap(numbers, create, { concurrency: 16 });
 }
 
-async function measure(lab, apps) {
-  const results = {};
+async function costOf(lab, command, apps, executable = undefined) {
   const peakFile = join(lab.dir, 'peak');
   const reportPeak = `import{writeFileSync as w}from'node:fs';process.on('exit',()=>w('${peakFile}',''+process.resourceUsage().maxRSS))`;
   const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reportPeak)}` };
+  const { seconds, value } = await timed(() => lab.cli([command], { env, executable }));
+  if (value.json?.objects.length !== apps * 20) throw new Error(`${command} did not see every object:\n${value.stderr}`);
+  return { seconds, megabytes: Number(readFileSync(peakFile, 'utf8')) / 1024 };
+}
+
+async function measure(lab, apps) {
+  const results = {};
   for (const command of ['audit', 'verify']) {
     // Only under annotation tracking does `verify` look for damage, and so read bodies.
     await lab.setMethod(command === 'audit' ? 'label' : 'annotation');
     const { seconds: bare } = await timed(() => listEverything(lab.api, BODILESS[command]));
-    const { seconds, value } = await timed(() => lab.cli([command], { env }));
-    if (value.json?.objects.length !== apps * 20)
-      throw new Error(`${command} did not see every object:\n${value.stderr}`);
-    const megabytes = Number(readFileSync(peakFile, 'utf8')) / 1024;
+    const { seconds, megabytes } = await costOf(lab, command, apps);
     results[command] = { seconds, bare, megabytes };
-    row(
-      `${command}, ${apps} apps`,
-      `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB; bare listing ${bare.toFixed(1)} s`,
-    );
+    row(`${command}, ${apps} apps`, `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB; bare listing ${bare.toFixed(1)} s`);
   }
   return results;
+}
+
+/** The audit of this build and of an earlier release, in three turns. */
+async function besideOld(lab) {
+  await lab.setMethod('label');
+  const turns = [];
+  while (turns.length < 3) turns.push([await costOf(lab, 'audit', APPS), await costOf(lab, 'audit', APPS, OLD)]);
+  for (const unit of ['seconds', 'megabytes']) {
+    const [ours, old] = [0, 1].map((side) => median(turns.map((turn) => turn[side][unit])));
+    ratio(`audit / earlier release, in ${unit} (${ours.toFixed(1)} and ${old.toFixed(1)})`, ours / old, 1.1);
+  }
 }
 
 /** Pages through every kind straight from the API server, and parses each page only to throw it away. */
