@@ -42,6 +42,12 @@ export const missing = {
   keda: [...argoCd, ...missingPaths('KEDA_BIN', 'KEDA_CRDS')],
   istio: [...argoCd, ...missingPaths('ISTIOD_BIN', 'ISTIOD_MANIFESTS')],
   publicCharts: [...argoCd, ...missingPaths('PUBLIC_CHARTS', 'RETRACK_OLD_BIN')],
+  image: [
+    ...argoCd,
+    ...missingPrograms('buildah'),
+    ...['NODE_IMAGE', 'KUBECTL_IMAGE', 'ARGOCD_IMAGE'].filter((name) => !process.env[name]),
+    ...(process.getuid?.() === 0 ? [] : ['root']),
+  ],
   applicationCrd: missingPaths('ARGOCD_CRDS'),
   upgrade: [...argoCd, ...missingPaths('ARGOCD_OLD_BIN'), ...(isArgoCd2 ? ['an ARGOCD_BIN of version 3'] : [])],
 };
