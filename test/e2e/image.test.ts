@@ -8,6 +8,7 @@ import {
   buildImage,
   createNode,
   endPod,
+  hasImage,
   JOB,
   jobEnding,
   livePods,
@@ -90,6 +91,10 @@ suite('argoCd', 'the Job', () => {
     afterAll(async () => {
       node?.stop();
       await image?.remove();
+    });
+
+    it.each(['NODE_IMAGE', 'KUBECTL_IMAGE', 'ARGOCD_IMAGE'])('leaves %s in place', async (name) => {
+      expect(await hasImage(process.env[name])).toBe(true);
     });
 
     it.skipIf(coreReadsNothing)('migrates, although its pod is killed in the freeze (not on 2.12)', async () => {

@@ -15,13 +15,17 @@ export const MANIFESTS = ['rbac/migrate', 'rbac/core', 'job/job'].map((name) => 
 
 const buildah = async (...args) => (await execa('buildah', args, { cwd: ROOT })).stdout;
 
+export const hasImage = async (name) =>
+  !(await execa('buildah', ['inspect', '--type=image', name], { reject: false })).failed;
+
 /** Builds the Containerfile from base images that are already here, and unpacks the result. */
 export async function buildImage() {
   const name = `localhost/argocd-retrack-test:${randomUUID()}`;
   const given = BUILD_ARGUMENTS.filter((one) => process.env[one]).map(
     (one) => `--build-arg=${one}=${process.env[one]}`,
   );
-  await buildah('build', '--pull-never', '--force-rm', ...given, '-f', 'docs/job/Containerfile', '-t', name, '.');
+  const options = ['--pull-never', '--no-cache', '--force-rm', ...given];
+  await buildah('build', ...options, '-f', 'docs/job/Containerfile', '-t', name, '.');
   const container = await buildah('from', '--pull-never', name);
   return {
     container,
