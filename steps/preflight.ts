@@ -205,7 +205,13 @@ function resolveChoices(
 ): void {
   const resolve = (flag: string, text: string): string => {
     // A plan has its apps' full names, and stays good when one of them is deleted.
- const app = findApp(apps, text, namespace) ?? findApp((plan?.apps ?? []).map((name) => ({ name })), text, namespace);
+    const app =
+      findApp(apps, text, namespace) ??
+      findApp(
+        (plan?.apps ?? []).map((name) => ({ name })),
+        text,
+        namespace,
+      );
     if (!app) throw new RetrackError(`${flag}: there is no app "${text}".`, 'See `argocd app list -o name`.');
     return app.name;
   };
@@ -214,7 +220,7 @@ function resolveChoices(
     ...new Set([...(previous?.choices.excluded ?? []), ...excluded.map((text) => resolve('--exclude', text))]),
   ];
   // Under a plan, --sync none and --exclude may leave out its canary.
- if (plan) return void (choices.canary = plan.options.canary);
+  if (plan) return void (choices.canary = plan.options.canary);
   if (canary !== undefined && choices.sync === 'none') {
     throw new RetrackError('With --sync none there is no canary.', 'Leave out --canary, or use --sync canary.');
   }

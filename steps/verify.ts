@@ -89,8 +89,9 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
 async function scanAfresh({ installation, record, earlier, listed }: Input): Promise<Inventory> {
   const { session, controlPlane } = installation;
   let list = listed ?? (await listApps(controlPlane));
-  if (!earlier)
+  if (!earlier) {
     return takeInventory({ installation, record }, list, isDiagnosing(installation) ? 'selectors' : 'metadata');
+  }
   const migration = { installation, record, inventory: earlier };
   // A rollback has no sync step, and an operation that had inherited from ours may have ended since that step.
   if (session.lease && (await repairLeftovers(migration, list.apps))) list = await listApps(controlPlane);

@@ -37,7 +37,7 @@ export function isDiagnosing({ session, settings }: Installation): boolean {
 export function reportDamage(migration: Migration, selectors: Finding[]): Finding[] {
   const { installation, record, inventory } = migration;
   const wasUpgraded = inventory.items.some(isFromUpgrade);
-    const broken = brokenSelectors(migration);
+  const broken = brokenSelectors(migration);
   const rules = [
     ...record.checkpoint.choices.accepted,
     ...(broken.length + selectors.length > 0 ? everAccepted(installation) : []),

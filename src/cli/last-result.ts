@@ -91,7 +91,10 @@ export function readRecord(stateDir: string | undefined): { source: string; doss
     (one) => one && (one.command === 'demo' || latest(one.steps) >= latest(checkpoint?.steps ?? [])),
   );
   const dossier = saved ? dossierOf(saved, history) : dossierOf(resultSoFar(checkpoint, history), history, true);
-  const since = isVoid && saved !== last ? `A later ${last.command} wrote nothing: ${last.error?.message ?? last.summary}` : undefined;
+  const since =
+    isVoid && saved !== last
+      ? `A later ${last.command} wrote nothing: ${last.error?.message ?? last.summary}`
+      : undefined;
   return { source: folder, dossier: { ...dossier, since } };
 }
 

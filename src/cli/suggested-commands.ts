@@ -61,7 +61,11 @@ const takes = (command: string, flag: keyof Flags): boolean => takenBy(command).
 
 function onlyFor(command: string, flags: Flags): Flags {
   // Accepting a blocker of the migration does not mean agreeing to lift a hold.
-  const given = { ...flags, ...(command === 'release' && { accepted: undefined }), ...(command === 'report' && { projects: undefined }) };
+  const given = {
+    ...flags,
+    ...(command === 'release' && { accepted: undefined }),
+    ...(command === 'report' && { projects: undefined }),
+  };
   return fromRows(command === 'explain' ? [] : takenBy(command), ({ name }) => given[name]);
 }
 
@@ -75,4 +79,3 @@ export function fixUnderPlan(fix: string, planned: Flags): string {
   );
   return `${text} This run is held to a plan, so such a flag goes to \`rehearse\`, and the new plan has to be approved.`;
 }
-

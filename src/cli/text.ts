@@ -57,18 +57,20 @@ const line = (text: string): string => visible(text).replaceAll('\n', ' ');
 export function findingLines(findings: Finding[], style: Style): string[] {
   const paints = { blocker: style.bad, warning: style.warn, info: style.dim };
   // What matters most comes last, where the eye is.
-  return inOrder(groupFindings(findings), SEVERITIES.toReversed(), ({ severity }) => severity).flatMap(({ code, severity, findings: members, accepted, fix }) => [
-    '',
-    `${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`,
-    ...capped(members, MOST[severity], style, (found) => [
-      `  ${line(found.message)}${found.accepted ? ' (accepted)' : ''}`,
-      ...(found.accepted ? [] : (found.commands ?? [])).map((command) => `    $ ${line(command)}`),
-      ...(fix === undefined && !found.accepted ? [`    Fix: ${line(found.fix)}`] : []),
-    ]),
-    ...(fix === undefined || severity === 'info' || accepted === members.length
-      ? []
-      : [style.dim(`  Fix: ${line(fix)}`)]),
-  ]);
+  return inOrder(groupFindings(findings), SEVERITIES.toReversed(), ({ severity }) => severity).flatMap(
+    ({ code, severity, findings: members, accepted, fix }) => [
+      '',
+      `${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`,
+      ...capped(members, MOST[severity], style, (found) => [
+        `  ${line(found.message)}${found.accepted ? ' (accepted)' : ''}`,
+        ...(found.accepted ? [] : (found.commands ?? [])).map((command) => `    $ ${line(command)}`),
+        ...(fix === undefined && !found.accepted ? [`    Fix: ${line(found.fix)}`] : []),
+      ]),
+      ...(fix === undefined || severity === 'info' || accepted === members.length
+        ? []
+        : [style.dim(`  Fix: ${line(fix)}`)]),
+    ],
+  );
 }
 
 export function resultLines(result: Result, findings: Finding[], style: Style): string[] {
@@ -102,7 +104,7 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     ...freezeFacts(result).map(([name, value]) => `${name}: ${line(value)}`),
     ...(rehearsal ? [REHEARSAL_NOTICE] : []),
     ...(result.plan ? [PLAN_LINE] : []),
- ...(blockers.length > 0 ? [...findingLines(blockers, style), ''] : []),
+    ...(blockers.length > 0 ? [...findingLines(blockers, style), ''] : []),
     ...(summary ? [paint(line(summary))] : []),
     ...diagnosisLines(result, style),
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '  or:'} ${style.bold(line(step))}`),
@@ -123,7 +125,8 @@ function diagnosisLines({ command, diagnosis }: Result, style: Style): string[] 
   ];
 }
 
-const PLAN_LINE = 'For an approval, save this as a plan by adding `-o json > FILE`; `run --plan FILE` then does that or nothing.';
+const PLAN_LINE =
+  'For an approval, save this as a plan by adding `-o json > FILE`; `run --plan FILE` then does that or nothing.';
 
 function informationLine(findings: Finding[]): string[] {
   const kinds = groupFindings(findings).map(({ code, findings: members }) => `${number(members.length)} ${line(code)}`);
@@ -132,9 +135,15 @@ function informationLine(findings: Finding[]): string[] {
 
 function writeLines({ writes = [] }: Result, style: Style): string[] {
   if (style.whole) {
-    return [...groupBy(writes, ({ step }) => step)].flatMap(([step, own]) => ['', style.bold(`${step} would write:`), ...own.map(({ command }) => `  ${line(command)}`)]);
+    return [...groupBy(writes, ({ step }) => step)].flatMap(([step, own]) => [
+      '',
+      style.bold(`${step} would write:`),
+      ...own.map(({ command }) => `  ${line(command)}`),
+    ]);
   }
-  const sorts = [...groupBy(writes, ({ sort }) => sort && WRITTEN_TO[sort])].map(([what, { length }]) => `${number(length)} to ${what}`);
+  const sorts = [...groupBy(writes, ({ sort }) => sort && WRITTEN_TO[sort])].map(
+    ([what, { length }]) => `${number(length)} to ${what}`,
+  );
   return sorts.length > 0 ? ['', `Writes, which -v lists: ${sorts.join(', ')}`] : [];
 }
 
@@ -152,8 +161,13 @@ function appLines(result: Result, apps: AppResult[], style: Style): string[] {
   if (apps.length === 0) return [];
   if (!style.whole) {
     const reasons = [...groupBy(apps, ({ reason }) => reason)].sort(([, one], [, other]) => other.length - one.length);
-    return ['', style.bold(`Apps that ${result.rehearsal ? 'a run would patch and not sync' : 'were not synced'}:`),
-      ...capped(reasons, MOST.reasons, style, ([reason, own]) => [`  ${line(listSome(own.map(({ name }) => name)))}  ${style.dim(line(reason))}`])];
+    return [
+      '',
+      style.bold(`Apps that ${result.rehearsal ? 'a run would patch and not sync' : 'were not synced'}:`),
+      ...capped(reasons, MOST.reasons, style, ([reason, own]) => [
+        `  ${line(listSome(own.map(({ name }) => name)))}  ${style.dim(line(reason))}`,
+      ]),
+    ];
   }
   const width = Math.min(
     40,

@@ -45,7 +45,9 @@ export function directly(installation: Installation, context: string): Reach {
       const edit = object && decide(object);
       const patch = edit && markPatch(object, edit);
       if (patch) {
-        item.reading = slimReading(await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object, of: item.app?.name }));
+        item.reading = slimReading(
+          await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object, of: item.app?.name }),
+        );
       }
       return patch !== undefined;
     },

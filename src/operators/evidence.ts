@@ -106,8 +106,9 @@ export class Evidence {
     for (const [entry, { key, is }] of entriesOf({ labels, annotations })) {
       const place = `${cluster} ${entry}`;
       if (!this.#holders.get(place)?.push(ref)) this.#holders.set(place, [ref]);
-      if (asksFor(object.spec, key, (is === 'label' ? labels : annotations)[key]))
+      if (asksFor(object.spec, key, (is === 'label' ? labels : annotations)[key])) {
         this.#asked.add(`${keyOf(ref)} ${entry}`);
+      }
     }
   }
 
@@ -144,8 +145,9 @@ export class Evidence {
     const under = new Map<string, ObjectRef[]>();
     for (const { ref } of this.#workloads) {
       const owners = this.ownership.ancestorsOf(ref).filter((key) => suspects.has(key));
-      for (const key of owners.length > 0 ? owners : [ref.cluster])
+      for (const key of owners.length > 0 ? owners : [ref.cluster]) {
         if (!under.get(key)?.push(ref)) under.set(key, [ref]);
+      }
     }
     return under;
   }

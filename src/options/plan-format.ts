@@ -6,7 +6,11 @@ const names = z.array(z.string());
 /** What a rehearsal would do, in the terms in which a run is held to it. */
 export const planSchema = z.object({
   version: z.literal([1, 2], 'expected the number 1 or 2; for a higher one, upgrade argocd-retrack'),
-  id: z.string().describe('A checksum of the whole output but its dates, or in format 1 of the plan alone. It shows damage, and is no signature.'),
+  id: z
+    .string()
+    .describe(
+      'A checksum of the whole output but its dates, or in format 1 of the plan alone. It shows damage, and is no signature.',
+    ),
   madeAt: z.string(),
   installation: z.object({
     uid: z.string().describe("The UID of Argo CD's namespace, which is the same through every context and address."),

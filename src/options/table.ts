@@ -135,7 +135,7 @@ const OPTIONS = {
     stored: union,
     initial: [],
     planned: () => true,
- narrows: true,
+    narrows: true,
   }),
   projects: option(commaList(), {
     flag: '--project <name,...>',

@@ -122,7 +122,9 @@ function unplannedWork(migration: Migration, plan: ChangePlan): Finding[] {
   const [chosen, approved] = [new Set(checkpoint.chosen), plan.chosen && new Set(plan.chosen)];
   // An app that was made after the flip has its ids from Argo CD, so nothing is written to it.
   const [lacking, isFlipped] = [itemsByApp(unmarked(migration)), !needsFlip(installation.settings, checkpoint.goal)];
-  const concerned = inventory.apps.filter((app) => record.progress.isPlanned(app) || !isFlipped || lacking.has(app.name));
+  const concerned = inventory.apps.filter(
+    (app) => record.progress.isPlanned(app) || !isFlipped || lacking.has(app.name),
+  );
   const known = new Set(plan.apps);
   const apps = concerned.flatMap((app) => {
     const { name } = app;

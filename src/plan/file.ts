@@ -58,8 +58,8 @@ export function planOf(migration: Migration): ChangePlan | undefined {
   if (goal.method === 'label') return undefined;
   // Later steps replace what the gate found, and find what it could not.
   const blockers = [...(atGate?.blockers ?? []), ...forApproval(record, record.findings).map(nameInPlan)];
-  return ({
- id: '',
+  return {
+    id: '',
     version: 2,
     madeAt: startedAt,
     installation: {
@@ -74,5 +74,5 @@ export function planOf(migration: Migration): ChangePlan | undefined {
     clusters: clustersInUse(migration, inventory.apps),
     blockers: [...new Set(blockers)].sort(),
     writes: atGate?.writes ?? [],
-  });
+  };
 }

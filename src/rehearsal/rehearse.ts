@@ -72,7 +72,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
         committed = assumeCommit(world);
         return committed === undefined ? ended : assuming(await work(progress));
       }),
-ask: async ({ assumed, cautious }) => assumed ?? cautious,
+    ask: async ({ assumed, cautious }) => assumed ?? cautious,
     detail() {},
   };
   const aim = {

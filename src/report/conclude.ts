@@ -78,10 +78,16 @@ export function conclude(command: string, execution: Execution, print: Print = p
   };
 }
 
-export function withProjects(apps: App[], findings: Finding[], results: AppResult[]): Pick<Result, 'findings' | 'apps'> {
+export function withProjects(
+  apps: App[],
+  findings: Finding[],
+  results: AppResult[],
+): Pick<Result, 'findings' | 'apps'> {
   const projects = new Map<string | undefined, string>(apps.map(({ name, project }) => [name, project]));
   return {
-    findings: findings.map((found) => (projects.has(found.app) ? { ...found, project: projects.get(found.app) } : found)),
+    findings: findings.map((found) =>
+      projects.has(found.app) ? { ...found, project: projects.get(found.app) } : found,
+    ),
     apps: results.map((result) => ({ ...result, project: projects.get(result.name) })),
   };
 }
@@ -116,8 +122,9 @@ function outcomeOf(
   if (findings.some((found) => effect(found) === 'incomplete')) return 'incomplete';
   if (ending === 'stopped' || ending === 'interrupted' || findings.some(isOpenBlocker)) return 'attention';
   const counts = (found: Finding): boolean => {
-    if (VERIFIED.includes(found.code))
+    if (VERIFIED.includes(found.code)) {
       return lastStep === 'verify' && !(found.accepted && ['orphan', 'selector-broken'].includes(found.code));
+    }
     if (CLEARED_BY_ACCEPTING.includes(found.code)) return !found.accepted;
     return session.options.intent !== 'audit' || found.code !== 'app-held';
   };

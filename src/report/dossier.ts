@@ -64,7 +64,7 @@ export function dossierOf(last: Result, history?: History, unended = false): Dos
   return {
     result,
     unended,
- standing: isFinished ? 'Finished' : result === last ? undefined : OUTCOMES[result.outcome],
+    standing: isFinished ? 'Finished' : result === last ? undefined : OUTCOMES[result.outcome],
     gaps: history?.gaps ?? [],
     invocations,
     freezes,
@@ -114,9 +114,14 @@ function afterReleases(result: Result, released: Set<string | undefined>): Resul
   return {
     ...result,
     findings,
-    apps: result.apps.map((app) => (released.has(app.name) && app.state === 'held' ? { ...app, state: 'stamped', reason } : app)),
+    apps: result.apps.map((app) =>
+      released.has(app.name) && app.state === 'held' ? { ...app, state: 'stamped', reason } : app,
+    ),
     next: result.next?.filter((line) => !isClear || commandIn(line) !== 'release'),
-    ...(isSettled && { outcome: 'ok', summary: `Argo CD tracks by ${result.installation?.method}, and every hold has been released.` }),
+    ...(isSettled && {
+      outcome: 'ok',
+      summary: `Argo CD tracks by ${result.installation?.method}, and every hold has been released.`,
+    }),
   };
 }
 
@@ -175,9 +180,17 @@ export function lengthOf(freezes: PastFreeze[]): string {
 }
 
 /** The title, the outcome in a word, and which invocation that outcome is of. */
-export function headlineOf({ result, invocations, unended, standing, since, team }: Dossier): Record<'title' | 'verdict' | 'scope', string> {
-  const subject = team ? `project ${listSome(team.projects)}` :
-    invocations.length > 1
+export function headlineOf({
+  result,
+  invocations,
+  unended,
+  standing,
+  since,
+  team,
+}: Dossier): Record<'title' | 'verdict' | 'scope', string> {
+  const subject = team
+    ? `project ${listSome(team.projects)}`
+    : invocations.length > 1
       ? `record of ${invocations.length} invocations`
       : result.command.replace(/^rehearse$/, 'rehearsal');
   const rollback =
@@ -186,6 +199,14 @@ export function headlineOf({ result, invocations, unended, standing, since, team
   return {
     title: `Argo CD tracking migration: ${subject}${remarks && ` (${remarks})`}`,
     verdict: unended ? 'No result' : (standing ?? OUTCOMES[result.outcome]),
-    scope: team ? '' : [invocations.length > 1 && `The counts and findings are those of the last ${result.command} that got anywhere, less the holds released since.`, since].filter(Boolean).join(' '),
+    scope: team
+      ? ''
+      : [
+          invocations.length > 1 &&
+            `The counts and findings are those of the last ${result.command} that got anywhere, less the holds released since.`,
+          since,
+        ]
+          .filter(Boolean)
+          .join(' '),
   };
 }

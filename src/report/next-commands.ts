@@ -64,8 +64,9 @@ export function nextCommands(
   if (blockers.length > 0 && intent !== 'verify') return forBlockers(migration, blockers, again, start);
   const isHurt = diagnosis?.state === 'harmed' || diagnosis?.state === 'at-risk';
   if (intent === 'audit' && isHurt) return [{ command: 'verify' }];
-  if (intent === 'verify' && isHurt && record.holds.length === 0)
+  if (intent === 'verify' && isHurt && record.holds.length === 0) {
     return [cure(findings, start, diagnosis.toCome.length > 0)];
+  }
   if (intent === 'audit') return [{ ...start, command: 'rehearse' }];
   if (rehearses) return [start];
   if (reason === 'freeze-limit') return [withLongerFreeze(migration, onward, 2)];

@@ -30,7 +30,11 @@ export function sectionsOf(dossier: Dossier): Section[] {
 }
 
 function notice({ team }: Dossier): Section {
- return { id: 'notice', title: 'Notice to the team', blocks: (team?.notice ?? []).map((prose) => ({ is: 'paragraph', prose })) };
+  return {
+    id: 'notice',
+    title: 'Notice to the team',
+    blocks: (team?.notice ?? []).map((prose) => ({ is: 'paragraph', prose })),
+  };
 }
 
 function diagnosis({ result }: Dossier): Section {

@@ -16,13 +16,16 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
   if (missing !== undefined) {
     throw new RetrackError(
       `--project: this output has no app in a project "${missing}".`,
-      known.size > 0 ? `Its apps are in: ${listSome([...known].sort(), 8)}.` : 'Versions before 0.3.0 did not note the projects, and nor does a command that failed before its scan. Run it again.',
+      known.size > 0
+        ? `Its apps are in: ${listSome([...known].sort(), 8)}.`
+        : 'Versions before 0.3.0 did not note the projects, and nor does a command that failed before its scan. Run it again.',
     );
   }
   const apps = result.apps.filter(({ project = '' }) => projects.includes(project));
   const names = new Set<string | undefined>(apps.map(({ name }) => name));
   const own = <T extends { app?: string }>(all: T[]): T[] => all.filter(({ app }) => names.has(app));
-  const isOwn = ({ of, project }: { of?: string; project?: string }): boolean => names.has(of) || projects.includes(project ?? '');
+  const isOwn = ({ of, project }: { of?: string; project?: string }): boolean =>
+    names.has(of) || projects.includes(project ?? '');
   const findings = own(result.findings);
   const needsThem = findings.some((found) => isOpenBlocker(found) || needsAttention(found));
   const isDone = !result.rehearsal && apps.every(({ state }) => state === 'synced' || state === 'stamped');
@@ -45,8 +48,12 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
 }
 
 /** What to send to the team: from a plan what will happen, and from a record what did. */
-function noticeOf({ rehearsal, installation, apps, objects, findings, freeze }: Result, freezes: PastFreeze[]): string[] {
-  const named = (...states: string[]): string[] => apps.flatMap(({ name, state }) => (states.includes(state) ? name : []));
+function noticeOf(
+  { rehearsal, installation, apps, objects, findings, freeze }: Result,
+  freezes: PastFreeze[],
+): string[] {
+  const named = (...states: string[]): string[] =>
+    apps.flatMap(({ name, state }) => (states.includes(state) ? name : []));
   const [synced, held, left] = [named('synced'), named('held'), named('pending', 'failed')];
   const marked = pluralise(objects.filter(({ state }) => state === 'migrated').length, 'object');
   const label = installation?.target === 'annotation' && `\`${installation.labelKey}\``;
@@ -55,9 +62,12 @@ function noticeOf({ rehearsal, installation, apps, objects, findings, freeze }: 
   const sentences = rehearsal
     ? [
         `We are going to change how Argo CD tracks your objects. That deploys nothing. Your ${marked} will get the annotation \`${TRACKING_ID}\`.`,
-        label && `They will lose the label ${label} unless your manifests declare it, so tell us if a script or a dashboard uses it.`,
-        longest !== undefined && `You will see a deny window on your project, most likely for less than ${duration(longest)}. Auto-sync catches up by itself, and a sync that is refused can be repeated.`,
-        synced.length > 0 && `${pluralise(synced.length, 'app')} will get a sync of one object by \`${TOOL}\`, which sends the usual notifications.`,
+        label &&
+          `They will lose the label ${label} unless your manifests declare it, so tell us if a script or a dashboard uses it.`,
+        longest !== undefined &&
+          `You will see a deny window on your project, most likely for less than ${duration(longest)}. Auto-sync catches up by itself, and a sync that is refused can be repeated.`,
+        synced.length > 0 &&
+          `${pluralise(synced.length, 'app')} will get a sync of one object by \`${TOOL}\`, which sends the usual notifications.`,
         held.length > 0 && `We will pause the auto-sync of ${listSome(held, 10)}.`,
         'If a chart makes up a password at each render, its app will turn OutOfSync, and we will pause its auto-sync. Do not sync it by hand then, as that would apply the new value.',
       ]
@@ -68,5 +78,7 @@ function noticeOf({ rehearsal, installation, apps, objects, findings, freeze }: 
         left.length > 0 && `We have yet to finish ${listSome(left, 10)}.`,
         held.length > 0 && `We have paused the auto-sync of ${listSome(held, 10)}. Ask us before you sync by hand.`,
       ];
-  return [...sentences, warnings > 0 && `Please read the ${pluralise(warnings, 'finding')} below.`].filter((one) => typeof one === 'string');
+  return [...sentences, warnings > 0 && `Please read the ${pluralise(warnings, 'finding')} below.`].filter(
+    (one) => typeof one === 'string',
+  );
 }

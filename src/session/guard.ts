@@ -139,7 +139,7 @@ const affectsFleet = ({ kind, name }: Target): boolean =>
   isKind(kind, APP_PROJECT.group, APP_PROJECT.kind) || kind.kind === 'ArgoCD' || name === 'argocd-cm';
 
 const appIn = ({ kind, namespace, name }: Target): string | undefined =>
- isKind(kind, APPLICATION.group, APPLICATION.kind) ? `${namespace}/${name}` : undefined;
+  isKind(kind, APPLICATION.group, APPLICATION.kind) ? `${namespace}/${name}` : undefined;
 
 // An interrupt does not cancel a write, so that none lands after the freeze has been lifted.
 function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kube {
@@ -173,7 +173,12 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
       describePatch(context, target, body) || `${kubectlLine(context, target, ['patch'])} # its managedFields only`;
     return write(
       target,
-      { command, ...purposeOf(target, body), of: options?.of ?? appIn(target), replaced: replacedIn(options?.before, body) },
+      {
+        command,
+        ...purposeOf(target, body),
+        of: options?.of ?? appIn(target),
+        replaced: replacedIn(options?.before, body),
+      },
       send,
       options?.upkeep,
     );
@@ -210,7 +215,7 @@ function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
     const pending = new PendingWrite((line) => rules.journal(line), {
       command,
       sort: 'marks',
- of: app,
+      of: app,
       replaced: replacedIn(before, patch),
     });
     pending.note();

@@ -48,7 +48,15 @@ export const resultSchema = z.object({
   apps: z.array(appSchema),
   objects: z.array(objectSchema),
   writes: z
-    .array(z.object({ step: z.string(), command: z.string(), sort: writeSortSchema.optional(), of: z.string().optional().describe('The app that is written, or whose object is.'), project: z.string().optional().describe('The project whose windows are written.') }))
+    .array(
+      z.object({
+        step: z.string(),
+        command: z.string(),
+        sort: writeSortSchema.optional(),
+        of: z.string().optional().describe('The app that is written, or whose object is.'),
+        project: z.string().optional().describe('The project whose windows are written.'),
+      }),
+    )
     .optional()
     .describe('In a rehearsal, every write as the command that a person would type.'),
   run: z

@@ -60,7 +60,10 @@ export class AppProgress {
   /** Whether the approved plan, if there is one, knows of the app or admits it. */
   isPlanned({ name }: App): boolean {
     const { plan, admitted } = this.checkpoint;
-    return (this.#has(plan?.apps, name) ?? true) || (Boolean(plan?.options.allowNewApps) && (this.#has(admitted, name) ?? true));
+    return (
+      (this.#has(plan?.apps, name) ?? true) ||
+      (Boolean(plan?.options.allowNewApps) && (this.#has(admitted, name) ?? true))
+    );
   }
 
   /** Notes which apps there were at the flip. One that appears later needs nothing of us. */

@@ -175,7 +175,7 @@ export class RunRecord {
 
   save(holdsLease: boolean): void {
     // Only a checkpoint that version 0.2.0 could not read has format 2.
- const version = this.checkpoint.choices.sync === 'none' ? 2 : (this.checkpoint.plan?.version ?? 1);
+    const version = this.checkpoint.choices.sync === 'none' ? 2 : (this.checkpoint.plan?.version ?? 1);
     this.store?.save({ ...this.checkpoint, version, release: RELEASE, unread: [...this.progress.unread] }, holdsLease);
   }
 }

@@ -73,7 +73,8 @@ async function costOf(lab, command, apps, executable = undefined) {
   const reportPeak = `import{writeFileSync as w}from'node:fs';process.on('exit',()=>w('${peakFile}',''+process.resourceUsage().maxRSS))`;
   const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reportPeak)}` };
   const { seconds, value } = await timed(() => lab.cli([command], { env, executable }));
-  if (value.json?.objects.length !== apps * 20) throw new Error(`${command} did not see every object:\n${value.stderr}`);
+  if (value.json?.objects.length !== apps * 20)
+    throw new Error(`${command} did not see every object:\n${value.stderr}`);
   return { seconds, megabytes: Number(readFileSync(peakFile, 'utf8')) / 1024 };
 }
 
@@ -85,7 +86,10 @@ async function measure(lab, apps) {
     const { seconds: bare } = await timed(() => listEverything(lab.api, BODILESS[command]));
     const { seconds, megabytes } = await costOf(lab, command, apps);
     results[command] = { seconds, bare, megabytes };
-    row(`${command}, ${apps} apps`, `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB; bare listing ${bare.toFixed(1)} s`);
+    row(
+      `${command}, ${apps} apps`,
+      `${seconds.toFixed(1)} s, ${megabytes.toFixed(0)} MB; bare listing ${bare.toFixed(1)} s`,
+    );
   }
   return results;
 }

@@ -128,7 +128,11 @@ describe('every command that is printed does no harm, and leads somewhere', () =
 
     expect(result.error).toBeUndefined();
     const inFixes = result.findings.flatMap(({ fix }) => quoted(fix, '(?:run|resume|rehearse) -[^`]+'));
-    await followAll(operator, { ...result, next: [...result.next, ...inFixes.filter((line) => !/ [A-Z]+\b/.test(line))] }, REPAIRS[code]);
+    await followAll(
+      operator,
+      { ...result, next: [...result.next, ...inFixes.filter((line) => !/ [A-Z]+\b/.test(line))] },
+      REPAIRS[code],
+    );
   });
 
   const isFlip = ({ name, args }) => name === 'patch' && args[0].name === 'argocd-cm' && !args[2]?.dryRun;

@@ -211,7 +211,7 @@ describe('run --plan', () => {
     '--to annotation+label',
     '--sync all',
     '--canary cart',
- '--accept orphan',
+    '--accept orphan',
     '--accept selector-breaks',
     '--installation-id one',
     '--settle 1s',
@@ -281,7 +281,9 @@ describe('run --plan', () => {
     plainApp(operator.site.argo, 'late');
     const written = [];
 
-    const result = await operator.type('run --plan plan.json --yes', { before: ({ writes, args }) => writes && written.push(args[0].name) });
+    const result = await operator.type('run --plan plan.json --yes', {
+      before: ({ writes, args }) => writes && written.push(args[0].name),
+    });
 
     expect(result).toMatchObject({ exitCode: 0, stopReason: 'done' });
     expect([written.includes('site'), written.includes('late')]).toEqual([true, false]);
@@ -294,7 +296,10 @@ describe('run --plan', () => {
     const blocked = at(operator.site.clone());
     monitored(LABEL_KEY)(blocked.site.argo);
 
-    expect(await blocked.type(`run --plan ${operator.file} --yes`)).toMatchObject({ stopReason: 'plan-differs', written: [] });
+    expect(await blocked.type(`run --plan ${operator.file} --yes`)).toMatchObject({
+      stopReason: 'plan-differs',
+      written: [],
+    });
     await operator.type('run --plan plan.json --yes --project shop');
     expect(appStates(await operator.type('run --plan plan.json --yes')).new).toBe('synced');
     expect(operator.site.get('ConfigMap/new/settings').metadata.labels?.[LABEL_KEY]).toBeUndefined();
@@ -308,7 +313,10 @@ describe('run --plan', () => {
 
     expect(onSelector(audited)).toMatchObject([{ code: 'selector-unsettled', fix: expect.stringContaining('add it') }]);
     expect([onSelector(rehearsed), rehearsed.exitCode]).toEqual([onSelector(audited), 0]);
-    commit(operator.site.argo, 'web', ([, other]) => [manifest('v1', 'Service', 'web/web', {}, { labels: { [SHARED]: 'web' } }), other]);
+    commit(operator.site.argo, 'web', ([, other]) => [
+      manifest('v1', 'Service', 'web/web', {}, { labels: { [SHARED]: 'web' } }),
+      other,
+    ]);
     expect(await operator.type('run --plan plan.json --yes')).toMatchObject({ exitCode: 0 });
   });
 
@@ -326,7 +334,11 @@ describe('run --plan', () => {
     ['is empty', edited(() => ''), /is empty/],
     ['is cut off', edited((text) => text.slice(0, -20)), /cut off/],
     ['was edited', edited((text) => text.replace('"sync":"all"', '"sync":"canary"')), /checksum/],
-    ...['findings', 'writes', 'apps', 'objects'].map((field) => [`has lost its ${field}`, edited((text) => JSON.stringify({ ...JSON.parse(text), [field]: [] })), /was edited/]),
+    ...['findings', 'writes', 'apps', 'objects'].map((field) => [
+      `has lost its ${field}`,
+      edited((text) => JSON.stringify({ ...JSON.parse(text), [field]: [] })),
+      /was edited/,
+    ]),
     ['lacks a field', edited((text) => text.replace('"clusters"', '"other"')), /damaged at plan.clusters/],
     ['is from a later version', edited((text) => text.replace('"version":2', '"version":3')), /upgrade/],
     ['is from version 0.1.0', edited(withoutFields), /version 0\.1\.0/],

@@ -8,7 +8,10 @@ import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL } from '../m
 function at(site) {
   const operator = operatorAt(site);
   const type = (line) => operator.type(`argocd-retrack ${line}`);
-  const report = async (flags = '', file = 'ticket.md') => (await type(`report ${file} ${flags}`), readFileSync(file, 'utf8'));
+  const report = async (flags = '', file = 'ticket.md') => (
+    await type(`report ${file} ${flags}`),
+    readFileSync(file, 'utf8')
+  );
   return { type, report };
 }
 
@@ -17,25 +20,35 @@ const twoTeams = () =>
     for (const project of ['north', 'south']) {
       byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
       plainApp(argo, `${project}-web`, { spec: { project } });
-      addApp(argo, `${project}-db`, { manifests: [secret(`${project}-db/key`)], random: true, spec: { project, ...SELF_HEAL } });
+      addApp(argo, `${project}-db`, {
+        manifests: [secret(`${project}-db/key`)],
+        random: true,
+        spec: { project, ...SELF_HEAL },
+      });
     }
   });
 
 describe("a team's report", () => {
-  it.each(['ticket.md', 'ticket.html'])('has its own apps, holds and writes in %s, and nothing of another', async (file) => {
-    const { type, report } = at(twoTeams());
-    const { said, closing, ...plan } = await type('rehearse');
-    writeFileSync('plan.json', JSON.stringify(plan));
-    const { findings } = await type('run --yes --plan plan.json');
-    await type('release south-db --yes');
+  it.each(['ticket.md', 'ticket.html'])(
+    'has its own apps, holds and writes in %s, and nothing of another',
+    async (file) => {
+      const { type, report } = at(twoTeams());
+      const { said, closing, ...plan } = await type('rehearse');
+      writeFileSync('plan.json', JSON.stringify(plan));
+      const { findings } = await type('run --yes --plan plan.json');
+      await type('release south-db --yes');
 
-    const [before, after] = [await report('--from plan.json --project north', file), await report('--project north', file)];
+      const [before, after] = [
+        await report('--from plan.json --project north', file),
+        await report('--project north', file),
+      ];
 
-    expect(findings).toContainEqual(expect.objectContaining({ code: 'app-held', project: 'north' }));
-    expect(before).toMatch(/We are going to change[^]*north-db/);
-    expect(after).toMatch(/We have paused the auto-sync of argocd.north-db[^]*annotate configmaps.settings/);
-    expect(before + after).not.toContain('south');
-  });
+      expect(findings).toContainEqual(expect.objectContaining({ code: 'app-held', project: 'north' }));
+      expect(before).toMatch(/We are going to change[^]*north-db/);
+      expect(after).toMatch(/We have paused the auto-sync of argocd.north-db[^]*annotate configmaps.settings/);
+      expect(before + after).not.toContain('south');
+    },
+  );
 
   it('is refused for a project that has no app', async () => {
     const { type } = at(twoTeams());
@@ -64,7 +77,9 @@ describe('the outcome of a record', () => {
 it('fits a rehearsal of 200 apps on a screen, with its blocker last', async () => {
   const site = estate((argo) => {
     for (let number = 0; number < 200; number++) {
-      addApp(argo, `app-${number}`, { manifests: [number % 2 ? secret(`app-${number}/key`) : configMap(`app-${number}/settings`)] });
+      addApp(argo, `app-${number}`, {
+        manifests: [number % 2 ? secret(`app-${number}/key`) : configMap(`app-${number}/settings`)],
+      });
     }
     monitored(LABEL_KEY)(argo);
   });
@@ -84,5 +99,8 @@ it('tells one story of an id that it wrote for an app which has been renamed sin
 
   const { message, fix } = (await type('audit')).findings.find(({ code }) => code === 'wrong-id');
 
-  expect([message, fix]).toEqual([expect.stringContaining('written by argocd-retrack'), expect.stringMatching(/^We wrote/)]);
+  expect([message, fix]).toEqual([
+    expect.stringContaining('written by argocd-retrack'),
+    expect.stringMatching(/^We wrote/),
+  ]);
 });

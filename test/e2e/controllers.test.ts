@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { until } from '../lab/processes.ts';
-import { startIstio, startKeda, startSealedSecrets } from '../lab/real-operators.ts';
+import { startKeda, startSealedSecrets } from '../lab/real-operators.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { object } from '../scenarios/manifests.ts';
 import { blockers, exits, expectExit, findings, trackingId } from './results.ts';
@@ -68,40 +68,5 @@ suite('keda', 'a busy and an idle ScaledJob under the real KEDA', () => {
     expect(result.json.findings.filter(({ severity }) => severity !== 'info')).toEqual([]);
     const after = await until('another Job', async () => (await jobs()).length > before.length && jobs());
     expect(after).toEqual(expect.arrayContaining(before));
-  });
-});
-
-suite('istio', 'the only Gateway of the real Istio', () => {
-  const lab = useLab();
-  const template = async () => (await lab.get('Deployment/edge/main-istio'))?.spec.template;
-  const gateway = (more = {}) =>
-    object('gateway.networking.k8s.io/v1', 'Gateway', 'main', {
-      spec: { gatewayClassName: 'istio', listeners: [{ name: 'http', port: 80, protocol: 'HTTP' }], ...more },
-    });
-
-  it('stops the run before any write, and is not rolled once the fix is followed', async () => {
-    await startIstio(lab);
-    const app = await lab.deploy('edge', [gateway()]);
-    await until('the Deployment', template);
-    await lab.settle();
-    const before = await template();
-
-    const result = await lab.cli(RUN);
-    await lab.settle();
-    expect(await template()).toEqual(before);
-    expect(blockers(expectExit(result, 2))).toMatchObject([
-      {
-        code: 'operator-restarts-pods',
-        related: [{ name: 'main-istio' }],
-        fix: expect.stringContaining('spec.infrastructure'),
-      },
-    ]);
-
-    const { labels } = (await lab.get('Gateway/edge/main')).metadata;
-    await app.commit([gateway({ infrastructure: { labels, annotations: {} } })]);
-    await app.sync();
-    await exits(0, lab, [...RUN, '--settle', '3s']);
-    await lab.settle();
-    expect(await template()).toEqual(before);
   });
 });

@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { rolledOut, rollingSet, startApplicationSets } from '../lab/application-sets.ts';
 import { isIdle } from '../lab/apps.ts';
+import { argoVersion } from '../lab/available.ts';
 import { METHOD, PART_OF, settingsData } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
@@ -19,7 +20,9 @@ suite('argoCd', 'a generated password', () => {
 
   describe('in apps that something syncs unasked', () => {
     const RANDOM = ['by-hand', 'db', 'first', 'nulls'];
-    const refusals = {};
+    const [refusals, repositories] = [{}, {}];
+    // The ApplicationSet controller of 3.3 asks for a sync only at a new revision.
+    const needsCommit = argoVersion?.startsWith('3.3.');
     let before, result, frozen;
 
     /** The ApplicationSet controller rewrites a set's status without end while one of its apps is OutOfSync. */
@@ -36,7 +39,7 @@ suite('argoCd', 'a generated password', () => {
     }
 
     async function rollOut(name, names, content) {
-      const { url } = await lab.repository(content);
+      const { url } = (repositories[name] = await lab.repository(content));
       await Promise.all(names.map((one) => lab.api.create(namespace(one))));
       await lab.api.create(rollingSet(name, names, (one) => application(one, url, { syncPolicy: AUTO })));
       await rolledOut(lab, name);
@@ -60,10 +63,11 @@ suite('argoCd', 'a generated password', () => {
       const run = await lab.start(['run', '--yes']);
       await run.pauseAt(/\[thaw\] started/, async () => {
         for (const name of ['platform', 'calm', 'manual']) refusals[name] = (await syncByHand(name)).stderr;
-        await letControllersAct();
+        await (needsCommit ? lab.refreshAll() : letControllersAct());
         frozen = await marks('team');
       });
       result = await run.result;
+      if (needsCommit) await Promise.all([repositories.stores, repositories.touched].map(({ commit }) => commit({})));
       await letControllersAct();
     });
 

@@ -1,4 +1,9 @@
+import { copyFileSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { which } from '../lab/available.ts';
+import { EXECUTABLE } from '../lab/cli.ts';
 import { DEFAULT_LABEL_KEY, LABEL_KEY } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { damageBetween, scraped } from '../oracle/damage.ts';
@@ -111,7 +116,29 @@ for (const [key, way] of [
 }
 
 suite('argoCd', 'an installation that tracks by annotation', () => {
-  const lab = useLab();
+  const lab = useLab({ core: true });
+
+  it.skipIf(!which('jq'))(
+    "gets one line from the README's loop, as does a context with no login (needs jq)",
+    async () => {
+      await lab.reset({ method: 'annotation' });
+      await lab.deploy('shop', [configMap('settings')]);
+      const [loop] = /^for context in[^]*?^done/m.exec(
+        readFileSync(join(import.meta.dirname, '../../README.md'), 'utf8'),
+      );
+      const env = { ...lab.env, KUBECONFIG: join(lab.dir, 'two-contexts') };
+      copyFileSync(lab.env.KUBECONFIG, env.KUBECONFIG);
+      await lab.kubectl(['config', 'set-context', 'nobody', '--cluster', 'lab'], { env });
+      symlinkSync(EXECUTABLE, join(lab.bin, 'argocd-retrack'));
+
+      const { stdout } = await execa('bash', ['-c', loop], { env, extendEnv: false, stdin: 'ignore' });
+
+      expect(stdout.split('\n').map((line) => line.split('\t').slice(0, 2))).toEqual([
+        ['lab', 'sound'],
+        ['nobody', 'error'],
+      ]);
+    },
+  );
 
   async function deployTwice(key) {
     await lab.api.create(SERVICE_MONITOR_CRD);

@@ -13,7 +13,17 @@ import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { browserPath, launch } from '../report/browser.ts';
 import { randomChart } from '../scenarios/charts.ts';
-import { application, AUTO, configMap, namespace, project, SELF_HEAL, service, SERVICE_MONITOR_CRD, serviceMonitor } from '../scenarios/manifests.ts';
+import {
+  application,
+  AUTO,
+  configMap,
+  namespace,
+  project,
+  SELF_HEAL,
+  service,
+  SERVICE_MONITOR_CRD,
+  serviceMonitor,
+} from '../scenarios/manifests.ts';
 import { ourWindows } from './results.ts';
 
 // This follows docs/walkthrough.md, command by command. WALKTHROUGH names a file that gets all the output.
@@ -36,7 +46,8 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
     const options = { env: lab.env, extendEnv: false, cwd: lab.dir, reject: false, all: true, stdin: 'ignore' };
     const { exitCode, all, stdout } = await execa(process.execPath, [EXECUTABLE, ...line.split(' ')], options);
     const isJson = line.endsWith('-o json');
-    if (process.env.WALKTHROUGH) appendFileSync(process.env.WALKTHROUGH, `\n$ argocd-retrack ${line}\n${isJson ? '' : all}\n(exit ${exitCode})\n`);
+    if (process.env.WALKTHROUGH)
+      appendFileSync(process.env.WALKTHROUGH, `\n$ argocd-retrack ${line}\n${isJson ? '' : all}\n(exit ${exitCode})\n`);
     expect(exitCode, all.slice(-6000)).toBe(expected);
     if (!isJson) expect(all.split('\n').length, all).toBeLessThan(TWO_SCREENS);
     return stdout;
@@ -66,7 +77,11 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
     for (const name of TEAMS) await lab.api.create(project(name));
     const plain = Array.from({ length: APPS - 3 }, (_, index) => {
       const team = TEAMS[index % TEAMS.length];
-      return [`${team}-app-${index}`, [configMap('settings'), service('api')], { project: team, syncPolicy: index % 2 ? undefined : AUTO }];
+      return [
+        `${team}-app-${index}`,
+        [configMap('settings'), service('api')],
+        { project: team, syncPolicy: index % 2 ? undefined : AUTO },
+      ];
     });
     await pMap(
       [
@@ -89,7 +104,10 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
     expect(await type(2, 'audit')).toContain('selector-breaks');
     await apps.web.commit(web({ app: 'web' }));
     await apps.web.refresh();
-    await until('the new selector', async () => (await lab.get('ServiceMonitor/shop/web')).spec.selector.matchLabels.app);
+    await until(
+      'the new selector',
+      async () => (await lab.get('ServiceMonitor/shop/web')).spec.selector.matchLabels.app,
+    );
     await apps.web.synced();
     await type(0, 'audit');
     const before = await lab.settle();
@@ -99,13 +117,17 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
     await type(0, 'report plan.md --from plan.json');
     await type(0, 'report shop-plan.md --from plan.json --project shop');
     await amongNewApps(() => type(2, 'run --plan plan.json --project shop'));
-    expect(await amongNewApps(() => type(2, 'run --plan plan.json --project shop --yes'))).toContain('Stopped in handover');
+    expect(await amongNewApps(() => type(2, 'run --plan plan.json --project shop --yes'))).toContain(
+      'Stopped in handover',
+    );
     await apps.argocd.commit(settings('annotation'));
     await amongNewApps(() => type(2, 'resume --yes'));
 
     expect(await type(2, 'release argocd/postgres')).toContain('auto-sync will apply Secret/data/password');
     const ignoreDifferences = [{ kind: 'Secret', name: 'password', jsonPointers: ['/data/password'] }];
-    await apps.postgres.patch({ spec: { ignoreDifferences, syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] } } });
+    await apps.postgres.patch({
+      spec: { ignoreDifferences, syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] } },
+    });
     expect(await type(0, 'release argocd/postgres --yes')).toContain('Lifted 1 hold');
     await type(0, 'status');
     await amongNewApps(() => type(0, 'run --plan plan.json --project data,platform --yes'));
@@ -116,29 +138,38 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
     await type(0, 'report migration.md');
 
     expect(read('migration.md')).toMatch(new RegExp(`Outcome: Finished[^]*${JSON.parse(read('plan.json')).plan.id}`));
-    const faults = judge(before, await lab.settle()).filter(({ fault, object }) => fault !== 'created' || !object.includes('preview-'));
+    const faults = judge(before, await lab.settle()).filter(
+      ({ fault, object }) => fault !== 'created' || !object.includes('preview-'),
+    );
     expect(faults).toEqual([
       { fault: 'spec edited', object: 'Application/argocd/postgres' },
       { fault: 'changed', object: 'ApplicationSet/argocd/previews' },
     ]);
     expect(await ourWindows(lab)).toEqual([]);
-    if (process.env.WALKTHROUGH) for (const file of ['shop-plan.md', 'migration.md']) appendFileSync(process.env.WALKTHROUGH, read(file));
+    if (process.env.WALKTHROUGH)
+      for (const file of ['shop-plan.md', 'migration.md']) appendFileSync(process.env.WALKTHROUGH, read(file));
   });
 
-  it.skipIf(!browserPath)('gives each team a page with its own apps and no other (needs Chromium)', { timeout: LONG }, async () => {
-    const browser = await launch();
-    onTestFinished(() => browser.close());
-    const page = await browser.newPage();
-    const all = await lab.api.list('Application');
-    for (const team of TEAMS) {
-      await type(0, `report ${team}.html --project ${team}`);
-      await page.goto(pathToFileURL(join(lab.dir, `${team}.html`)).href);
-      const named = new Set((await page.locator('body').textContent()).match(/(?<!\w\/)argocd\/[a-z0-9-]+/g));
-      const names = (isOwn) => all.filter(({ spec }) => (spec.project === team) === isOwn).map(({ metadata }) => `argocd/${metadata.name}`);
-      // The last previews may be younger than the last run.
-      expect(names(true).filter((name) => !named.has(name) && !name.includes('/preview-'))).toEqual([]);
-      expect(names(false).filter((name) => named.has(name))).toEqual([]);
-      if (process.env.WALKTHROUGH && team === 'data') await page.screenshot({ path: `${process.env.WALKTHROUGH}.png`, fullPage: true });
-    }
-  });
+  it.skipIf(!browserPath)(
+    'gives each team a page with its own apps and no other (needs Chromium)',
+    { timeout: LONG },
+    async () => {
+      const browser = await launch();
+      onTestFinished(() => browser.close());
+      const page = await browser.newPage();
+      const all = await lab.api.list('Application');
+      for (const team of TEAMS) {
+        await type(0, `report ${team}.html --project ${team}`);
+        await page.goto(pathToFileURL(join(lab.dir, `${team}.html`)).href);
+        const named = new Set((await page.locator('body').textContent()).match(/(?<!\w\/)argocd\/[a-z0-9-]+/g));
+        const names = (isOwn) =>
+          all.filter(({ spec }) => (spec.project === team) === isOwn).map(({ metadata }) => `argocd/${metadata.name}`);
+        // The last previews may be younger than the last run.
+        expect(names(true).filter((name) => !named.has(name) && !name.includes('/preview-'))).toEqual([]);
+        expect(names(false).filter((name) => named.has(name))).toEqual([]);
+        if (process.env.WALKTHROUGH && team === 'data')
+          await page.screenshot({ path: `${process.env.WALKTHROUGH}.png`, fullPage: true });
+      }
+    },
+  );
 });

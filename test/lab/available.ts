@@ -40,7 +40,6 @@ export const missing = {
   prometheusOperator: [...argoCd, ...missingPaths('PROMETHEUS_OPERATOR_BIN', 'PROMETHEUS_OPERATOR_CRDS')],
   sealedSecrets: [...argoCd, ...missingPaths('SEALED_SECRETS_BIN', 'SEALED_SECRETS_CRDS')],
   keda: [...argoCd, ...missingPaths('KEDA_BIN', 'KEDA_CRDS')],
-  istio: [...argoCd, ...missingPaths('ISTIOD_BIN', 'ISTIOD_MANIFESTS')],
   publicCharts: [...argoCd, ...missingPaths('PUBLIC_CHARTS', 'RETRACK_OLD_BIN')],
   image: [
     ...argoCd,

@@ -72,29 +72,3 @@ export async function startKeda(lab) {
   const env = { ...lab.env, WATCH_NAMESPACE: '', POD_NAMESPACE: 'default', KEDA_CLUSTER_OBJECT_NAMESPACE: 'default' };
   lab.processes.start('keda', process.env.KEDA_BIN, flags(options), env);
 }
-
-/** The same for istiod. Its folder has the CRDs of Istio and the Gateway API, and the ConfigMaps of its chart. */
-export async function startIstio(lab) {
-  await lab.kubectl(['create', 'namespace', 'istio-system']);
-  await lab.kubectl(['-n', 'istio-system', 'apply', '--server-side', '-f', process.env.ISTIOD_MANIFESTS]);
-  await lab.api.list('Gateway');
-  const options = {
-    kubeconfig: lab.env.KUBECONFIG,
-    httpAddr: `${LOOPBACK}:0`,
-    grpcAddr: `${LOOPBACK}:0`,
-    httpsAddr: '',
-    secureGRPCAddr: '',
-    monitoringAddr: '',
-    ctrlz_address: LOOPBACK,
-    ctrlz_port: 0,
-  };
-  const env = {
-    ...lab.env,
-    POD_NAMESPACE: 'istio-system',
-    POD_NAME: 'istiod',
-    ENABLE_LEADER_ELECTION: 'false',
-    VALIDATION_WEBHOOK_CONFIG_NAME: '',
-    INJECTION_WEBHOOK_CONFIG_NAME: '',
-  };
-  lab.processes.start('istiod', process.env.ISTIOD_BIN, ['discovery', ...flags(options)], env);
-}

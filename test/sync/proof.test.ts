@@ -36,7 +36,12 @@ describe('the object that is synced', () => {
     const { result, operations } = await operationsOf(estate((argo) => addApp(argo, 'shop', { manifests })));
     expect([result.exitCode, operations]).toEqual([0, []]);
     expect(result.apps).toEqual([
-      { name: 'argocd/shop', project: 'default', state: 'stamped', reason: expect.stringContaining('no ServiceAccount') },
+      {
+        name: 'argocd/shop',
+        project: 'default',
+        state: 'stamped',
+        reason: expect.stringContaining('no ServiceAccount'),
+      },
     ]);
   });
 

@@ -79,7 +79,7 @@ function resultOf({ command, flags, print }: Invocation, execution: Execution): 
   const beyond: Print = (next) => print({ ...next, flags: { until: undefined, ...next.flags } });
   const result = conclude(command, execution, reached ? beyond : print);
   if (!execution.record?.checkpoint.plan) return result;
- const { flags: planned = {} } = newPlan(execution.record.checkpoint);
+  const { flags: planned = {} } = newPlan(execution.record.checkpoint);
   return { ...result, findings: result.findings.map((found) => ({ ...found, fix: fixUnderPlan(found.fix, planned) })) };
 }
 

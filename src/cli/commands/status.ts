@@ -142,7 +142,10 @@ function statusLines(
   { installation, run, steps, planId, stage, left = [], holds = [] }: Result,
   whole: boolean,
 ): string[] {
- const few = (lines: string[]): string[] => whole || lines.length <= 8 ? lines : [...lines.slice(0, 7), `  … and ${lines.length - 7} more; -v or -o json shows all`];
+  const few = (lines: string[]): string[] =>
+    whole || lines.length <= 8
+      ? lines
+      : [...lines.slice(0, 7), `  … and ${lines.length - 7} more; -v or -o json shows all`];
   return [
     `Argo CD in ${installation?.context}/${installation?.namespace}: the tracking method is ${installation?.method}`,
     ...(run?.leaseHolder ? [`Running now: ${run.leaseHolder}`] : []),
@@ -158,14 +161,19 @@ function statusLines(
     ...(planId ? [`Held to the plan ${planId}`] : []),
     ...(stage ? [`Last stage: ${stageWords(stage)}`] : []),
     ...(left.length > 0 ? ['Left to finish, by project:'] : []),
-    ...few(left.map(
-      ({ project, apps }) => `  ${project}: ${pluralise(apps.length, 'app')} (${listSome(apps, whole ? Infinity : 3)})`,
-    )),
+    ...few(
+      left.map(
+        ({ project, apps }) =>
+          `  ${project}: ${pluralise(apps.length, 'app')} (${listSome(apps, whole ? Infinity : 3)})`,
+      ),
+    ),
     ...(holds.length > 0 ? ['Holds:'] : []),
-    ...few(holds.map(({ app, since, ageSeconds }) =>
-      ageSeconds === undefined
-        ? `  ${app}: of unknown age, since version 0.1.0 did not record it`
-        : `  ${app}: for ${duration(ageSeconds)}, since ${since}`,
-    )),
+    ...few(
+      holds.map(({ app, since, ageSeconds }) =>
+        ageSeconds === undefined
+          ? `  ${app}: of unknown age, since version 0.1.0 did not record it`
+          : `  ${app}: for ${duration(ageSeconds)}, since ${since}`,
+      ),
+    ),
   ];
 }

@@ -105,7 +105,8 @@ function shortened({ columns, rows, weights, fills }: Omit<Table, 'is'>, { cap, 
 function headline(dossier: Dossier): string[] {
   const { result, unended, gaps } = dossier;
   const { outcome, exitCode, stoppedAt, summary, error, rehearsal, writes } = result;
-  const ended = unended || dossier.standing ? '' : ` (exit ${exitCode}${stoppedAt ? `, ended in ${code(stoppedAt)}` : ''})`;
+  const ended =
+    unended || dossier.standing ? '' : ` (exit ${exitCode}${stoppedAt ? `, ended in ${code(stoppedAt)}` : ''})`;
   const wouldWrite = writes ? ` Writes that a run would make: ${number(writes.length)}.` : '';
   const { title, verdict, scope } = headlineOf(dossier);
   return [
