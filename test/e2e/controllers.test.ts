@@ -3,7 +3,7 @@ import { until } from '../lab/processes.ts';
 import { startKeda, startSealedSecrets } from '../lab/real-operators.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { object } from '../scenarios/manifests.ts';
-import { blockers, exits, expectExit, findings, trackingId } from './results.ts';
+import { exits, findings, trackingId } from './results.ts';
 
 const RUN = ['run', '--yes'];
 

@@ -47,7 +47,7 @@ async function copyIntoPods(api, kinds) {
 suite('argoCd', 'operators and policies that nobody has told us of', () => {
   const lab = useLab();
 
-  async function arm(labelKey, kinds, metadataOf = (_name) => ({})) {
+  async function arm(labelKey, kinds, metadataOf = () => ({})) {
     await lab.reset({ labelKey });
     for (const kind of kinds) await lab.api.create(crd('example.com', kind));
     for (const kind of kinds) await lab.api.list(kind);

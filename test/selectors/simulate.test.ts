@@ -5,7 +5,7 @@ import { simulate } from '../../src/selectors/simulate.ts';
 import { keyOf, nameOf, refOf } from '../../src/kube/object.ts';
 import { labelSets, selectors, values } from './arbitraries.ts';
 import { changeOf, CLUSTER, KEY, make, on, ownedBy, surveyOf, workloadSpec } from './builders.ts';
-import { cases, changes, database, estate, globalProjects, unlabelled } from './fixtures.ts';
+import { cases, changes, estate, globalProjects, unlabelled } from './fixtures.ts';
 
 const verdicts = simulate(surveyOf(estate), changes);
 
