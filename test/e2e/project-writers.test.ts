@@ -79,7 +79,7 @@ suite('argoCd', 'every way to write a project', () => {
 
   it('leaves each project as it was after the last hold, with its field managers', async () => {
     const before = await all(CASES, ({ name }) => projectOf(name));
-    await exits(2, lab, ['run', '--yes', '--sync', 'none']);
+    await exits(2, lab, ['run', '--yes', '--sync', 'canary']);
     for (const { name } of CASES) expect(marksIn(await projectOf(name)), name).toHaveLength(1);
 
     await exits(0, lab, ['release', '--all', '--yes']);
@@ -93,7 +93,7 @@ suite('argoCd', 'every way to write a project', () => {
     await rest();
     await all(CASES, ({ name }) => lab.app(name).synced());
     const before = await all(CASES, ({ name }) => password(name));
-    const result = await exits(2, lab, ['run', '--yes', '--sync', 'none', '--to', 'annotation+label']);
+    const result = await exits(2, lab, ['run', '--yes', '--sync', 'canary', '--to', 'annotation+label']);
 
     await all(CASES, ({ name, writer }) =>
       WRITERS[writer](project(name, { description: 'New', syncWindows: [NEVER] })),
