@@ -16,7 +16,7 @@ export const confirmPlan: GateQuestion<'stop' | 'keep-label' | 'records-only'> =
     'keep-label': 'Offered a way round the blockers, the operator chose annotation+label.',
     'records-only': 'Only the records of earlier syncs are to be removed.',
   },
-  ifKilled: 'At most the Lease is left, which expires in a minute. Run the command again.',
+  // After a kill: At most the Lease is left, which expires in a minute. Run the command again.
   async ask(migration) {
     const { installation, record, inventory } = migration;
     record.checkpoint.atGate = {
@@ -69,7 +69,7 @@ export const confirmResume: GateQuestion<'stop'> = {
   outcomes: {
     stop: 'There is a blocker that has appeared since the thaw, or a difference from the plan, or the answer is not yes.',
   },
-  ifKilled: 'At most the Lease is left, which expires in a minute. `resume` asks again.',
+  // After a kill: At most the Lease is left, which expires in a minute. `resume` asks again.
   async ask(migration) {
     const { record } = migration;
     const { checkpoint } = record;

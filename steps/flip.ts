@@ -25,8 +25,9 @@ export const flip: Step<Frozen, 'stop'> = {
     'Check that every project is frozen and that no tracked object lacks its mark, and catch up with any that has appeared. Make the freeze permanent, then change the tracking method in argocd-cm.',
   writes: ['windows', 'refresh', 'marks', 'settings'],
   outcomes: { stop: 'There is a new blocker, an object does not keep its mark, or --max-freeze is reached.' },
-  ifKilled:
-    'From just before argocd-cm is written the freeze is permanent, so no app syncs until an operator acts, even if the method is unchanged. Before that it expires. `resume` reads argocd-cm: with the new method it goes on at `freeze`, and with the old one it goes through the gate again.',
+  // After a kill: From just before argocd-cm is written the freeze is permanent, so no app syncs until an operator
+  // acts, even if the method is unchanged. Before that it expires. `resume` reads argocd-cm: with the new method it
+  // goes on at `freeze`, and with the old one it goes through the gate again.
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { session, controlPlane } = installation;

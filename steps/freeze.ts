@@ -21,8 +21,8 @@ export const freeze: Step<Migration, 'stop', { freeze?: Freeze }> = {
   outcomes: {
     stop: 'The estimate is above --max-freeze, that limit is reached, an object cannot be marked, or an app has appeared that the plan lacks.',
   },
-  ifKilled:
-    'Before the flip, the freeze expires within 30 minutes, and `resume` goes through the gate again. A resumed run that had already flipped keeps its permanent freeze.',
+  // After a kill: Before the flip, the freeze expires within 30 minutes, and `resume` goes through the gate again. A
+  // resumed run that had already flipped keeps its permanent freeze.
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { session, controlPlane } = installation;

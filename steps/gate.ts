@@ -5,7 +5,7 @@ import { dryRun } from '../src/gate/dry-run.ts';
 import { workLeft } from '../src/gate/work-left.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { reportLeftovers } from '../src/sync/leftovers.ts';
-import { NOTHING_WRITTEN, type Step, type StepOutput } from './step.ts';
+import { type Step, type StepOutput } from './step.ts';
 
 export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze' | 'stamp-only'> = {
   about:
@@ -16,7 +16,6 @@ export const gate: Step<Migration, 'nothing-to-do' | 'no-freeze' | 'stamp-only'>
     'stamp-only': 'The installation is already flipped, and no mark that is missing can start a sync or a prune.',
     'no-freeze': 'The installation is already flipped and every object has its mark, so what is left needs no freeze.',
   },
-  ifKilled: NOTHING_WRITTEN,
   async perform(migration) {
     const { record, inventory } = migration;
     record.clear('trial', 'policies', 'stamp', 'review', 'ids', 'estimate', 'limit', 'unreviewed', 'ambiguous');

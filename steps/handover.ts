@@ -18,8 +18,8 @@ export const handover: Step<Migration, 'stop'> = {
   outcomes: {
     stop: 'argocd-cm was changed back, Git does not agree yet, or Argo CD has not come to rest after the commit.',
   },
-  ifKilled:
-    "There is no freeze. The holds stay, though the one on argocd-cm's owner may already be lifted. `resume` repeats `selector-audit` unless it is a rollback, asks, and goes on here.",
+  // After a kill: There is no freeze. The holds stay, though the one on argocd-cm's owner may already be lifted.
+  // `resume` repeats `selector-audit` unless it is a rollback, asks, and goes on here.
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { controlPlane } = installation;

@@ -15,13 +15,12 @@ import { objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
 import { isPastThaw, resumePoint, type ResumePoint } from '../src/state/phases.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
-import { NOTHING_WRITTEN, type Step } from './step.ts';
+import { type Step } from './step.ts';
 
 export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inventory; resumeAt: ResumePoint }> = {
   about: 'List every app and every marked object, and tell whose each is.',
   writes: [],
   outcomes: {},
-  ifKilled: NOTHING_WRITTEN,
   async perform({ installation, record, listed }) {
     const inventory = await takeInventory({ installation, record }, listed, 'whole');
     const migration = { installation, record, inventory };

@@ -32,7 +32,7 @@ import type { App } from '../src/tracking/app.ts';
 import type { Resource } from '../src/tracking/application.ts';
 import { atLeast, needsFlip, type Goal } from '../src/tracking/settings.ts';
 import { hasPermanentFreeze, type Project } from '../src/tracking/windows.ts';
-import { NOTHING_WRITTEN, type Step } from './step.ts';
+import { type Step } from './step.ts';
 
 interface Found extends Run {
   listed: AppList;
@@ -43,7 +43,6 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     'Find the installation, and check the tools, the logins and the permissions. Load the checkpoint, and correct its stage to what the cluster shows.',
   writes: [],
   outcomes: {},
-  ifKilled: NOTHING_WRITTEN,
   async perform({ session, onFound }) {
     const { options } = session;
     const writes = ['run', 'resume', 'rollback'].includes(options.intent);

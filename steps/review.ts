@@ -18,8 +18,8 @@ export const review: Step<Frozen, 'blocked'> = {
     blocked:
       "Argo CD's id differs from ours, a selector turns out to break, a policy needs a label that Git lacks, or a sync would wipe labels.",
   },
-  ifKilled:
-    'The permanent freeze stays. `resume` asks, goes on at `freeze`, and repeats the review. If the run had no flip to make, its freeze expires instead, and `resume` goes through the gate.',
+  // After a kill: The permanent freeze stays. `resume` asks, goes on at `freeze`, and repeats the review. If the run
+  // had no flip to make, its freeze expires instead, and `resume` goes through the gate.
   async perform(migration) {
     const { record } = migration;
     record.clear('review', 'ids', 'manifests', 'flip-effects');

@@ -9,13 +9,12 @@ import { nameOf } from '../src/kube/object.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
 import { listedBy } from '../src/tracking/ownership.ts';
 import { doubtAboutApp, isUnpruned } from '../src/tracking/proof.ts';
-import { NOTHING_WRITTEN, type Step } from './step.ts';
+import { type Step } from './step.ts';
 
 export const rollbackScan: Step<Migration> = {
   about: 'Find what label tracking would now prune or fail to deploy.',
   writes: [],
   outcomes: {},
-  ifKilled: NOTHING_WRITTEN,
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const hazards = installation.settings.method === 'label' ? [] : [...prunable(migration), ...longNames(inventory)];

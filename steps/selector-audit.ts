@@ -18,13 +18,12 @@ import { labelCopies } from '../src/selectors/simulate.ts';
 import { isPastThaw } from '../src/state/phases.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../src/tracking/id.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
-import { NOTHING_WRITTEN, type Step } from './step.ts';
+import { type Step } from './step.ts';
 
 export const selectorAudit: Step<Migration> = {
   about: 'Find what would select differently once the label is gone.',
   writes: [],
   outcomes: {},
-  ifKilled: NOTHING_WRITTEN,
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { settings } = installation;

@@ -12,8 +12,9 @@ export const stamp: Step<Migration, 'stop'> = {
   outcomes: {
     stop: 'An operator reacted or could not be observed, or an object stayed unhealthy, refused its id or did not keep it.',
   },
-  ifKilled:
-    'There is no freeze. The ids do no harm under label tracking, but resume or roll back before an upgrade to 3.x. `resume` goes through the gate again, looks at the objects that were being watched, and stamps the rest.',
+  // After a kill: There is no freeze. The ids do no harm under label tracking, but resume or roll back before an
+  // upgrade to 3.x. `resume` goes through the gate again, looks at the objects that were being watched, and stamps the
+  // rest.
   perform: (migration) => markUnfrozen(migration, 'stamped'),
 };
 
@@ -24,8 +25,8 @@ export const restoreLabels: Step<Migration, 'stop'> = {
   outcomes: {
     stop: 'An operator reacted or could not be observed, or an object stayed unhealthy, refused its label or did not keep it.',
   },
-  ifKilled:
-    'There is no freeze, and the labels do no harm. `resume` goes through the gate again, looks at the objects that were being watched, and labels the rest.',
+  // After a kill: There is no freeze, and the labels do no harm. `resume` goes through the gate again, looks at the
+  // objects that were being watched, and labels the rest.
   perform: (migration) => markUnfrozen(migration, 'labelled'),
 };
 

@@ -41,11 +41,6 @@ export interface Step<Input, Outcome extends string = never, Made = object> {
   writes: readonly Write[];
   /** The other ways in which it can end than by going on. The statechart says where each leads. */
   outcomes: Record<Outcome, string>;
-  /**
-   * What a kill during this step leaves, and what `resume` then does. The Lease is left too: a run on the same machine
-   * takes it over at once, and any other after a minute.
-   */
-  ifKilled: string;
   perform(input: Input): Promise<StepOutput<Outcome> & Made>;
 }
 
@@ -53,9 +48,6 @@ export interface Step<Input, Outcome extends string = never, Made = object> {
 export interface GateQuestion<Outcome extends string> extends Omit<Step<Migration, Outcome>, 'perform'> {
   ask(migration: Migration): Promise<Pick<StepOutput<Outcome>, 'outcome' | 'reason'>>;
 }
-
-export const NOTHING_WRITTEN =
-  'Nothing has been written by this invocation. A first run has no checkpoint yet, so begin it again; a resumed one resumes as before.';
 
 /** How a command ends. `stopped` needs an operator, and `paused` is the operator's own wish. */
 export type Ending = 'done' | 'paused' | 'stopped' | 'failed' | 'interrupted';

@@ -14,7 +14,7 @@ import { chooseRoute, notificationFindings } from '../src/sync/route.ts';
 import type { App } from '../src/tracking/app.ts';
 import { isKeptBackByName } from '../src/tracking/auto-sync.ts';
 import { otherLabels } from '../src/tracking/marks.ts';
-import { NOTHING_WRITTEN, type Step } from './step.ts';
+import { type Step } from './step.ts';
 
 const APPLY_OUT_OF_SYNC_ONLY = 'ApplyOutOfSyncOnly=true';
 
@@ -23,7 +23,6 @@ export const syncScan: Step<Migration> = {
     'Find where a plain sync would fail or do harm and what operators will do, and choose the one object of each app that is to be synced.',
   writes: [],
   outcomes: {},
-  ifKilled: NOTHING_WRITTEN,
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { controlPlane } = installation;

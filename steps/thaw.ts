@@ -21,8 +21,9 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     'Have Argo CD compare each auto-sync app, and relabel what the label makes OutOfSync. Lift the freeze from each project as soon as its own apps are done, leaving a hold on each such app that the flip has turned OutOfSync. An app that is slow gets a hold too, and so does one whose sync could remove a window of ours. Then, with no freeze, have the slow and the manual apps compared, and lift the holds that only waited for that.',
   writes: ['windows', 'marks', 'refresh'],
   outcomes: {},
-  ifKilled:
-    'Some projects may be thawed, each with its holds. If any is still frozen, `resume` asks, freezes them all again, and repeats the review and the thaw; after an undo it goes through the gate again. If none is, it goes on here with the apps that are left, and needs no freeze.',
+  // After a kill: Some projects may be thawed, each with its holds. If any is still frozen, `resume` asks, freezes
+  // them all again, and repeats the review and the thaw; after an undo it goes through the gate again. If none is, it
+  // goes on here with the apps that are left, and needs no freeze.
   async perform(migration) {
     const { installation, record, inventory, freeze, undone } = migration;
     const { session, controlPlane } = installation;

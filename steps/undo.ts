@@ -14,8 +14,8 @@ export const undo: Step<Migration> = {
     'Put the tracking method back, because the review found a blocker. If that method is label, first restore any label that is missing. The ids stay. Then let people sync again, except in a project with an allow window.',
   writes: ['marks', 'settings', 'refresh', 'windows'],
   outcomes: {},
-  ifKilled:
-    'The permanent freeze stays. If argocd-cm is back, `resume` goes through the gate and flips again; if not, it goes on at `freeze`. Either way `review` decides anew.',
+  // After a kill: The permanent freeze stays. If argocd-cm is back, `resume` goes through the gate and flips again; if
+  // not, it goes on at `freeze`. Either way `review` decides anew.
   async perform(migration) {
     const { installation, record } = migration;
     const { session } = installation;

@@ -9,8 +9,8 @@ export const unstamp: Step<Frozen> = {
     'While auto-sync waits, take the tracking id off every object that has its label back. One object of each custom kind goes first, and if its operator reacts, the rest of that kind keep their id. `thaw` removes any ids that --max-freeze leaves.',
   writes: ['marks', 'refresh'],
   outcomes: {},
-  ifKilled:
-    'Auto-sync stays off. `resume` asks, goes on at `freeze`, and removes the other ids. If the run had no flip to make, its freeze expires instead, and `resume` goes through the gate.',
+  // After a kill: Auto-sync stays off. `resume` asks, goes on at `freeze`, and removes the other ids. If the run had
+  // no flip to make, its freeze expires instead, and `resume` goes through the gate.
   async perform(migration) {
     const items = trackedItems(migration.inventory).filter(needsUnstamp);
     const written = await migration.freeze.within(() => unstampAll(migration, items, 'ids removed'));

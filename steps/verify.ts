@@ -35,8 +35,9 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
     'Scan afresh and give every object a state. The `verify` command also looks for what an upgrade has broken, and for what the next syncs will break. Report what else has changed, among the things that the objects own, since the run began. A run that holds the Lease first removes any record of our syncs that is left, and gives back any windows that are still in our name; the `verify` command writes nothing.',
   writes: ['operation', 'refresh'],
   outcomes: {},
-  ifKilled:
-    'There is no freeze, and the `verify` command leaves nothing at all. `resume` repeats `selector-audit` unless it is a rollback, asks, and goes on at `handover`. `sync` then takes up only the apps that failed or could not be read.',
+  // After a kill: There is no freeze, and the `verify` command leaves nothing at all. `resume` repeats `selector-
+  // audit` unless it is a rollback, asks, and goes on at `handover`. `sync` then takes up only the apps that failed or
+  // could not be read.
   async perform(input) {
     const { installation, record } = input;
     const { session } = installation;

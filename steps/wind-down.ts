@@ -29,7 +29,7 @@ export const windDown: Step<Input> = {
     'Lift the freeze unless the flip has been made or --until freeze asked for it, report one that stays, save the checkpoint and release the Lease.',
   writes: ['windows', 'refresh'],
   outcomes: {},
-  ifKilled: 'It is as if the step before had been killed.',
+  // After a kill: It is as if the step before had been killed.
   async perform(input) {
     const { installation, record, ending } = input;
     const { session } = installation;

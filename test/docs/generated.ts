@@ -6,7 +6,7 @@ import { buildProgram } from '../../src/cli/program.ts';
 import { resultSchema } from '../../src/state/output.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
 import { KNOWN_OPERATORS } from '../../src/operators/known-operators.ts';
-import { killTable, phaseTables, statechart, stepTables, table } from './runbook.ts';
+import { phaseTables, statechart, stepTables, table } from './runbook.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 
@@ -16,9 +16,9 @@ function findings() {
       `## ${{ blocker: 'Blockers', warning: 'Warnings', info: 'Information' }[level]}`,
       ...Object.entries(CATALOGUE)
         .filter(([, { severity }]) => severity === level)
-        .map(([code, { title, reason, fix, outcome }]) => {
+        .map(([code, { title, reason, outcome }]) => {
           const exit = outcome ? ` Exit code ${outcome === 'incomplete' ? 3 : 2}.` : '';
-          return `### ${code}\n\n**${title}.** ${reason}${exit}\n\nFix: ${fix}`;
+          return `### ${code}\n\n**${title}.** ${reason}${exit}`;
         }),
     ])
     .join('\n\n');
@@ -70,7 +70,7 @@ export async function generatedFiles() {
     'docs/output.schema.json': `${JSON.stringify(z.toJSONSchema(resultSchema, { io: 'input' }), null, 2)}\n`,
   };
   for (const [path, ...texts] of [
-    ['docs/architecture.md', statechart(), stepTables(), killTable(), phaseTables()],
+    ['docs/architecture.md', statechart(), stepTables(), phaseTables()],
     ['docs/findings.md', findings()],
     ['docs/commands.md', commands(), stopReasons()],
     ['docs/operators.md', operators()],

@@ -56,16 +56,6 @@ export function stepTables() {
   );
 }
 
-export function killTable() {
-  const byText = new Map();
-  for (const [name, { ifKilled }] of Object.entries(STEPS))
-    byText.set(ifKilled, [...(byText.get(ifKilled) ?? []), code(name)]);
-  return table(
-    ['Killed in', 'What is left, and what comes next'],
-    [...byText].map(([text, names]) => [names.join(', '), text]),
-  );
-}
-
 export function phaseTables() {
   const events = Object.entries(PHASE_EVENTS).map(([name, { when, moves }]) => [
     code(name),
