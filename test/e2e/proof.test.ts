@@ -154,14 +154,16 @@ suite('argoCd', 'the sync as a proof', () => {
     const [waiting, unchanged] = await Promise.all(
       ['waiting', 'unchanged', 'current'].map((name) => lab.deploy(name, [configMap('a'), configMap('b')])),
     );
-    await until('the first deploys to be announced', () => sent.length === 3);
+    // The controller can send a message twice, and passes over an app that has not been compared since its sync.
+    const appsIn = (messages) => [...new Set(messages.map(({ app }) => app))];
+    await until('the first deploys to be announced', () => lab.refreshAll().then(() => appsIn(sent).length === 3));
     const commits = {
       waiting: await waiting.commit([configMap('a', { colour: 'red' }), configMap('b')]),
       unchanged: await unchanged.commit({ 'README.md': 'This changes no manifest.\n' }),
     };
     await lab.refreshAll();
     await lab.settle();
-    const announced = () => sent.filter(({ app, revision }) => commits[app] === revision).map(({ app }) => app);
+    const announced = () => appsIn(sent.filter(({ app, revision }) => commits[app] === revision));
 
     const result = await exits(0, lab, ['run', '--yes']);
 
@@ -170,7 +172,7 @@ suite('argoCd', 'the sync as a proof', () => {
     expect(appStates(result)['argocd/current']).toBe('synced');
     expect(result.stderr.split('[stamp]')[0]).toMatch(/notify the subscribers of 1 app.*--sync none/);
     for (const app of [waiting, unchanged]) await app.sync().then(() => app.waitFor('idle', isIdle));
-    await until('the deploys to be announced', () => announced().length >= 2);
+    await until('the deploys to be announced', () => lab.refreshAll().then(() => announced().length >= 2));
     await lab.settle();
     expect(announced().sort()).toEqual(['unchanged', 'waiting']);
   });
