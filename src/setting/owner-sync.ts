@@ -53,7 +53,9 @@ async function look(migration: Run, owner: App): Promise<Sight> {
   // The app is read first: once its sync has ended, the workloads show what it did.
   const application = await readApplication(controlPlane, owner);
   const app = application && toApp(controlPlane, application);
-  if (app?.busy && !app.paused) return { awaited: `the sync of ${owner.name} to end` };
+  // A sync that a window has stopped does not end while that window lasts.
+  if (app?.busy && !app.paused && !(app.stalled && (await isShut(migration, app))))
+    return { awaited: `the sync of ${owner.name} to end` };
   if (app && (await isAboutToSync(migration, app))) {
     // The controller may have compared it before it saw the hold go, and would not look again for minutes.
     await repeatRefresh(controlPlane, [app]);
@@ -74,6 +76,10 @@ async function look(migration: Run, owner: App): Promise<Sight> {
 /** Only the first attempt at a revision counts, since an app that never turns Synced heals itself without end. */
 async function isAboutToSync(migration: Run, app: App): Promise<boolean> {
   if (app.paused || app.lastOperation?.atThisRevision || autoSyncWork(app).length === 0) return false;
+  return !(await isShut(migration, app));
+}
+
+async function isShut(migration: Run, app: App): Promise<boolean> {
   const { held, closed } = circumstances(migration, app, await listProjects(migration.installation.controlPlane));
-  return !held && !closed;
+  return held || closed;
 }

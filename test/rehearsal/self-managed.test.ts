@@ -3,8 +3,9 @@ import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
 import { repositoryKey, withoutCredentials } from '../../src/tracking/sources.ts';
 import { argoChart, CHART_LABELS, REPOSITORY, selfManaged, withPods } from '../findings/installation-sites.ts';
 import { METHOD } from '../findings/sites.ts';
-import { configMap, plainApp, SELF_HEAL } from '../memory/estates.ts';
+import { configMap, everyRoute, plainApp, SELF_HEAL } from '../memory/estates.ts';
 import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
+import { NEVER } from '../scenarios/manifests.ts';
 
 const CHARTS = 'https://argoproj.github.io/argo-helm';
 const VALUE = `configs: {cm: {${METHOD}: "annotation"}}`;
@@ -159,6 +160,21 @@ it('syncs nothing until Argo CD has rolled out, unless that is accepted', async 
   expect(messageOf(stopped, 'argocd-not-ready')).toContain('the rollout of Deployment/argocd-server');
   expect([appStates(stopped).shop, appStates(resumed).shop]).toEqual(['pending', 'synced']);
   expect([resumed.exitCode, accepted.exitCode]).toEqual([0, 0]);
+});
+
+it('does not wait for a sync of the owner that our own hold has stopped', async () => {
+  const own = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/default', { spec: { syncWindows: [NEVER] } });
+  const site = everyRoute();
+  addApp(site.argo, 'argo', { manifests: [own, ...argoChart('label')], spec: SELF_HEAL });
+  withPods(site.argo);
+  await site.perform('run');
+  byHand(site.argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/argo', { operation: { sync: {} } }));
+  commit(site.argo, 'argo', () => [own, ...argoChart('annotation')]);
+
+  const result = await site.perform('resume');
+
+  expect(site.get('Application/argocd/argo').status.operationState.message).toContain('blocked by sync window');
+  expect([result.stoppedAt, codesOf(result)]).toEqual(['done', expect.arrayContaining(['commit-not-applied'])]);
 });
 
 it('puts a rollout down to the commit only where the pods have a hash of argocd-cm', async () => {
