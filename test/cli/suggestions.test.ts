@@ -160,7 +160,7 @@ describe('report', () => {
     const report = await reported(operator);
 
     expect(report).toContain(text);
-    expect(/objects? migrated/.test(report)).toBe(stands);
+    expect(/Outcome.*objects? migrated/.test(report)).toBe(stands);
   });
 
   it('keeps the record of a migration when a run that wrote nothing follows it', async () => {

@@ -54,7 +54,7 @@ describe.skipIf(!browserPath)('the HTML report in a browser', () => {
   it('filters and pages 5,000 apps, 100,000 objects and 200,000 writes', async () => {
     const page = await open({ ...fleet(5000), history: longHistory(2, 100_000) });
     await Promise.all(['#writes', '#objects'].map((table) => page.waitForSelector(`${table} td`)));
-    expect(await texts(page, 'output')).toEqual(['1–25 of 200,001', '1–25 of 5,000', '1–25 of 100,000']);
+    expect(await texts(page, 'output')).toEqual(['1–25 of 5,000', '1–25 of 100,000', '1–25 of 200,001']);
     expect((await stat(join(folder, 'report.html'))).size).toBeLessThan(5_000_000);
     await page.fill('#writes input', 'argocd-cm');
     expect(await texts(page, '#writes td:last-child')).toEqual(['data.application.resourceTrackingMethod: label']);
@@ -105,7 +105,10 @@ describe.skipIf(!browserPath)('the HTML report in a browser', () => {
   });
 
   it('draws the freeze behind the flip, and not behind the inventory', async () => {
-    const page = await open(await shop().perform('run'));
+    const site = shop();
+    // The clock of an installation in memory moves only in a wait, so each call is made to take some time.
+    const intercept = (_call, proceed) => site.ports.clock.sleep(100, new AbortController().signal).then(proceed);
+    const page = await open(await site.perform('run', { intercept }));
     const box = (selector) => page.locator(`#timeline ${selector} rect:not(.band)`).boundingBox();
     const frozen = await box('tr[data-tone=all-syncs]');
     const [inventory, flip] = [await box('tr:has(th:has-text("inventory"))'), await box('tr:has(th:has-text("flip"))')];
