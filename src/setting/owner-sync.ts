@@ -54,8 +54,9 @@ async function look(migration: Run, owner: App): Promise<Sight> {
   const application = await readApplication(controlPlane, owner);
   const app = application && toApp(controlPlane, application);
   // A sync that a window has stopped does not end while that window lasts.
-  if (app?.busy && !app.paused && !(app.stalled && (await isShut(migration, app))))
+  if (app?.busy && !app.paused && !(app.stalled && (await isShut(migration, app)))) {
     return { awaited: `the sync of ${owner.name} to end` };
+  }
   if (app && (await isAboutToSync(migration, app))) {
     // The controller may have compared it before it saw the hold go, and would not look again for minutes.
     await repeatRefresh(controlPlane, [app]);
