@@ -83,8 +83,14 @@ async function measure(lab, apps) {
   for (const command of ['audit', 'verify']) {
     // Only under annotation tracking does `verify` look for damage, and so read bodies.
     await lab.setMethod(command === 'audit' ? 'label' : 'annotation');
-    const { seconds: bare } = await timed(() => listEverything(lab.api, BODILESS[command]));
-    const { seconds, megabytes } = await costOf(lab, command, apps);
+    const turns = [];
+    while (turns.length < 3) {
+      const { seconds: bare } = await timed(() => listEverything(lab.api, BODILESS[command]));
+      turns.push({ bare, ...(await costOf(lab, command, apps)) });
+    }
+    const [seconds, bare, megabytes] = ['seconds', 'bare', 'megabytes'].map((name) =>
+      median(turns.map((turn) => turn[name])),
+    );
     results[command] = { seconds, bare, megabytes };
     row(
       `${command}, ${apps} apps`,
