@@ -67,6 +67,16 @@ export function createApi(server, token) {
     return (found?.items ?? []).map((item) => ({ apiVersion: found.apiVersion, kind, ...item }));
   }
 
+  /** Hands each event of a watch to `listener`. Resolves with the response, which can be destroyed to end it. */
+  async function watch(collection, listener, query = '') {
+    // Without a resourceVersion the watch needs progress reports, which an old etcd does not send.
+    const response = await open('GET', `${await pathOf(collection)}?watch=1&resourceVersion=0${query}`);
+    createInterface({ input: response })
+      .on('line', (line) => listener(JSON.parse(line)))
+      .on('error', () => {});
+    return response;
+  }
+
   const create = async (object) =>
     send('POST', await pathOf(`${object.kind}/${object.metadata.namespace ?? ''}`), object);
 
@@ -77,6 +87,7 @@ export function createApi(server, token) {
     kinds: () => [...kinds.keys()].filter((kind) => !UNLISTED.has(kind)),
     list,
     create,
+    watch,
     close: () => [agent, watcher].forEach((one) => one.destroy()),
     /** The object, or undefined if there is none. */
     get: async (id) => unlessMissing(send('GET', await pathOf(id))),
@@ -98,13 +109,9 @@ export function createApi(server, token) {
     /** Collects every version of one object from now on. The returned function stops and hands them over. */
     async record(id) {
       const [kind, namespace, name] = id.split('/');
-      // Without a resourceVersion the watch needs progress reports, which an old etcd does not send.
-      const query = `watch=1&resourceVersion=0&fieldSelector=metadata.name=${name}`;
-      const response = await open('GET', `${await pathOf(`${kind}/${namespace}`)}?${query}`);
       const events = [];
-      createInterface({ input: response })
-        .on('line', (line) => events.push(JSON.parse(line)))
-        .on('error', () => {});
+      const query = `&fieldSelector=metadata.name=${name}`;
+      const response = await watch(`${kind}/${namespace}`, (event) => events.push(event), query);
       await until(`the watch on ${id}`, () => events[0]?.type === 'ADDED', 10);
       return async () => {
         const latest = (await unlessMissing(send('GET', await pathOf(id))))?.metadata.resourceVersion;

@@ -9,10 +9,10 @@ const NAME = 'argocd-notifications';
 const REVISION = 'app.status.operationState?.syncResult?.revision';
 
 /**
- * Starts the real notifications controller, with everybody subscribed to a trigger that works as the catalogue's
+ * Starts the real notifications controller, by default with everybody subscribed to a trigger that works as the catalogue's
  * `on-deployed` does: once for each revision that is synced and healthy. `sent` collects the messages.
  */
-export async function startNotifications(lab) {
+export async function startNotifications(lab, { everybody = true } = {}) {
   const sent = [];
   const server = createServer(async (request, response) => {
     sent.push(await json(request));
@@ -24,7 +24,7 @@ export async function startNotifications(lab) {
     'service.webhook.chat': toYaml({ url: `http://${LOOPBACK}:${await listen(server)}` }),
     'template.deployed': toYaml({ webhook: { chat: { method: 'POST', body } } }),
     'trigger.on-deployed': toYaml([{ when, oncePer: REVISION, send: ['deployed'] }]),
-    subscriptions: toYaml([{ recipients: ['chat'], triggers: ['on-deployed'] }]),
+    ...(everybody && { subscriptions: toYaml([{ recipients: ['chat'], triggers: ['on-deployed'] }]) }),
   };
   const metadata = { namespace: 'argocd', labels: PART_OF };
   await lab.api.create(configMap(`${NAME}-cm`, data, metadata));

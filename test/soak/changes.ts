@@ -1,0 +1,46 @@
+// What has changed in the objects of an installation, and whether anybody asked for it.
+import { LAST_APPLIED, VERSION } from './content.ts';
+
+export const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
+
+/** The drawn app or project that an object belongs to, by its namespace or its name. */
+export const subjectOf = (id) => /\/((?:app|project)-\d+)/.exec(id)?.[1];
+
+/** What Kubernetes and the controllers write by themselves, and the tracking metadata. */
+const FREE = [
+  /^\/(status|operation|apiVersion)\b/,
+  /^\/metadata\/(managedFields|resourceVersion|generation)\b/,
+  /^\/metadata\/annotations\/(argocd\.argoproj\.io\/(refresh|hydrate)|notified\.notifications\.argoproj\.io)$/,
+];
+
+function leavesOf(value, path = '') {
+  if (value === null || typeof value !== 'object') return [[path, value]];
+  return Object.entries(value).flatMap(([key, inner]) => leavesOf(inner, `${path}/${key}`));
+}
+
+/** The paths at which two states of an object differ in more than tracking metadata. */
+export function differences(before, after, labelKey) {
+  if (!before || !after) return [before ? 'deleted' : 'created'];
+  const [was, is] = [new Map(leavesOf(before)), new Map(leavesOf(after))];
+  const marks = [`labels/${labelKey}`, `annotations/${TRACKING_ID}`, `annotations/${LAST_APPLIED}`];
+  return [...new Set([...was.keys(), ...is.keys()])].filter(
+    (path) =>
+      was.get(path) !== is.get(path) &&
+      !FREE.some((free) => free.test(path)) &&
+      !marks.some((mark) => path === `/metadata/${mark}`),
+  );
+}
+
+/** A sync that replaces an object takes the labels of others with it, under any tracking method. */
+export const isReplaced = (app) => [app.option, app.annotation].some((value) => /^(Replace|Force)=/.test(value));
+
+/** Whether a deploy of the app, with no migration, would have made this difference. */
+export function comesWithDeploy(app, id, path) {
+  const name = id.split('/')[2];
+  if (['created', '/data/version', `/metadata/annotations/${VERSION}`, '/data/tuned'].includes(path)) return true;
+  if (['hook', 'password'].includes(name)) return path !== 'deleted';
+  if (name === 'leftover') return path === 'deleted' && ['prune', 'self-heal'].includes(app.policy);
+  if (isReplaced(app) && path.startsWith('/metadata/')) return true;
+  // The ApplicationSet's controller has filled in fields that Git lacks, and a sync takes them out again.
+  return id.startsWith('ApplicationSet/') && path.startsWith('/spec/generators/');
+}

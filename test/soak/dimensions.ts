@@ -1,0 +1,95 @@
+// The ways in which installations differ, from the CRDs of Application, ApplicationSet and AppProject and from Argo CD's
+// user guide. The first value of each dimension is the plain one.
+
+const words = (text) => text.split(/\s+/);
+
+const INSTALLATION = {
+  labelKey: ['argocd.argoproj.io/instance', 'app.kubernetes.io/instance'],
+  /** Whether argocd-notifications-cm subscribes every app to `on-deployed`. */
+  subscribed: words('nobody everybody'),
+};
+
+const PROJECT = {
+  writer: words('edit apply server-side api manual-app server-side-app auto-app'),
+  /** A window that is not in force, an allow window that is, and a deny window with manual syncs and without. */
+  windows: words('none dormant allow manual-only closed'),
+  /** When somebody deploys the project again. */
+  redeployed: words('never during after'),
+};
+
+const APP = {
+  source: words('directory recurse jsonnet kustomize helm release-name several values-ref'),
+  values: words('none object null text parameter'),
+  password: words('none generated'),
+  content: words('workload config account secret custom application-set'),
+  labels: words('none own instance null'),
+  policy: words('manual automated prune self-heal disabled'),
+  option: words(`none ServerSideApply=true ApplyOutOfSyncOnly=true CreateNamespace=true Replace=true PruneLast=true
+    RespectIgnoreDifferences=true Validate=false FailOnSharedResource=true namespace-metadata retry`),
+  annotation: words(`none waves hook Prune=false Replace=true Force=true ServerSideApply=true IgnoreExtraneous exported
+    ServerSideDiff=true generate-paths subscribe skip-reconcile`),
+  owner: words('none parent self-healing-parent application-set rolling-sync other-namespace'),
+  /** The last operation. `first` is the one that deployed the app, whoever made it. */
+  last: words('first api kubectl local partial dry-run failed rollback never'),
+  git: words('deployed ahead removed broken drifted ignored-drift'),
+  /** What its team does during the migration. */
+  actor: words('none commit api cli kubectl create'),
+};
+
+const only = (dimension, text) => ({ [dimension]: words(text) });
+const except = (dimension, text) => ({
+  [dimension]: { ...PROJECT, ...APP }[dimension].filter((value) => !words(text).includes(value)),
+});
+
+const HELM = only('source', 'helm release-name values-ref');
+const BY_HAND = { ...only('policy', 'manual disabled'), ...except('owner', 'rolling-sync') };
+/** Argo CD merges a request that is written to the Application into the last one, and then deploys as that one did. */
+const WHOLE_LAST = except('last', 'local partial dry-run');
+
+/** What a value needs of the other dimensions, in order to mean anything. */
+const NEEDS = {
+  values: { object: HELM, null: HELM, text: HELM, parameter: HELM },
+  password: { generated: HELM },
+  owner: { 'rolling-sync': WHOLE_LAST },
+  annotation: {
+    exported: {
+      ...except('option', 'ServerSideApply=true Replace=true'),
+      ...except('last', 'local rollback never'),
+      ...except('git', 'ahead'),
+    },
+    'skip-reconcile': { ...only('owner', 'none other-namespace'), ...only('actor', 'none commit') },
+  },
+  last: {
+    local: { ...BY_HAND, ...only('source', 'directory') },
+    rollback: BY_HAND,
+    never: { ...BY_HAND, ...only('git', 'deployed ahead broken') },
+  },
+  git: { drifted: except('policy', 'self-heal') },
+  actor: {
+    // A deny window parks such a request, and Argo CD later takes it as done, with no migration at all.
+    kubectl: { ...WHOLE_LAST, ...except('windows', 'manual-only closed') },
+    create: {
+      ...only('last', 'first'),
+      ...only('git', 'deployed'),
+      ...except('owner', 'parent self-healing-parent'),
+      ...except('annotation', 'exported'),
+    },
+  },
+};
+
+/** Whether two values, each given as `[dimension, value]`, can be those of one app. */
+export function goTogether(one, other) {
+  const allows = ([dimension, value], [second, its]) => NEEDS[dimension]?.[value]?.[second]?.includes(its) ?? true;
+  return allows(one, other) && allows(other, one);
+}
+
+export function dimensionsOf(version) {
+  // `automated.enabled` came with Argo CD 3.1.
+  const app = /^(2\.|3\.0\.)/.test(version) ? { ...APP, ...except('policy', 'disabled') } : APP;
+  return { installation: INSTALLATION, project: PROJECT, app };
+}
+
+export const isHelm = (app) => HELM.source.includes(app.source);
+export const hasAutoSync = (app) => !BY_HAND.policy.includes(app.policy);
+export const syncsItself = (app) => hasAutoSync(app) || app.owner === 'rolling-sync';
+export const takesPatchedRequests = (app) => WHOLE_LAST.last.includes(app.last);

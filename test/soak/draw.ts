@@ -1,0 +1,61 @@
+import { dice } from './dice.ts';
+import { dimensionsOf } from './dimensions.ts';
+import { createPairs } from './pairs.ts';
+
+const APPS_IN_A_PROJECT = 8;
+export const STEPS = ['stamp', 'freeze', 'flip', 'review', 'thaw', 'sync'];
+
+/** How the operator goes about it. */
+export const PLAIN_RUN = { to: 'annotation', sync: 'all', course: 'straight', method: 'label', kills: [] };
+
+function drawRun(throws) {
+  const kill = () => ({
+    step: throws.pick(STEPS),
+    afterMs: throws.below(1500),
+    signal: throws.lean(['SIGKILL', 'SIGINT']),
+  });
+  return {
+    to: throws.lean(['annotation', 'annotation', 'annotation+label']),
+    sync: throws.lean(['all', 'all', 'canary', 'none']),
+    course: throws.pick(['straight', 'stages', 'pauses', 'plan']),
+    /** An unset method means label on 2.x alone, so a later version has it set all the same. */
+    method: throws.pick(['label', 'unset']),
+    kills: Array.from({ length: throws.below(3) }, kill),
+  };
+}
+
+/** The installations of a seed, one after another. Each is plain data, and the same every time. */
+export function createDraw(version, seed, size) {
+  const { installation, project, app } = dimensionsOf(version);
+  const pairs = createPairs({ ...installation, ...project, ...app });
+  let number = 0;
+
+  function next() {
+    const throws = dice(seed, ++number);
+    const settings = pairs.complete({}, Object.keys(installation), throws);
+    const projects = Array.from({ length: Math.ceil(size / APPS_IN_A_PROJECT) }, () =>
+      pairs.complete(settings, Object.keys(project), throws),
+    );
+    const apps = Array.from({ length: size }, (_, at) => ({
+      name: `app-${at}`,
+      project: `project-${at % projects.length}`,
+      ...pairs.complete({ ...settings, ...projects[at % projects.length] }, Object.keys(app), throws),
+    }));
+    return {
+      ...{ seed, number, settings, apps, run: drawRun(throws) },
+      projects: projects.map((one, at) => ({ name: `project-${at}`, ...one })),
+    };
+  }
+
+  function count({ settings, projects, apps }) {
+    for (const one of apps) pairs.count({ ...settings, ...projects.find(({ name }) => name === one.project), ...one });
+  }
+
+  return { next, count, coverage: pairs.coverage };
+}
+
+/** The same installation with one app, and its project, alone. */
+export function cutDown(plan, name) {
+  const app = plan.apps.find((one) => one.name === name || one.project === name);
+  return { ...plan, apps: [app], projects: plan.projects.filter((one) => one.name === app.project) };
+}

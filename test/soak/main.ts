@@ -1,0 +1,105 @@
+// npm run test:soak -- VERSION --seed N --minutes M
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { inspect, parseArgs } from 'node:util';
+import { argoVersion, missing } from '../lab/available.ts';
+import { createDraw, cutDown } from './draw.ts';
+import { foretold, judgeTrial } from './judge.ts';
+import { runTrial } from './trial.ts';
+
+const text = (fallback = undefined) => ({ type: 'string', ...(fallback && { default: fallback }) });
+const { values: given } = parseArgs({
+  options: {
+    seed: text(String(Date.now() % 1e6)),
+    minutes: text('10'),
+    apps: text('72'),
+    installations: text('Infinity'),
+    only: text(),
+    'cut-down': text('3'),
+    keep: text(),
+  },
+});
+
+function fail(message) {
+  console.error(message);
+  process.exit(1);
+}
+const number = (name) => (Number(given[name]) >= 0 ? Number(given[name]) : fail(`--${name} needs a number.`));
+const [seed, minutes, size, most] = ['seed', 'minutes', 'apps', 'installations'].map(number);
+if (missing.argoCd.length > 0) fail(`The soak needs ${missing.argoCd.join(', ')}. Start it with npm run test:soak.`);
+
+const draw = createDraw(argoVersion, seed, size);
+const total = { installations: 0, broken: 0, apps: 0, deploys: 0, kills: 0, verdicts: [], states: [] };
+const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
+let cutsLeft = number('cut-down');
+
+function describe(plan, { sort, subject, fault, detail }) {
+  const { apps, projects } = subject ? cutDown(plan, subject) : { apps: [], projects: [] };
+  const values = [...apps, ...projects].map((row) => `\n      ${JSON.stringify(row)}`).join('');
+  return `  ${sort}: ${subject ?? 'the installation'}: ${fault}${detail ? ` (${detail})` : ''}${values}`;
+}
+
+/** Runs the installation again with one app alone, and says whether that shows the fault too. */
+async function reduce(plan, { subject, fault }) {
+  const small = cutDown(plan, subject);
+  const shows = judgeTrial(await runTrial(small)).some((one) => isFailure(one) && one.fault === fault);
+  console.log(`  With ${small.apps[0].name} alone, "${fault}" ${shows ? 'shows too' : 'did not show'}.`);
+  if (shows) console.log(`  For test/e2e/soak.test.ts: ${JSON.stringify(small)}`);
+}
+
+async function soak(plan) {
+  console.log(`Seed ${seed}, installation ${plan.number}: ${JSON.stringify({ ...plan.settings, ...plan.run })}`);
+  const record = await runTrial(plan);
+  if (given.keep) {
+    mkdirSync(given.keep, { recursive: true });
+    writeFileSync(join(given.keep, `${argoVersion}-${seed}-${plan.number}.json`), JSON.stringify(record));
+  }
+  const verdicts = judgeTrial(record);
+  draw.count(plan);
+  total.installations++;
+  total.apps += plan.apps.length;
+  total.deploys += record.deploys.length;
+  total.kills += record.told.filter(({ signal, exitCode }) => signal || exitCode === 130).length;
+  total.verdicts.push(...verdicts);
+  total.states.push(...foretold(record));
+
+  const exits = record.told.map(({ words, signal, exitCode }) => `${words[0]} ${signal ?? exitCode}`);
+  console.log(`  ${exits.join(', ')}. Seconds: ${JSON.stringify(record.seconds)}`);
+  for (const verdict of verdicts) console.log(describe(plan, verdict));
+  const failures = verdicts.filter((one) => isFailure(one) && one.subject);
+  if (verdicts.some(isFailure)) console.log(`  Again: --seed ${seed} --apps ${size} --only ${plan.number}[:APP]`);
+  for (const failure of new Map(failures.map((one) => [one.fault, one])).values()) {
+    if (plan.apps.length > 1 && cutsLeft-- > 0) await reduce(plan, failure);
+  }
+}
+
+async function attempt(plan) {
+  try {
+    await soak(plan);
+  } catch (error) {
+    total.broken++;
+    console.log(`  The trial broke off, and counts as a failure: ${inspect(error)}`);
+  }
+}
+
+if (given.only) {
+  const [wanted, app] = given.only.split(':');
+  if (!(Number(wanted) >= 1)) fail('--only needs the number of an installation, and perhaps an app, as in 3:app-17.');
+  const plan = Array.from({ length: Number(wanted) }, draw.next).at(-1);
+  if (app && !plan.apps.some(({ name }) => name === app)) fail(`Installation ${wanted} has no app ${app}.`);
+  await attempt(app ? cutDown(plan, app) : plan);
+} else {
+  const deadline = Date.now() + minutes * 60_000;
+  do await attempt(draw.next());
+  while (Date.now() < deadline && total.installations + total.broken < most);
+}
+
+const count = (sort) => total.verdicts.filter((one) => one.sort === sort).length;
+const agreeing = (states) => `${states.filter((one) => one.foretold === one.real).length} of ${states.length}`;
+const { covered, possible } = draw.coverage();
+console.log(`
+Argo CD ${argoVersion}, seed ${seed}: ${total.apps} apps in ${total.installations} installations, with ${total.deploys} deploys and ${total.kills} kills during the migration.
+Pairs of values: ${covered} of ${possible}.
+The rehearsal foretold the state of ${agreeing(total.states)} untouched apps, and of ${agreeing(total.states.filter(({ app }) => app.password === 'none'))} that render the same each time.
+Harm: ${count('harm')}. False "clean": ${count('false clean')}. Reported losses: ${count('reported')}. False alarms: ${count('false alarm')}. Trials that broke off: ${total.broken}.`);
+process.exitCode = total.broken > 0 || total.verdicts.some(isFailure) ? 1 : 0;

@@ -1,0 +1,149 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { idOf } from '../lab/api.ts';
+import { toYaml } from '../lab/git.ts';
+import { until } from '../lab/processes.ts';
+import { namespace } from '../scenarios/manifests.ts';
+import { applicationOf, homeOf, setOf } from './application.ts';
+import { filesOf, LAST_APPLIED, objectsOf, versionOf } from './content.ts';
+import { hasAutoSync, syncsItself, takesPatchedRequests } from './dimensions.ts';
+import { isParked } from './observer.ts';
+import { createRequests } from './requests.ts';
+
+export const FOREIGN = 'example.com/backup';
+
+/** The people who own one app: its repository, and all that they do with it. */
+export async function createTeam({ lab, observer }, app) {
+  const id = `Application/${homeOf(app)}/${app.name}`;
+  const settings = `ConfigMap/${app.name}/settings`;
+  const git = { version: 1, spare: app.git === 'removed' ? ['extra', 'leftover'] : ['extra'] };
+  const repository = await lab.repository({ README: app.name });
+  const manifest = applicationOf(app, repository.url);
+  const request = createRequests(lab, homeOf(app), app.name);
+  /** For each commit, the version of the ConfigMap `settings` in it. */
+  const commits = {};
+  let [revision, written] = [undefined, {}];
+
+  async function commit(changes = {}, files = filesOf(app, Object.assign(git, changes))) {
+    const gone = Object.fromEntries(Object.keys(written).map((name) => [name, null]));
+    revision = await repository.commit({ ...gone, ...files });
+    written = files;
+    commits[revision] = git.edit ?? git.version;
+  }
+
+  /** Commits a new version of every object. Whoever does that also drops an exported annotation. */
+  const release = (changes = {}) =>
+    commit({ version: (git.edit ?? git.version) + 1, edit: undefined, exported: undefined, ...changes });
+  const rested = (test = undefined) => observer.rested(id, test);
+  const webhook = () => observer.refresh(id).then(() => rested());
+  const idsInGit = () =>
+    objectsOf(app, git).map(({ kind, metadata }) =>
+      idOf({ kind, metadata: { namespace: kind === 'ClusterRole' ? '' : app.name, ...metadata } }),
+    );
+
+  /** The objects of the newest commit that are not live at its version. */
+  async function missing() {
+    const ids = idsInGit();
+    const objects = await Promise.all(ids.map((one) => lab.get(one)));
+    return ids.filter((_, at) => !objects[at] || versionOf(objects[at]) !== git.version);
+  }
+
+  /** Asks until Argo CD takes the request, and waits for its end. */
+  async function sync(route, more = {}) {
+    await rested();
+    await until(`Argo CD to take a sync of ${app.name}`, () => request[route]({ revision, ...more }));
+    return rested();
+  }
+
+  async function create() {
+    if (!manifest.spec.syncPolicy?.syncOptions?.includes('CreateNamespace=true')) {
+      await lab.api.create(namespace(app.name));
+    }
+    if (['application-set', 'rolling-sync'].includes(app.owner)) await lab.api.create(setOf(app, manifest));
+    else if (!app.owner.endsWith('parent')) await lab.api.create(manifest);
+  }
+
+  async function hotfix() {
+    const folder = mkdtempSync(join(lab.dir, 'local-'));
+    const objects = objectsOf(app, git);
+    objects[0].data.tuned = 'locally';
+    writeFileSync(join(folder, 'all.yaml'), objects.map(toYaml).join('---\n'));
+    await sync('cli', { more: ['--local', folder, '--local-repo-root', folder] });
+  }
+
+  const LAST = {
+    first: () => {},
+    api: () => sync('api'),
+    kubectl: () => sync('kubectl'),
+    local: hotfix,
+    partial: () => sync('api', { resources: [{ kind: 'ConfigMap', name: 'settings', namespace: app.name }] }),
+    'dry-run': () => sync('api', { dryRun: true }),
+    async failed() {
+      const { sources } = manifest.spec;
+      const pinned = sources ? { revisions: sources.map(() => 'no-such-branch') } : { revision: 'no-such-branch' };
+      await lab.api.patch(id, { operation: { sync: pinned }, status: { operationState: null } });
+      await rested();
+    },
+    async rollback() {
+      await release();
+      await sync('api');
+      await sync('rollBack');
+    },
+  };
+
+  const tune = () => lab.api.patch(settings, { data: { tuned: 'by hand' } });
+  const GIT = {
+    deployed: () => {},
+    ahead: () => commit({ edit: git.version + 1, exported: undefined }),
+    removed: () => commit({ spare: ['extra'] }),
+    broken: () => commit({}, {}),
+    drifted: tune,
+    'ignored-drift': tune,
+  };
+
+  await commit();
+  return {
+    ...{ app, id, manifest, git, commits, release, webhook, rested, missing, create, idsInGit },
+    ask: (route, who) => request[route]({ revision, who }),
+
+    /** Deploys the app, and gives it its last operation. */
+    async deployFirst() {
+      await rested(({ status }) => status?.sync && (!syncsItself(app) || status.operationState));
+      if (app.last === 'never') return;
+      if (!syncsItself(app)) await sync('api');
+      const lacking = await missing();
+      if (lacking.length > 0) throw new Error(`The first sync of ${app.name} did not deploy ${lacking.join(', ')}`);
+      if (app.annotation === 'exported') {
+        await commit({ exported: (await lab.get(settings)).metadata.annotations[LAST_APPLIED] });
+        await webhook();
+      }
+      await LAST[app.last]();
+    },
+
+    /** What has happened since: a backup tool has labelled an object, a webhook has come, and Git has moved on. */
+    async age() {
+      if (app.last !== 'never') {
+        await lab.api.patch(settings, { metadata: { labels: { [FOREIGN]: 'daily' } } });
+        if (app.content === 'application-set') {
+          const annotations = { 'argocd.argoproj.io/application-set-refresh': 'true' };
+          await lab.api.patch(`ApplicationSet/argocd/${app.name}-sets`, { metadata: { annotations } });
+        }
+      }
+      await GIT[app.git]();
+      if (app.git !== 'deployed') await webhook();
+      if (app.annotation === 'skip-reconcile') {
+        await lab.api.patch(id, { metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } } });
+      }
+    },
+
+    unpause: () => lab.api.patch(id, { metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': null } } }),
+
+    /** An ordinary deploy, of a commit that also takes the spare objects away. */
+    async deployAndPrune(throws) {
+      await rested((live) => !isParked(live));
+      await release({ spare: [] });
+      if (hasAutoSync(app) && app.policy !== 'automated' && app.owner !== 'rolling-sync') await webhook();
+      else await sync(!syncsItself(app) && takesPatchedRequests(app) ? throws.pick(['api', 'kubectl']) : 'api', { prune: true });
+    },
+  };
+}

@@ -1,0 +1,115 @@
+import { startApplicationSets } from '../lab/application-sets.ts';
+import { idOf } from '../lab/api.ts';
+import { argoVersion } from '../lab/available.ts';
+import { startLab } from '../lab/lab.ts';
+import { startNotifications } from '../lab/notifications.ts';
+import { crd, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
+import { startActors } from './actors.ts';
+import { versionOf } from './content.ts';
+import { dice } from './dice.ts';
+import { observe } from './observer.ts';
+import { createOperator } from './operator.ts';
+import { createPlatformApp, createProjectWriter, WINDOWS } from './projects.ts';
+import { createTeam } from './team.ts';
+
+const all = (items, work) => Promise.all(items.map(work));
+
+/** Builds an installation, migrates it among its actors, deploys every app, and returns all that the judge needs. */
+export async function runTrial(plan) {
+  const method = plan.run.method === 'unset' && argoVersion.startsWith('2.') ? '' : 'label';
+  const lab = await startLab({ method, labelKey: plan.settings.labelKey });
+  let notifications;
+  try {
+    await lab.api.create(crd('example.com', 'Widget'));
+    await lab.api.create(namespace('team-a'));
+    await startApplicationSets(lab);
+    notifications = await startNotifications(lab, { everybody: plan.settings.subscribed === 'everybody' });
+    const world = { lab, plan, notifications, observer: await observe(lab.api) };
+    const seconds = {};
+    const timed = async (phase) => {
+      const start = Date.now();
+      const result = await phase(world);
+      seconds[phase.name] = Math.round((Date.now() - start) / 1000);
+      return result;
+    };
+    await timed(build);
+    return { plan, ...(await timed(migrate)), ...(await timed(carryOn)), seconds };
+  } finally {
+    await notifications?.stop();
+    await lab.stop();
+  }
+}
+
+async function build(world) {
+  const { plan, observer } = world;
+  world.writers = Object.fromEntries(plan.projects.map((one) => [one.name, createProjectWriter(world, one)]));
+  world.teams = await all(plan.apps, (app) => createTeam(world, app));
+  const present = world.teams.filter(({ app }) => app.actor !== 'create');
+
+  await all(plan.projects, ({ name }) => world.writers[name]());
+  await all(present, (team) => team.create());
+  await all(Object.entries({ parent: undefined, 'self-healing-parent': SELF_HEAL }), async ([name, syncPolicy]) => {
+    const children = present.filter(({ app }) => app.owner === name).map(({ manifest }) => manifest);
+    if (children.length > 0) await createPlatformApp(world, name, syncPolicy)(children);
+  });
+  await all(present, (team) => team.deployFirst());
+  await observer.rest();
+  await all(plan.projects, ({ name, windows }) => world.writers[name]({ syncWindows: WINDOWS[windows] }));
+  await all(present, (team) => team.age());
+  await observer.rest();
+}
+
+async function stateOf({ lab }) {
+  const objects = await lab.api.everything();
+  return Object.fromEntries(objects.map((object) => [idOf(object), object]));
+}
+
+async function migrate(world) {
+  const { lab, plan, observer, notifications, teams } = world;
+  const operator = (world.operator = await createOperator(lab, plan));
+  const rehearsal = await operator.rehearse();
+  await observer.rest();
+  const before = await stateOf(world);
+  const sentBefore = notifications.sent.length;
+  const history = {};
+  const note = (object) => (history[idOf(object)] ??= []).push(versionOf(object));
+  observer.live.forEach(note);
+  observer.listeners.add(note);
+
+  const actors = startActors(world);
+  const result = await operator.migrate(actors.reached);
+  const deploys = await actors.finish();
+  // A real Argo CD compares every app again within minutes.
+  await observer.refreshAll();
+  const [verified, status] = [await operator.invoke(['verify']), await operator.invoke(['status'])];
+  observer.listeners.delete(note);
+  return {
+    ...{ rehearsal, before, history, result, deploys, verified, status },
+    after: await stateOf(world),
+    sent: notifications.sent.slice(sentBefore),
+    commits: Object.fromEntries(teams.map(({ app, commits }) => [app.name, { ...commits }])),
+    accepted: [...operator.accepted],
+    told: [...operator.told],
+  };
+}
+
+/** Life goes on: the holds are released, the projects lose their windows, and every app is deployed and pruned. */
+async function carryOn(world) {
+  const { lab, plan, observer, operator, teams, writers } = world;
+  await all(teams, (team) => team.app.annotation === 'skip-reconcile' && team.unpause());
+  const released = await operator.invoke(['release', '--all', '--yes']);
+  await all(plan.projects, ({ name }) => writers[name]({ description: 'Open' }));
+  await observer.rest();
+  const projects = await lab.api.list('AppProject');
+  const isOpen = (name) => !projects.find(({ metadata }) => metadata.name === name).spec.syncWindows?.length;
+  // A window that has stayed is a fault of its own, and would keep these apps from deploying.
+  const open = teams.filter(({ app }) => isOpen(app.project));
+
+  await all(open, async (team) => {
+    if (observer.live.get(team.id).operation) await observer.refresh(team.id);
+    await team.deployAndPrune(dice(plan.seed, plan.number, team.app.name, 'afterwards'));
+  });
+  await observer.rest();
+  const undeployed = Object.fromEntries(await all(open, async (team) => [team.app.name, await team.missing()]));
+  return { released, undeployed, end: await stateOf(world), lease: await lab.get('Lease/argocd/argocd-retrack') };
+}
