@@ -19,11 +19,14 @@ export async function freeze() {
     for (const number of range(TRIALS, 1)) {
       await estate.restore();
       const limit = await bareFlip(lab, estate);
+      // The two releases take turns at going first.
+      const earlier = async () => OLD && ours(lab, await estate.restore(), OLD);
+      const first = number % 2 === 0 && (await earlier());
       const { allSyncsSeconds: all, autoSyncSeconds: auto, estimate } = await ours(lab, await estate.restore());
       const expected = { all: estimate.allSyncsSeconds.low, auto: estimate.autoSyncSeconds.low };
       row(`${APPS} apps, trial ${number}`, `limit ${limit.toFixed(1)} s; all syncs ${all} s, auto-sync ${auto} s`);
       console.log(`  estimated ${expected.all} s and ${expected.auto} s. ${estimate.basis}`);
-      const old = OLD && (await ours(lab, await estate.restore(), OLD));
+      const old = first || (await earlier());
       if (old) row('  the earlier release', `all syncs ${old.allSyncsSeconds} s, auto-sync ${old.autoSyncSeconds} s`);
       trials.push({ limit, all, auto, expected });
     }

@@ -70,7 +70,13 @@ export function createApi(server, token) {
   /** Hands each event of a watch to `listener`. Resolves with the response, which can be destroyed to end it. */
   async function watch(collection, listener, query = '') {
     // Without a resourceVersion the watch needs progress reports, which an old etcd does not send.
-    const response = await open('GET', `${await pathOf(collection)}?watch=1&resourceVersion=0${query}`);
+    const path = `${await pathOf(collection)}?watch=1&resourceVersion=0${query}`;
+    // The API server answers 429 until it has filled its cache of a new kind.
+    const response = await until(`a watch of ${collection}`, async () => {
+      const answer = await open('GET', path);
+      if (answer.statusCode !== 200) throw new Error(await text(answer));
+      return answer;
+    });
     createInterface({ input: response })
       .on('line', (line) => listener(JSON.parse(line)))
       .on('error', () => {});

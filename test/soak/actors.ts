@@ -28,7 +28,11 @@ export function startActors({ plan, observer, teams, writers }) {
   /** Each has the `app`, `who` asked, the `version` and the `outcome`: committed, refused, parked, deployed or lost. */
   const deploys = [];
   async function deploy(team, route) {
-    const note = { app: team.app.name, version: team.git.version, who: `${team.app.name}-pipeline-${team.git.version}` };
+    const note = {
+      app: team.app.name,
+      version: team.git.version,
+      who: `${team.app.name}-pipeline-${team.git.version}`,
+    };
     const outcome = await (async () => {
       if (route === 'commit') return observer.refresh(team.id).then(() => 'committed');
       if (!(await team.ask(route, note.who))) return 'refused';
@@ -66,7 +70,10 @@ export function startActors({ plan, observer, teams, writers }) {
   async function redeploy({ name, windows, redeployed }) {
     const throws = dice(plan.seed, plan.number, name);
     await (redeployed === 'during' ? atSomeStep(throws) : at('end'));
-    await writers[name]({ description: 'New', syncWindows: WINDOWS[windows] ?? throws.pick([WINDOWS.dormant, undefined]) });
+    await writers[name]({
+      description: 'New',
+      syncWindows: WINDOWS[windows] ?? throws.pick([WINDOWS.dormant, undefined]),
+    });
   }
 
   const everybody = Promise.all([

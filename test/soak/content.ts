@@ -5,7 +5,9 @@ import { isHelm } from './dimensions.ts';
 
 export const VERSION = 'example.com/version';
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-export const KINDS = 'ConfigMap Secret Service Deployment ServiceAccount Role ClusterRole Widget ApplicationSet'.split(' ');
+export const KINDS = 'ConfigMap Secret Service Deployment ServiceAccount Role ClusterRole Widget ApplicationSet'.split(
+  ' ',
+);
 
 /** Every object says which version of its app it is. */
 export const versionOf = (one) => Number(one.data?.version ?? one.metadata.annotations?.[VERSION]);

@@ -54,7 +54,9 @@ function* changes(trial) {
         ? wasAskedToDeploy(trial, app) && comesWithDeploy(app, id, path)
         : id.startsWith('AppProject/') && /^\/spec\/(syncWindows|description)/.test(path);
     const paths = differences(before[id], after[id], plan.settings.labelKey).filter((path) => !isAsked(path));
-    const unforetold = paths.filter((path) => !(path.includes('/labels/') && trial.accepts(subject, 'wipe-not-defused')));
+    const unforetold = paths.filter(
+      (path) => !(path.includes('/labels/') && trial.accepts(subject, 'wipe-not-defused')),
+    );
     if (unforetold.length === 0) continue;
     const detail = `${id}: ${unforetold.slice(0, 3).join(', ')}`;
     const wasOpened = app && trial.projectOf(app).redeployed !== 'never' && syncsItself(app);
@@ -86,7 +88,9 @@ function* marks(trial) {
     );
     yield (isListed ? harm : falseClean)(subjectOf(id), 'untracked', `${id} has the id ${found}`);
   }
-  const hasWindow = Object.values(trial.after).some((one) => JSON.stringify(one.spec?.syncWindows ?? []).includes(OURS));
+  const hasWindow = Object.values(trial.after).some((one) =>
+    JSON.stringify(one.spec?.syncWindows ?? []).includes(OURS),
+  );
   if (hasWindow && trial.verified.exitCode === 0) yield falseClean(undefined, 'verify passed over a window of ours');
 }
 
@@ -142,7 +146,9 @@ function* leftBehind({ end, after, lease }) {
   for (const [id, { kind, metadata, spec }] of Object.entries(end)) {
     if (kind !== 'AppProject') continue;
     if (spec.syncWindows?.length > 0) yield harm(subjectOf(id), 'a window is left', JSON.stringify(spec.syncWindows));
-    const managers = metadata.managedFields.filter(({ manager, fieldsV1 }) => manager.startsWith(OURS) && fieldsV1['f:spec']);
+    const managers = metadata.managedFields.filter(
+      ({ manager, fieldsV1 }) => manager.startsWith(OURS) && fieldsV1['f:spec'],
+    );
     if (managers.length > 0) yield harm(subjectOf(id), 'a field is left in our name', managers[0].manager);
   }
   for (const [id, { status }] of Object.entries(after)) {

@@ -23,7 +23,8 @@ export async function createOperator(lab, { run, projects }) {
 
   function accept(result) {
     const known = accepted.size;
-    for (const blocker of openBlockers(result)) if (blocker.code !== 'plan-differs') accepted.add(acceptanceOf(blocker));
+    for (const blocker of openBlockers(result))
+      if (blocker.code !== 'plan-differs') accepted.add(acceptanceOf(blocker));
     return accepted.size > known;
   }
 

@@ -143,7 +143,10 @@ export async function createTeam({ lab, observer }, app) {
       await rested((live) => !isParked(live));
       await release({ spare: [] });
       if (hasAutoSync(app) && app.policy !== 'automated' && app.owner !== 'rolling-sync') await webhook();
-      else await sync(!syncsItself(app) && takesPatchedRequests(app) ? throws.pick(['api', 'kubectl']) : 'api', { prune: true });
+      else
+        await sync(!syncsItself(app) && takesPatchedRequests(app) ? throws.pick(['api', 'kubectl']) : 'api', {
+          prune: true,
+        });
     },
   };
 }

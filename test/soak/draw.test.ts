@@ -1,0 +1,33 @@
+import { expect, it } from 'vitest';
+import { dimensionsOf, goTogether } from './dimensions.ts';
+import { createDraw, cutDown } from './draw.ts';
+
+const rowsOf = ({ settings, projects, apps }) =>
+  apps.map((app) => ({ ...settings, ...projects.find(({ name }) => name === app.project), ...app }));
+
+it('draws the same installations from the same seed, and others from another', () => {
+  const first = (seed) => createDraw('3.4.3', seed, 16).next();
+  expect(first(1)).toEqual(first(1));
+  expect(first(1).apps).not.toEqual(first(2).apps);
+});
+
+it('covers every pair of values within eight installations, and draws no app that cannot exist', () => {
+  const draw = createDraw('3.4.3', 1, 72);
+  const plans = Array.from({ length: 8 }, draw.next);
+  expect(draw.coverage().covered).toBe(0);
+  plans.forEach(draw.count);
+
+  const names = Object.values(dimensionsOf('3.4.3')).flatMap(Object.keys);
+  const pairs = plans.flatMap(rowsOf).flatMap((row) => {
+    const entries = names.map((name) => [name, row[name]]);
+    return entries.flatMap((one, at) => entries.slice(at + 1).map((other) => [one, other]));
+  });
+  expect(pairs.filter((pair) => !goTogether(...pair))).toEqual([]);
+  const { size } = new Set(pairs.map(String));
+  expect(draw.coverage()).toEqual({ covered: size, possible: size });
+});
+
+it('cuts an installation down to one app and its project', () => {
+  const plan = createDraw('2.12.3', 1, 24).next();
+  expect(cutDown(plan, 'app-4')).toEqual({ ...plan, apps: [plan.apps[4]], projects: [plan.projects[1]] });
+});
