@@ -5,7 +5,7 @@ const NAME = 'argocd-applicationset-controller';
 const CRD = 'CustomResourceDefinition//applicationsets.argoproj.io';
 
 /** Starts the real ApplicationSet controller beside a lab's Argo CD, with rolling syncs on. It ends with the lab. */
-export async function startApplicationSets(lab) {
+export async function startApplicationSets(lab, more = {}) {
   // The controller keeps a rollout's progress in the status subresource, which the schemaless CRD lacks.
   const { spec } = await lab.api.get(CRD);
   const versions = spec.versions.map((version) => ({ ...version, subresources: { status: {} } }));
@@ -20,7 +20,7 @@ export async function startApplicationSets(lab) {
     'probe-addr': `${LOOPBACK}:${await freePort()}`,
     'webhook-addr': `${LOOPBACK}:${await freePort()}`,
   };
-  lab.processes.start(NAME, program, flags(options), { ...env, ARGOCD_BINARY_NAME: NAME });
+  lab.processes.start(NAME, program, flags(options), { ...env, ...more, ARGOCD_BINARY_NAME: NAME });
 }
 
 /** An ApplicationSet that makes these Applications, which must differ only in name, and syncs them in one step. */

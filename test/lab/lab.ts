@@ -17,7 +17,7 @@ import { createProcesses, until } from './processes.ts';
 import { deleteAllBut } from './reset.ts';
 
 /** A folder and an environment in which nothing of the machine's own configuration, or its proxies, can be seen. */
-function createSandbox() {
+function createSandbox(more) {
   const dir = mkdtempSync(join(tmpdir(), 'lab-'));
   for (const folder of ['bin', 'git', 'home', 'log', 'state', 'tmp']) mkdirSync(join(dir, folder));
   const bin = join(dir, 'bin');
@@ -28,6 +28,7 @@ function createSandbox() {
     XDG_STATE_HOME: join(dir, 'state'),
     ARGOCD_CONFIG_DIR: join(dir, 'home', 'argocd'),
     GIT_CONFIG_NOSYSTEM: '1',
+    ...more,
   };
   return { dir, bin, env, processes: createProcesses(join(dir, 'log')) };
 }
@@ -48,13 +49,14 @@ export const versionsOf = (state) =>
  * - `core`: let `argocd --core` work.
  * - `account`: have Argo CD check logins, and log its CLI in as this local account, which has no role yet.
  * - `binary`: another Argo CD than ARGOCD_BIN.
+ * - `env`: more variables for every process.
  * - `controller: false`: Argo CD without its controller. `argocd: false`: its objects, but none of its processes.
  * - `install: false`: Kubernetes alone.
  *
  * With LAB_KEEP=1 the lab's folder, which has every process's log, outlives it.
  */
 export async function startLab(options = {}) {
-  const sandbox = createSandbox();
+  const sandbox = createSandbox(options.env);
   const { dir, env, processes } = sandbox;
   let kubernetes, argoCd, kubelet, token;
 

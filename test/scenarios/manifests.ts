@@ -94,3 +94,13 @@ export function application(name, repoURL, options = {}) {
   };
   return object('argoproj.io/v1alpha1', 'Application', name, { spec }, { namespace: 'argocd', ...metadata });
 }
+
+/** The Secret that registers a repository with Argo CD. */
+export const gitRepository = (name, url) =>
+  object(
+    'v1',
+    'Secret',
+    `repository-of-${name}`,
+    { stringData: { type: 'git', url } },
+    { namespace: 'argocd', labels: { 'argocd.argoproj.io/secret-type': 'repository' } },
+  );

@@ -48,7 +48,9 @@ const ANNOTATIONS = {
 export const homeOf = (app) => (app.owner === 'other-namespace' ? 'team-a' : 'argocd');
 
 export function applicationOf(app, repoURL) {
-  const policy = { ...POLICIES[app.policy], ...(OPTIONS[app.option] ?? { syncOptions: [app.option] }) };
+  // Validating manifests is half of the controller's work, so only the apps with no other sync option have that done.
+  const options = OPTIONS[app.option] ?? { syncOptions: [...new Set([app.option, 'Validate=false'])] };
+  const policy = { ...POLICIES[app.policy], ...options };
   const ignores = app.git === 'ignored-drift' || app.option === 'RespectIgnoreDifferences=true';
   return application(app.name, repoURL, {
     ...SOURCES[app.source](VALUES[app.values], repoURL),

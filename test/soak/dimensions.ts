@@ -50,7 +50,8 @@ const WHOLE_LAST = except('last', 'local partial dry-run');
 const NEEDS = {
   values: { object: HELM, null: HELM, text: HELM, parameter: HELM },
   password: { generated: HELM },
-  owner: { 'rolling-sync': WHOLE_LAST },
+  // A RollingSync whose request fails tries again for minutes.
+  owner: { 'rolling-sync': { ...except('last', 'local partial dry-run failed'), ...except('git', 'broken') } },
   annotation: {
     exported: {
       ...except('option', 'ServerSideApply=true Replace=true'),

@@ -167,7 +167,9 @@ function* laterDeploys(trial) {
       if (end[`ConfigMap/${name}/${spare}`]) yield harm(name, 'a later prune left an object', spare);
     }
     const isWiped = before[settings]?.metadata.labels?.[FOREIGN] && !end[settings]?.metadata.labels?.[FOREIGN];
-    if (isWiped && !isReplaced(app) && !trial.accepts(name, 'wipe-not-defused')) {
+    // A commit that brings `labels: null` after the migration, to a repository that was empty, asks for just that.
+    const isAsked = isReplaced(app) || (app.labels === 'null' && app.git === 'broken');
+    if (isWiped && !isAsked && !trial.accepts(name, 'wipe-not-defused')) {
       yield harm(name, 'a later deploy wiped a label', FOREIGN);
     }
   }

@@ -5,6 +5,7 @@ import { KINDS } from './content.ts';
 
 export const REFRESH = 'argocd.argoproj.io/refresh';
 const QUIET_MS = 2500;
+const PATIENCE_S = 180;
 
 export const isParked = (app) => Boolean(app.operation) && /sync window/.test(app.status?.operationState?.message);
 const isPaused = (app) => app.metadata.annotations?.['argocd.argoproj.io/skip-reconcile'];
@@ -44,7 +45,7 @@ export async function observe(api) {
       await wake(id);
       throw new Error(JSON.stringify([app?.status?.conditions, app?.status?.operationState?.message]));
     };
-    return until(`${id} to come to rest`, probe, 240);
+    return until(`${id} to come to rest`, probe, PATIENCE_S);
   }
 
   /** Waits until every app is at rest, and nothing has changed for a while. */
@@ -56,7 +57,7 @@ export async function observe(api) {
       if (busy.length + moving.length > 0) throw new Error([...busy.map(idOf), ...moving].join(', '));
       return true;
     };
-    return until('the installation to come to rest', probe, 240);
+    return until('the installation to come to rest', probe, PATIENCE_S);
   }
 
   async function refreshAll() {

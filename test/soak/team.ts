@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { idOf } from '../lab/api.ts';
 import { toYaml } from '../lab/git.ts';
 import { until } from '../lab/processes.ts';
-import { namespace } from '../scenarios/manifests.ts';
+import { gitRepository, namespace } from '../scenarios/manifests.ts';
 import { applicationOf, homeOf, setOf } from './application.ts';
 import { filesOf, LAST_APPLIED, objectsOf, versionOf } from './content.ts';
 import { hasAutoSync, syncsItself, takesPatchedRequests } from './dimensions.ts';
@@ -48,6 +48,8 @@ export async function createTeam({ lab, observer }, app) {
     return ids.filter((_, at) => !objects[at] || versionOf(objects[at]) !== git.version);
   }
 
+  const isDeployed = () => observer.live.has(settings) && versionOf(observer.live.get(settings)) === git.version;
+
   /** Asks until Argo CD takes the request, and waits for its end. */
   async function sync(route, more = {}) {
     await rested();
@@ -56,6 +58,8 @@ export async function createTeam({ lab, observer }, app) {
   }
 
   async function create() {
+    // Argo CD 3.4 sees no change in any commit of a repository whose type it has not been told.
+    if (app.annotation === 'generate-paths') await lab.api.create(gitRepository(app.name, repository.url));
     if (!manifest.spec.syncPolicy?.syncOptions?.includes('CreateNamespace=true')) {
       await lab.api.create(namespace(app.name));
     }
@@ -142,11 +146,11 @@ export async function createTeam({ lab, observer }, app) {
     async deployAndPrune(throws) {
       await rested((live) => !isParked(live));
       await release({ spare: [] });
-      if (hasAutoSync(app) && app.policy !== 'automated' && app.owner !== 'rolling-sync') await webhook();
-      else
-        await sync(!syncsItself(app) && takesPatchedRequests(app) ? throws.pick(['api', 'kubectl']) : 'api', {
-          prune: true,
-        });
+      // Argo CD can lose a request that meets one of its own, so its own goes first.
+      if (syncsItself(app)) await webhook().then(() => until(`a sync of ${app.name}`, isDeployed, 20).catch(() => {}));
+      if (['prune', 'self-heal'].includes(app.policy) && app.owner !== 'rolling-sync') return;
+      const routes = !syncsItself(app) && takesPatchedRequests(app) ? ['api', 'kubectl'] : ['api'];
+      await sync(throws.pick(routes), { prune: true });
     },
   };
 }

@@ -17,12 +17,14 @@ const all = (items, work) => Promise.all(items.map(work));
 /** Builds an installation, migrates it among its actors, deploys every app, and returns all that the judge needs. */
 export async function runTrial(plan) {
   const method = plan.run.method === 'unset' && argoVersion.startsWith('2.') ? '' : 'label';
-  const lab = await startLab({ method, labelKey: plan.settings.labelKey });
+  // The servers spend much of their time on collecting garbage, unless they may take more memory.
+  const lab = await startLab({ method, labelKey: plan.settings.labelKey, env: { GOGC: '500' } });
   let notifications;
   try {
     await lab.api.create(crd('example.com', 'Widget'));
     await lab.api.create(namespace('team-a'));
-    await startApplicationSets(lab);
+    // A RollingSync that waits for an app rewrites its own status as fast as it may.
+    await startApplicationSets(lab, { ARGOCD_K8S_CLIENT_QPS: '6', ARGOCD_K8S_CLIENT_BURST: '150' });
     notifications = await startNotifications(lab, { everybody: plan.settings.subscribed === 'everybody' });
     const world = { lab, plan, notifications, observer: await observe(lab.api) };
     const seconds = {};
