@@ -16,3 +16,9 @@ export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key | un
   }
   return groups;
 }
+
+/** Whether any value inside JSON data, other than a list or an object, passes the test. */
+export function someLeaf(value: unknown, test: (leaf: unknown) => boolean): boolean {
+  if (value === null || typeof value !== 'object') return test(value);
+  return Object.values(value).some((inner) => someLeaf(inner, test));
+}

@@ -18,6 +18,7 @@ import {
   isFreeze,
   isGuarded,
   isPermanent,
+  needsClosedWindow,
   onlyIn,
   windowsOf,
   withGlobalWindows,
@@ -82,8 +83,7 @@ function rewritten({ manualSync, ...window }: SyncWindow): SyncWindow {
 /**
  * Lets people sync again while auto-sync waits, but not in a project where that would open what an allow window closes.
  * Resolves with the number of projects in which they still cannot. An app that manages a project stays closed, since its
- * sync could remove the freeze. So does one under a RollingSync, whose next sync counts as manual after one by hand
- * (controller/sync.go, syncWindowPreventsSync).
+ * sync could remove the freeze. So does any other for which a manual sync under a window does harm.
  */
 export async function allowManualSyncs(migration: Migration): Promise<number> {
   const { installation, inventory } = migration;
@@ -99,7 +99,7 @@ export async function allowManualSyncs(migration: Migration): Promise<number> {
     ({ metadata: { name } }) => !closed.has(name) && migration.record.isInFreezeScope({ project: name }),
   );
   const risky = groupBy(inventory.apps, (app) =>
-    app.rolling || managedProjects(controlPlane, app).length > 0 ? app.project : undefined,
+    needsClosedWindow(app) || managedProjects(controlPlane, app).length > 0 ? app.project : undefined,
   );
   const now = session.ports.clock.now() + installation.clockSkewMs;
   await session.forEach(open, ({ metadata }) => {

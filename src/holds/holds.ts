@@ -21,6 +21,7 @@ import {
   holdsIn,
   holdWindow,
   isGuarded,
+  needsClosedWindow,
   isOurs,
   withHolds,
   type HoldReason,
@@ -74,9 +75,9 @@ export interface Held {
   guards?: boolean;
 }
 
-/** Whether a hold has to stop manual syncs too. After one of those, Argo CD takes the next of a RollingSync for one. */
+/** Whether a hold has to stop manual syncs too. */
 export const isClosing = (placing: Placing, { app, guards }: Held): boolean =>
-  Boolean(guards || app.rolling) || isGuarded(app, placing.ownWindows(app));
+  Boolean(guards) || needsClosedWindow(app) || isGuarded(app, placing.ownWindows(app));
 
 function descriptionOf(reason: HoldReason): string {
   const who = ownName()

@@ -1,3 +1,4 @@
+import { someLeaf } from '../common/values.ts';
 import { isCrd, refOf, type KubeObject, type Metadata, type ObjectRef } from '../kube/object.ts';
 import {
   revisionsOf,
@@ -41,6 +42,8 @@ export interface App {
   managesNamespace: boolean;
   /** It has manifest-generate-paths, so Argo CD skips commits that change nothing in those paths. */
   skipsCommits: boolean;
+  /** Its values have a null, which Argo CD's record of an operation lacks. A sync that a window stops goes on from that. */
+  hasNull?: true;
   notifies: boolean;
   helmRelease?: string;
   /** It has the skip-reconcile annotation. */
@@ -60,7 +63,7 @@ export interface App {
   busy: boolean;
   /** Its operation waits for a sync window or a retry, or was abandoned, and will not end soon. */
   stalled: boolean;
-  /** A window has stopped its operation, whose record lists objects as applied. */
+  /** A window has stopped its operation, whose record lists objects as applied or has lost a null. */
   parked?: { by: string; startedAt: string };
   lastOperation?: LastOperation;
   /** The number in its history of the last sync of the whole app, or -1. */
@@ -93,6 +96,7 @@ export function summarise(application: Application, controlNamespace: string, cl
   const conditions = new Set(status.conditions?.map((condition) => condition.type));
   const state = status.operationState;
   const syncStatus = status.sync?.status ?? 'Unknown';
+  const hasNull = someLeaf(sourcesOf(spec), (leaf) => leaf === null) || undefined;
   const helm = (status.sourceTypes ?? [status.sourceType]).indexOf('Helm');
   return {
     name: `${namespace}/${metadata.name}`,
@@ -115,6 +119,7 @@ export function summarise(application: Application, controlNamespace: string, cl
     ignoreRules: spec.ignoreDifferences ?? [],
     managesNamespace: Boolean(spec.syncPolicy?.managedNamespaceMetadata),
     skipsCommits: 'argocd.argoproj.io/manifest-generate-paths' in annotations,
+    hasNull,
     notifies: Object.keys(annotations).some(isSubscription),
     helmRelease: helm < 0 ? undefined : (spec.sources?.[helm] ?? spec.source)?.helm?.releaseName || metadata.name,
     paused: /^(1|t|true)$/i.test(annotations['argocd.argoproj.io/skip-reconcile'] ?? ''),
@@ -134,8 +139,8 @@ export function summarise(application: Application, controlNamespace: string, cl
       isBlocked(state) ||
       /Retrying attempt/i.test(state?.message ?? ''),
     parked:
-      application.operation && isBlocked(state) && state?.syncResult?.resources?.length
-        ? { by: application.operation.initiatedBy?.username ?? 'Someone', startedAt: state.startedAt ?? '' }
+      application.operation && isBlocked(state) && (hasNull || state?.syncResult?.resources?.length)
+        ? { by: application.operation.initiatedBy?.username ?? 'Someone', startedAt: state?.startedAt ?? '' }
         : undefined,
     lastOperation: state && lastOperationOf(application, state),
     lastDeploy: status.history?.at(-1)?.id ?? -1,

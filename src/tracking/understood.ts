@@ -1,4 +1,4 @@
-import { isRecord } from '../common/values.ts';
+import { isRecord, someLeaf } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { type Application, revisionsOf, sourcesOf } from './application.ts';
 import { syncOptionsOf } from './marks.ts';
@@ -144,6 +144,8 @@ function firstDoubt(value: unknown, classified: Classified, path: string): strin
 
 /** A merge patch drops a null, and JavaScript has already rounded an integer above 2^53. */
 function survivesPatch(value: unknown): boolean {
-  if (typeof value === 'number') return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
-  return value !== null && (typeof value !== 'object' || Object.values(value).every(survivesPatch));
+  return !someLeaf(
+    value,
+    (leaf) => leaf === null || (typeof leaf === 'number' && Math.abs(leaf) > Number.MAX_SAFE_INTEGER),
+  );
 }

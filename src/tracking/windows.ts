@@ -78,6 +78,13 @@ export function holdWindow(
   };
 }
 
+/**
+ * Whether a manual sync does harm under a window that allows it. After one, Argo CD takes the next sync of a RollingSync
+ * for manual too. And it stops each for a moment, which costs the app the nulls in its values (controller/sync.go,
+ * syncWindowPreventsSync).
+ */
+export const needsClosedWindow = ({ rolling, hasNull }: App): boolean => Boolean(rolling ?? hasNull);
+
 /** A deny window with `manualSync` overrules allow windows, so it would permit manual syncs that such a one forbids. */
 export function isGuarded(app: App, own: SyncWindow[]): boolean {
   return own.some((window) => window.kind === 'allow' && !window.manualSync && appliesTo(window, app));

@@ -44,14 +44,15 @@ const except = (dimension, text) => ({
 const HELM = only('source', 'helm release-name values-ref');
 const BY_HAND = { ...only('policy', 'manual disabled'), ...except('owner', 'rolling-sync') };
 /** Argo CD merges a request that is written to the Application into the last one, and then deploys as that one did. */
-const WHOLE_LAST = except('last', 'local partial dry-run');
+const WHOLE_LAST = except('last', 'local partial dry-run rollback');
 
 /** What a value needs of the other dimensions, in order to mean anything. */
 const NEEDS = {
-  values: { object: HELM, null: HELM, text: HELM, parameter: HELM },
+  // Argo CD 3.4 itself drops a null from a sync that has several phases, and auto-sync then never ends.
+  values: { object: HELM, null: { ...HELM, ...except('annotation', 'waves hook') }, text: HELM, parameter: HELM },
   password: { generated: HELM },
-  // A RollingSync whose request fails tries again for minutes.
-  owner: { 'rolling-sync': { ...except('last', 'local partial dry-run failed'), ...except('git', 'broken') } },
+  // A RollingSync tries again for minutes if its request fails, and without end if the app stays OutOfSync.
+  owner: { 'rolling-sync': { ...except('last', 'local partial dry-run failed'), ...except('git', 'broken removed') } },
   annotation: {
     exported: {
       ...except('option', 'ServerSideApply=true Replace=true'),
@@ -61,7 +62,8 @@ const NEEDS = {
     'skip-reconcile': { ...only('owner', 'none other-namespace'), ...only('actor', 'none commit') },
   },
   last: {
-    local: { ...BY_HAND, ...only('source', 'directory') },
+    // The CLI labels local manifests with the app's bare name, so an app in another namespace would lose them.
+    local: { ...BY_HAND, ...only('source', 'directory'), ...except('owner', 'rolling-sync other-namespace') },
     rollback: BY_HAND,
     never: { ...BY_HAND, ...only('git', 'deployed ahead broken') },
   },

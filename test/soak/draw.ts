@@ -6,8 +6,6 @@ const APPS_IN_A_PROJECT = 8;
 export const STEPS = ['stamp', 'freeze', 'flip', 'review', 'thaw', 'sync'];
 
 /** How the operator goes about it. */
-export const PLAIN_RUN = { to: 'annotation', sync: 'all', course: 'straight', method: 'label', kills: [] };
-
 function drawRun(throws) {
   const kill = () => ({
     step: throws.pick(STEPS),
@@ -58,4 +56,17 @@ export function createDraw(version, seed, size) {
 export function cutDown(plan, name) {
   const app = plan.apps.find((one) => one.name === name || one.project === name);
   return { ...plan, apps: [app], projects: plan.projects.filter((one) => one.name === app.project) };
+}
+
+/** An installation with a project for each of the cases, in which every value is the plain one unless its case says otherwise. */
+export function plainPlan(cases = [{}], run = {}) {
+  const plain = (dimensions, given = {}) =>
+    Object.fromEntries(Object.entries(dimensions).map(([name, [first]]) => [name, given[name] ?? first]));
+  const { installation, project, app } = dimensionsOf('3.4.3');
+  return {
+    ...{ seed: 0, number: 1, settings: plain(installation) },
+    apps: cases.map((one, at) => ({ name: `app-${at}`, project: `project-${at}`, ...plain(app, one) })),
+    projects: cases.map((one, at) => ({ name: `project-${at}`, ...plain(project, one) })),
+    run: { to: 'annotation', sync: 'all', course: 'straight', method: 'label', kills: [], ...run },
+  };
 }

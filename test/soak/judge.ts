@@ -22,13 +22,15 @@ export function judgeTrial(record) {
     accepts: (name, code) => record.accepted.some((one) => one.startsWith(`${code}=`) && bare(one) === name),
   };
   const checks = [ending, changes, marks, requests, statuses, announcements, leftBehind, laterDeploys, alarms];
-  return checks.flatMap((check) => [...check(trial)]);
+  // Nothing can be said of an app that Argo CD itself did not bring to rest, before there was any migration.
+  return checks.flatMap((check) => [...check(trial)]).filter(({ subject }) => !record.restlessBefore.includes(subject));
 }
 
 const verdict = (sort) => (subject, fault, detail) => ({ sort, subject, fault, detail });
 const [harm, falseClean, falseAlarm, reported] = ['harm', 'false clean', 'false alarm', 'reported'].map(verdict);
 
-function* ending({ told, result, released }) {
+function* ending({ told, result, released, restless }) {
+  for (const name of restless) yield harm(name, 'never came to rest');
   for (const { words, exitCode, json, stderr } of [...told, released]) {
     if (exitCode === 1) yield harm(undefined, 'a command failed', `${words[0]}: ${json?.error?.message ?? stderr}`);
   }
@@ -41,6 +43,8 @@ function* ending({ told, result, released }) {
 /** A commit asks for a deploy where the app syncs by itself. Otherwise only a request that Argo CD took does. */
 const wasAskedToDeploy = ({ deploys }, app) =>
   deploys.some((one) => one.app === app.name && (syncsItself(app) || !['refused', 'committed'].includes(one.outcome)));
+
+const wasParked = ({ deploys }, app) => deploys.some((one) => one.app === app.name && one.outcome === 'parked');
 
 function* changes(trial) {
   const { before, after, plan } = trial;
@@ -62,6 +66,9 @@ function* changes(trial) {
     const wasOpened = app && trial.projectOf(app).redeployed !== 'never' && syncsItself(app);
     const isTold = trial.said(subject, 'freeze-ignored') || trial.said(subject, 'hold-vanished');
     if (wasOpened && isTold) yield reported(subject, "a project's writer removed our window", detail);
+    // A sync that a window has parked goes on from Argo CD's record of it, which lacks the nulls of its values.
+    else if (app?.values === 'null' && trial.said(subject, 'sync-request-met') && wasParked(trial, app))
+      yield reported(subject, 'a request met our sync or freeze', detail);
     else yield harm(subject, 'changed unasked', detail);
   }
 }

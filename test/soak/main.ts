@@ -31,11 +31,19 @@ if (missing.argoCd.length > 0) fail(`The soak needs ${missing.argoCd.join(', ')}
 const draw = createDraw(argoVersion, seed, size);
 const total = { installations: 0, broken: 0, apps: 0, deploys: 0, kills: 0, verdicts: [], states: [] };
 const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
+const isDrawn = (subject) => /^(app|project)-\d+$/.test(subject);
 let cutsLeft = number('cut-down');
 
 function describe(plan, { sort, subject, fault, detail }) {
-  const { apps, projects } = subject ? cutDown(plan, subject) : { apps: [], projects: [] };
-  const values = [...apps, ...projects].map((row) => `\n      ${JSON.stringify(row)}`).join('');
+  const { apps, projects } = isDrawn(subject) ? cutDown(plan, subject) : { apps: [], projects: [] };
+  const values = [...apps, ...projects]
+    .map(
+      (row) =>
+        `\n      ${Object.entries(row)
+          .map((pair) => pair.join('='))
+          .join(' ')}`,
+    )
+    .join('');
   return `  ${sort}: ${subject ?? 'the installation'}: ${fault}${detail ? ` (${detail})` : ''}${values}`;
 }
 
@@ -55,9 +63,12 @@ async function soak(plan) {
     writeFileSync(join(given.keep, `${argoVersion}-${seed}-${plan.number}.json`), JSON.stringify(record));
   }
   const verdicts = judgeTrial(record);
-  draw.count(plan);
+  const judged = plan.apps.filter(({ name }) => !record.restlessBefore.includes(name));
+  for (const subject of record.restlessBefore)
+    console.log(describe(plan, { sort: 'not judged', subject, fault: 'never at rest' }));
+  draw.count({ ...plan, apps: judged });
   total.installations++;
-  total.apps += plan.apps.length;
+  total.apps += judged.length;
   total.deploys += record.deploys.length;
   total.kills += record.told.filter(({ signal, exitCode }) => signal || exitCode === 130).length;
   total.verdicts.push(...verdicts);
@@ -66,7 +77,7 @@ async function soak(plan) {
   const exits = record.told.map(({ words, signal, exitCode }) => `${words[0]} ${signal ?? exitCode}`);
   console.log(`  ${exits.join(', ')}. Seconds: ${JSON.stringify(record.seconds)}`);
   for (const verdict of verdicts) console.log(describe(plan, verdict));
-  const failures = verdicts.filter((one) => isFailure(one) && one.subject);
+  const failures = verdicts.filter((one) => isFailure(one) && isDrawn(one.subject));
   if (verdicts.some(isFailure)) console.log(`  Again: --seed ${seed} --apps ${size} --only ${plan.number}[:APP]`);
   for (const failure of new Map(failures.map((one) => [one.fault, one])).values()) {
     if (plan.apps.length > 1 && cutsLeft-- > 0) await reduce(plan, failure);

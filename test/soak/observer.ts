@@ -1,11 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { idOf } from '../lab/api.ts';
 import { isIdle } from '../lab/apps.ts';
-import { until } from '../lab/processes.ts';
+import { subjectOf } from './changes.ts';
 import { KINDS } from './content.ts';
 
 export const REFRESH = 'argocd.argoproj.io/refresh';
 const QUIET_MS = 2500;
-const PATIENCE_S = 180;
+const POLL_MS = 200;
+const PATIENCE_MS = 40_000;
 
 export const isParked = (app) => Boolean(app.operation) && /sync window/.test(app.status?.operationState?.message);
 const isPaused = (app) => app.metadata.annotations?.['argocd.argoproj.io/skip-reconcile'];
@@ -16,6 +18,7 @@ export async function observe(api) {
   const live = new Map();
   const listeners = new Set();
   const changedAt = new Map();
+  const restless = new Set();
   for (const kind of [...KINDS, 'Application', 'AppProject']) {
     await api.watch(kind, ({ type, object }) => {
       if (type === 'DELETED') live.delete(idOf(object));
@@ -36,34 +39,47 @@ export async function observe(api) {
     await refresh(id);
   }
 
+  const nameOf = (id) => subjectOf(id) ?? id;
+  const moving = () => [...changedAt].filter(([, at]) => Date.now() - at < QUIET_MS).map(([id]) => nameOf(id));
+
+  /**
+   * Waits until `pending` names no app. The wait does not count while many apps are busy, since they share the
+   * controller. Those that outlast it are noted as restless, and nobody waits for them again.
+   */
+  async function outwait(pending) {
+    for (let waitedMs = 0; ; await sleep(POLL_MS)) {
+      const names = (await pending()).filter((name) => !restless.has(name));
+      if (names.length === 0) return;
+      waitedMs += new Set(moving()).size > 4 ? POLL_MS / 8 : POLL_MS;
+      if (waitedMs > PATIENCE_MS) names.forEach((name) => restless.add(name));
+    }
+  }
+
   /** Waits until the Application, as it is now or later, is at rest and passes the test. */
   async function rested(id, test = () => true) {
     const since = Number((await api.get(id))?.metadata.resourceVersion ?? 0);
-    const probe = async () => {
-      const app = live.get(id);
-      if (Number(app?.metadata.resourceVersion) >= since && atRest(app) && test(app)) return app;
+    let app;
+    await outwait(async () => {
+      app = live.get(id);
+      if (Number(app?.metadata.resourceVersion) >= since && atRest(app) && test(app)) return [];
       await wake(id);
-      throw new Error(JSON.stringify([app?.status?.conditions, app?.status?.operationState?.message]));
-    };
-    return until(`${id} to come to rest`, probe, PATIENCE_S);
+      return [nameOf(id)];
+    });
+    return app;
   }
 
   /** Waits until every app is at rest, and nothing has changed for a while. */
-  function rest() {
-    const probe = async () => {
+  const rest = () =>
+    outwait(async () => {
       const busy = apps().filter((app) => !atRest(app));
       await Promise.all(busy.map((app) => wake(idOf(app))));
-      const moving = [...changedAt].filter(([, at]) => Date.now() - at < QUIET_MS).map(([id]) => id);
-      if (busy.length + moving.length > 0) throw new Error([...busy.map(idOf), ...moving].join(', '));
-      return true;
-    };
-    return until('the installation to come to rest', probe, PATIENCE_S);
-  }
+      return [...busy.map((app) => nameOf(idOf(app))), ...moving()];
+    });
 
   async function refreshAll() {
     await Promise.all(apps().map((app) => isPaused(app) || refresh(idOf(app))));
     await rest();
   }
 
-  return { live, listeners, refresh, rested, rest, refreshAll };
+  return { live, restless, listeners, refresh, rested, rest, refreshAll };
 }

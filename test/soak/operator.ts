@@ -36,7 +36,7 @@ export async function createOperator(lab, { run, projects }) {
   }
 
   async function invoke(words, reached = () => {}) {
-    const cli = await lab.start(words);
+    const cli = await lab.start([...words, '--timeout', '90s']);
     let ended = false;
     for (const step of STEPS) {
       void cli.printed(new RegExp(`\\[${step}\\] started`)).then(async (started) => {

@@ -6,7 +6,7 @@ import { until } from '../lab/processes.ts';
 import { gitRepository, namespace } from '../scenarios/manifests.ts';
 import { applicationOf, homeOf, setOf } from './application.ts';
 import { filesOf, LAST_APPLIED, objectsOf, versionOf } from './content.ts';
-import { hasAutoSync, syncsItself, takesPatchedRequests } from './dimensions.ts';
+import { syncsItself, takesPatchedRequests } from './dimensions.ts';
 import { isParked } from './observer.ts';
 import { createRequests } from './requests.ts';
 
@@ -47,8 +47,6 @@ export async function createTeam({ lab, observer }, app) {
     const objects = await Promise.all(ids.map((one) => lab.get(one)));
     return ids.filter((_, at) => !objects[at] || versionOf(objects[at]) !== git.version);
   }
-
-  const isDeployed = () => observer.live.has(settings) && versionOf(observer.live.get(settings)) === git.version;
 
   /** Asks until Argo CD takes the request, and waits for its end. */
   async function sync(route, more = {}) {
@@ -146,11 +144,15 @@ export async function createTeam({ lab, observer }, app) {
     async deployAndPrune(throws) {
       await rested((live) => !isParked(live));
       await release({ spare: [] });
-      // Argo CD can lose a request that meets one of its own, so its own goes first.
-      if (syncsItself(app)) await webhook().then(() => until(`a sync of ${app.name}`, isDeployed, 20).catch(() => {}));
-      if (['prune', 'self-heal'].includes(app.policy) && app.owner !== 'rolling-sync') return;
-      const routes = !syncsItself(app) && takesPatchedRequests(app) ? ['api', 'kubectl'] : ['api'];
-      await sync(throws.pick(routes), { prune: true });
+      if (!syncsItself(app))
+        return sync(throws.pick(['api', takesPatchedRequests(app) ? 'kubectl' : 'api']), { prune: true });
+      if (['prune', 'self-heal'].includes(app.policy) && app.owner !== 'rolling-sync') return webhook();
+      // Argo CD itself drops a request that meets an automatic one.
+      for (let tries = 0; tries < 4; tries++) {
+        const { status } = await sync('api', { prune: true });
+        const { initiatedBy, sync: asked } = status.operationState?.operation ?? {};
+        if (asked?.prune && !initiatedBy?.automated) return;
+      }
     },
   };
 }

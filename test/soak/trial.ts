@@ -35,7 +35,9 @@ export async function runTrial(plan) {
       return result;
     };
     await timed(build);
-    return { plan, ...(await timed(migrate)), ...(await timed(carryOn)), seconds };
+    const restlessBefore = [...world.observer.restless];
+    const record = { plan, ...(await timed(migrate)), ...(await timed(carryOn)), seconds };
+    return { ...record, restlessBefore, restless: [...world.observer.restless] };
   } finally {
     await notifications?.stop();
     await lab.stop();
