@@ -15,7 +15,7 @@ export function dice(...key) {
   return {
     below,
     pick,
-    /** Picks the first item about half of the time, since most apps are plain in most respects. */
+    /** Picks the first item more often than any other. */
     lean: (items) => (next() < 0.4 ? items[0] : pick(items)),
     shuffle: (items) =>
       items

@@ -45,11 +45,17 @@ const HELM = only('source', 'helm release-name values-ref');
 const BY_HAND = { ...only('policy', 'manual disabled'), ...except('owner', 'rolling-sync') };
 /** Argo CD merges a request that is written to the Application into the last one, and then deploys as that one did. */
 const WHOLE_LAST = except('last', 'local partial dry-run rollback');
+/** Nor does it keep such a request, or a null, whole from one phase of a sync to the next. */
+const ONE_PHASE = { ...except('annotation', 'waves hook'), ...except('option', 'PruneLast=true') };
 
 /** What a value needs of the other dimensions, in order to mean anything. */
 const NEEDS = {
-  // Argo CD 3.4 itself drops a null from a sync that has several phases, and auto-sync then never ends.
-  values: { object: HELM, null: { ...HELM, ...except('annotation', 'waves hook') }, text: HELM, parameter: HELM },
+  values: {
+    object: HELM,
+    null: { ...HELM, ...ONE_PHASE, ...except('windows', 'manual-only') },
+    text: HELM,
+    parameter: HELM,
+  },
   password: { generated: HELM },
   // A RollingSync tries again for minutes if its request fails, and without end if the app stays OutOfSync.
   owner: { 'rolling-sync': { ...except('last', 'local partial dry-run failed'), ...except('git', 'broken removed') } },
@@ -70,7 +76,7 @@ const NEEDS = {
   git: { drifted: except('policy', 'self-heal') },
   actor: {
     // A deny window parks such a request, and Argo CD later takes it as done, with no migration at all.
-    kubectl: { ...WHOLE_LAST, ...except('windows', 'manual-only closed') },
+    kubectl: { ...WHOLE_LAST, ...ONE_PHASE, ...except('windows', 'manual-only closed') },
     create: {
       ...only('last', 'first'),
       ...only('git', 'deployed'),
@@ -93,6 +99,7 @@ export function dimensionsOf(version) {
 }
 
 export const isHelm = (app) => HELM.source.includes(app.source);
-export const hasAutoSync = (app) => !BY_HAND.policy.includes(app.policy);
+const hasAutoSync = (app) => !BY_HAND.policy.includes(app.policy);
 export const syncsItself = (app) => hasAutoSync(app) || app.owner === 'rolling-sync';
-export const takesPatchedRequests = (app) => WHOLE_LAST.last.includes(app.last);
+export const takesPatchedRequests = (app) =>
+  Object.entries({ ...WHOLE_LAST, ...ONE_PHASE }).every(([name, values]) => values.includes(app[name]));

@@ -3,6 +3,8 @@ import { dimensionsOf } from './dimensions.ts';
 import { createPairs } from './pairs.ts';
 
 const APPS_IN_A_PROJECT = 8;
+/** This share of the apps is drawn for the pairs that are still wanted, and the rest are mostly plain. */
+const COVERING = 3 / 8;
 export const STEPS = ['stamp', 'freeze', 'flip', 'review', 'thaw', 'sync'];
 
 /** How the operator goes about it. */
@@ -18,6 +20,8 @@ function drawRun(throws) {
     course: throws.pick(['straight', 'stages', 'pauses', 'plan']),
     /** An unset method means label on 2.x alone, so a later version has it set all the same. */
     method: throws.pick(['label', 'unset']),
+    /** Whether the operator accepts `labels: null` at the outset, or only once a blocker has stopped the run. */
+    accepts: throws.lean(['beforehand', 'when stopped']),
     kills: Array.from({ length: throws.below(3) }, kill),
   };
 }
@@ -31,14 +35,24 @@ export function createDraw(version, seed, size) {
   function next() {
     const throws = dice(seed, ++number);
     const settings = pairs.complete({}, Object.keys(installation), throws);
-    const projects = Array.from({ length: Math.ceil(size / APPS_IN_A_PROJECT) }, () =>
-      pairs.complete(settings, Object.keys(project), throws),
+    // Most projects are open, since a window of their own would hide what the migration does to their apps.
+    const anyProject = () => ({
+      writer: throws.pick(project.writer),
+      windows: throws.lean(project.windows),
+      redeployed: throws.pick(project.redeployed),
+    });
+    const projects = Array.from({ length: Math.ceil(size / APPS_IN_A_PROJECT) }, (_, at) =>
+      at % 4 === 3 ? pairs.complete(settings, Object.keys(project), throws) : anyProject(),
     );
-    const apps = Array.from({ length: size }, (_, at) => ({
-      name: `app-${at}`,
-      project: `project-${at % projects.length}`,
-      ...pairs.complete({ ...settings, ...projects[at % projects.length] }, Object.keys(app), throws),
-    }));
+    const apps = Array.from({ length: size }, (_, at) => {
+      const home = at % projects.length;
+      const fill = at < size * COVERING ? pairs.complete : pairs.sprinkle;
+      return {
+        name: `app-${at}`,
+        project: `project-${home}`,
+        ...fill({ ...settings, ...projects[home] }, Object.keys(app), throws),
+      };
+    });
     return {
       ...{ seed, number, settings, apps, run: drawRun(throws) },
       projects: projects.map((one, at) => ({ name: `project-${at}`, ...one })),
@@ -67,6 +81,14 @@ export function plainPlan(cases = [{}], run = {}) {
     ...{ seed: 0, number: 1, settings: plain(installation) },
     apps: cases.map((one, at) => ({ name: `app-${at}`, project: `project-${at}`, ...plain(app, one) })),
     projects: cases.map((one, at) => ({ name: `project-${at}`, ...plain(project, one) })),
-    run: { to: 'annotation', sync: 'all', course: 'straight', method: 'label', kills: [], ...run },
+    run: {
+      to: 'annotation',
+      sync: 'all',
+      course: 'straight',
+      method: 'label',
+      accepts: 'when stopped',
+      kills: [],
+      ...run,
+    },
   };
 }

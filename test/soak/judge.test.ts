@@ -31,7 +31,7 @@ function harmless() {
     ...{ plan, result, told: [result], verified: answer(), status: answer(), released: answer() },
     before: stateWith({ labels: { [plan.settings.labelKey]: 'app-0', [FOREIGN]: 'daily' } }),
     ...{ after: migrated(), end: migrated(), history: { [SETTINGS]: [1, 1] }, commits: { 'app-0': { abc: 2 } } },
-    ...{ deploys: [], sent: [], accepted: [], restless: [], restlessBefore: [], undeployed: { 'app-0': [] } },
+    ...{ deploys: [], sent: [], restless: [], restlessBefore: [], undeployed: { 'app-0': [] } },
   };
 }
 
@@ -65,7 +65,7 @@ it.each([
   ['harm: a later prune left an object', (record) => (record.end['ConfigMap/app-0/extra'] = configMap('extra'))],
   ['harm: the migration did not end', (record) => (record.result.json.stopReason = 'halted')],
   ['false alarm: held', (record) => record.result.json.apps.push({ name: 'argocd/app-0', state: 'held' })],
-  ['false alarm: blocked', (record) => record.accepted.push('id-mismatch=argocd/app-0')],
+  ['false alarm: blocked', (record) => record.result.json.findings.push({ severity: 'blocker', code: 'id-mismatch' })],
 ])('finds %s', (expected, change) => {
   expect(verdictsAfter(change)).toEqual([expected]);
 });

@@ -19,7 +19,6 @@ export function judgeTrial(record) {
     appOf: (name) => record.plan.apps.find((app) => app.name === name),
     projectOf: (app) => record.plan.projects.find(({ name }) => name === app.project),
     said: (name, code) => findings.some((one) => bare(one.app) === name && one.code === code),
-    accepts: (name, code) => record.accepted.some((one) => one.startsWith(`${code}=`) && bare(one) === name),
   };
   const checks = [ending, changes, marks, requests, statuses, announcements, leftBehind, laterDeploys, alarms];
   // Nothing can be said of an app that Argo CD itself did not bring to rest, before there was any migration.
@@ -58,9 +57,7 @@ function* changes(trial) {
         ? wasAskedToDeploy(trial, app) && comesWithDeploy(app, id, path)
         : id.startsWith('AppProject/') && /^\/spec\/(syncWindows|description)/.test(path);
     const paths = differences(before[id], after[id], plan.settings.labelKey).filter((path) => !isAsked(path));
-    const unforetold = paths.filter(
-      (path) => !(path.includes('/labels/') && trial.accepts(subject, 'wipe-not-defused')),
-    );
+    const unforetold = paths.filter((path) => !(path.includes('/labels/') && trial.said(subject, 'wipe-not-defused')));
     if (unforetold.length === 0) continue;
     const detail = `${id}: ${unforetold.slice(0, 3).join(', ')}`;
     const wasOpened = app && trial.projectOf(app).redeployed !== 'never' && syncsItself(app);
@@ -176,14 +173,14 @@ function* laterDeploys(trial) {
     const isWiped = before[settings]?.metadata.labels?.[FOREIGN] && !end[settings]?.metadata.labels?.[FOREIGN];
     // A commit that brings `labels: null` after the migration, to a repository that was empty, asks for just that.
     const isAsked = isReplaced(app) || (app.labels === 'null' && app.git === 'broken');
-    if (isWiped && !isAsked && !trial.accepts(name, 'wipe-not-defused')) {
+    if (isWiped && !isAsked && !trial.said(name, 'wipe-not-defused')) {
       yield harm(name, 'a later deploy wiped a label', FOREIGN);
     }
   }
 }
 
 /** Only a chart that renders at random, or an app that cannot be compared, needs a hold. Only `labels: null` blocks. */
-function* alarms({ plan, result, accepted, appOf }) {
+function* alarms({ plan, result, findings, appOf }) {
   const needsHold = (app) =>
     syncsItself(app) && (app.password === 'generated' || app.git === 'broken' || app.annotation === 'skip-reconcile');
   for (const { name, state, reason } of result.json?.apps ?? []) {
@@ -192,9 +189,10 @@ function* alarms({ plan, result, accepted, appOf }) {
     const isNeeded = app ? needsHold(app) : plan.apps.some((one) => one.project === subjectOf(name) && needsHold(one));
     if (!isNeeded) yield falseAlarm(app?.name ?? subjectOf(name), 'held', reason);
   }
-  for (const one of accepted) {
-    const app = appOf(bare(one));
-    if (!(one.startsWith('wipe-not-defused=') && app?.labels === 'null')) yield falseAlarm(app?.name, 'blocked', one);
+  const blockers = findings.filter(({ severity, code }) => severity === 'blocker' && code !== 'plan-differs');
+  for (const { code, app: name } of new Map(blockers.map((one) => [`${one.code} ${one.app}`, one])).values()) {
+    const app = appOf(bare(name));
+    if (code !== 'wipe-not-defused' || app?.labels !== 'null') yield falseAlarm(app?.name ?? name, 'blocked', code);
   }
 }
 

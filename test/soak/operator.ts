@@ -12,7 +12,7 @@ const acceptanceOf = ({ code, app }) => (app ? `${code}=${app}` : code);
 /** The person at the keyboard, who accepts each blocker, and goes on after each kill. `told` keeps every answer. */
 export async function createOperator(lab, { run, projects }) {
   const told = [];
-  const accepted = new Set();
+  const accepted = new Set(run.accepts === 'beforehand' ? ['wipe-not-defused'] : []);
   const kills = [...run.kills];
   const planFile = join(lab.dir, 'plan.json');
   // An earlier release, in RETRACK_BIN, lacks some flags.
@@ -88,5 +88,5 @@ export async function createOperator(lab, { run, projects }) {
     return carryOut([], reached);
   }
 
-  return { told, accepted, rehearse, migrate, invoke };
+  return { told, rehearse, migrate, invoke };
 }

@@ -35,15 +35,31 @@ export function createPairs(dimensions) {
     for (const name of dice.shuffle(open.filter((one) => !start.some(([taken]) => taken === one)))) {
       const usable = valuesOf(name).filter((entry) => fits(entries, entry) && canBeCompleted([...entries, entry]));
       const gains = usable.map((entry) => entries.filter((other) => wanted.has(keyOf(entry, other))).length);
-      entries.push(dice.lean(usable.filter((_, at) => gains[at] === Math.max(...gains))));
+      entries.push(dice.pick(usable.filter((_, at) => gains[at] === Math.max(...gains))));
     }
+    return take(entries, open);
+  }
+
+  function take(entries, open) {
     for (const pair of pairsOf(entries)) wanted.delete(keyOf(...pair));
     const whole = Object.fromEntries(entries);
     return Object.fromEntries(open.map((name) => [name, whole[name]]));
   }
 
+  /** Adds a value for each of `open`, most often the plain one, so that one oddity does not hide another. */
+  function sprinkle(row, open, dice) {
+    const entries = Object.entries(row);
+    const odd = new Set(open.filter(() => dice.below(4) === 0));
+    for (const name of [...dice.shuffle([...odd]), ...open.filter((one) => !odd.has(one))]) {
+      const usable = valuesOf(name).filter((entry) => fits(entries, entry) && canBeCompleted([...entries, entry]));
+      entries.push(odd.has(name) ? dice.pick(usable.length > 1 ? usable.slice(1) : usable) : usable[0]);
+    }
+    return take(entries, open);
+  }
+
   return {
     complete,
+    sprinkle,
     count(row) {
       for (const pair of pairsOf(names.map((name) => [name, row[name]]))) ran.add(keyOf(...pair));
     },

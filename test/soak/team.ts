@@ -43,10 +43,14 @@ export async function createTeam({ lab, observer }, app) {
 
   /** The objects of the newest commit that are not live at its version. */
   async function missing() {
-    const ids = idsInGit();
+    // Argo CD deletes a hook and makes it again, and can lose track of it on the way.
+    const ids = idsInGit().filter((one) => !one.endsWith('/hook'));
     const objects = await Promise.all(ids.map((one) => lab.get(one)));
     return ids.filter((_, at) => !objects[at] || versionOf(objects[at]) !== git.version);
   }
+
+  const isDeployed = () => observer.live.has(settings) && versionOf(observer.live.get(settings)) === git.version;
+  const prunesApart = app.owner === 'rolling-sync' || app.policy === 'automated';
 
   /** Asks until Argo CD takes the request, and waits for its end. */
   async function sync(route, more = {}) {
@@ -140,19 +144,19 @@ export async function createTeam({ lab, observer }, app) {
 
     unpause: () => lab.api.patch(id, { metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': null } } }),
 
-    /** An ordinary deploy, of a commit that also takes the spare objects away. */
-    async deployAndPrune(throws) {
+    /** An ordinary deploy, by whatever deploys this app. Where that can prune, the commit takes the spare objects away. */
+    async deploy(throws) {
       await rested((live) => !isParked(live));
-      await release({ spare: [] });
-      if (!syncsItself(app))
-        return sync(throws.pick(['api', takesPatchedRequests(app) ? 'kubectl' : 'api']), { prune: true });
-      if (['prune', 'self-heal'].includes(app.policy) && app.owner !== 'rolling-sync') return webhook();
-      // Argo CD itself drops a request that meets an automatic one.
-      for (let tries = 0; tries < 4; tries++) {
-        const { status } = await sync('api', { prune: true });
-        const { initiatedBy, sync: asked } = status.operationState?.operation ?? {};
-        if (asked?.prune && !initiatedBy?.automated) return;
-      }
+      await release(prunesApart ? {} : { spare: [] });
+      if (syncsItself(app)) await webhook().then(() => rested(isDeployed));
+      else await sync(takesPatchedRequests(app) ? throws.pick(['api', 'kubectl']) : 'api', { prune: true });
+    },
+
+    async prune() {
+      if (!prunesApart) return;
+      await commit({ spare: [] });
+      await webhook();
+      await sync('api', { prune: true });
     },
   };
 }

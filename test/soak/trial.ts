@@ -18,7 +18,11 @@ const all = (items, work) => Promise.all(items.map(work));
 export async function runTrial(plan) {
   const method = plan.run.method === 'unset' && argoVersion.startsWith('2.') ? '' : 'label';
   // The servers spend much of their time on collecting garbage, unless they may take more memory.
-  const lab = await startLab({ method, labelKey: plan.settings.labelKey, env: { GOGC: '500' } });
+  const lab = await startLab({
+    method,
+    labelKey: plan.settings.labelKey,
+    env: { GOGC: '400', ARGOCD_ENABLE_K8S_EVENT: 'none' },
+  });
   let notifications;
   try {
     await lab.api.create(crd('example.com', 'Widget'));
@@ -92,7 +96,6 @@ async function migrate(world) {
     after: await stateOf(world),
     sent: notifications.sent.slice(sentBefore),
     commits: Object.fromEntries(teams.map(({ app, commits }) => [app.name, { ...commits }])),
-    accepted: [...operator.accepted],
     told: [...operator.told],
   };
 }
@@ -111,9 +114,13 @@ async function carryOn(world) {
 
   await all(open, async (team) => {
     if (observer.live.get(team.id).operation) await observer.refresh(team.id);
-    await team.deployAndPrune(dice(plan.seed, plan.number, team.app.name, 'afterwards'));
+    await team.deploy(dice(plan.seed, plan.number, team.app.name, 'afterwards'));
   });
   await observer.rest();
   const undeployed = Object.fromEntries(await all(open, async (team) => [team.app.name, await team.missing()]));
+  // A RollingSync that does not prune would sync without end, and overwrite the request that does.
+  await lab.processes.stop('argocd-applicationset-controller');
+  await all(open, (team) => team.prune());
+  await observer.rest();
   return { released, undeployed, end: await stateOf(world), lease: await lab.get('Lease/argocd/argocd-retrack') };
 }
