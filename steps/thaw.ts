@@ -12,7 +12,7 @@ import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { catchUp } from '../src/inventory/scan.ts';
 import type { RunRecord } from '../src/state/record.ts';
-import { reportParked } from '../src/sync/requests.ts';
+import { reportParked, reportSkippedCommits } from '../src/sync/requests.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Step } from './step.ts';
 
@@ -79,6 +79,8 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     const { apps } = await listApps(controlPlane);
     await reportThreats(migration, apps);
     await wakeCommitted(migration, apps);
+    const wereFrozen = apps.filter((app) => record.isInFreezeScope(app));
+    await reportSkippedCommits(migration, wereFrozen, thawing.witnesses.values());
     const thawed = freeze ? `${pluralise(record.freezeScope?.size ?? projects.length, 'project')} thawed, ` : '';
     return { summary: `${thawed}${pluralise(thawing.answered.size, 'app')} compared, ${record.holds.length} held` };
   },

@@ -7,9 +7,9 @@ import { listProjects } from '../installation/projects.ts';
 import { refreshApps, repeatRefresh } from '../installation/refresh.ts';
 import { listComparedApps } from '../installation/repo-server.ts';
 import { hashesSettings, isRolledOut, readOwnWorkloads, workloadName } from '../installation/rollout.ts';
-import { circumstances } from '../sync/route.ts';
+import { circumstances, isShut } from '../sync/route.ts';
 import type { App } from '../tracking/app.ts';
-import { autoSyncWork } from '../tracking/auto-sync.ts';
+import { awaitsAutoSync } from '../tracking/auto-sync.ts';
 
 interface Sight {
   /** What has yet to happen. Without it, Argo CD is at rest. */
@@ -54,10 +54,10 @@ async function look(migration: Run, owner: App): Promise<Sight> {
   const application = await readApplication(controlPlane, owner);
   const app = application && toApp(controlPlane, application);
   // A sync that a window has stopped does not end while that window lasts.
-  if (app?.busy && !app.paused && !(app.stalled && (await isShut(migration, app)))) {
+  if (app?.busy && !app.paused && !(app.stalled && (await isShutNow(migration, app)))) {
     return { awaited: `the sync of ${owner.name} to end` };
   }
-  if (app && (await isAboutToSync(migration, app))) {
+  if (app && awaitsAutoSync(app) && !(await isShutNow(migration, app))) {
     // The controller may have compared it before it saw the hold go, and would not look again for minutes.
     await repeatRefresh(controlPlane, [app]);
     return { awaited: `the auto-sync of ${owner.name} to start` };
@@ -74,13 +74,6 @@ async function look(migration: Run, owner: App): Promise<Sight> {
   return { toRestart: behind.filter(hashesSettings).map(workloadName) };
 }
 
-/** Only the first attempt at a revision counts, since an app that never turns Synced heals itself without end. */
-async function isAboutToSync(migration: Run, app: App): Promise<boolean> {
-  if (app.paused || app.lastOperation?.atThisRevision || autoSyncWork(app).length === 0) return false;
-  return !(await isShut(migration, app));
-}
-
-async function isShut(migration: Run, app: App): Promise<boolean> {
-  const { held, closed } = circumstances(migration, app, await listProjects(migration.installation.controlPlane));
-  return held || closed;
+async function isShutNow(migration: Run, app: App): Promise<boolean> {
+  return isShut(circumstances(migration, app, await listProjects(migration.installation.controlPlane)));
 }

@@ -4,14 +4,19 @@ import { APPLICATION } from '../cluster/ports.ts';
 import { hasFault } from '../common/errors.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { finding } from '../findings/catalogue.ts';
+import { readApplication, toApp } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Run } from '../installation/installation.ts';
+import { listProjects } from '../installation/projects.ts';
+import { refreshApps } from '../installation/refresh.ts';
 import type { RunRecord } from '../state/record.ts';
 import { withoutEmpty, type App } from '../tracking/app.ts';
 import type { Application, Operation } from '../tracking/application.ts';
+import { awaitsAutoSync } from '../tracking/auto-sync.ts';
 import { isArgoManager, owns } from '../tracking/difference.ts';
 import { TOOL } from '../tracking/id.ts';
 import { tagIn } from '../tracking/leftover.ts';
+import { circumstances, isShut } from './route.ts';
 
 /** Who asked for a sync that met the one which we wrote on the version `since`. It needs the right to list, not to watch. */
 export async function readRequesters(
@@ -55,6 +60,26 @@ export async function reportParked(run: Run, apps: App[]): Promise<void> {
     const message = `${parked.by} asked for a sync of ${name} during the freeze, which may deploy nothing, and must sync again.`;
     await report(run, name, lastDeploy + 1, [message]);
   }
+}
+
+/**
+ * Reports the commits that auto-sync leaves alone although nothing stops it any more. Argo CD 2.13 to 3.1 sync an app
+ * with several sources only in the comparison that first sees a commit, and that may have been made under our freeze.
+ */
+export async function reportSkippedCommits(run: Run, apps: App[], witnesses: Iterable<App>): Promise<void> {
+  const { session, controlPlane } = run.installation;
+  const isLeft = (app: App): boolean => awaitsAutoSync(app) && !app.automated?.selfHeal && !app.rolling && !app.busy;
+  if (!apps.some(isLeft)) return;
+  const projects = await listProjects(controlPlane);
+  const left = apps.filter((app) => isLeft(app) && !isShut(circumstances(run, app, projects)));
+  await refreshApps(controlPlane, left, { leavesStragglers: true, witnesses });
+  await session.forEach(left, async (listed) => {
+    const application = await readApplication(controlPlane, listed);
+    const app = application && toApp(controlPlane, application);
+    if (!app || !isLeft(app)) return;
+    const message = `Auto-sync has passed over the newest commit of ${app.name}, which may have come during the freeze.`;
+    await report(run, app.name, app.lastDeploy, [message]);
+  });
 }
 
 /** Nothing in the cluster will show these requests later, so the checkpoint is saved at once. */

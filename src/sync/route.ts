@@ -79,6 +79,9 @@ export function circumstances({ installation, record }: Run, app: App, projects:
   };
 }
 
+/** Whether a window stops its auto-sync, be that a hold or one of the project's own. */
+export const isShut = ({ held, closed }: Circumstances): boolean => held || closed;
+
 /** Whether anyone is subscribed to an app: on the app, on its project, or in the notifications' own ConfigMap. */
 function notifies({ subscribed, controlPlane }: Installation, app: App, project: Project | undefined): boolean {
   const onProject = Object.keys(project?.metadata.annotations ?? {}).some(isSubscription);

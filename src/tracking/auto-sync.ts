@@ -37,6 +37,11 @@ export function autoSyncWork({ automated, deleting, resources }: App): Resource[
   );
 }
 
+/** Whether auto-sync has yet to try the newest commit. Later tries do not count, since self-healing may never end. */
+export function awaitsAutoSync(app: App): boolean {
+  return !app.paused && !app.lastOperation?.atThisRevision && autoSyncWork(app).length > 0;
+}
+
 /** Whether an auto-sync app has a name too long for a label, so that its syncs fail under label tracking. */
 export function isKeptBackByName(app: App): boolean {
   return app.automated !== undefined && !fitsInLabel(app.instance);

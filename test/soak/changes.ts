@@ -31,8 +31,13 @@ export function differences(before, after, labelKey) {
   );
 }
 
-/** A sync that replaces an object takes the labels of others with it, under any tracking method. */
-export const isReplaced = (app) => [app.option, app.annotation].some((value) => /^(Replace|Force)=/.test(value));
+/**
+ * A sync that replaces an object takes the labels of others with it, under any tracking method. And a commit that brings
+ * `labels: null` after the flip, to a repository that was empty, asks for just that.
+ */
+export const dropsLabels = (app) =>
+  [app.option, app.annotation].some((value) => /^(Replace|Force)=/.test(value)) ||
+  (app.labels === 'null' && app.git === 'broken');
 
 /** Whether a deploy of the app, with no migration, would have made this difference. */
 export function comesWithDeploy(app, id, path) {
@@ -40,7 +45,7 @@ export function comesWithDeploy(app, id, path) {
   if (['created', '/data/version', `/metadata/annotations/${VERSION}`, '/data/tuned'].includes(path)) return true;
   if (['hook', 'password'].includes(name)) return path !== 'deleted';
   if (name === 'leftover') return path === 'deleted' && ['prune', 'self-heal'].includes(app.policy);
-  if (isReplaced(app) && path.startsWith('/metadata/')) return true;
+  if (dropsLabels(app) && path.startsWith('/metadata/')) return true;
   // The ApplicationSet's controller has filled in fields that Git lacks, and a sync takes them out again.
   return id.startsWith('ApplicationSet/') && path.startsWith('/spec/generators/');
 }

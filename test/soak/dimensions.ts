@@ -65,6 +65,8 @@ const NEEDS = {
       ...except('last', 'local rollback never'),
       ...except('git', 'ahead'),
     },
+    // Self-healing tries without end to prune what it may not.
+    'Prune=false': except('policy', 'self-heal'),
     'skip-reconcile': { ...only('owner', 'none other-namespace'), ...only('actor', 'none commit') },
   },
   last: {

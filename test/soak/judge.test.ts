@@ -28,7 +28,7 @@ function harmless() {
   });
   const result = answer();
   return {
-    ...{ plan, result, told: [result], verified: answer(), status: answer(), released: answer() },
+    ...{ plan, result, told: [result], verified: answer(), status: answer(), afterwards: [] },
     before: stateWith({ labels: { [plan.settings.labelKey]: 'app-0', [FOREIGN]: 'daily' } }),
     ...{ after: migrated(), end: migrated(), history: { [SETTINGS]: [1, 1] }, commits: { 'app-0': { abc: 2 } } },
     ...{ deploys: [], sent: [], restless: [], restlessBefore: [], undeployed: { 'app-0': [] } },

@@ -1,5 +1,5 @@
 // Judges one trial from its objects, from what its actors saw, and from the JSON that the tool printed.
-import { comesWithDeploy, differences, isReplaced, subjectOf, TRACKING_ID } from './changes.ts';
+import { comesWithDeploy, differences, dropsLabels, subjectOf, TRACKING_ID } from './changes.ts';
 import { KINDS, versionOf } from './content.ts';
 import { syncsItself } from './dimensions.ts';
 import { FOREIGN } from './team.ts';
@@ -25,12 +25,16 @@ export function judgeTrial(record) {
   return checks.flatMap((check) => [...check(trial)]).filter(({ subject }) => !record.restlessBefore.includes(subject));
 }
 
+export const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
+
 const verdict = (sort) => (subject, fault, detail) => ({ sort, subject, fault, detail });
 const [harm, falseClean, falseAlarm, reported] = ['harm', 'false clean', 'false alarm', 'reported'].map(verdict);
 
-function* ending({ told, result, released, restless }) {
-  for (const name of restless) yield harm(name, 'never came to rest');
-  for (const { words, exitCode, json, stderr } of [...told, released]) {
+function* ending({ told, result, afterwards, restless, appOf }) {
+  // A RollingSync can sync a chart that renders at random without end, under any tracking method.
+  const isEndless = (app) => app?.owner === 'rolling-sync' && app.password === 'generated';
+  for (const name of restless) if (!isEndless(appOf(name))) yield harm(name, 'never came to rest');
+  for (const { words, exitCode, json, stderr } of [...told, ...afterwards]) {
     if (exitCode === 1) yield harm(undefined, 'a command failed', `${words[0]}: ${json?.error?.message ?? stderr}`);
   }
   if (result.exitCode !== 1 && result.json?.stopReason !== 'done') {
@@ -116,11 +120,11 @@ function* requests(trial) {
     const isStopped =
       ['manual-only', 'closed'].includes(trial.projectOf(app).windows) ||
       app.annotation === 'skip-reconcile' ||
-      trial.said(app.name, 'sync-request-met') ||
       trial.status.json?.holds?.some((hold) => bare(hold.app) === app.name);
     const settings = after[`ConfigMap/${app.name}/settings`];
     if (last && !isStopped && (!settings || versionOf(settings) !== last.version)) {
-      yield harm(app.name, 'a commit was not deployed', `version ${last.version}`);
+      const sort = trial.said(app.name, 'sync-request-met') ? reported : harm;
+      yield sort(app.name, 'a commit was not deployed', `version ${last.version}`);
     }
   }
 }
@@ -162,7 +166,10 @@ function* leftBehind({ end, after, lease }) {
 }
 
 function* laterDeploys(trial) {
-  const { before, end, undeployed } = trial;
+  const { before, end, undeployed, told, afterwards } = trial;
+  const wipes = [...told, ...afterwards]
+    .flatMap(({ json }) => json?.findings ?? [])
+    .filter(({ code }) => code === 'wipe-not-defused');
   for (const [name, missing] of Object.entries(undeployed)) {
     const app = trial.appOf(name);
     const settings = `ConfigMap/${name}/settings`;
@@ -171,9 +178,7 @@ function* laterDeploys(trial) {
       if (end[`ConfigMap/${name}/${spare}`]) yield harm(name, 'a later prune left an object', spare);
     }
     const isWiped = before[settings]?.metadata.labels?.[FOREIGN] && !end[settings]?.metadata.labels?.[FOREIGN];
-    // A commit that brings `labels: null` after the migration, to a repository that was empty, asks for just that.
-    const isAsked = isReplaced(app) || (app.labels === 'null' && app.git === 'broken');
-    if (isWiped && !isAsked && !trial.said(name, 'wipe-not-defused')) {
+    if (isWiped && !dropsLabels(app) && !wipes.some((one) => bare(one.app) === name)) {
       yield harm(name, 'a later deploy wiped a label', FOREIGN);
     }
   }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { inspect, parseArgs } from 'node:util';
 import { argoVersion, missing } from '../lab/available.ts';
 import { createDraw, cutDown } from './draw.ts';
-import { foretold, judgeTrial } from './judge.ts';
+import { foretold, isFailure, judgeTrial } from './judge.ts';
 import { runTrial } from './trial.ts';
 
 const text = (fallback = undefined) => ({ type: 'string', ...(fallback && { default: fallback }) });
@@ -30,7 +30,6 @@ if (missing.argoCd.length > 0) fail(`The soak needs ${missing.argoCd.join(', ')}
 
 const draw = createDraw(argoVersion, seed, size);
 const total = { installations: 0, broken: 0, apps: 0, deploys: 0, kills: 0, verdicts: [], states: [] };
-const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
 const isDrawn = (subject) => /^(app|project)-\d+$/.test(subject);
 let cutsLeft = number('cut-down');
 

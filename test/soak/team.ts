@@ -117,8 +117,7 @@ export async function createTeam({ lab, observer }, app) {
       await rested(({ status }) => status?.sync && (!syncsItself(app) || status.operationState));
       if (app.last === 'never') return;
       if (!syncsItself(app)) await sync('api');
-      const lacking = await missing();
-      if (lacking.length > 0) throw new Error(`The first sync of ${app.name} did not deploy ${lacking.join(', ')}`);
+      if ((await missing()).length > 0) return observer.restless.add(app.name);
       if (app.annotation === 'exported') {
         await commit({ exported: (await lab.get(settings)).metadata.annotations[LAST_APPLIED] });
         await webhook();

@@ -63,8 +63,10 @@ async function build(world) {
   await all(present, (team) => team.deployFirst());
   await observer.rest();
   await all(plan.projects, ({ name, windows }) => world.writers[name]({ syncWindows: WINDOWS[windows] }));
-  await all(present, (team) => team.age());
+  await all(present, (team) => observer.restless.has(team.app.name) || team.age());
   await observer.rest();
+  // An app that Argo CD itself has not deployed and brought to rest stays in the installation, but nobody works on it.
+  world.teams = world.teams.filter(({ app }) => !observer.restless.has(app.name));
 }
 
 async function stateOf({ lab }) {
@@ -103,8 +105,14 @@ async function migrate(world) {
 /** Life goes on: the holds are released, the projects lose their windows, and every app is deployed and pruned. */
 async function carryOn(world) {
   const { lab, plan, observer, operator, teams, writers } = world;
-  await all(teams, (team) => team.app.annotation === 'skip-reconcile' && team.unpause());
-  const released = await operator.invoke(['release', '--all', '--yes']);
+  const paused = teams.filter(({ app }) => app.annotation === 'skip-reconcile');
+  await all(paused, (team) => team.unpause());
+  // The run has said to come back once Argo CD compares these apps again.
+  const caughtUp =
+    paused.length > 0
+      ? [await operator.invoke(['run', '--yes', '--sync', 'canary', '--settle', '1s', '--to', plan.run.to])]
+      : [];
+  const afterwards = [...caughtUp, await operator.invoke(['release', '--all', '--yes'])];
   await all(plan.projects, ({ name }) => writers[name]({ description: 'Open' }));
   await observer.rest();
   const projects = await lab.api.list('AppProject');
@@ -122,5 +130,5 @@ async function carryOn(world) {
   await lab.processes.stop('argocd-applicationset-controller');
   await all(open, (team) => team.prune());
   await observer.rest();
-  return { released, undeployed, end: await stateOf(world), lease: await lab.get('Lease/argocd/argocd-retrack') };
+  return { afterwards, undeployed, end: await stateOf(world), lease: await lab.get('Lease/argocd/argocd-retrack') };
 }

@@ -1,0 +1,48 @@
+import { expect, it } from 'vitest';
+import { argoVersion } from '../lab/available.ts';
+import { suite, useLab } from '../lab/suite.ts';
+import { configMap } from '../scenarios/manifests.ts';
+import { createDraw } from '../soak/draw.ts';
+import { isFailure, judgeTrial } from '../soak/judge.ts';
+import { runTrial } from '../soak/trial.ts';
+import { exits, expectExit, findings } from './results.ts';
+
+suite('argoCd', 'a generated installation', () => {
+  it('is migrated among its actors and killed on the way, with no harm and no false "clean"', async () => {
+    const record = await runTrial(createDraw(argoVersion, 2, 16).next());
+    expect(judgeTrial(record).filter(isFailure)).toEqual([]);
+    expect(record.restlessBefore).toEqual([]);
+    expect(record.deploys.length).toBeGreaterThan(0);
+    expect(record.told.filter(({ signal }) => signal).length).toBeGreaterThan(0);
+  });
+});
+
+// Argo CD 2.13 to 3.1 sync an app with several sources and no self-heal only in the comparison that first sees a commit.
+suite('argoCd', 'a commit that Argo CD sees during the freeze', () => {
+  const lab = useLab();
+  const release = (version) => ({
+    'app/first.yaml': configMap('first', { version }),
+    'more/second.yaml': configMap('second', { version }),
+  });
+
+  it('is deployed after the thaw, or else reported until its app has been synced', async () => {
+    const syncPolicy = { automated: {} };
+    const apps = await Promise.all([
+      lab.deploy('one', release('1'), { syncPolicy }),
+      lab.deploy('several', release('1'), { syncPolicy, paths: ['app', 'more'] }),
+    ]);
+    const run = await lab.start(['run', '--yes']);
+    await run.pauseAt(/\[thaw\] started/, () => Promise.all(apps.map((app) => app.commit(release('2')))));
+    const result = await run.result;
+    await lab.settle();
+
+    const isSkipped = /^(2\.1[34]|3\.[01])\./.test(argoVersion);
+    const versionIn = async (name) => (await lab.get(`ConfigMap/${name}/first`)).data.version;
+    expect([await versionIn('one'), await versionIn('several')]).toEqual(['2', isSkipped ? '1' : '2']);
+    const reported = findings(expectExit(result, isSkipped ? 2 : 0), 'sync-request-met');
+    expect(reported.map(({ app }) => app)).toEqual(isSkipped ? ['argocd/several'] : []);
+
+    await apps[1].sync();
+    expect(findings(await exits(0, lab, ['run', '--yes']), 'sync-request-met')).toEqual([]);
+  });
+});
