@@ -106,7 +106,7 @@ async function migrate(world) {
 async function carryOn(world) {
   const { lab, plan, observer, operator, teams, writers } = world;
   const paused = teams.filter(({ app }) => app.annotation === 'skip-reconcile');
-  await all(paused, (team) => team.unpause());
+  await all(paused, (team) => team.unpause().then(team.webhook));
   // The run has said to come back once Argo CD compares these apps again.
   const caughtUp =
     paused.length > 0
