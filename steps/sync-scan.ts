@@ -11,7 +11,7 @@ import { objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
 import { reportLeftovers } from '../src/sync/leftovers.ts';
 import { chooseRoute, notificationFindings } from '../src/sync/route.ts';
-import type { App } from '../src/tracking/app.ts';
+import { showsGit, type App } from '../src/tracking/app.ts';
 import { isKeptBackByName } from '../src/tracking/auto-sync.ts';
 import { otherLabels } from '../src/tracking/marks.ts';
 import { type Step } from './step.ts';
@@ -66,11 +66,16 @@ function wipeFindings({ installation, record }: Run, item: LiveObject): Finding[
   const others = otherLabels(item, installation.settings.labelKey);
   if (isDiagnosing(installation) && installation.settings.method === 'annotation' && !item.lastAppliedLocked) return [];
   if (!item.wipePending || others.length === 0 || record.checkpoint.goal.method !== 'annotation') return [];
+  const code = item.lastAppliedLocked
+    ? 'wipe-not-defused'
+    : item.app && !showsGit(item.app)
+      ? 'wipe-unchecked'
+      : 'label-wipe';
   return [
     objectFinding(
       item,
-      item.lastAppliedLocked ? 'wipe-not-defused' : 'label-wipe',
-      `${nameOf(item.ref)} would lose ${listSome(others)}.`,
+      code,
+      `${nameOf(item.ref)} ${code === 'wipe-unchecked' ? 'may' : 'would'} lose ${listSome(others)}.`,
     ),
   ];
 }

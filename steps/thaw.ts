@@ -65,10 +65,10 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     record.clear('freeze');
     await session.save(record);
 
-    // With no freeze, compare the rest.
+    // With no freeze, compare the rest. After an undo too, or the next run would take the flip's effect for old drift.
     const isLate = ({ name }: App): boolean =>
       thawing.unreviewed.has(name) && (!thawing.answered.has(name) || Boolean(freeze?.reachedLimit));
-    const late = asked.filter((app) => isLate(app) && (!undone || app.automated));
+    const late = asked.filter(isLate);
     await thawing.compare(
       late.filter((app) => !isSilent(app)),
       false,

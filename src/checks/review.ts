@@ -6,7 +6,7 @@ import { itemsByApp, trackedItems, type LiveObject } from '../inventory/items.ts
 import { objectFinding } from '../inventory/objects.ts';
 import { isCrd, isKind, keyOf, nameOf } from '../kube/object.ts';
 import { labelCopies, simulate } from '../selectors/simulate.ts';
-import type { App } from '../tracking/app.ts';
+import { showsGit, type App } from '../tracking/app.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { lastApplied, otherLabels } from '../tracking/marks.ts';
 import { changesIfUndeclared, labelChanges, type ItemChange } from './label-changes.ts';
@@ -23,7 +23,7 @@ export function appsToReview(migration: Migration, silentClusters?: Set<string>)
   const items = itemsByApp(trackedItems(inventory).filter(({ inGit }) => inGit));
   // The apps that Argo CD compares with Git and that have objects there, the smallest first.
   const shown = apps
-    .filter((app) => app.compared && !app.lastOperation?.local && items.has(app.name))
+    .filter((app) => showsGit(app) && items.has(app.name))
     .sort((one, other) => one.resources.length - other.resources.length);
   const needed = new Set([
     ...apps.filter(({ name }) => selected.has(name)),

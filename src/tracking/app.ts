@@ -220,6 +220,9 @@ export function markedMetadata(app: App, manifests: KubeObject[]): Metadata[] {
     .map(({ metadata }) => metadata);
 }
 
+/** Whether Argo CD compares the app with Git, and so will show what Git declares under the new method. */
+export const showsGit = (app: App): boolean => app.compared && !app.paused && !app.lastOperation?.local;
+
 /** Whether Git has this resource, as an ordinary object that a sync applies. */
 export function isInGit(app: App, resource: Resource): boolean {
   return app.compared && Boolean(resource.status) && !resource.hook && !resource.requiresPruning;

@@ -1,8 +1,10 @@
 import { expect, it } from 'vitest';
 import { argoVersion } from '../lab/available.ts';
 import { suite, useLab } from '../lab/suite.ts';
+import { randomChart } from '../scenarios/charts.ts';
+import * as invented from '../scenarios/invented.ts';
 import { configMap } from '../scenarios/manifests.ts';
-import { createDraw } from '../soak/draw.ts';
+import { createDraw, plainPlan } from '../soak/draw.ts';
 import { isFailure, judgeTrial } from '../soak/judge.ts';
 import { runTrial } from '../soak/trial.ts';
 import { exits, expectExit, findings } from './results.ts';
@@ -15,17 +17,37 @@ suite('argoCd', 'a generated installation', () => {
     expect(record.deploys.length).toBeGreaterThan(0);
     expect(record.told.filter(({ signal }) => signal).length).toBeGreaterThan(0);
   });
+
+  it('is warned of a wipe that local manifests hide', async () => {
+    const record = await runTrial(plainPlan([{ labels: 'null', last: 'local' }]));
+    expect(judgeTrial(record)).toMatchObject([{ sort: 'reported', fault: 'a later deploy wiped a label' }]);
+  });
 });
 
-// Argo CD 2.13 to 3.1 sync an app with several sources and no self-heal only in the comparison that first sees a commit.
-suite('argoCd', 'a commit that Argo CD sees during the freeze', () => {
+suite('argoCd', 'a fault that the soak has found', () => {
   const lab = useLab();
   const release = (version) => ({
     'app/first.yaml': configMap('first', { version }),
     'more/second.yaml': configMap('second', { version }),
   });
 
-  it('is deployed after the thaw, or else reported until its app has been synced', async () => {
+  it('a flip that is undone leaves no app OutOfSync, so the next flip is told of in full', async () => {
+    const [random] = await Promise.all([lab.deploy('random', randomChart()), invented.nullLabels(lab)]);
+    await lab.settle();
+    const run = await lab.start(['run', '--yes']);
+    await run.pauseAt(/\[undo\] started/, async () =>
+      expect((await random.refresh()).status.sync.status).toBe('OutOfSync'),
+    );
+    expectExit(await run.result, 2);
+    expect((await random.get()).status.sync.status).toBe('Synced');
+
+    const result = await lab.cli(['run', '--yes', '--accept', 'wipe-not-defused']);
+    expect(findings(result, 'flip-out-of-sync')).toMatchObject([{ app: 'argocd/random' }]);
+  });
+
+  // Argo CD 2.13 to 3.1 sync an app with several sources and no self-heal only in the comparison that first sees a commit.
+  it('a commit that Argo CD sees during the freeze is deployed, or reported until its app is synced', async () => {
+    await lab.reset();
     const syncPolicy = { automated: {} };
     const apps = await Promise.all([
       lab.deploy('one', release('1'), { syncPolicy }),

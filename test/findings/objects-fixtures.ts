@@ -80,6 +80,13 @@ export const OBJECTS = {
   'shared-object': () =>
     audit(shop((argo) => addApp(argo, 'rival', { manifests: [configMap('shop/settings')], synced: false }))),
   'render-failed': () => audit(shop((argo) => commit(argo, 'shop', () => undefined))),
+  'wipe-unchecked': () =>
+    audit(
+      shop((argo) => {
+        byHand(argo, configMap('shop/settings', undefined, { labels: { backup: 'daily' } }));
+        commit(argo, 'shop', () => undefined);
+      }),
+    ),
   'label-wipe': () => audit(everyRoute()),
   'cures-prunable-copy': () => audit(shop(stranger)),
 };

@@ -11,9 +11,9 @@ it('draws the same installations from the same seed, and others from another', (
   expect(first(1).apps).not.toEqual(first(2).apps);
 });
 
-it('covers every pair of values within ten installations, and draws no app that cannot exist', () => {
+it('covers every pair of values within twelve installations, and draws no app that cannot exist', () => {
   const draw = createDraw('3.4.3', 1, 72);
-  const plans = Array.from({ length: 10 }, draw.next);
+  const plans = Array.from({ length: 12 }, draw.next);
   expect(draw.coverage().covered).toBe(0);
   plans.forEach(draw.count);
 

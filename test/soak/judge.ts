@@ -21,8 +21,23 @@ export function judgeTrial(record) {
     said: (name, code) => findings.some((one) => bare(one.app) === name && one.code === code),
   };
   const checks = [ending, changes, marks, requests, statuses, announcements, leftBehind, laterDeploys, alarms];
-  // Nothing can be said of an app that Argo CD itself did not bring to rest, before there was any migration.
-  return checks.flatMap((check) => [...check(trial)]).filter(({ subject }) => !record.restlessBefore.includes(subject));
+  const unjudged = unjudgedIn(record);
+  return checks.flatMap((check) => [...check(trial)]).filter(({ subject }) => !unjudged.includes(subject));
+}
+
+/**
+ * Nothing can be said of an app that Argo CD itself did not bring to rest before there was any migration. Under any
+ * tracking method it can also lose sight of a hook that it has deleted and made again, and then waits without end.
+ */
+export function unjudgedIn({ restlessBefore, restless, end }) {
+  const waitsForHook = (name) =>
+    Object.values(end).some(
+      ({ kind, metadata, status }) =>
+        kind === 'Application' &&
+        metadata.name === name &&
+        /waiting for \w+ of hook/.test(status.operationState?.message),
+    );
+  return [...new Set([...restlessBefore, ...restless.filter(waitsForHook)])];
 }
 
 export const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
@@ -66,7 +81,9 @@ function* changes(trial) {
     const detail = `${id}: ${unforetold.slice(0, 3).join(', ')}`;
     const wasOpened = app && trial.projectOf(app).redeployed !== 'never' && syncsItself(app);
     const isTold = trial.said(subject, 'freeze-ignored') || trial.said(subject, 'hold-vanished');
-    if (wasOpened && isTold) yield reported(subject, "a project's writer removed our window", detail);
+    const isUnchecked = trial.said(subject, 'wipe-unchecked') && unforetold.every((path) => path.includes('/labels/'));
+    if (isUnchecked) yield reported(subject, 'a deploy wiped a label', detail);
+    else if (wasOpened && isTold) yield reported(subject, "a project's writer removed our window", detail);
     // A sync that a window has parked goes on from Argo CD's record of it, which lacks the nulls of its values.
     else if (app?.values === 'null' && trial.said(subject, 'sync-request-met') && wasParked(trial, app))
       yield reported(subject, 'a request met our sync or freeze', detail);
@@ -110,6 +127,9 @@ function* requests(trial) {
     else yield harm(app, 'a deploy was lost', `${who}: ${message}`);
   }
   for (const [id, versions] of Object.entries(history)) {
+    const app = trial.appOf(subjectOf(id));
+    // Until it has seen a commit that a pipeline has deployed, auto-sync itself goes back to the one before.
+    if (app && syncsItself(app)) continue;
     if (versions.some((version, at) => version < versions[at - 1])) {
       yield harm(subjectOf(id), 'a deploy was undone', `${id} had the versions ${versions.join(', ')}`);
     }
@@ -179,7 +199,7 @@ function* laterDeploys(trial) {
     }
     const isWiped = before[settings]?.metadata.labels?.[FOREIGN] && !end[settings]?.metadata.labels?.[FOREIGN];
     if (isWiped && !dropsLabels(app) && !wipes.some((one) => bare(one.app) === name)) {
-      yield harm(name, 'a later deploy wiped a label', FOREIGN);
+      yield (trial.said(name, 'wipe-unchecked') ? reported : harm)(name, 'a later deploy wiped a label', FOREIGN);
     }
   }
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { inspect, parseArgs } from 'node:util';
 import { argoVersion, missing } from '../lab/available.ts';
 import { createDraw, cutDown } from './draw.ts';
-import { foretold, isFailure, judgeTrial } from './judge.ts';
+import { foretold, isFailure, judgeTrial, unjudgedIn } from './judge.ts';
 import { runTrial } from './trial.ts';
 
 const text = (fallback = undefined) => ({ type: 'string', ...(fallback && { default: fallback }) });
@@ -62,9 +62,9 @@ async function soak(plan) {
     writeFileSync(join(given.keep, `${argoVersion}-${seed}-${plan.number}.json`), JSON.stringify(record));
   }
   const verdicts = judgeTrial(record);
-  const judged = plan.apps.filter(({ name }) => !record.restlessBefore.includes(name));
-  for (const subject of record.restlessBefore)
-    console.log(describe(plan, { sort: 'not judged', subject, fault: 'never at rest' }));
+  const unjudged = unjudgedIn(record);
+  const judged = plan.apps.filter(({ name }) => !unjudged.includes(name));
+  for (const subject of unjudged) console.log(describe(plan, { sort: 'not judged', subject, fault: 'never at rest' }));
   draw.count({ ...plan, apps: judged });
   total.installations++;
   total.apps += judged.length;

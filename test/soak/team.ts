@@ -55,7 +55,8 @@ export async function createTeam({ lab, observer }, app) {
   /** Asks until Argo CD takes the request, and waits for its end. */
   async function sync(route, more = {}) {
     await rested();
-    await until(`Argo CD to take a sync of ${app.name}`, () => request[route]({ revision, ...more }));
+    const isTaken = () => observer.restless.has(app.name) || request[route]({ revision, ...more });
+    await until(`Argo CD to take a sync of ${app.name}`, isTaken);
     return rested();
   }
 

@@ -95,6 +95,12 @@ export const OBJECTS = {
     reason: 'Its objects are stamped but not synced, and keep the label, because what Git declares is unknown.',
     fix: 'See `argocd app get APP`. Once it is repaired, `run` removes the labels.',
   }),
+  'wipe-unchecked': warning({
+    title: 'A label wipe cannot be ruled out',
+    reason:
+      'Its app is paused, does not render, or was synced from local manifests, so Argo CD does not show what Git declares. If that is `labels: null`, the next sync from Git removes all its labels.',
+    fix: 'Look for `labels: null` in its manifest, and remove that before its app next syncs.',
+  }),
   'label-wipe': info({
     title: "A plain migration would wipe other writers' labels",
     reason:
