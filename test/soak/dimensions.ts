@@ -36,6 +36,12 @@ const APP = {
   actor: words('none commit api cli kubectl create'),
 };
 
+/**
+ * In how many of four mostly plain apps a dimension has another value than its first. Auto-sync and owners are common,
+ * and a generated password is what shows a sync that nobody has asked for.
+ */
+export const oddnessOf = (dimension) => ({ policy: 3, password: 2, values: 2, owner: 2 })[dimension] ?? 1;
+
 const only = (dimension, text) => ({ [dimension]: words(text) });
 const except = (dimension, text) => ({
   [dimension]: { ...PROJECT, ...APP }[dimension].filter((value) => !words(text).includes(value)),

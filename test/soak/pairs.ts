@@ -1,4 +1,4 @@
-import { goTogether } from './dimensions.ts';
+import { goTogether, oddnessOf } from './dimensions.ts';
 
 const keyOf = (one, other) => [one.join(':'), other.join(':')].sort().join(' ');
 const pairsOf = (entries) => entries.flatMap((one, at) => entries.slice(at + 1).map((other) => [one, other]));
@@ -49,7 +49,7 @@ export function createPairs(dimensions) {
   /** Adds a value for each of `open`, most often the plain one, so that one oddity does not hide another. */
   function sprinkle(row, open, dice) {
     const entries = Object.entries(row);
-    const odd = new Set(open.filter(() => dice.below(4) === 0));
+    const odd = new Set(open.filter((name) => dice.below(4) < oddnessOf(name)));
     for (const name of [...dice.shuffle([...odd]), ...open.filter((one) => !odd.has(one))]) {
       const usable = valuesOf(name).filter((entry) => fits(entries, entry) && canBeCompleted([...entries, entry]));
       entries.push(odd.has(name) ? dice.pick(usable.length > 1 ? usable.slice(1) : usable) : usable[0]);
