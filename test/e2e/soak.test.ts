@@ -11,7 +11,7 @@ import { exits, expectExit, findings } from './results.ts';
 
 suite('argoCd', 'a generated installation', () => {
   it('is migrated among its actors and killed on the way, with no harm and no false "clean"', async () => {
-    const record = await runTrial(createDraw(argoVersion, 2, 16).next());
+    const record = await runTrial(createDraw(argoVersion, 54, 12).next());
     expect(judgeTrial(record).filter(isFailure)).toEqual([]);
     expect(record.restlessBefore).toEqual([]);
     expect(record.deploys.length).toBeGreaterThan(0);

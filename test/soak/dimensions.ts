@@ -63,8 +63,15 @@ const NEEDS = {
     parameter: HELM,
   },
   password: { generated: HELM },
-  // A RollingSync tries again for minutes if its request fails, and without end if the app stays OutOfSync.
-  owner: { 'rolling-sync': { ...except('last', 'local partial dry-run failed'), ...except('git', 'broken removed') } },
+  // A RollingSync tries again for minutes if its request fails, and without end if the app stays OutOfSync. Its
+  // request inherits the results of the sync before, and can then wait for ever for a hook.
+  owner: {
+    'rolling-sync': {
+      ...except('last', 'local partial dry-run failed'),
+      ...except('git', 'broken removed'),
+      ...except('annotation', 'hook'),
+    },
+  },
   annotation: {
     exported: {
       ...except('option', 'ServerSideApply=true Replace=true'),

@@ -191,6 +191,8 @@ function* laterDeploys(trial) {
     .flatMap(({ json }) => json?.findings ?? [])
     .filter(({ code }) => code === 'wipe-not-defused');
   for (const [name, missing] of Object.entries(undeployed)) {
+    // Nobody gets to deploy an app that never comes to rest.
+    if (trial.restless.includes(name)) continue;
     const app = trial.appOf(name);
     const settings = `ConfigMap/${name}/settings`;
     if (missing.length > 0) yield harm(name, 'a later deploy is incomplete', missing.join(', '));

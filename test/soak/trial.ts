@@ -12,6 +12,17 @@ import { createOperator } from './operator.ts';
 import { createPlatformApp, createProjectWriter, WINDOWS } from './projects.ts';
 import { createTeam } from './team.ts';
 
+/** As in the manifests of 3.x, a parent is not compared again each time that one of its apps is refreshed or synced. */
+const QUIET_PARENTS = {
+  'resource.ignoreResourceUpdatesEnabled': 'true',
+  'resource.customizations.ignoreResourceUpdates.argoproj.io_Application': JSON.stringify({
+    jsonPointers: [
+      ...['/status', '/operation', '/metadata/annotations/argocd.argoproj.io~1refresh'],
+      '/metadata/annotations/notified.notifications.argoproj.io',
+    ],
+  }),
+};
+
 const all = (items, work) => Promise.all(items.map(work));
 
 /** Builds an installation, migrates it among its actors, deploys every app, and returns all that the judge needs. */
@@ -21,6 +32,7 @@ export async function runTrial(plan) {
   const lab = await startLab({
     method,
     labelKey: plan.settings.labelKey,
+    settings: QUIET_PARENTS,
     env: { GOGC: '400', ARGOCD_ENABLE_K8S_EVENT: 'none' },
   });
   let notifications;
