@@ -12,7 +12,7 @@ import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { catchUp } from '../src/inventory/scan.ts';
 import type { RunRecord } from '../src/state/record.ts';
-import { reportParked, reportSkippedCommits } from '../src/sync/requests.ts';
+import { reportParked, reportSwallowed } from '../src/sync/requests.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Step } from './step.ts';
 
@@ -29,17 +29,14 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     const { session, controlPlane } = installation;
     const { checkpoint, progress } = record;
     if (!freeze && checkpoint.unreviewed?.length) await catchUp(migration);
-    const [projects] = await Promise.all([
-      listProjects(controlPlane),
-      refreshSettings(installation),
-      freeze &&
-        listApps(controlPlane).then(({ apps }) =>
-          reportParked(
-            migration,
-            apps.filter((app) => !app.rolling),
-          ),
-        ),
-    ]);
+    const lookForParked = async (): Promise<void> => {
+      const { apps } = freeze ? await listApps(controlPlane) : { apps: [] };
+      await reportParked(
+        migration,
+        apps.filter((app) => !app.rolling),
+      );
+    };
+    const [projects] = await Promise.all([listProjects(controlPlane), refreshSettings(installation), lookForParked()]);
 
     // A freeze leaves every app to be compared. Without one, only those are that an earlier invocation has left.
     const due = inventory.apps.filter(
@@ -64,6 +61,7 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     if (checkpoint.stage !== 'thawed') record.advance(undone ? 'thawed-after-undo' : 'thawed');
     record.clear('freeze');
     await session.save(record);
+    await lookForParked();
 
     // With no freeze, compare the rest. After an undo too, or the next run would take the flip's effect for old drift.
     const isLate = ({ name }: App): boolean =>
@@ -80,7 +78,7 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     await reportThreats(migration, apps);
     await wakeCommitted(migration, apps);
     const wereFrozen = apps.filter((app) => record.isInFreezeScope(app));
-    await reportSkippedCommits(migration, wereFrozen, thawing.witnesses.values());
+    await reportSwallowed(migration, wereFrozen, thawing.witnesses.values());
     const thawed = freeze ? `${pluralise(record.freezeScope?.size ?? projects.length, 'project')} thawed, ` : '';
     return { summary: `${thawed}${pluralise(thawing.answered.size, 'app')} compared, ${record.holds.length} held` };
   },

@@ -4,15 +4,16 @@ import { APPLICATION } from '../cluster/ports.ts';
 import { hasFault } from '../common/errors.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { finding } from '../findings/catalogue.ts';
-import { readApplication, toApp } from '../installation/apps.ts';
+import { byName, readApplication, toApp } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Run } from '../installation/installation.ts';
 import { listProjects } from '../installation/projects.ts';
 import { refreshApps } from '../installation/refresh.ts';
+import type { Migration } from '../inventory/inventory.ts';
 import type { RunRecord } from '../state/record.ts';
 import { withoutEmpty, type App } from '../tracking/app.ts';
-import type { Application, Operation } from '../tracking/application.ts';
-import { awaitsAutoSync } from '../tracking/auto-sync.ts';
+import type { Application, Operation, Resource } from '../tracking/application.ts';
+import { awaitsAutoSync, isProject } from '../tracking/auto-sync.ts';
 import { isArgoManager, owns } from '../tracking/difference.ts';
 import { TOOL } from '../tracking/id.ts';
 import { tagIn } from '../tracking/leftover.ts';
@@ -63,24 +64,39 @@ export async function reportParked(run: Run, apps: App[]): Promise<void> {
 }
 
 /**
- * Reports the commits that auto-sync leaves alone although nothing stops it any more. Argo CD 2.13 to 3.1 sync an app
- * with several sources only in the comparison that first sees a commit, and that may have been made under our freeze.
+ * Reports the deploys that the freeze has swallowed, by what is left undone after it. No look at an app can come so late
+ * that no request is parked between it and the thaw. And Argo CD 2.13 to 3.1 auto-sync an app with several sources only
+ * in the comparison that first sees a commit, which may have been made under the freeze.
  */
-export async function reportSkippedCommits(run: Run, apps: App[], witnesses: Iterable<App>): Promise<void> {
-  const { session, controlPlane } = run.installation;
-  const isLeft = (app: App): boolean => awaitsAutoSync(app) && !app.automated?.selfHeal && !app.rolling && !app.busy;
-  if (!apps.some(isLeft)) return;
+export async function reportSwallowed(migration: Migration, apps: App[], witnesses: Iterable<App>): Promise<void> {
+  const { installation, record, inventory } = migration;
+  const { session, controlPlane } = installation;
+  const [before, told] = [byName(inventory.apps), new Set(record.under('requests').map(({ app }) => app))];
+  function lossOf(app: App): string | undefined {
+    if (app.busy || app.automated?.selfHeal || told.has(app.name)) return undefined;
+    if (awaitsAutoSync(app) && !app.rolling) {
+      return `Auto-sync has passed over the newest commit of ${app.name}, which may have come during the freeze.`;
+    }
+    const wasSynced =
+      app.lastOperation?.atThisRevision && app.lastDeploy > (before.get(app.name)?.lastDeploy ?? Infinity);
+    return wasSynced && app.resources.some(isUnapplied)
+      ? `A sync of ${app.name} around the freeze has left it OutOfSync, and may have deployed nothing.`
+      : undefined;
+  }
+  if (!apps.some(lossOf)) return;
   const projects = await listProjects(controlPlane);
-  const left = apps.filter((app) => isLeft(app) && !isShut(circumstances(run, app, projects)));
+  const left = apps.filter((app) => lossOf(app) && !isShut(circumstances(migration, app, projects)));
   await refreshApps(controlPlane, left, { leavesStragglers: true, witnesses });
   await session.forEach(left, async (listed) => {
     const application = await readApplication(controlPlane, listed);
     const app = application && toApp(controlPlane, application);
-    if (!app || !isLeft(app)) return;
-    const message = `Auto-sync has passed over the newest commit of ${app.name}, which may have come during the freeze.`;
-    await report(run, app.name, app.lastDeploy, [message]);
+    const message = app && lossOf(app);
+    if (message) await report(migration, app.name, app.lastDeploy, [message]);
   });
 }
+
+const isUnapplied = (resource: Resource): boolean =>
+  resource.status === 'OutOfSync' && !resource.hook && !resource.requiresPruning && !isProject(resource);
 
 /** Nothing in the cluster will show these requests later, so the checkpoint is saved at once. */
 async function report(

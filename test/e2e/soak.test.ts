@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { idOf } from '../lab/api.ts';
 import { argoVersion } from '../lab/available.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { randomChart } from '../scenarios/charts.ts';
@@ -6,6 +7,7 @@ import * as invented from '../scenarios/invented.ts';
 import { configMap } from '../scenarios/manifests.ts';
 import { createDraw, plainPlan } from '../soak/draw.ts';
 import { isFailure, judgeTrial } from '../soak/judge.ts';
+import { WINDOWS } from '../soak/projects.ts';
 import { runTrial } from '../soak/trial.ts';
 import { exits, expectExit, findings } from './results.ts';
 
@@ -30,6 +32,7 @@ suite('argoCd', 'a fault that the soak has found', () => {
     'app/first.yaml': configMap('first', { version }),
     'more/second.yaml': configMap('second', { version }),
   });
+  const versionIn = async (name) => (await lab.get(`ConfigMap/${name}/first`)).data.version;
 
   it('a flip that is undone leaves no app OutOfSync, so the next flip is told of in full', async () => {
     const [random] = await Promise.all([lab.deploy('random', randomChart()), invented.nullLabels(lab)]);
@@ -43,6 +46,30 @@ suite('argoCd', 'a fault that the soak has found', () => {
 
     const result = await lab.cli(['run', '--yes', '--accept', 'wipe-not-defused']);
     expect(findings(result, 'flip-out-of-sync')).toMatchObject([{ app: 'argocd/random' }]);
+  });
+
+  it('a request that is parked just before its project is thawed is reported', async () => {
+    await lab.reset();
+    // With an allow window, the project stays closed to people until then.
+    await lab.api.patch('AppProject/argocd/default', { spec: { syncWindows: WINDOWS.allow } });
+    const apps = await Promise.all([
+      lab.deploy('automated', release('1'), { syncPolicy: { automated: {} } }),
+      lab.deploy('manual', release('1')),
+    ]);
+    const run = await lab.start(['run', '--yes', '-v', '--sync', 'none']);
+    await run.pauseAt(/patch appprojects(?!.*freeze)/, async () => {
+      for (const app of apps) {
+        const sync = { revision: await app.commit(release('2')) };
+        await lab.api.patch(idOf(await app.get()), { operation: { initiatedBy: { username: 'deploy-bot' }, sync } });
+        await app.waitFor('parked', ({ status }) => /sync window/.test(status.operationState.message));
+      }
+    });
+    const result = await run.result;
+    await lab.refreshAll();
+    await lab.settle();
+    expect([await versionIn('automated'), await versionIn('manual')]).toEqual(['1', '1']);
+    const reported = findings(expectExit(result, 2), 'sync-request-met');
+    expect(reported.map(({ app }) => app).sort()).toEqual(['argocd/automated', 'argocd/manual']);
   });
 
   // Argo CD 2.13 to 3.1 sync an app with several sources and no self-heal only in the comparison that first sees a commit.
@@ -59,7 +86,6 @@ suite('argoCd', 'a fault that the soak has found', () => {
     await lab.settle();
 
     const isSkipped = /^(2\.1[34]|3\.[01])\./.test(argoVersion);
-    const versionIn = async (name) => (await lab.get(`ConfigMap/${name}/first`)).data.version;
     expect([await versionIn('one'), await versionIn('several')]).toEqual(['2', isSkipped ? '1' : '2']);
     const reported = findings(expectExit(result, isSkipped ? 2 : 0), 'sync-request-met');
     expect(reported.map(({ app }) => app)).toEqual(isSkipped ? ['argocd/several'] : []);

@@ -45,9 +45,10 @@ export const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean'
 const verdict = (sort) => (subject, fault, detail) => ({ sort, subject, fault, detail });
 const [harm, falseClean, falseAlarm, reported] = ['harm', 'false clean', 'false alarm', 'reported'].map(verdict);
 
-function* ending({ told, result, afterwards, restless, appOf }) {
-  // A RollingSync can sync a chart that renders at random without end, under any tracking method.
-  const isEndless = (app) => app?.owner === 'rolling-sync' && app.password === 'generated';
+function* ending({ told, result, afterwards, restless, appOf, said }) {
+  // A RollingSync syncs without end an app that stays OutOfSync, as a chart that renders at random can.
+  const isEndless = (app) =>
+    app?.owner === 'rolling-sync' && (app.password === 'generated' || said(app.name, 'flip-out-of-sync'));
   for (const name of restless) if (!isEndless(appOf(name))) yield harm(name, 'never came to rest');
   for (const { words, exitCode, json, stderr } of [...told, ...afterwards]) {
     if (exitCode === 1) yield harm(undefined, 'a command failed', `${words[0]}: ${json?.error?.message ?? stderr}`);

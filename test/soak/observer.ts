@@ -19,15 +19,18 @@ export async function observe(api) {
   const listeners = new Set();
   const changedAt = new Map();
   const restless = new Set();
-  for (const kind of [...KINDS, 'Application', 'AppProject']) {
-    await api.watch(kind, ({ type, object }) => {
+  async function follow(kind) {
+    const response = await api.watch(kind, ({ type, object }) => {
       if (type === 'DELETED') live.delete(idOf(object));
       else live.set(idOf(object), object);
       // A RollingSync that waits for an app rewrites its own status without end.
       if (kind !== 'ApplicationSet') changedAt.set(idOf(object), Date.now());
       for (const listener of listeners) listener(object);
     });
+    // The API server ends a watch that falls behind.
+    response.on('end', () => follow(kind));
   }
+  for (const kind of [...KINDS, 'Application', 'AppProject']) await follow(kind);
   const apps = () => [...live.values()].filter(({ kind }) => kind === 'Application');
   let asked = 0;
   const refresh = (id) => api.patch(id, { metadata: { annotations: { [REFRESH]: `normal-${asked++}` } } });
