@@ -3,6 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect, parseArgs } from 'node:util';
 import { argoVersion, missing } from '../lab/available.ts';
+import { dimensionsOf } from './dimensions.ts';
 import { createDraw, cutDown } from './draw.ts';
 import { foretold, isFailure, judgeTrial, unjudgedIn } from './judge.ts';
 import { runTrial } from './trial.ts';
@@ -15,6 +16,7 @@ const { values: given } = parseArgs({
     apps: text('72'),
     installations: text('Infinity'),
     only: text(),
+    without: text(),
     'cut-down': text('3'),
     keep: text(),
   },
@@ -27,6 +29,12 @@ function fail(message) {
 const number = (name) => (Number(given[name]) >= 0 ? Number(given[name]) : fail(`--${name} needs a number.`));
 const [seed, minutes, size, most] = ['seed', 'minutes', 'apps', 'installations'].map(number);
 if (missing.argoCd.length > 0) fail(`The soak needs ${missing.argoCd.join(', ')}. Start it with npm run test:soak.`);
+
+const without = given.without?.split(',').map((pair) => pair.split(/=(.*)/)) ?? [];
+for (const [name, value] of without) {
+  if (!dimensionsOf(argoVersion).app[name]?.includes(value))
+    fail(`--without: no app has ${name}=${value}. See test/soak/dimensions.ts.`);
+}
 
 const draw = createDraw(argoVersion, seed, size);
 const total = { installations: 0, broken: 0, apps: 0, deploys: 0, kills: 0, verdicts: [], states: [] };
@@ -85,7 +93,7 @@ async function soak(plan) {
 
 async function attempt(plan) {
   try {
-    await soak(plan);
+    await soak({ ...plan, apps: plan.apps.filter((app) => !without.some(([name, value]) => app[name] === value)) });
   } catch (error) {
     total.broken++;
     console.log(`  The trial broke off, and counts as a failure: ${inspect(error)}`);
