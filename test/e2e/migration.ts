@@ -29,12 +29,28 @@ async function rehearse(lab, command, args) {
   const filesBefore = stateFiles(lab);
   const file = join(mkdtempSync(join(lab.dir, 'snapshot-')), 'snapshot.json');
 
+  const refreshed = [];
+  const watch = await lab.api.watch('Application', ({ type, object: { metadata } }) => {
+    if (type === 'MODIFIED' && metadata.annotations?.['argocd.argoproj.io/refresh']) refreshed.push(metadata.name);
+  });
   const snapshot = await lab.cli(['snapshot', file]);
   const live = await lab.cli([...(command === 'run' ? ['rehearse'] : [command, '--dry-run']), ...args]);
   const offline =
     command === 'run' ? await lab.cli(['rehearse', '--snapshot', file, ...args], { env: { PATH: '' } }) : undefined;
   const rehearsal = { snapshot, live, offline, filesBefore, filesAfter: stateFiles(lab), state: await lab.state() };
-  return { before, rehearsal, file };
+  watch.destroy();
+  return { before, rehearsal: { ...rehearsal, refreshed }, file };
+}
+
+/** The controller also compares an app with no request, at a time of its own, and notes only when. */
+function withoutComparison(object) {
+  if (object?.kind !== 'Application') return object;
+  const managedFields = object.metadata.managedFields.filter(({ fieldsV1 }) => !fieldsV1['f:status']);
+  return {
+    ...object,
+    metadata: { ...object.metadata, generation: 0, resourceVersion: '', managedFields },
+    status: { ...object.status, reconciledAt: '' },
+  };
 }
 
 /** Rehearses, and then runs the command for real. */
@@ -64,7 +80,9 @@ export function expectHarmlessRehearsal({ before, rehearsal }) {
   const moved = [...is].filter(
     ([key, { object }]) => object.metadata.resourceVersion !== was.get(key)?.object.metadata.resourceVersion,
   );
-  expect(moved.map(([, { object }]) => object)).toEqual(moved.map(([key]) => was.get(key)?.object));
+  const movedIn = (state) => moved.map(([key]) => withoutComparison(state.get(key)?.object));
+  expect(movedIn(is)).toEqual(movedIn(was));
+  expect(rehearsal.refreshed).toEqual([]);
   expect(is.size).toBe(was.size);
   expect(rehearsal.filesAfter).toEqual(rehearsal.filesBefore);
 }
