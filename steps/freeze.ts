@@ -1,7 +1,7 @@
 import { pluralise } from '../src/common/text.ts';
 import { estimateFreeze } from '../src/freeze/estimate.ts';
 import { Freeze } from '../src/freeze/freeze.ts';
-import { catchUpFrozen, drain } from '../src/freeze/frozen-scan.ts';
+import { catchUpFrozen, drain, refreshForBaseline } from '../src/freeze/frozen-scan.ts';
 import { freezeProjects } from '../src/freeze/projects.ts';
 import { awaitReconnection, timeController } from '../src/freeze/timings.ts';
 import { requireController } from '../src/installation/refresh.ts';
@@ -40,6 +40,7 @@ export const freeze: Step<Migration, 'stop', { freeze?: Freeze }> = {
       if (record.blockers(record.under('estimate')).length > 0) {
         return stop(record, 'not begun: it would last longer than --max-freeze');
       }
+      await refreshForBaseline(migration, timed);
       await awaitReconnection(controlPlane);
       await drain(migration, timed.silentClusters, Math.min(DRAIN_MS, session.timeoutMs));
       // A new baseline is taken under the freeze. Only an app that an earlier flip has left uncompared keeps its old one.

@@ -2,7 +2,8 @@ import { RetrackError } from '../common/errors.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { listApps, type AppList } from '../installation/apps.ts';
 import type { Run } from '../installation/installation.ts';
-import { requestRefresh } from '../installation/refresh.ts';
+import { refreshApps, requestRefresh } from '../installation/refresh.ts';
+import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { catchUp } from '../inventory/scan.ts';
 import { keyOf } from '../kube/object.ts';
@@ -12,6 +13,7 @@ import type { RunRecord } from '../state/record.ts';
 import type { App } from '../tracking/app.ts';
 import { takeBaseline } from '../tracking/auto-sync.ts';
 import type { Frozen } from './freeze.ts';
+import type { Timed } from './timings.ts';
 
 /**
  * Under the freeze, finds what was deployed or replaced since the stamp, and gives it its mark along with the objects
@@ -38,6 +40,20 @@ export async function catchUpFrozen(migration: Frozen): Promise<number> {
     !item.app ||
     (record.isInFreezeScope(item.app) ? record.progress.isPlanned(item.app) : isHarmlessUnfrozen(migration, item));
   return markUntilSeen(migration, 'objects marked', { due, readBack: look, isFrozen: true });
+}
+
+/**
+ * The baseline must come from the same sort of comparison as the one after the flip, which is a refresh. When an object
+ * changes, as at the stamp, Argo CD 3.3 takes an app with a `ref` source from another render, with other random values.
+ */
+export async function refreshForBaseline({ installation, inventory }: Migration, timed: Timed): Promise<void> {
+  const apps = inventory.apps.filter(
+    ({ hasRef, syncStatus, cluster }) => hasRef && syncStatus === 'OutOfSync' && !timed.silentClusters.has(cluster),
+  );
+  await refreshApps(installation.controlPlane, apps, {
+    leavesStragglers: true,
+    witnesses: timed.answering.slice(0, 1),
+  });
 }
 
 /** An operation on a cluster for which the controller does not answer applies nothing, and meets the freeze if it ever goes on. */

@@ -44,6 +44,8 @@ export interface App {
   skipsCommits: boolean;
   /** Its values have a null, which Argo CD's record of an operation lacks. A sync that a window stops goes on from that. */
   hasNull?: true;
+  /** One of its sources takes files from another. */
+  hasRef?: true;
   notifies: boolean;
   helmRelease?: string;
   /** It has the skip-reconcile annotation. */
@@ -120,6 +122,7 @@ export function summarise(application: Application, controlNamespace: string, cl
     managesNamespace: Boolean(spec.syncPolicy?.managedNamespaceMetadata),
     skipsCommits: 'argocd.argoproj.io/manifest-generate-paths' in annotations,
     hasNull,
+    hasRef: spec.sources?.some((source) => 'ref' in source) || undefined,
     notifies: Object.keys(annotations).some(isSubscription),
     helmRelease: helm < 0 ? undefined : (spec.sources?.[helm] ?? spec.source)?.helm?.releaseName || metadata.name,
     paused: /^(1|t|true)$/i.test(annotations['argocd.argoproj.io/skip-reconcile'] ?? ''),

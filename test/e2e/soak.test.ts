@@ -72,6 +72,33 @@ suite('argoCd', 'a fault that the soak has found', () => {
     expect(reported.map(({ app }) => app).sort()).toEqual(['argocd/automated', 'argocd/manual']);
   });
 
+  it('a random chart with values from a second source is told of, even if the stamp turns it OutOfSync', async () => {
+    await lab.reset();
+    const app = await lab.deploy(
+      'referring',
+      { ...randomChart(), 'production.yaml': { colour: 'green' } },
+      { sync: false },
+    );
+    const { source } = (await app.get()).spec;
+    const values = { repoURL: source.repoURL, targetRevision: 'main', ref: 'values' };
+    const sources = [{ ...source, helm: { valueFiles: ['$values/production.yaml'] } }, values];
+    await app.patch({ spec: { source: null, sources } });
+    // The controller is timed on the smallest apps, which has them compared.
+    await Promise.all(['a', 'b', 'c', 'd', 'e', 'f'].map((name) => lab.deploy(name, [configMap('settings')])));
+    // A RollingSync, too, names no revision.
+    await app.sync({ revisions: undefined });
+    await lab.settle();
+    await app.refresh();
+    await lab.settle();
+    expect((await app.get()).status.sync.status).toBe('Synced');
+
+    await exits(0, lab, ['run', '--yes', '--until', 'stamp']);
+    await lab.settle();
+    if (argoVersion.startsWith('3.3.')) expect((await app.get()).status.sync.status).toBe('OutOfSync');
+    const result = await lab.cli(['resume', '--yes']);
+    expect(findings(result, 'flip-out-of-sync')).toMatchObject([{ app: 'argocd/referring' }]);
+  });
+
   // Argo CD 2.13 to 3.1 sync an app with several sources and no self-heal only in the comparison that first sees a commit.
   it('a commit that Argo CD sees during the freeze is deployed, or reported until its app is synced', async () => {
     await lab.reset();

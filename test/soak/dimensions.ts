@@ -52,7 +52,10 @@ const BY_HAND = { ...only('policy', 'manual disabled'), ...except('owner', 'roll
 /** Argo CD merges a request that is written to the Application into the last one, and then deploys as that one did. */
 const WHOLE_LAST = except('last', 'local partial dry-run rollback');
 /** Nor does it keep such a request, or a null, whole from one phase of a sync to the next. */
-const ONE_PHASE = { ...except('annotation', 'waves hook'), ...except('option', 'PruneLast=true namespace-metadata') };
+const ONE_PHASE = {
+  ...except('annotation', 'waves hook'),
+  ...except('option', 'PruneLast=true CreateNamespace=true namespace-metadata'),
+};
 
 /** What a value needs of the other dimensions, in order to mean anything. */
 const NEEDS = {
