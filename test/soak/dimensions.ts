@@ -81,6 +81,8 @@ const NEEDS = {
       ...except('last', 'local rollback never'),
       ...except('git', 'ahead'),
     },
+    // Under any tracking method, a server-side diff misses a changed annotation of a custom resource.
+    'ServerSideDiff=true': except('option', 'ApplyOutOfSyncOnly=true'),
     // Self-healing tries without end to prune what it may not.
     'Prune=false': except('policy', 'self-heal'),
     'skip-reconcile': { ...only('owner', 'none other-namespace'), ...only('actor', 'none commit') },
