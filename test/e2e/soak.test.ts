@@ -1,5 +1,4 @@
 import { expect, it } from 'vitest';
-import { idOf } from '../lab/api.ts';
 import { argoVersion } from '../lab/available.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { randomChart } from '../scenarios/charts.ts';
@@ -60,7 +59,7 @@ suite('argoCd', 'a fault that the soak has found', () => {
     await run.pauseAt(/patch appprojects(?!.*freeze)/, async () => {
       for (const app of apps) {
         const sync = { revision: await app.commit(release('2')) };
-        await lab.api.patch(idOf(await app.get()), { operation: { initiatedBy: { username: 'deploy-bot' }, sync } });
+        await app.patch({ operation: { initiatedBy: { username: 'deploy-bot' }, sync } });
         await app.waitFor('parked', ({ status }) => /sync window/.test(status.operationState.message));
       }
     });

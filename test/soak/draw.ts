@@ -73,7 +73,7 @@ export function cutDown(plan, name) {
 }
 
 /** An installation with a project for each of the cases, in which every value is the plain one unless its case says otherwise. */
-export function plainPlan(cases = [{}], run = {}) {
+export function plainPlan(cases = [{}]) {
   const plain = (dimensions, given = {}) =>
     Object.fromEntries(Object.entries(dimensions).map(([name, [first]]) => [name, given[name] ?? first]));
   const { installation, project, app } = dimensionsOf('3.4.3');
@@ -88,7 +88,6 @@ export function plainPlan(cases = [{}], run = {}) {
       method: 'label',
       accepts: 'when stopped',
       kills: [],
-      ...run,
     },
   };
 }

@@ -12,6 +12,8 @@ export function createPairs(dimensions) {
     names.every(
       (name) => entries.some(([taken]) => taken === name) || valuesOf(name).some((entry) => fits(entries, entry)),
     );
+  const usableValues = (entries, name) =>
+    valuesOf(name).filter((entry) => fits(entries, entry) && canBeCompleted([...entries, entry]));
 
   const possible = new Map(
     pairsOf(names.flatMap(valuesOf))
@@ -33,7 +35,7 @@ export function createPairs(dimensions) {
     entries.push(...start.filter(([name]) => open.includes(name)));
 
     for (const name of dice.shuffle(open.filter((one) => !start.some(([taken]) => taken === one)))) {
-      const usable = valuesOf(name).filter((entry) => fits(entries, entry) && canBeCompleted([...entries, entry]));
+      const usable = usableValues(entries, name);
       const gains = usable.map((entry) => entries.filter((other) => wanted.has(keyOf(entry, other))).length);
       entries.push(dice.pick(usable.filter((_, at) => gains[at] === Math.max(...gains))));
     }
@@ -51,7 +53,7 @@ export function createPairs(dimensions) {
     const entries = Object.entries(row);
     const odd = new Set(open.filter((name) => dice.below(4) < oddnessOf(name)));
     for (const name of [...dice.shuffle([...odd]), ...open.filter((one) => !odd.has(one))]) {
-      const usable = valuesOf(name).filter((entry) => fits(entries, entry) && canBeCompleted([...entries, entry]));
+      const usable = usableValues(entries, name);
       entries.push(odd.has(name) ? dice.pick(usable.length > 1 ? usable.slice(1) : usable) : usable[0]);
     }
     return take(entries, open);
