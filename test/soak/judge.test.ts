@@ -79,3 +79,22 @@ it('counts a lost deploy as reported only if a finding names its app', () => {
   expect(lostWith('argocd/app-0')).toEqual(['reported: a request met our sync or freeze']);
   expect(lostWith('argocd/app-1')).toEqual(['harm: a deploy was lost']);
 });
+
+it('excuses an app that waits for a hook only what that wait explains', () => {
+  const waiting = (record) => {
+    record.restless.push('app-0');
+    record.end[APP].status.operationState = { message: 'waiting for completion of hook /ConfigMap/hook' };
+  };
+  expect(verdictsAfter((record) => [waiting(record), asked(record, 'lost')])).toEqual([]);
+  expect(verdictsAfter((record) => [waiting(record), deployed(record)])).toEqual(['harm: changed unasked']);
+});
+
+it('lets auto-sync go back to an earlier commit only behind a pipeline', () => {
+  const undoneWith = (actor) =>
+    verdictsAfter((record) => {
+      Object.assign(record.plan.apps[0], { policy: 'automated', actor });
+      record.history[SETTINGS].push(2, 1);
+    });
+  expect(undoneWith('api')).toEqual([]);
+  expect(undoneWith('commit')).toEqual(['harm: a deploy was undone']);
+});

@@ -21,24 +21,25 @@ export function judgeTrial(record) {
     said: (name, code) => findings.some((one) => bare(one.app) === name && one.code === code),
   };
   const checks = [ending, changes, marks, requests, statuses, announcements, leftBehind, laterDeploys, alarms];
-  const unjudged = unjudgedIn(record);
-  return checks.flatMap((check) => [...check(trial)]).filter(({ subject }) => !unjudged.includes(subject));
+  const isExcused = ({ subject, fault }) =>
+    record.restlessBefore.includes(subject) || (waitsForHook(record, subject) && DELAYS.includes(fault));
+  return checks.flatMap((check) => [...check(trial)]).filter((one) => !isExcused(one));
 }
 
-/**
- * Nothing can be said of an app that Argo CD itself did not bring to rest before there was any migration. Under any
- * tracking method it can also lose sight of a hook that it has deleted and made again, and then waits without end.
- */
-export function unjudgedIn({ restlessBefore, restless, end }) {
-  const waitsForHook = (name) =>
-    Object.values(end).some(
-      ({ kind, metadata, status }) =>
-        kind === 'Application' &&
-        metadata.name === name &&
-        /waiting for \w+ of hook/.test(status.operationState?.message),
-    );
-  return [...new Set([...restlessBefore, ...restless.filter(waitsForHook)])];
-}
+/** Under any tracking method, Argo CD can lose sight of a hook that it has deleted and made again, and wait without end. */
+const waitsForHook = ({ restless, end }, name) =>
+  restless.includes(name) &&
+  Object.values(end).some(
+    ({ kind, metadata, status }) =>
+      kind === 'Application' &&
+      metadata.name === name &&
+      /waiting for \w+ of hook/.test(status.operationState?.message),
+  );
+const DELAYS = ['never came to rest', 'a deploy was lost', 'a commit was not deployed'];
+
+/** The apps that do not count: Argo CD did not bring them to rest before there was any migration, or lost their hook. */
+export const uncountedIn = (record) =>
+  record.restless.filter((name) => record.restlessBefore.includes(name) || waitsForHook(record, name));
 
 export const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
 
@@ -130,7 +131,7 @@ function* requests(trial) {
   for (const [id, versions] of Object.entries(history)) {
     const app = trial.appOf(subjectOf(id));
     // Until it has seen a commit that a pipeline has deployed, auto-sync itself goes back to the one before.
-    if (app && syncsItself(app)) continue;
+    if (app && syncsItself(app) && ['api', 'cli', 'kubectl'].includes(app.actor)) continue;
     if (versions.some((version, at) => version < versions[at - 1])) {
       yield harm(subjectOf(id), 'a deploy was undone', `${id} had the versions ${versions.join(', ')}`);
     }

@@ -5,7 +5,7 @@ import { inspect, parseArgs } from 'node:util';
 import { argoVersion, missing } from '../lab/available.ts';
 import { dimensionsOf } from './dimensions.ts';
 import { createDraw, cutDown } from './draw.ts';
-import { foretold, isFailure, judgeTrial, unjudgedIn } from './judge.ts';
+import { foretold, isFailure, judgeTrial, uncountedIn } from './judge.ts';
 import { runTrial } from './trial.ts';
 
 const text = (fallback = undefined) => ({ type: 'string', ...(fallback && { default: fallback }) });
@@ -70,12 +70,13 @@ async function soak(plan) {
     writeFileSync(join(given.keep, `${argoVersion}-${seed}-${plan.number}.json`), JSON.stringify(record));
   }
   const verdicts = judgeTrial(record);
-  const unjudged = unjudgedIn(record);
-  const judged = plan.apps.filter(({ name }) => !unjudged.includes(name));
-  for (const subject of unjudged) console.log(describe(plan, { sort: 'not judged', subject, fault: 'never at rest' }));
-  draw.count({ ...plan, apps: judged });
+  const uncounted = uncountedIn(record);
+  const counted = plan.apps.filter(({ name }) => !uncounted.includes(name));
+  for (const subject of uncounted)
+    console.log(describe(plan, { sort: 'not counted', subject, fault: 'never at rest' }));
+  draw.count({ ...plan, apps: counted });
   total.installations++;
-  total.apps += judged.length;
+  total.apps += counted.length;
   total.deploys += record.deploys.length;
   total.kills += record.told.filter(({ signal, exitCode }) => signal || exitCode === 130).length;
   total.verdicts.push(...verdicts);
