@@ -11,7 +11,7 @@ import { isAdopted, isHarmlessUnfrozen, markUntilSeen } from '../marks/marks.ts'
 import { isBetweenFlipAndThaw } from '../state/phases.ts';
 import type { RunRecord } from '../state/record.ts';
 import type { App } from '../tracking/app.ts';
-import { takeBaseline } from '../tracking/auto-sync.ts';
+import { hasTwoRenders, takeBaseline } from '../tracking/auto-sync.ts';
 import type { Frozen } from './freeze.ts';
 import type { Timed } from './timings.ts';
 
@@ -43,12 +43,16 @@ export async function catchUpFrozen(migration: Frozen): Promise<number> {
 }
 
 /**
- * The baseline must come from the same sort of comparison as the one after the flip, which is a refresh. When an object
- * changes, as at the stamp, Argo CD 3.3 takes an app with a `ref` source from another render, with other random values.
+ * The baseline must come from the same sort of comparison as the one after the flip, which is a refresh, and not from
+ * the one that the stamp has caused. A refresh could start a sync of an app with auto-sync, so that gets a hold instead.
  */
 export async function refreshForBaseline({ installation, inventory }: Migration, timed: Timed): Promise<void> {
   const apps = inventory.apps.filter(
-    ({ hasRef, syncStatus, cluster }) => hasRef && syncStatus === 'OutOfSync' && !timed.silentClusters.has(cluster),
+    (app) =>
+      hasTwoRenders(app, installation.version) &&
+      !app.automated &&
+      app.syncStatus === 'OutOfSync' &&
+      !timed.silentClusters.has(app.cluster),
   );
   await refreshApps(installation.controlPlane, apps, {
     leavesStragglers: true,

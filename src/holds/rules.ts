@@ -1,8 +1,16 @@
 import type { App } from '../tracking/app.ts';
-import { autoSyncWork, isKeptBackByName, isProject, turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
+import {
+  autoSyncWork,
+  awaitsAutoSync,
+  hasTwoRenders,
+  isKeptBackByName,
+  isProject,
+  turnedOutOfSync,
+  type Baseline,
+} from '../tracking/auto-sync.ts';
 import type { RenderFailure } from '../tracking/render-failure.ts';
 import { decide, type Rules } from '../tracking/rules.ts';
-import type { Method } from '../tracking/settings.ts';
+import type { Method, Version } from '../tracking/settings.ts';
 import type { HoldReason } from '../tracking/windows.ts';
 
 /** What decides a hold, besides the app itself. */
@@ -15,6 +23,7 @@ export interface HoldFacts {
   originalMethod: Method;
   /** The tracking method now. */
   method: Method;
+  version: Version;
   /** How all apps stood before the flip, if that was recorded. */
   baseline: Baseline | undefined;
   /** The checkpoint is at the stage `flipped`: the method has changed and the freeze is not yet lifted. */
@@ -50,10 +59,12 @@ export const HOLD_RULES: Rules<Facts, HoldReason> = {
   // once any of its objects is written (appcontroller.go, alreadyAttemptedSync).
   'skipped-commit': (facts) => {
     const { app } = facts;
-    const before = standingBefore(facts);
     const dormant = app.skipsCommits && !app.automated?.selfHeal && !app.busy && !app.lastOperation?.atThisRevision;
-    return dormant && before?.revision === app.revision && before.outOfSync.length > 0 && hasWork(app) && 'doubt';
+    return dormant && stillHasWork(facts) && 'doubt';
   },
+  // That it was OutOfSync before does not show that a sync would have changed anything.
+  'two-renders': (facts) =>
+    hasTwoRenders(facts.app, facts.version) && !awaitsAutoSync(facts.app) && stillHasWork(facts) && 'doubt',
   'turned-out-of-sync': ({ app, baseline = {} }) =>
     app.automated && turnedOutOfSync(app, baseline).length > 0 && 'flip',
   // Argo CD has not compared it under the new method, or has failed to in a way that may pass with no commit.
@@ -76,6 +87,12 @@ function mayAutoSync(app: App): boolean {
 /** Whether auto-sync would act. AppProjects do not count, because our own sync windows make them OutOfSync. */
 function hasWork(app: App): boolean {
   return autoSyncWork(app).some((resource) => !isProject(resource));
+}
+
+/** Whether auto-sync would act on an app that was already OutOfSync before the flip, at the same revision. */
+function stillHasWork(facts: Facts): boolean {
+  const before = standingBefore(facts);
+  return before?.revision === facts.app.revision && before.outOfSync.length > 0 && hasWork(facts.app);
 }
 
 /** The app's entry in the baseline, unless its spec has been edited since. */

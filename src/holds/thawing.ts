@@ -172,6 +172,7 @@ export class Thawing {
       earlier: inherited && earlier === 'doubt' ? undefined : earlier,
       originalMethod: origin.method,
       method: settings.method,
+      version: installation.version,
       baseline,
       flipped: this.#flipped || inherited || (unreviewed && !app.paused),
       unreviewed,

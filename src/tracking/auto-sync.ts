@@ -3,6 +3,7 @@ import { isKind, keyOf } from '../kube/object.ts';
 import { type App, resourceRef } from './app.ts';
 import type { Resource } from './application.ts';
 import { fitsInLabel } from './id.ts';
+import { atLeast, type Version } from './settings.ts';
 
 /** How each app stood before the flip, to tell afterwards what the flip did. */
 export const baselineSchema = z.record(
@@ -45,6 +46,14 @@ export function awaitsAutoSync(app: App): boolean {
 /** Whether an auto-sync app has a name too long for a label, so that its syncs fail under label tracking. */
 export function isKeptBackByName(app: App): boolean {
   return app.automated !== undefined && !fitsInLabel(app.instance);
+}
+
+/**
+ * Argo CD 3.2 and 3.3 cache two renders of an app with a `ref` source, each with its own random values. A refresh
+ * compares with one, and a changed object with the other, so such an app can be OutOfSync with nothing to deploy.
+ */
+export function hasTwoRenders({ hasRef }: App, version: Version): boolean {
+  return hasRef === true && atLeast(version, 3, 2) && !atLeast(version, 3, 4);
 }
 
 /** The resources that were Synced before the flip and are not now, with no commit or new spec to explain that. */

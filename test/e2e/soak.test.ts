@@ -23,6 +23,13 @@ suite('argoCd', 'a generated installation', () => {
     const record = await runTrial(plainPlan([{ labels: 'null', last: 'local' }]));
     expect(judgeTrial(record)).toMatchObject([{ sort: 'reported', fault: 'a later deploy wiped a label' }]);
   });
+
+  it('keeps the password of a self-healing random chart that takes values from a second source', async () => {
+    const random = { source: 'values-ref', password: 'generated', policy: 'self-heal' };
+    const record = await runTrial(plainPlan([random, { ...random, last: 'api' }]));
+    expect(judgeTrial(record)).toEqual([]);
+    expect(record.result.json.apps.map(({ state }) => state)).toEqual(['held', 'held']);
+  });
 });
 
 suite('argoCd', 'a fault that the soak has found', () => {

@@ -8,6 +8,8 @@ const AUTO = { automated: { prune: false, selfHeal: false }, resources: [SYNCED]
 const DRIFTED = { syncStatus: 'OutOfSync', resources: [{ ...SYNCED, status: 'OutOfSync' }] };
 const PROJECT = { resources: [{ group: 'argoproj.io', kind: 'AppProject', name: 'shop', status: 'OutOfSync' }] };
 const SKIPPING = { ...DRIFTED, skipsCommits: true };
+const REFERRING = { ...DRIFTED, hasRef: true, lastOperation: { atThisRevision: true } };
+const on = (minor) => ({ major: 3, minor, patch: 6 });
 const LONG = { instance: 'x'.repeat(64), syncStatus: 'OutOfSync' };
 
 type Input = Partial<HoldFacts> & { before?: Partial<App>; now?: Partial<App> };
@@ -18,6 +20,7 @@ const factsOf = ({ before, now, ...facts }: Input): HoldFacts & { app: App } => 
   baseline: takeBaseline([appWith({ ...AUTO, ...before })]),
   cutOff: false,
   earlier: undefined,
+  version: on(3),
   originalMethod: 'label',
   method: 'annotation',
   flipped: true,
@@ -50,6 +53,15 @@ testRules(HOLD_RULES, factsOf, [
   ['none', 'it skips commits, but is syncing', { before: DRIFTED, now: { ...SKIPPING, busy: true } }],
   ['none', 'it skips commits, and has a new one', { before: DRIFTED, now: { ...SKIPPING, revision: 'two' } }],
   ['none', 'it skips commits, and has a new spec', { before: DRIFTED, now: { ...SKIPPING, specDigest: 'new' } }],
+  ['two-renders', 'OutOfSync before, on 3.3', { before: DRIFTED, now: REFERRING }, 'doubt'],
+  ['two-renders', 'OutOfSync before, on 3.2', { before: DRIFTED, now: REFERRING, version: on(2) }, 'doubt'],
+  ['none', 'a ref source on 3.1', { before: DRIFTED, now: REFERRING, version: on(1) }],
+  ['none', 'a ref source on 3.4', { before: DRIFTED, now: REFERRING, version: on(4) }],
+  [
+    'none',
+    'a ref source, and a commit to deploy',
+    { before: DRIFTED, now: { ...REFERRING, lastOperation: undefined } },
+  ],
   ['turned-out-of-sync', 'it skips commits, and was Synced', { now: SKIPPING }, 'flip'],
   ['turned-out-of-sync', 'Synced before', { now: DRIFTED }, 'flip'],
   [
