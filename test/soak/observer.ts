@@ -84,5 +84,5 @@ export async function observe(api) {
     await rest();
   }
 
-  return { live, restless, listeners, refresh, rested, rest, refreshAll };
+  return { live, restless, listeners, refresh, outwait, rested, rest, refreshAll };
 }

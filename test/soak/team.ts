@@ -2,7 +2,6 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { idOf } from '../lab/api.ts';
 import { toYaml } from '../lab/git.ts';
-import { until } from '../lab/processes.ts';
 import { gitRepository, namespace } from '../scenarios/manifests.ts';
 import { applicationOf, homeOf, setOf } from './application.ts';
 import { filesOf, LAST_APPLIED, objectsOf, versionOf } from './content.ts';
@@ -56,7 +55,7 @@ export async function createTeam({ lab, observer }, app) {
   async function sync(route, more = {}) {
     await rested();
     const isTaken = () => observer.restless.has(app.name) || request[route]({ revision, ...more });
-    await until(`Argo CD to take a sync of ${app.name}`, isTaken);
+    await observer.outwait(async () => ((await isTaken()) ? [] : [app.name]));
     return rested();
   }
 
