@@ -60,6 +60,7 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
     checkpoint.unreviewed = [...thawing.unreviewed];
     if (checkpoint.stage !== 'thawed') record.advance(undone ? 'thawed-after-undo' : 'thawed');
     record.clear('freeze');
+    thawing.watchHolds('lasting');
     await session.save(record);
     await lookForParked();
 
@@ -75,6 +76,8 @@ export const thaw: Step<Migration & { freeze?: Freeze; undone: boolean }> = {
 
     reportUncompared(record, undone ? [] : [...thawing.unreviewed].sort());
     const { apps } = await listApps(controlPlane);
+    for (const app of apps) thawing.stopped.check(app);
+    thawing.watchHolds('all');
     await reportThreats(migration, apps);
     await wakeCommitted(migration, apps);
     const wereFrozen = apps.filter((app) => record.isInFreezeScope(app));

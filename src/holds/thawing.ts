@@ -1,5 +1,4 @@
 import { groupBy } from '../common/values.ts';
-import { finding } from '../findings/catalogue.ts';
 import { noteFreeze, type Freeze } from '../freeze/freeze.ts';
 import { projectTiers, wakeApps } from '../freeze/projects.ts';
 import { byName, settingsOwner } from '../installation/apps.ts';
@@ -8,7 +7,6 @@ import { managedProjects, managersOf, needOf } from '../installation/project-man
 import { refreshApps } from '../installation/refresh.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { ownerAgrees } from '../setting/git-agrees.ts';
-import type { RunRecord } from '../state/record.ts';
 import { reportParked } from '../sync/requests.ts';
 import type { App } from '../tracking/app.ts';
 import { needsFlip } from '../tracking/settings.ts';
@@ -17,7 +15,8 @@ import { compareApps, labelVet, type Answer, type Comparing } from './compare-ap
 import { flipEffect, isClosing, placingIn, withoutSettings, writeHolds, type Held } from './holds.ts';
 import { byManifests } from './managers.ts';
 import { holdReasonOf } from './rules.ts';
-import { vanishedIn } from './watch.ts';
+import { StoppedApps } from './stopped-apps.ts';
+import { vanishedIn, watched } from './watch.ts';
 
 /**
  * Which apps are held, and which projects are still frozen, while the controller compares apps one by one.
@@ -36,15 +35,16 @@ export class Thawing {
   readonly answered = new Set<string>();
   readonly #apps: Map<string, App>;
   readonly #vet?: Comparing['vet'];
-  /** The apps as they were listed under the freeze of their projects. */
-  readonly #listedFrozen: Map<string, App>;
+  readonly stopped: StoppedApps;
+  /** The projects that still had their freeze when the thaw began. */
+  readonly #closed: Set<string>;
   readonly #reasons = new Map<string, HoldReason>();
   readonly #earlier: Map<string, Hold>;
   /** The apps that an earlier invocation left uncompared, with the baseline that will judge them. */
   readonly #inherited: Set<string>;
   readonly #flipped: boolean;
-  /** The holds that each thawed project has, as text. */
-  readonly #written = new Map<string, string>();
+  /** The holds that each thawed project has. */
+  readonly #written = new Map<string, Hold[]>();
   readonly #wouldReset: ReturnType<typeof byManifests>;
   readonly #agrees = new Map<App, boolean>();
 
@@ -60,11 +60,14 @@ export class Thawing {
     const { stage, unreviewed = [], baseline } = record.checkpoint;
     const afterFreeze = freeze !== undefined;
     this.#apps = byName(inventory.apps);
-    const closed = new Set(
+    this.#closed = new Set(
       projects.filter(({ spec }) => spec?.syncWindows?.some(isFreeze)).map(({ metadata }) => metadata.name),
     );
     const caughtUp = freeze?.caughtUpAt !== undefined;
-    this.#listedFrozen = byName(inventory.apps.filter(({ project }) => caughtUp && closed.has(project)));
+    this.stopped = new StoppedApps(
+      record,
+      inventory.apps.filter((app) => caughtUp && record.isInFreezeScope(app)),
+    );
     this.#earlier = new Map(
       [...vanishedIn(record.checkpoint.holds), ...holdsIn(projects)].map((hold) => [hold.app, hold]),
     );
@@ -72,10 +75,10 @@ export class Thawing {
     this.#flipped = stage === 'flipped';
     this.unreviewed = new Set(due.map(({ name }) => name));
     const isFrozen = (project: string): boolean =>
-      afterFreeze && (record.isInFreezeScope({ project }) || closed.has(project));
+      afterFreeze && (record.isInFreezeScope({ project }) || this.#closed.has(project));
     this.frozen = new Set(projects.map(({ metadata }) => metadata.name).filter(isFrozen));
     for (const project of projects.filter(({ metadata }) => !isFrozen(metadata.name))) {
-      this.#written.set(project.metadata.name, gist(holdsIn([project])));
+      this.#written.set(project.metadata.name, holdsIn([project]));
     }
     for (const app of inventory.apps) {
       const reason = this.#earlier.get(app.name)?.reason;
@@ -98,6 +101,15 @@ export class Thawing {
     return true;
   }
 
+  /** Lists the holds in the checkpoint, so that one that vanishes is missed. Until the end, some may yet be lifted. */
+  watchHolds(which: 'lasting' | 'all'): void {
+    const { checkpoint } = this.migration.record;
+    const isLasting = ({ app, reason }: Hold): boolean =>
+      !this.unreviewed.has(app) && reason === this.#reasons.get(app);
+    const holds = [...this.#written.values()].flat().filter((hold) => which === 'all' || isLasting(hold));
+    checkpoint.holds = watched(vanishedIn(checkpoint.holds), holds, [...this.#apps.values()]);
+  }
+
   #take(answers: Answer[]): void {
     const { record } = this.migration;
     for (const answer of answers) {
@@ -110,8 +122,7 @@ export class Thawing {
         continue;
       }
       this.witnesses.set(app.cluster, app);
-      const before = this.#listedFrozen.get(app.name);
-      if (before?.project === app.project && this.frozen.has(app.project)) reportIgnoredFreeze(record, before, app);
+      this.stopped.check(app);
       this.#decide(answer);
       if (this.#flipped || this.#inherited.has(app.name)) {
         record.replace('flip-effects', app.name, flipEffect(this.migration, app));
@@ -120,9 +131,14 @@ export class Thawing {
     record.checkpoint.unreviewed = [...this.unreviewed];
   }
 
-  /** Thaws the projects in which none of these apps is, and brings the holds in thawed projects up to date. */
+  /**
+   * Thaws the projects in which none of these apps is, and brings the holds in thawed projects up to date. A project from
+   * which someone has removed the freeze cannot wait for its holds.
+   */
   async #thawAllBut(awaited: Iterable<App>): Promise<void> {
-    const kept = new Set([...awaited].map(({ project }) => project).filter((name) => this.frozen.has(name)));
+    const kept = new Set(
+      [...awaited].map(({ project }) => project).filter((name) => this.frozen.has(name) && this.#closed.has(name)),
+    );
     const holds = this.#holds(kept);
     await this.#holdOwner(holds, kept);
     // No manifest is read for the sake of a freeze, which will soon be gone.
@@ -218,16 +234,18 @@ export class Thawing {
     const wanted = groupBy(holds.values(), ({ app }) => app.project);
     const apps = [...this.#apps.values()];
     const placing = placingIn(installation, apps, this.projects);
-    const gistOf = (name: string): string =>
-      gist(
-        (wanted.get(name) ?? []).map((held) => ({
-          app: held.app.name,
-          reason: held.reason,
-          closed: isClosing(placing, held),
-        })),
-      );
+    const since = session.ports.clock.now();
+    const holdsOf = (name: string): Hold[] =>
+      (wanted.get(name) ?? []).map((held) => ({
+        app: held.app.name,
+        reason: held.reason,
+        since,
+        closed: isClosing(placing, held),
+      }));
+    const isWritten = (name: string): boolean =>
+      !this.frozen.has(name) && gist(this.#written.get(name) ?? []) === gist(holdsOf(name));
     const changed = this.projects.filter(({ metadata: { name } }) =>
-      onlyFrozen ? this.frozen.has(name) : !kept.has(name) && this.#written.get(name) !== gistOf(name),
+      onlyFrozen ? this.frozen.has(name) : !kept.has(name) && !isWritten(name),
     );
     if (changed.length === 0) return;
 
@@ -245,12 +263,13 @@ export class Thawing {
         if (own.length > 0) record.keep('ambiguous', (found) => !own.some(({ app }) => app.name === found.app));
         record.add('ambiguous', ...findings);
         this.frozen.delete(name);
-        this.#written.set(name, gistOf(name));
+        this.#written.set(name, holdsOf(name));
       });
     }
     if (this.frozen.size === 0) noteFreeze(this.migration, 'nothing');
     const names = new Set(changed.map(({ metadata }) => metadata.name));
     const freed = apps.filter((app) => names.has(app.project) && !holds.has(app));
+    this.stopped.free(freed);
     await reportParked(
       this.migration,
       freed.filter(({ syncStatus }) => syncStatus !== 'Synced'),
@@ -264,10 +283,3 @@ const gist = (holds: Hold[]): string =>
     .map(({ app, reason, closed = false }) => `${app} ${reason} ${closed}`)
     .sort()
     .join();
-
-/** Reports an auto-sync that began between two readings of an app, both of them taken under its freeze. */
-function reportIgnoredFreeze(record: RunRecord, before: App, after: App): void {
-  if (after.autoSync === undefined || after.autoSync === before.autoSync || before.busy) return;
-  const message = `Argo CD began an automatic sync of ${after.name}, although its project was frozen.`;
-  record.replace('freeze-ignored', after.name, [finding('freeze-ignored', message, { app: after.name })]);
-}

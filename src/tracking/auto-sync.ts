@@ -8,7 +8,13 @@ import { atLeast, type Version } from './settings.ts';
 /** How each app stood before the flip, to tell afterwards what the flip did. */
 export const baselineSchema = z.record(
   z.string(),
-  z.object({ revision: z.string(), spec: z.string(), compared: z.boolean(), outOfSync: z.array(z.string()) }),
+  z.object({
+    revision: z.string(),
+    spec: z.string(),
+    compared: z.boolean(),
+    outOfSync: z.array(z.string()),
+    autoSync: z.string().optional(),
+  }),
 );
 export type Baseline = z.infer<typeof baselineSchema>;
 
@@ -16,10 +22,19 @@ export function takeBaseline(apps: App[]): Baseline {
   return Object.fromEntries(
     apps.map((app) => [
       app.name,
-      { revision: app.revision, spec: app.specDigest, compared: app.compared, outOfSync: outOfSyncKeys(app) },
+      {
+        revision: app.revision,
+        spec: app.specDigest,
+        compared: app.compared,
+        outOfSync: outOfSyncKeys(app),
+        autoSync: lastAutoSync(app),
+      },
     ]),
   );
 }
+
+/** What tells the app's next automatic sync from the last. During an operation nothing does. */
+export const lastAutoSync = ({ busy, autoSync = '' }: App): string | undefined => (busy ? undefined : autoSync);
 
 export function outOfSyncKeys(app: App): string[] {
   return app.resources

@@ -3,7 +3,7 @@ import { argoVersion } from '../lab/available.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { randomChart } from '../scenarios/charts.ts';
 import * as invented from '../scenarios/invented.ts';
-import { configMap } from '../scenarios/manifests.ts';
+import { configMap, SELF_HEAL } from '../scenarios/manifests.ts';
 import { createDraw, plainPlan } from '../soak/draw.ts';
 import { isFailure, judgeTrial } from '../soak/judge.ts';
 import { WINDOWS } from '../soak/projects.ts';
@@ -103,6 +103,27 @@ suite('argoCd', 'a fault that the soak has found', () => {
     if (argoVersion.startsWith('3.3.')) expect((await app.get()).status.sync.status).toBe('OutOfSync');
     const result = await lab.cli(['resume', '--yes']);
     expect(findings(result, 'flip-out-of-sync')).toMatchObject([{ app: 'argocd/referring' }]);
+  });
+
+  it.each([
+    ['keeps its password if the thaw comes first', false],
+    ['is named if Argo CD heals it first', true],
+  ])('a random chart whose project loses the freeze after the flip %s', async (_what, heals) => {
+    await lab.reset();
+    const app = await lab.deploy('random', randomChart(), { syncPolicy: SELF_HEAL });
+    await lab.settle();
+    const lastSync = ({ status }) => status.operationState.startedAt;
+    const before = lastSync(await app.get());
+    const run = await lab.start(['run', '--yes']);
+    await run.pauseAt(/\[thaw\] started/, async () => {
+      expect((await lab.get('AppProject/argocd/default')).spec.syncWindows).not.toHaveLength(0);
+      await lab.api.patch('AppProject/argocd/default', { spec: { syncWindows: null } });
+      if (heals) await app.refresh().then(() => app.waitFor('healed', (now) => lastSync(now) !== before));
+    });
+    const result = expectExit(await run.result, 2);
+    await lab.settle();
+    expect(lastSync(await app.get()) !== before).toBe(heals);
+    expect(findings(result, 'freeze-ignored').map((one) => one.app)).toEqual(heals ? ['argocd/random'] : []);
   });
 
   // Argo CD 2.13 to 3.1 sync an app with several sources and no self-heal only in the comparison that first sees a commit.

@@ -2,21 +2,10 @@ import { byHand, manifest } from '../../src/demo/builder.ts';
 import { NEVER } from '../scenarios/manifests.ts';
 import { everyRoute } from '../memory/estates.ts';
 import { apiServerRestart, wait } from '../memory/outages.ts';
-import { LONG, shop, audit, run, longName, after, rewriting } from './sites.ts';
+import { LONG, shop, audit, run, longName, after, rewriting, withProject } from './sites.ts';
 
 const ARGO = 'argoproj.io/v1alpha1';
 const owning = (manager, operation, field) => ({ manager, operation, fieldsV1: { 'f:spec': { [`f:${field}`]: {} } } });
-
-function withProject(site, spec, managedFields = undefined) {
-  const { metadata, ...project } = site.get('AppProject/argocd/default');
-  const windows = Object.entries({ ...project.spec, ...spec }).filter(([, value]) => value !== null);
-  site.world.put(site.world.hub, {
-    ...project,
-    spec: Object.fromEntries(windows),
-    metadata: { ...metadata, managedFields },
-  });
-  return site;
-}
 
 async function leftByOldRelease() {
   const site = shop();

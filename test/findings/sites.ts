@@ -78,3 +78,14 @@ export async function after(site, first, then, options = undefined) {
   await then?.(site.argo);
   return (intent) => site.perform(intent, options);
 }
+
+export function withProject(site, spec, managedFields = undefined) {
+  const { metadata, ...project } = site.get('AppProject/argocd/default');
+  const windows = Object.entries({ ...project.spec, ...spec }).filter(([, value]) => value !== null);
+  site.world.put(site.world.hub, {
+    ...project,
+    spec: Object.fromEntries(windows),
+    metadata: { ...metadata, managedFields },
+  });
+  return site;
+}

@@ -22,7 +22,7 @@ export const HOLDS = {
   'freeze-ignored': warning({
     title: 'An app synced during the freeze',
     reason:
-      'The controller had not seen the freeze, which can happen in the minutes after its API server was away. The sync may have run hooks, or replaced values that a chart generates at random, such as a password.',
+      'A writer of the project had removed our window, or the controller had not seen it, as in the minutes after its API server was away. The sync may have run hooks, or replaced values that a chart generates at random, such as a password.',
     fix: 'Look at what that sync changed with `argocd app get APP --show-operation`, and restore what it should not have. Then accept this to clear it.',
     outcome: 'attention',
   }),
