@@ -24,6 +24,14 @@ suite('argoCd', 'a generated installation', () => {
     expect(judgeTrial(record)).toMatchObject([{ sort: 'reported', fault: 'a later deploy wiped a label' }]);
   });
 
+  it('is told why an app with an exported manifest would sync without end once it is released', async () => {
+    const exported = { source: 'helm', values: 'null', policy: 'automated', labels: 'none', annotation: 'exported' };
+    const record = await runTrial(plainPlan([exported]));
+    expect(judgeTrial(record).filter(({ sort }) => sort !== 'false alarm')).toMatchObject([
+      { sort: 'reported', fault: 'never came to rest' },
+    ]);
+  });
+
   it('keeps the password of a self-healing random chart that takes values from a second source', async () => {
     const random = { source: 'values-ref', password: 'generated', policy: 'self-heal' };
     const record = await runTrial(plainPlan([random, { ...random, last: 'api' }]));

@@ -22,8 +22,18 @@ export function judgeTrial(record) {
   };
   const checks = [ending, changes, marks, requests, statuses, announcements, leftBehind, laterDeploys, alarms];
   const isExcused = ({ subject, fault }) =>
-    record.restlessBefore.includes(subject) || (waitsForHook(record, subject) && DELAYS.includes(fault));
+    isRestlessAnyway(record, subject) || (waitsForHook(record, subject) && DELAYS.includes(fault));
   return checks.flatMap((check) => [...check(trial)]).filter((one) => !isExcused(one));
+}
+
+/**
+ * An app that is created during the migration has no time before it to show this. Under any tracking method, Argo CD 3.3
+ * syncs without end a random chart that has a null in its values and a `ref` source.
+ */
+function isRestlessAnyway({ plan, restless, restlessBefore }, name) {
+  const { actor, source, values, password } = plan.apps.find((app) => app.name === name) ?? {};
+  const isEndless = source === 'values-ref' && values === 'null' && password === 'generated';
+  return restlessBefore.includes(name) || (actor === 'create' && isEndless && restless.includes(name));
 }
 
 /** Under any tracking method, Argo CD can lose sight of a hook that it has deleted and made again, and wait without end. */
@@ -39,18 +49,25 @@ const DELAYS = ['never came to rest', 'a deploy was lost', 'a commit was not dep
 
 /** The apps that do not count: Argo CD did not bring them to rest before there was any migration, or lost their hook. */
 export const uncountedIn = (record) =>
-  record.restless.filter((name) => record.restlessBefore.includes(name) || waitsForHook(record, name));
+  record.restless.filter((name) => isRestlessAnyway(record, name) || waitsForHook(record, name));
 
 export const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
 
 const verdict = (sort) => (subject, fault, detail) => ({ sort, subject, fault, detail });
 const [harm, falseClean, falseAlarm, reported] = ['harm', 'false clean', 'false alarm', 'reported'].map(verdict);
 
-function* ending({ told, result, afterwards, restless, appOf, said }) {
+const wasHeld = ({ status }, name) => status.json?.holds?.some((hold) => bare(hold.app) === name);
+
+function* ending(trial) {
+  const { told, result, afterwards, restless, appOf, said } = trial;
   // A RollingSync syncs without end an app that stays OutOfSync, as a chart that renders at random can.
   const isEndless = (app) =>
     app?.owner === 'rolling-sync' && (app.password === 'generated' || said(app.name, 'flip-out-of-sync'));
-  for (const name of restless) if (!isEndless(appOf(name))) yield harm(name, 'never came to rest');
+  for (const name of restless.filter((one) => !isEndless(appOf(one)))) {
+    // The operator releases every hold, even where the tool has said that the app would then sync without end.
+    const isForetold = wasHeld(trial, name) && said(name, 'last-applied-in-git');
+    yield (isForetold ? reported : harm)(name, 'never came to rest');
+  }
   for (const { words, exitCode, json, stderr } of [...told, ...afterwards]) {
     if (exitCode === 1) yield harm(undefined, 'a command failed', `${words[0]}: ${json?.error?.message ?? stderr}`);
   }
@@ -142,7 +159,7 @@ function* requests(trial) {
     const isStopped =
       ['manual-only', 'closed'].includes(trial.projectOf(app).windows) ||
       app.annotation === 'skip-reconcile' ||
-      trial.status.json?.holds?.some((hold) => bare(hold.app) === app.name);
+      wasHeld(trial, app.name);
     const settings = after[`ConfigMap/${app.name}/settings`];
     if (last && !isStopped && (!settings || versionOf(settings) !== last.version)) {
       const sort = trial.said(app.name, 'sync-request-met') ? reported : harm;
