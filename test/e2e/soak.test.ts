@@ -7,7 +7,7 @@ import { configMap, SELF_HEAL } from '../scenarios/manifests.ts';
 import { createDraw, plainPlan } from '../soak/draw.ts';
 import { isFailure, judgeTrial } from '../soak/judge.ts';
 import { WINDOWS } from '../soak/projects.ts';
-import { runTrial } from '../soak/trial.ts';
+import { restlessAnyway, runTrial } from '../soak/trial.ts';
 import { exits, expectExit, findings } from './results.ts';
 
 suite('argoCd', 'a generated installation', () => {
@@ -30,6 +30,7 @@ suite('argoCd', 'a generated installation', () => {
     expect(judgeTrial(record).filter(({ sort }) => sort !== 'false alarm')).toMatchObject([
       { sort: 'reported', fault: 'never came to rest' },
     ]);
+    expect(await restlessAnyway(record.plan, ['app-0'])).toEqual([]);
   });
 
   it('keeps the password of a self-healing random chart that takes values from a second source', async () => {

@@ -22,18 +22,8 @@ export function judgeTrial(record) {
   };
   const checks = [ending, changes, marks, requests, statuses, announcements, leftBehind, laterDeploys, alarms];
   const isExcused = ({ subject, fault }) =>
-    isRestlessAnyway(record, subject) || (waitsForHook(record, subject) && DELAYS.includes(fault));
+    record.restlessBefore.includes(subject) || (isStuckAnyway(record, subject) && DELAYS.includes(fault));
   return checks.flatMap((check) => [...check(trial)]).filter((one) => !isExcused(one));
-}
-
-/**
- * An app that is created during the migration has no time before it to show this. Under any tracking method, Argo CD 3.3
- * syncs without end a random chart that has a null in its values and a `ref` source.
- */
-function isRestlessAnyway({ plan, restless, restlessBefore }, name) {
-  const { actor, source, values, password } = plan.apps.find((app) => app.name === name) ?? {};
-  const isEndless = source === 'values-ref' && values === 'null' && password === 'generated';
-  return restlessBefore.includes(name) || (actor === 'create' && isEndless && restless.includes(name));
 }
 
 /** Under any tracking method, Argo CD can lose sight of a hook that it has deleted and made again, and wait without end. */
@@ -45,11 +35,12 @@ const waitsForHook = ({ restless, end }, name) =>
       metadata.name === name &&
       /waiting for \w+ of hook/.test(status.operationState?.message),
   );
+const isStuckAnyway = (record, name) => record.restlessAnyway?.includes(name) || waitsForHook(record, name);
 const DELAYS = ['never came to rest', 'a deploy was lost', 'a commit was not deployed'];
 
-/** The apps that do not count: Argo CD did not bring them to rest before there was any migration, or lost their hook. */
+/** The apps that do not count: Argo CD did not bring them to rest with no migration either, or lost their hook. */
 export const uncountedIn = (record) =>
-  record.restless.filter((name) => isRestlessAnyway(record, name) || waitsForHook(record, name));
+  record.restless.filter((name) => record.restlessBefore.includes(name) || isStuckAnyway(record, name));
 
 export const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
 

@@ -6,7 +6,7 @@ import { argoVersion, missing } from '../lab/available.ts';
 import { dimensionsOf } from './dimensions.ts';
 import { createDraw, cutDown } from './draw.ts';
 import { foretold, isFailure, judgeTrial, uncountedIn } from './judge.ts';
-import { runTrial } from './trial.ts';
+import { restlessAnyway, runTrial } from './trial.ts';
 
 const text = (fallback = undefined) => ({ type: 'string', ...(fallback && { default: fallback }) });
 const { values: given } = parseArgs({
@@ -65,6 +65,8 @@ async function reduce(plan, { subject, fault }) {
 async function soak(plan) {
   console.log(`Seed ${seed}, installation ${plan.number}: ${JSON.stringify({ ...plan.settings, ...plan.run })}`);
   const record = await runTrial(plan);
+  const stuck = judgeTrial(record).filter((one) => isFailure(one) && record.restless.includes(one.subject));
+  record.restlessAnyway = await restlessAnyway(plan, new Set(stuck.map(({ subject }) => subject).filter(isDrawn)));
   if (given.keep) {
     mkdirSync(given.keep, { recursive: true });
     writeFileSync(join(given.keep, `${argoVersion}-${seed}-${plan.number}.json`), JSON.stringify(record));

@@ -7,6 +7,7 @@ import { crd, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
 import { startActors } from './actors.ts';
 import { versionOf } from './content.ts';
 import { dice } from './dice.ts';
+import { cutDown } from './draw.ts';
 import { observe } from './observer.ts';
 import { createOperator } from './operator.ts';
 import { createPlatformApp, createProjectWriter, WINDOWS } from './projects.ts';
@@ -25,8 +26,17 @@ const QUIET_PARENTS = {
 
 const all = (items, work) => Promise.all(items.map(work));
 
+const NOBODY = async () => ({ told: [], rehearse() {}, migrate() {}, invoke() {} });
+
+/** Of these apps, those that do not come to rest either if all goes as planned but nobody migrates. */
+export async function restlessAnyway(plan, names) {
+  const found = [];
+  for (const name of names) found.push(...(await runTrial(cutDown(plan, name), NOBODY)).restless);
+  return found;
+}
+
 /** Builds an installation, migrates it among its actors, deploys every app, and returns all that the judge needs. */
-export async function runTrial(plan) {
+export async function runTrial(plan, hire = createOperator) {
   const method = plan.run.method === 'unset' && argoVersion.startsWith('2.') ? '' : 'label';
   // The servers spend much of their time on collecting garbage, unless they may take more memory.
   const lab = await startLab({
@@ -42,7 +52,7 @@ export async function runTrial(plan) {
     // A RollingSync that waits for an app rewrites its own status as fast as it may.
     await startApplicationSets(lab, { ARGOCD_K8S_CLIENT_QPS: '6', ARGOCD_K8S_CLIENT_BURST: '150' });
     notifications = await startNotifications(lab, { everybody: plan.settings.subscribed === 'everybody' });
-    const world = { lab, plan, notifications, observer: await observe(lab.api) };
+    const world = { lab, plan, hire, notifications, observer: await observe(lab.api) };
     const seconds = {};
     const timed = async (phase) => {
       const start = Date.now();
@@ -88,7 +98,7 @@ async function stateOf({ lab }) {
 
 async function migrate(world) {
   const { lab, plan, observer, notifications, teams } = world;
-  const operator = (world.operator = await createOperator(lab, plan));
+  const operator = (world.operator = await world.hire(lab, plan));
   const rehearsal = await operator.rehearse();
   await observer.rest();
   const before = await stateOf(world);
