@@ -153,8 +153,8 @@ function* requests(trial) {
       wasHeld(trial, app.name);
     const settings = after[`ConfigMap/${app.name}/settings`];
     if (last && !isStopped && (!settings || versionOf(settings) !== last.version)) {
-      const sort = trial.said(app.name, 'sync-request-met') ? reported : harm;
-      yield sort(app.name, 'a commit was not deployed', `version ${last.version}`);
+      const isTold = trial.said(app.name, 'sync-request-met') || trial.said(app.name, 'hold-vanished');
+      yield (isTold ? reported : harm)(app.name, 'a commit was not deployed', `version ${last.version}`);
     }
   }
 }
