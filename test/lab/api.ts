@@ -8,8 +8,9 @@ const UNLISTED = new Set(['Event', 'Lease', 'ComponentStatus', 'IPAddress', 'End
 
 /** A small client of one API server. An object is named `Kind/namespace/name`, or `Kind//name` without a namespace. */
 export function createApi(server, token) {
-  // The lab's API servers make up their own certificates.
-  const agent = new Agent({ keepAlive: true, maxSockets: 16, rejectUnauthorized: false });
+  // The lab's API servers make up their own certificates. They close a connection that has been idle for 90 s, and a
+  // request that meets that is lost, so this side closes it sooner.
+  const agent = new Agent({ keepAlive: true, timeout: 30_000, maxSockets: 16, rejectUnauthorized: false });
   // A watch keeps its connection, so it must not count against the others.
   const watcher = new Agent({ rejectUnauthorized: false });
   let kinds = new Map();
