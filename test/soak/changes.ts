@@ -40,9 +40,12 @@ export const dropsLabels = (app) =>
   (app.labels === 'null' && app.git === 'broken');
 
 /** Whether a deploy of the app, with no migration, would have made this difference. */
-export function comesWithDeploy(app, id, path) {
+export function comesWithDeploy(app, id, path, now) {
   const name = id.split('/')[2];
   if (['created', '/data/version', `/metadata/annotations/${VERSION}`, '/data/tuned'].includes(path)) return true;
+  // A rollback deploys from a history that has lost the null, and the next deploy brings back what Git says.
+  if (path === '/data/limits')
+    return app.values === 'null' && app.last === 'rollback' && now.data.limits === '[memory]';
   if (['hook', 'password'].includes(name)) return path !== 'deleted';
   if (name === 'leftover') return path === 'deleted' && ['prune', 'self-heal'].includes(app.policy);
   if (dropsLabels(app) && path.startsWith('/metadata/')) return true;

@@ -83,7 +83,7 @@ function* changes(trial) {
     if (!subject || id.startsWith('ReplicaSet/') || app?.actor === 'create') continue;
     const isAsked = (path) =>
       app
-        ? wasAskedToDeploy(trial, app) && comesWithDeploy(app, id, path)
+        ? wasAskedToDeploy(trial, app) && comesWithDeploy(app, id, path, after[id])
         : id.startsWith('AppProject/') && /^\/spec\/(syncWindows|description)/.test(path);
     const paths = differences(before[id], after[id], plan.settings.labelKey).filter((path) => !isAsked(path));
     const unforetold = paths.filter((path) => !(path.includes('/labels/') && trial.said(subject, 'wipe-not-defused')));
