@@ -7,20 +7,21 @@ import {
   patchResourceArguments,
   shown,
 } from '../cluster/commands.ts';
-import {
-  APP_PROJECT,
-  APPLICATION,
-  type Argo,
-  type CallOptions,
-  type Kube,
-  type Ports,
-  type Target,
-} from '../cluster/ports.ts';
+import { APP_PROJECT, type Argo, type CallOptions, type Kube, type Ports, type Target } from '../cluster/ports.ts';
 import { hasFault, RetrackError } from '../common/errors.ts';
 import type { WriteSort } from '../common/result.ts';
 import { dig } from '../common/values.ts';
 import { isKind } from '../kube/object.ts';
-import { isOurLease, PendingWrite, purposeOf, replacedIn, type Line, type Write, type WritePermit } from './writes.ts';
+import {
+  isApplication,
+  isOurLease,
+  PendingWrite,
+  purposeOf,
+  replacedIn,
+  type Line,
+  type Write,
+  type WritePermit,
+} from './writes.ts';
 
 /** What a run imposes on every external call. */
 export interface Rules {
@@ -138,10 +139,10 @@ function permitFor({ lease, step, allowed }: Rules, sort: WriteSort | 'upkeep', 
 const affectsFleet = ({ kind, name }: Target): boolean =>
   isKind(kind, APP_PROJECT.group, APP_PROJECT.kind) || kind.kind === 'ArgoCD' || name === 'argocd-cm';
 
-const appIn = ({ kind, namespace, name }: Target): string | undefined =>
-  isKind(kind, APPLICATION.group, APPLICATION.kind) ? `${namespace}/${name}` : undefined;
+const appIn = (target: Target): string | undefined =>
+  isApplication(target) ? `${target.namespace}/${target.name}` : undefined;
 
-// An interrupt does not cancel a write, so that none lands after the freeze has been lifted.
+// An interrupt does not cancel a write, so that none lands after the run has tidied up.
 function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kube {
   const write = async <T>(
     target: Target,
@@ -169,13 +170,16 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     const send = () => kube.patch(target, body, options);
     // The heartbeat would fill the journal with lines that tell nothing.
     if (isOurLease(target) && dig(body, 'spec', 'acquireTime') === undefined) return call(send);
+    const purpose = purposeOf(target, body);
     const command =
-      describePatch(context, target, body) || `${kubectlLine(context, target, ['patch'])} # its managedFields only`;
+      purpose.sort === 'probe'
+        ? kubectlLine(context, target, ['patch'], ['--type', 'merge', '-p', shown(body)])
+        : describePatch(context, target, body) || `${kubectlLine(context, target, ['patch'])} # its managedFields only`;
     return write(
       target,
       {
         command,
-        ...purposeOf(target, body),
+        ...purpose,
         of: options?.of ?? appIn(target),
         replaced: replacedIn(options?.before, body),
       },
@@ -193,14 +197,14 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     get: (target, options) => call((signal) => kube.get(target, { ...options, signal }), options),
     patch,
     async create(target, object) {
-      const command = `${commandLine(['echo', shown(object)])} | ${commandLine(['kubectl', ...contextFlag(context), 'create', '-f', '-'])}`;
+      // The spec of a probe is that of its original, which can hold secrets.
+      const told = isApplication(target) ? { ...object, spec: '(not shown)', status: undefined } : object;
+      const command = `${commandLine(['echo', shown(told)])} | ${commandLine(['kubectl', ...contextFlag(context), 'create', '-f', '-'])}`;
       return write(target, { command, ...purposeOf(target, object) }, () => kube.create(target, object));
     },
     async remove(target, version) {
-      const [command, sort] = [
-        kubectlLine(context, target, ['delete']),
-        isOurLease(target) ? 'lease-released' : 'marks',
-      ] as const;
+      const command = kubectlLine(context, target, ['delete']);
+      const sort = isOurLease(target) ? 'lease-released' : isApplication(target) ? 'probe' : 'marks';
       return write(target, { command, sort }, () => kube.remove(target, version));
     },
   };

@@ -1,4 +1,4 @@
-import { LEASE, type Target } from '../cluster/ports.ts';
+import { APPLICATION, LEASE, type Target } from '../cluster/ports.ts';
 import { hasFault, RetrackError } from '../common/errors.ts';
 import type { WriteSort } from '../common/result.ts';
 import { dig, isRecord } from '../common/values.ts';
@@ -11,8 +11,10 @@ import { windowsOf, type Project } from '../tracking/windows.ts';
 /** The sorts of write there are. Each step declares those that it may make, and the guard refuses any other. */
 export const WRITES = {
   marks: "an object's tracking label, tracking id, and the copy of them in its last-applied annotation",
-  windows: 'our deny windows in an AppProject: the freeze and the holds',
-  settings: 'the tracking method and installation id in argocd-cm, and in the ArgoCD resource of an operator',
+  windows: 'the deny windows that an earlier release left in an AppProject',
+  settings:
+    'the tracking method, the ignore rule and the installation id in argocd-cm, and in the ArgoCD resource of an operator',
+  probe: 'a short-lived copy of an Application, which Argo CD compares and cannot sync',
   operation: "an Application's operation, and the record of it in its status",
   refresh:
     "the request that Argo CD compare an app again, and managedFields where that refills its cache or gives a project's windows back",
@@ -34,6 +36,8 @@ export interface WritePermit {
 
 export const isOurLease = ({ kind, name }: Target): boolean => isKind(kind, LEASE.group, LEASE.kind) && name === TOOL;
 
+export const isApplication = ({ kind }: Target): boolean => isKind(kind, APPLICATION.group, APPLICATION.kind);
+
 /** What a patch is for. An AppProject, an Application or argocd-cm can also be an app's object, and get marks. */
 export function purposeOf(target: Target, patch: object): Line & { sort: WriteSort } {
   const { kind, name } = target;
@@ -45,7 +49,9 @@ export function purposeOf(target: Target, patch: object): Line & { sort: WriteSo
   if ((kind.kind === 'ArgoCD' && 'spec' in patch) || (name === 'argocd-cm' && 'data' in patch)) {
     return { sort: 'settings' };
   }
-  if (isArgo('Application') && ('operation' in patch || 'status' in patch)) return { sort: 'operation' };
+  // A probe is the only Application whose finalizers we write, and it has them in every write.
+  if (isApplication(target) && dig(patch, 'metadata', 'finalizers') !== undefined) return { sort: 'probe' };
+  if (isApplication(target) && ('operation' in patch || 'status' in patch)) return { sort: 'operation' };
   const refreshes = dig(patch, 'metadata', 'annotations', REFRESH) ?? dig(patch, 'metadata', 'managedFields');
   return { sort: refreshes === undefined ? 'marks' : 'refresh' };
 }

@@ -46,6 +46,10 @@ export interface App {
   hasNull?: true;
   /** One of its sources takes files from another. */
   hasRef?: true;
+  /** Its spec has `sources`, even if only one, so that its revisions are given by position. */
+  severalSources?: true;
+  /** It is absent where the status shows that a new render gives the same objects. */
+  renderDoubt?: RenderDoubt;
   notifies: boolean;
   helmRelease?: string;
   /** It has the skip-reconcile annotation. */
@@ -67,6 +71,11 @@ export interface App {
   stalled: boolean;
   /** A window has stopped its operation, whose record lists objects as applied or has lost a null. */
   parked?: { by: string; startedAt: string };
+  /**
+   * Its present or last operation. `mark` changes whenever that starts, ends or applies more objects. One that has been
+   * asked for and not begun has no `startedAt`.
+   */
+  operation?: { startedAt?: string; mark: string };
   lastOperation?: LastOperation;
   /** The number in its history of the last sync of the whole app, or -1. */
   lastDeploy: number;
@@ -88,6 +97,16 @@ interface LastOperation {
   /** It was `argocd app sync --local`. Argo CD then compares with those manifests, and renders none. */
   local: boolean;
 }
+
+interface RenderDoubt {
+  /** For how long after its last sync it has stayed Synced, by comparisons that take no diff from a cache. */
+  syncedForMs: number;
+  /** A Secret that its last operation, a self-heal, wrote again. */
+  healedSecret?: string;
+}
+
+const GENERATE_PATHS = 'argocd.argoproj.io/manifest-generate-paths';
+export const COMPARE_OPTIONS = 'argocd.argoproj.io/compare-options';
 
 export function summarise(application: Application, controlNamespace: string, cluster: string): App {
   const { metadata, spec, status = {} } = application;
@@ -120,9 +139,11 @@ export function summarise(application: Application, controlNamespace: string, cl
       : annotations['argocd.argoproj.io/client-side-apply-migration-manager'] || 'kubectl-client-side-apply',
     ignoreRules: spec.ignoreDifferences ?? [],
     managesNamespace: Boolean(spec.syncPolicy?.managedNamespaceMetadata),
-    skipsCommits: 'argocd.argoproj.io/manifest-generate-paths' in annotations,
+    skipsCommits: GENERATE_PATHS in annotations,
     hasNull,
     hasRef: spec.sources?.some((source) => 'ref' in source) || undefined,
+    severalSources: Boolean(spec.sources?.length) || undefined,
+    renderDoubt: renderDoubtOf(application),
     notifies: Object.keys(annotations).some(isSubscription),
     helmRelease: helm < 0 ? undefined : (spec.sources?.[helm] ?? spec.source)?.helm?.releaseName || metadata.name,
     paused: /^(1|t|true)$/i.test(annotations['argocd.argoproj.io/skip-reconcile'] ?? ''),
@@ -145,11 +166,63 @@ export function summarise(application: Application, controlNamespace: string, cl
       application.operation && isBlocked(state) && (hasNull || state?.syncResult?.resources?.length)
         ? { by: application.operation.initiatedBy?.username ?? 'Someone', startedAt: state?.startedAt ?? '' }
         : undefined,
+    operation: operationOf(application),
     lastOperation: state && lastOperationOf(application, state),
     lastDeploy: status.history?.at(-1)?.id ?? -1,
     autoSync: autoSyncOf(application),
     leftover: leftoverIn(application),
   };
+}
+
+function operationOf({ operation, status }: Application): App['operation'] {
+  const state = status?.operationState;
+  if (!operation && !state) return undefined;
+  const { phase, startedAt, finishedAt, retryCount, syncResult } = state ?? {};
+  const applied = syncResult?.resources?.map(({ kind, namespace, name, status: how }) => [kind, namespace, name, how]);
+  const deploy = status?.history?.at(-1)?.id;
+  return {
+    startedAt: operation && !isRunning(state) ? undefined : startedAt,
+    mark: digest([Boolean(operation), phase, startedAt, finishedAt, retryCount, deploy, applied]),
+  };
+}
+
+/**
+ * Plain manifests are steady. So is a source that is Synced at a revision which no sync has deployed, since a second
+ * render then gave what the first had. With manifest-generate-paths, a new revision may have kept the old render.
+ */
+function renderDoubtOf(application: Application): RenderDoubt | undefined {
+  const { metadata, spec, status = {} } = application;
+  const { operationState: state, history = [], resources = [] } = status;
+  const annotations = metadata.annotations ?? {};
+  if (spec.sourceHydrator || state?.operation.sync?.manifests?.length) return undefined;
+  const isCurrent = !isStale(application);
+  const isSynced =
+    isCurrent &&
+    !isBusy(application) &&
+    (status.sync?.status ?? 'Unknown') !== 'Unknown' &&
+    resources.every((resource) => resource.status !== 'OutOfSync' || resource.requiresPruning);
+  const last = isSynced && !(GENERATE_PATHS in annotations) ? state?.syncResult : undefined;
+  const isSteady = sourcesOf(spec).every((source, index) => {
+    const type = isCurrent && sourceTypeOf(application, index);
+    const isPlain = type ? type === 'Directory' : withoutEmpty(source?.directory) !== undefined;
+    if (isPlain || (source?.ref && !source.path && !source.chart)) return true;
+    const revision = revisionsOf(status.sync)[index];
+    if (!last || !revision || !revisionsOf(last)[index]) return false;
+    return [last, ...history].every((sync) => !revisionsOf(sync).includes(revision));
+  });
+  if (isSteady) return undefined;
+  // A server-side diff is taken from a cache for as long as the live object stays as it is, whatever is rendered.
+  const isDiffed = last && !/ServerSideDiff=true/.test(annotations[COMPARE_OPTIONS] ?? '');
+  const healed = state?.operation.initiatedBy?.automated ? state.operation.sync?.resources : undefined;
+  return {
+    syncedForMs: (isDiffed && Date.parse(status.reconciledAt ?? '') - Date.parse(state?.finishedAt ?? '')) || 0,
+    healedSecret: healed?.find(({ group, kind }) => !group && kind === 'Secret')?.name,
+  };
+}
+
+/** How Argo CD last rendered a source, such as `Helm`. It says nothing after a render that failed. */
+export function sourceTypeOf({ spec, status }: Application, index: number): string | undefined {
+  return (spec.sources?.length ? status?.sourceTypes?.[index] : status?.sourceType) || undefined;
 }
 
 function lastOperationOf({ spec, status }: Application, state: OperationState): LastOperation {

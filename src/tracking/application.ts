@@ -43,7 +43,7 @@ export interface Destination {
   namespace?: string;
 }
 
-interface Source {
+export interface Source {
   helm?: { releaseName?: string };
   [field: string]: unknown;
 }
@@ -63,6 +63,7 @@ export interface IgnoreRule {
   kind?: string;
   name?: string;
   namespace?: string;
+  jsonPointers?: string[];
 }
 
 export interface ResourceName {
@@ -101,6 +102,7 @@ export interface OperationState {
   message?: string;
   startedAt?: string;
   finishedAt?: string;
+  retryCount?: number;
   syncResult?: Revisions & Sources & { resources?: (ResourceName & { status?: string; message?: string })[] };
 }
 
