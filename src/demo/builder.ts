@@ -12,6 +12,8 @@ export const LABEL_KEY = 'argocd.argoproj.io/instance';
 export interface AppPlan extends Partial<Repository> {
   spec?: Application['spec'];
   annotations?: StringMap;
+  /** Helm renders it, as it does any app that is `random`. */
+  helm?: boolean;
   /** False leaves it never synced. */
   synced?: boolean;
 }
@@ -54,14 +56,14 @@ export function emptyInstallation(settings: StringMap = {}, argoVersion = 'v3.4.
 export function addApp(
   controller: Controller,
   name: string,
-  { spec, annotations, synced = true, ...repository }: AppPlan,
+  { spec, annotations, helm, synced = true, ...repository }: AppPlan,
 ): void {
   const { world } = controller;
   const source = { repoURL: 'https://git.example.com/deploy.git', path: name };
   const whole = { project: 'default', source, destination: { server: IN_CLUSTER.server, namespace: name }, ...spec };
   const status = {
     controllerNamespace: 'argocd',
-    sourceType: repository.random ? 'Helm' : 'Directory',
+    sourceType: helm || repository.random ? 'Helm' : 'Directory',
     health: { status: 'Healthy' },
   };
   const operation = synced && { operation: { sync: { syncOptions: spec?.syncPolicy?.syncOptions } } };

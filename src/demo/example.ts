@@ -3,7 +3,7 @@ import type { Controller } from '../rehearsal/model/controller.ts';
 import type { World } from '../rehearsal/world.ts';
 import { addApp, byHand, commit, emptyInstallation, LABEL_KEY, manifest } from './builder.ts';
 
-export const HELD_APP = 'argocd/database';
+export const RANDOM_APP = 'argocd/database';
 
 const SELF_HEAL = { syncPolicy: { automated: { selfHeal: true } } };
 
@@ -74,7 +74,7 @@ export function repairMonitor(argo: Controller): void {
 export function pinPassword(argo: Controller): void {
   const { world } = argo;
   const data = world.list(world.hub, '', 'Secret')[0]?.data;
-  Object.assign(world.state.repositories[HELD_APP] ?? {}, { random: false });
+  Object.assign(world.state.repositories[RANDOM_APP] ?? {}, { random: false });
   commit(argo, 'database', (manifests) =>
     manifests.map((object) => (object.kind === 'Secret' ? { ...object, data } : object)),
   );

@@ -1,8 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
 import { CRD, type Kind, type Target } from '../cluster/ports.ts';
 import { hasFault } from '../common/errors.ts';
 import { known, type Reading, unknown } from '../common/reading.ts';
 import { dig, isRecord } from '../common/values.ts';
 import { groupOf, type KubeObject, type OwnerReference } from '../kube/object.ts';
+import { loadAsGo } from '../tracking/go-yaml.ts';
+import { IGNORE_KEY } from '../tracking/ignore-rule.ts';
+import type { SettingsChange } from '../tracking/ladder.ts';
 import { INSTALLATION_ID_KEY, METHOD_KEY } from '../tracking/settings.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { BROKEN_API_BUDGET_MS, unlessBroken } from './discovery.ts';
@@ -13,8 +17,9 @@ export interface Operator {
   resource: Reading<KubeObject>;
 }
 
-/** Keys of argocd-cm. One that is null is removed. */
-export type SettingsChange = Record<string, string | null>;
+export function resourceOf(operator: Operator | undefined): KubeObject | undefined {
+  return operator?.resource.is === 'known' ? operator.resource.value : undefined;
+}
 
 export async function readOperator(controlPlane: ControlPlane, owner: OwnerReference): Promise<Operator> {
   const target = { kind: await storedKind(controlPlane, owner), namespace: controlPlane.namespace, name: owner.name };
@@ -39,19 +44,52 @@ export function declaredBy(resource: unknown): Partial<Record<string, string>> {
   };
 }
 
-/** The patch of an ArgoCD resource that has the operator make this change to argocd-cm. */
-export function operatorPatch(resource: KubeObject | undefined, change: SettingsChange): object {
-  const extra = dig(resource, 'spec', 'extraConfig');
-  // extraConfig overrules the operator's own fields, and is the one place for the id in every operator version.
-  const entries = Object.entries(change).filter(
-    ([key]) => key === INSTALLATION_ID_KEY || (isRecord(extra) && key in extra),
-  );
+interface SpecChange {
+  resourceTrackingMethod?: string | null;
+  installationID?: null;
+  extraConfig: SettingsChange;
+}
+
+/**
+ * What an ArgoCD resource has to say for the operator to make this change to argocd-cm. Every version of the operator
+ * builds all of argocd-cm anew from the spec, and puts extraConfig over the rest. That is the one place in which each
+ * takes the id, and in which our rule keeps its text and leaves the user's fields alone.
+ */
+export function specChange(resource: KubeObject | undefined, change: SettingsChange): SpecChange {
+  const { [METHOD_KEY]: method, ...extraConfig } = change;
+  const has = (...path: string[]): boolean => dig(resource, 'spec', ...path) !== undefined;
+  const isOverruled = has('extraConfig', METHOD_KEY);
+  if (method !== undefined && isOverruled) extraConfig[METHOD_KEY] = method;
+  if (isGenerated(resource, change[IGNORE_KEY])) extraConfig[IGNORE_KEY] = null;
+  const setsField = method !== undefined && (!isOverruled || has('resourceTrackingMethod'));
   return {
-    spec: {
-      resourceTrackingMethod: change[METHOD_KEY],
-      ...(entries.length > 0 && { extraConfig: Object.fromEntries(entries) }),
-    },
+    ...(setsField && { resourceTrackingMethod: method }),
+    ...(change[INSTALLATION_ID_KEY] === null && has('installationID') && { installationID: null }),
+    extraConfig,
   };
+}
+
+/** The same as a merge patch, which leaves no empty extraConfig behind. */
+export function operatorPatch(resource: KubeObject | undefined, change: SettingsChange): object {
+  const { extraConfig, ...fields } = specChange(resource, change);
+  if (Object.keys(extraConfig).length === 0) return { spec: fields };
+  const present = dig(resource, 'spec', 'extraConfig');
+  const after = Object.values({ ...(isRecord(present) && present), ...extraConfig });
+  const isEmptied = resource !== undefined && after.every((value) => value === null);
+  return { spec: { ...fields, extraConfig: isEmptied ? null : extraConfig } };
+}
+
+/**
+ * Whether the operator makes this text from spec.resourceIgnoreDifferences. It writes all three lists under names in
+ * lower case, and `null` if that field has rules for single kinds only.
+ */
+function isGenerated(resource: KubeObject | undefined, text: string | null | undefined): boolean {
+  const rules = dig(resource, 'spec', 'resourceIgnoreDifferences');
+  if (!text || !isRecord(rules)) return false;
+  const lists = ['jqPathExpressions', 'jsonPointers', 'managedFieldsManagers'].map(
+    (field) => [field.toLowerCase(), dig(rules, 'all', field) ?? []] as const,
+  );
+  return isDeepStrictEqual(loadAsGo(text), rules.all ? Object.fromEntries(lists) : null);
 }
 
 /**

@@ -28,19 +28,4 @@ export async function readOwnWorkloads({ kube, namespace }: ControlPlane): Promi
   }
 }
 
-/** Whether a workload has all its pods available, and none of an older template that it is still to replace. */
-export function isRolledOut(workload: KubeObject): boolean {
-  const count = (...path: string[]): number => Number(dig(workload, ...path) ?? 0);
-  const wanted = Number(dig(workload, 'spec', 'replicas') ?? 1);
-  const kept =
-    dig(workload, 'spec', 'updateStrategy', 'type') === 'OnDelete'
-      ? Infinity
-      : count('spec', 'updateStrategy', 'rollingUpdate', 'partition');
-  return (
-    count('status', 'observedGeneration') >= count('metadata', 'generation') &&
-    count('status', 'availableReplicas') >= wanted &&
-    count('status', 'replicas') - count('status', 'updatedReplicas') <= kept
-  );
-}
-
 export const workloadName = ({ kind, metadata }: KubeObject): string => `${kind}/${metadata.name}`;

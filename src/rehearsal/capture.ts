@@ -19,7 +19,7 @@ import { podTemplateOf } from '../selectors/ownership.ts';
 import { bodyOf } from '../selectors/path.ts';
 import { maySpell } from '../selectors/spelling.ts';
 import type { Session } from '../session/session.ts';
-import { readOwners } from '../setting/commit-advice.ts';
+import { readOwners } from '../setting/owner.ts';
 import { resourceRef, type App } from '../tracking/app.ts';
 import { isArgoManager } from '../tracking/difference.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
@@ -142,6 +142,8 @@ function neededPartOf(object: KubeObject, labelKey: string, isOwn: boolean): Kub
     isKind(ref, '', 'Namespace') ||
     ['argocd-cm', NOTIFICATIONS_NAME].includes(ref.name) ||
     ref.name.endsWith('application-controller') ||
+    // These show how long a render is cached, and whether a diff is.
+    (isOwn && (isKind(ref, '', 'ConfigMap') || (ref.group === 'apps' && ref.name.endsWith('repo-server')))) ||
     (isOwn && ref.group === 'apps' && isPartOfArgoCd(object)) ||
     bearsOnReactions(object) ||
     // An owned object with a mark may only have inherited it. One that Argo CD has written may be in Git.

@@ -18,7 +18,8 @@ export function worldOf(snapshot: Snapshot): World {
   for (const application of world.applications()) {
     if (controllerOf(application) !== snapshot.namespace) continue;
     const described = describeApp(world, application);
-    const { app } = described;
+    const { app, probe } = described;
+    if (probe) continue;
     const inGit = app.resources.filter((resource) => isInGit(app, resource));
     const shown = Object.hasOwn(manifests, app.name) ? manifests[app.name] : undefined;
     const rendered = shown ?? inGit.flatMap((resource) => standIn(world.get(resourceRef(app.cluster, resource))));

@@ -58,18 +58,26 @@ export function memoryKube(world: World, cluster: ClusterCopy, turn: () => Promi
     async patch(target, patch, options = {}) {
       await turn();
       const patched = patchedObject(world, refOf(target), patch, TOOL);
-      return shown(options.dryRun ? patched : world.put(cluster.name, patched), target.kind, options);
+      if (options.dryRun) return shown(patched, target.kind, options);
+      const stored = world.put(cluster.name, patched);
+      const isReleased = dig(patch, 'metadata', 'finalizers') !== undefined && !hasFinalizers(stored);
+      if (isReleased && stored.metadata.deletionTimestamp) world.remove(refOf(target));
+      return shown(stored, target.kind, options);
     },
     async create(target, object) {
       if (world.get(refOf(target))) throw conflict(target.name);
       return world.put(cluster.name, object);
     },
     async remove(target, resourceVersion) {
-      patchedObject(world, refOf(target), { metadata: { resourceVersion } }, TOOL);
-      world.remove(refOf(target));
+      const deletionTimestamp = new Date(await turn()).toISOString();
+      const object = patchedObject(world, refOf(target), { metadata: { resourceVersion, deletionTimestamp } }, TOOL);
+      if (hasFinalizers(object)) world.put(cluster.name, object);
+      else world.remove(refOf(target));
     },
   };
 }
+
+const hasFinalizers = (object: KubeObject): boolean => [dig(object, 'metadata', 'finalizers') ?? []].flat().length > 0;
 
 /** An object after a merge patch, which is refused if it names another version than the present one. */
 export function patchedObject(world: World, ref: ObjectRef, patch: object, manager: string): KubeObject {

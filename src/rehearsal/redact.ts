@@ -11,8 +11,7 @@ import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { APPLICATION_SETS, leftoverIn, tagIn, withoutNote } from '../tracking/leftover.ts';
 import { lastApplied } from '../tracking/marks.ts';
 import { passingCause } from '../tracking/render-failure.ts';
-import { isCommitId, METHOD_WORD, originsOf, repositoryKey, withoutCredentials } from '../tracking/sources.ts';
-import { ownsWindows } from '../tracking/window-owners.ts';
+import { isCommitId, originsOf, repositoryKey, SETTING_WORDS, withoutCredentials } from '../tracking/sources.ts';
 
 type Path = (string | number)[];
 /** Whether a string is kept as it is, or else what stands for it where a token will not do. */
@@ -31,6 +30,11 @@ const PRIVATE_IN_APP = new Set([
   'summary',
   'initiatedBy',
 ]);
+
+/** The settings of the controller and the repo server that decide whether an app's status shows a steady render. */
+const CACHE_FLAG = /--(server-side-diff-enabled|repo-cache-expiration)([= ](true|false|(\d+[hms])+)(?!\S))?/;
+const CACHE_VARIABLE = /^ARGOCD_(APPLICATION_CONTROLLER_SERVER_SIDE_DIFF|REPO_CACHE_EXPIRATION)$/;
+const CACHE_KEY = /^(controller\.diff\.server\.side|reposerver\.repo\.cache\.expiration)$/;
 
 const ADDRESS_FIELDS = ['path', 'chart', 'targetRevision', 'ref', 'valueFiles'];
 
@@ -81,7 +85,8 @@ export class Redactor {
       if (ADDRESS_FIELDS.includes(field) && !path.includes('plugin')) {
         return withoutCredentials(text);
       }
-      return text.includes(METHOD_WORD) && `${METHOD_WORD} ${this.#token(text)}`;
+      const word = SETTING_WORDS.exec(text)?.[0];
+      return word !== undefined && `${word} ${this.#token(text)}`;
     };
   }
 
@@ -102,7 +107,7 @@ export class Redactor {
       };
       return JSON.stringify(this.object(flat));
     };
-    const writers = managedFields?.map((entry) => writerOf(entry, object.kind, this.labelKey));
+    const writers = managedFields?.map((entry) => writerOf(entry, this.labelKey));
     const kept = {
       name,
       namespace,
@@ -170,6 +175,8 @@ function verbatim(object: KubeObject): Keep {
   return (path, text) => {
     const field = String(path.at(-1));
     if (ref.name === NOTIFICATIONS_NAME && field === 'subscriptions') return hasSubscriptions(text) ? '[{}]' : '[]';
+    const cacheSetting = keptOfCaches(object, path, text);
+    if (cacheSetting) return cacheSetting;
     // A copy of an object's annotation has to be known for one in the snapshot too.
     const isCopy = path[0] === 'spec' && path.at(-2) === 'annotations';
     if (isCopy && field === LAST_APPLIED) return subjectOf(text);
@@ -179,6 +186,7 @@ function verbatim(object: KubeObject): Keep {
       needed(path) ||
       foresees(path, text) ||
       (holdsSettings && (KEPT_SETTINGS.test(field) || field === 'resourceTrackingMethod')) ||
+      (ref.kind === 'ArgoCD' && path[1] === 'resourceIgnoreDifferences') ||
       (ref.kind === 'AppProject' && path[1] === 'syncWindows') ||
       (ref.kind === 'ApplicationSet' && path.join() === 'spec,strategy,type') ||
       (field === 'image' && ref.name.endsWith('application-controller')) ||
@@ -186,6 +194,18 @@ function verbatim(object: KubeObject): Keep {
       (path.at(-3) === 'resources' && /^[\d.]+$/.test(text))
     );
   };
+}
+
+function keptOfCaches(object: KubeObject, path: Path, text: string): boolean | string {
+  if (object.kind === 'ConfigMap') return CACHE_KEY.test(String(path[1]));
+  if (!/(application-controller|repo-server)$/.test(object.metadata.name) || path[3] !== 'containers') return false;
+  const containers = dig(object, 'spec', 'template', 'spec', 'containers') as Record<string, unknown[]>[];
+  const [container, list, index] = [Number(path[4]), String(path[5]), Number(path[6])];
+  const entry = (offset: number): unknown => containers[container]?.[list]?.[index + offset];
+  if (list === 'env') return CACHE_VARIABLE.test(String(dig(entry(0), 'name')));
+  if (list !== 'args' && list !== 'command') return false;
+  const withFlag = `${String(entry(-1))} ${text}`;
+  return CACHE_FLAG.exec(text)?.[0] ?? CACHE_FLAG.exec(withFlag)?.[0] === withFlag;
 }
 
 const STALLS = ['blocked by sync window', 'Retrying attempt'];
@@ -216,7 +236,11 @@ function trimmed(object: KubeObject): KubeObject {
       resources: resources?.map(({ group, kind, name }) => ({ group, kind, name })),
     },
   };
-  return { ...object, ...requested, status: { ...status, history: status.history?.slice(-1), operationState } };
+  // Of the earlier deploys, only the revisions are read.
+  const history = status.history?.map((entry, index, all) =>
+    index < all.length - 1 ? { revision: entry.revision, revisions: entry.revisions } : entry,
+  );
+  return { ...object, ...requested, status: { ...status, history, operationState } };
 }
 
 /** A condition's message can quote a repository's address or a template. Only the words that tell its cause are kept. */
@@ -234,14 +258,12 @@ function withShortTag(operation: Operation): Operation {
   return { ...operation, info: operation.info?.map(({ name, value }) => ({ name, value: withoutNote(value) })) };
 }
 
-/** A field manager, with no field but the mark that it holds, or for a project whether it has the windows. */
-function writerOf(entry: ManagedFields, kind: string, labelKey: string): ManagedFields {
+/** A field manager, with no field but the mark that it holds. */
+function writerOf(entry: ManagedFields, labelKey: string): ManagedFields {
   const writer = { manager: entry.manager, operation: entry.operation, time: entry.time };
   const label = owns(entry, ['metadata', 'labels', labelKey]) && {
     'f:metadata': { 'f:labels': { [`f:${labelKey}`]: {} } },
   };
   const mark = owns(entry, ['metadata', 'annotations', TRACKING_ID]) ? ID_FIELDS : label;
-  const spec = kind === 'AppProject' &&
-    owns(entry, ['spec']) && { 'f:spec': ownsWindows(entry) ? { 'f:syncWindows': {} } : {} };
-  return mark || spec ? { ...writer, fieldsV1: { ...mark, ...spec } } : writer;
+  return mark ? { ...writer, fieldsV1: mark } : writer;
 }

@@ -2,8 +2,8 @@ import { posix } from 'node:path';
 import { dig } from '../common/values.ts';
 import type { Application } from './application.ts';
 
-/** The word by which Helm values are seen to set the method, however they spell the key around it. */
-export const METHOD_WORD = 'resourceTrackingMethod';
+/** The words by which Helm values are seen to set the method or the ignore rule, however they spell the key. */
+export const SETTING_WORDS = /resourceTrackingMethod|ignoreDifferences\\*\.all/;
 
 /** Where an Application takes manifests or values from. It holds no credentials and no values. */
 export interface Origin {
@@ -15,8 +15,8 @@ export interface Origin {
   ref?: string;
   valueFiles: string[];
   isHelm: boolean;
-  /** The values in the Application itself, which overrule every file, set the method. */
-  setsMethodInline: boolean;
+  /** The values in the Application itself, which overrule every file, set the method or the ignore rule. */
+  setsInline: boolean;
 }
 
 export function originsOf({ spec, status }: Application): Origin[] {
@@ -39,7 +39,7 @@ export function originsOf({ spec, status }: Application): Origin[] {
         .flat()
         .flatMap((file) => (typeof file === 'string' ? withoutCredentials(file) : [])),
       isHelm: text('chart') !== undefined || types[index] === 'Helm',
-      setsMethodInline: JSON.stringify(inline).includes(METHOD_WORD),
+      setsInline: SETTING_WORDS.test(JSON.stringify(inline)),
     };
   });
 }

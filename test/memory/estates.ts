@@ -20,7 +20,7 @@ export function estate(build, settings = {}, version = undefined) {
 export const plainApp = (argo, name, plan = {}) =>
   addApp(argo, name, { manifests: [configMap(`${name}/settings`)], ...plan });
 
-/** Few objects, but every route: a sync, a patch, a wipe, a pending prune, a hold. */
+/** Few objects, but every route: a sync, a patch, a wipe, a pending prune, a probe. */
 export const everyRoute = () =>
   estate((argo) => {
     addApp(argo, 'manual', { manifests: [configMap('manual/settings'), configMap('manual/old')] });
@@ -30,7 +30,7 @@ export const everyRoute = () =>
       spec: SELF_HEAL,
     });
     byHand(argo, manifest('v1', 'ConfigMap', 'waves/first', {}, { labels: { backup: 'daily' } }));
-    addApp(argo, 'random', { manifests: [secret('random/password')], random: true, spec: SELF_HEAL });
+    addApp(argo, 'chart', { manifests: [secret('chart/password')], helm: true, spec: SELF_HEAL });
   });
 
 /** Changes argocd-cm as a person would, and lets every app be compared again. */

@@ -1,4 +1,5 @@
 import { execute } from '../../src/machine/execute.ts';
+import { mergeCommit, mergingAtHandover } from '../../src/rehearsal/assumed-commit.ts';
 import { capture } from '../../src/rehearsal/capture.ts';
 import { memoryPorts } from '../../src/rehearsal/memory.ts';
 import { rehearse } from '../../src/rehearsal/rehearse.ts';
@@ -12,6 +13,8 @@ export const DEFAULTS = { concurrency: 4, timeoutMs: 60_000 };
 
 /** An operator who says yes, unless `answer` says otherwise. */
 export const quietUi = (answer = undefined) => ({
+  canAsk: false,
+  tell() {},
   step: async (_name, work) => void (await work(NO_PROGRESS)),
   ask: async (question) => answer?.(question) ?? question.assumed ?? question.cautious,
   detail() {},
@@ -38,17 +41,26 @@ function intercepted(ports, intercept) {
   };
 }
 
-/** An installation in memory that outlives its runs, as a cluster does, with one operator's state folder. */
+/**
+ * An installation in memory that outlives its runs, as a cluster does, with one operator's state folder. With the option
+ * `merges`, the owner of argocd-cm merges each commit that a run waits for. `ui` overrules parts of the terminal.
+ */
 export function inMemory(world) {
   const ports = memoryPorts(world);
   const store = memoryStore();
-  const begin = (intent, { intercept, answer, signal, store: own = store, ...options } = {}) => {
-    const surroundings = { ui: quietUi(answer), signal: signal ?? new AbortController().signal, openStore: () => own };
+  const told = [];
+  const begin = (intent, { intercept, answer, signal, store: own = store, merges, ui: more, ...options } = {}) => {
+    const merging = mergingAtHandover(ports.controller, own);
+    const shown = { ...quietUi(answer), tell: (lines) => told.push(lines.join('\n')), ...more };
+    const ui = { ...shown, step: (name, work) => (merges && merging.enter(name), shown.step(name, work)) };
+    const reached = intercept ? intercepted(ports, (call, proceed) => intercept({ ...call, run }, proceed)) : ports;
     const run = new Session(
       { intent, ...DEFAULTS, ...options },
       {
-        ...surroundings,
-        ports: intercept ? intercepted(ports, (call, proceed) => intercept({ ...call, run }, proceed)) : ports,
+        ui,
+        signal: signal ?? new AbortController().signal,
+        openStore: () => own,
+        ports: merges ? { ...reached, clock: merging.clock(ports.clock) } : reached,
       },
     );
     return run;
@@ -69,6 +81,12 @@ export function inMemory(world) {
     begin,
     argo: ports.controller,
     get: find,
+    /** All that the runs have told the operator to act on, such as each "Merge now". */
+    told,
+    /** The owner commits these keys of argocd-cm, and they are deployed. A key that is null is removed. */
+    merge: (data) => mergeCommit(ports.controller, data),
+    /** The apps that have synced by themselves since the last call, once for each operation. */
+    selfSynced: () => ports.controller.autoSyncs.splice(0).map(({ app }) => app.replace('argocd/', '')),
     method: () => world.settings.method,
     windows: (project = 'default') => find(`AppProject/argocd/${project}`).spec.syncWindows ?? [],
     /** Every object by cluster, as the judge takes them. */
@@ -86,11 +104,12 @@ export function inMemory(world) {
   };
 }
 
-export function rehearseOn(snapshot, intent = 'run', options = {}) {
+export function rehearseOn(snapshot, intent = 'run', { probed = undefined, ...options } = {}) {
   const signal = new AbortController().signal;
   return rehearse({
     command: 'rehearse',
     snapshot,
+    probed,
     options: { intent, ...DEFAULTS, ...options },
     ui: quietUi(),
     signal,

@@ -114,19 +114,13 @@ export function droppedRefresh() {
   };
 }
 
-/**
- * The API server is away for 10 s. The controller's watch of the projects comes back `lagSeconds` after the server, and
- * until then it sees no sync window. With `unnoticed`, the run makes no call while the server is away. With
- * `hangs`, a call is not refused, and fails only when the server is back.
- */
-export function apiServerRestart(site, { lagSeconds = 100, unnoticed = false, hangs = false } = {}) {
+/** The API server is away for 10 s. With `hangs`, a call is not refused, and fails only when the server is back. */
+export function apiServerRestart(site, { hangs = false } = {}) {
   const { clock } = site.ports;
-  const canSync = site.argo.canSync.bind(site.argo);
   let [backAt, felt] = [-Infinity, false];
-  site.argo.canSync = (...args) => clock.now() < backAt + lagSeconds * 1000 || canSync(...args);
   return {
     felt: () => felt,
-    strike: () => (backAt = clock.now() + (unnoticed ? 0 : 10_000)),
+    strike: () => (backAt = clock.now() + 10_000),
     async intercept(_call, proceed) {
       if (clock.now() >= backAt) return proceed();
       felt = true;

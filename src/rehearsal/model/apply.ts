@@ -1,12 +1,12 @@
 import { isRecord } from '../../common/values.ts';
-import { refOf, type KubeObject, type ManagedFields } from '../../kube/object.ts';
+import { refOf, type KubeObject, type ManagedFields, type StringMap } from '../../kube/object.ts';
 import { isIgnored } from '../../tracking/apply.ts';
 import { isArgoManager, isDeletion, isSatisfied } from '../../tracking/difference.ts';
 import { LAST_APPLIED, TRACKING_ID } from '../../tracking/id.ts';
 import { lastApplied } from '../../tracking/marks.ts';
 import { atLeast, type Version } from '../../tracking/settings.ts';
 import { ID_FIELDS } from '../redact.ts';
-import type { Comparison } from './diff.ts';
+import { hiddenBy, type Comparison } from './diff.ts';
 
 const CONTROLLER = 'argocd-controller';
 
@@ -77,6 +77,14 @@ function respectIgnored(manifest: KubeObject, live: KubeObject, { app, settings,
       const { [TRACKING_ID]: stripped, ...rest } = metadata.annotations ?? {};
       metadata.annotations = rest;
     }
+  }
+  const hidden = hiddenBy(settings);
+  if (hidden) {
+    const marks = (map: StringMap | undefined, wanted: boolean) =>
+      Object.entries(map ?? {}).filter(([key]) => hidden.keys.includes(key) === wanted);
+    const kept = [...marks(metadata[hidden.map], false), ...marks(live.metadata[hidden.map], true)];
+    if (kept.length > 0) metadata[hidden.map] = Object.fromEntries(kept);
+    else delete metadata[hidden.map];
   }
   const { status, ...body } = isIgnored(ref, app, settings) ? live : manifest;
   return { ...body, metadata };

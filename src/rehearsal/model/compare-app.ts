@@ -1,7 +1,7 @@
 import { isCrd, isKind, keyOf, type KubeObject, type ObjectRef, refOf } from '../../kube/object.ts';
 import { type App, summarise } from '../../tracking/app.ts';
 import type { Application, Resource } from '../../tracking/application.ts';
-import { INSTALLATION_ID, namesObject, parseId, TRACKING_ID } from '../../tracking/id.ts';
+import { INSTALLATION_ID, namesObject, parseId, PROBE_LABEL, TRACKING_ID } from '../../tracking/id.ts';
 import { isHook, isSkipped, readMarks } from '../../tracking/marks.ts';
 import { isExcluded } from '../../tracking/settings.ts';
 import type { ClusterCopy } from '../snapshot.ts';
@@ -21,6 +21,8 @@ export interface Entry {
 export interface Compared extends Comparison {
   cluster?: ClusterCopy;
   repository: Repository;
+  /** The name of the app that it copies, if it is a probe. */
+  probe?: string;
   entries: Entry[];
 }
 
@@ -41,18 +43,20 @@ export function describeApp(world: World, application: Application): Described {
   const serverSideDiff = Boolean(
     application.metadata.annotations?.['argocd.argoproj.io/compare-options']?.includes('ServerSideDiff=true'),
   );
-  const repository = repositories[app.name] ?? { hooks: [] };
-  return { app, cluster, repository, settings: world.settings, version: world.version, serverSideDiff };
+  const { labels, annotations } = application.metadata;
+  const probe = labels?.[PROBE_LABEL] === undefined ? undefined : annotations?.[`${PROBE_LABEL}-of`];
+  const repository = repositories[probe ?? app.name] ?? { hooks: [] };
+  return { app, cluster, repository, probe, settings: world.settings, version: world.version, serverSideDiff };
 }
 
 /** An app's resources as Argo CD lists them: all that Git has, and every ownerless object that is tracked to it. */
 export function compareApp(world: World, application: Application): Compared {
   const described = describeApp(world, application);
-  const { app, repository, settings } = described;
+  const { app, repository } = described;
   const entries = new Map<string, Entry>();
   const add = (entry: Entry | undefined): void => void (entry && entries.set(keyOf(entry.ref), entry));
   for (const source of repository.manifests ?? []) {
-    const target = render(source, repository, app, settings);
+    const target = render(source, described);
     add(targetEntry(world, described, refOf(app.cluster, target), target, source));
   }
   for (const ref of repository.hooks) add(hookEntry(world, described, ref));
@@ -67,13 +71,10 @@ export function compareObject(
   ref: ObjectRef,
   source: KubeObject | undefined,
 ): Entry | undefined {
-  const { app, repository, settings } = described;
-  const isListedHook = repository.hooks.some((hook) => hook.name === ref.name && keyOf(hook) === keyOf(ref));
+  const isListedHook = described.repository.hooks.some((hook) => hook.name === ref.name && keyOf(hook) === keyOf(ref));
   return (
     (isListedHook ? hookEntry(world, described, ref) : undefined) ??
-    (source
-      ? targetEntry(world, described, ref, render(source, repository, app, settings), source)
-      : extraEntry(world, described, ref))
+    (source ? targetEntry(world, described, ref, render(source, described), source) : extraEntry(world, described, ref))
   );
 }
 
@@ -87,12 +88,16 @@ function targetEntry(
   const live = world.get(ref);
   if (isSkipped(target)) return live && { ...entryOf(ref, {}, live), source };
   const known = described.repository.random ? undefined : world.state.observed[keyOf(ref)];
-  const differs = !live || marksDiffer(target, live, described) || (known ?? contentDiffers(target, live, described));
+  // A probe has ignore rules of its own for every mark.
+  const differs =
+    !live ||
+    (!described.probe && marksDiffer(target, live, described)) ||
+    (known ?? contentDiffers(target, live, described));
   return { ...entryOf(ref, { status: differs ? 'OutOfSync' : 'Synced' }, live, target), source };
 }
 
-function hookEntry(world: World, { repository }: Described, ref: ObjectRef): Entry | undefined {
-  const live = world.get(ref);
+function hookEntry(world: World, { repository, probe }: Described, ref: ObjectRef): Entry | undefined {
+  const live = probe ? undefined : world.get(ref);
   return repository.manifests && live && entryOf(ref, { hook: true, requiresPruning: true }, live);
 }
 

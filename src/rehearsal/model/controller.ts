@@ -21,6 +21,8 @@ const PASSES = 4;
  * its objects changes or a refresh is asked for, and not when argocd-cm or its project does.
  */
 export class Controller {
+  /** Every operation that auto-sync has started, in their order. */
+  readonly autoSyncs: { app: string; operation: Operation }[] = [];
   /** The apps to compare again, each with the objects that have changed, unless all of it is to be compared. */
   readonly #dirty = new Map<string, ObjectRef[] | 'all'>();
   readonly #listings = new Map<string, Listing>();
@@ -131,8 +133,10 @@ export class Controller {
         let listing =
           changed !== 'all' && earlier?.update(application, changed) ? earlier : new Listing(this.world, application);
         application = this.#withStatus(application, listing);
-        const operation = application.operation ?? this.#autoSync(application);
+        const isDeleted = application.metadata.deletionTimestamp !== undefined;
+        const operation = isDeleted ? undefined : (application.operation ?? this.#autoSync(application));
         if (operation) {
+          if (!application.operation) this.autoSyncs.push({ app: name, operation });
           application = this.#operate(application, operation);
           listing = new Listing(this.world, application);
           application = this.#withStatus(application, listing);

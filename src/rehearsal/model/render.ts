@@ -2,17 +2,14 @@ import { isCrd, isSecret, type KubeObject, refOf } from '../../kube/object.ts';
 import type { App } from '../../tracking/app.ts';
 import { buildId, INSTALLATION_ID, TRACKING_ID, truncateLabel } from '../../tracking/id.ts';
 import type { Settings } from '../../tracking/settings.ts';
-import type { Repository } from '../world.ts';
+import type { Described } from './compare-app.ts';
 
 /** What the repo server returns: a manifest of Git's with Argo CD's marks. */
-export function render(manifest: KubeObject, { random }: Repository, app: App, settings: Settings): KubeObject {
-  // The manifest cache is keyed by the method, so a flip renders everything anew.
-  const varies = random && isSecret(refOf('', manifest));
-  return mark(
-    varies ? { ...manifest, data: { password: btoa(`rendered for ${settings.method}`) } } : manifest,
-    app,
-    settings,
-  );
+export function render(manifest: KubeObject, { app, repository, settings, probe }: Described): KubeObject {
+  // A random value lasts as long as its entry in the manifest cache, whose key has all of these.
+  const cacheKey = [settings.method, repository.revision, probe].filter(Boolean).join(' ');
+  const varies = repository.random && isSecret(refOf('', manifest));
+  return mark(varies ? { ...manifest, data: { password: btoa(`rendered for ${cacheKey}`) } } : manifest, app, settings);
 }
 
 export function mark(object: KubeObject, app: App, { method, labelKey, installationId }: Settings): KubeObject {

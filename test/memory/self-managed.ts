@@ -1,0 +1,27 @@
+import { addApp, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { configMap, estate, plainApp, SELF_HEAL } from './estates.ts';
+
+export const REPOSITORY = 'https://git.example.com/deploy.git';
+export const CHART_LABELS = {
+  'helm.sh/chart': 'argo-cd-9.1.0',
+  'app.kubernetes.io/component': 'server',
+  'app.kubernetes.io/part-of': 'argocd',
+};
+
+/** What the argo-cd chart renders for this method: argocd-cm, and pods that have a hash of it. */
+export function argoChart(method, labels: object = CHART_LABELS) {
+  const data = { 'application.resourceTrackingMethod': method, 'application.instanceLabelKey': LABEL_KEY };
+  const template = { metadata: { annotations: { 'checksum/cm': `hash of ${method}` } } };
+  return [
+    configMap('argocd/argocd-cm', data, { labels }),
+    manifest('apps/v1', 'Deployment', 'argocd/argocd-server', { spec: { template } }, { labels }),
+  ];
+}
+
+/** The app `shop`, and an app `argo` from which Argo CD deploys itself. */
+export const selfManaged = ({ spec = {}, labels = undefined, manifests = undefined, more = undefined } = {}) =>
+  estate((argo) => {
+    plainApp(argo, 'shop');
+    addApp(argo, 'argo', { manifests: manifests ?? argoChart('label', labels), spec: { ...SELF_HEAL, ...spec } });
+    more?.(argo);
+  });
