@@ -1,50 +1,57 @@
-import type { Finding } from '../src/common/result.ts';
-import { liftOwnerHold } from '../src/holds/holds.ts';
-import { readApplication, settingsOwner, toApp } from '../src/installation/apps.ts';
-import { controllerSilent, refreshApps } from '../src/installation/refresh.ts';
+import { Interrupted } from '../src/common/errors.ts';
+import { refreshSettings } from '../src/installation/installation.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
-import { commitFindings } from '../src/setting/commit-advice.ts';
-import { ownerAgrees } from '../src/setting/git-agrees.ts';
-import { awaitOwnerSync } from '../src/setting/owner-sync.ts';
-import { stillFlipped } from '../src/setting/tracking-method.ts';
-import { stop, type Step } from './step.ts';
+import { keepUp } from '../src/marks/keep-up.ts';
+import { nextMove, noteRung } from '../src/setting/climb.ts';
+import { commitText } from '../src/setting/commit-advice.ts';
+import { describeRung, isSameRung, rungOf, type Move } from '../src/tracking/ladder.ts';
+import type { Step } from './step.ts';
 
-const NOW = 'The run has flipped the setting, so make that change now, then `resume`.';
+/** The pause does not grow as the wait goes on, since deploys are marked at the same pace. */
+const PAUSE_MS = 500;
 
 export const handover: Step<Migration, 'stop'> = {
   about:
-    'Check that argocd-cm still has the new method. If an Application manages it, stop until its Git agrees, and say what to commit. Then lift the hold on that app, and wait for its auto-sync and for Argo CD to roll out.',
-  writes: ['windows', 'refresh'],
-  outcomes: {
-    stop: 'argocd-cm was changed back, Git does not agree yet, or Argo CD has not come to rest after the commit.',
+    'Where argocd-cm has an owner, print the commit for the next rung, and wait until it has arrived. Meanwhile mark what is deployed. At a terminal the wait lasts until Ctrl-C, and otherwise for --timeout.',
+  writes: ['marks', 'refresh'],
+  outcomes: { stop: 'The commit has not arrived.' },
+  announce(migration) {
+    const move = nextMove(migration);
+    if (!move) return [];
+    return ['', 'Merge now. The run waits for this change:', '', ...commitText(migration, move).split('\n'), ''];
   },
-  // After a kill: There is no freeze. The holds stay, though the one on argocd-cm's owner may already be lifted.
-  // `resume` repeats `selector-audit` unless it is a rollback, asks, and goes on here.
+  // After a kill: Nobody keeps up with deploys, so the commit should wait for `resume`. If it is merged all the same,
+  // `resume` marks what was deployed, and says so.
   async perform(migration) {
-    const { installation, record, inventory } = migration;
-    const { controlPlane } = installation;
-    const changedBack = () => stop(record, 'argocd-cm was changed back');
-    const report = (found: Finding[]): void => {
-      record.keep('installation', (old) => !found.some(({ code }) => code === old.code));
-      record.add('installation', ...found);
-    };
-    if (!(await stillFlipped(migration))) return changedBack();
-    const listed = settingsOwner(installation, inventory.apps)?.app;
-    if (!listed) return { summary: 'no app manages argocd-cm' };
-
-    if ((await refreshApps(controlPlane, [listed])).length > 0) throw controllerSilent([listed]);
-    const application = await readApplication(controlPlane, listed);
-    const owner = application && settingsOwner(installation, [toApp(controlPlane, application)]);
-    if (owner && !(await ownerAgrees(migration, owner))) {
-      const advice = await commitFindings(migration, owner.app, inventory.apps);
-      report(advice.map((found) => (found.code === 'settings-owned-by-app' ? { ...found, fix: NOW } : found)));
-      return { ...stop(record, `waiting for Git to agree in ${listed.name}`, 'handover'), halted: 'waiting' };
+    const move = nextMove(migration);
+    if (move && !(await awaitCommit(migration, move))) {
+      const summary = `the commit of ${describeRung(move)} has not arrived`;
+      return { summary, outcome: 'stop', reason: 'handover', halted: 'waiting' };
     }
-    report(await liftOwnerHold(migration));
-    const found = await awaitOwnerSync(migration, listed);
-    report(found);
-    if (record.blockers(found).length > 0) return stop(record, 'Argo CD has not come to rest');
-    if (!(await stillFlipped(migration))) return changedBack();
-    return { summary: `Git does not contradict the flip in ${listed.name}` };
+    noteRung(migration, move);
+    return { summary: `argocd-cm has ${describeRung(rungOf(migration.installation.settings))}` };
   },
 };
+
+/** Resolves with whether argocd-cm has moved, be it to this rung or another. Ctrl-C is the usual way to end the wait. */
+async function awaitCommit(migration: Migration, move: Move): Promise<boolean> {
+  const { installation } = migration;
+  const { session } = installation;
+  const { clock } = session.ports;
+  const from = rungOf(installation.settings);
+  const deadline = session.ui.canAsk ? Infinity : clock.now() + session.timeoutMs;
+  try {
+    for (;;) {
+      const settings = await refreshSettings(installation);
+      if (!isSameRung(from, rungOf(settings)) || !nextMove(migration)) return true;
+      if (clock.now() >= deadline) return false;
+      await keepUp(migration);
+      session.progress.begin(`waiting for the commit of ${describeRung(move)}`);
+      await clock.sleep(PAUSE_MS, session.signal);
+    }
+  } catch (error) {
+    if (!(error instanceof Interrupted)) throw error;
+    session.windUp();
+    return false;
+  }
+}

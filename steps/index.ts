@@ -1,19 +1,17 @@
 import type { StepName } from '../src/common/runbook.ts';
 import { confirmPlan, confirmResume } from './confirm.ts';
 import { flip } from './flip.ts';
-import { freeze } from './freeze.ts';
 import { gate } from './gate.ts';
 import { handover } from './handover.ts';
 import { takeStock } from './inventory.ts';
 import { preflight } from './preflight.ts';
+import { probe } from './probe.ts';
 import { review } from './review.ts';
 import { rollbackScan } from './rollback-scan.ts';
 import { selectorAudit } from './selector-audit.ts';
 import { restoreLabels, stamp } from './stamp.ts';
 import { sync } from './sync.ts';
 import { syncScan } from './sync-scan.ts';
-import { thaw } from './thaw.ts';
-import { undo } from './undo.ts';
 import { unstamp } from './unstamp.ts';
 import { verify } from './verify.ts';
 import { windDown } from './wind-down.ts';
@@ -28,15 +26,13 @@ export const STEPS = {
   gate,
   confirm: confirmPlan,
   'confirm-resume': confirmResume,
+  probe,
   stamp,
   'restore-labels': restoreLabels,
-  freeze,
   flip,
-  review,
-  undo,
-  unstamp,
-  thaw,
   handover,
+  review,
+  unstamp,
   sync,
   verify,
   'wind-down': windDown,

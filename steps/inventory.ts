@@ -6,18 +6,17 @@ import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import { reopen } from '../src/gate/work-left.ts';
-import { dropSettledFlipEffects } from '../src/holds/holds.ts';
 import type { AppList } from '../src/installation/apps.ts';
 import type { Run } from '../src/installation/installation.ts';
 import { takeInventory, type Inventory, type Migration } from '../src/inventory/inventory.ts';
 import { trackedItems } from '../src/inventory/items.ts';
 import { objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
-import { isPastThaw, resumePoint, type ResumePoint } from '../src/state/phases.ts';
+import { isFlipped } from '../src/state/phases.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
 import { type Step } from './step.ts';
 
-export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inventory; resumeAt: ResumePoint }> = {
+export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inventory }> = {
   about: 'List every app and every marked object, and tell whose each is.',
   writes: [],
   outcomes: {},
@@ -26,12 +25,11 @@ export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inve
     const migration = { installation, record, inventory };
     const { checkpoint } = record;
     requireRightClusters(inventory);
-    await reopen(migration);
-    dropSettledFlipEffects(migration);
+    reopen(migration);
     const gaps = gapFindings(migration);
     record.report('gaps', gaps);
     // Later scans read metadata alone, so they do not make up for selectors that this one missed.
-    if (!isPastThaw(checkpoint)) {
+    if (!isFlipped(checkpoint)) {
       record.report(
         'survey-gaps',
         gaps.filter(({ code }) => code === 'scan-gap'),
@@ -39,15 +37,13 @@ export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inve
     }
     record.report('objects', [...objectFindings(migration), ...nameClashes(migration)]);
     if (installation.settings.method === 'label' && !record.isRollback) record.report('cures', cures(inventory));
-    const resumeAt = resumePoint(checkpoint, installation.settings);
     // A run on its way to the gate does this in `sync-scan`, which comes round again if the target is changed.
-    if (record.isRollback || resumeAt !== 'gate') await foresee(migration);
+    if (record.isRollback || isFlipped(checkpoint)) await foresee(migration);
 
     const { apps, clusters } = inventory;
     return {
       summary: `${pluralise(apps.length, 'app')} and ${pluralise(trackedItems(inventory).length, 'tracked object')} on ${pluralise(clusters.length, 'cluster')}`,
       inventory,
-      resumeAt,
     };
   },
 };

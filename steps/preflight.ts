@@ -4,8 +4,6 @@ import { listSome } from '../src/common/text.ts';
 import { dig } from '../src/common/values.ts';
 import { isAccepted } from '../src/findings/accept.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { freezeFindings } from '../src/freeze/projects.ts';
-import { reportHolds } from '../src/holds/watch.ts';
 import { findApp, listApps, readApplication, type AppList } from '../src/installation/apps.ts';
 import { clusterNamed, usedClusters } from '../src/installation/clusters.ts';
 import { findControlPlane, type ControlPlane } from '../src/installation/control-plane.ts';
@@ -19,19 +17,24 @@ import {
   missingToWrite,
   requireAll,
 } from '../src/installation/permissions.ts';
-import { frozenProjects, listProjects } from '../src/installation/projects.ts';
+import { listProjects } from '../src/installation/projects.ts';
 import { choicesOf } from '../src/options/run-options.ts';
 import { chooseApps } from '../src/plan/stage.ts';
+import { probeFindings } from '../src/probe/leftovers.ts';
+import { hasOldFreeze, oldWindowFindings } from '../src/released/windows.ts';
 import type { Session } from '../src/session/session.ts';
+import { nextMove, noteRung } from '../src/setting/climb.ts';
+import { findOwner } from '../src/setting/commit-advice.ts';
 import type { Checkpoint } from '../src/state/checkpoint.ts';
-import { isPastThaw, isUnfinished } from '../src/state/phases.ts';
-import { continues, loadCheckpoint, readLastRun, resumed, started } from '../src/state/reconcile.ts';
+import { isFlipped, isUnfinished } from '../src/state/phases.ts';
+import { continues, loadCheckpoint, resumed, started } from '../src/state/reconcile.ts';
 import { RunRecord } from '../src/state/record.ts';
 import { dropAnsweredRequests } from '../src/sync/requests.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Resource } from '../src/tracking/application.ts';
-import { atLeast, needsFlip, type Goal } from '../src/tracking/settings.ts';
-import { hasPermanentFreeze, type Project } from '../src/tracking/windows.ts';
+import { rungOf } from '../src/tracking/ladder.ts';
+import { atLeast, hasRule, needsFlip, type Goal } from '../src/tracking/settings.ts';
+import type { Project } from '../src/tracking/windows.ts';
 import { type Step } from './step.ts';
 
 interface Found extends Run {
@@ -51,7 +54,7 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     const { identity } = controlPlane;
     const [unreadable, unwritable] = await Promise.all([
       missingToRead(controlPlane),
-      writes ? missingToWrite(controlPlane, true) : [],
+      writes ? missingToWrite(controlPlane, false) : [],
     ]);
     if (unreadable.length > 0) requireAll([...unreadable, ...unwritable]);
 
@@ -61,58 +64,56 @@ export const preflight: Step<{ session: Session; onFound: (controlPlane: Control
     const saved = store && loadCheckpoint(store, identity);
     const previous = saved && continues(options, saved) ? saved : undefined;
     const projects = await listProjects(controlPlane);
-    const freeze = hasPermanentFreeze(projects)
-      ? 'permanent'
-      : frozenProjects(projects).length > 0
-        ? 'expiring'
-        : 'none';
-    if (options.intent === 'resume' && !saved && freeze === 'none') {
+    const oldFreeze = hasOldFreeze(projects);
+
+    const { clusterContexts } = choicesOf(options, previous?.choices);
+    const installation = await readInstallation(controlPlane, clusterContexts);
+    const { versionText, settings } = installation;
+    if (options.intent === 'resume' && !saved && !oldFreeze && !hasRule(settings)) {
       throw new RetrackError(
         `There is no run to resume: ${store?.folder} has no checkpoint.`,
         'Use `argocd-retrack run`, which also finishes a job that someone else began, or name the folder with --state-dir.',
       );
     }
-
-    const { clusterContexts } = choicesOf(options, previous?.choices);
-    const installation = await readInstallation(controlPlane, clusterContexts);
-    const { versionText, settings } = installation;
     const [listed] = await Promise.all([listApps(controlPlane), requireSameInstallation(installation, projects)]);
     const { apps } = listed;
     refuseAgents(controlPlane, apps);
     if (options.intent !== 'verify') installation.subscribed = await readSubscribed(controlPlane, apps);
     await checkContexts(installation, apps, Object.values(clusterContexts));
-    const situation = { options, identity, settings, frozen: freeze === 'permanent', now: session.ports.clock.now() };
+    const situation = { options, identity, settings, now: session.ports.clock.now() };
     const checkpoint = previous ? resumed(situation, previous) : started(situation, saved);
     requireInstallationIds(installation, checkpoint.goal);
     resolveChoices(controlPlane, checkpoint, apps, previous);
     checkpoint.chosen = await chooseApps(controlPlane, checkpoint, apps);
     if (needsFlip(settings, checkpoint.goal)) requireCanaryInStage(checkpoint, apps);
-    const gapsAccepted = isAccepted(checkpoint.choices.accepted, { code: 'unreadable-objects' });
-    const missing = await Promise.all([
-      writes ? missingToStamp(installation, apps, gapsAccepted) : [],
-      missingInArgo(installation, apps, actionsNeeded(controlPlane, apps, writes ? checkpoint : undefined)),
-    ]);
-    requireAll([...unwritable, ...missing.flat()]);
-
-    // Only now is there a record that could be saved: bad input must leave the checkpoint as it was.
     const record = new RunRecord(checkpoint, {
-      premise: { method: settings.method, freeze },
+      premise: { rung: rungOf(settings), oldFreeze },
       store,
       supersedes: !previous && saved !== undefined && isUnfinished(saved),
       rehearsing: Boolean(options.rehearsing),
     });
+    const run = { installation, record };
+    const hasMoves = options.intent !== 'verify' && nextMove(run) !== undefined;
+    if (hasMoves) installation.owner = await findOwner(run, apps);
+
+    const gapsAccepted = isAccepted(checkpoint.choices.accepted, { code: 'unreadable-objects' });
+    const missing = await Promise.all([
+      writes && hasMoves && !installation.owner ? missingToWrite(controlPlane, true) : [],
+      writes ? missingToStamp(installation, apps, gapsAccepted) : [],
+      missingInArgo(installation, apps, actionsNeeded(controlPlane, apps, writes ? checkpoint : undefined)),
+    ]);
+    // Until this step returns there is no record that could be saved, so bad input leaves the checkpoint as it was.
+    requireAll([...unwritable, ...missing.flat()]);
+
     if (store) session.journalTo(store, checkpoint.runId);
-    record.report('installation', await installationFindings({ installation, record }, apps, projects));
-    record.report('freeze', freezeFindings(projects));
+    noteRung(run);
+    record.report('installation', await installationFindings(run, apps));
+    record.report('old-windows', oldWindowFindings(projects));
+    record.report('probes', probeFindings(listed.probes));
     dropAnsweredRequests(record, apps);
-    const reverted = previous !== undefined && isPastThaw(previous) && !isPastThaw(checkpoint);
+    const reverted = previous !== undefined && isFlipped(previous) && !isFlipped(checkpoint);
     const message = `argocd-cm says ${settings.method} again, so the run starts over.`;
     record.report('settings', reverted ? [finding('settings-reverted', message)] : []);
-    if (options.intent === 'verify') {
-      const last = readLastRun(session.openStore(identity), identity);
-      checkpoint.holds = last.is === 'known' ? last.value?.holds : undefined;
-    }
-    await reportHolds({ installation, record }, apps, projects);
 
     const summary = `Argo CD ${versionText} in ${controlPlane.context}/${controlPlane.namespace} tracks by ${settings.method}, key ${settings.labelKey}`;
     return { summary, installation, record, listed };
@@ -130,14 +131,14 @@ async function requireSameInstallation(installation: Installation, projects: Pro
   );
 }
 
-/** The agent gives a hub's app the status that another controller wrote, and undoes edits to the projects that it copies. */
+/** The agent gives a hub's app the status that another controller wrote. */
 function refuseAgents(controlPlane: ControlPlane, apps: App[]): void {
   const copied = apps.filter(
     ({ mirrored, cluster }) => mirrored || clusterNamed(controlPlane, cluster).server.includes('?agentName='),
   );
   if (copied.length === 0) return;
   throw new RetrackError(
-    `argocd-agent copies ${listSome(copied.map(({ name }) => name))} between clusters, so no one argocd-cm decides how they are tracked, and no freeze can be relied on.`,
+    `argocd-agent copies ${listSome(copied.map(({ name }) => name))} between clusters, so no one argocd-cm decides how they are tracked.`,
     'Installations that use argocd-agent are not supported. Nothing was written.',
   );
 }
@@ -176,7 +177,7 @@ async function argoReaches(installation: Installation, apps: App[]): Promise<boo
   );
 }
 
-/** An Argo CD that knows no installation id never renders one, so the review would wait for it with the fleet frozen. */
+/** An Argo CD that knows no installation id never renders one, so the run would wait for it in vain. */
 function requireInstallationIds(installation: Installation, goal: Goal): void {
   const { version, versionText, versionAssumed, settings } = installation;
   if (goal.installationId === undefined || goal.method === 'label' || atLeast(version, 2, 12, 7)) return;

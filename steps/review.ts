@@ -1,86 +1,73 @@
-import { appsToReview, reviewLabels } from '../src/checks/review.ts';
-import { RetrackError } from '../src/common/errors.ts';
-import { listSome, pluralise } from '../src/common/text.ts';
-import type { Frozen } from '../src/freeze/freeze.ts';
-import { allowManualSyncs } from '../src/freeze/projects.ts';
-import { refreshApps } from '../src/installation/refresh.ts';
-import { itemsByApp } from '../src/inventory/items.ts';
-import { correctIdsAndNoteLabels } from '../src/marks/declared-labels.ts';
-import { awaitComparedUnderNewMethod } from '../src/setting/switched.ts';
-import type { App } from '../src/tracking/app.ts';
-import type { Step } from './step.ts';
+import { decidingApps, reviewLabels } from '../src/checks/review.ts';
+import type { Finding } from '../src/common/result.ts';
+import { pluralise } from '../src/common/text.ts';
+import { finding } from '../src/findings/catalogue.ts';
+import { rescan, type Migration } from '../src/inventory/inventory.ts';
+import { markScanned, outwaitOperations } from '../src/marks/keep-up.ts';
+import { markingBlockers } from '../src/marks/marks.ts';
+import { readApps } from '../src/setting/read-apps.ts';
+import { hasRule } from '../src/tracking/settings.ts';
+import { stop, type Step, type StepOutput } from './step.ts';
 
-export const review: Step<Frozen, 'blocked'> = {
+export const review: Step<Migration, 'label-needed' | 'stop'> = {
   about:
-    "Decide whether the flip stays. Read the manifests of a few apps and check Argo CD's ids against ours. Read those of every app on which a selector, a policy or another label depends, and repeat the selector audit. Stamp any CRD that Argo CD turns out to track. A rollback only checks that Argo CD has switched. If --max-freeze cuts this short, the flip stays, and `thaw` checks the rest. Then let people sync again, except in a project with an allow window, and for apps that manage a project or are under a RollingSync; auto-sync still waits.",
-  writes: ['marks', 'refresh', 'windows'],
+    "Read every app's manifests as Argo CD now renders them, and go on marking what is deployed. Correct any id that differs from Argo CD's, and decide from the labels that Git declares whether the label may go.",
+  writes: ['marks', 'refresh'],
   outcomes: {
-    blocked:
-      "Argo CD's id differs from ours, a selector turns out to break, a policy needs a label that Git lacks, or a sync would wipe labels.",
+    'label-needed': 'A selector or a policy needs the label, or a sync would wipe other labels without it.',
+    stop: 'The label is needed in a repair, which has no rung to go back to. Or something that was deployed meanwhile cannot be marked.',
   },
-  // After a kill: The permanent freeze stays. `resume` asks, goes on at `freeze`, and repeats the review. If the run
-  // had no flip to make, its freeze expires instead, and `resume` goes through the gate.
+  // After a kill: The ignore rule stays in, and we have removed no label. `resume` reads the apps that are left.
   async perform(migration) {
-    const { record } = migration;
-    record.clear('review', 'ids', 'manifests', 'flip-effects');
-    record.progress.unread.clear();
-    const read = await migration.freeze.within(() => readApps(migration));
-    const selectors = record.isRollback ? [] : reviewLabels(migration);
-    const blockers = record.blockers([...selectors, ...record.under('ids')]).length;
-    if (blockers > 0) return { summary: pluralise(blockers, 'new blocker'), outcome: 'blocked', halted: 'stopped' };
+    const { record, inventory } = migration;
+    const { checkpoint, progress } = record;
+    const todo = progress.todo(inventory.apps);
+    if (todo.length === 0 && !checkpoint.remembered) return { summary: 'no app is left to read' };
+    checkpoint.unreviewed ??= todo.map(({ name }) => name);
+    record.clear('ids');
 
-    const closed = await allowManualSyncs(migration);
-    const agreed = record.isRollback ? 'Argo CD tracks by label' : 'the ids agree';
-    const parts = [
-      read === undefined
-        ? 'cut short by --max-freeze'
-        : read > 0
-          ? `${agreed} in the ${pluralise(read, 'app')} read`
-          : 'no manifests were read',
-      record.progress.unread.size > 0 &&
-        `the manifests of ${pluralise(record.progress.unread.size, 'app')} could not be read`,
-      `people can sync again${closed > 0 ? `, but for ${pluralise(closed, 'project')} with an allow window` : ''}`,
-    ];
-    return { summary: parts.filter(Boolean).join('; ') };
+    const [known, deciding] = [new Set(inventory.apps.map(({ name }) => name)), decidingApps(migration)];
+    let read = await readApps(migration, ({ name }) => deciding.has(name));
+    const needed = labelBlockers(migration);
+    if (needed.length > 0) return keepLabel(migration, needed);
+
+    read += await readApps(migration, ({ name }) => !deciding.has(name) && progress.isUncompared(name));
+    const haveEnded = await outwaitOperations(migration);
+    // Only a whole scan finds an object of a kind that its app had for a moment.
+    if (checkpoint.remembered) await rescan(migration);
+    await markScanned(migration);
+    read += await readApps(migration, ({ name }) => !known.has(name));
+    const neededLater = labelBlockers(migration);
+    if (neededLater.length > 0) return keepLabel(migration, neededLater);
+    if (haveEnded) checkpoint.remembered = undefined;
+
+    const left = inventory.apps.filter(({ name }) => progress.isUncompared(name)).map(({ name }) => name);
+    checkpoint.unreviewed = left;
+    record.report(
+      'unreviewed',
+      left.map((app) => finding('app-unreviewed', `The controller did not compare ${app} in time.`, { app })),
+    );
+    const unread = left.length + progress.unread.size;
+    const summary = `${pluralise(read, 'app')} read${unread > 0 ? `, and ${unread} could not be` : ''}`;
+    const [blocker] = markingBlockers(record);
+    return blocker ? stop(record, `${summary}; ${blocker.code}`) : { summary };
   },
 };
 
-/** Resolves with the number of apps whose manifests were read. If Argo CD compares none, the flip has not taken. */
-async function readApps(migration: Frozen): Promise<number> {
-  const { installation, inventory, freeze } = migration;
-  const { session, controlPlane } = installation;
-  const { sample, needed } = appsToReview(migration, freeze.silentClusters);
-  const apps = [...sample, ...needed];
-  const silent = new Set(await refreshApps(controlPlane, apps, { leavesStragglers: needed.length === 0 }));
-  if (silent.size > 1 && silent.size === apps.length) throw notSwitched(apps);
-
-  const items = itemsByApp(inventory.items);
-  const unswitched: App[] = [];
-  let proven = false;
-  let read = 0;
-  const check = async (listed: App): Promise<void> => {
-    const seen = await awaitComparedUnderNewMethod(migration, listed);
-    if (seen === 'unswitched') unswitched.push(listed);
-    if (typeof seen === 'string') return;
-    freeze.witnesses.set(seen.app.cluster, seen.app);
-    proven ||= seen.proves;
-    if (seen.rendered.is === 'known') read++;
-    await correctIdsAndNoteLabels(migration, seen.app, items.get(listed.name) ?? [], seen.rendered, { mayUndo: true });
-  };
-  await session.forEach(
-    apps.filter((app) => !silent.has(app)),
-    check,
-    'apps checked',
-  );
-  if (unswitched.length > 0 && !proven) throw notSwitched(unswitched);
-  // The controller of these clusters has not seen the flip, so what it says of their apps means nothing yet.
-  for (const { cluster } of unswitched) freeze.unswitchedClusters.add(cluster);
-  return read;
+function labelBlockers(migration: Migration): Finding[] {
+  const { record } = migration;
+  return record.blockers([...reviewLabels(migration), ...record.under('ids')]);
 }
 
-function notSwitched(apps: App[]): RetrackError {
-  return new RetrackError(
-    `The controller has compared no app under the new method: ${listSome(apps.map(({ name }) => name))}.`,
-    'Check that it is running, and that argocd-cm has the label app.kubernetes.io/part-of=argocd. Then resume.',
-  );
+/** Changes the goal to annotation+label. Later steps find nothing against that, so the reasons get a topic of their own. */
+function keepLabel({ installation, record }: Migration, blockers: Finding[]): StepOutput<'label-needed' | 'stop'> {
+  const { checkpoint } = record;
+  const summary = `the label is still needed: ${pluralise(blockers.length, 'blocker')}`;
+  if (checkpoint.goal.method !== 'annotation' || !hasRule(installation.settings)) return stop(record, summary);
+
+  checkpoint.goal.method = 'annotation+label';
+  checkpoint.labelKept = true;
+  record.clear('selectors', 'policies', 'ids', 'mentions', 'unreviewed');
+  record.report('label-kept', blockers);
+  return { summary, outcome: 'label-needed', halted: 'stopped' };
 }

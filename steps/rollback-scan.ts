@@ -1,14 +1,17 @@
 import { labelChanges } from '../src/checks/label-changes.ts';
 import { selectorFindings } from '../src/checks/selectors.ts';
+import { selfSyncFindings } from '../src/checks/self-syncs.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import type { Inventory, Migration } from '../src/inventory/inventory.ts';
 import { accepting, kubectlFor, objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
+import { renderFindings } from '../src/probe/evidence.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
 import { listedBy } from '../src/tracking/ownership.ts';
 import { doubtAboutApp, isUnpruned } from '../src/tracking/proof.ts';
+import { needsFlip } from '../src/tracking/settings.ts';
 import { type Step } from './step.ts';
 
 export const rollbackScan: Step<Migration> = {
@@ -21,7 +24,11 @@ export const rollbackScan: Step<Migration> = {
     const selectors = selectorFindings(migration, labelChanges(migration, true)).filter(
       ({ code }) => code !== 'selector-safe',
     );
-    record.report('routes', hazards);
+    record.report('routes', [...hazards, ...selfSyncFindings(migration)]);
+    record.report(
+      'renders',
+      needsFlip(installation.settings, record.checkpoint.goal) ? await renderFindings(migration) : [],
+    );
     record.report('selectors', selectors);
     return { summary: `${pluralise(hazards.length, 'hazard')}, ${pluralise(selectors.length, 'selector')} affected` };
   },

@@ -15,7 +15,6 @@ import { unmarked } from '../src/marks/marks.ts';
 import type { LabelChange } from '../src/selectors/change-index.ts';
 import { grepPaths } from '../src/selectors/grep.ts';
 import { labelCopies } from '../src/selectors/simulate.ts';
-import { isPastThaw } from '../src/state/phases.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../src/tracking/id.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
 import { type Step } from './step.ts';
@@ -36,7 +35,6 @@ export const selectorAudit: Step<Migration> = {
     record.report('selectors', [...shown, ...valueFindings(migration, changes)]);
     const differing = selectors.filter(({ severity }) => severity !== 'info').length;
     const summary = `${pluralise(inventory.selectorIndex.selectors.length, 'selector')} on the label, ${differing} affected`;
-    if (isPastThaw(record.checkpoint)) return { summary };
 
     const labelGoes = goal.method === 'annotation' && changes.length > 0;
     const legacy = labelGoes && settings.labelKey === LEGACY_KEY;

@@ -1,26 +1,28 @@
 import { isDiagnosing } from '../src/checks/damage.ts';
 import { foresee } from '../src/checks/operators.ts';
+import { selfSyncFindings } from '../src/checks/self-syncs.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import type { Installation, Run } from '../src/installation/installation.ts';
+import type { Run } from '../src/installation/installation.ts';
 import { listProjects } from '../src/installation/projects.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../src/inventory/items.ts';
 import { objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
+import { renderFindings } from '../src/probe/evidence.ts';
 import { reportLeftovers } from '../src/sync/leftovers.ts';
 import { chooseRoute, notificationFindings } from '../src/sync/route.ts';
 import { showsGit, type App } from '../src/tracking/app.ts';
-import { isKeptBackByName } from '../src/tracking/auto-sync.ts';
 import { otherLabels } from '../src/tracking/marks.ts';
+import { needsFlip } from '../src/tracking/settings.ts';
 import { type Step } from './step.ts';
 
 const APPLY_OUT_OF_SYNC_ONLY = 'ApplyOutOfSyncOnly=true';
 
 export const syncScan: Step<Migration> = {
   about:
-    'Find where a plain sync would fail or do harm and what operators will do, and choose the one object of each app that is to be synced.',
+    'Find where a plain sync would fail or do harm, which apps could sync themselves and what operators will do, and choose the one object of each app that is to be synced.',
   writes: [],
   outcomes: {},
   async perform(migration) {
@@ -39,9 +41,13 @@ export const syncScan: Step<Migration> = {
       else if (own.length > 0 && record.checkpoint.choices.sync !== 'none') {
         found.push(finding('sync-passed-over', `${name}: ${route.obstacle}.`, { app: name }));
       }
-      found.push(...appFindings(installation, app), ...own.flatMap((item) => wipeFindings(migration, item)));
+      found.push(...appFindings(app), ...own.flatMap((item) => wipeFindings(migration, item)));
     }
-    record.report('routes', [...found, ...notificationFindings(migration, projects)]);
+    record.report('routes', [...found, ...selfSyncFindings(migration), ...notificationFindings(migration, projects)]);
+    record.report(
+      'renders',
+      needsFlip(installation.settings, record.checkpoint.goal) ? await renderFindings(migration) : [],
+    );
     reportLeftovers(record, inventory.apps);
     await foresee(migration);
     const selective = found.filter(({ code }) => code === 'apply-out-of-sync-only').length;
@@ -51,15 +57,9 @@ export const syncScan: Step<Migration> = {
   },
 };
 
-function appFindings(installation: Installation, app: App): Finding[] {
-  const found: Finding[] = [];
-  if (app.syncOptions.includes(APPLY_OUT_OF_SYNC_ONLY)) {
-    found.push(finding('apply-out-of-sync-only', `${app.name} has ${APPLY_OUT_OF_SYNC_ONLY}.`, { app: app.name }));
-  }
-  if (installation.settings.method === 'label' && isKeptBackByName(app)) {
-    found.push(finding('hold-expected', `${app.name} has auto-sync and a name over 63 bytes.`, { app: app.name }));
-  }
-  return found;
+function appFindings({ name, syncOptions }: App): Finding[] {
+  if (!syncOptions.includes(APPLY_OUT_OF_SYNC_ONLY)) return [];
+  return [finding('apply-out-of-sync-only', `${name} has ${APPLY_OUT_OF_SYNC_ONLY}.`, { app: name })];
 }
 
 function wipeFindings({ installation, record }: Run, item: LiveObject): Finding[] {

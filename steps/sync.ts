@@ -32,8 +32,7 @@ export const sync: Step<Migration, 'stop'> = {
     stop: 'argocd-cm was changed back, a sync changed an object, an object stayed unhealthy, the named canary failed, or five apps did with no good sync between them.',
   },
   // After a kill: The record of our operation may be left on an app, where a sync by kubectl could inherit it.
-  // `resume` repeats `selector-audit`, asks, goes on at `handover`, removes that record, and takes up the apps that
-  // are not finished.
+  // `resume` removes that record, and takes up the apps that are not finished.
   async perform(migration) {
     const { installation, record } = migration;
     const { controlPlane } = installation;

@@ -1,21 +1,21 @@
 import { pluralise } from '../src/common/text.ts';
-import type { Frozen } from '../src/freeze/freeze.ts';
+import type { Migration } from '../src/inventory/inventory.ts';
 import { trackedItems } from '../src/inventory/items.ts';
+import { outwaitOperations } from '../src/marks/keep-up.ts';
 import { needsUnstamp, unstampAll } from '../src/marks/marks.ts';
 import type { Step } from './step.ts';
 
-export const unstamp: Step<Frozen> = {
+export const unstamp: Step<Migration> = {
   about:
-    'While auto-sync waits, take the tracking id off every object that has its label back. One object of each custom kind goes first, and if its operator reacts, the rest of that kind keep their id. `thaw` removes any ids that --max-freeze leaves.',
+    'Take the tracking id off every object that has its label back, and out of its last-applied annotation. One object of each custom kind goes first, and if its operator reacts, the rest of that kind keep their id.',
   writes: ['marks', 'refresh'],
   outcomes: {},
-  // After a kill: Auto-sync stays off. `resume` asks, goes on at `freeze`, and removes the other ids. If the run had
-  // no flip to make, its freeze expires instead, and `resume` goes through the gate.
+  // After a kill: Argo CD tracks by label, and ignores the ids that are left. `resume` removes them.
   async perform(migration) {
+    await outwaitOperations(migration);
     const items = trackedItems(migration.inventory).filter(needsUnstamp);
-    const written = await migration.freeze.within(() => unstampAll(migration, items, 'ids removed'));
-    if (!written) return { summary: 'the limit on the freeze was reached, so the other ids are removed after it' };
-    const left = written.withheld.length > 0 ? `, ${written.withheld.length} left because of an operator` : '';
-    return { summary: `${pluralise(written.count, 'id')} removed${left}` };
+    const { count, withheld } = await unstampAll(migration, items, 'ids removed');
+    const left = withheld.length > 0 ? `, ${withheld.length} left because of an operator` : '';
+    return { summary: `${pluralise(count, 'id')} removed${left}` };
   },
 };

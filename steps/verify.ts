@@ -7,22 +7,22 @@ import { selectorFindings } from '../src/checks/selectors.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { dropSettledFlipEffects } from '../src/holds/holds.ts';
-import { repairOwnership } from '../src/holds/ownership.ts';
-import { reportHolds } from '../src/holds/watch.ts';
 import { listApps, type AppList } from '../src/installation/apps.ts';
 import type { Run } from '../src/installation/installation.ts';
 import { rescan, takeInventory, type Inventory, type Migration } from '../src/inventory/inventory.ts';
-import { trackedItems } from '../src/inventory/items.ts';
+import { trackedItems, type LiveObject } from '../src/inventory/items.ts';
 import { objectFinding, reachOf } from '../src/inventory/objects.ts';
-import { nameOf } from '../src/kube/object.ts';
+import { keyOf, nameOf } from '../src/kube/object.ts';
 import { correctAppsOf } from '../src/marks/declared-labels.ts';
-import { lacksLabel, needsUnstamp } from '../src/marks/marks.ts';
+import { markScanned } from '../src/marks/keep-up.ts';
+import { lacksLabel, needsRelabel, needsUnstamp } from '../src/marks/marks.ts';
 import { observerOf } from '../src/reactions/observer.ts';
 import { reportSideEffects } from '../src/reactions/side-effects.ts';
+import { climb } from '../src/setting/climb.ts';
 import { stillFlipped } from '../src/setting/tracking-method.ts';
 import { repairLeftovers, reportLeftovers } from '../src/sync/leftovers.ts';
-import type { Step } from './step.ts';
+import { hasRule } from '../src/tracking/settings.ts';
+import { CLIMBING, endOfClimb, type Step } from './step.ts';
 
 interface Input extends Run {
   /** The `verify` command has no inventory yet, but has the apps as `preflight` listed them. */
@@ -30,14 +30,16 @@ interface Input extends Run {
   listed?: AppList;
 }
 
-export const verify: Step<Input, never, { inventory: Inventory }> = {
+export const verify: Step<Input, 'stop' | 'handover', { inventory: Inventory }> = {
   about:
-    'Scan afresh and give every object a state. The `verify` command also looks for what an upgrade has broken, and for what the next syncs will break. Report what else has changed, among the things that the objects own, since the run began. A run that holds the Lease first removes any record of our syncs that is left, and gives back any windows that are still in our name; the `verify` command writes nothing.',
-  writes: ['operation', 'refresh'],
-  outcomes: {},
-  // After a kill: There is no freeze, and the `verify` command leaves nothing at all. `resume` repeats `selector-
-  // audit` unless it is a rollback, asks, and goes on at `handover`. `sync` then takes up only the apps that failed or
-  // could not be read.
+    'Scan afresh and give every object a state. A run first removes any record of our syncs that is left, and takes the ignore rule out once every app is finished. Report what else has changed among the things that the objects own. The `verify` command writes nothing, and also looks for what an upgrade has broken or the next syncs will break.',
+  writes: ['operation', 'marks', 'settings', 'refresh'],
+  outcomes: {
+    handover: CLIMBING.handover,
+    stop: 'The label was kept, and the migration has ended under annotation+label.',
+  },
+  // After a kill: The ignore rule may still be in, and the `verify` command leaves nothing at all. `resume` takes up
+  // only the apps that failed or could not be read, and comes here again.
   async perform(input) {
     const { installation, record } = input;
     const { session } = installation;
@@ -45,47 +47,66 @@ export const verify: Step<Input, never, { inventory: Inventory }> = {
     const inventory = await scanAfresh(input);
     const migration = { installation, record, inventory };
     const { checkpoint } = record;
+    const isRun = session.options.intent !== 'verify';
+    const holds = !isRun || (await stillFlipped(migration));
+    if (session.lease && holds && hasRule(installation.settings)) {
+      await markScanned(migration);
+      const climbed = isFinished(migration) && (await climb(migration, { takes: () => true }));
+      if (climbed === 'handover') return { ...endOfClimb(migration, climbed), inventory };
+    }
+
     reportLeftovers(record, inventory.apps);
-    dropSettledFlipEffects(migration);
     record.report('gaps', gapFindings(migration));
     record.report('objects', [
       ...objectFindings(migration),
       ...(record.isRollback ? notRolledBack(migration) : unmigratedFindings(migration)),
     ]);
     if (isDiagnosing(installation)) await diagnose(migration);
-    if (session.lease) await repairOwnership(migration);
-    await reportHolds(migration, inventory.apps);
     if (session.lease) await observerOf(migration).end();
     await reportSideEffects(migration, began);
 
-    let holds = true;
-    if (session.options.intent !== 'verify') holds = await stillFlipped(migration);
-    else if (installation.settings.method === 'label') {
+    if (!isRun && installation.settings.method === 'label') {
       record.report('settings', [finding('still-label-tracking', 'The method is label.')]);
     }
-    const failed = record.progress.count('failed') > 0;
-    // A run that is left at the thaw repeats the selector audit before it takes labels off an app that it can now read.
-    const unread = checkpoint.stage === 'thawed' && !record.isRollback && record.progress.unread.size > 0;
-    if (
-      session.options.intent !== 'verify' &&
-      holds &&
-      !failed &&
-      !unread &&
-      record.progress.later(inventory.apps).length === 0
-    ) {
-      record.advance('verified');
-    }
+    if (isRun && holds && !hasRule(installation.settings) && isFinished(migration)) record.advance('verified');
 
     const items = trackedItems(inventory);
     const done = items.filter((item) =>
       record.isRollback ? !lacksLabel(installation, item) && !needsUnstamp(item) : item.state === 'migrated',
     );
     return {
+      ...(checkpoint.labelKept && { outcome: 'stop', reason: 'label-kept' }),
       inventory,
       summary: `${done.length.toLocaleString('en-US')} of ${pluralise(items.length, 'tracked object')} ${record.isRollback ? 'back under the label' : 'migrated'}`,
     };
   },
 };
+
+/** Whether nothing is left that needs the ignore rule, or another turn of this run. */
+function isFinished(migration: Migration): boolean {
+  const { installation, record, inventory } = migration;
+  const { checkpoint, progress } = record;
+  // What could not be read may have marks that only the rule hides.
+  const unseen = gapFindings(migration).some(({ code }) =>
+    ['cluster-unreachable', 'unreadable-objects'].includes(code),
+  );
+  if (record.under('operations').length > 0 || (unseen && hasRule(installation.settings))) return false;
+
+  const refused = new Set(record.exemptions.relabel);
+  const wouldSync = (item: LiveObject): boolean =>
+    Boolean(item.app?.automated?.selfHeal) &&
+    (record.isRollback
+      ? needsUnstamp(item) && item.appliedWithId
+      : !checkpoint.labelKept && needsRelabel(migration, item) && !refused.has(keyOf(item.ref)));
+  if (hasRule(installation.settings) && trackedItems(inventory).some(wouldSync)) return false;
+  if (record.isRollback || checkpoint.labelKept) return true;
+  const isUnread = progress.unread.size > 0 || inventory.apps.some(({ name }) => progress.isUncompared(name));
+  return (
+    progress.count('failed') === 0 &&
+    !(isUnread && checkpoint.stage === 'flipped') &&
+    progress.later(inventory.apps).length === 0
+  );
+}
 
 async function scanAfresh({ installation, record, earlier, listed }: Input): Promise<Inventory> {
   const { session, controlPlane } = installation;

@@ -2,22 +2,17 @@ import { describePatch } from '../cluster/commands.ts';
 import type { Finding } from '../common/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import { TESTED_VERSIONS } from '../findings/codes/installation.ts';
-import { settingsOwner } from '../installation/apps.ts';
 import { declaredBy, operatorPatch } from '../installation/argocd-operator.ts';
-import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation, Run } from '../installation/installation.ts';
-import { refOf } from '../kube/object.ts';
-import { commitFindings } from '../setting/commit-advice.ts';
-import { keeperOf, resourceOf, wantedSettings, wantedValues } from '../setting/tracking-method.ts';
+import { ownerFindings } from '../setting/commit-advice.ts';
 import type { App } from '../tracking/app.ts';
-import { isArgoManager } from '../tracking/difference.ts';
-import { helmReleaseOf, isMisspelt, METHOD_KEY, needsFlip, reconcilersOf } from '../tracking/settings.ts';
-import { isOurs, windowsOf, type Project } from '../tracking/windows.ts';
+import { describeRung, movesLeft, rungOf } from '../tracking/ladder.ts';
+import { hasRule, isMisspelt, METHOD_KEY, type Settings } from '../tracking/settings.ts';
 
 /** What the version and argocd-cm call for. It can be asked again when the goal has changed. */
-export async function installationFindings(migration: Run, apps: App[], projects: Project[]): Promise<Finding[]> {
+export async function installationFindings(migration: Run, apps: App[]): Promise<Finding[]> {
   const { installation, record } = migration;
-  const { session, controlPlane, versionText, settings } = installation;
+  const { session, versionText, settings } = installation;
   const found = [...untested(installation), ...upgradeWillFlip(installation)];
   if (isMisspelt(settings)) {
     const written = JSON.stringify(settings.writtenMethod);
@@ -28,13 +23,8 @@ export async function installationFindings(migration: Run, apps: App[], projects
   for (const { name, cluster } of apps.filter((app) => app.paused)) {
     found.push(finding('reconcile-paused', `${name}, which deploys to ${cluster}, is not reconciled.`, { app: name }));
   }
-  return needsFlip(settings, record.checkpoint.goal) && session.options.intent !== 'verify'
-    ? [
-        ...found,
-        ...(await ownerFindings(migration, apps)),
-        ...projects.flatMap((project) => windowOwners(controlPlane, project)),
-      ]
-    : found;
+  const hasMoves = movesLeft(settings, record.checkpoint.goal).length > 0 && session.options.intent !== 'verify';
+  return hasMoves ? [...found, ...(await ownerFindings(migration, apps))] : found;
 }
 
 function untested(installation: Installation): Finding[] {
@@ -52,7 +42,7 @@ function untested(installation: Installation): Finding[] {
 function upgradeWillFlip(installation: Installation): Finding[] {
   const { session, controlPlane, settings, operator } = installation;
   if (settings.method !== 'label') return [];
-  const resource = resourceOf(operator);
+  const resource = operator?.resource.is === 'known' ? operator.resource.value : undefined;
   if ((operator ? declaredBy(resource)[METHOD_KEY] : settings.writtenMethod) === 'label') return [];
 
   let message = `${METHOD_KEY} is not set to label, so 3.x would track by annotation.`;
@@ -72,46 +62,14 @@ function upgradeWillFlip(installation: Installation): Finding[] {
   const pin = operator
     ? describePatch(controlPlane.context, operator.target, operatorPatch(resource, data))
     : describePatch(controlPlane.context, controlPlane.settingsTarget, { data });
-  const fix = `Migrate now, or else pin the method with this command before you upgrade. If ${keeperOf(installation)} is kept in Git or in Helm values, pin it there too.`;
+  const fix = `Migrate now, or else pin the method with this command before you upgrade. If ${operator ? `ArgoCD/${operator.target.name}` : 'argocd-cm'} is kept in Git or in Helm values, pin it there too.`;
   return [finding('upgrade-will-flip', message, { fix, commands: [pin] })];
 }
 
-async function ownerFindings(migration: Run, apps: App[]): Promise<Finding[]> {
-  const { installation, record } = migration;
-  const { settings, operator } = installation;
-  const found: Finding[] = [];
-  if (operator) {
-    const unread = operator.resource.is === 'known' ? '' : ` Who writes it is not known: ${operator.resource.because}.`;
-    const message = `${keeperOf(installation)} owns argocd-cm. Its spec.resourceTrackingMethod will be ${record.checkpoint.goal.method}.${unread}`;
-    found.push(finding('settings-owned-by-operator', message));
-  }
-  const owner = settingsOwner(installation, apps);
-  if (owner) return [...(await commitFindings(migration, owner.app, apps)), ...found];
-
-  const resource = resourceOf(operator);
-  const release = operator ? resource && helmReleaseOf(resource) : settings.helmRelease;
-  const reconciler = operator ? resource && reconcilersOf(resource)[0] : settings.reconciler;
-  if (release !== undefined) found.push(ownedByHelm(migration, release));
-  else if (reconciler !== undefined) {
-    const message = `${reconciler} writes ${keeperOf(installation)}. After the flip, its source needs ${wantedSettings(migration)}`;
-    const fix = 'Suspend it, accept this and roll back. Then put the setting in its source, and let it go on.';
-    found.push(finding('settings-owned-elsewhere', message, record.isRollback ? { fix } : {}));
-  }
-  return found;
-}
-
-function ownedByHelm(migration: Run, release: string): Finding {
-  const { installation } = migration;
-  const values = installation.operator ? `values that render ${wantedSettings(migration)}` : wantedValues(migration);
-  const message = `The Helm release ${release} owns ${keeperOf(installation)}. After the flip, it needs ${values}`;
-  const fix = `Accept this, and let nobody upgrade the release during the run. Once the run has flipped the method, not before, give every upgrade ${values}`;
-  return finding('settings-owned-by-helm', message, { fix });
-}
-
-/** An app of this Argo CD that manages a project is frozen and held with it. No other tool can be. */
-function windowOwners(controlPlane: ControlPlane, project: Project): Finding[] {
-  const owner = reconcilersOf(project).find((manager) => !isArgoManager(manager));
-  if (owner === undefined || windowsOf(project).every(isOurs)) return [];
-  const object = refOf(controlPlane.clusters[0]?.name ?? '', project);
-  return [finding('windows-owned-elsewhere', `${owner} writes the AppProject ${object.name}.`, { object })];
+/** Says that our ignore rule is in argocd-cm, if it is. */
+export function ruleFindings(settings: Settings): Finding[] {
+  if (!hasRule(settings)) return [];
+  return [
+    finding('ignore-rule-in', `argocd-cm has ${describeRung(rungOf(settings))}, so the migration is not finished.`),
+  ];
 }

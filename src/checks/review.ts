@@ -1,35 +1,29 @@
 import type { Finding } from '../common/result.ts';
-import type { Installation, Run } from '../installation/installation.ts';
-import { isWorkedOn } from '../installation/repo-server.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../inventory/items.ts';
 import { objectFinding } from '../inventory/objects.ts';
-import { isCrd, isKind, keyOf, nameOf } from '../kube/object.ts';
+import { isKind, keyOf, nameOf } from '../kube/object.ts';
 import { labelCopies, simulate } from '../selectors/simulate.ts';
-import { showsGit, type App } from '../tracking/app.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
-import { lastApplied, otherLabels } from '../tracking/marks.ts';
+import { otherLabels } from '../tracking/marks.ts';
 import { changesIfUndeclared, labelChanges, type ItemChange } from './label-changes.ts';
 import { reviewedSelectors, valueFindings } from './selectors.ts';
 
-/** The apps whose manifests decide whether the flip stays. The `needed` ones are no sample: no other app can stand in. */
-export function appsToReview(migration: Migration, silentClusters?: Set<string>): { sample: App[]; needed: App[] } {
+/**
+ * The names of the apps whose manifests are likeliest to show that the label is needed: a selector or a policy depends
+ * on it, or an object has only labels from elsewhere, which `labels: null` in its manifest would wipe.
+ */
+export function decidingApps(migration: Migration): Set<string> {
   const { installation, record, inventory } = migration;
-  const selected = itemsByApp(record.isRollback ? [] : labelsToSettle(migration));
-  const apps = inventory.apps.filter(
-    (app) =>
-      isWorkedOn(installation.controlPlane, app) && record.isInFreezeScope(app) && !silentClusters?.has(app.cluster),
+  const mayBeWiped = trackedItems(inventory).filter(
+    (item) =>
+      record.checkpoint.goal.method === 'annotation' &&
+      item.appliedBare &&
+      item.app &&
+      record.progress.isUncompared(item.app.name) &&
+      otherLabels(item, installation.settings.labelKey).length > 0,
   );
-  const items = itemsByApp(trackedItems(inventory).filter(({ inGit }) => inGit));
-  // The apps that Argo CD compares with Git and that have objects there, the smallest first.
-  const shown = apps
-    .filter((app) => showsGit(app) && items.has(app.name))
-    .sort((one, other) => one.resources.length - other.resources.length);
-  const needed = new Set([
-    ...apps.filter(({ name }) => selected.has(name)),
-    ...shown.filter(({ name }) => items.get(name)?.some((item) => mayNullLabels(migration, item))),
-  ]);
-  return { sample: idSample(installation, shown, items).filter((app) => !needed.has(app)), needed: [...needed] };
+  return new Set(itemsByApp([...labelsToSettle(migration), ...mayBeWiped]).keys());
 }
 
 /** Judges the selectors and the admission policies by the labels that Argo CD has shown since the flip. */
@@ -89,43 +83,4 @@ export function worthAsking(migration: Migration): LiveObject[] {
 /** Argo CD shows no manifest of a hook, nor of an app that does not render. */
 function readable(changes: ItemChange[]): LiveObject[] {
   return [...new Set(changes.filter(({ guessed, item }) => guessed && item.inGit).map(({ item }) => item))];
-}
-
-/**
- * The apps whose manifests show whether Argo CD has switched, and makes ids as we do. There is one for each cluster,
- * since each may have a controller of its own, and one for each way in which an id is put together.
- */
-function idSample({ controlPlane, argo }: Installation, apps: App[], items: Map<string, LiveObject[]>): App[] {
-  const sample = new Map<string, App>();
-  for (const app of apps) {
-    const isElsewhere = app.namespace !== controlPlane.namespace;
-    const traits = [
-      ...(isElsewhere ? ['an app in another namespace'] : []),
-      // Core mode cannot show such an app, so it must not stand for anything else.
-      ...(isElsewhere && argo.core ? [] : [`cluster ${app.cluster}`, ...(items.get(app.name) ?? []).map(scopeOf)]),
-    ];
-    for (const trait of traits) if (!sample.has(trait)) sample.set(trait, app);
-  }
-  return [...new Set(sample.values())];
-}
-
-const scopeOf = ({ ref }: LiveObject): string =>
-  isCrd(ref) ? 'a CRD' : ref.namespace ? 'namespaced' : 'cluster-scoped';
-
-/**
- * Whether an object has labels from elsewhere and was last applied with none of its own. Its manifest may say
- * `labels: null`, which would wipe them, and Argo CD shows that only after the flip.
- */
-function mayNullLabels({ installation, record }: Run, item: LiveObject): boolean {
-  const { labelKey } = installation.settings;
-  if (
-    record.checkpoint.goal.method !== 'annotation' ||
-    !item.hasLastApplied ||
-    otherLabels(item, labelKey).length === 0
-  ) {
-    return false;
-  }
-  // Only a run that holds the Lease keeps readings.
-  if (!item.reading) return item.wipePending;
-  return Object.keys(lastApplied(item.reading)?.metadata?.labels ?? {}).every((key) => key === labelKey);
 }

@@ -34,11 +34,6 @@ export class Interrupted extends Error {
   }
 }
 
-/** Work was broken off at a deadline, and the run goes on without its result. */
-export class LimitReached extends Error {
-  override readonly name = 'LimitReached';
-}
-
 /** The `error` field of a result. */
 interface Described {
   message: string;

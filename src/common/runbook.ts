@@ -5,12 +5,11 @@ export const RUNBOOK = [
   'selector-audit',
   'sync-scan',
   'gate',
+  'probe',
   'stamp',
-  'freeze',
   'flip',
-  'review',
-  'thaw',
   'handover',
+  'review',
   'sync',
   'verify',
 ] as const;
@@ -21,13 +20,11 @@ export const ROLLBACK = [
   'inventory',
   'rollback-scan',
   'gate',
+  'probe',
   'restore-labels',
-  'freeze',
   'flip',
-  'review',
-  'unstamp',
-  'thaw',
   'handover',
+  'unstamp',
   'verify',
 ] as const;
 
@@ -37,8 +34,7 @@ const IN_PLACE_OF = {
   confirm: 'gate',
   'confirm-resume': 'gate',
   'restore-labels': 'stamp',
-  undo: 'review',
-  unstamp: 'thaw',
+  unstamp: 'sync',
 } as const satisfies Record<string, (typeof RUNBOOK)[number]>;
 
 export type StepName = (typeof RUNBOOK)[number] | keyof typeof IN_PLACE_OF | 'wind-down';
@@ -48,7 +44,7 @@ export function positionOf(name: string): number {
   return RUNBOOK.findIndex((step) => step === (places[name] ?? name));
 }
 
-/** Whether `--until` ends the run before this step. A flip that has been undone always goes on to its thaw. */
-export function isBeyond(name: StepName, until: StepName | undefined, lastStep: StepName): boolean {
-  return until !== undefined && lastStep !== 'undo' && positionOf(name) > positionOf(until);
+/** Whether `--until` ends the run before this step. A handover is part of the step that needs the commit. */
+export function isBeyond(name: StepName, until: StepName | undefined): boolean {
+  return until !== undefined && name !== 'handover' && positionOf(name) > positionOf(until);
 }

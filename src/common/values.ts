@@ -22,3 +22,9 @@ export function someLeaf(value: unknown, test: (leaf: unknown) => boolean): bool
   if (value === null || typeof value !== 'object') return test(value);
   return Object.values(value).some((inner) => someLeaf(inner, test));
 }
+
+export function batchesOf<T>(items: T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
+  );
+}

@@ -1,10 +1,13 @@
 import type { Finding } from '../common/result.ts';
 import { DIAGNOSIS } from './codes/diagnosis.ts';
 import type { Entry } from './codes/entry.ts';
-import { HOLDS } from './codes/holds.ts';
+import { HANDOVER } from './codes/handover.ts';
 import { CHANGE_CONTROL, INSTALLATION } from './codes/installation.ts';
+import { LADDER } from './codes/ladder.ts';
 import { OBJECTS } from './codes/objects.ts';
 import { OPERATORS, REACTIONS } from './codes/reactions.ts';
+import { RELEASED } from './codes/released.ts';
+import { RENDER_CODES } from './codes/renders.ts';
 import { REVIEW } from './codes/review.ts';
 import { SELECTORS } from './codes/selectors.ts';
 import { SYNC } from './codes/sync.ts';
@@ -16,7 +19,10 @@ export const CATALOGUE = {
   ...INSTALLATION,
   ...DIAGNOSIS,
   ...REVIEW,
-  ...HOLDS,
+  ...RENDER_CODES,
+  ...LADDER,
+  ...HANDOVER,
+  ...RELEASED,
   ...SYNC,
   ...OPERATORS,
   ...REACTIONS,

@@ -1,10 +1,9 @@
 import { RetrackError } from '../common/errors.ts';
 import { refreshSettings, type Installation, type Run } from '../installation/installation.ts';
 import { giveUpLease, takeLease } from '../installation/lease.ts';
-import { listProjects } from '../installation/projects.ts';
 import { confirm, type Question } from '../session/ui.ts';
 import type { Premise } from '../state/record.ts';
-import { hasPermanentFreeze } from '../tracking/windows.ts';
+import { describeRung, isSameRung, rungOf } from '../tracking/ladder.ts';
 
 /** Asks the operator and, on a yes, takes the Lease. That is the first write of any run. */
 export async function askAndTakeLease(
@@ -37,15 +36,12 @@ export async function askAndTakeLease(
   return true;
 }
 
-/** No Lease is held until the question is answered, so someone else may have flipped, and left a freeze that must stay. */
-async function requirePremise(installation: Installation, premise: Premise): Promise<void> {
-  const { method } = await refreshSettings(installation);
-  const frozen = hasPermanentFreeze(await listProjects(installation.controlPlane));
-  if (method === premise.method && frozen === (premise.freeze === 'permanent')) return;
+/** No Lease is held until the question is answered, so someone else may have moved argocd-cm meanwhile. */
+async function requirePremise(installation: Installation, { rung }: Premise): Promise<void> {
+  const now = rungOf(await refreshSettings(installation));
+  if (isSameRung(rung, now)) return;
   throw new RetrackError(
-    method === premise.method
-      ? `Another run has ${frozen ? 'frozen' : 'thawed'} the installation since the plan was made.`
-      : `The tracking method has changed from ${premise.method} to ${method} since the plan was made.`,
+    `The tracking method has changed from ${describeRung(rung)} to ${describeRung(now)} since the plan was made.`,
     'See `argocd-retrack status`, then run the command again.',
   );
 }

@@ -1,25 +1,18 @@
 import { relabelRefused } from '../checks/review.ts';
-import { APP_PROJECT, type Kube, type Target } from '../cluster/ports.ts';
+import type { Kube } from '../cluster/ports.ts';
 import { hasFault, type RetrackError } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
-import { finding } from '../findings/catalogue.ts';
-import { operatorPatch } from '../installation/argocd-operator.ts';
-import { SETTINGS_NAME, type ControlPlane } from '../installation/control-plane.ts';
 import type { Run } from '../installation/installation.ts';
-import { listProjects } from '../installation/projects.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { targetOf, type LiveObject } from '../inventory/items.ts';
 import { objectFinding, reachOf } from '../inventory/objects.ts';
 import { keyOf, nameOf } from '../kube/object.ts';
-import { preFlipEdit } from '../marks/marks.ts';
-import { settingsChange } from '../setting/tracking-method.ts';
+import { markEdit } from '../marks/marks.ts';
 import type { Exemptions } from '../state/checkpoint.ts';
 import { changedContent } from '../tracking/difference.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
 import { markPatch } from '../tracking/patches.ts';
-import { needsFlip } from '../tracking/settings.ts';
-import { freezeWindow, isFreeze, windowsOf } from '../tracking/windows.ts';
 
 /** A webhook that is down for longer than this counts as a refusal. */
 const DRY_RUN = { dryRun: true, retryBudgetMs: 15_000, leastTries: 2 };
@@ -31,7 +24,7 @@ interface Objection {
 }
 
 /** Tries the writes to come as dry runs, notes the objects that have to be left out, and resolves with the objections. */
-export async function dryRun(migration: Migration, items: LiveObject[], freezes: boolean): Promise<Finding[]> {
+export async function dryRun(migration: Migration, items: LiveObject[]): Promise<Finding[]> {
   const { installation, record } = migration;
   const found = new Map<LiveObject, Objection | undefined>(items.map((item) => [item, undefined]));
   await installation.session.forEach(
@@ -42,10 +35,7 @@ export async function dryRun(migration: Migration, items: LiveObject[], freezes:
   for (const [{ ref }, objection] of found) {
     if (objection?.exempts) record.exemptions[objection.exempts].push(keyOf(ref));
   }
-  return [
-    ...(freezes ? await dryRunSetup(migration) : []),
-    ...[...found.values()].flatMap((one) => one?.finding ?? []),
-  ];
+  return [...found.values()].flatMap((one) => one?.finding ?? []);
 }
 
 /** What admission says to an object's stamp and to the removal of its label. Argo CD has no dry run for a spoke. */
@@ -87,7 +77,7 @@ async function tryPatch(
   try {
     return await session.retryOnConflict(async () => {
       const object = await kube.get(targetOf(item));
-      const edit = object && preFlipEdit(migration, item, object);
+      const edit = object && markEdit(migration, item, object);
       const patch = edit && markPatch(object, unlabel ? { ...edit, label: null } : edit);
       if (!patch) return {};
       const result = await kube.patch(targetOf(item), patch, DRY_RUN);
@@ -108,50 +98,4 @@ async function tryPatch(
 function isRefusal(error: unknown): error is RetrackError {
   const webhookDown = hasFault(error, 'transient') && error.message.includes('failed calling webhook');
   return webhookDown || hasFault(error, 'refused', 'forbidden');
-}
-
-/** What admission says to the writes on Argo CD's own objects: the flip, and the freeze of each project. */
-async function dryRunSetup({ installation, record }: Run): Promise<Finding[]> {
-  const { session, controlPlane } = installation;
-  const { checkpoint } = record;
-  const found: Finding[] = [];
-  if (needsFlip(installation.settings, checkpoint.goal)) {
-    const { method, installationId } = checkpoint.goal;
-    const data = settingsChange(installation, { written: method, installationId });
-    const { operator } = installation;
-    if (operator?.resource.is === 'known') {
-      const refused = await refusalOf(controlPlane, operator.target, operatorPatch(operator.resource.value, data));
-      if (refused) found.push(finding('flip-refused', `ArgoCD/${operator.target.name} cannot be patched. ${refused}`));
-    }
-    const refusal = await refusalOf(controlPlane, controlPlane.settingsTarget, { data });
-    if (refusal) found.push(finding('flip-refused', `${SETTINGS_NAME} cannot be patched. ${refusal}`));
-  }
-  const projects = (await listProjects(controlPlane)).filter(({ metadata }) =>
-    record.isInFreezeScope({ project: metadata.name }),
-  );
-  const refusals = new Map<string, string | undefined>();
-  await session.forEach(projects, async (project) => {
-    const { name } = project.metadata;
-    const syncWindows = [...windowsOf(project).filter((window) => !isFreeze(window)), freezeWindow(undefined)];
-    const target = { kind: APP_PROJECT, namespace: controlPlane.namespace, name };
-    refusals.set(name, await refusalOf(controlPlane, target, { spec: { syncWindows } }));
-  });
-  for (const { metadata } of projects) {
-    const refusal = refusals.get(metadata.name);
-    if (refusal) found.push(finding('freeze-refused', `AppProject ${metadata.name} cannot be patched. ${refusal}`));
-  }
-  return found;
-}
-
-async function refusalOf(controlPlane: ControlPlane, target: Target, patch: object): Promise<string | undefined> {
-  const { session } = controlPlane;
-  const kube = session.ports.dryRun(controlPlane.context);
-  try {
-    await session.retryOnConflict(() => kube.patch(target, patch, { ...DRY_RUN, metadataOnly: true }));
-    return undefined;
-  } catch (error) {
-    if (hasFault(error, 'missing')) return undefined;
-    if (!isRefusal(error)) throw error;
-    return error.message;
-  }
 }

@@ -6,7 +6,7 @@ import { dig } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { controllerOf, instanceName, isInGit, summarise, type App } from '../tracking/app.ts';
 import type { Application, Resource } from '../tracking/application.ts';
-import { truncateLabel } from '../tracking/id.ts';
+import { PROBE_LABEL, truncateLabel } from '../tracking/id.ts';
 import type { Keepers } from '../tracking/settings.ts';
 import type { PlacedApp } from '../tracking/windows.ts';
 import { addDestination, clusterEntryOf, clusterNamed, clusterOf } from './clusters.ts';
@@ -18,6 +18,8 @@ export interface AppList {
   others: Map<string, Set<string>>;
   /** By app: what its last operation applied and its `status.resources` lacks, as hooks and very new objects do. */
   applied: Map<string, Resource[]>;
+  /** Our own temporary copies of Applications, which are no apps. */
+  probes: { namespace: string; name: string }[];
 }
 
 /**
@@ -25,11 +27,15 @@ export interface AppList {
  * list is read through kubectl, since Argo CD's RBAC would leave apps out without saying so.
  */
 export async function listApps(controlPlane: ControlPlane): Promise<AppList> {
-  const list: AppList = { apps: [], others: new Map(), applied: new Map() };
+  const list: AppList = { apps: [], others: new Map(), applied: new Map(), probes: [] };
   await visitAll(controlPlane.kube, APPLICATION, {}, (object) => {
     const application = object as Application;
     const home = controllerOf(application);
-    if (home === controlPlane.namespace) {
+    const { namespace = '', name, labels } = application.metadata;
+    if (labels?.[PROBE_LABEL] !== undefined) {
+      if (home === controlPlane.namespace || !application.status?.controllerNamespace)
+        list.probes.push({ namespace, name });
+    } else if (home === controlPlane.namespace) {
       addDestination(controlPlane, application.spec.destination);
       const app = placed(controlPlane, application);
       list.apps.push(app);

@@ -1,12 +1,13 @@
 import type { Argo } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
-import { isCrd, keyOf, type KubeObject, type ObjectRef } from '../kube/object.ts';
+import type { KubeObject } from '../kube/object.ts';
 import type { Session } from '../session/session.ts';
 import type { RunRecord } from '../state/record.ts';
 import { atLeast, parseSettings, type Settings } from '../tracking/settings.ts';
 import { readOperator, type Operator } from './argocd-operator.ts';
 import { matchClusters, withLocal } from './clusters.ts';
 import { readSettingsMap, type ControlPlane } from './control-plane.ts';
+import type { Owner } from './owner.ts';
 import { readServerVersion, type ServerVersion } from './server-version.ts';
 
 /** What Git renders for an app, by `keyOf`. */
@@ -21,7 +22,10 @@ export interface Installation extends ServerVersion {
   operator?: Operator;
   /** Added to our clock, it gives the API server's. */
   clockSkewMs: number;
-  unseenEdits: UnseenEdits;
+  /** Who has to write argocd-cm, if we must not. */
+  owner?: Owner;
+  /** The clusters for which the controller has answered no refresh within `--timeout`, as when a shard is dead. */
+  silentClusters: Set<string>;
   /** The namespaces with a subscription to notifications about all their apps. Argo CD's own stands for every app. */
   subscribed: Set<string>;
   /** The wait for the repo server that is under way, which all apps share. */
@@ -64,7 +68,7 @@ export async function readInstallation(
     settings,
     operator,
     clockSkewMs,
-    unseenEdits: new UnseenEdits(),
+    silentClusters: new Set(),
     subscribed: new Set(),
   };
 }
@@ -82,24 +86,4 @@ export async function refreshSettings(installation: Installation): Promise<Setti
   return (installation.settings = settings);
 }
 
-/** A busy controller can answer a refresh before it has seen our edit, and it is slowest with the edit of a CRD. */
-const SEEN_WITHIN_MS = { object: 500, crd: 7000 };
-
-/** Until when the controller may still compare objects as they were before we edited their marks. */
-class UnseenEdits {
-  readonly #byObject = new Map<string, number>();
-  /** The edit of a CRD also keeps the controller from seeing our other edits on that cluster. */
-  readonly #byCluster = new Map<string, number>();
-
-  note(ref: ObjectRef, now: number): void {
-    const seenBy = now + SEEN_WITHIN_MS[isCrd(ref) ? 'crd' : 'object'];
-    this.#byObject.set(keyOf(ref), seenBy);
-    if (isCrd(ref)) this.#byCluster.set(ref.cluster, seenBy);
-  }
-
-  /** Whether a comparison that was asked for at this time may have missed our edit of the object with this `keyOf`. */
-  mayBeMissed(cluster: string, key: string, askedAt: number): boolean {
-    const seenBy = this.#byObject.get(key);
-    return seenBy !== undefined && askedAt < Math.max(seenBy, this.#byCluster.get(cluster) ?? 0);
-  }
-}
+export const serverTime = ({ session, clockSkewMs }: Installation): number => session.ports.clock.now() + clockSkewMs;

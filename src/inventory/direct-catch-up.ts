@@ -9,7 +9,7 @@ import { trackedItems } from './items.ts';
 import type { CatchingUp, Part } from './reach.ts';
 import { readKind, readKinds, type Unread } from './read-kinds.ts';
 
-/** Longer than in a whole scan: fewer kinds are read, and each round trip is spent inside the freeze. */
+/** Longer than in a whole scan: fewer kinds are read, and what was just deployed waits for its mark meanwhile. */
 const FIRST_PAGE = 100;
 /** Beyond this many objects that the label does not find, one list of their whole kind is quicker than a request each. */
 const MOST_GETS = 8;

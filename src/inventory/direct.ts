@@ -54,6 +54,6 @@ export function directly(installation: Installation, context: string): Reach {
   };
 }
 
-/** The run also writes settings, windows and refreshes, and each outdates the reading that the scan kept. */
+/** The run also writes settings and refreshes, and each outdates the reading that the scan kept. */
 const hasOtherWrites = ({ ref }: LiveObject): boolean =>
   ref.group === 'argoproj.io' || (ref.kind === 'ConfigMap' && ref.name === SETTINGS_NAME);

@@ -18,6 +18,10 @@ export interface Inventory extends Scan, Outlook {
   declared: Map<string, string | null>;
   /** The revision and spec at which each app's labels were read. */
   declaredAt: Map<string, string>;
+  /** By app, as JSON, the few small manifests from that reading of which one may be synced as the proof. */
+  proofManifests: Map<string, string>;
+  /** When the apps are next looked at for deploys. */
+  nextLookAt?: number;
 }
 
 /** All that the steps work on. */
@@ -54,6 +58,7 @@ export async function takeInventory(
     ...foresight.outlook(trackedItems(seen).map(({ ref }) => ref)),
     declared: new Map(),
     declaredAt: new Map(),
+    proofManifests: new Map(),
   };
 }
 

@@ -36,9 +36,7 @@ export async function editMarks(installation: Installation, item: LiveObject, de
   const reach = reachOf(installation, item.ref.cluster);
   let tries = 0;
   try {
-    const written = await session.retryOnConflict(() => reach.edit(item, decide, tries++ === 0));
-    if (written) installation.unseenEdits.note(item.ref, session.ports.clock.now());
-    return written;
+    return await session.retryOnConflict(() => reach.edit(item, decide, tries++ === 0));
   } catch (error) {
     // It was deleted between the reading and the patch. Every step that writes reads its objects back.
     if (hasFault(error, 'missing')) return false;

@@ -2,13 +2,11 @@ import { fromPromise } from 'xstate';
 import { STEPS } from '../../steps/index.ts';
 import type { Ending, GateQuestion, Step } from '../../steps/step.ts';
 import type { StepName } from '../common/runbook.ts';
-import type { Freeze, Frozen } from '../freeze/freeze.ts';
 import type { AppList } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
 import type { Inventory, Migration } from '../inventory/inventory.ts';
 import type { StopReason } from '../state/output.ts';
-import type { ResumePoint } from '../state/phases.ts';
 import type { RunRecord } from '../state/record.ts';
 import type { StepRunner } from './runner.ts';
 
@@ -24,13 +22,8 @@ export interface Context {
   listed?: AppList;
   /** Made by `inventory`, or by `verify` where that is the only scan. */
   inventory?: Inventory;
-  /** Made by `freeze`. A run that needs none reaches `thaw` without it. */
-  freeze?: Freeze;
-  resumeAt: ResumePoint;
-  rollback: boolean;
-  undone: boolean;
-  /** What `gate` has found that the work takes. Each of these includes the next. */
-  needs: 'freeze' | 'stamp' | 'lease';
+  /** The step that is waiting in `handover` for a commit. */
+  waiting?: 'restore-labels' | 'flip' | 'verify';
   ending: Ending;
   /** Why a step has stopped the run. */
   reason?: StopReason;
@@ -44,8 +37,6 @@ function made<T>(part: T | undefined): T {
 
 const found = ({ installation, record }: Context) => ({ installation: made(installation), record: made(record) });
 const migration = (context: Context): Migration => ({ ...found(context), inventory: made(context.inventory) });
-
-const frozen = (context: Context): Frozen => ({ ...migration(context), freeze: made(context.freeze) });
 
 function actor<Input, Outcome extends string, Made extends object>(
   name: StepName,
@@ -74,18 +65,12 @@ export const ACTORS = {
   gate: actor('gate', STEPS.gate, migration),
   confirm: question('confirm', STEPS.confirm),
   'confirm-resume': question('confirm-resume', STEPS['confirm-resume']),
-  freeze: actor('freeze', STEPS.freeze, migration),
+  probe: actor('probe', STEPS.probe, migration),
   stamp: actor('stamp', STEPS.stamp, migration),
   'restore-labels': actor('restore-labels', STEPS['restore-labels'], migration),
-  flip: actor('flip', STEPS.flip, frozen),
-  review: actor('review', STEPS.review, frozen),
-  undo: actor('undo', STEPS.undo, migration),
-  unstamp: actor('unstamp', STEPS.unstamp, frozen),
-  thaw: actor('thaw', STEPS.thaw, (context) => ({
-    ...migration(context),
-    freeze: context.freeze,
-    undone: context.undone,
-  })),
+  flip: actor('flip', STEPS.flip, migration),
+  review: actor('review', STEPS.review, migration),
+  unstamp: actor('unstamp', STEPS.unstamp, migration),
   handover: actor('handover', STEPS.handover, migration),
   sync: actor('sync', STEPS.sync, migration),
   verify: actor('verify', STEPS.verify, (context) => ({
@@ -97,8 +82,7 @@ export const ACTORS = {
     const { runner, installation, record, inventory, ending } = input;
     // A run that failed in `preflight` has nothing to put right.
     if (!installation || !record) return;
-    const keepsFreeze = ending === 'paused' && runner.lastStep === 'freeze';
     runner.session.enter('wind-down', STEPS['wind-down'].writes);
-    await STEPS['wind-down'].perform({ installation, record, inventory, ending, keepsFreeze });
+    await STEPS['wind-down'].perform({ installation, record, inventory, ending });
   }),
 } satisfies Record<StepName, unknown>;

@@ -34,7 +34,7 @@ export class InvocationLog {
   #note(result?: Result): InvocationNote {
     const { installation, record } = this.run;
     const { session, controlPlane, settings } = installation;
-    const { runId, goal, choices, freezes = [], startedAt, plan, chosen } = record.checkpoint;
+    const { runId, goal, choices, startedAt, plan, chosen } = record.checkpoint;
     return {
       format: 'argocd-retrack/invocation',
       version: 1,
@@ -54,8 +54,6 @@ export class InvocationLog {
       accepted: choices.accepted,
       findings: markedFindings(record).filter(({ accepted, sideEffect }) => accepted ?? sideEffect),
       steps: this.steps,
-      estimate: record.estimate,
-      freezes,
     };
   }
 }

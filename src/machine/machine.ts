@@ -3,7 +3,7 @@ import { Interrupted } from '../common/errors.ts';
 import type { StepName } from '../common/runbook.ts';
 import { dig } from '../common/values.ts';
 import type { StopReason } from '../state/output.ts';
-import type { ResumePoint } from '../state/phases.ts';
+import { isFlipped } from '../state/phases.ts';
 import { ACTORS, type Context } from './actors.ts';
 import { Paused } from './runner.ts';
 
@@ -27,6 +27,10 @@ type Possible<Expected, Actual> = [Expected] extends [Actual] ? unknown : never;
 /** The edge of a step that needs an operator. */
 const STOP = { guard: ended('stop'), target: '#wind-down', actions: 'stop' } as const;
 
+/** The edge of a step that needs a commit from the owner of argocd-cm. */
+const handOver = <const Name extends Context['waiting']>(name: Name) =>
+  ({ guard: ended('handover'), target: 'handover', actions: { type: 'wait', params: name } }) as const;
+
 /**
  * The runbook, forwards and back. The names of its guards are the labels of the chart in docs/architecture.md.
  *
@@ -40,51 +44,33 @@ export const runbook = setup({
     outcome: (_, isSo: boolean) => isSo,
     'audit command': ({ context }) => context.mode === 'audit',
     'verify command': ({ context }) => context.mode === 'verify',
-    rollback: ({ context }) => context.rollback,
-    'the flip was undone': ({ context }) => context.undone,
-    'resumed between flip and thaw': ({ context }) => context.resumeAt === 'freeze',
-    'a migration resumed after its thaw': ({ context }) => ['selector-audit', 'thaw'].includes(context.resumeAt),
-    'resumed with apps to compare': ({ context }) => context.resumeAt === 'thaw',
-    'no freeze is needed': ({ context }) => context.needs !== 'freeze',
-    'every object has its mark': ({ context }) => context.needs === 'lease',
-    'resumed when finished, or a rollback resumed after its thaw': ({ context }) =>
-      context.resumeAt === 'handover' || (context.resumeAt === 'thaw' && context.rollback),
+    'asked to probe': ({ context }) => Boolean(context.runner.session.options.probe),
+    rollback: ({ context }) => Boolean(context.record?.isRollback),
+    'resumed after the flip': ({ context }) => context.record !== undefined && isFlipped(context.record.checkpoint),
+    'the label is kept': ({ context }) => Boolean(context.record?.checkpoint.labelKept),
+    'restore-labels waits': ({ context }) => context.waiting === 'restore-labels',
+    'flip waits': ({ context }) => context.waiting === 'flip',
   },
   actions: {
-    stop: assign(({ context, event }) => ({
-      ending: 'stopped',
-      reason: context.undone ? 'undone' : (dig(event, 'output', 'reason') as StopReason),
-    })),
+    stop: assign(({ event }) => ({ ending: 'stopped', reason: dig(event, 'output', 'reason') as StopReason })),
+    wait: assign((_, waiting: Context['waiting']) => ({ waiting })),
     'keep what preflight made': assign((_, { installation, record, listed }: Made<'preflight'>) => ({
       installation,
       record,
       listed,
-      rollback: record.isRollback,
     })),
-    'keep the inventory': assign(({ context }, made: Pick<Context, 'inventory'> & { resumeAt?: ResumePoint }) => ({
-      inventory: made.inventory,
-      resumeAt: made.resumeAt ?? context.resumeAt,
-      listed: undefined,
-    })),
+    'keep the inventory': assign((_, { inventory }: Pick<Context, 'inventory'>) => ({ inventory, listed: undefined })),
   },
 }).createMachine({
   id: 'runbook',
-  context: ({ input: given }) => ({
-    ...given,
-    resumeAt: 'gate',
-    rollback: false,
-    undone: false,
-    needs: 'freeze',
-    ending: 'done',
-  }),
+  context: ({ input: given }) => ({ ...given, ending: 'done' }),
   output: input,
   initial: 'running',
   states: {
     running: {
       on: {
         'xstate.error.actor.*': {
-          description:
-            'an error, Ctrl-C or a pause, in any step, which between the flip and the thaw leaves the freeze',
+          description: 'an error, Ctrl-C or a pause, in any step',
           target: 'wind-down',
           actions: assign(({ event }) => endingOf(dig(event, 'error'))),
         },
@@ -92,7 +78,7 @@ export const runbook = setup({
       initial: 'reading',
       states: {
         reading: {
-          description: 'nothing is written but the Lease, after a yes',
+          description: 'nothing is written but the Lease, after a yes, and the probes of audit --probe',
           initial: 'preflight',
           states: {
             preflight: {
@@ -120,7 +106,14 @@ export const runbook = setup({
                   },
                 },
                 'selector-audit': { invoke: { src: 'selector-audit', input, onDone: 'sync-scan' } },
-                'sync-scan': { invoke: { src: 'sync-scan', input, onDone: '#wind-down' } },
+                'sync-scan': {
+                  invoke: {
+                    src: 'sync-scan',
+                    input,
+                    onDone: [{ guard: 'asked to probe', target: 'probe' }, { target: '#wind-down' }],
+                  },
+                },
+                probe: { invoke: { src: 'probe', input, onDone: '#wind-down' } },
               },
             },
             verify: {
@@ -143,158 +136,85 @@ export const runbook = setup({
                 },
                 'resume-point': {
                   always: [
-                    { guard: 'resumed between flip and thaw', target: 'confirm-resume' },
-                    { guard: 'resumed when finished, or a rollback resumed after its thaw', target: 'confirm-resume' },
+                    { guard: 'resumed after the flip', target: 'confirm-resume' },
                     { guard: 'rollback', target: 'rollback-scan' },
                     { target: 'selector-audit' },
                   ],
                 },
-                'selector-audit': {
-                  invoke: {
-                    src: 'selector-audit',
-                    input,
-                    onDone: [
-                      { guard: 'a migration resumed after its thaw', target: 'confirm-resume' },
-                      { target: 'sync-scan' },
-                    ],
-                  },
-                },
+                'selector-audit': { invoke: { src: 'selector-audit', input, onDone: 'sync-scan' } },
                 'sync-scan': { invoke: { src: 'sync-scan', input, onDone: 'gate' } },
                 'rollback-scan': { invoke: { src: 'rollback-scan', input, onDone: 'gate' } },
                 gate: {
                   invoke: {
                     src: 'gate',
                     input,
-                    onDone: [
-                      { guard: ended('nothing-to-do'), target: '#verify-only' },
-                      { guard: ended('no-freeze'), target: 'confirm', actions: assign({ needs: 'lease' }) },
-                      { guard: ended('stamp-only'), target: 'confirm', actions: assign({ needs: 'stamp' }) },
-                      { target: 'confirm', actions: assign({ needs: 'freeze' }) },
-                    ],
+                    onDone: [{ guard: ended('nothing-to-do'), target: '#verify-only' }, { target: 'confirm' }],
                   },
                 },
                 confirm: {
                   invoke: {
                     src: 'confirm',
                     input,
-                    onDone: [
-                      STOP,
-                      { guard: ended('keep-label'), target: 'selector-audit' },
-                      { guard: ended('records-only'), target: '#handover' },
-                      { guard: 'every object has its mark', target: '#thaw' },
-                      { guard: 'rollback', target: '#restore-labels' },
-                      { target: '#stamp' },
-                    ],
+                    onDone: [STOP, { guard: ended('keep-label'), target: 'selector-audit' }, { target: '#writing' }],
                   },
                 },
-                'confirm-resume': {
-                  invoke: {
-                    src: 'confirm-resume',
-                    input,
-                    onDone: [
-                      STOP,
-                      { guard: 'resumed between flip and thaw', target: '#freeze' },
-                      { guard: 'resumed with apps to compare', target: '#thaw' },
-                      { target: '#handover' },
-                    ],
-                  },
-                },
+                'confirm-resume': { invoke: { src: 'confirm-resume', input, onDone: [STOP, { target: '#flip' }] } },
               },
             },
           },
         },
         writing: {
-          description: 'the run holds the Lease',
-          initial: 'preparing',
+          id: 'writing',
+          description: 'the run holds the Lease, and everyone can deploy',
+          initial: 'probe',
           states: {
-            preparing: {
-              description: 'everyone can deploy',
-              initial: 'stamp',
-              states: {
-                stamp: {
-                  id: 'stamp',
-                  invoke: {
-                    src: 'stamp',
-                    input,
-                    onDone: [STOP, { guard: 'no freeze is needed', target: '#thaw' }, { target: '#freeze' }],
-                  },
-                },
-                'restore-labels': {
-                  id: 'restore-labels',
-                  invoke: { src: 'restore-labels', input, onDone: [STOP, { target: '#freeze' }] },
-                },
+            probe: {
+              invoke: {
+                src: 'probe',
+                input,
+                onDone: [STOP, { guard: 'rollback', target: 'restore-labels' }, { target: 'stamp' }],
               },
             },
-            frozen: {
-              description: 'no app can sync, once the windows are written',
-              initial: 'freeze',
-              states: {
-                freeze: {
-                  id: 'freeze',
-                  invoke: {
-                    src: 'freeze',
-                    input,
-                    onDone: [
-                      STOP,
-                      { target: 'flip', actions: assign(({ event }) => ({ freeze: event.output.freeze })) },
-                    ],
-                  },
-                },
-                flip: { invoke: { src: 'flip', input, onDone: [STOP, { target: 'review' }] } },
-                review: {
-                  invoke: {
-                    src: 'review',
-                    input,
-                    onDone: [
-                      { guard: ended('blocked'), target: 'undo' },
-                      { guard: 'rollback', target: '#unstamp' },
-                      { target: '#thaw' },
-                    ],
-                  },
-                },
-                undo: { entry: assign({ undone: true }), invoke: { src: 'undo', input, onDone: '#thaw' } },
+            stamp: { invoke: { src: 'stamp', input, onDone: [STOP, { target: 'flip' }] } },
+            'restore-labels': {
+              invoke: { src: 'restore-labels', input, onDone: [STOP, handOver('restore-labels'), { target: 'flip' }] },
+            },
+            flip: {
+              id: 'flip',
+              invoke: {
+                src: 'flip',
+                input,
+                onDone: [
+                  STOP,
+                  handOver('flip'),
+                  { guard: 'rollback', target: 'unstamp' },
+                  { guard: 'the label is kept', target: 'verify' },
+                  { target: 'review' },
+                ],
               },
             },
-            comparing: {
-              description: 'auto-sync waits for the thaw of its project, and so do people if it has an allow window',
-              initial: 'thaw',
-              states: {
-                unstamp: { id: 'unstamp', invoke: { src: 'unstamp', input, onDone: 'thaw' } },
-                thaw: {
-                  id: 'thaw',
-                  invoke: {
-                    src: 'thaw',
-                    input,
-                    onDone: [
-                      { guard: 'the flip was undone', target: '#wind-down', actions: 'stop' },
-                      { target: '#handover' },
-                    ],
-                  },
-                },
+            handover: {
+              invoke: {
+                src: 'handover',
+                input,
+                onDone: [
+                  STOP,
+                  { guard: 'restore-labels waits', target: 'restore-labels' },
+                  { guard: 'flip waits', target: 'flip' },
+                  { target: 'verify' },
+                ],
               },
             },
-            'in-service': {
-              description: 'apps sync again, but for those that are held',
-              initial: 'handover',
-              states: {
-                handover: {
-                  id: 'handover',
-                  invoke: {
-                    src: 'handover',
-                    input,
-                    onDone: [STOP, { guard: 'rollback', target: 'verify' }, { target: 'sync' }],
-                  },
-                },
-                sync: {
-                  invoke: {
-                    src: 'sync',
-                    input,
-                    onDone: [STOP, { target: 'verify' }],
-                  },
-                },
-                verify: { invoke: { src: 'verify', input, onDone: '#wind-down' } },
+            review: {
+              invoke: {
+                src: 'review',
+                input,
+                onDone: [STOP, { guard: ended('label-needed'), target: 'flip' }, { target: 'sync' }],
               },
             },
+            sync: { invoke: { src: 'sync', input, onDone: [STOP, { target: 'verify' }] } },
+            unstamp: { invoke: { src: 'unstamp', input, onDone: 'verify' } },
+            verify: { invoke: { src: 'verify', input, onDone: [STOP, handOver('verify'), { target: '#wind-down' }] } },
           },
         },
       },

@@ -38,7 +38,9 @@ export class StepRunner {
   ): Promise<StepOutput<Outcome> & Made> {
     const { session } = this;
     this.#requireWanted(name);
-    const asks = session.options.stepwise && name !== 'preflight' && name !== 'undo' && this.lastStep !== 'undo';
+    // A handover is part of the step that needs the commit, and that step has been agreed to.
+    const asks =
+      session.options.stepwise && name !== 'preflight' && name !== 'handover' && this.lastStep !== 'handover';
     if (asks && !(await confirm(session.ui, `Go on with ${name}?`, { briefing: [step.about], assumed: undefined }))) {
       throw new Paused();
     }
@@ -52,6 +54,7 @@ export class StepRunner {
     let output;
     try {
       await this.#save(record, result);
+      if (step.announce) session.ui.tell(step.announce(input));
       output = await showStep(session, name, () => step.perform(input));
       Object.assign(result, { summary: output.summary, status: 'done' }, output.halted && { halted: output.halted });
     } catch (error) {
@@ -80,7 +83,7 @@ export class StepRunner {
   }
 
   #requireWanted(name: StepName): void {
-    if (isBeyond(name, this.until, this.lastStep)) throw new Paused();
+    if (isBeyond(name, this.until)) throw new Paused();
     this.session.signal.throwIfAborted();
   }
 
@@ -111,5 +114,5 @@ export async function showStep<Output extends StepEnd>(
 /** Whether beginning a step voids an earlier result: its own, and those of an attempt that is now made again. */
 function outdates(begun: string, recorded: string): boolean {
   if (begun === 'gate') return positionOf(recorded) >= positionOf('gate');
-  return recorded === begun || (begun === 'review' && recorded === 'undo');
+  return recorded === begun;
 }

@@ -1,15 +1,17 @@
-import { known, type Reading } from '../common/reading.ts';
+import { known, notYet, type Reading } from '../common/reading.ts';
 import type { Finding } from '../common/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import type { Rendered } from '../installation/installation.ts';
 import { GONE, revisionAndSpec } from '../installation/manifests.ts';
+import { refreshApps } from '../installation/refresh.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../inventory/items.ts';
 import { objectFinding } from '../inventory/objects.ts';
-import { keyOf, nameOf } from '../kube/object.ts';
+import { keyOf, nameOf, refOf, type KubeObject } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
-import { isExported } from '../tracking/apply.ts';
+import { isExported, rankOfKind } from '../tracking/apply.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
+import { fitsMethod } from '../tracking/rendered-method.ts';
 import { checkIds, identifies } from './ids.ts';
 import { readOrRefillManifests } from './manifest-cache.ts';
 
@@ -22,10 +24,9 @@ export async function correctIdsAndNoteLabels(
   app: App,
   items: LiveObject[],
   rendered: Reading<Rendered>,
-  { mayUndo = false } = {},
 ): Promise<void> {
   const mayWrite = migration.installation.session.lease && !migration.record.isRollback;
-  if (mayWrite && rendered.is === 'known') await checkIds(migration, app, items, rendered.value, mayUndo);
+  if (mayWrite && rendered.is === 'known') await checkIds(migration, app, items, rendered.value);
   noteDeclared(migration, app, items, rendered);
 }
 
@@ -39,18 +40,21 @@ const occasionOf = ({ installation }: Migration, app: App): string =>
  */
 function noteDeclared(migration: Migration, app: App, items: LiveObject[], rendered: Reading<Rendered>): void {
   const { installation, record, inventory } = migration;
-  if (rendered.is === 'known') inventory.declaredAt.set(app.name, occasionOf(migration, app));
+  const isCurrent = rendered.is === 'known' && !isStale(migration, app, rendered);
+  if (isCurrent) inventory.declaredAt.set(app.name, occasionOf(migration, app));
   else inventory.declaredAt.delete(app.name);
+  keepForProof(migration, app, rendered);
   const exported: Finding[] = [];
   for (const item of items) {
     const manifest = item.inGit && rendered.is === 'known' ? rendered.value.get(keyOf(item.ref)) : undefined;
     const id = manifest?.metadata.annotations?.[TRACKING_ID];
     const isFixed = manifest && isExported(app, manifest);
     if (isFixed) exported.push(objectFinding(item, 'last-applied-in-git', `${nameOf(item.ref)} ${EXPORTED}`));
-    // A manifest with no id was rendered before the flip, or is the stand-in for a managed Namespace. And an object
+    // A manifest with no id is the stand-in for a managed Namespace. And an object
     // that would be tracked by an id that Argo CD does not give it has to keep its label.
     // So does one that Argo CD compares with local manifests, or whose last-applied annotation must stay as Git has it.
     if (
+      isCurrent &&
       manifest &&
       id &&
       !app.lastOperation?.local &&
@@ -72,6 +76,47 @@ function noteDeclared(migration: Migration, app: App, items: LiveObject[], rende
   }
 }
 
+/** Whether the controller has yet to compare the app under the present method. */
+const isStale = ({ installation }: Migration, app: App, rendered: Reading<Rendered>): boolean =>
+  rendered.is === 'known' && fitsMethod(app, rendered.value.values(), installation.settings) === 'no';
+
+/** Keeping more of each app would cost a large fleet too much memory. */
+const KEPT_CHARACTERS = 8000;
+
+/** Saves the proof sync a second call of the argocd CLI. */
+function keepForProof({ installation, record, inventory }: Migration, app: App, rendered: Reading<Rendered>): void {
+  inventory.proofManifests.delete(app.name);
+  const isWanted = installation.session.step === 'review' && record.checkpoint.choices.sync === 'all';
+  if (rendered.is !== 'known' || !isWanted || !record.progress.isChosen(app)) return;
+  const text = JSON.stringify([...rendered.value].filter(([, one]) => rankOfKind(refOf(app.cluster, one)) >= 0));
+  if (text.length <= KEPT_CHARACTERS) inventory.proofManifests.set(app.name, text);
+}
+
+/** An app's manifests for its proof sync, with its ids corrected and its labels noted. */
+export async function manifestsForProof(
+  migration: Migration,
+  app: App,
+  items: LiveObject[],
+): Promise<Reading<Rendered>> {
+  const { proofManifests, declaredAt } = migration.inventory;
+  const kept = proofManifests.get(app.name);
+  proofManifests.delete(app.name);
+  if (kept === undefined || declaredAt.get(app.name) !== occasionOf(migration, app))
+    return readAndCorrect(migration, app, items);
+  return known(new Map(JSON.parse(kept) as [string, KubeObject][]));
+}
+
+async function readAndCorrect(migration: Migration, app: App, items: LiveObject[]): Promise<Reading<Rendered>> {
+  const { session, controlPlane } = migration.installation;
+  let rendered = await readOrRefillManifests(migration, app);
+  if (session.lease && isStale(migration, app, rendered)) {
+    await refreshApps(controlPlane, [app]);
+    rendered = await readOrRefillManifests(migration, app);
+  }
+  await correctIdsAndNoteLabels(migration, app, items, rendered);
+  return isStale(migration, app, rendered) ? notYet('Argo CD has not rendered them under this method') : rendered;
+}
+
 const EXPORTED =
   'has the last-applied annotation in Git. It will stay OutOfSync once that annotation changes in the cluster, as it does at the next sync under annotation tracking.';
 const REFILL =
@@ -84,9 +129,7 @@ export async function correctFromManifests(
   items: LiveObject[],
 ): Promise<Reading<unknown>> {
   if (migration.inventory.declaredAt.get(app.name) === occasionOf(migration, app)) return known(undefined);
-  const rendered = await readOrRefillManifests(migration, app);
-  await correctIdsAndNoteLabels(migration, app, items, rendered);
-  return rendered;
+  return readAndCorrect(migration, app, items);
 }
 
 /** The same for the apps of these objects. */

@@ -19,17 +19,8 @@ export function identifies(text: string, app: App, { ref }: LiveObject): boolean
   return id?.instance === app.instance && namesObject(id, ref);
 }
 
-/**
- * Compares the ids that we wrote with those that Argo CD renders for an app. While the flip can be undone, one that
- * differs is a blocker. After that it is corrected to Argo CD's own.
- */
-export async function checkIds(
-  migration: Migration,
-  app: App,
-  items: LiveObject[],
-  rendered: Rendered,
-  mayUndo: boolean,
-): Promise<void> {
+/** Compares the ids that we wrote with those that Argo CD renders for an app, and corrects ours where they differ. */
+export async function checkIds(migration: Migration, app: App, items: LiveObject[], rendered: Rendered): Promise<void> {
   const { installation, record } = migration;
   const { labelKey } = installation.settings;
   await stampMarkedCrds(migration, app, rendered);
@@ -38,22 +29,20 @@ export async function checkIds(
   for (const item of items.filter(({ tracked, inGit, state }) => tracked && inGit && state === 'migrated')) {
     const manifest = rendered.get(keyOf(item.ref));
     const name = nameOf(item.ref);
-    const atRisk = manifest && nullsLabels(manifest) ? otherLabels(item, labelKey) : [];
+    const atRisk =
+      record.checkpoint.goal.method === 'annotation' && manifest && nullsLabels(manifest)
+        ? otherLabels(item, labelKey)
+        : [];
     if (atRisk.length > 0) {
       const message = `${name} has \`labels: null\` in Git, and would lose ${listSome(atRisk)}.`;
-      const fix = !mayUndo && {
-        fix: 'Remove `labels: null` from its manifest before its app next syncs.',
-        curedByLabel: undefined,
-      };
-      found.push({ ...objectFinding(item, 'wipe-not-defused', message), ...fix });
+      found.push(objectFinding(item, 'wipe-not-defused', message));
     }
     const id = manifest?.metadata.annotations?.[TRACKING_ID];
     if (id === undefined || id === item.id) continue;
     // A cluster-scoped object's id has a namespace that only its manifest shows, so that difference is expected.
     if (!identifies(id, app, item)) {
       const message = `Argo CD gives ${name} the id ${id}; we wrote ${item.id}.`;
-      found.push(objectFinding(item, mayUndo ? 'id-mismatch' : 'id-corrected', message));
-      if (mayUndo) continue;
+      found.push(objectFinding(item, 'id-corrected', message));
     }
     corrections.set(item, id);
   }
@@ -93,7 +82,7 @@ async function stampMarkedCrds(
       Object.assign(item, { state: 'migrated', tracked: true, id, installationId });
       inventory.declared.set(key, metadata.labels?.[labelKey] ?? null);
     } catch (error) {
-      // It stays OutOfSync, so the thaw holds its app.
+      // It stays OutOfSync until its app is synced.
       if (!hasFault(error, 'refused', 'forbidden')) throw error;
     }
   }

@@ -1,5 +1,6 @@
 import { hasFault } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
+import { groupBy } from '../common/values.ts';
 import type { Installation, Run } from '../installation/installation.ts';
 import { contestFinding } from '../inventory/contested.ts';
 import type { Migration } from '../inventory/inventory.ts';
@@ -8,20 +9,28 @@ import { editMarks, objectFinding } from '../inventory/objects.ts';
 import { keyOf, nameOf, type KubeObject } from '../kube/object.ts';
 import { observerOf, type Written } from '../reactions/observer.ts';
 import type { MarkWrite } from '../reactions/watches.ts';
+import type { Mark } from '../state/reactions.ts';
 import type { RunRecord } from '../state/record.ts';
-import { autoSyncWork } from '../tracking/auto-sync.ts';
-import { fitsInLabel, INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
+import { fitsInLabel, INSTALLATION_ID, namesObject, parseId, TRACKING_ID, truncateLabel } from '../tracking/id.ts';
 import { expectedId, hasRightId } from '../tracking/ownership.ts';
 import type { MarkEdit } from '../tracking/patches.ts';
-import { needsFlip } from '../tracking/settings.ts';
+import { atLeast, hasRule } from '../tracking/settings.ts';
 
-/** The objects that must get a mark before the flip: the id going forward, the label going back. */
+/** The objects that lack a mark which they need for the goal: the id going forward, and the label going back. */
 export function unmarked(migration: Migration): LiveObject[] {
-  const { installation, record, inventory } = migration;
-  const waived = new Set(record.exemptions.marks);
-  const lacks = (item: LiveObject): boolean =>
-    record.isRollback ? lacksLabel(installation, item) : lacksStamp(record, item);
-  return inventory.items.filter((item) => lacks(item) && !waived.has(keyOf(item.ref)));
+  const waived = new Set(migration.record.exemptions.marks);
+  return migration.inventory.items.filter((item) => missingMark(migration, item) && !waived.has(keyOf(item.ref)));
+}
+
+function missingMark({ installation, record }: Run, item: LiveObject): Mark | undefined {
+  const { settings } = installation;
+  if (record.isRollback) return lacksLabel(installation, item) ? 'label' : undefined;
+  if (lacksStamp(record, item)) return 'id';
+  // With no rule in and no method to change, the label is no drift, and is left to its app's turn in `sync`.
+  const comesDown =
+    record.checkpoint.goal.method === 'annotation+label' && (settings.method === 'annotation' || hasRule(settings));
+  const label = item.tracked && item.app && truncateLabel(item.app.instance);
+  return comesDown && label && item.labels[settings.labelKey] !== label ? 'label' : undefined;
 }
 
 /** The tracked objects that may be synced and relabelled: all but those whose label a policy insists on. */
@@ -44,17 +53,28 @@ export function lacksLabel(installation: Installation, { tracked, app, labels }:
   );
 }
 
-/** An orphan goes back to its app only when the operator says so, since auto-sync may then prune it. */
-export function isAdopted(record: RunRecord, { state, app, ref }: LiveObject): boolean {
-  return state === 'orphan' && app !== undefined && record.accepts({ code: 'orphan', app: app.name, object: ref });
+/** managedFields has whole seconds, and our reading of the API server's clock has too. */
+const DATING_MS = 2000;
+
+/**
+ * An orphan goes back to its app only when the operator says so, since auto-sync may then prune it. But one that Argo CD
+ * has written with the label since the stamp was its app's at the flip, even if it has left Git by now.
+ */
+export function isAdopted(record: RunRecord, { state, app, ref, id, writtenAt = NaN }: LiveObject): boolean {
+  if (state !== 'orphan' || !app) return false;
+  const isRecent = id === undefined && writtenAt >= (record.checkpoint.stampedAt ?? Infinity) - DATING_MS;
+  return isRecent || record.accepts({ code: 'orphan', app: app.name, object: ref });
 }
 
-/** The mark that an object gets before the flip. */
-export function preFlipEdit({ installation, record }: Run, item: LiveObject, object: KubeObject): MarkEdit | undefined {
+/** The edit that gives an object the mark that it lacks, or else the one that it has. */
+export function markEdit(migration: Run, item: LiveObject, object: KubeObject): MarkEdit | undefined {
+  const { installation, record } = migration;
   const { labelKey } = installation.settings;
   const { app } = item;
   if (!app || !isAsScanned(item, object, labelKey)) return undefined;
-  if (record.isRollback) return { labelKey, label: app.instance };
+  if (record.isRollback || missingMark(migration, item) === 'label')
+    return { labelKey, label: truncateLabel(app.instance) };
+
   const { method, installationId = null } = record.checkpoint.goal;
   const id = hasRightId(item, app) ? item.id : expectedId(item.ref, app);
   return { labelKey, id, installationId, defuse: method === 'annotation' };
@@ -66,10 +86,10 @@ function isAsScanned(item: LiveObject, { metadata }: KubeObject, labelKey: strin
 }
 
 /**
- * Gives these objects the mark that they need before the flip, and resolves with the number of patches. If an operator
- * reacts, the rest of that kind go without, and `markingBlockers` says why.
+ * Gives these objects a mark that they lack, and resolves with the number of patches. If an operator reacts, the rest of
+ * that kind go without, and `markingBlockers` says why.
  */
-async function markAll(migration: Migration, items: LiveObject[], label: string, isFrozen = false): Promise<number> {
+async function markAll(migration: Migration, items: LiveObject[], mark: Mark): Promise<number> {
   const { installation, record } = migration;
   const write = async (item: LiveObject): Promise<boolean> => {
     // Writing the right id would destroy the only proof that someone overwrites it.
@@ -80,7 +100,7 @@ async function markAll(migration: Migration, items: LiveObject[], label: string,
       return false;
     }
     try {
-      return await editMarks(installation, item, (object) => preFlipEdit(migration, item, object));
+      return await editMarks(installation, item, (object) => markEdit(migration, item, object));
     } catch (error) {
       // The gate could not try it: it is new, or reached through Argo CD. The run stops for it like for any blocker.
       if (!hasFault(error, 'refused')) throw error;
@@ -92,10 +112,8 @@ async function markAll(migration: Migration, items: LiveObject[], label: string,
       return false;
     }
   };
-  // What could have been marked before the freeze, and was not, has only just been deployed.
-  const hurries = (item: LiveObject): boolean => isFrozen && isHarmlessUnfrozen(migration, item);
-  const how = { mark: record.isRollback ? 'label' : 'id', removal: false, write } as const;
-  return (await observerOf(migration).writeAll(byApp(items), how, { label, hurries })).count;
+  const label = mark === 'id' ? 'objects stamped' : 'objects labelled';
+  return (await observerOf(migration).writeAll(byApp(items), { mark, removal: false, write }, label)).count;
 }
 
 /** What the marking has found that stops the run. */
@@ -142,11 +160,6 @@ export function relabelling(migration: Migration, manner: 'strict' | 'lenient'):
   return { mark: 'label', removal: true, write };
 }
 
-/** Relabels these objects while auto-sync waits. One that keeps its label stays OutOfSync, so its app is held. */
-export async function relabelAll(migration: Migration, items: LiveObject[]): Promise<void> {
-  await observerOf(migration).writeAll(byApp(items), relabelling(migration, 'lenient'));
-}
-
 /** Takes the id off those of these objects that have their label back. */
 export function unstampAll(migration: Migration, items: LiveObject[], label?: string): Promise<Written> {
   const { installation } = migration;
@@ -158,7 +171,7 @@ export function unstampAll(migration: Migration, items: LiveObject[], label?: st
     if (written) item.id = undefined;
     return written;
   };
-  return observerOf(migration).writeAll(byApp(items), { mark: 'id', removal: true, write }, { label });
+  return observerOf(migration).writeAll(byApp(items), { mark: 'id', removal: true, write }, label);
 }
 
 /** Cluster by cluster, and one app's objects in a row, so that a proxy or a listing through Argo CD serves them all. */
@@ -176,35 +189,31 @@ export function needsUnstamp({ tracked, app, id }: LiveObject): boolean {
 
 const ROUNDS = 4;
 
-export interface Marking {
-  /** Which of the objects that lack their mark are to get it now. */
-  due: (item: LiveObject) => boolean;
-  /** Brings the inventory up to date after each round of writes. */
-  readBack: (round: number) => Promise<void>;
-  isFrozen?: boolean;
-}
-
 /**
- * Marks every object that is due, and reads back until none is or there is a blocker. An object that is deployed
- * meanwhile may be left, but only one that lost its mark every time is reported. Resolves with the number of patches.
+ * Marks every object that may get its mark on this rung, and reads back until none is left or there is a blocker. An
+ * object that is deployed meanwhile may be left, but only one that lost its mark every time with no deploy is reported.
+ * Resolves with the number of patches.
  */
-export async function markUntilSeen(
-  migration: Migration,
-  label: string,
-  { due, readBack, isFrozen }: Marking,
-): Promise<number> {
+export async function markUntilSeen(migration: Migration, readBack: () => Promise<void>): Promise<number> {
   const { record } = migration;
+  const hopeless = new Set(overwritten(migration));
+  const due = (): LiveObject[] =>
+    unmarked(migration).filter((item) => isDue(migration, item) && !hopeless.has(keyOf(item.ref)));
+  const occasion = ({ ref, app }: LiveObject): string => `${keyOf(ref)} ${app?.operation?.mark}`;
   const tries = new Map<string, number>();
   let written = 0;
-  let items = unmarked(migration).filter(due);
+  let items = due();
   for (let round = 1; items.length > 0 && round <= ROUNDS; round++) {
-    for (const { ref } of items) tries.set(keyOf(ref), (tries.get(keyOf(ref)) ?? 0) + 1);
-    written += await markAll(migration, items, label, isFrozen);
-    await readBack(round);
+    for (const item of items) tries.set(occasion(item), (tries.get(occasion(item)) ?? 0) + 1);
+    for (const [mark, some] of groupBy(items, (item) => missingMark(migration, item))) {
+      written += await markAll(migration, some, mark);
+    }
+    await readBack();
     if (markingBlockers(record).length > 0) return written;
-    items = unmarked(migration).filter(due);
+    items = due();
   }
-  for (const item of items.filter(({ ref }) => tries.get(keyOf(ref)) === ROUNDS)) {
+
+  for (const item of items.filter((one) => tries.get(occasion(one)) === ROUNDS)) {
     const culprit = item.idWriter ? `; ${item.idWriter} wrote it last` : '';
     const message = `${nameOf(item.ref)} did not keep its mark in ${ROUNDS} tries${culprit}.`;
     const found = objectFinding(item, 'id-overwritten', message);
@@ -214,19 +223,38 @@ export async function markUntilSeen(
   return written;
 }
 
+/** By `keyOf`, the objects that do not keep their mark, unless the operator has accepted that. */
+export function overwritten({ record }: Run): string[] {
+  const found = record.under('stamp').filter((one) => one.code === 'id-overwritten' && !record.accepts(one));
+  return found.flatMap(({ object }) => (object ? keyOf(object) : []));
+}
+
+/** Whether the object can get its mark on the present rung without Argo CD seeing a difference. */
+function isDue(migration: Migration, item: LiveObject): boolean {
+  const { installation, record } = migration;
+  const { method, rule } = installation.settings;
+  const { origin, rung } = record.checkpoint;
+  // An app that an approved plan lacks stops the run before the method changes, and is not written to.
+  if (item.app && method === origin.method && !record.progress.isPlanned(item.app)) return false;
+  if (missingMark(migration, item) === 'label') {
+    return method !== 'annotation' || (rule.ignored === 'label' && rung?.settled === true);
+  }
+  return !(hasIdFromGit(migration, item) && mayWaitForFlip(migration, item));
+}
+
+/** Whether label tracking applies another id to the object, so that its app would answer our stamp by healing itself. */
+export function hasIdFromGit({ installation, record }: Run, item: LiveObject): boolean {
+  const { app, id, inGit, appliedWithId } = item;
+  if (installation.settings.method !== 'label' || record.isRollback || !app?.automated?.selfHeal) return false;
+  return id !== undefined && inGit && appliedWithId && !hasRightId(item, app);
+}
+
 /**
- * Whether an object can get its mark while apps still sync, because Argo CD will neither see a difference nor be woken
- * to one. Every other object gets it under the freeze.
+ * Whether such an object can keep that id until Argo CD tracks by annotation. Before 3.4.6 the diff then passes over a
+ * wrong id on an object that has the label, so only an id that hands the object to another app does harm.
  */
-export function isHarmlessUnfrozen({ installation, record }: Run, { app, id, labels, state }: LiveObject): boolean {
-  const { method, labelKey } = installation.settings;
-  if (!app || !record.progress.isPlanned(app)) return false;
-  // Any write to one of its objects can start a sync that Argo CD had left undone.
-  if (app.syncStatus !== 'Synced' && autoSyncWork(app).length > 0) return false;
-  // Under a server-side diff the label makes an object OutOfSync, and no setting that we can read rules that diff out.
-  if (record.isRollback) return method !== 'label' && !app.automated && labels[labelKey] === undefined;
-  // An id that is there may come from Git. Where Argo CD already reads ids, a new one can make an object prunable.
-  // That matters only to an app that syncs unasked.
-  const isRepair = !needsFlip(installation.settings, record.checkpoint.goal);
-  return state === 'migrated' || (method === 'label' && id === undefined) || (isRepair && !app.automated);
+export function mayWaitForFlip({ installation, inventory }: Migration, { id = '', ref }: LiveObject): boolean {
+  const parsed = parseId(id);
+  const heir = parsed && namesObject(parsed, ref) && inventory.classifier.named(parsed.instance, ref.cluster);
+  return !heir && !atLeast(installation.version, 3, 4, 6);
 }

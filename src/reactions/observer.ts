@@ -14,13 +14,6 @@ import { Watches, type MarkWrite } from './watches.ts';
 /** Once for the id, and once for the label. */
 const MOST_WRITES = 2;
 
-interface Pace {
-  /** Shows progress under this name. */
-  label?: string;
-  /** Picks the objects that cannot wait their turn although they are known to react, since nobody can deploy. */
-  hurries?: (item: LiveObject) => boolean;
-}
-
 export interface Written {
   count: number;
   /** The objects that were left as they are, because of what their operator does or may do. */
@@ -52,13 +45,13 @@ class Observer {
     return this.#watches.halted;
   }
 
-  /** For the start of a step that writes outside the freeze. */
+  /** For the start of a step that writes many marks. */
   async begin(): Promise<void> {
     await noteFamilies(this.migration);
     await this.#finishWaits();
   }
 
-  /** Finishes each wait that was broken off, by a kill or by the limit on the freeze. */
+  /** Finishes each wait that was broken off by a kill. */
   async #finishWaits(): Promise<void> {
     await this.#resume();
     await this.#probes.judgeAbandoned();
@@ -93,9 +86,9 @@ class Observer {
 
   /**
    * Writes one object of each custom kind, and looks at what it owns. Then it writes those that do not react, all at
-   * once, and those whose reaction is accepted, one at a time.
+   * once, and those whose reaction is accepted, one at a time. It shows its progress under the `label`.
    */
-  async writeAll(items: LiveObject[], how: MarkWrite, { label, hurries }: Pace = {}): Promise<Written> {
+  async writeAll(items: LiveObject[], how: MarkWrite, label?: string): Promise<Written> {
     const { session } = this.migration.installation;
     const watches = this.#watches;
     if (label) session.progress.begin('trying one object of each custom kind');
@@ -109,11 +102,9 @@ class Observer {
     await session.forEach(ways.together, async (item) => (await how.write(item)) && count++, label);
     if (label && ways.alone.length > 0) session.progress.begin(`${label}, one at a time`, ways.alone.length);
     for (const item of ways.alone) {
-      const hurried = hurries?.(item) && !watches.halted;
-      const wrote = hurried ? await how.write(item) : await watches.writeAlone(item, how);
+      const wrote = await watches.writeAlone(item, how);
       if (wrote === undefined) ways.withheld.push(item);
       if (wrote) count++;
-      if (wrote && hurried) watches.count(item);
       if (label) session.progress.advance();
     }
     if (tried.size > 0) await watches.recover();

@@ -1,8 +1,7 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { setMaxListeners } from 'node:events';
 import pMap from 'p-map';
 import type { Ports } from '../cluster/ports.ts';
-import { hasFault, LimitReached, type RetrackError } from '../common/errors.ts';
+import { hasFault, type RetrackError } from '../common/errors.ts';
 import type { RunOptions } from '../options/run-options.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import type { RunRecord } from '../state/record.ts';
@@ -19,7 +18,6 @@ export interface Surroundings {
 }
 
 const TIDYING_MS = 30_000;
-const LIMIT_TICK_MS = 50;
 
 /** One invocation's way to the world and to the operator: guarded ports, the terminal, waits and retries. */
 export class Session {
@@ -40,8 +38,6 @@ export class Session {
   #journal?: { store: Store; runId: string; optional: boolean };
   readonly #failure = new AbortController();
   #signal: AbortSignal;
-  /** The signal of the work inside `until`, which no other work sees. */
-  readonly #limited = new AsyncLocalStorage<AbortSignal>();
 
   constructor(
     readonly options: RunOptions,
@@ -57,7 +53,7 @@ export class Session {
 
   /** Says when the caller's calls and waits have to end. */
   get signal(): AbortSignal {
-    return this.#limited.getStore() ?? this.#signal;
+    return this.#signal;
   }
 
   enter(step: string, allowed: readonly Write[]): void {
@@ -91,7 +87,7 @@ export class Session {
     this.#signal = anyOf();
     this.timeoutMs = Math.min(this.timeoutMs, TIDYING_MS);
     this.progress = NO_PROGRESS;
-    // The freeze has to be lifted even if the journal cannot be written.
+    // The probes and the Lease have to go even if the journal cannot be written.
     if (this.#journal) this.#journal.optional = true;
   }
 
@@ -122,15 +118,6 @@ export class Session {
     };
     await pMap(items, attempt, { concurrency: Math.min(this.concurrency, most) });
     if (failures.length > 0) throw failures[0];
-  }
-
-  /** Does work whose calls and waits all end with `LimitReached` at the deadline. */
-  async until<T>(deadline: number, work: () => Promise<T>): Promise<T> {
-    const { clock } = this.ports;
-    if (clock.now() >= deadline) throw new LimitReached();
-    const limit = new AbortController();
-    const stop = clock.every(LIMIT_TICK_MS, () => clock.now() >= deadline && limit.abort(new LimitReached()));
-    return this.#limited.run(anyOf(this.signal, limit.signal), work).finally(stop);
   }
 
   /** Polls until `look` gives something, or until a deadline that is fixed at the first look. */

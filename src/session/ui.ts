@@ -25,6 +25,10 @@ export type StepEnd = { summary: string } & Pick<StepResult, 'halted'>;
 
 /** How steps tell and ask. They know nothing of the terminal. */
 export interface Ui {
+  /** Someone is at a terminal, and can end a wait with Ctrl-C. */
+  readonly canAsk: boolean;
+  /** Prints lines that the operator has to act on, exactly as they are. Never called while a step is shown. */
+  tell(lines: string[]): void;
   /** Shows one step while it runs. */
   step(name: string, work: (progress: Progress) => Promise<StepEnd>): Promise<void>;
   /** Never called while a step is shown. */

@@ -1,43 +1,136 @@
 import { RetrackError } from '../common/errors.ts';
 import type { Reading } from '../common/reading.ts';
+import { listSome } from '../common/text.ts';
+import { batchesOf, groupBy } from '../common/values.ts';
 import { readApplication, toApp } from '../installation/apps.ts';
-import { refreshSettings, type Rendered, type Run } from '../installation/installation.ts';
-import { refreshApps } from '../installation/refresh.ts';
-import { awaitRepoServer } from '../installation/repo-server.ts';
+import { refreshSettings, serverTime, type Rendered } from '../installation/installation.ts';
+import { controllerSilent, refreshApps } from '../installation/refresh.ts';
+import { awaitRepoServer, isWorkedOn } from '../installation/repo-server.ts';
 import type { Migration } from '../inventory/inventory.ts';
-import type { Metadata } from '../kube/object.ts';
+import { itemsByApp, trackedItems } from '../inventory/items.ts';
+import { keepUp } from '../marks/keep-up.ts';
 import { readOrRefillManifests } from '../marks/manifest-cache.ts';
-import { markedMetadata, type App } from '../tracking/app.ts';
-import { INSTALLATION_ID, TRACKING_ID, truncateLabel } from '../tracking/id.ts';
+import { showsGit, type App } from '../tracking/app.ts';
+import { describeRung, movesLeft } from '../tracking/ladder.ts';
+import { hasChartLabels } from '../tracking/marks.ts';
 import { renderFailureOf } from '../tracking/render-failure.ts';
-import { needsFlip } from '../tracking/settings.ts';
+import { fitsMethod } from '../tracking/rendered-method.ts';
+import { atLeast, hasRule } from '../tracking/settings.ts';
 
-/** The flip renders every app at once, so a render that worked before may fail for a moment. */
-export const RENDER_TRIES = 3;
+/** A change of method renders every app at once, so a render that worked before may fail for a moment. */
+const RENDER_TRIES = 3;
+/** Where no manifest can show that the controller has read argocd-cm, it is given this long to. */
+const UNPROVED_MS = 1000;
+const WITNESSES = 3;
 
-export interface Switched {
+export interface Compared {
   app: App;
   rendered: Reading<Rendered>;
-  /** Its manifests carry the marks of the new method, which proves that the controller has seen the flip. */
+  /** Its manifests have marks that only the present method gives. */
   proves: boolean;
 }
 
 /**
- * An app that was just refreshed, as the controller has compared it under the new method, or why it has not. The controller watches argocd-cm
- * and Applications separately, so a refresh can still use the old method, and an app may need another.
+ * Keeps up until the controller of every cluster works on the rung that argocd-cm has. A cluster whose controller stays
+ * away is passed over, as that reads argocd-cm when it comes back.
  */
-export async function awaitComparedUnderNewMethod(
+export async function awaitSwitched(migration: Migration): Promise<void> {
+  const { installation, record } = migration;
+  const { session, controlPlane, silentClusters } = installation;
+  const { clock } = session.ports;
+  const { rung } = record.checkpoint;
+  if (!rung || rung.settled) return;
+
+  // Nothing depends on when the controller sees the rule go.
+  if (rung.switchedAt === undefined || rung.ignored !== 'nothing') {
+    const began = clock.now();
+    const groups = witnessesOf(migration);
+    const first = groups.flatMap((apps) => apps.slice(0, 1));
+    session.progress.begin(`waiting for the controller to use ${describeRung(rung)}`);
+    const silent = await refreshApps(controlPlane, first, { meanwhile: () => keepUp(migration) });
+    if (silent.length > 0 && silent.length === first.length) throw controllerSilent(silent);
+    for (const { cluster } of silent) silentClusters.add(cluster);
+
+    let isProved = rung.switchedAt === undefined;
+    for (const apps of isProved ? groups.filter(([app]) => app && !silentClusters.has(app.cluster)) : []) {
+      if (!(await anyProves(migration, apps))) isProved = false;
+    }
+    if (!isProved) await clock.sleep(Math.max(0, began + UNPROVED_MS - clock.now()), session.signal);
+    await outwaitComparisons(migration);
+  }
+  rung.switchedAt ??= serverTime(installation);
+  rung.settled = true;
+}
+
+/** For each cluster, which may have a controller of its own, the few small apps that are likeliest to show the method. */
+function witnessesOf({ installation, inventory }: Migration): App[][] {
+  const { controlPlane, argo } = installation;
+  const items = itemsByApp(trackedItems(inventory).filter(({ inGit }) => inGit));
+  const declaresLabel = ({ name }: App): number =>
+    Number(items.get(name)?.every(({ labels }) => hasChartLabels(labels)));
+  const apps = inventory.apps
+    .filter((app) => isWorkedOn(controlPlane, app) && showsGit(app) && items.has(app.name))
+    .filter(({ cluster }) => !installation.silentClusters.has(cluster))
+    .filter(({ namespace }) => !argo.core || namespace === controlPlane.namespace)
+    .sort((one, other) => declaresLabel(one) - declaresLabel(other) || one.resources.length - other.resources.length);
+  return [...groupBy(apps, ({ cluster }) => cluster).values()].map((here) => here.slice(0, WITNESSES));
+}
+
+/** The first of these apps has just been refreshed. */
+async function anyProves(migration: Migration, apps: App[]): Promise<boolean> {
+  for (const [index, app] of apps.entries()) {
+    if (index > 0) await refreshApps(migration.installation.controlPlane, [app]);
+    const seen = await readAsCompared(migration, app, () => keepUp(migration));
+    if (seen === 'unswitched') throw notSwitched([app]);
+    if (typeof seen !== 'string' && seen.proves) return true;
+  }
+  return false;
+}
+
+/**
+ * A comparison reads the ignore rules when it begins. One that began before ours came in would find OutOfSync the marks
+ * that we write on the way down, and before 3.1 it reads the method anew for each source. The controller answers a
+ * refresh only once the app's earlier comparison has ended.
+ */
+async function outwaitComparisons(migration: Migration): Promise<void> {
+  const { installation, record, inventory } = migration;
+  const { session, controlPlane, settings, version } = installation;
+  const { goal } = record.checkpoint;
+  const [move] = movesLeft(settings, goal);
+  if (!hasRule(settings) || !move || move.method === settings.method) return;
+  const atRisk = inventory.apps.filter(
+    (app) =>
+      app.automated &&
+      (goal.method !== 'annotation' || (app.severalSources && !atLeast(version, 3, 1))) &&
+      isWorkedOn(controlPlane, app) &&
+      !installation.silentClusters.has(app.cluster),
+  );
+  for (const apps of batchesOf(atRisk, session.concurrency)) {
+    const silent = await refreshApps(controlPlane, apps, { meanwhile: () => keepUp(migration) });
+    if (silent.length > 0) throw controllerSilent(silent);
+  }
+}
+
+/**
+ * An app that was just refreshed, as the controller has compared it under the present method, or why it has not. The
+ * controller watches argocd-cm and Applications separately, so a refresh can still use the old method, and an app may
+ * need another.
+ */
+export async function readAsCompared(
   migration: Migration,
   listed: App,
-): Promise<Switched | 'deleted' | 'unrendered' | 'unswitched'> {
+  meanwhile?: () => Promise<void>,
+): Promise<Compared | 'deleted' | 'unrendered' | 'unswitched'> {
   const { installation, inventory } = migration;
-  const { session, controlPlane } = installation;
+  const { session, controlPlane, settings } = installation;
   let app = listed;
   let looks = 0;
   let failures = 0;
+
   const result = await session.poll(async () => {
     if (looks++ > 0) {
-      await requireStillFlipped(migration);
+      await meanwhile?.();
+      if ((await refreshSettings(installation)).method !== settings.method) throw changedBack();
       if ((await refreshApps(controlPlane, [app])).length > 0) return undefined;
     }
     const application = await readApplication(controlPlane, app);
@@ -46,39 +139,26 @@ export async function awaitComparedUnderNewMethod(
     if (!app.compared && renderFailureOf(application) === 'repo-server') {
       await awaitRepoServer(installation, [app], inventory.apps);
     }
-    if (!app.compared) return ++failures < RENDER_TRIES ? undefined : ('unrendered' as const);
+    if (!app.compared) return listed.compared && ++failures < RENDER_TRIES ? undefined : ('unrendered' as const);
+
     const rendered = await readOrRefillManifests(migration, app);
     if (rendered.is !== 'known') return { app, rendered, proves: false };
-    const marks = markedMetadata(app, [...rendered.value.values()]);
-    return showsGoal(migration, app, marks, looks) ? { app, rendered, proves: marks.length > 0 } : undefined;
+    const fit = fitsMethod(app, rendered.value.values(), settings);
+    return fit === 'no' ? undefined : { app, rendered, proves: fit === 'only this' };
   });
   return result ?? 'unswitched';
 }
 
-async function requireStillFlipped({ installation, record }: Run): Promise<void> {
-  if (!needsFlip(await refreshSettings(installation), record.checkpoint.goal)) return;
-  throw new RetrackError(
-    'argocd-cm was changed back during the review.',
-    'Find what owns it, make the change there, then resume.',
+function changedBack(): RetrackError {
+  return new RetrackError(
+    'The method in argocd-cm was changed while the run waited for the controller.',
+    'Find what writes argocd-cm. If it has to own the setting, resume with --handover.',
   );
 }
 
-/** Whether nothing in these manifests contradicts the goal. With no manifests, that proves nothing. */
-function showsGoal({ installation, record }: Run, app: App, marks: Metadata[], looks: number): boolean {
-  const { goal, origin } = record.checkpoint;
-  const labelled = marks.every(
-    ({ labels }) => labels?.[installation.settings.labelKey] === truncateLabel(app.instance),
+export function notSwitched(apps: App[]): RetrackError {
+  return new RetrackError(
+    `The controller still compares ${listSome(apps.map(({ name }) => name))} under the old method.`,
+    'Check that it is running, and that argocd-cm has the label app.kubernetes.io/part-of=argocd. Then resume.',
   );
-  // A manifest may declare an id of its own, so after a second refresh the label alone is proof of label tracking.
-  if (goal.method === 'label') {
-    return labelled && (looks > 1 || marks.every(({ annotations }) => !annotations?.[TRACKING_ID]));
-  }
-  const identified = marks.every(
-    ({ annotations = {} }) =>
-      annotations[TRACKING_ID] !== undefined &&
-      (!goal.installationId || annotations[INSTALLATION_ID] === goal.installationId),
-  );
-  if (goal.method === 'annotation+label') return identified && labelled;
-  // Coming from annotation+label, only a missing label proves the switch, and Git may declare it. A second look must do.
-  return identified && (origin.method !== 'annotation+label' || !labelled || looks > 1);
 }

@@ -102,12 +102,10 @@ export class AppProgress {
     return (this.checkpoint.scope ??= []);
   }
 
-  /** Notes which apps Argo CD has yet to compare. Only those still need to be judged by how they stood before the flip. */
-  leaveUncompared(names: string[]): void {
-    const { checkpoint } = this;
-    checkpoint.unreviewed = names;
-    const kept = Object.entries(checkpoint.baseline ?? {}).filter(([name]) => this.isUncompared(name));
-    checkpoint.baseline = kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  /** The review has nothing more to learn of these apps. */
+  noteCompared(apps: App[]): void {
+    const names = new Set(apps.map(({ name }) => name));
+    this.checkpoint.unreviewed &&= this.checkpoint.unreviewed.filter((name) => !names.has(name));
   }
 
   #isOpen(app: App): boolean {

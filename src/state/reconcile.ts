@@ -2,16 +2,9 @@ import { randomBytes } from 'node:crypto';
 import { RetrackError } from '../common/errors.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { choicesOf, requireAgreement, type Choices, type RunOptions } from '../options/run-options.ts';
-import { needsFlip, type Goal, type Settings } from '../tracking/settings.ts';
+import { hasRule, needsFlip, type Goal, type Settings } from '../tracking/settings.ts';
 import { CHECKPOINT_VERSION, type Checkpoint } from './checkpoint.ts';
-import {
-  isBetweenFlipAndThaw,
-  isPastThaw,
-  isUnfinished,
-  outcomeOfAttempt,
-  phaseAfter,
-  type PhaseEvent,
-} from './phases.ts';
+import { hasPassedGate, isFlipped, isUnfinished, phaseAfter } from './phases.ts';
 import { inheritedReactions } from './reactions.ts';
 import type { Store } from './store.ts';
 
@@ -20,8 +13,6 @@ export interface Situation {
   options: RunOptions;
   identity: Checkpoint['identity'];
   settings: Settings;
-  /** Whether a project has the permanent freeze that a flip leaves until its thaw. */
-  frozen: boolean;
   now: number;
 }
 
@@ -60,42 +51,29 @@ export function continues({ intent, to, installationId }: RunOptions, saved: Che
 
 /** The saved run, with the flags that were given again, and with its stage corrected to what the cluster shows. */
 export function resumed(situation: Situation, saved: Checkpoint): Checkpoint {
-  const { options, settings, frozen } = situation;
+  const { options, settings } = situation;
   // `resume` stays under the plan of its run. `run` is held to the one that it names, or to none.
   const plan = options.intent === 'resume' ? saved.plan : options.plan;
   if (plan) requireAgreement(options, plan);
   const choices = choicesOf(options, options.plan ? keptUnderPlan(saved) : saved.choices);
   const checkpoint = { ...saved, plan, choices, findings: { ...saved.findings, plan: [] } };
-  if (saved.stage === 'flipping') return after(outcomeOfAttempt(settings, saved.goal), checkpoint);
+  if (saved.labelKept && saved.stage !== 'finished') return checkpoint;
   if (needsFlip(settings, saved.goal)) {
-    if (isPastThaw(saved)) return { ...fresh(situation, saved.goal, saved), choices, plan };
-    // Someone may have undone a flip since the run was saved. An undo of ours goes back to what argocd-cm says now.
-    const unflipped = { ...checkpoint, origin: originOf(settings) };
-    return saved.stage === 'flipped' && !frozen ? after('flip-not-written', unflipped) : unflipped;
+    if (!isFlipped(saved)) return checkpoint;
+    // Someone has changed the method back.
+    return { ...fresh(situation, saved.goal, saved), choices, plan, stampedAt: saved.stampedAt };
   }
-  if (saved.stage === 'flipped' || !frozen) return checkpoint;
-  // Someone else has flipped since, and stopped before the thaw. Our baseline says nothing about their flip.
-  return after('flip-found', { ...checkpoint, baseline: undefined, scope: undefined });
+  // The run was killed just after its write, or the last change of method came while no run was there.
+  const hasArrived = !isFlipped(saved) && hasPassedGate(saved) && saved.origin.method !== settings.method;
+  return hasArrived ? { ...checkpoint, stage: phaseAfter(saved.stage, 'flipped') } : checkpoint;
 }
 
-/** A new run. If an earlier one left the installation frozen after its flip, this one takes over that duty. */
 export function started(situation: Situation, saved: Checkpoint | undefined): Checkpoint {
-  const { options, settings, frozen } = situation;
-  const checkpoint = fresh(situation, goalOf(options, settings), saved);
-  if (!frozen || (settings.method === 'label' && !isFlippedBack(checkpoint, saved))) return checkpoint;
-  const baseline = saved && isBetweenFlipAndThaw(saved) ? saved.baseline : undefined;
-  return after('flip-found', { ...checkpoint, baseline });
-}
-
-function after(event: PhaseEvent, checkpoint: Checkpoint): Checkpoint {
-  return { ...checkpoint, stage: phaseAfter(checkpoint.stage, event) };
-}
-
-/** Under label tracking, a permanent freeze means a flip that never landed, unless it is a rollback that did. */
-function isFlippedBack(checkpoint: Checkpoint, saved: Checkpoint | undefined): boolean {
-  return saved
-    ? saved.stage === 'flipped' || (saved.stage === 'flipping' && saved.goal.method === 'label')
-    : checkpoint.goal.method === 'label';
+  const checkpoint = fresh(situation, goalOf(situation.options, situation.settings), saved);
+  // The labels that an unfinished migration has remembered may still have to be put back.
+  return saved?.remembered && hasRule(situation.settings)
+    ? { ...checkpoint, remembered: saved.remembered }
+    : checkpoint;
 }
 
 /** A plan replaces the earlier choices. Blockers that the flip has already gone past stay accepted. */
@@ -121,7 +99,6 @@ function fresh({ options, identity, settings, now }: Situation, goal: Goal, save
     choices: choicesOf(options),
     plan: options.plan,
     reactions: inheritedReactions(saved?.reactions),
-    holds: saved?.holds,
     steps: [],
     findings: {},
     exemptions: { marks: [], relabel: [] },
@@ -144,6 +121,6 @@ function goalOf({ intent, to, installationId }: RunOptions, settings: Settings):
       );
     }
   }
-  const method = to ?? (settings.method === 'label' ? 'annotation' : settings.method);
+  const method = to ?? (settings.method === 'label' || hasRule(settings) ? 'annotation' : settings.method);
   return { method, installationId: installationId ?? settings.installationId };
 }

@@ -1,10 +1,9 @@
 import { packageVersion } from '../common/process.ts';
-import type { Estimate, Finding, FreezePeriod } from '../common/result.ts';
+import type { Finding } from '../common/result.ts';
 import { isAccepted, openBlockers } from '../findings/accept.ts';
 import type { ObjectRef } from '../kube/object.ts';
-import type { Method } from '../tracking/settings.ts';
-import type { Hold, Project } from '../tracking/windows.ts';
-import type { Checkpoint, Exemptions } from './checkpoint.ts';
+import type { Rung } from '../tracking/ladder.ts';
+import { CHECKPOINT_VERSION, type Checkpoint, type Exemptions } from './checkpoint.ts';
 import { phaseAfter, type PhaseEvent } from './phases.ts';
 import { AppProgress } from './progress.ts';
 import type { Store } from './store.ts';
@@ -17,37 +16,35 @@ type Topic =
   | 'gaps'
   | 'survey-gaps'
   | 'harm'
-  | 'freeze-ignored'
   | 'cures'
   | 'damage'
   | 'objects'
   | 'selectors'
   | 'mentions'
   | 'routes'
+  | 'renders'
+  | 'probes'
   | 'trial'
   | 'policies'
   | 'stamp'
-  | 'review'
+  | 'rungs'
+  | 'rule'
+  | 'operations'
+  | 'label-kept'
   | 'manifests'
   | 'exported'
-  | 'flip-effects'
-  | 'holds'
-  | 'threats'
-  | 'ownership'
+  | 'old-windows'
+  | 'old-freeze'
   | 'stamps'
   | 'settings'
   | 'sync'
   | 'requests'
-  | 'estimate'
-  | 'limit'
-  | 'ambiguous'
   | 'unreviewed'
   | 'ids'
   | 'foreseen'
   | 'reactions'
   | 'side-effects'
-  | 'plan'
-  | 'freeze';
+  | 'plan';
 
 /** The one object of an app that is synced, or why none is. */
 export interface Route {
@@ -59,8 +56,9 @@ export interface Route {
 
 /** What the cluster showed when the run's stage was decided. `confirm` checks that it still does. */
 export interface Premise {
-  method: Method;
-  freeze: 'none' | 'expiring' | 'permanent';
+  rung: Rung;
+  /** An earlier release has left a freeze, which the run has to lift. */
+  oldFreeze: boolean;
 }
 
 export interface Beginning {
@@ -81,19 +79,9 @@ export class RunRecord {
   readonly progress: AppProgress;
   /** The route of each app: as `sync-scan` expects it, and then as `sync` has taken it. */
   readonly routes = new Map<string, Route>();
-  /** The holds as they were last read from the cluster. */
-  holds: Hold[] = [];
-  /** The projects whose windows were then still in our name, though none of them was ours. */
-  unreturned: Project[] = [];
-  /** How long the freeze is expected to last. It is undefined if this invocation needs none. */
-  estimate?: Estimate;
-  /** In a repair, the only projects that are frozen. */
-  freezeScope?: Set<string>;
   /** The operator was asked at the gate, and did not say yes. */
   declined = false;
   readonly #rehearsing: boolean;
-  /** The period of the freeze that lasts now. */
-  #period?: FreezePeriod;
 
   constructor(
     readonly checkpoint: Checkpoint,
@@ -104,9 +92,6 @@ export class RunRecord {
     this.supersedes = supersedes;
     this.#rehearsing = rehearsing;
     this.progress = new AppProgress(checkpoint, store?.turns(checkpoint.runId));
-    // The freeze of a run that was killed may have ended since, at a time that nobody saw.
-    const last = checkpoint.freezes?.at(-1);
-    if (premise.freeze !== 'none' && !last?.to) this.#period = last;
   }
 
   get isRollback(): boolean {
@@ -121,21 +106,8 @@ export class RunRecord {
     return findingsIn(this.checkpoint);
   }
 
-  isInFreezeScope({ project }: { project: string }): boolean {
-    return this.freezeScope?.has(project) ?? true;
-  }
-
   under(...topics: Topic[]): Finding[] {
     return topics.flatMap((topic) => this.checkpoint.findings[topic] ?? []);
-  }
-
-  /** Notes what the freeze stops from now on, or that it is over. */
-  noteFreeze(stopped: FreezePeriod['stopped'] | 'nothing', now: number): void {
-    if (this.#period?.stopped === stopped) return;
-    const at = new Date(now).toISOString();
-    if (this.#period) this.#period.to = at;
-    this.#period = stopped === 'nothing' ? undefined : { stopped, from: at };
-    if (this.#period) (this.checkpoint.freezes ??= []).push(this.#period);
   }
 
   advance(event: PhaseEvent): void {
@@ -174,8 +146,7 @@ export class RunRecord {
   }
 
   save(holdsLease: boolean): void {
-    // Only a checkpoint that version 0.2.0 could not read has format 2.
-    const version = this.checkpoint.choices.sync === 'none' ? 2 : (this.checkpoint.plan?.version ?? 1);
+    const version = CHECKPOINT_VERSION;
     this.store?.save({ ...this.checkpoint, version, release: RELEASE, unread: [...this.progress.unread] }, holdsLease);
   }
 }

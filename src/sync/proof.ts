@@ -10,8 +10,7 @@ import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { readObject } from '../inventory/objects.ts';
 import { keyOf, nameOf, type KubeObject } from '../kube/object.ts';
-import { correctIdsAndNoteLabels } from '../marks/declared-labels.ts';
-import { readOrRefillManifests } from '../marks/manifest-cache.ts';
+import { manifestsForProof } from '../marks/declared-labels.ts';
 import type { Route } from '../state/record.ts';
 import { isBusy, type App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
@@ -59,8 +58,7 @@ export async function proofSync(
   const planned = chooseRoute(migration, app, items, await projectsOf(installation, app));
   if (!planned.object) return { app, ...planned };
 
-  const rendered = await readOrRefillManifests(migration, app);
-  await correctIdsAndNoteLabels(migration, app, items, rendered);
+  const rendered = await manifestsForProof(migration, app, items);
   if (rendered.is !== 'known') return { app, rendered, obstacle: UNREADABLE };
   const sent = await start(migration, application, items, rendered.value, (one) =>
     open.set(app, () => finish(migration, app, one)),

@@ -1,4 +1,6 @@
 import { FAILSAFE_SCHEMA, load, Type } from 'js-yaml';
+import { z } from 'zod';
+import { RetrackError } from '../common/errors.ts';
 
 /** Go turns a number or a boolean into text where it expects text, so no scalar but null gets a type. */
 const SCHEMA = FAILSAFE_SCHEMA.extend({
@@ -19,3 +21,24 @@ export function loadAsGo(text: string): unknown {
   const end = lines.findIndex((line, index) => index > start && /^(---|\.\.\.)(\s|$)/.test(line));
   return load(end < 0 ? text : `${lines.slice(0, end).join('\n')}\n`, { schema: SCHEMA, json: true });
 }
+
+/** The value of one key of argocd-cm, or undefined if it is absent or empty. */
+export function parseAsGo<T>(key: string, text: string | undefined, schema: z.ZodType<T>): T | undefined {
+  try {
+    const value = loadAsGo(text ?? '');
+    return value === undefined || value === null ? undefined : schema.parse(value);
+  } catch {
+    throw new RetrackError(
+      `The key ${key} in argocd-cm is not the YAML that Argo CD expects.`,
+      'Correct it with `kubectl edit configmap argocd-cm`, then try again.',
+    );
+  }
+}
+
+/** Go reads the fields of a struct whatever their case. */
+export const goStruct = z
+  .record(z.string(), z.unknown())
+  .nullable()
+  .transform((fields) =>
+    Object.fromEntries(Object.entries(fields ?? {}).map(([key, value]) => [key.toLowerCase(), value])),
+  );

@@ -10,8 +10,10 @@ export const SHARED_KEY = 'app.kubernetes.io/instance';
 /** The one key that Argo CD also writes into pod templates. */
 export const LEGACY_KEY = 'applications.argoproj.io/app-name';
 
-/** Our name as a field manager, on the Lease, in sync windows and in operations. */
+/** Our name as a field manager, on the Lease and in operations. */
 export const TOOL = 'argocd-retrack';
+/** The label of a probe, which is a temporary copy of an Application. */
+export const PROBE_LABEL = `${TOOL}/probe`;
 
 const LABEL_BYTES = 63;
 

@@ -34,6 +34,10 @@ export interface Marks {
   /** Whether Argo CD has applied it with a tracking id. */
   appliedWithId: boolean;
   hasLastApplied: boolean;
+  /** When Argo CD last wrote it, in milliseconds by the API server's clock. */
+  writtenAt?: number;
+  /** Last-applied lists no label but the tracking label, if that. */
+  appliedBare: boolean;
   /** Last-applied lists the tracking label and no other, so a later apply would remove every label. */
   wipePending: boolean;
   /** Argo CD has applied it again, with its id and with no label at all, which may have been such a removal. */
@@ -69,6 +73,8 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
       (syncOptions?.some((option) => /^(Prune|Delete)=false$/.test(option)) ?? false),
     appliedWithId: applied?.annotations?.[TRACKING_ID] !== undefined || idHolders.some(isArgoManager),
     hasLastApplied: LAST_APPLIED in annotations,
+    writtenAt: writes.length > 0 ? lastWrite(writes) : undefined,
+    appliedBare: applied !== undefined && appliedLabels.every((key) => key === labelKey),
     wipePending: appliedLabels.length === 1 && appliedLabels[0] === labelKey,
     mayBeWiped: lead < 0 && appliedLabels.length === 0 && applied?.annotations?.[TRACKING_ID] !== undefined,
     syncOptions,
@@ -81,10 +87,11 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
  */
 const CREATION_SECONDS = 2;
 
+const lastWrite = (writes: ManagedFields[]): number => Math.max(...writes.map(({ time }) => Date.parse(time ?? '')));
+
 /** How long before the object's creation the last of these writes was made, or 0 where the dates are missing. */
 function secondsBeforeCreation({ metadata }: KubeObject, writes: ManagedFields[]): number {
-  const latest = Math.max(...writes.map(({ time }) => Date.parse(time ?? '')));
-  const lead = (Date.parse(metadata.creationTimestamp ?? '') - latest) / 1000;
+  const lead = (Date.parse(metadata.creationTimestamp ?? '') - lastWrite(writes)) / 1000;
   return Number.isFinite(lead) ? lead : 0;
 }
 

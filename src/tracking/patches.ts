@@ -1,5 +1,5 @@
 import { applyEdits, modify } from 'jsonc-parser';
-import type { KubeObject, Metadata } from '../kube/object.ts';
+import type { KubeObject, Metadata, StringMap } from '../kube/object.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TRACKING_ID } from './id.ts';
 import { lastApplied } from './marks.ts';
 
@@ -9,6 +9,8 @@ export interface MarkEdit {
   label?: string | null;
   id?: string | null;
   installationId?: string | null;
+  /** Other labels, each of which is added unless the object has that key. */
+  missingLabels?: StringMap;
   /** Take the tracking label out of last-applied where it is the only label there. */
   defuse?: boolean;
   /** Do not touch last-applied, because it was read masked or cannot be sent. */
@@ -22,7 +24,8 @@ export type MarkPatch = { metadata: { resourceVersion?: string; labels?: Changes
 /** Returns a merge patch that applies only to this resourceVersion, or undefined if the marks are already right. */
 export function markPatch(object: KubeObject, edit: MarkEdit): MarkPatch | undefined {
   const { resourceVersion, labels: liveLabels, annotations: liveAnnotations } = object.metadata;
-  const labels = changes(liveLabels, { [edit.labelKey]: edit.label });
+  const missing = Object.entries(edit.missingLabels ?? {}).filter(([key]) => liveLabels?.[key] === undefined);
+  const labels = changes(liveLabels, { ...Object.fromEntries(missing), [edit.labelKey]: edit.label });
   const annotations = changes(liveAnnotations, {
     [TRACKING_ID]: edit.id,
     [INSTALLATION_ID]: edit.installationId,

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { RetrackError } from '../common/errors.ts';
 import { isRecord } from '../common/values.ts';
 import type { KubeObject, OwnerReference, StringMap } from '../kube/object.ts';
 import { matchesGlob } from './glob.ts';
-import { loadAsGo } from './go-yaml.ts';
+import { goStruct, parseAsGo } from './go-yaml.ts';
 import { parseId, SHARED_KEY, TRACKING_ID } from './id.ts';
+import { CUSTOMIZATIONS_KEY, IGNORE_KEY, readIgnoreRule, type IgnoreRule } from './ignore-rule.ts';
 
 export const METHOD_KEY = 'application.resourceTrackingMethod';
 export const LABEL_KEY_KEY = 'application.instanceLabelKey';
@@ -39,16 +39,9 @@ const name = z
   .nullish()
   .transform((value) => value ?? '');
 const names = z.array(name).nullish();
-/** Go reads the fields of a struct whatever their case. */
-const struct = z
-  .record(z.string(), z.unknown())
-  .nullable()
-  .transform((fields) =>
-    Object.fromEntries(Object.entries(fields ?? {}).map(([key, value]) => [key.toLowerCase(), value])),
-  );
-const filters = z.array(struct.pipe(z.object({ apigroups: names, kinds: names, clusters: names })));
+const filters = z.array(goStruct.pipe(z.object({ apigroups: names, kinds: names, clusters: names })));
 const globalProjects = z.array(
-  struct
+  goStruct
     .pipe(z.object({ projectname: name, labelselector: z.unknown().optional() }))
     .transform(({ projectname, labelselector }): { projectName: string; labelSelector?: unknown } => ({
       projectName: projectname,
@@ -65,7 +58,8 @@ export interface Settings extends Keepers {
   installationId?: string;
   exclusions: z.infer<typeof filters>;
   inclusions: z.infer<typeof filters>;
-  /** Kinds for which argocd-cm hides some field from the diff. */
+  rule: IgnoreRule;
+  /** Kinds for which the user's own rules in argocd-cm hide some field from the diff. */
   ignoredKinds: KindPattern[];
   globalProjects: z.infer<typeof globalProjects>;
 }
@@ -103,6 +97,7 @@ export function effectiveMethod(written: string | undefined, version: Version): 
 
 export function parseSettings(configMap: KubeObject, version: Version): Settings {
   const data = dataOf(configMap);
+  const rule = readIgnoreRule(data, labelKeyIn(data));
   return {
     method: effectiveMethod(data[METHOD_KEY], version),
     writtenMethod: data[METHOD_KEY],
@@ -110,7 +105,8 @@ export function parseSettings(configMap: KubeObject, version: Version): Settings
     installationId: data[INSTALLATION_ID_KEY] || undefined,
     exclusions: parseKey(data, 'resource.exclusions', filters) ?? [],
     inclusions: parseKey(data, 'resource.inclusions', filters) ?? [],
-    ignoredKinds: ignoredKinds(data),
+    rule,
+    ignoredKinds: ignoredKinds({ ...data, [IGNORE_KEY]: rule.own ?? '' }),
     globalProjects: parseKey(data, 'globalProjects', globalProjects) ?? [],
     ...keepersOf(configMap),
   };
@@ -148,6 +144,8 @@ export function needsFlip(settings: Settings, goal: Goal): boolean {
   return settings.method !== goal.method || isMisspelt(settings) || settings.installationId !== goal.installationId;
 }
 
+export const hasRule = ({ rule }: Settings): boolean => rule.ignored !== 'nothing';
+
 /** Whether Argo CD is told not to look at a kind, so that it can track nothing of it. */
 export function isExcluded(settings: Settings, { group, kind }: KindPattern, server: string): boolean {
   const any = (patterns: string[] | null | undefined, text: string): boolean =>
@@ -171,21 +169,12 @@ function ignoredKinds(data: StringMap): KindPattern[] {
   };
   const prefix = 'resource.customizations.ignoreDifferences.';
   const split = Object.keys(data).filter((key) => key.startsWith(prefix) && data[key]?.trim());
-  const combined = Object.entries(parseKey(data, 'resource.customizations', z.record(z.string(), z.unknown())) ?? {});
+  const combined = Object.entries(parseKey(data, CUSTOMIZATIONS_KEY, z.record(z.string(), z.unknown())) ?? {});
   return [
     ...split.map((key) => named(key.slice(prefix.length), '_')),
     ...combined.filter(([, rules]) => isRecord(rules) && rules.ignoreDifferences).map(([name]) => named(name, '/')),
   ];
 }
 
-function parseKey<T>(data: StringMap, key: string, schema: z.ZodType<T>): T | undefined {
-  try {
-    const value = loadAsGo(data[key] ?? '');
-    return value === undefined || value === null ? undefined : schema.parse(value);
-  } catch {
-    throw new RetrackError(
-      `The key ${key} in argocd-cm is not the YAML that Argo CD expects.`,
-      'Correct it with `kubectl edit configmap argocd-cm`, then try again.',
-    );
-  }
-}
+const parseKey = <T>(data: StringMap, key: string, schema: z.ZodType<T>): T | undefined =>
+  parseAsGo(key, data[key], schema);

@@ -1,16 +1,11 @@
-import { blocker, type Entry, warning } from './entry.ts';
+import { type Entry, warning } from './entry.ts';
 
 /** Findings about what Argo CD shows after the flip. */
 export const REVIEW = {
-  'id-mismatch': blocker({
-    title: "Argo CD's tracking id differs from ours",
-    reason: 'The id that Argo CD renders for an object is not the one that was stamped. The flip is undone.',
-    fix: 'Please report this, with your Argo CD version and both ids.',
-  }),
   'id-corrected': warning({
     title: "A tracking id was corrected to Argo CD's own",
     reason:
-      'The id that Argo CD renders for an object was not the one that was stamped. It came to light after the flip was kept, so the object was given the id of Argo CD.',
+      'The id that Argo CD renders for an object was not the one that was stamped. The object now has the id of Argo CD.',
     fix: 'Please report this, with your Argo CD version and both ids.',
     outcome: 'attention',
   }),
@@ -23,13 +18,8 @@ export const REVIEW = {
   }),
   'app-unreviewed': warning({
     title: 'Argo CD did not compare an app after the flip',
-    reason: 'Its objects are stamped and tracked, but what the flip does to it is unknown. With auto-sync it is held.',
-    fix: 'See `argocd app get APP`. Once Argo CD compares it again, `run` or `resume` finishes it.',
-  }),
-  'flip-out-of-sync': warning({
-    title: 'The flip turned an app OutOfSync',
-    reason:
-      'The flip renders every app anew, and this one came out differently, as a chart with a random password does. Nothing has been applied, but its next sync will apply that.',
-    fix: 'See `argocd app diff APP`. Pin the value in Git, or list it under ignoreDifferences with RespectIgnoreDifferences=true, before the app next syncs.',
+    reason: 'Its objects are stamped and tracked, but what its Git declares is unknown. They keep the label, and the ignore rule stays in.',
+    fix: 'See `argocd app get APP`. Once Argo CD compares it again, `resume` finishes it.',
+    outcome: 'incomplete',
   }),
 } satisfies Record<string, Entry>;

@@ -32,7 +32,7 @@ export const SELECTORS = {
   'selector-unsettled': warning({
     title: 'A selector depends on whether Git declares the label',
     reason: 'Most charts declare app.kubernetes.io/instance themselves, but Argo CD hides that until the flip.',
-    fix: 'See that Git declares the label, with its present value, on the objects named. If it does not, add it. `review` settles it before any label is touched, and undoes the flip if the selector would break.',
+    fix: 'See that Git declares the label, with its present value, on the objects named. If it does not, add it. `review` settles it before any label is touched, and keeps the label if the selector would break.',
   }),
   'selector-starts-matching': warning({
     title: 'A selector will start to match',
@@ -92,7 +92,7 @@ export const SELECTORS = {
     title: 'Some selectors are safe by inference',
     reason:
       'The objects that they match are labelled as charts do it, so Git most likely declares app.kubernetes.io/instance too. Argo CD hides that until the flip.',
-    fix: 'Nothing. `review` reads those manifests before any label is touched, and undoes the flip if a selector would break.',
+    fix: 'Nothing. `review` reads those manifests before any label is touched, and keeps the label if a selector would break.',
   }),
   'cures-overwritten-label': info({
     title: "Cured: Argo CD overwrites a chart's own label",

@@ -1,0 +1,59 @@
+import { batchesOf } from '../common/values.ts';
+import { controllerSilent, refreshApps } from '../installation/refresh.ts';
+import { isWorkedOn } from '../installation/repo-server.ts';
+import type { Migration } from '../inventory/inventory.ts';
+import { itemsByApp } from '../inventory/items.ts';
+import { correctIdsAndNoteLabels } from '../marks/declared-labels.ts';
+import { keepUp } from '../marks/keep-up.ts';
+import type { App } from '../tracking/app.ts';
+import { notSwitched, readAsCompared } from './switched.ts';
+
+/**
+ * Has the controller compare the chosen apps under the present method, and takes in their manifests. It asks for a few at
+ * a time, so that nobody's deploy has to queue behind a whole fleet. Resolves with the number that were read. An app for
+ * which the controller does not answer stays in the checkpoint's `unreviewed`.
+ */
+export async function readApps(migration: Migration, isChosen: (app: App) => boolean): Promise<number> {
+  const { installation, record, inventory } = migration;
+  const { session, controlPlane, silentClusters } = installation;
+  const chosen = inventory.apps.filter(isChosen);
+  const apps = chosen.filter((app) => isWorkedOn(controlPlane, app));
+  record.progress.noteCompared(chosen.filter((app) => !isWorkedOn(controlPlane, app)));
+
+  const refresh = async (batch: App[] = []): Promise<App[]> => {
+    const asked = batch.filter(({ cluster }) => !silentClusters.has(cluster));
+    const silent = await refreshApps(controlPlane, asked, { meanwhile: () => keepUp(migration) });
+    const answered = asked.filter((app) => !silent.includes(app));
+    for (const { cluster } of silent) if (!answered.some((app) => app.cluster === cluster)) silentClusters.add(cluster);
+    return answered;
+  };
+
+  let [read, compared] = [0, 0];
+  const take = async (batch: App[]): Promise<void> => {
+    const names = new Set(batch.map(({ name }) => name));
+    const items = itemsByApp(inventory.items.filter(({ app }) => app && names.has(app.name)));
+    await session.forEach(batch, async (listed) => {
+      const seen = await readAsCompared(migration, listed);
+      if (seen === 'unswitched') throw notSwitched([listed]);
+      if (typeof seen === 'string') return;
+      if (seen.rendered.is === 'known') read++;
+      await correctIdsAndNoteLabels(migration, seen.app, items.get(listed.name) ?? [], seen.rendered);
+    });
+    record.progress.noteCompared(batch);
+    session.progress.begin('apps read', apps.length);
+    session.progress.advance((compared += batch.length));
+  };
+
+  const batches = batchesOf(apps, session.concurrency);
+  let ready = await refresh(batches[0]);
+  for (let next = 1; next <= batches.length; next++) {
+    // Both have to end before an error goes on, or one would write behind the back of the steps that follow.
+    const [refreshed, taken] = await Promise.allSettled([refresh(batches[next]), take(ready)]);
+    if (taken.status === 'rejected') throw taken.reason;
+    if (refreshed.status === 'rejected') throw refreshed.reason;
+    ready = refreshed.value;
+  }
+  const isAway = ({ cluster }: App): boolean => silentClusters.has(cluster);
+  if (apps.length > 1 && compared === 0 && inventory.apps.every(isAway)) throw controllerSilent(apps);
+  return read;
+}
