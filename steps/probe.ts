@@ -1,4 +1,5 @@
 import { pluralise } from '../src/common/text.ts';
+import { takeLease } from '../src/installation/lease.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
 import { mayBeRandom, unsettledApps } from '../src/probe/evidence.ts';
 import { exportFindings } from '../src/probe/exported.ts';
@@ -19,7 +20,10 @@ export const probe: Step<Migration, 'stop'> = {
   async perform(migration) {
     const { installation, record, inventory } = migration;
     const { controlPlane, settings } = installation;
+    // An audit passes no gate. There, --probe is the consent to write.
+    if (!installation.session.lease) await takeLease(controlPlane);
     await removeProbes(controlPlane, await listProbes(controlPlane));
+    record.clear('probes');
     if (!needsFlip(settings, record.checkpoint.goal)) return { summary: 'no flip is to come' };
 
     const unsettled = await unsettledApps(migration);

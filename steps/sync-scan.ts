@@ -13,7 +13,7 @@ import { nameOf } from '../src/kube/object.ts';
 import { renderFindings } from '../src/probe/evidence.ts';
 import { reportLeftovers } from '../src/sync/leftovers.ts';
 import { chooseRoute, notificationFindings } from '../src/sync/route.ts';
-import { showsGit, type App } from '../src/tracking/app.ts';
+import type { App } from '../src/tracking/app.ts';
 import { otherLabels } from '../src/tracking/marks.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
 import { type Step } from './step.ts';
@@ -68,7 +68,7 @@ function wipeFindings({ installation, record }: Run, item: LiveObject): Finding[
   if (!item.wipePending || others.length === 0 || record.checkpoint.goal.method !== 'annotation') return [];
   const code = item.lastAppliedLocked
     ? 'wipe-not-defused'
-    : item.app && !showsGit(item.app)
+    : item.app?.compared === false
       ? 'wipe-unchecked'
       : 'label-wipe';
   return [

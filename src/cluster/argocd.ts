@@ -65,7 +65,7 @@ export function argocdCli({ core, env, timeoutMs }: ArgocdOptions): Argo {
     can: async (action, scope, options) =>
       (await run(['account', 'can-i', action, 'applications', scope], options)).trim() === 'yes',
     manifests: (app, source, options) =>
-      parse(['app', 'manifests', app, ...(source === 'live' ? ['--source=live'] : [])], objectsIn, options),
+      parse(['app', 'manifests', app, ...sourceArguments(source)], objectsIn, options),
     async reaches(app, resource, options) {
       try {
         // This is the only read-only command that fetches a live object in every version of Argo CD.
@@ -93,4 +93,11 @@ function objectsIn(text: string): KubeObject[] {
 
 function isObject(document: unknown): document is KubeObject {
   return isRecord(document) && typeof document.apiVersion === 'string' && isRecord(document.metadata);
+}
+
+/** Argo CD passes over `--revision` in silence where an app has `sources`. */
+function sourceArguments(source: Parameters<Argo['manifests']>[1]): string[] {
+  if (typeof source === 'string') return source === 'live' ? ['--source=live'] : [];
+  if ('revision' in source) return [`--revision=${source.revision}`];
+  return source.revisions.flatMap((revision, index) => [`--revisions=${revision}`, `--source-positions=${index + 1}`]);
 }

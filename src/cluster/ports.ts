@@ -116,6 +116,9 @@ export interface ArgoCluster {
   paused?: boolean;
 }
 
+/** The revision of an app's one `source`, or of each of its `sources`. */
+export type Revisions = { revision: string } | { revisions: string[] };
+
 export interface Argo {
   /** True in core mode, where it sees only the apps in its own namespace and reports the CLI's version. */
   readonly core: boolean;
@@ -123,8 +126,11 @@ export interface Argo {
   projectUids(options?: CallOptions): Promise<string[]>;
   clusters(options?: CallOptions): Promise<ArgoCluster[]>;
   can(action: string, scope: string, options?: CallOptions): Promise<boolean>;
-  /** What the controller last compared. Secret values are masked, and hooks are left out. */
-  manifests(app: string, source: 'git' | 'live', options?: CallOptions): Promise<KubeObject[]>;
+  /**
+   * What the controller last compared, with no hooks. Given revisions, it is what the repo server renders now, with no
+   * namespace filled in. Secret values are masked.
+   */
+  manifests(app: string, source: 'git' | 'live' | Revisions, options?: CallOptions): Promise<KubeObject[]>;
   /** Whether Argo CD can read this object from its cluster right now. Its own connection state comes from a cache. */
   reaches(app: string, resource: ResourceName, options?: CallOptions): Promise<boolean>;
   patchResource(app: string, resource: ResourceName, patch: object, before?: object): Promise<void>;

@@ -1,7 +1,8 @@
 import { hasFault, type RetrackError } from '../common/errors.ts';
 import { known, notYet, type Reading, unknown } from '../common/reading.ts';
-import { keyOf, refOf } from '../kube/object.ts';
-import { type App, isInGit } from '../tracking/app.ts';
+import { keyOf, refOf, type KubeObject } from '../kube/object.ts';
+import { type App, isInGit, resourceRef, showsGit } from '../tracking/app.ts';
+import { originsOf } from '../tracking/sources.ts';
 import { readApplication } from './apps.ts';
 import type { Installation, Rendered } from './installation.ts';
 
@@ -10,12 +11,16 @@ const NOT_CACHED = "Argo CD's cache does not have them";
 /** The CLI's own retries are of no use while Redis is away, and the caller has a deadline of its own. */
 const CACHE_PATIENCE_MS = 1000;
 
+/** One repository that is away must not hold up the other apps. */
+const GIT_PATIENCE_MS = 15_000;
+
 export async function readCachedManifests(installation: Installation, app: App): Promise<Reading<Rendered>> {
   const { controlPlane, argo } = installation;
   if (!app.compared) return unknown('Argo CD cannot render or compare it');
-  if (app.paused) return unknown('Argo CD is told not to reconcile it');
   if (app.deleting) return GONE;
   if (argo.core && app.namespace !== controlPlane.namespace) return unknown('--core sees no app in another namespace');
+  if (!showsGit(app)) return renderGit(installation, app);
+
   const isAboutCache = ({ message }: RetrackError): boolean => /\bcached?\b|redis/i.test(message);
   try {
     const manifests = await argo
@@ -33,6 +38,31 @@ export async function readCachedManifests(installation: Installation, app: App):
       // Argo CD says "permission denied" of an app that is not there.
       return (await readApplication(controlPlane, app)) ? unknown(error.message) : GONE;
     }
+    throw error;
+  }
+}
+
+/** The controller does not compare a paused app, and compares one that was synced with `--local` with other manifests. */
+async function renderGit({ controlPlane, argo }: Installation, app: App): Promise<Reading<Rendered>> {
+  const application = await readApplication(controlPlane, app);
+  if (!application) return GONE;
+  const { source, sources } = application.spec;
+  if (!source && !sources?.length) return unknown('its spec names no source');
+  const revisions = originsOf(application).map(({ revision }) => revision);
+  try {
+    const wanted = sources?.length ? { revisions } : { revision: revisions[0] ?? 'HEAD' };
+    const manifests = await argo.manifests(app.name, wanted, { retryBudgetMs: GIT_PATIENCE_MS });
+    const listed = new Set(app.resources.map((resource) => keyOf(resourceRef(app.cluster, resource))));
+    const keyFor = (manifest: KubeObject): string => {
+      const ref = refOf(app.cluster, manifest);
+      const unscoped = keyOf({ ...ref, namespace: '' });
+      return listed.has(unscoped)
+        ? unscoped
+        : keyOf({ ...ref, namespace: ref.namespace || (app.destination.namespace ?? '') });
+    };
+    return known(new Map(manifests.map((manifest) => [keyFor(manifest), manifest])));
+  } catch (error) {
+    if (hasFault(error, 'forbidden', 'missing', 'refused', 'transient')) return unknown(error.message);
     throw error;
   }
 }

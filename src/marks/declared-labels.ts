@@ -66,7 +66,7 @@ function noteDeclared(migration: Migration, app: App, items: LiveObject[], rende
   }
   if (rendered.is === 'known') record.replace('exported', app.name, exported);
 
-  const needed = app.compared && !app.paused && items.some((item) => item.tracked && item.inGit);
+  const needed = app.compared && items.some((item) => item.tracked && item.inGit);
   if (record.progress.unread.delete(app.name)) record.replace('manifests', app.name, []);
   if (needed && rendered.is !== 'known' && rendered !== GONE) {
     const message = `The manifests of ${app.name} cannot be read: ${rendered.because.replace(/\.$/, '')}.`;

@@ -7,7 +7,7 @@ import type { LiveObject } from '../inventory/items.ts';
 import { editMarks, objectFinding } from '../inventory/objects.ts';
 import { isCrd, keyOf, nameOf } from '../kube/object.ts';
 import { observerOf } from '../reactions/observer.ts';
-import type { App } from '../tracking/app.ts';
+import { showsGit, type App } from '../tracking/app.ts';
 import { nullsLabels } from '../tracking/apply.ts';
 import { namesObject, parseId, TRACKING_ID } from '../tracking/id.ts';
 import { otherLabels } from '../tracking/marks.ts';
@@ -38,7 +38,8 @@ export async function checkIds(migration: Migration, app: App, items: LiveObject
       found.push(objectFinding(item, 'wipe-not-defused', message));
     }
     const id = manifest?.metadata.annotations?.[TRACKING_ID];
-    if (id === undefined || id === item.id) continue;
+    // Only the controller gives a cluster-scoped object's id its final namespace.
+    if (id === undefined || id === item.id || !showsGit(app)) continue;
     // A cluster-scoped object's id has a namespace that only its manifest shows, so that difference is expected.
     if (!identifies(id, app, item)) {
       const message = `Argo CD gives ${name} the id ${id}; we wrote ${item.id}.`;

@@ -77,10 +77,10 @@ function memoryArgo(controller: Controller, turn: () => Promise<number>): Argo {
     can: async () => true,
     async manifests(name, source) {
       const { entries, repository, cluster } = compareApp(world, await find(name));
-      const unseen = source === 'git' ? repository.hidden : cluster?.gaps.some(({ app }) => app === name);
+      const unseen = source !== 'live' ? repository.hidden : cluster?.gaps.some(({ app }) => app === name);
       if (unseen) throw denied();
       return entries
-        .flatMap(({ resource, target, live }) => (resource.hook ? [] : ((source === 'git' ? target : live) ?? [])))
+        .flatMap(({ resource, target, live }) => (resource.hook ? [] : ((source !== 'live' ? target : live) ?? [])))
         .map(masked);
     },
     reaches: async (name) => Boolean(describeApp(world, await find(name)).cluster?.connected),

@@ -17,8 +17,9 @@ export async function readApps(migration: Migration, isChosen: (app: App) => boo
   const { installation, record, inventory } = migration;
   const { session, controlPlane, silentClusters } = installation;
   const chosen = inventory.apps.filter(isChosen);
-  const apps = chosen.filter((app) => isWorkedOn(controlPlane, app));
-  record.progress.noteCompared(chosen.filter((app) => !isWorkedOn(controlPlane, app)));
+  const isReadable = (app: App): boolean => isWorkedOn(controlPlane, { ...app, paused: false });
+  const apps = chosen.filter(isReadable);
+  record.progress.noteCompared(chosen.filter((app) => !isReadable(app)));
 
   const refresh = async (batch: App[] = []): Promise<App[]> => {
     const asked = batch.filter(({ cluster }) => !silentClusters.has(cluster));

@@ -61,8 +61,8 @@ export const INSTALLATION = {
   'reconcile-paused': warning({
     title: 'Argo CD is told not to reconcile an app',
     reason:
-      "The annotation argocd.argoproj.io/skip-reconcile is on the Application or, from 3.4, on its cluster's Secret. The app is stamped, but not waited for, checked or synced.",
-    fix: 'Leave the pause for as long as you need it. Once it has ended, `argocd-retrack run` finishes the app.',
+      "The annotation argocd.argoproj.io/skip-reconcile is on the Application or, from 3.4, on its cluster's Secret. The app is stamped and relabelled from its Git, but not waited for or synced.",
+    fix: 'Nothing. Leave the pause for as long as you need it.',
   }),
   'scan-gap': warning({
     title: 'Part of a cluster could not be read',

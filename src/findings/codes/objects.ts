@@ -98,7 +98,7 @@ export const OBJECTS = {
   'wipe-unchecked': warning({
     title: 'A label wipe cannot be ruled out',
     reason:
-      'Its app is paused, does not render, or was synced from local manifests, so Argo CD does not show what Git declares. If that is `labels: null`, the next sync from Git removes all its labels.',
+      'Its app does not render, so Argo CD does not show what Git declares. If that is `labels: null`, the next sync from Git removes all its labels.',
     fix: 'Look for `labels: null` in its manifest, and remove that before its app next syncs.',
   }),
   'label-wipe': info({
