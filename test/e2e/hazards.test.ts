@@ -1,12 +1,15 @@
 import { expect, it } from 'vitest';
-import { LABEL_KEY } from '../lab/installation.ts';
+import { LABEL_KEY, SETTINGS } from '../lab/installation.ts';
+import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
+import { judge } from '../oracle/judge.ts';
 import { watchLabels } from '../oracle/label-watch.ts';
 import { index, trackedObjects } from '../oracle/tracked.ts';
 import { BACKUP, MESH } from '../scenarios/hazards-labels.ts';
 import { arm, belongsTo, HAZARD_LAB, hazards } from '../scenarios/hazards.ts';
+import { watchConduct } from './conduct.ts';
 import { describeMigration } from './migration.ts';
-import { appStates, exits, hasOurTag, objectStates, ourWindows, syncedByUs } from './results.ts';
+import { appStates, blockers, exits, hasOurTag, objectStates, syncedByUs } from './results.ts';
 
 const WATCHED = {
   'Namespace//mesh': MESH,
@@ -25,22 +28,50 @@ function labelsLeft(hazard, state) {
 suite('argoCd', 'an installation full of hazards', () => {
   const lab = useLab(HAZARD_LAB);
   const watches = {};
-  let versionsOfLarge;
+  const stops = [];
+  let versionsOfLarge, whileBlocked;
+
+  /** Runs up to the blockers of the gate, and then to those of the probe, and follows the Fix of each. */
+  async function clearBlockers(before) {
+    const conduct = await watchConduct(lab);
+    for (let round = 0; round < 2; round++) {
+      const result = await exits(2, lab, ['run', '--yes']);
+      const found = blockers(result).map(({ code, app }) => ({ code, app }));
+      stops.push({ at: result.json.stoppedAt, found });
+      for (const { apps, fix } of hazards) if (found.some(({ app }) => app in apps)) await fix?.(lab);
+      await lab.refreshAll();
+    }
+    const faults = judge(before, await lab.settle(), { method: 'label' });
+    whileBlocked = { method: await lab.method(), faults, lapses: await conduct() };
+  }
 
   const options = {
     name: 'hazards',
     reset: false,
-    exitCode: 2,
-    random: ['argocd/random'],
-    judged: { holds: true },
     async arm() {
-      await arm(lab, hazards);
+      await clearBlockers(await arm(lab, hazards));
       for (const [id, labels] of Object.entries(WATCHED)) watches[id] = await watchLabels(lab.api, id, labels);
       versionsOfLarge = await lab.api.record('Application/argocd/large');
     },
   };
 
   describeMigration('run', lab, options, (migration) => {
+    it('is first stopped for each app that would sync itself, and for no other', () => {
+      const expected = (code) =>
+        hazards.filter(({ blocker }) => blocker === code).map(({ apps }) => ({ code, app: Object.keys(apps)[0] }));
+      expect(stops).toEqual([
+        { at: 'gate', found: expected('flip-starts-sync') },
+        { at: 'probe', found: expected('renders-at-random') },
+      ]);
+    });
+
+    it('changes nothing until their Fixes are followed', () => {
+      const fixed = stops.flatMap(({ found }) =>
+        found.map(({ app }) => ({ fault: 'spec edited', object: `Application/${app}` })),
+      );
+      expect(whileBlocked).toEqual({ method: 'label', faults: fixed, lapses: [] });
+    });
+
     it.each(hazards.map((hazard) => [hazard.situation, hazard]))('handles %s', async (_situation, hazard) => {
       const { result, faults, after } = migration;
       expect(faults.filter(({ object }) => belongsTo(hazard, object))).toEqual([]);
@@ -85,14 +116,17 @@ suite('argoCd', 'an installation full of hazards', () => {
       expect(operation.sync.syncOptions).toEqual(['ServerSideApply=true']);
     });
 
-    it('lets auto-sync act once the holds are released', async () => {
-      const password = async () => (await lab.get('Secret/random/password')).data;
-      const held = await password();
-      const { stderr } = await exits(0, lab, ['release', '--all', '--yes']);
-      expect(stderr).toContain('argocd/random: auto-sync will apply Secret/random/password');
-      expect(await ourWindows(lab)).toEqual([]);
-      await lab.app('random').synced();
-      expect(await password()).not.toEqual(held);
+    it('leaves self-heal at work, which the watch on our conduct sees', async () => {
+      const conduct = await watchConduct(lab);
+      await lab.api.patch('ConfigMap/automatic/settings', { data: { colour: 'red' } });
+      await lab.api.patch('AppProject/argocd/closed', { spec: { description: 'Edited' } });
+      await lab.api.patch(SETTINGS, { data: { 'ui.bannercontent': 'Edited' } });
+      await until('self-heal', async () => (await lab.get('ConfigMap/automatic/settings')).data.colour === 'blue');
+      expect(await conduct()).toEqual([
+        'setting changed: ui.bannercontent',
+        'spec written: AppProject/argocd/closed',
+        'synced unasked: Application/argocd/automatic',
+      ]);
     });
   });
 });

@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { versionsOf } from '../lab/lab.ts';
 import { judge } from '../oracle/judge.ts';
 import { index, nameOf } from '../oracle/tracked.ts';
+import { watchConduct } from './conduct.ts';
 import { recordFixture } from './fixtures.ts';
 import { expectExit } from './results.ts';
 
@@ -60,6 +61,7 @@ export async function rehearseAndRun(lab, name, { command = 'run', args = [], ra
   const isQuiet = isDeepStrictEqual(versionsOf(first.before), versionsOf(first.rehearsal.state));
   const { before, rehearsal, file } = isQuiet ? first : await rehearse(lab, command, args);
 
+  const conduct = await watchConduct(lab);
   const result = await lab.cli([command, '--yes', ...args]);
   if (rehearsal.snapshot.exitCode === 0 && result.json) {
     recordFixture(name, file, 'outcome.json', {
@@ -71,7 +73,7 @@ export async function rehearseAndRun(lab, name, { command = 'run', args = [], ra
   }
   // Whatever auto-sync makes of the new state is part of the outcome.
   await lab.refreshAll();
-  return { before, rehearsal, result, after: await lab.settle() };
+  return { before, rehearsal, result, after: await lab.settle(), lapses: await conduct() };
 }
 
 export function expectHarmlessRehearsal({ before, rehearsal }) {
@@ -96,7 +98,7 @@ export function expectForetold({ rehearsal: { live, offline }, result }, random 
 
 /**
  * Describes one migration that nothing races, with the tests that every such migration must pass.
- * `more(migration)` adds its own; `migration` has `before`, `after`, `result` and `faults` once they run.
+ * `more(migration)` adds its own; `migration` has `before`, `after`, `result`, `faults` and `lapses` once they run.
  *
  * - `name`: the fixture's folder. `arm()`: builds the installation.
  * - `skip`: whether this version of Argo CD lacks what the migration needs.
@@ -118,6 +120,8 @@ export function describeMigration(title, lab, options, more = undefined) {
 
     it(`exits ${exitCode}`, () => void expectExit(migration.result, exitCode));
     it('leaves no fault', () => expect(migration.faults).toEqual([]));
+    it('writes no project, lets no app sync itself, and gives argocd-cm back', () =>
+      expect(migration.lapses).toEqual([]));
     it('is rehearsed without a write', () => expectHarmlessRehearsal(migration));
     it('ends as rehearsed', () => expectForetold(migration, random));
     more?.(migration);

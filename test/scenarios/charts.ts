@@ -19,6 +19,15 @@ export const randomChart = () =>
     configMap('settings', undefined, { labels: { tier: 'db' } }),
   ]);
 
+/** The Fix for that chart which leaves auto-sync on. */
+export const pinPassword = (app) =>
+  app.patch({
+    spec: {
+      ignoreDifferences: [{ kind: 'Secret', name: 'password', jsonPointers: ['/data/password'] }],
+      syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] },
+    },
+  });
+
 /** Labelled as `helm create` does it: the release's name is on every object and in every selector. */
 export function stockChart({ monitor = false, key = 'app.kubernetes.io/instance' } = {}) {
   const selector = { 'app.kubernetes.io/name': 'example', [key]: RELEASE };

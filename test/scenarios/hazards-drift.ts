@@ -1,5 +1,5 @@
 import { argoVersion } from '../lab/available.ts';
-import { randomChart } from './charts.ts';
+import { pinPassword, randomChart } from './charts.ts';
 import { configMap, crd, deployment, object, SELF_HEAL } from './manifests.ts';
 
 const WEBHOOK = 'ValidatingWebhookConfiguration';
@@ -77,7 +77,8 @@ export const driftHazards = [
     situation: 'an auto-sync chart with a random password',
     arm: (lab) => lab.deploy('random', randomChart(), { syncPolicy: SELF_HEAL }),
     harm: ['changed: Secret/random/password'],
-    apps: { 'argocd/random': 'held' },
-    findings: ['app-held'],
+    blocker: 'renders-at-random',
+    fix: (lab) => pinPassword(lab.app('random')),
+    apps: { 'argocd/random': ['synced', 'stamped'] },
   },
 ];

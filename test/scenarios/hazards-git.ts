@@ -1,6 +1,16 @@
 import { isIdle } from '../lab/apps.ts';
 import { chart } from './charts.ts';
-import { ALWAYS, AUTO, configMap, deployment, project, service, syncOptions, wave } from './manifests.ts';
+import {
+  ALWAYS,
+  AUTO,
+  AUTO_SYNC_OFF,
+  configMap,
+  deployment,
+  project,
+  service,
+  syncOptions,
+  wave,
+} from './manifests.ts';
 
 export const LONG_NAME = 'long-name-that-goes-on-and-on-until-it-no-longer-fits-in-a-label-value';
 
@@ -102,7 +112,8 @@ export const gitHazards = [
       await app.waitFor('stuck', (live) => live.status.conditions?.length > 0 && isIdle(live));
     },
     harm: ['created: ConfigMap/long-name/settings'],
-    apps: { [`argocd/${LONG_NAME}`]: 'held' },
-    findings: ['hold-expected', 'app-held'],
+    blocker: 'flip-starts-sync',
+    fix: (lab) => lab.app(LONG_NAME).patch(AUTO_SYNC_OFF),
+    apps: { [`argocd/${LONG_NAME}`]: 'stamped' },
   },
 ];

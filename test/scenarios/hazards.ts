@@ -11,6 +11,7 @@ import { ordinaryApps } from './hazards-ordinary.ts';
  * - `arm(lab)`: builds it under label tracking.
  * - `harm`: the faults that the published runbook leaves.
  * - `apps`, `objects`, `findings`: the states and codes that a right run reports. A list allows any of its states.
+ * - `blocker`, `fix(lab)`: the code that stops a run before the flip, and what its Fix has the team do.
  * - `labels`: the tracking label's value on objects that end with one. All others must lose it.
  */
 export const hazards = [...ordinaryApps, ...labelHazards, ...driftHazards, ...gitHazards];

@@ -64,6 +64,8 @@ export const ownedBy = ({ apiVersion, kind, metadata }) => ({
 
 export const AUTO = { automated: { prune: true } };
 export const SELF_HEAL = { automated: { prune: true, selfHeal: true } };
+/** A patch of an Application. */
+export const AUTO_SYNC_OFF = { spec: { syncPolicy: { automated: null } } };
 export const CASCADE = { finalizers: ['resources-finalizer.argocd.argoproj.io'] };
 
 export function project(name, spec = {}, metadata = {}) {
