@@ -1,14 +1,16 @@
 import pMap from 'p-map';
 import { idOf } from '../lab/api.ts';
 import { isIdle } from '../lab/apps.ts';
+import { METHOD, SETTINGS } from '../lab/installation.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { application, AUTO, configMap, deployment, namespace, project, service } from '../scenarios/manifests.ts';
 import { asApplied, createAsArgo, range } from './seed.ts';
 
+const RULE = 'resource.customizations.ignoreDifferences.all';
 const PAUSE = { kind: 'deny', schedule: '* * * * *', duration: '1h', applications: ['*'] };
 
-/** Synced apps from one repository, each with a Deployment, a Service and ConfigMaps in a namespace of its own. */
-export async function seedEstate(lab, { apps, objects, projects, isAutomated }) {
+/** Synced apps from one repository, each with a Deployment, a Service and ConfigMaps in a namespace of its own. With `helm`, each is a chart. */
+export async function seedEstate(lab, { apps, objects, projects, isAutomated, helm = false }) {
   const names = range(apps).map((number) => `app-${number}`);
   const teams = ['default', ...range(projects - 1).map((number) => `team-${number}`)];
   const manifestsOf = (app) => [
@@ -16,8 +18,10 @@ export async function seedEstate(lab, { apps, objects, projects, isAutomated }) 
     service('web', { namespace: app }),
     ...range(objects - 2).map((number) => configMap(`settings-${number}`, undefined, { namespace: app })),
   ];
+  const fileOf = (app) => `${app}/${helm ? 'templates/' : ''}manifests.yaml`;
+  const charts = helm ? names.map((name) => [`${name}/Chart.yaml`, { apiVersion: 'v2', name, version: '1.0.0' }]) : [];
   const { url, commit } = await lab.repository(
-    Object.fromEntries(names.map((app) => [`${app}/manifests.yaml`, manifestsOf(app)])),
+    Object.fromEntries([...charts, ...names.map((app) => [fileOf(app), manifestsOf(app)])]),
   );
   for (const team of teams.slice(1)) await lab.api.create(project(team));
   const create = async (app, number) => {
@@ -32,7 +36,6 @@ export async function seedEstate(lab, { apps, objects, projects, isAutomated }) 
 
   const setWindows = (syncWindows) =>
     pMap(teams, (team) => lab.api.patch(`AppProject/argocd/${team}`, { spec: { syncWindows } }));
-  const pause = () => setWindows([PAUSE]);
 
   /** A sync that the pause has caught waits until its app changes, so a busy app is refreshed. */
   async function synced(name) {
@@ -43,8 +46,8 @@ export async function seedEstate(lab, { apps, objects, projects, isAutomated }) 
 
   /** Puts the installation back under label tracking, waits for it to rest, and returns its state. */
   async function restore() {
-    await pause();
-    await lab.setMethod('label');
+    await setWindows([PAUSE]);
+    await lab.api.patch(SETTINGS, { data: { [METHOD]: 'label', [RULE]: null } });
     // An empty commit, or a later trial would find its manifests in the cache that an earlier one filled.
     await commit({});
     const put = ({ metadata: { labels, annotations } }) => ({
@@ -57,5 +60,21 @@ export async function seedEstate(lab, { apps, objects, projects, isAutomated }) 
     await pMap(names, synced, { concurrency: 10 });
     return lab.settle();
   }
-  return { names, pause, restore };
+  let deployed;
+  let deploys = 0;
+  /** Commits to one more auto-sync app, which has a repository of its own. Argo CD sees that only when it is asked. */
+  async function prepareDeploy() {
+    const colour = `colour-${++deploys}`;
+    if (deployed) {
+      await lab.api.remove(deployed.id);
+      await lab.api.remove(`ConfigMap/deployed-${deploys - 1}/settings`);
+    }
+    deployed = await lab.deploy(`deployed-${deploys}`, [configMap('settings')], { syncPolicy: AUTO });
+    await deployed.commit([configMap('settings', { colour })]);
+    return {
+      ask: () => deployed.patch({ metadata: { annotations: { 'argocd.argoproj.io/refresh': 'normal' } } }),
+      hasLanded: async () => (await lab.get(`ConfigMap/deployed-${deploys}/settings`)).data.colour === colour,
+    };
+  }
+  return { names, restore, prepareDeploy };
 }

@@ -31,7 +31,7 @@ export async function far(only = undefined) {
     const one = wanted('audit') && (await timeAudit(site, 1));
     for (const number of range(3, 1)) await site.deploy(await site.addCluster(number));
     if (one) ratio('audit of four clusters / of one', (await timeAudit(site, 4)) / one, 1.5);
-    if (wanted('run')) await measureFreeze(site);
+    if (wanted('run')) await measureRun(site);
     if (!wanted('fleet')) return;
     await lab.argoCd().stopComponent('argocd-application-controller');
     for (const number of range(FLEET - 4, 4)) await site.addCluster(number);
@@ -128,16 +128,10 @@ async function timeAudit(site, clusters) {
   return seconds;
 }
 
-async function measureFreeze(site) {
-  const { freeze, steps } = await checked(await site.start(['run', '--yes']), 4);
-  console.log(`  ${steps.map(({ name, seconds }) => `${name} ${seconds}`).join(', ')}`);
-  const { allSyncsSeconds, autoSyncSeconds, estimate } = freeze;
-  const trips = (seconds) => Math.round((seconds * 1000) / ROUND_TRIP_MS);
-  row('all syncs stopped, in round trips', `${trips(allSyncsSeconds)}`);
-  row('the whole freeze, in round trips', `${trips(autoSyncSeconds)}`, 125, trips(autoSyncSeconds));
-  const [low, high] = [estimate.autoSyncSeconds.low, estimate.autoSyncSeconds.high].map((end) => end / autoSyncSeconds);
-  row('estimate / freeze', `${low.toFixed(2)} to ${high.toFixed(2)}`);
-  ratio('the factor by which its worse end is off', Math.max(high, 1 / low), 2);
+async function measureRun(site) {
+  const { seconds, value } = await timed(async () => checked(await site.start(['run', '--yes']), 4));
+  row('a whole run on four clusters', `${seconds.toFixed(1)} s`);
+  console.log(`  ${value.steps.map((step) => `${step.name} ${step.seconds}`).join(', ')}`);
 }
 
 async function measureFleet(site) {

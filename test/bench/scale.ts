@@ -1,9 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import pMap from 'p-map';
 import { startLab } from '../lab/lab.ts';
 import { application, configMap, deployment, namespace, object } from '../scenarios/manifests.ts';
-import { asApplied, createAsArgo, median, METADATA, range, ratio, row, timed } from './seed.ts';
+import { asApplied, createAsArgo, measured, median, METADATA, range, ratio, row, timed } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_SCALE_APPS ?? 5000);
 const OLD = process.env.RETRACK_OLD_BIN;
@@ -69,13 +67,10 @@ function seed(lab, numbers) {
 }
 
 async function costOf(lab, command, apps, executable = undefined) {
-  const peakFile = join(lab.dir, 'peak');
-  const reportPeak = `import{writeFileSync as w}from'node:fs';process.on('exit',()=>w('${peakFile}',''+process.resourceUsage().maxRSS))`;
-  const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reportPeak)}` };
-  const { seconds, value } = await timed(() => lab.cli([command], { env, executable }));
+  const { result: value, ...cost } = await measured(lab, [command], executable);
   if (value.json?.objects.length !== apps * 20)
     throw new Error(`${command} did not see every object:\n${value.stderr}`);
-  return { seconds, megabytes: Number(readFileSync(peakFile, 'utf8')) / 1024 };
+  return cost;
 }
 
 async function measure(lab, apps) {

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { LABEL_KEY } from '../lab/installation.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
@@ -19,6 +21,15 @@ export async function timed(work) {
   const start = performance.now();
   const value = await work();
   return { seconds: (performance.now() - start) / 1000, value };
+}
+
+/** Runs the CLI, and resolves with its result, its time and its own peak memory. */
+export async function measured(lab, args, executable = undefined) {
+  const peakFile = join(lab.dir, 'peak');
+  const reportPeak = `import{writeFileSync as w}from'node:fs';process.on('exit',()=>w('${peakFile}',''+process.resourceUsage().maxRSS))`;
+  const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reportPeak)}` };
+  const { seconds, value } = await timed(() => lab.cli(args, { env, executable }));
+  return { result: value, seconds, megabytes: Number(readFileSync(peakFile, 'utf8')) / 1024 };
 }
 
 export const range = (length, from = 0) => Array.from({ length }, (_, index) => from + index);

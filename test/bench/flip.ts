@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { METHOD } from '../lab/installation.ts';
+import { startLab } from '../lab/lab.ts';
+import { seedEstate } from './estate.ts';
+import { median, range, ratio, row, timed } from './seed.ts';
+
+const APPS = Number(process.env.BENCH_FLIP_APPS ?? 500);
+const TRIALS = Number(process.env.BENCH_TRIALS ?? 3);
+
+/** How long a deploy takes that is asked for at the flip: in a run and under a bare flip, in turns on the same apps. */
+export async function flip() {
+  const lab = await startLab();
+  try {
+    const estate = await seedEstate(lab, { apps: APPS, objects: 4, projects: 20, isAutomated: () => true });
+    const trials = [];
+    for (const number of range(TRIALS, 1)) {
+      await estate.restore();
+      const bare = await deployAtFlip(lab, estate, () => lab.setMethod('annotation'));
+      await estate.restore();
+      lab.forgetRuns();
+      const ours = await deployAtFlip(lab, estate, async () => {
+        const { exitCode, json, stderr } = await lab.cli(['run', '--yes', '--until', 'review']);
+        if (exitCode !== 0) throw new Error(`The run failed:\n${stderr}`);
+        console.log(`  ${json.steps.map(({ name, seconds }) => `${name} ${seconds}`).join(', ')}`);
+      });
+      row(`${APPS} apps, trial ${number}`, `bare flip ${bare.toFixed(2)} s, run ${ours.toFixed(2)} s`);
+      trials.push({ bare, ours });
+    }
+    const typical = (name) => median(trials.map((trial) => trial[name]));
+    ratio('a deploy at the flip, run / bare flip', typical('ours') / typical('bare'), 1.5);
+  } finally {
+    await lab.stop();
+  }
+}
+
+/**
+ * Pushes a commit beforehand, and sends its webhook, which is a refresh, the moment that argocd-cm says `annotation`.
+ * Resolves with the seconds from then until the object has the new content.
+ */
+async function deployAtFlip(lab, { prepareDeploy }, migrate) {
+  const deploy = await prepareDeploy();
+  let watch;
+  const flipped = new Promise((resolve) => {
+    const listener = ({ object }) => object.data?.[METHOD] === 'annotation' && resolve(undefined);
+    watch = lab.api.watch('ConfigMap/argocd', listener, '&fieldSelector=metadata.name=argocd-cm');
+  });
+  await watch;
+  const landed = flipped.then(() =>
+    timed(async () => {
+      await deploy.ask();
+      while (!(await deploy.hasLanded())) await sleep(20);
+    }),
+  );
+  const [{ seconds }] = await Promise.all([landed, migrate()]);
+  (await watch).destroy();
+  return seconds;
+}
