@@ -1,32 +1,43 @@
 import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { idOf } from '../lab/api.ts';
+import { SETTINGS } from '../lab/installation.ts';
 import { dice } from './dice.ts';
 import { syncsItself } from './dimensions.ts';
-import { STEPS } from './draw.ts';
 import { isParked } from './observer.ts';
 import { WINDOWS } from './projects.ts';
 
+/** Most people act around the flip. A rung is a change of argocd-cm. A moment that never comes stands for the end. */
+const MOMENTS = ['probe', 'stamp', 'flip', 'flip', 'rung-1', 'rung-1', 'rung-2', 'rung-2', 'review', 'rung-3'];
+
 /**
- * Sets everybody to work whom the plan names. Each waits for a drawn moment: a step of the migration, or the moment at
- * which their app shows a sync of somebody else's. `reached` tells them of a step, and `finish` waits for them all.
+ * Sets everybody to work whom the plan names. Each waits for a drawn moment: a step of the migration, a change of
+ * argocd-cm, or a sync of somebody else's on their app. `reached` tells them of a step, and `finish` waits for them all.
+ *
+ * Each of the `deploys` has the `app`, `who` asked, the `version` and the `outcome`: committed, refused, parked, deployed
+ * or lost.
  */
-export function startActors({ plan, observer, teams, writers }) {
+export function startActors({ plan, observer, teams, writers, deploys }) {
   const moments = new EventEmitter().setMaxListeners(0);
   const passed = new Set();
   const reached = (moment) => (passed.add(moment), moments.emit(moment));
   const at = (moment) =>
     passed.has(moment) || passed.has('end') || Promise.race([once(moments, moment), once(moments, 'end')]);
-  observer.listeners.add((object) => object.operation && moments.emit(idOf(object)));
+  const initiators = new Map();
+  let rung = 0;
+  observer.listeners.add((object) => {
+    if (idOf(object) === SETTINGS) reached(`rung-${++rung}`);
+    if (!object.operation) return;
+    initiators.set(idOf(object), object.operation.initiatedBy?.username);
+    moments.emit(idOf(object));
+  });
 
-  async function atSomeStep(throws, steps = STEPS) {
-    const [step, delay] = [throws.pick(steps), throws.below(2000)];
-    await at(step);
+  async function atSomeMoment(throws) {
+    const [moment, delay] = [throws.pick(MOMENTS), throws.below(throws.pick([200, 2000]))];
+    await at(moment);
     await sleep(delay);
   }
 
-  /** Each has the `app`, `who` asked, the `version` and the `outcome`: committed, refused, parked, deployed or lost. */
-  const deploys = [];
   async function deploy(team, route) {
     const note = {
       app: team.app.name,
@@ -35,7 +46,12 @@ export function startActors({ plan, observer, teams, writers }) {
     };
     const outcome = await (async () => {
       if (route === 'commit') return observer.refresh(team.id).then(() => 'committed');
-      if (!(await team.ask(route, note.who))) return 'refused';
+      // Auto-sync that has not seen a commit would undo its deploy, under any tracking method.
+      if (syncsItself(team.app)) await team.webhook();
+      if (!(await team.ask(route, note.who))) {
+        Object.assign(note, { message: team.refusal(), behind: initiators.get(team.id) });
+        return 'refused';
+      }
       const ended = await team.rested();
       if (isParked(ended)) return 'parked';
       note.message = ended.status.operationState?.message;
@@ -46,41 +62,44 @@ export function startActors({ plan, observer, teams, writers }) {
   }
 
   async function act(team) {
-    const { name, actor } = team.app;
-    const throws = dice(plan.seed, plan.number, name);
+    const { name, copyOf, actor } = team.app;
+    const throws = dice(plan.seed, plan.number, copyOf ?? name);
     if (actor === 'create') {
-      await atSomeStep(throws);
+      await atSomeMoment(throws);
       await team.create();
       await team.rested(({ status }) => status?.sync);
       return deploy(team, syncsItself(team.app) ? 'commit' : 'api');
     }
-    if (throws.below(3) > 0) {
-      await atSomeStep(throws, STEPS.slice(0, -1));
-      await team.release();
-      // A pipeline whose sync is parked waits for it, and asks for no other.
-      if ((await deploy(team, actor)) === 'parked' || actor === 'commit') return;
+    await atSomeMoment(throws);
+    await team.release();
+    // A pipeline whose sync is parked waits for it, and asks for no other.
+    if ((await deploy(team, actor)) === 'parked') return;
+    if (plan.run.sync === 'none' || actor === 'commit') await atSomeMoment(throws);
+    else {
+      await at('sync');
+      await (throws.below(3) > 0 ? at(team.id) : sleep(throws.below(10_000)));
     }
-    await at('sync');
-    await (throws.below(3) > 0 ? at(team.id) : sleep(throws.below(10_000)));
     await team.release();
     await deploy(team, actor);
   }
 
+  const redeployed = {};
   /** A new description, and for a project with no windows perhaps its first. */
-  async function redeploy({ name, windows, redeployed }) {
+  async function redeploy({ name, windows, redeployed: when }) {
     const throws = dice(plan.seed, plan.number, name);
-    await (redeployed === 'during' ? atSomeStep(throws) : at('end'));
-    await writers[name]({
+    await (when === 'during' ? atSomeMoment(throws) : at('end'));
+    redeployed[name] = {
       description: 'New',
       syncWindows: WINDOWS[windows] ?? throws.pick([WINDOWS.dormant, undefined]),
-    });
+    };
+    await writers[name](redeployed[name]);
   }
 
   const everybody = Promise.all([
     ...teams.filter(({ app }) => app.actor !== 'none').map(act),
-    ...plan.projects.filter(({ redeployed }) => redeployed !== 'never').map(redeploy),
+    ...plan.projects.filter((one) => one.redeployed !== 'never').map(redeploy),
   ]);
   // A failure is thrown by `finish`.
   everybody.catch(() => {});
-  return { reached, finish: () => (reached('end'), everybody.then(() => deploys)) };
+  return { reached, finish: () => (reached('end'), everybody.then(() => ({ deploys, redeployed }))) };
 }

@@ -20,7 +20,7 @@ function leavesOf(value, path = '') {
 
 /** The paths at which two states of an object differ in more than tracking metadata. */
 export function differences(before, after, labelKey) {
-  if (!before || !after) return [before ? 'deleted' : 'created'];
+  if (!before || !after) return [after ? 'created' : 'deleted'];
   const [was, is] = [new Map(leavesOf(before)), new Map(leavesOf(after))];
   const marks = [`labels/${labelKey}`, `annotations/${TRACKING_ID}`, `annotations/${LAST_APPLIED}`];
   return [...new Set([...was.keys(), ...is.keys()])].filter(
@@ -42,7 +42,9 @@ export const dropsLabels = (app) =>
 /** Whether a deploy of the app, with no migration, would have made this difference. */
 export function comesWithDeploy(app, id, path, now) {
   const name = id.split('/')[2];
-  if (['created', '/data/version', `/metadata/annotations/${VERSION}`, '/data/tuned'].includes(path)) return true;
+  if (name === 'delete-hook') return false;
+  if (['created', '/data/version', `/metadata/annotations/${VERSION}`, '/data/tuned', '/data/scaled'].includes(path))
+    return true;
   // A rollback deploys from a history that has lost the null, and the next deploy brings back what Git says.
   if (path === '/data/limits')
     return app.values === 'null' && app.last === 'rollback' && now.data.limits === '[memory]';

@@ -37,7 +37,7 @@ const CONTENT = {
   'application-set': emptySet,
 };
 
-const LABELS = {
+export const LABELS = {
   none: undefined,
   own: { team: 'shop' },
   instance: { 'app.kubernetes.io/name': 'shop', 'app.kubernetes.io/instance': 'release' },
@@ -49,6 +49,7 @@ const option = (text) => ({ 'argocd.argoproj.io/sync-options': text });
 const ANNOTATIONS = {
   waves: { settings: { 'argocd.argoproj.io/sync-wave': '1' } },
   hook: { hook: { 'argocd.argoproj.io/hook': 'PreSync' } },
+  'delete-hook': { 'delete-hook': { 'argocd.argoproj.io/hook': 'PostDelete' } },
   'Prune=false': { extra: option('Prune=false') },
   'Replace=true': { settings: option('Replace=true') },
   'Force=true': { settings: option('Force=true,Replace=true') },
@@ -58,17 +59,19 @@ const ANNOTATIONS = {
 
 /**
  * The objects of one commit. `git` has its `version`, the `edit` that only the ConfigMap `settings` has had since,
- * the names of the `spare` ConfigMaps, and perhaps an `exported` annotation.
+ * the names of the `spare` ConfigMaps, and perhaps an `exported` annotation and a `pinned` password.
  */
 export function objectsOf(app, git) {
   const helm = isHelm(app) && {
     colour: '{{ .Values.colour }}',
     limits: '{{ keys .Values.limits | sortAlpha | toString }}',
   };
-  const password = object('v1', 'Secret', 'password', { data: { password: '{{ randAlphaNum 24 | b64enc }}' } });
+  const password = object('v1', 'Secret', 'password', {
+    data: { password: git.pinned ?? '{{ randAlphaNum 24 | b64enc }}' },
+  });
   return [
-    configMap('settings', { tuned: 'no', ...helm }),
-    ...[...git.spare, ...(app.annotation === 'hook' ? ['hook'] : [])].map((name) => configMap(name, {})),
+    configMap('settings', { tuned: 'no', scaled: 'no', ...helm }),
+    ...[...git.spare, ...(app.annotation.endsWith('hook') ? [app.annotation] : [])].map((name) => configMap(name, {})),
     ...CONTENT[app.content](app),
     ...(app.password === 'generated' ? [password] : []),
   ].map((one) => {

@@ -27,7 +27,7 @@ const APP = {
   option: words(`none ServerSideApply=true ApplyOutOfSyncOnly=true CreateNamespace=true Replace=true PruneLast=true
     RespectIgnoreDifferences=true Validate=false FailOnSharedResource=true namespace-metadata retry`),
   annotation: words(`none waves hook Prune=false Replace=true Force=true ServerSideApply=true IgnoreExtraneous exported
-    ServerSideDiff=true generate-paths subscribe skip-reconcile`),
+    ServerSideDiff=true generate-paths subscribe skip-reconcile delete-hook`),
   owner: words('none parent self-healing-parent application-set rolling-sync other-namespace'),
   /** The last operation. `first` is the one that deployed the app, whoever made it. */
   last: words('first api kubectl local partial dry-run failed rollback never'),
@@ -85,6 +85,8 @@ const NEEDS = {
     'ServerSideDiff=true': except('option', 'ApplyOutOfSyncOnly=true'),
     // Self-healing tries without end to prune what it may not.
     'Prune=false': except('policy', 'self-heal'),
+    // The controller gives such an app finalizers, which come and go with its manifests, and which an owner may undo.
+    'delete-hook': { ...only('owner', 'none other-namespace'), ...except('git', 'broken'), ...except('last', 'local') },
     'skip-reconcile': { ...only('owner', 'none other-namespace'), ...only('actor', 'none commit') },
   },
   last: {

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { dimensionsOf, goTogether } from './dimensions.ts';
-import { createDraw, cutDown } from './draw.ts';
+import { controlOf, createDraw, cutDown } from './draw.ts';
 
 const rowsOf = ({ settings, projects, apps }) =>
   apps.map((app) => ({ ...settings, ...projects.find(({ name }) => name === app.project), ...app }));
@@ -30,4 +30,11 @@ it('covers every pair of values within twelve installations, and draws no app th
 it('cuts an installation down to one app and its project', () => {
   const plan = createDraw('2.12.3', 1, 24).next();
   expect(cutDown(plan, 'app-4')).toEqual({ ...plan, apps: [plan.apps[4]], projects: [plan.projects[1]] });
+});
+
+it('makes a control of copies of the apps that are named, with their projects', () => {
+  const plan = createDraw('2.12.3', 1, 24).next();
+  const { apps, projects } = controlOf(plan, ['app-4', 'app-4', undefined]);
+  expect(apps).toEqual(['app-0', 'app-1', 'app-2'].map((name) => ({ ...plan.apps[4], name, copyOf: 'app-4' })));
+  expect(projects).toEqual([plan.projects[1]]);
 });

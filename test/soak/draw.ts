@@ -5,14 +5,16 @@ import { createPairs } from './pairs.ts';
 const APPS_IN_A_PROJECT = 8;
 /** This share of the apps is drawn for the pairs that are still wanted, and the rest are mostly plain. */
 const COVERING = 3 / 8;
-export const STEPS = ['stamp', 'freeze', 'flip', 'review', 'thaw', 'sync'];
+export const STEPS = ['probe', 'stamp', 'flip', 'review', 'sync', 'verify'];
+/** A control has this many copies of each app, since most of what Argo CD gets wrong by itself is a race. */
+const COPIES = 3;
 
 /** How the operator goes about it. */
 function drawRun(throws) {
   const kill = () => ({
-    step: throws.pick(STEPS),
+    step: throws.lean(['flip', ...STEPS]),
     afterMs: throws.below(1500),
-    signal: throws.lean(['SIGKILL', 'SIGINT']),
+    signal: throws.lean(['SIGKILL', 'SIGINT', 'SIGTERM', 'SIGHUP']),
   });
   return {
     to: throws.lean(['annotation', 'annotation', 'annotation+label']),
@@ -22,7 +24,12 @@ function drawRun(throws) {
     method: throws.pick(['label', 'unset']),
     /** Whether the operator accepts `labels: null` at the outset, or only once a blocker has stopped the run. */
     accepts: throws.lean(['beforehand', 'when stopped']),
-    kills: Array.from({ length: throws.below(3) }, kill),
+    kills: Array.from({ length: 1 + throws.below(3) }, kill),
+    /** The second step at which a course with pauses stops. */
+    pause: throws.pick(['flip', 'review']),
+    handover: throws.below(3) === 0,
+    /** Where argocd-cm already has a rule of the user's for every kind. */
+    rule: throws.pick(['none', 'same-key', 'older-key']),
   };
 }
 
@@ -72,6 +79,16 @@ export function cutDown(plan, name) {
   return { ...plan, apps: [app], projects: plan.projects.filter((one) => one.name === app.project) };
 }
 
+/** The installation for a control: copies of the apps behind these subjects, which act as their originals did. */
+export function controlOf(plan, subjects) {
+  const behind = (name) => plan.apps.find((app) => [app.name, app.project, app.owner].includes(name));
+  const originals = [...new Set(subjects.map(behind))].filter(Boolean);
+  const apps = Array.from({ length: COPIES }, () => originals)
+    .flat()
+    .map((app, at) => ({ ...app, name: `app-${at}`, copyOf: app.name }));
+  return { ...plan, apps, projects: plan.projects.filter(({ name }) => apps.some((app) => app.project === name)) };
+}
+
 /** An installation with a project for each of the cases, in which every value is the plain one unless its case says otherwise. */
 export function plainPlan(cases = [{}]) {
   const plain = (dimensions, given = {}) =>
@@ -88,6 +105,9 @@ export function plainPlan(cases = [{}]) {
       method: 'label',
       accepts: 'when stopped',
       kills: [],
+      pause: 'flip',
+      handover: false,
+      rule: 'none',
     },
   };
 }

@@ -1,48 +1,75 @@
-import { expect, it } from 'vitest';
-import { application, configMap, NEVER, project } from '../scenarios/manifests.ts';
+import { describe, expect, it } from 'vitest';
+import { application, configMap, NEVER, object, project } from '../scenarios/manifests.ts';
 import { TRACKING_ID } from './changes.ts';
 import { plainPlan } from './draw.ts';
 import { judgeTrial } from './judge.ts';
 import { FOREIGN } from './team.ts';
 
-const [SETTINGS, APP, PROJECT] = [
+const [SETTINGS, PASSWORD, APP, PROJECT, ARGOCD_CM, PROBE] = [
   'ConfigMap/app-0/settings',
+  'Secret/app-0/password',
   'Application/argocd/app-0',
   'AppProject/argocd/project-0',
+  'ConfigMap/argocd/argocd-cm',
+  'Application/argocd/app-0-probe',
 ];
+const KEY = 'argocd.argoproj.io/instance';
+const METHOD = 'application.resourceTrackingMethod';
+const RULE = 'resource.customizations.ignoreDifferences.all';
 
 /** The record of a migration of one app that did nothing but what it should. */
 function harmless() {
-  const plan = plainPlan();
-  const stateWith = (metadata) => ({
-    [SETTINGS]: configMap('settings', { version: '1' }, { namespace: 'app-0', ...metadata }),
+  const stateWith = (method, metadataOf) => ({
+    [SETTINGS]: configMap('settings', { version: '1' }, { namespace: 'app-0', ...metadataOf('ConfigMap', 'settings') }),
+    [PASSWORD]: object('v1', 'Secret', 'password', { data: { password: 'b2xk' } }, metadataOf('Secret', 'password')),
     [APP]: { ...application('app-0', 'file:///git'), status: { sync: { status: 'Synced' } } },
     [PROJECT]: { ...project('project-0'), metadata: { name: 'project-0', managedFields: [] } },
+    [ARGOCD_CM]: configMap('argocd-cm', { [METHOD]: method }, { managedFields: [] }),
   });
   const migrated = () =>
-    stateWith({ labels: { [FOREIGN]: 'daily' }, annotations: { [TRACKING_ID]: 'app-0:/ConfigMap:app-0/settings' } });
+    stateWith('annotation', (kind, name) => ({
+      labels: { [FOREIGN]: 'daily' },
+      annotations: { [TRACKING_ID]: `app-0:/${kind}:app-0/${name}` },
+    }));
   const answer = () => ({
     words: ['run'],
     exitCode: 0,
+    mended: [],
     json: { stopReason: 'done', findings: [], apps: [], objects: [] },
   });
   const result = answer();
   return {
-    ...{ plan, result, told: [result], verified: answer(), status: answer(), afterwards: [] },
-    before: stateWith({ labels: { [plan.settings.labelKey]: 'app-0', [FOREIGN]: 'daily' } }),
+    ...{ plan: plainPlan(), result, told: [result], verified: answer(), afterwards: [] },
+    before: stateWith('label', () => ({ labels: { [KEY]: 'app-0', [FOREIGN]: 'daily' } })),
     ...{ after: migrated(), end: migrated(), history: { [SETTINGS]: [1, 1] }, commits: { 'app-0': { abc: 2 } } },
     ...{ deploys: [], sent: [], restless: [], restlessBefore: [], undeployed: { 'app-0': [] } },
+    ...{ log: [], laterLog: [], states: [], probes: [], redeployed: {} },
   };
 }
 
-function verdictsAfter(change) {
+function recordAfter(change) {
   const record = harmless();
   change(record);
-  return judgeTrial(record).map(({ sort, fault }) => `${sort}: ${fault}`);
+  return record;
 }
+const verdictsAfter = (change) => judgeTrial(recordAfter(change)).map(({ sort, fault }) => `${sort}: ${fault}`);
 
-const asked = (record, outcome) => record.deploys.push({ app: 'app-0', version: 2, outcome });
+const drawn = (record, values) => Object.assign(record.plan.apps[0], values);
+const asked = (record, outcome, more = {}) => record.deploys.push({ app: 'app-0', version: 2, outcome, ...more });
 const deployed = (record) => (record.after[SETTINGS].data.version = '2');
+const said = (record, code, more = {}) => record.result.json.findings.push({ code, app: 'argocd/app-0', ...more });
+const blocked = (record, code) => said(record, code, { severity: 'blocker', app: undefined, apps: ['argocd/app-0'] });
+const ran = (record, initiatedBy, sync = {}) => record.log.push({ app: 'app-0', operation: { initiatedBy, sync } });
+const autoSynced = (record) => ran(record, { automated: true });
+const proved = (record) => ran(record, { username: 'argocd-retrack' }, { resources: [{ name: 'settings' }] });
+
+/** Notes a state that the object had on the way, and that is gone by the end. */
+function passedThrough(record, id, change) {
+  const state = structuredClone(record.before[id]);
+  change(state);
+  record.states.push({ id, object: state });
+}
+const writtenByUs = (state) => state.metadata.managedFields.push({ manager: 'argocd-retrack', fieldsV1: {} });
 
 it('finds nothing in a migration that changed only tracking metadata, or in a deploy that was asked for', () => {
   expect(verdictsAfter(() => {})).toEqual([]);
@@ -63,57 +90,255 @@ it.each([
   ['harm: our Lease is left', (record) => (record.lease = {})],
   ['harm: a later deploy wiped a label', (record) => delete record.end[SETTINGS].metadata.labels],
   ['harm: a later prune left an object', (record) => (record.end['ConfigMap/app-0/extra'] = configMap('extra'))],
-  ['harm: the migration did not end', (record) => (record.result.json.stopReason = 'halted')],
-  ['false alarm: held', (record) => record.result.json.apps.push({ name: 'argocd/app-0', state: 'held' })],
-  ['false alarm: blocked', (record) => record.result.json.findings.push({ severity: 'blocker', code: 'id-mismatch' })],
+  ['harm: the migration did not end', (record) => (record.result.json.stopReason = 'label-kept')],
 ])('finds %s', (expected, change) => {
   expect(verdictsAfter(change)).toEqual([expected]);
 });
 
-it('counts a lost deploy as reported only if a finding names its app', () => {
-  const lostWith = (app) =>
-    verdictsAfter((record) => [
-      asked(record, 'lost'),
-      record.result.json.findings.push({ code: 'sync-request-met', app }),
+describe('a migration that is not carried out', () => {
+  it('fails if the old label is never removed', () => {
+    const kept = (record) => (record.after[SETTINGS].metadata.labels[KEY] = 'app-0');
+    expect(verdictsAfter(kept)).toEqual(['harm: the label is wrong']);
+  });
+
+  it('gives the label of an app that does not render until the end', () => {
+    const keptIn = (state) =>
+      verdictsAfter((record) => [
+        drawn(record, { git: 'broken' }),
+        (record[state][SETTINGS].metadata.labels[KEY] = 'app-0'),
+      ]);
+    expect(keptIn('after')).toEqual([]);
+    expect(keptIn('end')).toEqual(['harm: the label is wrong']);
+  });
+
+  it('fails if the label is removed under annotation+label', () => {
+    const both = (record) => {
+      record.plan.run.to = 'annotation+label';
+      for (const state of [record.after, record.end]) state[ARGOCD_CM].data[METHOD] = 'annotation+label';
+      record.after[PASSWORD].metadata.labels[KEY] = 'app-0';
+    };
+    expect(verdictsAfter(both)).toEqual(['harm: the label is wrong']);
+  });
+
+  it('fails if argocd-cm is never flipped', () => {
+    const unflipped = (record) => (record.after[ARGOCD_CM].data[METHOD] = 'label');
+    expect(verdictsAfter(unflipped)).toEqual(['false clean: argocd-cm is wrong']);
+  });
+
+  it("fails if our rule stays in argocd-cm, or the user's own text does not come back", () => {
+    const left = (record) => (record.after[ARGOCD_CM].data[RULE] = 'jsonPointers: [/a]');
+    const own = (record) => (record.before[ARGOCD_CM].data[RULE] = '# Ours\njsonPointers: [/a]');
+    expect(verdictsAfter(left)).toEqual(['false clean: argocd-cm is wrong']);
+    expect(verdictsAfter((record) => [own(record), left(record)])).toEqual(['false clean: argocd-cm is wrong']);
+  });
+
+  it('fails if the tool writes argocd-cm under a handover, and only then', () => {
+    const written = (record) => passedThrough(record, ARGOCD_CM, writtenByUs);
+    expect(verdictsAfter(written)).toEqual([]);
+    expect(verdictsAfter((record) => [written(record), (record.plan.run.handover = true)])).toEqual([
+      'harm: argocd-cm was written under a handover',
     ]);
-  expect(lostWith('argocd/app-0')).toEqual(['reported: a request met our sync or freeze']);
-  expect(lostWith('argocd/app-1')).toEqual(['harm: a deploy was lost']);
+  });
 });
 
-it('excuses an app that waits for a hook only what that wait explains', () => {
-  const waiting = (record) => {
-    record.restless.push('app-0');
-    record.end[APP].status.operationState = { message: 'waiting for completion of hook /ConfigMap/hook' };
-  };
-  expect(verdictsAfter((record) => [waiting(record), asked(record, 'lost')])).toEqual([]);
-  expect(verdictsAfter((record) => [waiting(record), deployed(record)])).toEqual(['harm: changed unasked']);
+describe('a project', () => {
+  it('fails the soak if its own window is deleted', () => {
+    const deleted = (record) => (record.before[PROJECT].spec.syncWindows = [NEVER]);
+    expect(verdictsAfter(deleted)).toEqual(['harm: a project was written']);
+  });
+
+  it.each([
+    ['had a window for a moment', (state) => (state.spec.syncWindows = [NEVER])],
+    ['had an annotation for a moment', (state) => (state.metadata.annotations = { note: 'frozen' })],
+    ['has had us among its managers', writtenByUs],
+  ])('fails the soak if it %s', (_what, change) => {
+    expect(verdictsAfter((record) => passedThrough(record, PROJECT, change))).toEqual(['harm: a project was written']);
+  });
+
+  it('must end with what its writer has deployed', () => {
+    const spec = { description: 'New', syncWindows: [NEVER] };
+    const redeployed = (record) => (record.redeployed['project-0'] = spec);
+    expect(verdictsAfter((record) => [redeployed(record), Object.assign(record.after[PROJECT].spec, spec)])).toEqual(
+      [],
+    );
+    expect(verdictsAfter(redeployed)).toEqual(['harm: a project was written']);
+  });
+
+  it('may be given its id if an app deploys it, as every tracked object is', () => {
+    const stamped = (record) => {
+      record.plan.projects[0].writer = 'manual-app';
+      const id = 'project-0-manager:argoproj.io/AppProject:argocd/project-0';
+      record.after[PROJECT].metadata.annotations = { [TRACKING_ID]: id };
+      writtenByUs(record.after[PROJECT]);
+    };
+    expect(verdictsAfter(stamped)).toEqual([]);
+  });
 });
 
-it('lets auto-sync go back to an earlier commit only behind a pipeline', () => {
-  const undoneWith = (actor) =>
-    verdictsAfter((record) => {
-      Object.assign(record.plan.apps[0], { policy: 'automated', actor });
-      record.history[SETTINGS].push(2, 1);
-    });
-  expect(undoneWith('api')).toEqual([]);
-  expect(undoneWith('commit')).toEqual(['harm: a deploy was undone']);
+describe('a loss', () => {
+  it('counts if an object of an app that was made during the run is deleted', () => {
+    const deleted = (record) => {
+      drawn(record, { actor: 'create' });
+      record.before = { [PROJECT]: record.before[PROJECT], [ARGOCD_CM]: record.before[ARGOCD_CM] };
+      asked(record, 'deployed', { version: 1 });
+      record.history[PASSWORD] = [1];
+      delete record.after[PASSWORD];
+    };
+    expect(verdictsAfter(deleted)).toEqual(['harm: changed unasked']);
+  });
+
+  it("counts if a manual app's parked deploy never arrives, and nothing is said", () => {
+    expect(verdictsAfter((record) => asked(record, 'parked'))).toEqual(['harm: a deploy was stopped']);
+  });
+
+  it("counts if a window refuses a deploy, unless that is the project's own", () => {
+    const refused = (record) => asked(record, 'refused', { message: 'cannot sync: blocked by sync window' });
+    expect(verdictsAfter(refused)).toEqual(['harm: a deploy was stopped']);
+    expect(verdictsAfter((record) => [refused(record), (record.plan.projects[0].windows = 'closed')])).toEqual([]);
+  });
+
+  it('counts if a deploy is refused because our operation is on the app', () => {
+    const behind = (username) => verdictsAfter((record) => asked(record, 'refused', { behind: username }));
+    expect(behind('argocd-retrack')).toEqual(['harm: a deploy was stopped']);
+    expect(behind('applicationset-controller')).toEqual([]);
+  });
+
+  it.each([
+    ['an object is deleted', 'freeze-ignored', (record) => delete record.after[SETTINGS]],
+    ['an object is deleted', 'hold-vanished', (record) => delete record.after[SETTINGS]],
+    ['a password is replaced', 'freeze-ignored', (record) => (record.after[PASSWORD].data.password = 'bmV3')],
+    ['a password is replaced', 'hold-vanished', (record) => (record.after[PASSWORD].data.password = 'bmV3')],
+    ['a label is wiped', 'wipe-unchecked', (record) => delete record.after[SETTINGS].metadata.labels],
+    ['a label is wiped', 'wipe-not-defused', (record) => delete record.after[SETTINGS].metadata.labels],
+  ])('counts if %s and the tool said %s', (_what, code, lose) => {
+    const reported = (record) => {
+      drawn(record, { policy: 'self-heal' });
+      record.plan.projects[0].redeployed = 'during';
+      said(record, code);
+      lose(record);
+    };
+    expect(verdictsAfter(reported)).toEqual(['harm: changed unasked']);
+  });
+
+  it('counts twice if two deploys are lost, with one finding and exit 0', () => {
+    const lostTwice = (record) => [asked(record, 'lost'), asked(record, 'lost'), said(record, 'sync-request-met')];
+    expect(verdictsAfter(lostTwice)).toEqual(['harm: a deploy was lost', 'harm: a deploy was lost']);
+  });
+
+  it.each(['sync-request-met', 'hold-vanished'])('counts if a commit is not deployed and the tool said %s', (code) => {
+    const kept = (record) => [drawn(record, { policy: 'automated' }), asked(record, 'committed'), said(record, code)];
+    expect(verdictsAfter(kept)).toEqual(['harm: a commit was not deployed']);
+  });
+
+  it('counts if auto-sync goes back to an earlier commit behind a pipeline', () => {
+    const undone = (record) => [drawn(record, { policy: 'automated', actor: 'api' }), record.history[SETTINGS].push(0)];
+    expect(verdictsAfter(undone)).toEqual(['harm: a deploy was undone']);
+  });
+
+  it('does not count where the operator has asked for it, by accepting the blocker on that app', () => {
+    const accepted = (record) => {
+      drawn(record, { labels: 'null' });
+      said(record, 'wipe-not-defused', { severity: 'blocker', accepted: true });
+      delete record.end[SETTINGS].metadata.labels;
+    };
+    expect(verdictsAfter(accepted)).toEqual([]);
+  });
 });
 
-it('excuses an app that is as restless with no migration only what that explains', () => {
-  const restless = (record) => Object.assign(record, { restless: ['app-0'], restlessAnyway: ['app-0'] });
-  expect(verdictsAfter(restless)).toEqual([]);
-  expect(verdictsAfter((record) => deployed(restless(record)))).toEqual(['harm: changed unasked']);
+describe('an operation', () => {
+  const UNASKED = ['harm: an operation that nobody asked for'];
+  const committed = (record) => record.log.push({ app: 'app-0', asked: 'commit' });
+
+  it('of auto-sync needs a commit of its own that came before it', () => {
+    const after = (...events) => verdictsAfter((record) => events.forEach((event) => event(record)));
+    expect(after(committed, autoSynced)).toEqual([]);
+    expect(after(autoSynced)).toEqual(UNASKED);
+    expect(after(autoSynced, committed)).toEqual(UNASKED);
+    expect(after(committed, autoSynced, autoSynced)).toEqual(UNASKED);
+  });
+
+  it("in a person's name needs a request", () => {
+    const synced = (record) => ran(record, { username: 'admin' });
+    expect(verdictsAfter((record) => [record.log.push({ app: 'app-0', asked: 'sync' }), synced(record)])).toEqual([]);
+    expect(verdictsAfter((record) => [committed(record), synced(record)])).toEqual(UNASKED);
+  });
+
+  it('of ours must be of one object, and there is none under --sync none', () => {
+    const OURS = ['harm: an operation of ours that nobody asked for'];
+    expect(verdictsAfter(proved)).toEqual([]);
+    expect(verdictsAfter((record) => ran(record, { username: 'argocd-retrack' }))).toEqual(OURS);
+    expect(verdictsAfter((record) => [proved(record), (record.plan.run.sync = 'none')])).toEqual(OURS);
+  });
 });
 
-it('counts a commit that a hold kept back as reported if the tool says that the hold has vanished', () => {
-  const keptBackWith = (findings) =>
-    verdictsAfter((record) => {
-      record.plan.apps[0].policy = 'automated';
-      asked(record, 'committed');
-      record.result.json.findings.push(...findings);
-    });
-  expect(keptBackWith([])).toEqual(['harm: a commit was not deployed']);
-  expect(keptBackWith([{ code: 'hold-vanished', app: 'argocd/app-0' }])).toEqual([
-    'reported: a commit was not deployed',
-  ]);
+describe('a probe', () => {
+  const made = (record) => [record.probes.push(PROBE), (record.history[PROBE] = [NaN])];
+
+  it('may come and go', () => {
+    expect(verdictsAfter(made)).toEqual([]);
+  });
+
+  it.each([
+    ['harm: a probe is left', (record) => (record.after[PROBE] = application('app-0-probe', 'file:///git'))],
+    ['harm: a probe ran an operation', (record) => record.log.push({ app: 'app-0-probe', operation: {} })],
+    ['harm: a probe was announced', (record) => record.sent.push({ app: 'app-0-probe' })],
+    ['harm: changed unasked', (record) => (record.history['ConfigMap/app-0/delete-hook'] = [1])],
+  ])('gives %s', (expected, change) => {
+    expect(verdictsAfter((record) => [made(record), change(record)])).toEqual([expected]);
+  });
+});
+
+describe('a blocker', () => {
+  const RANDOM = { source: 'helm', password: 'generated', policy: 'self-heal' };
+
+  it.each([
+    ['id-mismatch', {}],
+    ['renders-at-random', { policy: 'self-heal' }],
+    ['renders-at-random', { ...RANDOM, policy: 'manual' }],
+    ['probe-failed', { policy: 'self-heal' }],
+    ['flip-starts-sync', { policy: 'self-heal' }],
+  ])('%s on an app with %j is a false alarm, and fails the soak', (code, values) => {
+    expect(verdictsAfter((record) => [drawn(record, values), blocked(record, code)])).toEqual(['false alarm: blocked']);
+  });
+
+  it('on a random chart with auto-sync is right until its team has pinned the value', () => {
+    const random = (record) => [drawn(record, RANDOM), blocked(record, 'renders-at-random')];
+    expect(verdictsAfter(random)).toEqual([]);
+    expect(verdictsAfter((record) => [random(record), record.result.mended.push('app-0')])).toEqual([
+      'false alarm: blocked',
+    ]);
+  });
+});
+
+describe('a control with no migration', () => {
+  const restless = (record) => record.restless.push('app-0');
+  const beside = (inTrial, inControl) =>
+    verdictsAfter((record) => [inTrial(record), (record.control = recordAfter(inControl))]);
+
+  it('excuses what it shows too, and nothing else', () => {
+    expect(beside(restless, restless)).toEqual([]);
+    expect(beside(autoSynced, autoSynced)).toEqual([]);
+    expect(beside(restless, () => {})).toEqual(['harm: never came to rest']);
+    expect(beside((record) => [restless(record), asked(record, 'lost')], restless)).toEqual([
+      'harm: a deploy was lost',
+    ]);
+  });
+
+  it('does not excuse one change with another, or many operations with one', () => {
+    expect(beside((record) => delete record.after[PASSWORD], deployed)).toEqual(['harm: changed unasked']);
+    expect(beside((record) => [autoSynced(record), autoSynced(record)], autoSynced)).toHaveLength(1);
+  });
+
+  it('does not excuse a migration that was not carried out', () => {
+    const unmarked = (record) => delete record.after[SETTINGS].metadata.annotations;
+    expect(beside(unmarked, unmarked)).toEqual(['false clean: untracked']);
+  });
+
+  it('is the only excuse for an app that waits for a hook', () => {
+    const waiting = (record) => {
+      restless(record);
+      record.end[APP].status.operationState = { message: 'waiting for completion of hook /ConfigMap/hook' };
+    };
+    expect(verdictsAfter(waiting)).toEqual(['harm: never came to rest']);
+  });
 });

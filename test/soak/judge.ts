@@ -1,70 +1,85 @@
-// Judges one trial from its objects, from what its actors saw, and from the JSON that the tool printed.
+// Judges one trial from its objects and from what its actors saw. Nothing that the tool reports excuses a loss.
+import { isDeepStrictEqual } from 'node:util';
 import { comesWithDeploy, differences, dropsLabels, subjectOf, TRACKING_ID } from './changes.ts';
-import { KINDS, versionOf } from './content.ts';
+import { KINDS, LABELS, versionOf } from './content.ts';
 import { syncsItself } from './dimensions.ts';
 import { FOREIGN } from './team.ts';
 
 const OURS = 'argocd-retrack';
+const ARGOCD_CM = 'ConfigMap/argocd/argocd-cm';
+const METHOD = 'application.resourceTrackingMethod';
 const bare = (name) => name?.split('/').at(-1);
 
-/**
- * Each verdict has a `sort`, the `subject` (an app or a project), the `fault` and a `detail`. The sorts are `harm`,
- * `false clean`, `false alarm`, and `reported`: a loss that the tool cannot prevent, and of which it told.
- */
-export function judgeTrial(record) {
-  const findings = record.told.flatMap(({ json }) => json?.findings ?? []);
+/** The apps that a finding names. */
+export const appsIn = ({ app, apps }) => apps ?? (app ? [app] : []);
+
+/** What can go wrong with no migration too, so that a control can excuse it. */
+const LOSSES = [rest, changes, requests, operations, statuses, announcements, laterDeploys];
+/** What only the tool can get wrong. */
+const DUTIES = [ending, marks, labels, settings, projects, ourOperations, probes, leftBehind, alarms];
+
+function verdictsOf(record, checks) {
+  const answers = [...record.told, ...record.afterwards];
+  const findings = answers.flatMap(({ json }) => json?.findings ?? []);
+  const findingsOn = (name) => findings.filter((one) => appsIn(one).map(bare).includes(name));
   const trial = {
     ...record,
-    findings,
+    answers,
+    findingsOn,
     appOf: (name) => record.plan.apps.find((app) => app.name === name),
     projectOf: (app) => record.plan.projects.find(({ name }) => name === app.project),
-    said: (name, code) => findings.some((one) => bare(one.app) === name && one.code === code),
+    /** To accept this blocker is to ask for the wipe. */
+    mayWipe: (name) => findingsOn(name).some(({ code, accepted }) => code === 'wipe-not-defused' && accepted),
   };
-  const checks = [ending, changes, marks, requests, statuses, announcements, leftBehind, laterDeploys, alarms];
-  const isExcused = ({ subject, fault }) =>
-    record.restlessBefore.includes(subject) || (isStuckAnyway(record, subject) && DELAYS.includes(fault));
-  return checks.flatMap((check) => [...check(trial)]).filter((one) => !isExcused(one));
+  // An app that was restless before the tool was started is its own control.
+  return checks.flatMap((check) => [...check(trial)]).filter(({ subject }) => !record.restlessBefore.includes(subject));
 }
 
-/** Under any tracking method, Argo CD can lose sight of a hook that it has deleted and made again, and wait without end. */
-const waitsForHook = ({ restless, end }, name) =>
-  restless.includes(name) &&
-  Object.values(end).some(
-    ({ kind, metadata, status }) =>
-      kind === 'Application' &&
-      metadata.name === name &&
-      /waiting for \w+ of hook/.test(status.operationState?.message),
-  );
-const isStuckAnyway = (record, name) => record.restlessAnyway?.includes(name) || waitsForHook(record, name);
-const DELAYS = ['never came to rest', 'a deploy was lost', 'a commit was not deployed'];
+/** The losses of a record, but for those that one app of its `control` shows too, and as often. */
+export function lossesIn(record) {
+  const { control } = record;
+  const anyway = control ? verdictsOf(control, LOSSES) : [];
+  const originalOf = (name) => control.plan.apps.find((app) => app.name === name)?.copyOf ?? name;
+  const isSame = (one, other) => one.fault === other.fault && one.what === other.what;
+  const losses = verdictsOf(record, LOSSES);
+  return losses.filter((loss, at) => {
+    const nth = losses.slice(0, at + 1).filter((one) => one.subject === loss.subject && isSame(one, loss)).length;
+    const shown = anyway.filter((one) => originalOf(one.subject) === loss.subject && isSame(one, loss));
+    return !shown.some(({ subject }) => shown.filter((one) => one.subject === subject).length >= nth);
+  });
+}
 
-/** The apps that do not count: Argo CD did not bring them to rest with no migration either, or lost their hook. */
-export const uncountedIn = (record) =>
-  record.restless.filter((name) => record.restlessBefore.includes(name) || isStuckAnyway(record, name));
+/**
+ * Every verdict fails the soak. Each has a `sort`, the `subject` (an app or a project), the `fault` and a `detail`. The
+ * sorts are `harm`, `false clean` and `false alarm`. `what` tells two losses with the same fault apart.
+ */
+export const judgeTrial = (record) => [...lossesIn(record), ...verdictsOf(record, DUTIES)];
 
-export const isFailure = ({ sort }) => sort === 'harm' || sort === 'false clean';
+/** The apps that do not count, since Argo CD did not bring them to rest with no migration either. */
+export function uncountedIn(record) {
+  const blamed = lossesIn(record).filter(({ fault }) => fault === RESTLESS);
+  return record.restless.filter((name) => !blamed.some(({ subject }) => subject === name));
+}
 
-const verdict = (sort) => (subject, fault, detail) => ({ sort, subject, fault, detail });
-const [harm, falseClean, falseAlarm, reported] = ['harm', 'false clean', 'false alarm', 'reported'].map(verdict);
+const verdict =
+  (sort) =>
+  (subject, fault, detail = undefined, what = undefined) => ({ sort, subject, fault, detail, what });
+const [harm, falseClean, falseAlarm] = ['harm', 'false clean', 'false alarm'].map(verdict);
 
-const wasHeld = ({ status }, name) => status.json?.holds?.some((hold) => bare(hold.app) === name);
+const RESTLESS = 'never came to rest';
+const isPaused = (app) => app.annotation === 'skip-reconcile';
+const isManagedByUs = ({ metadata }) => metadata.managedFields?.some(({ manager }) => manager.startsWith(OURS));
 
-function* ending(trial) {
-  const { told, result, afterwards, restless, appOf, said } = trial;
-  // A RollingSync syncs without end an app that stays OutOfSync, as a chart that renders at random can.
-  const isEndless = (app) =>
-    app?.owner === 'rolling-sync' && (app.password === 'generated' || said(app.name, 'flip-out-of-sync'));
-  for (const name of restless.filter((one) => !isEndless(appOf(one)))) {
-    // The operator releases every hold, even where the tool has said that the app would then sync without end.
-    const isForetold = wasHeld(trial, name) && said(name, 'last-applied-in-git');
-    yield (isForetold ? reported : harm)(name, 'never came to rest');
-  }
-  for (const { words, exitCode, json, stderr } of [...told, ...afterwards]) {
+function* rest({ restless }) {
+  for (const name of restless) yield harm(name, RESTLESS);
+}
+
+function* ending({ answers, result }) {
+  for (const { words, exitCode, json, stderr } of answers) {
     if (exitCode === 1) yield harm(undefined, 'a command failed', `${words[0]}: ${json?.error?.message ?? stderr}`);
   }
   if (result.exitCode !== 1 && result.json?.stopReason !== 'done') {
-    const cause = result.json?.findings.find(({ code }) => code.startsWith('sync-') && code !== 'sync-passed-over');
-    yield harm(bare(cause?.app), 'the migration did not end', result.json?.summary);
+    yield harm(undefined, 'the migration did not end', `${result.json?.stopReason}: ${result.json?.summary}`);
   }
 }
 
@@ -72,110 +87,187 @@ function* ending(trial) {
 const wasAskedToDeploy = ({ deploys }, app) =>
   deploys.some((one) => one.app === app.name && (syncsItself(app) || !['refused', 'committed'].includes(one.outcome)));
 
-const wasParked = ({ deploys }, app) => deploys.some((one) => one.app === app.name && one.outcome === 'parked');
-
 function* changes(trial) {
-  const { before, after, plan } = trial;
-  for (const id of new Set([...Object.keys(before), ...Object.keys(after)])) {
+  const { before, after, history, plan } = trial;
+  // The history also has the objects that came and went.
+  for (const id of new Set([before, after, history].flatMap(Object.keys))) {
     const subject = subjectOf(id);
     const app = trial.appOf(subject);
     // A Deployment's controller copies its annotations to the ReplicaSet, and the Deployment itself is compared.
-    if (!subject || id.startsWith('ReplicaSet/') || app?.actor === 'create') continue;
+    if (!subject || /^(ReplicaSet|AppProject)\//.test(id) || trial.probes.includes(id)) continue;
     const isAsked = (path) =>
-      app
-        ? wasAskedToDeploy(trial, app) && comesWithDeploy(app, id, path, after[id])
-        : id.startsWith('AppProject/') && /^\/spec\/(syncWindows|description)/.test(path);
+      (path.includes('/labels/') && trial.mayWipe(subject)) ||
+      (app?.actor === 'create' && path === 'created' && !id.endsWith('/delete-hook')) ||
+      (app && wasAskedToDeploy(trial, app) && comesWithDeploy(app, id, path, after[id]));
     const paths = differences(before[id], after[id], plan.settings.labelKey).filter((path) => !isAsked(path));
-    const unforetold = paths.filter((path) => !(path.includes('/labels/') && trial.said(subject, 'wipe-not-defused')));
-    if (unforetold.length === 0) continue;
-    const detail = `${id}: ${unforetold.slice(0, 3).join(', ')}`;
-    const wasOpened = app && trial.projectOf(app).redeployed !== 'never' && syncsItself(app);
-    const isTold = trial.said(subject, 'freeze-ignored') || trial.said(subject, 'hold-vanished');
-    const isUnchecked = trial.said(subject, 'wipe-unchecked') && unforetold.every((path) => path.includes('/labels/'));
-    if (isUnchecked) yield reported(subject, 'a deploy wiped a label', detail);
-    else if (wasOpened && isTold) yield reported(subject, "a project's writer removed our window", detail);
-    // A sync that a window has parked goes on from Argo CD's record of it, which lacks the nulls of its values.
-    else if (app?.values === 'null' && trial.said(subject, 'sync-request-met') && wasParked(trial, app))
-      yield reported(subject, 'a request met our sync or freeze', detail);
-    else yield harm(subject, 'changed unasked', detail);
+    if (paths.length === 0) continue;
+    const what = `${id.replaceAll(subject, 'APP')}: ${paths}`;
+    yield harm(subject, 'changed unasked', `${id}: ${paths.slice(0, 3).join(', ')}`, what);
   }
 }
 
-function expectedId({ plan }, id, object) {
+/** The name under which Argo CD tracks an object, if it does. */
+function instanceOf({ plan }, id) {
   const subject = subjectOf(id);
-  const [kind, namespace, name] = id.split('/');
+  const [kind, , name] = id.split('/');
   const app = plan.apps.find((one) => one.name === subject);
   const project = plan.projects.find((one) => one.name === name);
-  const group = object.apiVersion.includes('/') ? object.apiVersion.split('/')[0] : '';
-  const of = (instance) => `${instance}:${group}/${kind}:${namespace || subject}/${name}`;
-  if (kind === 'Application') return app?.owner.endsWith('parent') ? of(app.owner) : undefined;
-  if (kind === 'AppProject') return project?.writer.endsWith('-app') ? of(`${name}-manager`) : undefined;
+  if (kind === 'Application') return name === subject && app?.owner.endsWith('parent') ? app.owner : undefined;
+  if (kind === 'AppProject') return project?.writer.endsWith('-app') ? `${name}-manager` : undefined;
   if (!app || !KINDS.includes(kind) || name === subject) return undefined;
-  return of(app.owner === 'other-namespace' ? `team-a_${subject}` : subject);
+  return app.owner === 'other-namespace' ? `team-a_${subject}` : subject;
 }
 
 function* marks(trial) {
   for (const [id, object] of Object.entries(trial.after)) {
-    const [expected, found] = [expectedId(trial, id, object), object.metadata.annotations?.[TRACKING_ID]];
-    if (!expected || found === expected) continue;
+    const instance = instanceOf(trial, id);
+    const [kind, namespace, name] = id.split('/');
+    const group = object.apiVersion.includes('/') ? object.apiVersion.split('/')[0] : '';
+    const found = object.metadata.annotations?.[TRACKING_ID];
+    if (!instance || found === `${instance}:${group}/${kind}:${namespace || subjectOf(id)}/${name}`) continue;
     const isListed = trial.verified.json?.objects.some(
       (one) => `${one.object.kind}/${one.object.namespace ?? ''}/${one.object.name}` === id && one.state !== 'migrated',
     );
     yield (isListed ? harm : falseClean)(subjectOf(id), 'untracked', `${id} has the id ${found}`);
   }
-  const hasWindow = Object.values(trial.after).some((one) =>
-    JSON.stringify(one.spec?.syncWindows ?? []).includes(OURS),
-  );
-  if (hasWindow && trial.verified.exitCode === 0) yield falseClean(undefined, 'verify passed over a window of ours');
+}
+
+/** Where Argo CD holds no manifest from Git for an object, its label has until the end to come right. */
+const isUndeclared = (app, id) =>
+  isPaused(app) || app.git === 'broken' || app.last === 'local' || /\/(hook|leftover)$/.test(id);
+
+/** Under `annotation` the label is what Git declares, and under `annotation+label` it is the app's name. */
+function* labels(trial) {
+  const { labelKey } = trial.plan.settings;
+  for (const id of Object.keys(trial.after)) {
+    const instance = instanceOf(trial, id);
+    const app = KINDS.includes(id.split('/')[0]) ? trial.appOf(subjectOf(id)) : undefined;
+    const object = (app && isUndeclared(app, id) ? trial.end : trial.after)[id];
+    if (!instance || !object) continue;
+    const found = object.metadata.labels?.[labelKey];
+    const expected = trial.plan.run.to === 'annotation' ? LABELS[app?.labels]?.[labelKey] : instance;
+    if (found === expected) continue;
+    yield harm(subjectOf(id), 'the label is wrong', `${id} has ${found ?? 'none'}, not ${expected ?? 'none'}`);
+  }
+}
+
+function* settings({ plan, before, after, end, states, verified }) {
+  const expected = { ...before[ARGOCD_CM].data, [METHOD]: plan.run.to };
+  const wrong = [after, end].map((state) => state[ARGOCD_CM].data).find((data) => !isDeepStrictEqual(data, expected));
+  if (wrong) {
+    const keys = Object.keys({ ...expected, ...wrong }).filter((key) => expected[key] !== wrong[key]);
+    const detail = keys.map((key) => `${key} is ${JSON.stringify(wrong[key])}`).join(', ');
+    yield (verified.exitCode === 0 ? falseClean : harm)(undefined, 'argocd-cm is wrong', detail);
+  }
+  if (plan.run.handover && states.some(({ id, object }) => id === ARGOCD_CM && isManagedByUs(object))) {
+    yield harm(undefined, 'argocd-cm was written under a handover');
+  }
+}
+
+/** What a project's writer changes. Argo CD's API fills in the defaults of a window. */
+const declarationIn = ({ description, syncWindows }) =>
+  JSON.stringify([
+    description ?? '',
+    (syncWindows ?? []).map((one) => [one.kind, one.schedule, one.duration, one.applications, !!one.manualSync]),
+  ]);
+
+/** A project is at every moment what its writer has made it. One that an app deploys is marked like any tracked object. */
+function* projects(trial) {
+  const { plan, before, after, end, states, redeployed } = trial;
+  for (const id of Object.keys(before).filter((one) => one.startsWith('AppProject/'))) {
+    const [was, deployed] = [before[id].spec, redeployed[bare(id)] ?? before[id].spec].map(declarationIn);
+    const seen = states.filter((one) => one.id === id).map(({ object }) => object);
+    const faultIn = (state, allowed) => {
+      if (state && !allowed.includes(declarationIn(state.spec))) return `it had ${declarationIn(state.spec)}`;
+      const paths = differences(before[id], state, plan.settings.labelKey);
+      return paths.find((path) => !/^\/spec\/(syncWindows|description)/.test(path));
+    };
+    const detail =
+      seen.map((state) => faultIn(state, [was, deployed])).find(Boolean) ??
+      faultIn(after[id], [deployed]) ??
+      (!instanceOf(trial, id) && [...seen, after[id], end[id]].some(isManagedByUs) && 'we manage a field of it');
+    if (detail) yield harm(bare(id), 'a project was written', detail);
+  }
 }
 
 function* requests(trial) {
   const { deploys, history, after } = trial;
-  for (const { app, who, outcome, message } of deploys) {
-    if (outcome !== 'lost') continue;
-    if (trial.said(app, 'sync-request-met')) yield reported(app, 'a request met our sync or freeze', who);
-    else yield harm(app, 'a deploy was lost', `${who}: ${message}`);
+  for (const { app, who, outcome, message, behind } of deploys) {
+    const isClosed = trial.projectOf(trial.appOf(app)).windows === 'closed';
+    const metWindow = outcome === 'parked' || (outcome === 'refused' && /sync window/i.test(message));
+    if (outcome === 'lost') yield harm(app, 'a deploy was lost', `${who}: ${message}`);
+    else if (metWindow && !isClosed) yield harm(app, 'a deploy was stopped', `${who} met a window`, 'window');
+    else if (outcome === 'refused' && !metWindow && behind === OURS) {
+      yield harm(app, 'a deploy was stopped', `${who} met our operation`, 'operation');
+    }
   }
   for (const [id, versions] of Object.entries(history)) {
-    const app = trial.appOf(subjectOf(id));
-    // Until it has seen a commit that a pipeline has deployed, auto-sync itself goes back to the one before.
-    if (app && syncsItself(app) && ['api', 'cli', 'kubectl'].includes(app.actor)) continue;
     if (versions.some((version, at) => version < versions[at - 1])) {
       yield harm(subjectOf(id), 'a deploy was undone', `${id} had the versions ${versions.join(', ')}`);
     }
   }
-  // Auto-sync deploys the last commit unless a window stops it: the project's own, or a hold of which the tool told.
+  // Auto-sync deploys the last commit unless its team or a window of the project's own stops it.
   for (const app of trial.plan.apps.filter(syncsItself)) {
-    const last = deploys.findLast((one) => one.app === app.name);
-    const isStopped =
-      ['manual-only', 'closed'].includes(trial.projectOf(app).windows) ||
-      app.annotation === 'skip-reconcile' ||
-      wasHeld(trial, app.name);
-    const settings = after[`ConfigMap/${app.name}/settings`];
-    if (last && !isStopped && (!settings || versionOf(settings) !== last.version)) {
-      const isTold = trial.said(app.name, 'sync-request-met') || trial.said(app.name, 'hold-vanished');
-      yield (isTold ? reported : harm)(app.name, 'a commit was not deployed', `version ${last.version}`);
+    const versions = deploys.filter((one) => one.app === app.name).map(({ version }) => version);
+    const isStopped = ['manual-only', 'closed'].includes(trial.projectOf(app).windows) || isPaused(app);
+    const [live, last] = [after[`ConfigMap/${app.name}/settings`], Math.max(...versions)];
+    if (versions.length > 0 && !isStopped && (!live || versionOf(live) !== last)) {
+      yield harm(app.name, 'a commit was not deployed', `version ${last}`);
     }
   }
 }
 
-function* statuses({ before, after, deploys, findings, appOf }) {
+const isOurs = ({ operation }) => operation?.initiatedBy?.username === OURS;
+const isProbe = (trial, name) => trial.probes.some((id) => bare(id) === name);
+
+/** Each commit pays for one operation that Argo CD starts by itself, and each request for one in a person's name. */
+function* operations(trial) {
+  const credit = {};
+  for (const entry of trial.log.filter((one) => !isOurs(one) && !isProbe(trial, one.app))) {
+    const { app, asked, operation } = entry;
+    const { automated, username } = operation?.initiatedBy ?? {};
+    // A request that is patched over an automatic operation keeps its flag.
+    const cause = asked ?? (automated && !username?.includes('-pipeline-') ? 'commit' : 'sync');
+    const left = (credit[`${app} ${cause}`] ?? 0) + (asked ? 1 : -1);
+    credit[`${app} ${cause}`] = Math.max(left, 0);
+    if (left >= 0) continue;
+    const detail = `${username ?? 'auto-sync'}, under ${entry.method}`;
+    yield harm(subjectOf(`/${app}`) ?? app, 'an operation that nobody asked for', detail, cause);
+  }
+}
+
+function* ourOperations({ plan, log, laterLog }) {
+  for (const { app, operation } of [...log, ...laterLog].filter(isOurs)) {
+    if (plan.run.sync !== 'none' && operation.sync?.resources?.length === 1) continue;
+    yield harm(app, 'an operation of ours that nobody asked for', JSON.stringify(operation.sync));
+  }
+}
+
+function* probes(trial) {
+  const { after, end, log, laterLog, sent } = trial;
+  for (const id of trial.probes) if (after[id] ?? end[id]) yield harm(undefined, 'a probe is left', id);
+  for (const { app, operation } of [...log, ...laterLog]) {
+    if (operation && isProbe(trial, app)) yield harm(undefined, 'a probe ran an operation', app);
+  }
+  for (const { app } of sent) if (isProbe(trial, app)) yield harm(undefined, 'a probe was announced', app);
+}
+
+/** A status is no loss, for a manual app with a random chart cannot keep it. The fault is to say nothing. */
+function* statuses({ before, after, deploys, findingsOn, appOf }) {
   for (const [id, app] of Object.entries(after)) {
     const { name } = app.metadata;
     if (app.kind !== 'Application' || !appOf(name) || deploys.some((one) => one.app === name)) continue;
-    const [was, is] = [before[id].status.sync.status, app.status.sync.status];
-    const isTold = findings.some((one) => bare(one.app) === name && one.severity !== 'info');
+    const [was, is] = [before[id]?.status?.sync?.status, app.status?.sync?.status];
+    const isTold = findingsOn(name).some(({ severity }) => severity !== 'info');
     if (was === 'Synced' && is !== was && !isTold) yield harm(name, 'no longer Synced, with no finding', is);
   }
 }
 
 function* announcements(trial) {
   for (const { app, revision } of trial.sent) {
-    const settings = trial.after[`ConfigMap/${app}/settings`];
+    const live = trial.after[`ConfigMap/${app}/settings`];
     const version = trial.commits[app]?.[revision];
-    if (settings && version > versionOf(settings) && !trial.said(app, 'sync-request-met')) {
-      yield harm(app, 'announced as deployed', `version ${version}`);
-    }
+    if (live && version > versionOf(live)) yield harm(app, 'announced as deployed', `version ${version}`);
   }
 }
 
@@ -190,47 +282,53 @@ function* leftBehind({ end, after, lease }) {
     if (managers.length > 0) yield harm(subjectOf(id), 'a field is left in our name', managers[0].manager);
   }
   for (const [id, { status }] of Object.entries(after)) {
-    const isOurs = status?.operationState?.operation.info?.some(({ name }) => name === OURS);
-    if (isOurs && status.operationState.operation.sync.resources) yield harm(subjectOf(id), 'our operation is left');
+    const { info, sync } = status?.operationState?.operation ?? {};
+    if (info?.some(({ name }) => name === OURS) && sync?.resources) yield harm(subjectOf(id), 'our operation is left');
   }
 }
 
 function* laterDeploys(trial) {
-  const { before, end, undeployed, told, afterwards } = trial;
-  const wipes = [...told, ...afterwards]
-    .flatMap(({ json }) => json?.findings ?? [])
-    .filter(({ code }) => code === 'wipe-not-defused');
+  const { before, end, undeployed } = trial;
   for (const [name, missing] of Object.entries(undeployed)) {
-    // Nobody gets to deploy an app that never comes to rest.
+    // Nobody gets to deploy an app that never comes to rest, which is a fault of its own.
     if (trial.restless.includes(name)) continue;
     const app = trial.appOf(name);
-    const settings = `ConfigMap/${name}/settings`;
+    const id = `ConfigMap/${name}/settings`;
     if (missing.length > 0) yield harm(name, 'a later deploy is incomplete', missing.join(', '));
     for (const spare of app.annotation === 'Prune=false' ? ['leftover'] : ['leftover', 'extra']) {
-      if (end[`ConfigMap/${name}/${spare}`]) yield harm(name, 'a later prune left an object', spare);
+      if (end[`ConfigMap/${name}/${spare}`]) yield harm(name, 'a later prune left an object', spare, spare);
     }
-    const isWiped = before[settings]?.metadata.labels?.[FOREIGN] && !end[settings]?.metadata.labels?.[FOREIGN];
-    if (isWiped && !dropsLabels(app) && !wipes.some((one) => bare(one.app) === name)) {
-      yield (trial.said(name, 'wipe-unchecked') ? reported : harm)(name, 'a later deploy wiped a label', FOREIGN);
-    }
+    const isWiped = before[id]?.metadata.labels?.[FOREIGN] && !end[id]?.metadata.labels?.[FOREIGN];
+    if (isWiped && !dropsLabels(app) && !trial.mayWipe(name)) yield harm(name, 'a later deploy wiped a label', FOREIGN);
   }
 }
 
-/** Only a chart that renders at random, or an app that cannot be compared, needs a hold. Only `labels: null` blocks. */
-function* alarms({ plan, result, findings, appOf }) {
-  const needsHold = (app) =>
-    syncsItself(app) && (app.password === 'generated' || app.git === 'broken' || app.annotation === 'skip-reconcile');
-  for (const { name, state, reason } of result.json?.apps ?? []) {
-    if (state !== 'held') continue;
-    const app = appOf(bare(name));
-    const isNeeded = app ? needsHold(app) : plan.apps.some((one) => one.project === subjectOf(name) && needsHold(one));
-    if (!isNeeded) yield falseAlarm(app?.name ?? subjectOf(name), 'held', reason);
+/** Whether the app gives cause for a blocker. Argo CD does not see the Fix of an app that is paused. */
+function needs(code, app, mended) {
+  const isOpen = syncsItself(app) && (!mended.includes(app.name) || isPaused(app));
+  const isRandom = isOpen && app.password === 'generated';
+  const isExported = isOpen && app.annotation === 'exported';
+  return {
+    'wipe-not-defused': app.labels === 'null',
+    'renders-at-random': isRandom,
+    'probe-failed': isRandom || (syncsItself(app) && (app.git === 'broken' || isPaused(app))),
+    'flip-starts-sync': isExported,
+    'last-applied-in-git': isExported,
+  }[code];
+}
+
+function* alarms({ answers, appOf }) {
+  const found = new Map();
+  for (const { json, mended } of answers) {
+    const blockers = json?.findings.filter(({ severity, code }) => severity === 'blocker' && code !== 'plan-differs');
+    for (const blocker of blockers ?? []) {
+      for (const name of appsIn(blocker).length > 0 ? appsIn(blocker).map(bare) : [undefined]) {
+        if (appOf(name) && needs(blocker.code, appOf(name), mended)) continue;
+        found.set(`${blocker.code} ${name}`, falseAlarm(name, 'blocked', `${blocker.code}: ${blocker.message}`));
+      }
+    }
   }
-  const blockers = findings.filter(({ severity, code }) => severity === 'blocker' && code !== 'plan-differs');
-  for (const { code, app: name } of new Map(blockers.map((one) => [`${one.code} ${one.app}`, one])).values()) {
-    const app = appOf(bare(name));
-    if (code !== 'wipe-not-defused' || app?.labels !== 'null') yield falseAlarm(app?.name ?? name, 'blocked', code);
-  }
+  yield* found.values();
 }
 
 /** Of the apps that nobody touched, those whose state the rehearsal foretold, and the others. */

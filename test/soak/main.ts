@@ -1,12 +1,13 @@
-// npm run test:soak -- VERSION --seed N --minutes M
+// npm run test:soak -- VERSION --seed N --minutes M [--sync none] [--handover yes|no]
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect, parseArgs } from 'node:util';
 import { argoVersion, missing } from '../lab/available.ts';
 import { dimensionsOf } from './dimensions.ts';
 import { createDraw, cutDown } from './draw.ts';
-import { foretold, isFailure, judgeTrial, uncountedIn } from './judge.ts';
-import { restlessAnyway, runTrial } from './trial.ts';
+import { foretold, judgeTrial, lossesIn, uncountedIn } from './judge.ts';
+import { wasKilled } from './operator.ts';
+import { runWithControl } from './trial.ts';
 
 const text = (fallback = undefined) => ({ type: 'string', ...(fallback && { default: fallback }) });
 const { values: given } = parseArgs({
@@ -17,7 +18,9 @@ const { values: given } = parseArgs({
     installations: text('Infinity'),
     only: text(),
     without: text(),
-    'cut-down': text('3'),
+    sync: text(),
+    handover: text(),
+    'cut-down': text('0'),
     keep: text(),
   },
 });
@@ -29,6 +32,14 @@ function fail(message) {
 const number = (name) => (Number(given[name]) >= 0 ? Number(given[name]) : fail(`--${name} needs a number.`));
 const [seed, minutes, size, most] = ['seed', 'minutes', 'apps', 'installations'].map(number);
 if (missing.argoCd.length > 0) fail(`The soak needs ${missing.argoCd.join(', ')}. Start it with npm run test:soak.`);
+
+const CHOICES = { sync: { all: 'all', canary: 'canary', none: 'none' }, handover: { yes: true, no: false } };
+/** What the command line sets in every run, whatever was drawn. */
+const forced = {};
+for (const [name, values] of Object.entries(CHOICES).filter(([one]) => given[one] !== undefined)) {
+  if (!Object.hasOwn(values, given[name])) fail(`--${name} takes one of: ${Object.keys(values).join(', ')}.`);
+  forced[name] = values[given[name]];
+}
 
 const without = given.without?.split(',').map((pair) => pair.split(/=(.*)/)) ?? [];
 for (const [name, value] of without) {
@@ -57,16 +68,14 @@ function describe(plan, { sort, subject, fault, detail }) {
 /** Runs the installation again with one app alone, and says whether that shows the fault too. */
 async function reduce(plan, { subject, fault }) {
   const small = cutDown(plan, subject);
-  const shows = judgeTrial(await runTrial(small)).some((one) => isFailure(one) && one.fault === fault);
+  const shows = judgeTrial(await runWithControl(small)).some((one) => one.fault === fault);
   console.log(`  With ${small.apps[0].name} alone, "${fault}" ${shows ? 'shows too' : 'did not show'}.`);
   if (shows) console.log(`  For test/e2e/soak.test.ts: ${JSON.stringify(small)}`);
 }
 
 async function soak(plan) {
   console.log(`Seed ${seed}, installation ${plan.number}: ${JSON.stringify({ ...plan.settings, ...plan.run })}`);
-  const record = await runTrial(plan);
-  const stuck = judgeTrial(record).filter((one) => isFailure(one) && record.restless.includes(one.subject));
-  record.restlessAnyway = await restlessAnyway(plan, new Set(stuck.map(({ subject }) => subject).filter(isDrawn)));
+  const record = await runWithControl(plan);
   if (given.keep) {
     mkdirSync(given.keep, { recursive: true });
     writeFileSync(join(given.keep, `${argoVersion}-${seed}-${plan.number}.json`), JSON.stringify(record));
@@ -80,15 +89,23 @@ async function soak(plan) {
   total.installations++;
   total.apps += counted.length;
   total.deploys += record.deploys.length;
-  total.kills += record.told.filter(({ signal, exitCode }) => signal || exitCode === 130).length;
+  total.kills += record.told.filter(wasKilled).length;
   total.verdicts.push(...verdicts);
   total.states.push(...foretold(record));
 
   const exits = record.told.map(({ words, signal, exitCode }) => `${words[0]} ${signal ?? exitCode}`);
   console.log(`  ${exits.join(', ')}. Seconds: ${JSON.stringify(record.seconds)}`);
+  if (record.control) {
+    const [all, left] = [{ ...record, control: undefined }, record].map((one) => lossesIn(one).length);
+    console.log(
+      `  The control shows ${all - left} of ${all} losses too. Seconds: ${JSON.stringify(record.control.seconds)}`,
+    );
+  }
   for (const verdict of verdicts) console.log(describe(plan, verdict));
-  const failures = verdicts.filter((one) => isFailure(one) && isDrawn(one.subject));
-  if (verdicts.some(isFailure)) console.log(`  Again: --seed ${seed} --apps ${size} --only ${plan.number}[:APP]`);
+  const failures = verdicts.filter((one) => isDrawn(one.subject));
+  const flags = ['without', ...Object.keys(forced)].flatMap((name) => (given[name] ? ` --${name} ${given[name]}` : []));
+  if (verdicts.length > 0)
+    console.log(`  Again: --seed ${seed} --apps ${size}${flags.join('')} --only ${plan.number}[:APP]`);
   for (const failure of new Map(failures.map((one) => [one.fault, one])).values()) {
     if (plan.apps.length > 1 && cutsLeft-- > 0) await reduce(plan, failure);
   }
@@ -96,7 +113,8 @@ async function soak(plan) {
 
 async function attempt(plan) {
   try {
-    await soak({ ...plan, apps: plan.apps.filter((app) => !without.some(([name, value]) => app[name] === value)) });
+    const apps = plan.apps.filter((app) => !without.some(([name, value]) => app[name] === value));
+    await soak({ ...plan, apps, run: { ...plan.run, ...forced } });
   } catch (error) {
     total.broken++;
     console.log(`  The trial broke off, and counts as a failure: ${inspect(error)}`);
@@ -122,5 +140,5 @@ console.log(`
 Argo CD ${argoVersion}, seed ${seed}: ${total.apps} apps in ${total.installations} installations, with ${total.deploys} deploys and ${total.kills} kills during the migration.
 Pairs of values: ${covered} of ${possible}.
 The rehearsal foretold the state of ${agreeing(total.states)} untouched apps, and of ${agreeing(total.states.filter(({ app }) => app.password === 'none'))} that render the same each time.
-Harm: ${count('harm')}. False "clean": ${count('false clean')}. Reported losses: ${count('reported')}. False alarms: ${count('false alarm')}. Trials that broke off: ${total.broken}.`);
-process.exitCode = total.broken > 0 || total.verdicts.some(isFailure) ? 1 : 0;
+Harm: ${count('harm')}. False "clean": ${count('false clean')}. False alarms: ${count('false alarm')}. Trials that broke off: ${total.broken}.`);
+process.exitCode = total.broken > 0 || total.verdicts.length > 0 ? 1 : 0;

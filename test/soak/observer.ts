@@ -10,6 +10,7 @@ const POLL_MS = 200;
 const PATIENCE_MS = 40_000;
 
 export const isParked = (app) => Boolean(app.operation) && /sync window/.test(app.status?.operationState?.message);
+export const isProbe = (app) => 'argocd-retrack/probe' in (app.metadata.labels ?? {});
 const isPaused = (app) => app.metadata.annotations?.['argocd.argoproj.io/skip-reconcile'];
 const atRest = (app) => isPaused(app) || (!app.metadata.annotations?.[REFRESH] && (isIdle(app) || isParked(app)));
 
@@ -19,19 +20,21 @@ export async function observe(api) {
   const listeners = new Set();
   const changedAt = new Map();
   const restless = new Set();
+  /** Who has `asked` for what, by a commit or for a sync, and the operations that Argo CD has begun. */
+  const log = [];
   async function follow(kind) {
     const response = await api.watch(kind, ({ type, object }) => {
       if (type === 'DELETED') live.delete(idOf(object));
       else live.set(idOf(object), object);
       // A RollingSync that waits for an app rewrites its own status without end.
-      if (kind !== 'ApplicationSet') changedAt.set(idOf(object), Date.now());
+      if (kind !== 'ApplicationSet' && !isProbe(object)) changedAt.set(idOf(object), Date.now());
       for (const listener of listeners) listener(object);
     });
     // The API server ends a watch that falls behind.
     response.on('end', () => follow(kind));
   }
   for (const kind of [...KINDS, 'Application', 'AppProject']) await follow(kind);
-  const apps = () => [...live.values()].filter(({ kind }) => kind === 'Application');
+  const apps = () => [...live.values()].filter((one) => one.kind === 'Application' && !isProbe(one));
   let asked = 0;
   const refresh = (id) => api.patch(id, { metadata: { annotations: { [REFRESH]: `normal-${asked++}` } } });
 
@@ -42,7 +45,7 @@ export async function observe(api) {
     await refresh(id);
   }
 
-  const nameOf = (id) => subjectOf(id) ?? id;
+  const nameOf = (id) => subjectOf(id) ?? id.split('/').at(-1);
   const moving = () => [...changedAt].filter(([, at]) => Date.now() - at < QUIET_MS).map(([id]) => nameOf(id));
 
   /**
@@ -84,5 +87,5 @@ export async function observe(api) {
     await rest();
   }
 
-  return { live, restless, listeners, refresh, outwait, rested, rest, refreshAll };
+  return { live, log, restless, listeners, refresh, outwait, rested, rest, refreshAll };
 }

@@ -1,45 +1,73 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SETTINGS } from '../lab/installation.ts';
 import { STEPS } from './draw.ts';
+import { appsIn } from './judge.ts';
 
-const SETTLE = ['--settle', '1s'];
-const MOST_TRIES = 8;
+const MOST_TRIES = 12;
+/** The blockers whose Fix is a commit of the app's team. */
+const MENDABLE = ['renders-at-random', 'probe-failed', 'flip-starts-sync', 'last-applied-in-git'];
 
-const openBlockers = ({ json }) => json?.findings.filter((one) => one.severity === 'blocker' && !one.accepted) ?? [];
-const acceptanceOf = ({ code, app }) => (app ? `${code}=${app}` : code);
+const openBlockers = ({ json }) =>
+  json?.findings.filter((one) => one.severity === 'blocker' && !one.accepted && one.code !== 'plan-differs') ?? [];
+export const wasKilled = ({ signal, exitCode }) => Boolean(signal) || exitCode > 128;
 
-/** The person at the keyboard, who accepts each blocker, and goes on after each kill. `told` keeps every answer. */
-export async function createOperator(lab, { run, projects }) {
+/**
+ * The person at the keyboard, who has each blocker mended or else accepts it, merges the commits of a handover, and goes
+ * on after each kill. `told` keeps every answer, with the apps that had been `mended` before it.
+ */
+export function createOperator({ lab, plan: { run, projects }, teams }) {
   const told = [];
-  const accepted = new Set(run.accepts === 'beforehand' ? ['wipe-not-defused'] : []);
+  const mended = [];
+  // A fall-back has commits of its own, which a waiting run does not give as JSON.
+  const accepted = new Set(run.accepts === 'beforehand' || run.handover ? ['wipe-not-defused'] : []);
   const kills = [...run.kills];
   const planFile = join(lab.dir, 'plan.json');
-  // An earlier release, in RETRACK_BIN, lacks some flags.
-  const help = (await lab.cli(['rehearse', '--help'])).stdout;
-  const isNew = help.includes('--allow-new-apps');
-  const sync = ['--sync', run.sync === 'none' && !isNew ? 'canary' : run.sync];
-  const choices = () => [...sync, ...SETTLE, ...[...accepted].flatMap((one) => ['--accept', one])];
+  const handover = run.handover ? ['--handover'] : [];
+  let commits = [];
+  const choices = () => [
+    ...['--to', run.to, '--sync', run.sync, '--settle', '1s'],
+    ...[...accepted].flatMap((one) => ['--accept', one]),
+  ];
 
-  function accept(result) {
-    const known = accepted.size;
-    for (const blocker of openBlockers(result))
-      if (blocker.code !== 'plan-differs') accepted.add(acceptanceOf(blocker));
-    return accepted.size > known;
+  /** Resolves with whether anything was done about a blocker. */
+  async function dealWith(result) {
+    const [known, fixing] = [accepted.size, new Set()];
+    for (const { code, ...blocker } of openBlockers(result)) {
+      if (appsIn(blocker).length === 0) accepted.add(code);
+      for (const name of appsIn(blocker)) {
+        const team = teams.find(({ app }) => app.name === name.split('/').at(-1));
+        if (MENDABLE.includes(code) && team?.hasFix && !mended.includes(team.app.name)) fixing.add(team);
+        else accepted.add(`${code}=${name}`);
+      }
+    }
+    await Promise.all([...fixing].map((team) => team.mend()));
+    mended.push(...[...fixing].map(({ app }) => app.name));
+    return fixing.size > 0 || accepted.size > known;
   }
 
   async function rehearse() {
-    const result = await lab.cli(['rehearse', '--to', run.to, ...choices(), ...(isNew ? ['--allow-new-apps'] : [])]);
-    if (accept(result)) return rehearse();
+    const result = await invoke(['rehearse', ...choices(), ...handover, '--allow-new-apps']);
+    if (await dealWith(result)) return rehearse();
     writeFileSync(planFile, result.stdout);
     return result;
   }
 
-  async function invoke(words, reached = () => {}) {
+  /** Merges the next commit for each line that asks for one, until the command ends. */
+  async function mergeFor(cli) {
+    const asksIn = (stderr) => stderr.split('\n').filter((line) => line.includes('Merge now')).length;
+    for (let merged = 0; await cli.printed({ test: (stderr) => asksIn(stderr) > merged }); merged++) {
+      if (commits.length > 0) await lab.api.patch(SETTINGS, { data: commits.shift().data });
+    }
+  }
+
+  async function invoke(words, reached = undefined) {
     const cli = await lab.start([...words, '--timeout', '90s']);
     let ended = false;
-    for (const step of STEPS) {
-      void cli.printed(new RegExp(`\\[${step}\\] started`)).then(async (started) => {
+    for (const step of reached ? STEPS : []) {
+      const name = step === 'flip' ? '(flip|handover)' : step;
+      void cli.printed(new RegExp(`\\[${name}\\] started`)).then(async (started) => {
         if (!started) return;
         reached(step);
         const kill = kills.find((one) => one.step === step);
@@ -50,25 +78,26 @@ export async function createOperator(lab, { run, projects }) {
         cli.kill(kill.signal);
       });
     }
-    const result = { words, ...(await cli.result) };
+    const [answer] = await Promise.all([cli.result, reached && run.handover && mergeFor(cli)]);
     ended = true;
+    // A run that is interrupted may not have seen the commit that was merged last.
+    if (answer.json?.handover && !wasKilled(answer)) commits = [...answer.json.handover];
+    const result = { words, mended: [...mended], ...answer };
     told.push(result);
     return result;
   }
 
   /** Gives one command, and whatever it takes to get that to its end. */
-  async function carryOut(flags, reached) {
-    const start = () => [
-      ...['run', '--yes', ...flags],
-      ...(run.course === 'plan' && isNew ? ['--plan', planFile] : ['--to', run.to, ...choices()]),
-    ];
+  async function carryOut(flags, reached, isPlanned = run.course === 'plan') {
+    const start = () => ['run', '--yes', ...flags, ...handover, ...(isPlanned ? ['--plan', planFile] : choices())];
     let words = start();
     for (let tries = 0; tries < MOST_TRIES; tries++) {
       const result = await invoke(words, reached);
-      if (result.signal || result.exitCode === 130) words = ['resume', '--yes', ...flags];
-      else if (!accept(result) && result.json?.stopReason !== 'plan-differs') return result;
+      const { stopReason } = result.json ?? {};
+      if (wasKilled(result) || stopReason === 'handover') words = ['resume', '--yes', ...flags];
+      else if (!(await dealWith(result)) && stopReason !== 'plan-differs') return result;
       else {
-        if (run.course === 'plan') await rehearse();
+        if (isPlanned) await rehearse();
         words = start();
       }
     }
@@ -81,12 +110,23 @@ export async function createOperator(lab, { run, projects }) {
       stages: [['--project', half.join(',')]],
       pauses: [
         ['--until', 'stamp'],
-        ['--until', 'thaw'],
+        ['--until', run.pause],
       ],
     };
     for (const flags of stops[run.course] ?? []) await carryOut(flags, reached);
     return carryOut([], reached);
   }
 
-  return { told, rehearse, migrate, invoke };
+  return { told, mended, rehearse, migrate, invoke, catchUp: () => carryOut([], () => {}, false) };
 }
+
+/** The operator of a control, who has the same Fixes committed and lets the steps go by, but never starts the tool. */
+export const createBystander =
+  (mended) =>
+  ({ teams }) => ({
+    ...{ told: [], mended, rehearse() {}, invoke() {}, catchUp() {} },
+    async migrate(reached) {
+      await Promise.all(teams.filter(({ app }) => mended.includes(app.copyOf)).map((team) => team.mend()));
+      for (const step of STEPS) await sleep(1000).then(() => reached(step));
+    },
+  });

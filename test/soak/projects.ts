@@ -18,6 +18,7 @@ export function createPlatformApp({ lab, observer }, name, syncPolicy) {
   const id = `Application/argocd/${name}`;
   let repository;
   return async (manifests) => {
+    observer.log.push({ app: name, asked: syncPolicy?.automated ? 'commit' : 'sync' });
     if (repository) await repository.commit(manifests);
     else {
       repository = await lab.repository(manifests);

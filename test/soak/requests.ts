@@ -2,13 +2,15 @@
 
 const REFUSED = /another operation is already in progress|blocked by sync window/i;
 
-function refused(text) {
-  if (!REFUSED.test(text)) throw new Error(`Argo CD answered a request with: ${text}`);
-  return false;
-}
-
 export function createRequests(lab, namespace, name) {
   const id = `Application/${namespace}/${name}`;
+
+  let refusal;
+  function refused(text) {
+    if (!REFUSED.test(text)) throw new Error(`Argo CD answered a request with: ${text}`);
+    refusal = text;
+    return false;
+  }
 
   async function post(verb, body) {
     const response = await fetch(`http://${lab.env.ARGOCD_SERVER}/api/v1/applications/${name}/${verb}`, {
@@ -21,6 +23,8 @@ export function createRequests(lab, namespace, name) {
   }
 
   return {
+    /** What Argo CD said when it last refused a request. */
+    refusal: () => refusal,
     api: ({ revision, who, ...body } = {}) => post('sync', body),
     rollBack: () => post('rollback', { id: 0 }),
     async cli({ prune = false, more = [] } = {}) {

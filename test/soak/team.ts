@@ -12,7 +12,7 @@ import { createRequests } from './requests.ts';
 export const FOREIGN = 'example.com/backup';
 
 /** The people who own one app: its repository, and all that they do with it. */
-export async function createTeam({ lab, observer }, app) {
+export async function createTeam({ lab, observer, plan, deploys }, app) {
   const id = `Application/${homeOf(app)}/${app.name}`;
   const settings = `ConfigMap/${app.name}/settings`;
   const git = { version: 1, spare: app.git === 'removed' ? ['extra', 'leftover'] : ['extra'] };
@@ -23,11 +23,18 @@ export async function createTeam({ lab, observer }, app) {
   const commits = {};
   let [revision, written] = [undefined, {}];
 
-  async function commit(changes = {}, files = filesOf(app, Object.assign(git, changes))) {
-    const gone = Object.fromEntries(Object.keys(written).map((name) => [name, null]));
-    revision = await repository.commit({ ...gone, ...files });
-    written = files;
-    commits[revision] = git.edit ?? git.version;
+  // The pipeline and whoever mends a blocker share one working tree.
+  let committing = Promise.resolve();
+  function commit(changes = {}, given = undefined) {
+    Object.assign(git, changes);
+    const [files, version] = [given ?? filesOf(app, git), git.edit ?? git.version];
+    return (committing = committing.then(async () => {
+      const gone = Object.fromEntries(Object.keys(written).map((name) => [name, null]));
+      observer.log.push({ app: app.name, asked: 'commit' });
+      revision = await repository.commit({ ...gone, ...files });
+      written = files;
+      commits[revision] = version;
+    }));
   }
 
   /** Commits a new version of every object. Whoever does that also drops an exported annotation. */
@@ -43,7 +50,7 @@ export async function createTeam({ lab, observer }, app) {
   /** The objects of the newest commit that are not live at its version. */
   async function missing() {
     // Argo CD deletes a hook and makes it again, and can lose track of it on the way.
-    const ids = idsInGit().filter((one) => !one.endsWith('/hook'));
+    const ids = idsInGit().filter((one) => !one.endsWith('hook'));
     const objects = await Promise.all(ids.map((one) => lab.get(one)));
     return ids.filter((_, at) => !objects[at] || versionOf(objects[at]) !== git.version);
   }
@@ -60,6 +67,7 @@ export async function createTeam({ lab, observer }, app) {
   }
 
   async function create() {
+    observer.log.push({ app: app.name, asked: 'commit' });
     // Argo CD 3.4 sees no change in any commit of a repository whose type it has not been told.
     if (app.annotation === 'generate-paths') await lab.api.create(gitRepository(app.name, repository.url));
     if (!manifest.spec.syncPolicy?.syncOptions?.includes('CreateNamespace=true')) {
@@ -67,6 +75,18 @@ export async function createTeam({ lab, observer }, app) {
     }
     if (['application-set', 'rolling-sync'].includes(app.owner)) await lab.api.create(setOf(app, manifest));
     else if (!app.owner.endsWith('parent')) await lab.api.create(manifest);
+  }
+
+  /** The Fix of a blocker: Git gets the live password in place of the generated one, and loses an exported annotation. */
+  async function mend() {
+    const pinned = observer.live.get(`Secret/${app.name}/password`)?.data.password ?? btoa('pinned');
+    Object.assign(git, { pinned, exported: undefined });
+    // A repository that is empty gets the Fix with its next commit.
+    await committing;
+    if (Object.keys(written).length === 0) return;
+    deploys.push({ app: app.name, version: git.edit ?? git.version, who: `${app.name}-fix`, outcome: 'committed' });
+    await commit();
+    if (observer.live.has(id)) await webhook();
   }
 
   async function hotfix() {
@@ -109,8 +129,13 @@ export async function createTeam({ lab, observer }, app) {
 
   await commit();
   return {
-    ...{ app, id, manifest, git, commits, release, webhook, rested, missing, create, idsInGit },
-    ask: (route, who) => request[route]({ revision, who }),
+    ...{ app, id, manifest, git, commits, release, webhook, rested, missing, create, mend, refusal: request.refusal },
+    hasFix: app.password === 'generated' || app.annotation === 'exported',
+
+    ask(route, who) {
+      observer.log.push({ app: app.name, asked: 'sync' });
+      return request[route]({ revision, who });
+    },
 
     /** Deploys the app, and gives it its last operation. */
     async deployFirst() {
@@ -128,7 +153,9 @@ export async function createTeam({ lab, observer }, app) {
     /** What has happened since: a backup tool has labelled an object, a webhook has come, and Git has moved on. */
     async age() {
       if (app.last !== 'never') {
-        await lab.api.patch(settings, { metadata: { labels: { [FOREIGN]: 'daily' } } });
+        // Only the user's own rule in argocd-cm keeps this drift from being healed.
+        const data = plan.run.rule === 'none' ? undefined : { scaled: 'by hand' };
+        await lab.api.patch(settings, { metadata: { labels: { [FOREIGN]: 'daily' } }, data });
         if (app.content === 'application-set') {
           const annotations = { 'argocd.argoproj.io/application-set-refresh': 'true' };
           await lab.api.patch(`ApplicationSet/argocd/${app.name}-sets`, { metadata: { annotations } });

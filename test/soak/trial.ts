@@ -5,12 +5,13 @@ import { startLab } from '../lab/lab.ts';
 import { startNotifications } from '../lab/notifications.ts';
 import { crd, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
 import { startActors } from './actors.ts';
-import { versionOf } from './content.ts';
 import { dice } from './dice.ts';
-import { cutDown } from './draw.ts';
+import { controlOf } from './draw.ts';
+import { lossesIn } from './judge.ts';
 import { observe } from './observer.ts';
-import { createOperator } from './operator.ts';
+import { createBystander, createOperator } from './operator.ts';
 import { createPlatformApp, createProjectWriter, WINDOWS } from './projects.ts';
+import { startRecording } from './recorder.ts';
 import { createTeam } from './team.ts';
 
 /** As in the manifests of 3.x, a parent is not compared again each time that one of its apps is refreshed or synced. */
@@ -24,35 +25,55 @@ const QUIET_PARENTS = {
   }),
 };
 
+/** The user's own rule for every kind, which must stay in force and come back with its comment and its layout. */
+const OWN_RULES = {
+  none: {},
+  'same-key': {
+    'resource.customizations.ignoreDifferences.all': '# The autoscaler sets this.\njsonPointers:  [ /data/scaled ]\n',
+  },
+  'older-key': {
+    'resource.customizations': "'*/*':\n  ignoreDifferences: |\n    jsonPointers:\n    - /data/scaled\n",
+  },
+};
+
 const all = (items, work) => Promise.all(items.map(work));
 
-const NOBODY = async () => ({ told: [], rehearse() {}, migrate() {}, invoke() {} });
-
-/** Of these apps, those that do not come to rest either if all goes as planned but nobody migrates. */
-export async function restlessAnyway(plan, names) {
-  const found = [];
-  for (const name of names) found.push(...(await runTrial(cutDown(plan, name), NOBODY)).restless);
-  return found;
+/** Runs a trial. If it shows losses, one more installation shows which of them happen with no migration too. */
+export async function runWithControl(plan) {
+  const record = await runTrial(plan);
+  const control = controlOf(
+    plan,
+    lossesIn(record).map(({ subject }) => subject),
+  );
+  if (control.apps.length === 0) return record;
+  return { ...record, control: await runTrial(control, createBystander(record.mended)) };
 }
 
 /** Builds an installation, migrates it among its actors, deploys every app, and returns all that the judge needs. */
-export async function runTrial(plan, hire = createOperator) {
+async function runTrial(plan, hire = createOperator) {
   const method = plan.run.method === 'unset' && argoVersion.startsWith('2.') ? '' : 'label';
   // The servers spend much of their time on collecting garbage, unless they may take more memory.
   const lab = await startLab({
     method,
     labelKey: plan.settings.labelKey,
-    settings: QUIET_PARENTS,
+    settings: { ...QUIET_PARENTS, ...OWN_RULES[plan.run.rule] },
     env: { GOGC: '400', ARGOCD_ENABLE_K8S_EVENT: 'none' },
   });
   let notifications;
   try {
     await lab.api.create(crd('example.com', 'Widget'));
     await lab.api.create(namespace('team-a'));
-    // A RollingSync that waits for an app rewrites its own status as fast as it may.
-    await startApplicationSets(lab, { ARGOCD_K8S_CLIENT_QPS: '6', ARGOCD_K8S_CLIENT_BURST: '150' });
-    notifications = await startNotifications(lab, { everybody: plan.settings.subscribed === 'everybody' });
-    const world = { lab, plan, hire, notifications, observer: await observe(lab.api) };
+    const has = (test) => plan.apps.some(test);
+    if (has(({ owner, content }) => [owner, content].includes('application-set') || owner === 'rolling-sync')) {
+      // A RollingSync that waits for an app rewrites its own status as fast as it may.
+      await startApplicationSets(lab, { ARGOCD_K8S_CLIENT_QPS: '6', ARGOCD_K8S_CLIENT_BURST: '150' });
+    }
+    const everybody = plan.settings.subscribed === 'everybody';
+    if (everybody || has(({ annotation }) => annotation === 'subscribe')) {
+      notifications = await startNotifications(lab, { everybody });
+    }
+    const sent = notifications?.sent ?? [];
+    const world = { lab, plan, hire, sent, deploys: [], observer: await observe(lab.api) };
     const seconds = {};
     const timed = async (phase) => {
       const start = Date.now();
@@ -97,44 +118,35 @@ async function stateOf({ lab }) {
 }
 
 async function migrate(world) {
-  const { lab, plan, observer, notifications, teams } = world;
-  const operator = (world.operator = await world.hire(lab, plan));
-  const rehearsal = await operator.rehearse();
-  await observer.rest();
+  const { observer, sent, teams } = world;
+  const operator = (world.operator = world.hire(world));
   const before = await stateOf(world);
-  const sentBefore = notifications.sent.length;
-  const history = {};
-  const note = (object) => (history[idOf(object)] ??= []).push(versionOf(object));
-  observer.live.forEach(note);
-  observer.listeners.add(note);
+  const sentBefore = sent.length;
+  const endRecording = startRecording(observer);
+  const rehearsal = await operator.rehearse();
 
   const actors = startActors(world);
   const result = await operator.migrate(actors.reached);
-  const deploys = await actors.finish();
+  const acts = await actors.finish();
   // A real Argo CD compares every app again within minutes.
   await observer.refreshAll();
-  const [verified, status] = [await operator.invoke(['verify']), await operator.invoke(['status'])];
-  observer.listeners.delete(note);
+  const [verified] = await all(['verify', 'status'], (command) => operator.invoke([command]));
   return {
-    ...{ rehearsal, before, history, result, deploys, verified, status },
+    ...{ rehearsal, before, result, verified, ...structuredClone(acts) },
     after: await stateOf(world),
-    sent: notifications.sent.slice(sentBefore),
+    ...endRecording(),
+    sent: sent.slice(sentBefore),
     commits: Object.fromEntries(teams.map(({ app, commits }) => [app.name, { ...commits }])),
-    told: [...operator.told],
+    mended: [...operator.mended],
+    told: operator.told.splice(0),
   };
 }
 
-/** Life goes on: the holds are released, the projects lose their windows, and every app is deployed and pruned. */
+/** Life goes on: paused apps are compared again, the projects lose their windows, and every app is deployed and pruned. */
 async function carryOn(world) {
   const { lab, plan, observer, operator, teams, writers } = world;
   const paused = teams.filter(({ app }) => app.annotation === 'skip-reconcile');
   await all(paused, (team) => team.unpause().then(team.webhook));
-  // The run has said to come back once Argo CD compares these apps again.
-  const caughtUp =
-    paused.length > 0
-      ? [await operator.invoke(['run', '--yes', '--sync', 'canary', '--settle', '1s', '--to', plan.run.to])]
-      : [];
-  const afterwards = [...caughtUp, await operator.invoke(['release', '--all', '--yes'])];
   await all(plan.projects, ({ name }) => writers[name]({ description: 'Open' }));
   await observer.rest();
   const projects = await lab.api.list('AppProject');
@@ -144,13 +156,19 @@ async function carryOn(world) {
 
   await all(open, async (team) => {
     if (observer.live.get(team.id).operation) await observer.refresh(team.id);
-    await team.deploy(dice(plan.seed, plan.number, team.app.name, 'afterwards'));
+    await team.deploy(dice(plan.seed, plan.number, team.app.copyOf ?? team.app.name, 'afterwards'));
   });
   await observer.rest();
   const undeployed = Object.fromEntries(await all(open, async (team) => [team.app.name, await team.missing()]));
+  // The run has said to come back once Argo CD compares these apps again, and they render.
+  if (paused.length > 0 || teams.some(({ app }) => app.git === 'broken')) await operator.catchUp();
   // A RollingSync that does not prune would sync without end, and overwrite the request that does.
   await lab.processes.stop('argocd-applicationset-controller');
   await all(open, (team) => team.prune());
   await observer.rest();
-  return { afterwards, undeployed, end: await stateOf(world), lease: await lab.get('Lease/argocd/argocd-retrack') };
+  return {
+    ...{ afterwards: operator.told, undeployed, laterLog: observer.log },
+    end: await stateOf(world),
+    lease: await lab.get('Lease/argocd/argocd-retrack'),
+  };
 }
