@@ -51,7 +51,7 @@ metadata:
   namespace: argocd
 spec:
   # A killed pod's Lease lasts 60 s, and a new pod exits 1 meanwhile. Kubernetes retries after 10, 20 and 40 s, so the
-  # first kill can use up three retries. There is no activeDeadlineSeconds, since it could end a run during the freeze.
+  # first kill can use up three retries.
   backoffLimit: 6
   # A new pod starts only once the old one has ended.
   podReplacementPolicy: Failed
@@ -71,7 +71,7 @@ spec:
     spec:
       serviceAccountName: argocd-retrack
       restartPolicy: Never
-      # On SIGTERM before the flip, the run lifts the freeze.
+      # On SIGTERM, the run removes its probes, saves its checkpoint and gives up the Lease.
       terminationGracePeriodSeconds: 120
       securityContext:
         runAsNonRoot: true

@@ -35,8 +35,11 @@ export async function withSession<T>(
     core: Boolean(flags.core),
     timeoutMs: options.timeoutMs,
     access,
-    // A run keeps more, because it works on that many clusters at a time, and a start would lengthen the freeze.
-    mostProxies: Math.max(scannedAtOnce(options.concurrency), access === 'read' ? 0 : options.concurrency),
+    // A run keeps more, because it works on that many clusters at a time, and a start would slow its keeping up.
+    mostProxies: Math.max(
+      scannedAtOnce(options.concurrency),
+      access === 'read' || intent === 'audit' ? 0 : options.concurrency,
+    ),
   });
   try {
     return await work(

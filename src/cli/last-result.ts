@@ -12,10 +12,10 @@ import { bareResult } from '../report/conclude.ts';
 import { dossierOf, type Dossier } from '../report/dossier.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { readHistory, type History } from '../state/history.ts';
-import { resultSchema, type Result } from '../state/output.ts';
+import type { Result } from '../state/output.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
 import { findingsIn } from '../state/record.ts';
-import { typedResult } from '../state/released.ts';
+import { savedResultSchema, typedResult } from '../state/released.ts';
 import { fileStore, saveFile, stateRoot } from '../state/store.ts';
 
 export const DEMO_FOLDER = 'demo';
@@ -74,7 +74,7 @@ export function readResult(source: string): { source: string; result: Result } {
   const format = { name: 'JSON output', version: 1, versionField: 'schemaVersion', remedy };
   return {
     source,
-    result: typedResult(readDocument(source, readPresent(source, 'JSON output'), format, resultSchema)),
+    result: typedResult(readDocument(source, readPresent(source, 'JSON output'), format, savedResultSchema)),
   };
 }
 

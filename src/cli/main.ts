@@ -17,7 +17,7 @@ const ECHO_MS = 300;
 export async function main(words: string[]): Promise<number> {
   let exitCode = 0;
   keepHeapSmall('inventory');
-  // A reader such as `head` may close the pipe. The run must go on, or it could leave the installation frozen.
+  // A reader such as `head` may close the pipe. The run must go on, or it would be left half done.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   try {
     const program = buildProgram(async (command, action, args, flags) => {
@@ -32,7 +32,9 @@ export async function main(words: string[]): Promise<number> {
     const json = /(^| )(-o ?|--output[ =])json( |$)/.test(words.join(' '));
     const verbose = words.includes('-v') || words.includes('--verbose') || undefined;
     const terminal = new Terminal({ output: json ? 'json' : 'text', verbose }, new AbortController().signal);
-    terminal.finish(bareResult(command, 'error', error instanceof CommanderError ? usageError(error, command) : error));
+    terminal.finish(
+      bareResult(command, 'error', error instanceof CommanderError ? usageError(error, command, words) : error),
+    );
     return EXIT.error;
   }
 }
@@ -45,7 +47,7 @@ async function perform(command: string, action: Action, args: string[], flags: F
     firstAt ??= performance.now();
     // A closing terminal can send SIGHUP several times, so a repeated SIGHUP does not force an exit.
     if (performance.now() - firstAt > ECHO_MS && signal !== 'SIGHUP') {
-      terminal.warn('Stopping at once. A freeze may be left: see `argocd-retrack status`.');
+      terminal.warn('Stopping at once. See what is left with `argocd-retrack status`.');
       process.exit(EXIT.interrupted);
     }
     interruption.abort(new Interrupted());
@@ -64,7 +66,18 @@ async function perform(command: string, action: Action, args: string[], flags: F
   return result?.exitCode ?? EXIT.ok;
 }
 
-function usageError(error: CommanderError, command: string): RetrackError {
+/** The words of earlier releases that have gone, each with what takes its place. */
+const RETIRED: [RegExp, string][] = [
+  [/--max-freeze\b/, 'Leave it out. --timeout still limits each wait.'],
+  [/--until[ =]freeze\b/, 'Use `--until stamp`, which stops before the flip.'],
+  [/--until[ =]thaw\b/, 'Use `--until review`, which stops before any sync or relabel.'],
+];
+
+function usageError(error: CommanderError, command: string, words: string[]): RetrackError {
+  for (const [pattern, remedy] of RETIRED) {
+    const given = pattern.exec(words.join(' '))?.[0];
+    if (given) return new RetrackError(`${given} is gone, because a run no longer freezes anything.`, remedy);
+  }
   const { message, code } = error;
   const help = code === 'commander.unknownCommand' || !command ? '--help' : `${command} --help`;
   const text = message.replace(/^error: /, '').replaceAll('\n', ' ');

@@ -28,7 +28,7 @@ const definitions = (): Definition[] => [
     usage: 'audit',
     about: 'read the installation and report what a migration would break',
     action: audit,
-    examples: ['audit --context prod -n argocd', 'audit --grep ./pipelines -o json'],
+    examples: ['audit --context prod -n argocd', 'audit --probe', 'audit --grep ./pipelines -o json'],
   },
   {
     usage: 'rehearse',
@@ -42,7 +42,8 @@ const definitions = (): Definition[] => [
     action: run,
     examples: [
       'run',
-      'run --until thaw',
+      'run --until review',
+      'run --handover',
       'run --plan plan.json --project shop --yes',
       'run --yes --sync canary --accept selector-breaks=ServiceMonitor/shop/web',
     ],
@@ -55,7 +56,7 @@ const definitions = (): Definition[] => [
   },
   {
     usage: 'status',
-    about: "show the checkpoint beside the cluster's method, freeze, holds and Lease, and the apps that are left",
+    about: "show the checkpoint beside the cluster's method, ignore rule and Lease, and the apps that are left",
     action: status,
     examples: ['status'],
   },
@@ -67,7 +68,7 @@ const definitions = (): Definition[] => [
   },
   {
     usage: 'release [apps...]',
-    about: 'lift holds, or a freeze that a dead run left',
+    about: 'lift the holds or the freeze that an earlier release has left',
     action: release,
     examples: ['release argocd/shop', 'release --all'],
   },

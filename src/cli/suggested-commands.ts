@@ -71,7 +71,7 @@ function onlyFor(command: string, flags: Flags): Flags {
 
 /** Under a plan, a Fix with a flag that needs approval has to lead to a rehearsal, or following it would be refused. */
 export function fixUnderPlan(fix: string, planned: Flags): string {
-  const needsApproval = new RegExp(`--(accept (?!${OF_THE_PAST.join('|')})|to |max-freeze|settle)`);
+  const needsApproval = new RegExp(`--(accept (?!${OF_THE_PAST.join('|')})|to |settle)`);
   if (!needsApproval.test(fix)) return fix;
   const rehearse = commandLine(['rehearse', ...argumentsOf(onlyFor('rehearse', planned))]);
   const text = fix.replace(/`(?:argocd-retrack )?(?:run|resume) ([^`]+)`/g, (line, flags: string) =>

@@ -1,5 +1,4 @@
 import { errorBehind, Interrupted } from '../common/errors.ts';
-import type { Finding } from '../common/result.ts';
 import { needsAttention } from '../findings/catalogue.ts';
 import type { Flags } from '../options/table.ts';
 import { visible } from '../report/wording.ts';
@@ -12,8 +11,6 @@ import { findingLines, resultLines, styleFor, type Style } from './text.ts';
 
 const REDRAW_MS = 100;
 const PLAIN_PROGRESS_MS = 5000;
-/** What a run that waits for a commit ends with, in this order, so that what to commit is nearest to the prompt. */
-const ABOUT_THE_COMMIT = ['commit-restarts-argocd', 'commit-syncs-apps', 'settings-owned-by-app'];
 
 /** Shows progress and asks questions, with listr2 and inquirer at a terminal and with plain lines anywhere else. */
 export class Terminal implements Ui {
@@ -77,6 +74,10 @@ export class Terminal implements Ui {
     if (this.flags.verbose) this.say([`  ${visible(text)}`]);
   }
 
+  tell(lines: string[]): void {
+    this.say(lines.map(visible));
+  }
+
   say(lines: string[]): void {
     this.#out.write(lines.map((line) => `${line}\n`).join(''));
   }
@@ -87,13 +88,9 @@ export class Terminal implements Ui {
 
   /** Prints a result as text. Findings that were already shown are left out, unless they need attention. */
   show(result: Result): void {
-    const place = ({ code }: Finding): number =>
-      result.stopReason === 'handover' ? ABOUT_THE_COMMIT.indexOf(code) : -1;
-    const fresh = result.findings
-      .filter(
-        (found) => !this.#shown.has(found.message) || found.sideEffect || needsAttention(found) || place(found) >= 0,
-      )
-      .sort((one, other) => place(one) - place(other));
+    const fresh = result.findings.filter(
+      (found) => !this.#shown.has(found.message) || found.sideEffect || needsAttention(found),
+    );
     this.say(resultLines(result, fresh, this.#style));
     for (const { message } of fresh) this.#shown.add(message);
   }
@@ -146,7 +143,7 @@ export class Terminal implements Ui {
         clearInterval(timer);
       }
     };
-    // The SIGINT handler of listr2 would exit before the freeze is lifted.
+    // The SIGINT handler of listr2 would exit before the run has wound down.
     const rendererOptions = { icon: { SKIPPED_WITH_COLLAPSE: '!' }, suffixSkips: false };
     await new Listr([{ title, task }], { registerSignalListeners: false, exitOnError: false, rendererOptions }).run();
     if (failure) throw failure.error;

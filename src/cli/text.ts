@@ -7,9 +7,10 @@ import { entryOf } from '../findings/catalogue.ts';
 import { partsOf } from '../report/diagnosis.ts';
 import {
   appStateOf,
+  commitTitle,
   counts,
-  freezeFacts,
   groupFindings,
+  HANDOVER_NOTICE,
   inOrder,
   isListed,
   isRollback,
@@ -97,11 +98,11 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
       style,
     ),
     ...(sideEffects.length > 0 ? ['', style.warn(style.bold(`${SIDE_EFFECTS_TITLE}:`)), ...sideEffects.slice(1)] : []),
+    ...commitLines(result, style),
     '',
     ...(style.whole ? [] : informationLine(own.filter((found) => !isListed(found)))),
     ...(rehearsal && result.present ? [`Tracking method now: ${line(result.present.method)}`] : []),
     ...tallies.map(line),
-    ...freezeFacts(result).map(([name, value]) => `${name}: ${line(value)}`),
     ...(rehearsal ? [REHEARSAL_NOTICE] : []),
     ...(result.plan ? [PLAN_LINE] : []),
     ...(blockers.length > 0 ? [...findingLines(blockers, style), ''] : []),
@@ -110,6 +111,16 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '  or:'} ${style.bold(line(step))}`),
   ];
   return lines.length > 1 ? lines : [];
+}
+
+/** A commit is not indented, so that it can be pasted. */
+function commitLines({ handover = [] }: Result, style: Style): string[] {
+  const commits = handover.flatMap((commit, index) => [
+    '',
+    style.bold(line(commitTitle(commit, index, handover))),
+    visible(commit.text),
+  ]);
+  return commits.length > 0 ? ['', HANDOVER_NOTICE, ...commits] : [];
 }
 
 /** The summary of an audit has the verdict already, and its next command gives the rest. */
@@ -153,6 +164,7 @@ const WRITTEN_TO: Record<WriteSort, string | undefined> = {
   settings: 'argocd-cm',
   operation: 'start and tidy syncs',
   refresh: 'refresh apps',
+  probe: 'make and remove probes',
   'lease-taken': undefined,
   'lease-released': undefined,
 };

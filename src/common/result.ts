@@ -52,6 +52,7 @@ export const writeSortSchema = z.enum([
   'settings',
   'operation',
   'refresh',
+  'probe',
   'lease-taken',
   'lease-released',
 ]);
@@ -70,26 +71,11 @@ export type StepResult = z.infer<typeof stepSchema>;
 export type AppResult = z.infer<typeof appSchema>;
 export type ObjectResult = z.infer<typeof objectSchema>;
 
-/** A stretch of time in which a window of ours was on at least one whole project. */
-export const freezePeriodSchema = z.object({
-  stopped: z.enum(['all-syncs', 'auto-sync']).describe('`auto-sync` follows `all-syncs` once people can sync again.'),
-  from: z.string(),
-  to: z.string().optional().describe('It is absent while the freeze lasts, or if the run did not see it end.'),
+/** One commit that the owner of argocd-cm has to make. */
+export const commitSchema = z.object({
+  method: z.string().describe('The tracking method once it has arrived.'),
+  ignored: z.string().describe('The mark that the ignore rule then hides: nothing, label or id.'),
+  data: z.record(z.string(), z.string().nullable()).describe('The keys of argocd-cm to set. null removes one.'),
+  text: z.string().describe("The same in the owner's own form, to paste."),
 });
-export type FreezePeriod = z.infer<typeof freezePeriodSchema>;
-
-const rangeSchema = z.object({ low: z.number(), high: z.number() });
-
-export const estimateSchema = z.object({
-  allSyncsSeconds: rangeSchema,
-  autoSyncSeconds: rangeSchema.describe('The whole freeze, which --max-freeze bounds.'),
-  basis: z.string().describe('What was timed on this installation, and what was assumed.'),
-});
-export type Estimate = z.infer<typeof estimateSchema>;
-
-export const freezeSchema = z.object({
-  estimate: estimateSchema.optional(),
-  allSyncsSeconds: z.number().optional().describe('For how long nobody could sync.'),
-  autoSyncSeconds: z.number().optional().describe('For how long auto-sync was stopped, that time included.'),
-  periods: z.array(freezePeriodSchema).optional(),
-});
+export type Commit = z.infer<typeof commitSchema>;

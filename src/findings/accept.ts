@@ -2,23 +2,32 @@ import { resolve } from 'node:path';
 import { RetrackError } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { nameOf } from '../kube/object.ts';
-import { isCode } from './catalogue.ts';
+import { isCode, type Code } from './catalogue.ts';
 
-/** The blockers that are about argocd-cm itself, which is how `--accept` names their object. */
-const ABOUT_SETTINGS = ['settings-owned-by-helm', 'settings-owned-elsewhere'];
-const SETTINGS = 'argocd-cm';
+/** The codes of earlier releases that nothing raises now. A stored rule that names one accepts nothing. */
+const RETIRED =
+  /^(freeze-(too-long|limit-reached|ignored)|hold-[a-z-]+|settings-owned-[a-z-]+|windows-owned-elsewhere)$/;
 const NEVER_ACCEPTED = 'plan-differs';
 
 type Subject = Pick<Finding, 'code' | 'app' | 'object' | 'file'>;
+
+export function requireCode(code: string): asserts code is Code {
+  if (isCode(code)) return;
+  if (!RETIRED.test(code)) {
+    throw new RetrackError(`There is no finding code "${code}".`, '`argocd-retrack explain` lists them.');
+  }
+  throw new RetrackError(
+    `The finding code "${code}" is gone: a run writes no sync window, and leaves argocd-cm to its owner if it has one.`,
+    'Leave it out. `argocd-retrack explain` lists the codes that there are.',
+  );
+}
 
 /** Checks the values of `--accept`: `CODE`, `CODE=APP` or `CODE=OBJECT`, separated by commas. `\,` is a comma. */
 export function parseAccepted(text: string): string[] {
   return text.split(/(?<!\\),/).map((part) => {
     const rule = part.trim().replaceAll('\\,', ',');
     const code = rule.split('=')[0] ?? '';
-    if (!isCode(code)) {
-      throw new RetrackError(`There is no finding code "${code}".`, '`argocd-retrack explain` lists them.');
-    }
+    requireCode(code);
     if (code === NEVER_ACCEPTED) {
       throw new RetrackError(`${code} cannot be accepted.`, 'Rehearse again, and have the new plan approved.');
     }
@@ -39,7 +48,6 @@ export function isAccepted(accepted: string[], { code, app, object, file }: Subj
     ...(app ? [app, app.split('/')[1]] : []),
     ...(file ? [file, resolve(file)] : []),
     ...(object ? [nameOf(object), `${object.cluster}:${nameOf(object)}`] : []),
-    ...(ABOUT_SETTINGS.includes(code) ? [SETTINGS] : []),
   ];
   return accepted.includes(code) || scopes.some((scope) => accepted.includes(`${code}=${scope}`));
 }
@@ -47,7 +55,7 @@ export function isAccepted(accepted: string[], { code, app, object, file }: Subj
 /** The narrowest rule that accepts a finding, if it has something to name. */
 export function acceptRule({ code, app, object, file }: Subject, withCluster: boolean): string | undefined {
   const place = object && (withCluster ? `${object.cluster}:${nameOf(object)}` : nameOf(object));
-  const scope = place ?? file ?? app ?? (ABOUT_SETTINGS.includes(code) ? SETTINGS : undefined);
+  const scope = place ?? file ?? app;
   return scope && `${code}=${scope}`;
 }
 
@@ -58,4 +66,4 @@ export function openBlockers(accepted: string[], findings: Finding[]): Finding[]
 export const isOpenBlocker = ({ severity, accepted }: Finding): boolean => severity === 'blocker' && !accepted;
 
 /** These report a change that has already happened. Accepting one says that someone has looked, and allows no write. */
-export const OF_THE_PAST = ['side-effect', 'sync-changed-object', 'sync-request-met', 'freeze-ignored'];
+export const OF_THE_PAST = ['side-effect', 'sync-changed-object', 'sync-request-met'];

@@ -1,14 +1,12 @@
 import { hostname, userInfo } from 'node:os';
 import { LEASE, type Target } from '../cluster/ports.ts';
 import { isAlive } from '../cluster/processes.ts';
-import { hasFault, LimitReached, messageOf, RetrackError } from '../common/errors.ts';
+import { hasFault, messageOf, RetrackError } from '../common/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
 import type { Session } from '../session/session.ts';
 import type { WritePermit } from '../session/writes.ts';
 import { TOOL } from '../tracking/id.ts';
-import { FREEZE_MINUTES } from '../tracking/windows.ts';
 import type { ControlPlane } from './control-plane.ts';
-import { renewFreeze } from './projects.ts';
 
 interface LeaseObject extends KubeObject {
   spec?: { holderIdentity?: string; renewTime?: string; acquireTime?: string; leaseDurationSeconds?: number };
@@ -25,7 +23,6 @@ const SECONDS = 60;
 const WRITABLE_MS = (SECONDS / 2) * 1000;
 const HEARTBEAT_MS = 15_000;
 const SLOW_RENEWALS = 3;
-const FREEZE_RENEWAL_MS = (FREEZE_MINUTES / 3) * 60_000;
 
 const targetIn = ({ namespace }: ControlPlane): Target => ({ kind: LEASE, namespace, name: TOOL });
 
@@ -41,7 +38,7 @@ export function heldBy({ name, since, secondsLeft }: Holder): RetrackError {
   );
 }
 
-/** Takes the Lease, which allows the run to write, and keeps it and any expiring freeze alive until it is released. */
+/** Takes the Lease, which allows the run to write, and keeps it alive until it is released. */
 export async function takeLease(controlPlane: ControlPlane): Promise<void> {
   const { session } = controlPlane;
   session.lease = await Lease.take(controlPlane);
@@ -59,21 +56,18 @@ export async function giveUpLease(session: Session): Promise<void> {
  * The right to write. It is ours while the Lease object names this run and was renewed within its term.
  *
  * A run that was suspended or cut off for longer may renew the Lease only if it still names this run. Anyone who took
- * over meanwhile has overwritten or deleted it, and may have left a freeze that must stay. The Lease is then lost for
+ * over meanwhile has overwritten or deleted it, and may have changed what this run has read. The Lease is then lost for
  * good, even if nobody holds it now.
  */
 class Lease implements WritePermit {
   #renewedAt = -Infinity;
   #acquiredAt = NaN;
-  #freezeRenewedAt: number;
   #lost?: RetrackError;
   #renewing?: Promise<void>;
   #beating?: Promise<void>;
   #stopHeartbeat = (): void => {};
 
-  private constructor(private readonly controlPlane: ControlPlane) {
-    this.#freezeRenewedAt = controlPlane.session.ports.clock.now();
-  }
+  private constructor(private readonly controlPlane: ControlPlane) {}
 
   static async take(controlPlane: ControlPlane): Promise<Lease> {
     const { session } = controlPlane;
@@ -81,9 +75,8 @@ class Lease implements WritePermit {
     await lease.#claim('acquire');
     lease.#stopHeartbeat = session.ports.clock.every(HEARTBEAT_MS, () => {
       lease.#beating ??= lease
-        .#beat()
-        // The limit on a step's work also breaks off a heartbeat that is under way. The next one makes up for it.
-        .catch((error: unknown) => (error instanceof LimitReached ? undefined : session.fail(error)))
+        .#renew()
+        .catch((error: unknown) => session.fail(error))
         .finally(() => (lease.#beating = undefined));
     });
     return lease;
@@ -134,14 +127,6 @@ class Lease implements WritePermit {
           if (!hasFault(error, 'missing')) throw error;
         });
     });
-  }
-
-  async #beat(): Promise<void> {
-    const { clock } = this.controlPlane.session.ports;
-    await this.#renew();
-    if (clock.now() - this.#freezeRenewedAt < FREEZE_RENEWAL_MS) return;
-    await renewFreeze(this.controlPlane);
-    this.#freezeRenewedAt = clock.now();
   }
 
   #renew(): Promise<void> {

@@ -24,17 +24,21 @@ export function missingToRead(controlPlane: ControlPlane): Promise<string[]> {
   ]);
 }
 
-/** What changing them takes: the windows, the Lease and, for a migration, argocd-cm. */
+/** What changing them takes: the apps, the Lease and, where we write it, argocd-cm. */
 export function missingToWrite(controlPlane: ControlPlane, settingsToo: boolean): Promise<string[]> {
   const { session } = controlPlane;
   const { namespace, context } = controlPlane;
   return denied(session, context, [
     { verb: 'patch', kind: APPLICATION },
-    { verb: 'patch', kind: APP_PROJECT, namespace },
     { verb: 'create', kind: LEASE, namespace },
     ...['get', 'patch', 'delete'].map((verb) => ({ verb, kind: LEASE, namespace, name: TOOL })),
     ...(settingsToo ? [{ verb: 'patch', kind: CONFIG_MAP, namespace, name: SETTINGS_NAME }] : []),
   ]);
+}
+
+/** What it takes to lift the windows of an earlier release. Nothing else writes the spec of a project. */
+export function missingToRelease({ session, context, namespace }: ControlPlane): Promise<string[]> {
+  return denied(session, context, [{ verb: 'patch', kind: APP_PROJECT, namespace }]);
 }
 
 /** What stamping takes: every kind that an app has, on its cluster, or at least in the namespaces where it has it. */
@@ -43,8 +47,9 @@ export async function missingToStamp(
   apps: App[],
   gapsAccepted: boolean,
 ): Promise<string[]> {
-  const { session, controlPlane, operator } = installation;
-  const forOperator = operator ? ['get', 'patch'].map((verb) => ({ verb, ...operator.target })) : [];
+  const { session, controlPlane, operator, owner } = installation;
+  const verbs = owner ? ['get'] : ['get', 'patch'];
+  const forOperator = operator ? verbs.map((verb) => ({ verb, ...operator.target })) : [];
   const missing = await denied(session, controlPlane.context, forOperator);
   await session.forEach(usedClusters(controlPlane, apps), async ({ name, context }) => {
     const used = new Map<string, Set<string | undefined>>();
@@ -92,7 +97,10 @@ export async function missingInArgo(installation: Installation, apps: App[], act
 export function requireAll(missing: string[]): void {
   if (missing.length === 0) return;
   const list = [...new Set(missing)].map((permission) => `\n  ${permission}`).join('');
-  throw new RetrackError(`These permissions are missing:${list}`, 'Grant them; docs/permissions.md has ready roles.');
+  throw new RetrackError(
+    `These permissions are missing:${list}`,
+    'Grant them; docs/permissions.md has ready roles. If someone else is to change argocd-cm, add --handover, which needs no right to patch it.',
+  );
 }
 
 async function denied(session: Session, context: string, wanted: Access[]): Promise<string[]> {

@@ -5,7 +5,7 @@ const names = z.array(z.string());
 
 /** What a rehearsal would do, in the terms in which a run is held to it. */
 export const planSchema = z.object({
-  version: z.literal([1, 2], 'expected the number 1 or 2; for a higher one, upgrade argocd-retrack'),
+  version: z.literal([1, 2, 3], 'expected the number 1, 2 or 3; for a higher one, upgrade argocd-retrack'),
   id: z
     .string()
     .describe(
@@ -25,7 +25,9 @@ export const planSchema = z.object({
   chosen: names.optional().describe('In the plan of one stage, the apps that it finishes.'),
   clusters: names.describe('The address of each cluster that an app deploys to.'),
   blockers: names.describe('Every blocker, accepted or not, and every accepted orphan, as --accept would name it.'),
-  writes: z.array(z.enum(['stamp', 'freeze', 'flip', 'sync', 'relabel'])).describe('The sorts of write.'),
+  writes: z
+    .array(z.enum(['probe', 'stamp', 'flip', 'ignore-rule', 'sync', 'relabel', 'freeze']))
+    .describe('The sorts of write. Only formats 1 and 2 have `freeze`.'),
 });
 export type ChangePlan = z.infer<typeof planSchema>;
 

@@ -52,9 +52,9 @@ export const DEFAULTS = { concurrency: 16, timeoutMs: 5 * 60_000 };
 
 const AIMING = ['audit', 'rehearse', 'run'];
 const SYNCING = ['rehearse', 'run', 'resume'];
-const FREEZING = [...SYNCING, 'rollback'];
-const ASKING = [...FREEZING, 'demo', 'audit', 'verify', 'release'];
-const CONNECTING = [...FREEZING, 'audit', 'status', 'verify', 'release', 'snapshot'];
+const MIGRATING = [...SYNCING, 'rollback'];
+const ASKING = [...MIGRATING, 'demo', 'audit', 'verify', 'release'];
+const CONNECTING = [...MIGRATING, 'audit', 'status', 'verify', 'release', 'snapshot'];
 
 /**
  * Every option, under the name that steps read and files store. The flags, their help, the fields of the checkpoint and
@@ -63,7 +63,7 @@ const CONNECTING = [...FREEZING, 'audit', 'status', 'verify', 'release', 'snapsh
 const OPTIONS = {
   all: option(SWITCH, {
     flag: '--all',
-    help: 'lift every hold and the freeze',
+    help: 'lift every hold and freeze that an earlier release has left',
     commands: ['release'],
     oneCommand: true,
   }),
@@ -163,18 +163,22 @@ const OPTIONS = {
       rules.every((rule) => planned.includes(rule) || OF_THE_PAST.includes(rule.split('=')[0] ?? '')),
     narrows: true,
   }),
-  maxFreezeMs: option(DURATION, {
-    flag: '--max-freeze <duration>',
-    help: 'the longest that a whole project may be frozen; a longer estimate is a blocker',
-    commands: FREEZING,
+  handover: option(SWITCH, {
+    flag: '--handover',
+    help: 'never write argocd-cm: print each commit, and wait for it to arrive',
+    commands: ['audit', ...MIGRATING],
     stored: 'replace',
-    planned: (given, planned = given) => given <= planned,
-    narrows: true,
+    planned: same,
+  }),
+  probe: option(SWITCH, {
+    flag: '--probe',
+    help: 'settle which auto-sync apps render at random, with a passing copy of each Application',
+    commands: ['audit', 'rehearse'],
   }),
   settleMs: option(DURATION, {
     flag: '--settle <duration>',
     help: 'how long to watch for an operator to react to the first object of a kind (default: 10s)',
-    commands: FREEZING,
+    commands: MIGRATING,
     stored: 'replace',
     planned: same,
   }),

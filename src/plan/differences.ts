@@ -8,38 +8,50 @@ import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp } from '../inventory/items.ts';
 import { unmarked } from '../marks/marks.ts';
 import type { ChangePlan } from '../options/plan-format.ts';
-import { isPastThaw } from '../state/phases.ts';
+import { isFlipped } from '../state/phases.ts';
+import type { Checkpoint } from '../state/checkpoint.ts';
 import type { RunRecord } from '../state/record.ts';
 import type { App } from '../tracking/app.ts';
+import { IGNORE_KEY } from '../tracking/ignore-rule.ts';
+import { movesLeft } from '../tracking/ladder.ts';
 import { needsFlip } from '../tracking/settings.ts';
 
-/** No rehearsal can show these as the run will, so each stops the run unless a rule in the plan accepts it. */
+/** A rehearsal may not show these as the run will, so each stops the run unless a rule in the plan accepts it. */
 const UNFORESEEABLE = [
-  'freeze-too-long',
+  'renders-at-random',
+  'probe-failed',
+  'exported-manifest',
+  'flip-starts-sync',
   'operator-reacted',
   'reaction-unobserved',
   'stayed-unhealthy',
   'argocd-not-ready',
 ];
 
-const WRITES: Record<ChangePlan['writes'][number], string> = {
+const WRITES = {
+  probe: 'make copies of Applications, as probes',
   stamp: 'add tracking ids',
-  freeze: 'freeze projects',
-  flip: 'change argocd-cm',
+  flip: 'change the tracking method in argocd-cm',
+  'ignore-rule': 'change the ignore rules in argocd-cm',
   sync: 'sync apps',
   relabel: 'change tracking labels',
 };
+type PlannedWrite = keyof typeof WRITES;
 
-/** The sorts of write that the run may make from here on. Any freeze may find an object to stamp. */
-export function writesAhead(migration: Migration): ChangePlan['writes'] {
-  const { installation, record } = migration;
-  return [
-    ...(record.estimate || unmarked(migration).length > 0 ? (['stamp'] as const) : []),
-    ...(record.estimate ? (['freeze'] as const) : []),
-    ...(needsFlip(installation.settings, record.checkpoint.goal) ? (['flip'] as const) : []),
+/** The sorts of write that the run may make from here on. A deploy around any flip may leave an object to stamp. */
+export function writesAhead(migration: Migration): PlannedWrite[] {
+  const { settings, owner } = migration.installation;
+  const { goal } = migration.record.checkpoint;
+  const flips = needsFlip(settings, goal);
+  const ahead: (PlannedWrite | false)[] = [
+    flips && 'probe',
+    (flips || unmarked(migration).length > 0) && 'stamp',
+    flips && !owner && 'flip',
+    !owner && movesLeft(settings, goal).some(({ data }) => IGNORE_KEY in data) && 'ignore-rule',
     'sync',
     'relabel',
   ];
+  return ahead.filter((sort) => sort !== false);
 }
 
 /** The findings that an approval has to have seen: the blockers, and the orphans that would be given back to an app. */
@@ -53,9 +65,9 @@ export function forApproval(record: RunRecord, findings: Finding[]): Finding[] {
 
 export const nameInPlan = (found: Finding): string => acceptRule(found, true) ?? found.code;
 
-/** The findings that an invocation which begins past the thaw has looked for again. The others are history. */
+/** The findings that an invocation which begins past the flip has looked for again. The others are history. */
 export function foundAgain(record: RunRecord): Finding[] {
-  return record.checkpoint.stage === 'thawed' && !record.isRollback ? record.under('selectors', 'foreseen') : [];
+  return record.checkpoint.stage === 'flipped' && !record.isRollback ? record.under('foreseen') : [];
 }
 
 /** Names can be given to other clusters, and the clusters that no app uses depend on the kubeconfig. */
@@ -98,32 +110,55 @@ export function departsFromPlan(migration: Migration): boolean {
 
 const differs = (message: string, app?: string): Finding => finding('plan-differs', message, app ? { app } : {});
 
-function otherSettings({ installation }: Migration, { installation: before, options }: ChangePlan): Finding[] {
+function otherSettings({ installation, record }: Migration, { installation: before, options }: ChangePlan): Finding[] {
   const { settings } = installation;
   const tracking = ({ method, installationId }: Pick<typeof before, 'method' | 'installationId'>): string =>
     installationId === undefined ? method : `${method} with the installation id ${installationId}`;
   const [now, from, to] = [settings, before, { ...options, method: options.to }].map(tracking);
+  // Every flip passes through annotation+label, and a fall-back ends there.
+  const isOnTheWay =
+    (from !== to || record.checkpoint.labelKept) && now === tracking({ ...options, method: 'annotation+label' });
   return [
     settings.labelKey !== before.labelKey && `The label key is ${settings.labelKey}; the plan has ${before.labelKey}.`,
-    now !== from && now !== to && `Argo CD tracks by ${now}; the plan goes from ${from} to ${to}.`,
+    now !== from && now !== to && !isOnTheWay && `Argo CD tracks by ${now}; the plan goes from ${from} to ${to}.`,
   ].flatMap((message) => (message ? differs(message) : []));
 }
+
+function unplannedWrites(migration: Migration, plan: ChangePlan): Finding[] {
+  const { installation, record } = migration;
+  const isOlder = plan.version < 3;
+  if (isOlder && !isFlipped(record.checkpoint) && needsFlip(installation.settings, record.checkpoint.goal)) {
+    return [
+      differs(
+        'The plan is from an earlier release, which flipped under sync windows. This one makes probes and an ignore rule instead.',
+      ),
+    ];
+  }
+  // A flip that has been made is not left half done for want of the rule, or of a fall-back.
+  const isOwed = (sort: PlannedWrite): boolean =>
+    (isOlder && sort === 'ignore-rule') || Boolean(record.checkpoint.labelKept);
+  return writesAhead(migration)
+    .filter((sort) => !plan.writes.includes(sort) && !isOwed(sort))
+    .map((sort) => differs(`The run would ${WRITES[sort]}, which the plan does not.`));
+}
+
+const awaitsReview = ({ stage, steps }: Checkpoint): boolean =>
+  stage === 'flipped' && !steps.some(({ name, status }) => ['review', 'sync'].includes(name) && status === 'done');
 
 function unplannedWork(migration: Migration, plan: ChangePlan): Finding[] {
   const { installation, record, inventory } = migration;
   const { checkpoint } = record;
-  const writes = writesAhead(migration)
-    .filter((sort) => !plan.writes.includes(sort))
-    .map((sort) => differs(`The run would ${WRITES[sort]}, which the plan does not.`));
-  // A new app is no reason to keep the fleet frozen, or to leave a run half done. It is then left as it is.
-  const resumes = isPastThaw(checkpoint) && installation.session.options.intent === 'resume';
-  if (checkpoint.stage === 'flipped' || resumes) return writes;
+  const writes = unplannedWrites(migration, plan);
+  // A new app is no reason to leave a run half done. It is then left as it is.
+  if (awaitsReview(checkpoint) || (isFlipped(checkpoint) && installation.session.options.intent === 'resume')) {
+    return writes;
+  }
 
   const [chosen, approved] = [new Set(checkpoint.chosen), plan.chosen && new Set(plan.chosen)];
   // An app that was made after the flip has its ids from Argo CD, so nothing is written to it.
-  const [lacking, isFlipped] = [itemsByApp(unmarked(migration)), !needsFlip(installation.settings, checkpoint.goal)];
+  const [lacking, hasMethod] = [itemsByApp(unmarked(migration)), !needsFlip(installation.settings, checkpoint.goal)];
   const concerned = inventory.apps.filter(
-    (app) => record.progress.isPlanned(app) || !isFlipped || lacking.has(app.name),
+    (app) => record.progress.isPlanned(app) || !hasMethod || lacking.has(app.name),
   );
   const known = new Set(plan.apps);
   const apps = concerned.flatMap((app) => {
@@ -139,9 +174,9 @@ function unplannedWork(migration: Migration, plan: ChangePlan): Finding[] {
 }
 
 function unplannedBlockers(record: RunRecord, plan: ChangePlan): Finding[] {
-  if (record.checkpoint.stage === 'flipped') return [];
+  if (awaitsReview(record.checkpoint)) return [];
   const shown = new Set(plan.blockers);
-  return forApproval(record, isPastThaw(record.checkpoint) ? foundAgain(record) : record.findings).flatMap((found) => {
+  return forApproval(record, isFlipped(record.checkpoint) ? foundAgain(record) : record.findings).flatMap((found) => {
     const name = nameInPlan(found);
     if (!shown.has(name)) return differs(`The plan does not show ${name}. ${found.message}`, found.app);
     const isOnlyOurs = record.accepts(found) && !isAccepted(plan.options.accepted, found);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { RetrackError } from '../common/errors.ts';
-import { readDocument, readPresent } from '../common/files.ts';
+import { decodeText, readDocument, readPresent } from '../common/files.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { planSchema, type ApprovedPlan, type ChangePlan } from '../options/plan-format.ts';
 import { plannedAmong } from '../options/run-options.ts';
@@ -34,9 +34,12 @@ export function sealed(result: Result): Result {
 
 export function readPlan(file: string): ApprovedPlan {
   const format = { name: 'plan', version: 1, versionField: 'schemaVersion', remedy: MAKE_ONE };
-  const output = readDocument(file, readPresent(file, 'plan'), format, outputSchema);
+  const bytes = readPresent(file, 'plan');
+  const output = readDocument(file, bytes, format, outputSchema);
   if (!output.plan) throw new RetrackError(`${file} is no plan: ${whyNoPlan(output)}.`, MAKE_ONE);
-  if (output.plan.id !== checksum(output, output.plan)) {
+  // The schema drops the options that have gone, which the checksum of an older plan covers.
+  const { plan: written } = JSON.parse(decodeText(bytes)) as { plan: ChangePlan };
+  if (output.plan.id !== checksum(output, written)) {
     throw new RetrackError(`The plan ${file} is damaged, or was edited: its checksum does not fit.`, MAKE_ONE);
   }
   return { ...output.plan, file };
@@ -60,7 +63,7 @@ export function planOf(migration: Migration): ChangePlan | undefined {
   const blockers = [...(atGate?.blockers ?? []), ...forApproval(record, record.findings).map(nameInPlan)];
   return {
     id: '',
-    version: 2,
+    version: 3,
     madeAt: startedAt,
     installation: {
       ...identity,

@@ -57,7 +57,7 @@ async function appsLabelled({ kube }: ControlPlane, text: string): Promise<Set<s
 /** Whether the last invocation took its stage to the end, so that there is nothing to resume. */
 export function isStageOver({ chosen, stage, steps }: Checkpoint): boolean {
   const last = steps.at(-1);
-  return chosen !== undefined && stage === 'thawed' && last?.name === 'verify' && last.status === 'done';
+  return chosen !== undefined && stage === 'flipped' && last?.name === 'verify' && last.status === 'done';
 }
 
 /** The plan and the stage that a run is held to. */

@@ -11,6 +11,7 @@ export type Block =
   | { is: 'facts'; head: [string, string]; facts: [string, Cell][] }
   | { is: 'counts'; counts: ReturnType<typeof counts> }
   | { is: 'commands'; commands: string[] }
+  | { is: 'verbatim'; text: string }
   | { is: 'findings'; findings: Finding[]; unfolded?: boolean }
   | { is: 'timelines'; timelines: Dossier['timelines']; isTimed: boolean }
   | Table

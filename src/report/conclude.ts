@@ -1,6 +1,6 @@
 import { isDiagnosing } from '../checks/damage.ts';
 import { describeError, Interrupted } from '../common/errors.ts';
-import type { AppResult, Finding, FreezePeriod, StepResult } from '../common/result.ts';
+import type { AppResult, Commit, Finding, StepResult } from '../common/result.ts';
 import { ROLLBACK, RUNBOOK } from '../common/runbook.ts';
 import { pluralise } from '../common/text.ts';
 import { isOpenBlocker, OF_THE_PAST } from '../findings/accept.ts';
@@ -11,10 +11,10 @@ import { markedFindings } from '../machine/invocation-log.ts';
 import { printBare, type Print } from '../options/suggestion.ts';
 import { planOf } from '../plan/file.ts';
 import { byProject, controlsOf, leftSentence } from '../plan/stage.ts';
+import { commitText } from '../setting/commit-advice.ts';
 import type { Result } from '../state/output.ts';
-import { isBetweenFlipAndThaw } from '../state/phases.ts';
-import type { RunRecord } from '../state/record.ts';
 import type { App } from '../tracking/app.ts';
+import { movesLeft } from '../tracking/ladder.ts';
 import { diagnosisOf } from './diagnosis.ts';
 import { nextCommands } from './next-commands.ts';
 import { appsOf, objectsOf } from './states.ts';
@@ -64,7 +64,8 @@ export function conclude(command: string, execution: Execution, print: Print = p
   const isWhole = inventory && ending === 'done' && isDiagnosing(installation);
   const diagnosis = isWhole ? diagnosisOf({ ...migration, inventory }, findings) : undefined;
   return {
-    ...bareResult(command, outcome, error),
+    // Ctrl-C is the usual way to end the wait for a commit, and is no interruption of anything.
+    ...bareResult(command, outcome, control.stopReason === 'handover' ? undefined : error),
     stoppedAt: ending === 'done' ? 'done' : lastStep,
     summary: summarise(installation, execution, outcome, findings, diagnosis) + left,
     diagnosis,
@@ -72,10 +73,18 @@ export function conclude(command: string, execution: Execution, print: Print = p
     steps: stepsOf(migration, execution),
     ...withProjects(inventory?.apps ?? [], findings, inventory ? appsOf({ ...migration, inventory }) : []),
     objects: inventory ? objectsOf({ ...migration, inventory }) : [],
-    freeze: freezeOf(record, installation.session.ports.clock.now()),
+    handover: installation.session.options.intent === 'verify' ? undefined : handoverOf(migration),
     ...control,
     next: nextCommands(migration, execution, findings, diagnosis).map(print),
   };
+}
+
+/** The commits that the owner of argocd-cm has still to make, if it has an owner. */
+export function handoverOf(run: Run): Commit[] | undefined {
+  const { owner, settings } = run.installation;
+  return (
+    owner && movesLeft(settings, run.record.checkpoint.goal).map((move) => ({ ...move, text: commitText(run, move) }))
+  );
 }
 
 export function withProjects(
@@ -109,14 +118,10 @@ export function installationOf({ installation, record }: Run): Result['installat
   };
 }
 
-function outcomeOf(
-  { installation, record }: Run,
-  { ending, lastStep }: Execution,
-  findings: Finding[],
-): Result['outcome'] {
+function outcomeOf({ installation }: Run, { ending, lastStep }: Execution, findings: Finding[]): Result['outcome'] {
   const { session } = installation;
   const effect = ({ code }: Finding): string | undefined => entryOf(code)?.outcome;
-  if (ending === 'failed') return isBetweenFlipAndThaw(record.checkpoint) && session.lease ? 'attention' : 'error';
+  if (ending === 'failed') return 'error';
   // A pipeline tells an outdated plan by its exit code, whatever else the difference has made unreadable.
   if (findings.some(({ code }) => code === 'plan-differs')) return 'attention';
   if (findings.some((found) => effect(found) === 'incomplete')) return 'incomplete';
@@ -133,19 +138,20 @@ function outcomeOf(
 
 function stepsOf({ installation, record }: Run, { ending }: Execution): StepResult[] {
   const { session } = installation;
-  const { intent } = session.options;
+  const { intent, probe } = session.options;
+  const audited = [...RUNBOOK.slice(0, 4), ...(probe ? ['probe'] : [])];
   const whole: readonly string[] = record.isRollback ? ROLLBACK : RUNBOOK;
-  const names = intent === 'audit' ? RUNBOOK.slice(0, 4) : intent === 'verify' ? ['preflight', 'verify'] : whole;
+  const names = intent === 'audit' ? audited : intent === 'verify' ? ['preflight', 'verify'] : whole;
   const recorded = new Map(record.checkpoint.steps.map((step) => [step.name, step]));
-  return names
-    .flatMap((name) => (name === 'review' && recorded.has('undo') ? [name, 'undo'] : name))
-    .map((name) => recorded.get(name) ?? { name, status: ending === 'done' ? 'skipped' : 'pending', seconds: 0 });
+  return names.map(
+    (name) => recorded.get(name) ?? { name, status: ending === 'done' ? 'skipped' : 'pending', seconds: 0 },
+  );
 }
 
 /** How the command ended, in a sentence or two. */
 function summarise(
   installation: Installation,
-  { ending, lastStep, steps }: Execution,
+  { ending, stopReason, lastStep, steps }: Execution,
   outcome: Result['outcome'],
   findings: Finding[],
   diagnosis: Result['diagnosis'],
@@ -161,13 +167,16 @@ function summarise(
     attention: ' Some things need attention.',
     incomplete: ' Not everything could be read.',
   }[outcome];
+  if (stopReason === 'handover') {
+    return 'Stopped while waiting for a commit to argocd-cm. Everyone can deploy. Do not merge it until a run is waiting again.';
+  }
   if (ending === 'interrupted') return `Interrupted in ${lastStep}.${written}`;
   if (ending === 'failed') return `Failed in ${lastStep}.${written}`;
   if (ending === 'paused' && session.options.rehearsing) return `A run would pause after ${lastStep}.${caveat}`;
   if (ending === 'paused') return `Paused after ${lastStep}.${written}${caveat}`;
   if (ending === 'stopped') {
-    if (steps.some(({ name }) => name === 'undo')) {
-      return `The review found ${blockers}. Every label is as it was, and the method is ${installation.settings.method}.${fixFirst}`;
+    if (stopReason === 'label-kept') {
+      return `The review found ${blockers}, so the label stays. Argo CD tracks by ${installation.settings.method}.${fixFirst}`;
     }
     if (!session.lease) return `Stopped at the gate: ${blocked ? blockers : 'not confirmed'}.${written}${fixFirst}`;
     if (session.options.rehearsing) return `A run would stop in ${lastStep}: ${steps.at(-1)?.summary}.`;
@@ -184,25 +193,6 @@ function summarise(
   if (!session.options.rehearsing) return `Argo CD tracks by ${method}; ${end}`;
   const lead = blocked ? `A run would stop for ${blockers}. With all accepted, it` : 'A run';
   return `${lead} would leave Argo CD tracking by ${method}, with ${end}`;
-}
-
-/** The estimate, and the time for which the run's freezes have lasted until `now`. */
-function freezeOf({ checkpoint, estimate }: RunRecord, now: number): Result['freeze'] {
-  const periods = checkpoint.freezes ?? [];
-  if (periods.length === 0) return estimate && { estimate };
-  // A freeze that ended unseen, after its run was killed, has no known length.
-  const known = periods.filter(
-    (period) => period.to || (period === periods.at(-1) && checkpoint.findings.freeze?.length),
-  );
-  const seconds = (counted: FreezePeriod[]): number =>
-    Math.round(counted.reduce((sum, { from, to }) => sum + (to ? Date.parse(to) : now) - Date.parse(from), 0) / 100) /
-    10;
-  return {
-    estimate,
-    allSyncsSeconds: seconds(known.filter(({ stopped }) => stopped === 'all-syncs')),
-    autoSyncSeconds: seconds(known),
-    periods,
-  };
 }
 
 /** The fields that a pipeline or a change review reads. */

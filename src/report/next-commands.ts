@@ -1,25 +1,19 @@
 import type { Finding } from '../common/result.ts';
 import { acceptRule, isOpenBlocker } from '../findings/accept.ts';
-import { needsAttention } from '../findings/catalogue.ts';
-import { awaits, releaseSuggestions } from '../holds/sorts.ts';
-import { vanishedIn } from '../holds/watch.ts';
+import { isCode, needsAttention } from '../findings/catalogue.ts';
 import type { Run } from '../installation/installation.ts';
 import type { Execution } from '../machine/execute.ts';
 import { heldTo } from '../options/run-options.ts';
 import type { Suggestion } from '../options/suggestion.ts';
 import { fromRows, takenBy, type Flags } from '../options/table.ts';
 import { verdictsOn } from '../reactions/verdicts.ts';
+import { releaseSuggestions } from '../released/windows.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import type { Result } from '../state/output.ts';
 import type { RunRecord } from '../state/record.ts';
 
 /** The blockers that stay once their Fix is carried out, because the cluster does not show that it was. */
-const ACCEPTED_AFTER_FIX = [
-  'settings-owned-by-helm',
-  'settings-owned-elsewhere',
-  'windows-owned-elsewhere',
-  'operator-reacted',
-];
+const ACCEPTED_AFTER_FIX = ['operator-reacted'];
 /** Those whose Fix offers `--accept`, and where that breaks nothing by itself. It is suggested for no other. */
 const ACCEPTABLE = [
   ...ACCEPTED_AFTER_FIX,
@@ -29,8 +23,6 @@ const ACCEPTABLE = [
   'reaction-unobserved',
 ];
 const MOST_RULES = 20;
-/** How far above the estimate a suggested `--max-freeze` lies, since the next estimate will differ a little. */
-const MARGIN = 1.25;
 
 /** What to type next, best first. */
 export function nextCommands(
@@ -46,30 +38,28 @@ export function nextCommands(
   const has = (...codes: string[]): boolean => findings.some(({ code }) => codes.includes(code));
   const { again, start, onward, report } = commandsOf(migration);
   const blockers = findings.filter(isOpenBlocker);
-  const unfreeze: Suggestion = { command: 'release', flags: { all: true } };
 
-  // Whatever is frozen or half done now belongs to the run that took over.
+  // Whatever is half done now belongs to the run that took over.
   if (session.lease?.isLost) return [{ command: 'status' }];
-  // What a rehearsal leaves frozen or held is only its copy.
+  const releases = rehearses ? [] : releaseSuggestions(findings);
   if (!rehearses && has('freeze-left')) {
-    const declined = ending === 'stopped' && !session.lease && blockers.length === 0;
-    const reads = intent === 'audit' || intent === 'verify';
-    if (reads) return [{ command: 'resume' }, unfreeze];
-    if (blockers.length > 0) return [...forBlockers(migration, blockers, onward, start), unfreeze];
-    return [declined ? { ...onward, consent: 'shown' } : onward, unfreeze];
+    if (intent === 'audit' || intent === 'verify') return [{ command: 'resume' }, ...releases];
+    if (blockers.length > 0) return [...forBlockers(migration, blockers, onward, start), ...releases];
+    return [ending === 'stopped' && !session.lease ? { ...onward, consent: 'shown' } : onward, ...releases];
   }
+  if (reason === 'handover' && !rehearses) return [onward];
+  if (reason === 'label-kept') return forBlockers(migration, blockers, rehearses ? again : start, start);
   const cutShort = ending === 'failed' || ending === 'interrupted';
   if (cutShort) return [session.lease && !rehearses ? onward : again];
   if (has('id-mismatch') && blockers.length > 0 && !rehearses) return [report];
   if (blockers.length > 0 && intent !== 'verify') return forBlockers(migration, blockers, again, start);
   const isHurt = diagnosis?.state === 'harmed' || diagnosis?.state === 'at-risk';
   if (intent === 'audit' && isHurt) return [{ command: 'verify' }];
-  if (intent === 'verify' && isHurt && record.holds.length === 0) {
+  if (intent === 'verify' && isHurt && !has('app-held')) {
     return [cure(findings, start, diagnosis.toCome.length > 0)];
   }
   if (intent === 'audit') return [{ ...start, command: 'rehearse' }];
   if (rehearses) return [start];
-  if (reason === 'freeze-limit') return [withLongerFreeze(migration, onward, 2)];
   if (ending === 'stopped' && !session.lease) return [{ ...again, consent: 'shown' }];
   // A run that has not passed its gate has left nothing to resume.
   if (ending === 'paused' && !session.lease) return [again];
@@ -82,15 +72,14 @@ export function nextCommands(
     has('unmigrated') && scanned?.items.some(({ state }) => state === 'unmigrated' || state === 'wrong-id');
   const unfinished =
     unmarked ||
-    has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left', 'windows-still-ours');
-  const awaited = awaits(record.holds, 'resume', 'run');
+    has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left') ||
+    (reason !== 'stage-done' && has('ignore-rule-in', 'probe-left'));
   // Auto-sync would remove all the labels that were left because an operator reacts to that.
   const keepsLabels = findings.some((found) => found.code === 'reacted-to-removal' && !record.accepts(found));
-  const lost = vanishedIn(record.checkpoint.holds).filter(({ app }) => !record.holds.some((hold) => hold.app === app));
   const onwards = reason === 'stage-done' ? [nextStage(record.checkpoint), { command: 'status' }] : [];
   return [
-    ...(unfinished || awaited || (intent === 'verify' && lost.length > 0) ? [start] : onwards),
-    ...(keepsLabels ? [] : releaseSuggestions([...record.holds, ...lost])),
+    ...(unfinished ? [start] : onwards),
+    ...(keepsLabels ? [] : releases),
     ...(intent === 'verify' ? [] : record.checkpoint.scope ? [{ command: 'verify' }, report] : [report]),
   ];
 }
@@ -120,19 +109,9 @@ function changed(migration: Run, base: Suggestion, flags: Flags): Suggestion {
 
 /** The rehearsal that makes a plan like the present one, for the installation as it is now. */
 export function newPlan(checkpoint: Checkpoint): Suggestion {
-  const { projects, selector, maxFreezeMs } = checkpoint.plan?.options ?? {};
-  const asPlanned = { projects, selector, maxFreezeMs, until: undefined };
+  const { projects, selector } = checkpoint.plan?.options ?? {};
+  const asPlanned = { projects, selector, until: undefined };
   return { command: 'rehearse', flags: { ...flagsOf(checkpoint), ...asPlanned } };
-}
-
-function withLongerFreeze(migration: Run, base: Suggestion, times: number): Suggestion {
-  const { estimate, checkpoint } = migration.record;
-  const expected = (estimate?.autoSyncSeconds.high ?? 0) * MARGIN * 1000;
-  const maxFreezeMs = Math.ceil(Math.max(expected, (checkpoint.choices.maxFreezeMs ?? 0) * times) / 10_000) * 10_000;
-  const isApproved = checkpoint.plan && maxFreezeMs <= (checkpoint.plan.options.maxFreezeMs ?? Infinity);
-  return isApproved
-    ? { command: base.command, flags: { ...base.flags, maxFreezeMs } }
-    : changed(migration, base, { maxFreezeMs });
 }
 
 /** An operator's reaction is easy to accept if it restarted something, and not if it has cost data. */
@@ -146,9 +125,8 @@ function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, sta
   const { installation, record } = migration;
   if (blockers.some(({ code }) => code === 'plan-differs')) return [newPlan(record.checkpoint), again];
   const { session, controlPlane } = installation;
-  const { goal, choices } = record.checkpoint;
+  const { goal } = record.checkpoint;
   const rehearses = session.options.rehearsing || session.options.intent === 'audit';
-  if (blockers.every(({ code }) => code === 'freeze-too-long')) return [withLongerFreeze(migration, again, MARGIN)];
 
   const canKeep = goal.method === 'annotation' && installation.settings.method !== 'annotation+label';
   const keep =
@@ -160,16 +138,12 @@ function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, sta
   const spans = controlPlane.clusters.length > 1;
   const rules = [...new Set(blockers.map((found) => isAcceptable(record, found) && acceptRule(found, spans)))];
   const named = rules.filter((rule) => typeof rule === 'string');
-  // The other tool has to stay suspended until its source has the setting, which must not be before the flip.
-  const rests =
-    blockers.some(({ code }) => code === 'settings-owned-elsewhere') && !record.isRollback && !record.checkpoint.plan;
   const accepting = changed(migration, rehearses ? start : again, {
-    accepted: [...choices.accepted, ...named],
-    ...(rests && { until: 'thaw' }),
+    accepted: [...(flagsOf(record.checkpoint).accepted ?? []), ...named],
   });
-  const accept = named.length === rules.length && named.length <= MOST_RULES ? [accepting] : [];
+  const accept = named.length === rules.length && named.length > 0 && named.length <= MOST_RULES ? [accepting] : [];
 
-  const stays = blockers.every(({ code }) => ACCEPTED_AFTER_FIX.includes(code));
+  const stays = blockers.length > 0 && blockers.every(({ code }) => ACCEPTED_AFTER_FIX.includes(code));
   const codes = [...new Set(blockers.map(({ code }) => code))];
   const fixed = stays ? codes.map((code) => ({ command: 'explain', args: [code] })) : [again];
   return [
@@ -179,11 +153,13 @@ function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, sta
 }
 
 /** A new run remembers nothing, so it is given what the checkpoint holds, whichever invocation chose it. */
-function flagsOf({ choices, goal, origin }: Checkpoint): Flags {
+function flagsOf({ choices, goal, origin, labelKept }: Checkpoint): Flags {
   const namesTarget = [goal.method, origin.method].includes('annotation+label');
   return {
     ...choices,
-    to: namesTarget && goal.method !== 'label' ? goal.method : undefined,
+    // An earlier release may have stored a code that has gone, which `--accept` would refuse.
+    accepted: choices.accepted.filter((rule) => isCode(rule.split('=')[0] ?? '')),
+    to: labelKept ? 'annotation' : namesTarget && goal.method !== 'label' ? goal.method : undefined,
     installationId: goal.installationId === origin.installationId ? undefined : goal.installationId,
     sync: choices.sync === 'all' ? undefined : choices.sync,
     canary: choices.sync === 'none' ? undefined : choices.canary,

@@ -3,10 +3,9 @@ import { argumentsOf } from '../options/suggestion.ts';
 import { commandIn } from '../state/released.ts';
 import { table, type Block, type Cell, type Section } from './blocks.ts';
 import { partsOf } from './diagnosis.ts';
-import { FREEZES, lastSignOf, lengthOf, secondsBetween, type Dossier } from './dossier.ts';
+import { lastSignOf, secondsBetween, type Dossier } from './dossier.ts';
 import { appsSection, objectsSection, writesSection } from './listings.ts';
-import type { PastFreeze } from './past-freezes.ts';
-import { counts, duration, freezeFacts, number, SIDE_EFFECTS_TITLE, tally, when } from './wording.ts';
+import { counts, commitTitle, duration, HANDOVER_NOTICE, number, SIDE_EFFECTS_TITLE, tally, when } from './wording.ts';
 
 /** The sections of a report, in their order, for both Markdown and HTML. One that has no blocks is left out. */
 export function sectionsOf(dossier: Dossier): Section[] {
@@ -17,8 +16,8 @@ export function sectionsOf(dossier: Dossier): Section[] {
     tallies,
     installation,
     next,
+    handover,
     record,
-    freeze,
     accepted,
     findings,
     timeline,
@@ -120,22 +119,15 @@ function record(dossier: Dossier): Section {
   return { id: 'record', title: 'The record', blocks: rows.length > 0 && !dossier.team ? blocks : [] };
 }
 
-function freeze(dossier: Dossier): Section {
-  const sentences = freezeSentences(dossier).map(([name, prose]): Block => ({
-    is: 'paragraph',
-    lead: `${name}:`,
-    prose,
-  }));
-  const rows = (dossier.result.rehearsal ? [] : dossier.freezes).map((one) => [
-    { badge: FREEZES[one.stopped].name, tone: one.stopped },
-    when(one.from),
-    one.to ? when(one.to) : '',
-    lengthOf([one]),
+function handover({ result: { handover: commits = [] } }: Dossier): Section {
+  const blocks = commits.flatMap((commit, index): Block[] => [
+    { is: 'paragraph', prose: commitTitle(commit, index, commits) },
+    { is: 'verbatim', text: commit.text },
   ]);
   return {
-    id: 'freeze',
-    title: 'The freeze',
-    blocks: [...sentences, ...table(['Freeze', 'From', 'To', 'Length'], rows)],
+    id: 'handover',
+    title: 'The commits to argocd-cm',
+    blocks: commits.length > 0 ? [{ is: 'paragraph', prose: HANDOVER_NOTICE }, ...blocks] : [],
   };
 }
 
@@ -164,7 +156,7 @@ function timeline({ timelines, result: { rehearsal } }: Dossier): Section {
 }
 
 /** The whole migration in a few facts. */
-export function recordFacts({ invocations, freezes }: Dossier): [string, string][] {
+export function recordFacts({ invocations }: Dossier): [string, string][] {
   const [first, last] = [invocations[0], invocations.at(-1)];
   if (!first || !last) return [];
   const methods = invocations.flatMap(({ method }) => (method ? [method.found, method.left] : []));
@@ -174,27 +166,11 @@ export function recordFacts({ invocations, freezes }: Dossier): [string, string]
   const writes = tally(outcomes, ['made', 'repeated', 'failed', 'unconfirmed']).map(
     ([word, count]) => `${number(count)} ${word}`,
   );
-  const total = (periods: PastFreeze[]): string => (periods.length > 0 ? lengthOf(periods) : 'never');
   return [
     ['Tracking method', path.length === 1 ? `${path.join()}, unchanged` : path.join(' → ') || 'not recorded'],
     ['By', [...operators].join(', ') || 'not recorded'],
     ['From', when(first.startedAt)],
     ['To', when(lastSignOf(last))],
-    ['Nobody could sync', total(freezes.filter(({ stopped }) => stopped === 'all-syncs'))],
-    ['Auto-sync stopped, in all', total(freezes)],
     ['Writes', writes.join(', ') || 'none'],
   ];
-}
-
-/** The estimate, and the measured length where there is no record to give it for the whole migration. */
-function freezeSentences({ result, invocations }: Dossier): [string, string][] {
-  if (invocations.length === 0) return freezeFacts(result);
-  const froze = invocations.filter(({ steps }) => steps.some(({ name }) => name === 'freeze'));
-  if (froze.length === 0) return freezeFacts({ ...result, freeze: { estimate: result.freeze?.estimate } });
-  return froze.flatMap(({ title, estimate }) =>
-    freezeFacts({ ...result, freeze: { estimate } }).map(([, value]): [string, string] => [
-      `Estimated in ${title}`,
-      value,
-    ]),
-  );
 }

@@ -1,7 +1,6 @@
 import { RetrackError } from '../common/errors.ts';
 import type { AppResult, ObjectResult } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
-import { HOLD_SORTS } from '../holds/sorts.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../inventory/items.ts';
 import { nameOf } from '../kube/object.ts';
@@ -18,7 +17,6 @@ const BY_LABEL = 'tracked by label';
 /** Where each app stands. What the latest scan shows outranks what the journal remembers. */
 export function appsOf({ installation, record, inventory }: Migration): AppResult[] {
   const items = itemsByApp(inventory.items.filter(({ tracked }) => tracked));
-  const holds = new Map(record.holds.map(({ app, reason }) => [app, HOLD_SORTS[reason].because]));
   const byLabel = installation.settings.method === 'label';
   const todo = new Set(record.store ? record.progress.todo(inventory.apps) : []);
   const unseen = new Map(
@@ -31,10 +29,8 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
     const { name } = app;
     const own = items.get(name) ?? [];
     const finished = record.progress.resultOf(name);
-    const held = holds.get(name);
     const behind = own.filter(({ state }) => state !== 'migrated').length;
     const pending = (reason: string): AppResult => ({ name, state: 'pending', reason });
-    if (held) return { name, state: 'held', reason: held };
     if (finished?.state === 'failed') return finished;
     if (unseen.has(name)) return pending(unseen.get(name) ?? '');
     if (record.isRollback) {

@@ -4,9 +4,8 @@ import { isOpenBlocker } from '../findings/accept.ts';
 import { needsAttention } from '../findings/catalogue.ts';
 import type { Result } from '../state/output.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
-import { lengthOf, type Dossier } from './dossier.ts';
-import type { PastFreeze } from './past-freezes.ts';
-import { duration, OUTCOMES } from './wording.ts';
+import type { Dossier } from './dossier.ts';
+import { OUTCOMES } from './wording.ts';
 
 /** One team's part of a report. It names no app of another project, unless a finding about one of its own does. */
 export function teamsPart(whole: Dossier, projects: string[]): Dossier {
@@ -35,12 +34,13 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
     summary: `This covers the ${pluralise(apps.length, 'app')} of ${listSome(projects, 10)}.`,
     ...{ apps, findings, objects: own(result.objects), writes: result.writes?.filter(isOwn) },
     ...{ steps: [], next: [], error: undefined, present: undefined, diagnosis: undefined, plan: undefined },
+    handover: undefined,
     planId: result.plan?.id ?? result.planId,
   };
   return {
     ...whole,
     result: part,
-    team: { projects, notice: noticeOf(part, whole.freezes) },
+    team: { projects, notice: noticeOf(part) },
     standing: needsThem || result.rehearsal ? OUTCOMES[part.outcome] : isDone ? 'Finished' : 'Not finished',
     invocations: whole.invocations.map((one) => ({ ...one, writes: one.writes.filter(isOwn) })),
     ...{ timelines: [], acceptedRules: [], accepted: own(whole.accepted), sideEffects: own(whole.sideEffects) },
@@ -48,32 +48,24 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
 }
 
 /** What to send to the team: from a plan what will happen, and from a record what did. */
-function noticeOf(
-  { rehearsal, installation, apps, objects, findings, freeze }: Result,
-  freezes: PastFreeze[],
-): string[] {
+function noticeOf({ rehearsal, installation, apps, objects, findings }: Result): string[] {
   const named = (...states: string[]): string[] =>
     apps.flatMap(({ name, state }) => (states.includes(state) ? name : []));
   const [synced, held, left] = [named('synced'), named('held'), named('pending', 'failed')];
   const marked = pluralise(objects.filter(({ state }) => state === 'migrated').length, 'object');
   const label = installation?.target === 'annotation' && `\`${installation.labelKey}\``;
-  const longest = freeze?.estimate?.autoSyncSeconds.high;
   const warnings = findings.filter(({ severity }) => severity !== 'info').length;
   const sentences = rehearsal
     ? [
         `We are going to change how Argo CD tracks your objects. That deploys nothing. Your ${marked} will get the annotation \`${TRACKING_ID}\`.`,
         label &&
           `They will lose the label ${label} unless your manifests declare it, so tell us if a script or a dashboard uses it.`,
-        longest !== undefined &&
-          `You will see a deny window on your project, most likely for less than ${duration(longest)}. Auto-sync catches up by itself, and a sync that is refused can be repeated.`,
+        'You can deploy all the while.',
         synced.length > 0 &&
           `${pluralise(synced.length, 'app')} will get a sync of one object by \`${TOOL}\`, which sends the usual notifications.`,
-        held.length > 0 && `We will pause the auto-sync of ${listSome(held, 10)}.`,
-        'If a chart makes up a password at each render, its app will turn OutOfSync, and we will pause its auto-sync. Do not sync it by hand then, as that would apply the new value.',
       ]
     : [
         `Argo CD tracks by ${installation?.method}, and ${marked} of yours have the annotation \`${TRACKING_ID}\`.`,
-        freezes.length > 0 && `Auto-sync was stopped for ${lengthOf(freezes)}.`,
         synced.length > 0 && `Argo CD has synced ${pluralise(synced.length, 'app')} with that annotation.`,
         left.length > 0 && `We have yet to finish ${listSome(left, 10)}.`,
         held.length > 0 && `We have paused the auto-sync of ${listSome(held, 10)}. Ask us before you sync by hand.`,

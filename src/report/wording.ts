@@ -1,4 +1,4 @@
-import type { AppResult, Finding, StepResult } from '../common/result.ts';
+import type { AppResult, Commit, Finding, StepResult } from '../common/result.ts';
 import { nameOf, type ObjectRef } from '../kube/object.ts';
 import type { Result } from '../state/output.ts';
 
@@ -120,21 +120,12 @@ export function counts(result: Result) {
   ];
 }
 
-/** The estimate of the freeze and its measured length. A rehearsal's clock is not real, so it measures nothing. */
-export function freezeFacts({ freeze, rehearsal }: Result): [string, string][] {
-  const { estimate, allSyncsSeconds = 0, autoSyncSeconds, periods = [] } = freeze ?? {};
-  const range = ({ low, high }: { low: number; high: number }): string =>
-    [...new Set([duration(low), duration(high)])].join(' to ');
-  const facts: [string, string][] = [];
-  if (estimate) {
-    const lengths = `no syncs for ${range(estimate.allSyncsSeconds)}, no auto-sync for ${range(estimate.autoSyncSeconds)}`;
-    facts.push(['Freeze, estimated', `${lengths}. ${estimate.basis}`]);
-  }
-  if (autoSyncSeconds !== undefined && !rehearsal) {
-    const name = periods.some(({ to }) => !to) ? 'Freeze, so far' : 'Freeze, measured';
-    facts.push([name, `no syncs for ${duration(allSyncsSeconds)}, no auto-sync for ${duration(autoSyncSeconds)}.`]);
-  }
-  return facts;
+export const HANDOVER_NOTICE =
+  'argocd-cm is left to its owner. Merge each of these commits by itself, and only when a run says "merge now".';
+
+export function commitTitle({ method, ignored }: Commit, index: number, all: Commit[]): string {
+  const rule = ignored === 'nothing' ? 'no ignore rule of ours' : `the ${ignored} ignored`;
+  return `Commit ${index + 1} of ${all.length}: track by ${method}, with ${rule}.`;
 }
 
 /** The object, file and app that a finding is about. */

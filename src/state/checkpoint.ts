@@ -1,13 +1,15 @@
 import { z } from 'zod';
-import { findingSchema, freezePeriodSchema, stepSchema } from '../common/result.ts';
+import { findingSchema, stepSchema } from '../common/result.ts';
 import { approvedPlanSchema, planSchema } from '../options/plan-format.ts';
 import { schemaOf } from '../options/table.ts';
 import { baselineSchema } from '../tracking/auto-sync.ts';
+import { IGNORED } from '../tracking/ignore-rule.ts';
 import { METHODS } from '../tracking/settings.ts';
-import { HOLD_REASONS } from '../tracking/windows.ts';
 import { reactionsSchema } from './reactions.ts';
 
-export const CHECKPOINT_VERSION = 2;
+export const CHECKPOINT_VERSION = 3;
+
+const rungSchema = z.object({ method: z.enum(METHODS), ignored: z.enum(IGNORED) });
 
 /** The objects, by `keyOf`, that admission will not let us mark or relabel, and that the run therefore leaves alone. */
 const exemptionsSchema = z.object({ marks: z.array(z.string()), relabel: z.array(z.string()) });
@@ -19,7 +21,7 @@ export type Exemptions = z.infer<typeof exemptionsSchema>;
  */
 export const storedSchema = z.object({
   format: z.literal('argocd-retrack/checkpoint'),
-  version: z.literal([1, CHECKPOINT_VERSION]),
+  version: z.literal([1, 2, CHECKPOINT_VERSION]),
   /** The release that wrote it. Those before 0.3.0 do not say, and released.ts reads what they left in words. */
   release: z.string().optional(),
   runId: z.string().regex(/^[\w-]+$/),
@@ -32,6 +34,25 @@ export const storedSchema = z.object({
   origin: z.object({ method: z.enum(METHODS), written: z.string().optional(), installationId: z.string().optional() }),
   /** How far the cluster has got. phases.ts has the events that move it. */
   stage: z.enum(['before-flip', 'flipping', 'flipped', 'thawed', 'finished']),
+  /** The rung of the ladder on which the run last saw argocd-cm. */
+  rung: rungSchema
+    .extend({
+      /** The controller has been seen to work on this rung. */
+      settled: z.boolean(),
+      /** When it was first seen to use this method, in milliseconds by the API server's clock. */
+      switchedAt: z.number().optional(),
+      /** The rung that the run is about to write. */
+      next: rungSchema.optional(),
+    })
+    .optional(),
+  /** The review found that the label is still needed, and changed the goal to annotation+label. */
+  labelKept: z.boolean().optional(),
+  /** When the stamp began, in milliseconds by the API server's clock. What Argo CD has written since is its app's. */
+  stampedAt: z.number().optional(),
+  /** By `keyOf`, the labels of each object that a sync around the flip could wipe. */
+  remembered: z
+    .record(z.string(), z.object({ uid: z.string().optional(), labels: z.record(z.string(), z.string()) }))
+    .optional(),
   choices: schemaOf('stored'),
   /** The apps that `projects` and `selector` chose when the last invocation began. Absent means all. */
   chosen: z.array(z.string()).optional(),
@@ -52,25 +73,16 @@ export const storedSchema = z.object({
   unread: z.array(z.string()).optional(),
   /** For each app on which someone's request met our sync, the number of its last deploy at that time. */
   metAfter: z.record(z.string(), z.number()).optional(),
-  /** The holds as they were last seen. One that has `vanished` stays listed until `release` acknowledges that. */
-  holds: z
-    .array(
-      z.object({
-        app: z.string(),
-        reason: z.enum(HOLD_REASONS).catch('doubt'),
-        since: z.number().optional(),
-        vanished: z.boolean().optional(),
-      }),
-    )
-    .optional(),
   exemptions: exemptionsSchema.optional(),
   /** By `keyOf`, what admission said to the loss of a label that Git may yet turn out to declare. */
   labelsNeeded: z.record(z.string(), z.string()).optional(),
-  freezes: z.array(freezePeriodSchema).optional(),
   reactions: reactionsSchema.optional(),
   steps: z.array(stepSchema),
   findings: z.record(z.string(), z.array(findingSchema)),
 });
 
 export type StoredCheckpoint = z.infer<typeof storedSchema>;
-export type Checkpoint = StoredCheckpoint & { exemptions: Exemptions };
+export type Checkpoint = Omit<StoredCheckpoint, 'stage'> & {
+  stage: 'before-flip' | 'flipped' | 'finished';
+  exemptions: Exemptions;
+};

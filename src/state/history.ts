@@ -86,7 +86,7 @@ function invocationOf({ at, step, sort, holder: by }: JournalEntry, runId: strin
   const isRetry = current?.by === by && current?.writes.every((write) => write.sort === 'lease-taken');
   if (!current || (by !== undefined && !isRetry)) {
     const name = runId === 'release' ? runId : current ? 'resume' : 'run';
-    const empty = { accepted: [], findings: [], steps: [], freezes: [], writes: [] };
+    const empty = { accepted: [], findings: [], steps: [], writes: [] };
     earlier.push((current = { runId, command: name, by, startedAt: at, heldLease: true, ...empty }));
   }
   if (step === 'restore-labels' || step === 'unstamp') current.command = 'rollback';

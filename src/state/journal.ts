@@ -1,14 +1,5 @@
 import { z } from 'zod';
-import {
-  appSchema,
-  estimateSchema,
-  findingSchema,
-  freezePeriodSchema,
-  stepSchema,
-  writeSortSchema,
-} from '../common/result.ts';
-import { isRecord } from '../common/values.ts';
-import type { SyncWindow } from '../tracking/windows.ts';
+import { appSchema, findingSchema, stepSchema, writeSortSchema } from '../common/result.ts';
 
 /** One `run`, `resume`, `rollback` or `release`, as it was last noted. */
 export const invocationSchema = z.object({
@@ -38,9 +29,6 @@ export const invocationSchema = z.object({
   /** The findings that were accepted, and the side effects. A later run starts with none of them. */
   findings: z.array(findingSchema),
   steps: z.array(stepSchema),
-  estimate: estimateSchema.optional(),
-  /** Those of the whole run so far. */
-  freezes: z.array(freezePeriodSchema),
 });
 
 export type InvocationNote = z.infer<typeof invocationSchema>;
@@ -58,9 +46,8 @@ export const entrySchema = z.object({
   holder: z.string().optional(),
   /** The app that is written, or whose object is. */
   of: z.string().optional(),
-  /** The project whose sync windows are written, and those that it gets. */
+  /** The project whose sync windows are written. */
   project: z.string().optional(),
-  windows: z.array(z.custom<SyncWindow>(isRecord)).optional(),
   replaced: z.record(z.string(), z.unknown()).optional(),
   failed: z.object({ command: z.string(), mayBeMade: z.boolean() }).optional(),
   app: appSchema.optional(),

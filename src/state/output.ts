@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { appSchema, findingSchema, freezeSchema, objectSchema, stepSchema, writeSortSchema } from '../common/result.ts';
+import { appSchema, commitSchema, findingSchema, objectSchema, stepSchema, writeSortSchema } from '../common/result.ts';
 import { planSchema } from '../options/plan-format.ts';
 
 const names = z.array(z.string());
@@ -8,13 +8,12 @@ const STOP_REASONS = {
   done: 'It came to its end.',
   'stage-done': 'It finished the chosen apps, and others are left.',
   paused: '--until or --step paused it.',
-  handover: 'It waits for the setting to be committed to Git and rolled out. This is expected.',
+  handover: 'It stopped while it waited for a commit to argocd-cm. Do not merge that until a run is waiting again.',
   declined: 'Nobody said yes.',
   blocker: 'A blocker is not accepted.',
   'plan-differs': 'The installation is not as in the plan.',
   reaction: 'An operator changed something in answer to a write.',
-  'freeze-limit': 'The freeze reached --max-freeze before the flip, and was lifted.',
-  undone: 'The review found a blocker, and the flip was undone.',
+  'label-kept': 'The review found that the label is still needed, so Argo CD tracks by annotation+label.',
   halted: 'Something else went wrong that the findings name, such as a sync that failed.',
   interrupted: 'Ctrl-C or a signal ended it.',
   error: 'It failed; see `error`.',
@@ -61,7 +60,7 @@ export const resultSchema = z.object({
     .describe('In a rehearsal, every write as the command that a person would type.'),
   run: z
     .object({
-      stage: z.string().optional().describe('From the checkpoint: before-flip, flipping, flipped, thawed or finished.'),
+      stage: z.string().optional().describe('From the checkpoint: before-flip, flipped or finished.'),
       startedAt: z.string().optional(),
       stateDir: z.string().optional(),
       leaseHolder: z.string().optional().describe('Who is running a migration now.'),
@@ -72,7 +71,10 @@ export const resultSchema = z.object({
     .object({ method: z.string(), objects: z.record(z.string(), z.number()) })
     .optional()
     .describe('In a rehearsal, the real installation: its tracking method, and how many objects are in each state.'),
-  freeze: freezeSchema.optional().describe('How long the freeze is expected to last, and how long it did.'),
+  handover: z
+    .array(commitSchema)
+    .optional()
+    .describe('Where argocd-cm has an owner, the commits that are left, in their order.'),
   stopReason: z
     .enum(Object.keys(STOP_REASONS) as StopReason[])
     .optional()
@@ -101,7 +103,7 @@ export const resultSchema = z.object({
       }),
     )
     .optional()
-    .describe('In `status`, every hold.'),
+    .describe('In `status`, every hold that an earlier release has left.'),
   diagnosis: z
     .object({
       state: z.enum(['harmed', 'at-risk', 'unknown', 'sound']),

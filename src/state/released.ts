@@ -1,11 +1,12 @@
-import { split } from 'shlex';
+import { z } from 'zod';
 import type { Finding, WriteSort } from '../common/result.ts';
 import { isAccepted } from '../findings/accept.ts';
+import { isCode } from '../findings/catalogue.ts';
+import { RELEASED } from '../findings/codes/released.ts';
 import { keyOf } from '../kube/object.ts';
-import { windowsOf, type Project } from '../tracking/windows.ts';
 import type { Checkpoint, StoredCheckpoint } from './checkpoint.ts';
 import type { JournalEntry } from './journal.ts';
-import type { Result } from './output.ts';
+import { resultSchema, type Result } from './output.ts';
 
 // Releases before 0.3.0 stored some facts only in sentences and printed commands. This file alone reads those, and gives
 // each stored thing the typed fields that it lacks. The words here are those of the old releases, and must not change.
@@ -32,21 +33,28 @@ export function typedEntry(entry: JournalEntry): JournalEntry {
   const { app, again, command, sort } = entry;
   if (app && again === undefined) return { ...entry, again: app.state === 'failed' || TAKEN_UP_AGAIN.test(app.reason) };
   if (command === undefined || sort) return entry;
-  return { ...entry, sort: sortOfCommand(command), holder: LEASE_TAKEN.exec(command)?.[1], ...windowsIn(command) };
+  return {
+    ...entry,
+    sort: sortOfCommand(command),
+    holder: LEASE_TAKEN.exec(command)?.[1],
+    project: WINDOWS.exec(command)?.[1],
+  };
 }
 
-function windowsIn(command: string): Pick<JournalEntry, 'project' | 'windows'> {
-  const project = WINDOWS.exec(command)?.[1];
-  try {
-    const patch = project && (JSON.parse(split(command).at(-1) ?? '') as Project);
-    return patch ? { project, windows: windowsOf(patch) } : {};
-  } catch {
-    // The command is still shown as it stands.
-    return {};
-  }
-}
+/** Formats 1 and 2 had a phase on either side of the flip, for their sync windows. */
+const PHASES = {
+  'before-flip': 'before-flip',
+  flipping: 'before-flip',
+  flipped: 'flipped',
+  thawed: 'flipped',
+  finished: 'finished',
+} as const;
 
-export function typedCheckpoint(stored: StoredCheckpoint): Checkpoint {
+export function typedCheckpoint(saved: StoredCheckpoint): Checkpoint {
+  // No step would replace a finding whose code has gone. What is left of the windows is read from the cluster again.
+  const stands = ({ code }: Finding): boolean => saved.version > 2 || (isCode(code) && !(code in RELEASED));
+  const standing = Object.entries(saved.findings).map(([topic, found]) => [topic, found.filter(stands)] as const);
+  const stored = { ...saved, stage: PHASES[saved.stage], findings: Object.fromEntries(standing) };
   const { release, findings, choices, reactions } = stored;
   const all = Object.values(findings).flat();
   const objectsOf = (fits: (found: Finding) => boolean): string[] =>
@@ -79,6 +87,14 @@ export function typedCheckpoint(stored: StoredCheckpoint): Checkpoint {
     findings: { ...findings, review, manifests: unread },
   };
 }
+
+/** A saved output can have a stop reason that has since gone. */
+export const savedResultSchema = resultSchema.extend({
+  stopReason: z.preprocess(
+    (reason) => (reason === 'undone' || reason === 'freeze-limit' ? 'halted' : reason),
+    resultSchema.shape.stopReason,
+  ),
+});
 
 export function typedResult(result: Result): Result {
   const { installation, apps, writes } = result;

@@ -27,7 +27,7 @@ export interface Started {
  */
 export type Outcome = { ended: 'succeeded' | 'gone' | 'blocked' | 'met' } | { ended: 'failed'; why: string };
 
-/** Just after the thaw, the controller may not have seen the window go. */
+/** Just after a window has gone, the controller may not have seen that. */
 const BLOCKED_MS = 3000;
 const NUDGE_MS = 10_000;
 /**

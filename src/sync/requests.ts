@@ -4,20 +4,14 @@ import { APPLICATION } from '../cluster/ports.ts';
 import { hasFault } from '../common/errors.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { finding } from '../findings/catalogue.ts';
-import { byName, readApplication, toApp } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Run } from '../installation/installation.ts';
-import { listProjects } from '../installation/projects.ts';
-import { refreshApps } from '../installation/refresh.ts';
-import type { Migration } from '../inventory/inventory.ts';
 import type { RunRecord } from '../state/record.ts';
 import { withoutEmpty, type App } from '../tracking/app.ts';
-import type { Application, Operation, Resource } from '../tracking/application.ts';
-import { awaitsAutoSync, isProject } from '../tracking/auto-sync.ts';
+import type { Application, Operation } from '../tracking/application.ts';
 import { isArgoManager, owns } from '../tracking/difference.ts';
 import { TOOL } from '../tracking/id.ts';
 import { tagIn } from '../tracking/leftover.ts';
-import { circumstances, isShut } from './route.ts';
 
 /** Who asked for a sync that met the one which we wrote on the version `since`. It needs the right to list, not to watch. */
 export async function readRequesters(
@@ -46,60 +40,11 @@ export function reportRequesters(run: Run, app: App, requesters: Reading<string[
     requesters.is === 'known'
       ? requesters.value.map((who) => `${who} asked for a sync of ${app.name} that met ours, and must sync again.`)
       : [`It is not known whether someone's request to sync ${app.name} met ours, because ${requesters.because}.`];
-  return report(run, app.name, app.lastDeploy, messages);
+  return reportRequests(run, app.name, app.lastDeploy, messages);
 }
-
-/**
- * Reports the requests that were written to these apps under our freeze. Such an operation has applied nothing, so the
- * objects in its record are those of the sync before it. When it goes on, Argo CD takes them as done, and it succeeds.
- */
-export async function reportParked(run: Run, apps: App[]): Promise<void> {
-  const frozenAt = Date.parse(run.record.checkpoint.freezes?.[0]?.from ?? '') + run.installation.clockSkewMs;
-  for (const { name, parked, lastDeploy } of apps) {
-    // Both Argo CD's times and the API server's are in whole seconds.
-    if (!parked || !(Date.parse(parked.startedAt) > frozenAt - 2000)) continue;
-    const message = `${parked.by} asked for a sync of ${name} during the freeze, which may deploy nothing, and must sync again.`;
-    await report(run, name, lastDeploy + 1, [message]);
-  }
-}
-
-/**
- * Reports the deploys that the freeze has swallowed, by what is left undone after it. No look at an app can come so late
- * that no request is parked between it and the thaw. And Argo CD 2.13 to 3.1 auto-sync an app with several sources only
- * in the comparison that first sees a commit, which may have been made under the freeze.
- */
-export async function reportSwallowed(migration: Migration, apps: App[], witnesses: Iterable<App>): Promise<void> {
-  const { installation, record, inventory } = migration;
-  const { session, controlPlane } = installation;
-  const [before, told] = [byName(inventory.apps), new Set(record.under('requests').map(({ app }) => app))];
-  function lossOf(app: App): string | undefined {
-    if (app.busy || app.automated?.selfHeal || told.has(app.name)) return undefined;
-    if (awaitsAutoSync(app) && !app.rolling) {
-      return `Auto-sync has passed over the newest commit of ${app.name}, which may have come during the freeze.`;
-    }
-    const wasSynced =
-      app.lastOperation?.atThisRevision && app.lastDeploy > (before.get(app.name)?.lastDeploy ?? Infinity);
-    return wasSynced && app.resources.some(isUnapplied)
-      ? `A sync of ${app.name} around the freeze has left it OutOfSync, and may have deployed nothing.`
-      : undefined;
-  }
-  if (!apps.some(lossOf)) return;
-  const projects = await listProjects(controlPlane);
-  const left = apps.filter((app) => lossOf(app) && !isShut(circumstances(migration, app, projects)));
-  await refreshApps(controlPlane, left, { leavesStragglers: true, witnesses });
-  await session.forEach(left, async (listed) => {
-    const application = await readApplication(controlPlane, listed);
-    const app = application && toApp(controlPlane, application);
-    const message = app && lossOf(app);
-    if (message) await report(migration, app.name, app.lastDeploy, [message]);
-  });
-}
-
-const isUnapplied = (resource: Resource): boolean =>
-  resource.status === 'OutOfSync' && !resource.hook && !resource.requiresPruning && !isProject(resource);
 
 /** Nothing in the cluster will show these requests later, so the checkpoint is saved at once. */
-async function report(
+export async function reportRequests(
   { installation, record }: Run,
   name: string,
   lastDeploy: number,

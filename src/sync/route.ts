@@ -9,16 +9,7 @@ import { reactionObstacle } from '../reactions/verdicts.ts';
 import type { Route } from '../state/record.ts';
 import { isSubscription, type App } from '../tracking/app.ts';
 import { rankOfKind } from '../tracking/apply.ts';
-import {
-  appliesTo,
-  holdOf,
-  isClosed,
-  isOurs,
-  windowsOf,
-  withGlobalWindows,
-  type Project,
-  type SyncWindow,
-} from '../tracking/windows.ts';
+import { isClosed, withGlobalWindows, type Project } from '../tracking/windows.ts';
 import { appObstacle, objectObstacle, type Circumstances } from './rules.ts';
 
 function obstacleOf(migration: Migration, app: App, item: LiveObject): string | undefined {
@@ -59,11 +50,6 @@ export function whyPassedOver(migration: Migration, item: LiveObject): string | 
   return own ?? route.obstacle ?? 'one object of each app is enough';
 }
 
-/** The windows that count for an app, less ours. */
-export function ownWindows(installation: Installation, app: App, projects: Project[]): SyncWindow[] {
-  return withGlobalWindows(app.project, projects, installation.settings).filter((window) => !isOurs(window));
-}
-
 /** What an app's project and the operator's flags say about syncing it. `projects` must hold the global ones too. */
 export function circumstances({ installation, record }: Run, app: App, projects: Project[]): Circumstances {
   const { session, version } = installation;
@@ -71,16 +57,12 @@ export function circumstances({ installation, record }: Run, app: App, projects:
   const project = projects.find(({ metadata }) => metadata.name === app.project);
   const now = session.ports.clock.now() + installation.clockSkewMs;
   return {
-    held: (project ? windowsOf(project) : []).some((window) => holdOf(window) && appliesTo(window, app)),
     declinedBy: sync === 'none' ? '--sync none' : excluded.includes(app.name) ? '--exclude' : undefined,
-    closed: isClosed(ownWindows(installation, app, projects), app, now),
+    closed: isClosed(withGlobalWindows(app.project, projects, installation.settings), app, now),
     notifies: notifies(installation, app, project),
     version,
   };
 }
-
-/** Whether a window stops its auto-sync, be that a hold or one of the project's own. */
-export const isShut = ({ held, closed }: Circumstances): boolean => held || closed;
 
 /** Whether anyone is subscribed to an app: on the app, on its project, or in the notifications' own ConfigMap. */
 function notifies({ subscribed, controlPlane }: Installation, app: App, project: Project | undefined): boolean {

@@ -11,7 +11,6 @@ import { doubtAboutAnnotations, doubtAboutOptions } from '../tracking/understood
 export interface Circumstances {
   /** The flag by which the operator has asked that it not be synced. */
   declinedBy?: string;
-  held: boolean;
   /** A sync window of its project forbids a sync now. */
   closed: boolean;
   /** Someone is subscribed to notifications about it. */
@@ -22,8 +21,6 @@ export interface Circumstances {
 /** Why no object of an app may be synced. */
 export const APP_RULES: Rules<Circumstances & { app: App }, string> = {
   declined: ({ declinedBy }) => declinedBy && `excluded with ${declinedBy}`,
-  // A sync would apply the very change that the hold keeps back.
-  held: ({ held }) => held && 'it was held when its turn came',
   // Argo CD's API refuses such a sync (server/application, Sync).
   deleting: ({ app }) => app.deleting && 'it is being deleted',
   // The operation would never start (appcontroller.go, canProcessApp).

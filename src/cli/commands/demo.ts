@@ -2,7 +2,7 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readIfPresent } from '../../common/files.ts';
-import { exampleWorld, HELD_APP, pinPassword, repairMonitor } from '../../demo/example.ts';
+import { exampleWorld, pinPassword, repairMonitor } from '../../demo/example.ts';
 import { execute } from '../../machine/execute.ts';
 import type { RunOptions } from '../../options/run-options.ts';
 import { memoryPorts, stopwatch } from '../../rehearsal/memory.ts';
@@ -16,19 +16,20 @@ import { fileStore, saveFile, stateRoot, type Store } from '../../state/store.ts
 import { runOptions, type Action } from '../invocation.ts';
 import { DEMO_FOLDER, saveLastResult } from '../last-result.ts';
 import { printer } from '../suggested-commands.ts';
-import { releaseWindows } from './release.ts';
 
 const WORLD_FILE = 'example.json';
 /** At a terminal each call takes a moment, so that there is something to watch and to interrupt. */
 const CALL_MS = 12;
 
 const UNSEEN: Ui = {
+  canAsk: false,
+  tell() {},
   step: async (_, work) => void (await work(NO_PROGRESS)),
   ask: async ({ assumed, cautious }) => assumed ?? cautious,
   detail() {},
 };
 
-/** An operator's whole day on the example: audit, repair the blocker, run, release the hold. */
+/** An operator's whole day on the example: audit, repair the blockers, run. */
 export const demo: Action = async ({ command, flags, terminal, signal }) => {
   const folder = join(flags.stateDir ?? stateRoot(), DEMO_FOLDER);
   const print = printer({ output: flags.output, stateDir: flags.stateDir }, true);
@@ -44,10 +45,10 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
     return { ...store, save: (...what) => (keep(), store.save(...what)) };
   };
   const begin = (intent: RunOptions['intent'], ui: Ui = terminal): Session =>
-    new Session(runOptions(intent, flags), { ports, ui, signal, openStore });
+    new Session(runOptions(intent, { ...flags, probe: intent === 'audit' }), { ports, ui, signal, openStore });
   const carryOut = async (session: Session, mode: 'audit' | 'migrate'): Promise<Result> => {
     const execution = await execute(session, { mode });
-    const result = inExample(conclude(command, execution));
+    const result = conclude(command, execution);
     execution.log?.save(result);
     return result;
   };
@@ -55,41 +56,26 @@ export const demo: Action = async ({ command, flags, terminal, signal }) => {
 
   if (saved) narrate('The demo was interrupted, and goes on from its checkpoint.');
   else {
-    narrate('This example lives in memory; no cluster is touched. First: argocd-retrack audit');
+    narrate('This example lives in memory; no cluster is touched. First: argocd-retrack audit --probe');
     const audit = await carryOut(begin('audit', UNSEEN), 'audit');
     terminal.show({
       ...audit,
       findings: audit.findings.filter(({ severity }) => severity === 'blocker'),
       apps: [],
       objects: [],
-      freeze: undefined,
       next: [],
     });
     repairMonitor(ports.controller);
-    narrate('We make the ServiceMonitor select a label that Git declares. Then: argocd-retrack run');
-  }
-  const first = await carryOut(begin('run'), 'migrate');
-  if (first.stoppedAt !== 'done') return { ...first, next: [print({ command: 'demo' })] };
-
-  if (first.apps.some(({ name, state }) => name === HELD_APP && state === 'held')) {
-    terminal.show({
-      ...first,
-      findings: first.findings.filter(({ code }) => code === 'app-held'),
-      apps: [],
-      objects: [],
-      freeze: undefined,
-      next: [],
-      summary: undefined,
-    });
     pinPassword(ports.controller);
     narrate(
-      `Its chart makes a new password at every render. We pin that in Git. Then: argocd-retrack release ${HELD_APP}`,
+      'We make the ServiceMonitor select a label that Git declares, and pin the password in Git. Then: argocd-retrack run',
     );
-    await releaseWindows(begin('release'), [HELD_APP]);
   }
-  const last = await carryOut(begin('resume', UNSEEN), 'migrate');
+  const ran = await carryOut(begin('run'), 'migrate');
+  if (ran.stoppedAt !== 'done') return { ...ran, next: [print({ command: 'demo' })] };
+
   const next = [{ command: 'report', args: ['demo.html'], flags: { stateDir: folder } }, { command: 'audit' }];
-  const result = { ...last, steps: first.steps, freeze: first.freeze, next: next.map(print) };
+  const result = { ...ran, next: next.map(print) };
   saveLastResult(folder, result);
   return result;
 };
@@ -99,15 +85,6 @@ function forget(folder: string): void {
   const isOurs = (name: string): boolean =>
     name === WORLD_FILE || /^(checkpoint|journal-.+|invocation-.+)\.jsonl?$/.test(name);
   for (const name of existsSync(folder) ? readdirSync(folder).filter(isOurs) : []) rmSync(join(folder, name));
-}
-
-/** The usual ways to lift a hold or a freeze would reach the operator's real cluster. */
-function inExample(result: Result): Result {
-  const findings = result.findings.map((found) => {
-    if (found.code === 'freeze-left') return { ...found, fix: 'Go on with `argocd-retrack demo`.' };
-    return found.code === 'app-held' ? { ...found, commands: undefined } : found;
-  });
-  return { ...result, findings };
 }
 
 /** The example as an interrupted demo left it. Nothing of value is in it, so if it cannot be read the demo starts afresh. */

@@ -1,12 +1,10 @@
-import { RetrackError } from '../../common/errors.ts';
-import { CATALOGUE, type Code, finding, isCode } from '../../findings/catalogue.ts';
+import { requireCode } from '../../findings/accept.ts';
+import { CATALOGUE, type Code, finding } from '../../findings/catalogue.ts';
 import { bareResult } from '../../report/conclude.ts';
 import type { Action } from '../invocation.ts';
 
 export const explain: Action = async ({ args: [code], flags, terminal }) => {
-  if (code !== undefined && !isCode(code)) {
-    throw new RetrackError(`There is no finding code "${code}".`, '`argocd-retrack explain` lists them.');
-  }
+  if (code !== undefined) requireCode(code);
   const codes = code === undefined ? (Object.keys(CATALOGUE) as Code[]) : [code];
   if (flags.output === 'json') {
     return {

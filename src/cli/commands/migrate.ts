@@ -19,8 +19,11 @@ import { runOptions, withSession, type Action, type Invocation } from '../invoca
 import { recordResult } from '../last-result.ts';
 import { aimResult, fixUnderPlan, printer } from '../suggested-commands.ts';
 
+/** A dry run shows whether a policy owns argocd-cm. Only a probe is really written. */
+const accessOf = ({ flags }: Invocation) => (flags.probe ? 'write' : 'dry-run');
+
 export const audit: Action = (invocation) =>
-  withSession(invocation, 'audit', 'read', (live) => carryOut(invocation, live, 'audit'));
+  withSession(invocation, 'audit', accessOf(invocation), (live) => carryOut(invocation, live, 'audit'));
 
 export const verify: Action = (invocation) =>
   withSession(invocation, 'verify', 'read', (live) => carryOut(invocation, live, 'verify'));
@@ -117,7 +120,7 @@ async function onCopy(invocation: Invocation, intent: 'run' | 'rollback'): Promi
   const { command, flags, terminal, signal, print } = invocation;
   const common = { command, print, options: runOptions(intent, flags), until: flags.until, ui: terminal, signal };
   if (flags.snapshot !== undefined) return rehearse({ ...common, snapshot: readSnapshot(flags.snapshot) });
-  return withSession(invocation, 'snapshot', 'dry-run', async (live) =>
+  return withSession(invocation, 'snapshot', accessOf(invocation), async (live) =>
     rehearse({ ...common, snapshot: (await capture(live)).snapshot, live: live.ports }),
   );
 }

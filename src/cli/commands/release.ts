@@ -1,33 +1,38 @@
 import { isDeepStrictEqual } from 'node:util';
 import { RetrackError } from '../../common/errors.ts';
-import type { Finding } from '../../common/result.ts';
 import { listSome, pluralise } from '../../common/text.ts';
-import { freezeFindings } from '../../freeze/projects.ts';
-import { lift, liftsFlipFreeze, look, readScene, type Kept, type Look } from '../../holds/release.ts';
-import { HOLD_SORTS, holdFinding } from '../../holds/sorts.ts';
-import { holdFindings, watched } from '../../holds/watch.ts';
+import { isAccepted } from '../../findings/accept.ts';
 import { findApp, listApps } from '../../installation/apps.ts';
-import { findControlPlane, type ControlPlane } from '../../installation/control-plane.ts';
+import { findControlPlane, readSettingsMap, type ControlPlane } from '../../installation/control-plane.ts';
 import { giveUpLease, heldBy, leaseHolder, takeLease } from '../../installation/lease.ts';
-import { missingToRead, missingToWrite, requireAll } from '../../installation/permissions.ts';
-import { frozenProjects, listProjects } from '../../installation/projects.ts';
+import { missingToRead, missingToRelease, missingToWrite, requireAll } from '../../installation/permissions.ts';
+import { listProjects } from '../../installation/projects.ts';
+import { refreshApps } from '../../installation/refresh.ts';
 import { nameOf } from '../../kube/object.ts';
 import { printBare, type Print, type Suggestion } from '../../options/suggestion.ts';
+import { removeProbes } from '../../probe/leftovers.ts';
+import {
+  frozenProjects,
+  holdsIn,
+  isFrozenForFlip,
+  liftWindows,
+  oldWindowFindings,
+  syncsAtRisk,
+} from '../../released/windows.ts';
 import { bareResult } from '../../report/conclude.ts';
 import type { Session } from '../../session/session.ts';
 import { confirm } from '../../session/ui.ts';
-import type { Checkpoint } from '../../state/checkpoint.ts';
 import type { Result } from '../../state/output.ts';
-import { readLastRun } from '../../state/reconcile.ts';
-import type { Store } from '../../state/store.ts';
 import { resourceRef, type App } from '../../tracking/app.ts';
 import { autoSyncWork, isProject } from '../../tracking/auto-sync.ts';
-import { holdsIn } from '../../tracking/windows.ts';
+import { keepersOf } from '../../tracking/settings.ts';
 import { withSession, type Action } from '../invocation.ts';
 
 const AFTER_FLIP =
   'This freeze is from a flip. An auto-sync app that renders differently since then, such as a chart with a random ' +
-  'password, will be deployed at its next refresh. `resume` would find and hold those first.';
+  'password, will be deployed at its next refresh. `resume` would put the ignore rule in, and find those, first.';
+/** A controller that is down must not keep a freeze in place for long. */
+const REFRESH_MS = 30_000;
 
 export const release: Action = (invocation) => {
   const { args, flags, print } = invocation;
@@ -49,187 +54,124 @@ export async function releaseWindows(
   print: Print = printBare,
 ): Promise<Result> {
   const controlPlane = await findControlPlane(session);
-  session.enter('release', ['windows', 'refresh']);
-  requireAll([...(await missingToRead(controlPlane)), ...(await missingToWrite(controlPlane, false))]);
+  session.enter('release', ['windows', 'refresh', 'probe']);
+  const missing = [missingToRead(controlPlane), missingToWrite(controlPlane, false), missingToRelease(controlPlane)];
+  requireAll((await Promise.all(missing)).flat());
   const holder = await leaseHolder(controlPlane);
   if (holder) throw heldBy(holder);
-  const store = session.openStore(controlPlane.identity);
-  const [projects, { apps }] = await Promise.all([listProjects(controlPlane), listApps(controlPlane)]);
-  const listed = watched(lastRun(store, controlPlane)?.holds, holdsIn(projects), apps).map(({ app }) => ({
-    name: app,
-  }));
-  const wanted = given === 'all' ? given : given.map((text) => heldName(listed, text, controlPlane.namespace));
-  if (listed.length === 0 && frozenProjects(projects).length === 0) {
+  const projects = await listProjects(controlPlane);
+  const held = holdsIn(projects).map(({ app }) => ({ name: app }));
+  const wanted = given === 'all' ? given : given.map((text) => heldName(held, text, controlPlane.namespace));
+  if (oldWindowFindings(projects).length === 0) {
     return { ...bareResult('release', 'ok'), summary: 'There is no hold and no freeze.' };
   }
   // A full disk must not stand between an operator and a freeze, so the journal is optional.
-  session.journalTo(store, 'release', true);
+  session.journalTo(session.openStore(controlPlane.identity), 'release', true);
   await takeLease(controlPlane);
   try {
-    const seen = await look(controlPlane, wanted);
-    const lost = listed
-      .map(({ name }) => name)
-      .filter((name) => (wanted === 'all' || wanted.includes(name)) && !seen.holds.some(({ app }) => app === name));
-    const {
-      outcome,
-      summary,
-      next = [],
-      warnings = [],
-    } = await askAndLift(controlPlane, store, wanted, { ...seen, lost });
-    const left = await listProjects(controlPlane);
-    const refusals = (found: Finding): Finding => {
-      const refusal = found.code === 'app-held' && seen.kept.find(({ app }) => app === found.app);
-      return refusal ? { ...holdFinding(refusal), message: `${refusal.app} stays held: ${refusal.because}.` } : found;
-    };
-    const holds = holdFindings(
-      watched(lastRun(store, controlPlane)?.holds, holdsIn(left), seen.apps),
-      left,
-      seen.apps,
-    ).map(refusals);
-    return {
-      ...bareResult('release', outcome),
-      summary,
-      findings: [...freezeFindings(left), ...holds, ...warnings],
-      next: next.map(print),
-    };
+    const { outcome, summary, findings, next } = await askAndLift(controlPlane, wanted);
+    const left = oldWindowFindings(await listProjects(controlPlane));
+    return { ...bareResult('release', outcome), summary, findings: [...left, ...findings], next: next.map(print) };
   } finally {
     await giveUpLease(session);
   }
 }
 
-/** With the apps whose holds have vanished, and whose release only acknowledges that. */
-type Shown = Look & { lost: string[] };
-
-interface Ended {
-  outcome: 'ok' | 'attention';
-  summary: string;
-  next?: Suggestion[];
-  warnings?: Finding[];
+/** What would be lifted and what would stay, in the cluster as it is now. The status of a `stale` app says nothing. */
+async function look(controlPlane: ControlPlane, wanted: string[] | 'all', stale = new Set<string>()) {
+  const [projects, { apps, probes }, configMap] = await Promise.all([
+    listProjects(controlPlane),
+    listApps(controlPlane),
+    readSettingsMap(controlPlane),
+  ]);
+  const held = holdsIn(projects).map(({ app }) => app);
+  const frozen = frozenProjects(projects);
+  const isAsked = (name: string): boolean => held.includes(name) && (wanted === 'all' || wanted.includes(name));
+  const isUnder = ({ name, project }: App): boolean => held.includes(name) || frozen.includes(project);
+  const asked = apps.filter((app) => (wanted === 'all' ? isUnder(app) : isAsked(app.name)));
+  const blockers = syncsAtRisk({ controlPlane, settings: keepersOf(configMap) }, apps, {
+    freed: asked,
+    staying: new Set(apps.filter((app) => isUnder(app) && !asked.includes(app)).map(({ name }) => name)),
+    stale,
+    accepts: (found) => isAccepted(controlPlane.session.options.accepted ?? [], found),
+  });
+  const stays = (name: string): boolean => blockers.some(({ app }) => app === name);
+  const holds = new Set(held.filter((name) => isAsked(name) && !stays(name)));
+  const thaws = wanted === 'all' ? frozen : [];
+  const freezeBut = wanted === 'all' ? apps.filter(({ name }) => stays(name)) : undefined;
+  const freed = asked.filter(({ name }) => !stays(name));
+  return { projects, apps, probes, asked, freed, blockers, holds, thaws, freezeBut };
 }
 
-async function askAndLift(
-  controlPlane: ControlPlane,
-  store: Store,
-  wanted: string[] | 'all',
-  shown: Shown,
-): Promise<Ended> {
-  const { session } = controlPlane;
-  const { kept } = shown;
-  const asked = describe(shown);
-  if (!asked) return { outcome: 'attention', summary: `Refused: ${staying(kept)}. Nothing was lifted.` };
-  if (!(await confirm(session.ui, `Lift ${asked}?`, { briefing: briefing(controlPlane, shown) }))) {
+async function askAndLift(controlPlane: ControlPlane, wanted: string[] | 'all') {
+  const { session, context, namespace } = controlPlane;
+  // An app's last comparison may be older than the flip or than a commit.
+  const due = (await look(controlPlane, wanted)).asked.filter(({ automated }) => automated);
+  const silent = await refreshApps(controlPlane, due, { silenceMs: Math.min(session.timeoutMs, REFRESH_MS) });
+  const stale = new Set([...silent, ...due.filter(({ paused }) => paused)].map(({ name }) => name));
+  const shown = await look(controlPlane, wanted, stale);
+  const { projects, freed, blockers, holds, thaws } = shown;
+  const refused = (summary: string, next: Suggestion[] = []) =>
+    ({ outcome: 'attention', summary, findings: blockers, next }) as const;
+  const kept = `the window stays on ${listSome(blockers.map(({ app = '' }) => app))}`;
+  const parts = [
+    holds.size > 0 && pluralise(holds.size, 'hold'),
+    thaws.length > 0 && `the freeze on ${pluralise(thaws.length, 'project')}`,
+  ].filter(Boolean);
+  if (parts.length === 0 && blockers.length > 0) return refused(`Refused: ${kept}. Nothing was lifted.`);
+
+  const what = parts.join(' and ') || 'our claim to the sync windows';
+  const followsFlip = thaws.length > 0 && isFrozenForFlip(projects);
+  const briefing = [
+    `In ${context}/${namespace}, without ${what}:`,
+    ...freed.filter((app) => holds.has(app.name) || mayDeploy(app, stale)).flatMap((app) => consequences(app, stale)),
+    ...oldWindowFindings(projects).flatMap(({ app = '', message }) => (holds.has(app) ? message : [])),
+    ...blockers.map(({ message }) => message),
+    ...(followsFlip ? [AFTER_FLIP] : []),
+  ];
+  if (!(await confirm(session.ui, `Lift ${what}?`, { briefing }))) {
     // Whether auto-sync should deploy is the operator's decision, so no command is offered that makes it for them.
-    const deploys = liftsFlipFreeze(shown) || freedApps(shown).some((app) => mayDeploy(app, shown));
+    const deploys = followsFlip || freed.some((app) => mayDeploy(app, stale));
     const same = { command: 'release', ...(wanted === 'all' ? { flags: { all: true } } : { args: wanted }) };
-    const instead = liftsFlipFreeze(shown) ? [{ command: 'resume' }] : [];
+    const instead = followsFlip ? [{ command: 'resume' }] : [];
     const hint = deploys
       ? ' If you want what auto-sync would do, repeat the command, with --yes where it cannot ask.'
       : '';
     const next = deploys || session.options.accepted ? instead : [{ ...same, consent: 'shown' as const }];
-    return { outcome: 'attention', summary: `Not confirmed. Nothing was lifted.${hint}`, next };
+    return refused(`Not confirmed. Nothing was lifted.${hint}`, next);
   }
 
-  const now = { ...shown, ...(await readScene(controlPlane, wanted)) };
-  requireAsShown(shown, now);
-  forget(store, controlPlane, [
-    ...shown.lost,
-    ...[...shown.names].filter((name) => !kept.some(({ app }) => app === name)),
-  ]);
-  const warnings = await lift(controlPlane, now);
-  if (kept.length === 0) return { outcome: 'ok', summary: `Lifted ${asked}.`, next: [{ command: 'status' }] };
-  return { outcome: 'attention', summary: `Lifted ${asked}; ${staying(kept)}.`, warnings };
-}
-
-/** A checkpoint that cannot be read must not keep a hold or a freeze in place. */
-function lastRun(store: Store, { identity }: ControlPlane): Checkpoint | undefined {
-  const last = readLastRun(store, identity);
-  return last.is === 'known' ? last.value : undefined;
-}
-
-/** Takes these holds off the checkpoint's list, so that they do not pass for vanished. */
-function forget(store: Store, controlPlane: ControlPlane, names: string[]): void {
-  const checkpoint = lastRun(store, controlPlane);
-  if (!checkpoint?.holds?.some(({ app }) => names.includes(app))) return;
-  try {
-    store.save({ ...checkpoint, holds: checkpoint.holds.filter(({ app }) => !names.includes(app)) }, true);
-  } catch (error) {
-    if (!(error instanceof RetrackError)) throw error;
-    controlPlane.session.ui.detail(`\`status\` will report these holds as vanished: ${error.message}`);
-  }
-}
-
-/** The question may have waited for a long time. */
-function requireAsShown(shown: Look, now: Look): void {
-  const gist = ({ thaws, holds, apps, names }: Look): unknown => [
-    thaws.toSorted(),
-    new Set(holds),
+  // The question may have waited for a long time.
+  const now = await look(controlPlane, wanted, stale);
+  const gist = (one: typeof shown): unknown => [
+    one.holds,
+    new Set(one.thaws),
+    new Set(one.blockers),
     new Set(
-      apps
-        .filter(({ name }) => names.has(name))
+      one.freed
+        .filter(({ name }) => one.holds.has(name))
         .map((app) => [app.revision, app.specDigest, app.busy, autoSyncWork(app)]),
     ),
   ];
-  if (isDeepStrictEqual(gist(shown), gist(now))) return;
-  throw new RetrackError(
-    'The holds, the freeze or what auto-sync would do have changed since they were shown. Nothing was lifted.',
-    'Run the command again, and read what it shows now.',
-  );
-}
-
-/** What is lifted, in words. It is empty if nothing is. */
-function describe({ names, thaws, kept, lost }: Shown): string {
-  const holds = [...names].filter((name) => !kept.some(({ app }) => app === name)).length;
-  return [
-    holds > 0 && pluralise(holds, 'hold'),
-    lost.length > 0 && `the report of ${pluralise(lost.length, 'vanished hold')}`,
-    thaws.length > 0 && `the freeze on ${pluralise(thaws.length, 'project')}`,
-  ]
-    .filter(Boolean)
-    .join(' and ');
-}
-
-const staying = (kept: Kept[]): string =>
-  `${listSome(kept.map(({ app }) => app))} ${kept.length === 1 ? 'stays' : 'stay'} held`;
-
-/** The apps whose holds go, and those in which the end of a freeze lets auto-sync act. */
-function freedApps({ apps, names, thaws, kept }: Look): App[] {
-  return apps.filter(
-    (app) =>
-      !kept.some((one) => one.app === app.name) &&
-      (names.has(app.name) || (thaws.includes(app.project) && (app.busy || autoSyncWork(app).length > 0))),
-  );
+  if (!isDeepStrictEqual(gist(shown), gist(now))) {
+    throw new RetrackError(
+      'The holds, the freeze or what auto-sync would do have changed since they were shown. Nothing was lifted.',
+      'Run the command again, and read what it shows now.',
+    );
+  }
+  const findings = [...blockers, ...(await liftWindows(controlPlane, now.apps, now))];
+  await removeProbes(controlPlane, now.probes);
+  if (blockers.length > 0) return { ...refused(`Lifted ${what}; ${kept}.`), findings };
+  return { outcome: 'ok' as const, summary: `Lifted ${what}.`, findings, next: [{ command: 'status' }] };
 }
 
 /** An AppProject is OutOfSync over our own windows, which is no deployment. */
-function mayDeploy(app: App, { stale }: Look): boolean {
+function mayDeploy(app: App, stale: Set<string>): boolean {
   if (app.busy) return true;
   return (
     app.automated !== undefined &&
     (stale.has(app.name) || !app.compared || autoSyncWork(app).some((entry) => !isProject(entry)))
   );
-}
-
-function briefing(controlPlane: ControlPlane, scene: Shown): string[] {
-  const { kept, lost, stale, thaws } = scene;
-  const going = scene.holds.filter(({ app }) => scene.names.has(app) && !kept.some((one) => one.app === app));
-  return [
-    `In ${controlPlane.context}/${controlPlane.namespace}, without ${describe(scene)}:`,
-    ...freedApps(scene).flatMap((app) => [
-      consequence(app, stale),
-      ...(app.busy
-        ? [
-            `  ${app.name}: an operation is waiting and will run, perhaps at the newest commit${app.parked ? ', or deploy nothing' : ''}`,
-          ]
-        : []),
-    ]),
-    ...(thaws.length > 0
-      ? ['  The other apps under the freeze were not compared again, so what auto-sync will do to them is not known.']
-      : []),
-    ...lost.map((name) => `The hold on ${name} is gone already. It will not be reported or put back any more.`),
-    ...going.map(({ app, reason }) => `${app} was held because ${HOLD_SORTS[reason].because}.`),
-    ...kept.map(({ app, because }) => `${app} stays held: ${because}.`),
-    ...(liftsFlipFreeze(scene) ? [AFTER_FLIP] : []),
-  ];
 }
 
 function heldName(held: { name: string }[], text: string, namespace: string): string {
@@ -244,6 +186,11 @@ function heldName(held: { name: string }[], text: string, namespace: string): st
         )}.`
       : 'No app is. `release --all` lifts a freeze.',
   );
+}
+
+function consequences(app: App, stale: Set<string>): string[] {
+  const waiting = `  ${app.name}: an operation is waiting and will run, perhaps at the newest commit${app.parked ? ', or deploy nothing' : ''}`;
+  return [consequence(app, stale), ...(app.busy ? [waiting] : [])];
 }
 
 function consequence(app: App, stale: Set<string>): string {

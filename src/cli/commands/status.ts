@@ -1,12 +1,10 @@
+import { ruleFindings } from '../../checks/installation.ts';
 import { stampsLeft } from '../../checks/objects.ts';
 import { hasFault } from '../../common/errors.ts';
 import type { AppResult } from '../../common/result.ts';
 import { positionOf } from '../../common/runbook.ts';
 import { listSome, pluralise } from '../../common/text.ts';
 import { finding, needsAttention } from '../../findings/catalogue.ts';
-import { freezeFindings } from '../../freeze/projects.ts';
-import { awaits, HOLD_SORTS, releaseSuggestions } from '../../holds/sorts.ts';
-import { holdFindings, vanishedIn, watched } from '../../holds/watch.ts';
 import { listApps } from '../../installation/apps.ts';
 import { findControlPlane, readSettingsMap } from '../../installation/control-plane.ts';
 import { leaseHolder } from '../../installation/lease.ts';
@@ -14,6 +12,8 @@ import { missingToRead, requireAll } from '../../installation/permissions.ts';
 import { listProjects } from '../../installation/projects.ts';
 import { stageWords, type Print, type Suggestion } from '../../options/suggestion.ts';
 import { byProject, controlsOf, isStageOver } from '../../plan/stage.ts';
+import { probeFindings } from '../../probe/leftovers.ts';
+import { holdsIn, oldWindowFindings, releaseSuggestions } from '../../released/windows.ts';
 import { bareResult, withProjects } from '../../report/conclude.ts';
 import { UNDIAGNOSED } from '../../report/diagnosis.ts';
 import { nextStage } from '../../report/next-commands.ts';
@@ -21,12 +21,11 @@ import { duration, standingOf, visible } from '../../report/wording.ts';
 import type { Session } from '../../session/session.ts';
 import type { Checkpoint } from '../../state/checkpoint.ts';
 import type { Result } from '../../state/output.ts';
-import { hasStamped, isPastThaw, isUnfinished } from '../../state/phases.ts';
+import { hasStamped, isFlipped, isUnfinished } from '../../state/phases.ts';
 import { AppProgress } from '../../state/progress.ts';
 import { loadCheckpoint } from '../../state/reconcile.ts';
-import { dataOf, labelKeyIn, METHOD_KEY } from '../../tracking/settings.ts';
-import { isUnreturned } from '../../tracking/window-owners.ts';
-import { holdsIn, type Hold } from '../../tracking/windows.ts';
+import { IGNORE_KEY, type Ignored } from '../../tracking/ignore-rule.ts';
+import { dataOf, LABEL_KEY_KEY, METHOD_KEY, parseSettings } from '../../tracking/settings.ts';
 import { withSession, type Action } from '../invocation.ts';
 
 /** It uses kubectl alone, so that it works when Argo CD does not. */
@@ -44,8 +43,8 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
   requireAll(await missingToRead(controlPlane));
   const store = session.openStore(controlPlane.identity);
   const checkpoint = loadCheckpoint(store, controlPlane.identity);
-  const [data, projects, { apps }, holder] = await Promise.all([
-    readSettingsMap(controlPlane).then(dataOf),
+  const [configMap, projects, { apps, probes }, holder] = await Promise.all([
+    readSettingsMap(controlPlane),
     listProjects(controlPlane),
     listApps(controlPlane),
     leaseHolder(controlPlane).then(
@@ -54,21 +53,27 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
         hasFault(error, 'forbidden') ? '(you may not read the Lease)' : Promise.reject(error as Error),
     ),
   ]);
-  const method = data[METHOD_KEY] || 'unset';
+  // Only these keys are read, so that a mistake in another does not stop it. The version decides what unset means.
+  const entries = Object.entries(dataOf(configMap)).filter(([key]) =>
+    [METHOD_KEY, LABEL_KEY_KEY, IGNORE_KEY].includes(key),
+  );
+  const settings = parseSettings({ ...configMap, data: Object.fromEntries(entries) }, { major: 3, minor: 0, patch: 0 });
+  const method = settings.writtenMethod || 'unset';
   const holds = holdsIn(projects);
   const reverted =
     checkpoint &&
-    isPastThaw(checkpoint) &&
+    isFlipped(checkpoint) &&
     checkpoint.origin.method !== checkpoint.goal.method &&
+    (checkpoint.rung ?? checkpoint.goal).method === checkpoint.goal.method &&
     // What an unset method means depends on the version, which only a run that began with it unset has shown.
     (method === 'unset' ? !checkpoint.origin.written : method !== checkpoint.goal.method);
-  const listed = watched(checkpoint?.holds, holds, apps);
-  const isLost = vanishedIn(listed).some(({ app }) => !holds.some((hold) => hold.app === app));
   const isStamped =
     checkpoint?.stage === 'before-flip' && checkpoint.origin.method === 'label' && hasStamped(checkpoint);
   const findings = [
-    ...freezeFindings(projects),
-    ...holdFindings(listed, projects, apps),
+    ...oldWindowFindings(projects),
+    ...ruleFindings(settings),
+    // The probes of a run that is under way are not left over.
+    ...probeFindings(holder ? [] : probes, controlPlane.context),
     ...(isStamped ? [stampsLeft()] : []),
     ...(reverted
       ? [finding('settings-reverted', `argocd-cm says ${method}, but the run set ${checkpoint.goal.method}.`)]
@@ -78,7 +83,7 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
   const left = progress?.todo(apps) ?? [];
   const known = new Map<string, AppResult>([
     ...(progress?.standings(apps, 'not finished yet') ?? []),
-    ...holds.map(({ app, reason }) => [app, { name: app, state: 'held', reason: HOLD_SORTS[reason].because }] as const),
+    ...holds.map(({ app }) => [app, { name: app, state: 'held', reason: 'an earlier release held it' }] as const),
   ]);
   const unfinished = checkpoint !== undefined && checkpoint.stage !== 'finished';
   const results = apps.flatMap(({ name }) => known.get(name) ?? []);
@@ -88,12 +93,11 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
   const standing = checkpoint
     ? `The run to ${checkpoint.goal.method} is ${unfinished ? 'unfinished' : 'finished'}.`
     : 'There is no checkpoint.';
-  const isUnexamined = method !== 'label' && !(checkpoint && isPastThaw(checkpoint));
-  const lifting = frozen ? [{ command: 'release', flags: { all: true } }] : releaseSuggestions(holds);
-  const brokenOff = frozen || Boolean(reverted) || isLost;
+  const isUnexamined = method !== 'label' && !(checkpoint && isFlipped(checkpoint));
+  const brokenOff = frozen || Boolean(reverted);
   const goesOn = checkpoint && isStageOver(checkpoint) && left.length > 0 && !brokenOff && !failed;
-  const first = goesOn ? nextStage(checkpoint) : onward(checkpoint, method, holds, brokenOff);
-  const next = [first.command === 'verify' && projects.some(isUnreturned) ? { command: 'run' } : first, ...lifting];
+  const first = goesOn ? nextStage(checkpoint) : onward(checkpoint, method, brokenOff, settings.rule.ignored);
+  const next = [first, ...releaseSuggestions(findings)];
   // A hold has the time of the API server, from which this machine's may differ.
   const now = holds.length > 0 ? await controlPlane.kube.time() : 0;
   return {
@@ -106,7 +110,7 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
       server: controlPlane.identity.server,
       namespace: controlPlane.namespace,
       version: '',
-      labelKey: labelKeyIn(data),
+      labelKey: settings.labelKey,
       method,
       target: checkpoint?.goal.method ?? '',
     },
@@ -128,14 +132,14 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
 }
 
 /** None of these has consent: whoever asks for the status may never have seen the plan. */
-function onward(checkpoint: Checkpoint | undefined, method: string, holds: Hold[], brokenOff: boolean): Suggestion {
+function onward(checkpoint: Checkpoint | undefined, method: string, brokenOff: boolean, ignored: Ignored): Suggestion {
   // `rollback` goes on with a rollback too, and unlike `resume` it says so.
   const resume = { command: checkpoint?.goal.method === 'label' ? 'rollback' : 'resume' };
   if (brokenOff || (checkpoint && isUnfinished(checkpoint))) return resume;
-  if (awaits(holds, 'resume') && checkpoint && isPastThaw(checkpoint)) return resume;
+  if (ignored !== 'nothing') return { command: ignored === 'id' ? 'rollback' : 'run' };
+  if (checkpoint?.labelKept) return { command: 'run', flags: { to: 'annotation' } };
   const byLabel = method === 'label' || (method === 'unset' && checkpoint?.goal.method === 'label');
-  if (byLabel) return { command: 'audit' };
-  return { command: awaits(holds, 'resume', 'run') ? 'run' : 'verify' };
+  return { command: byLabel ? 'audit' : 'verify' };
 }
 
 function statusLines(
@@ -151,6 +155,7 @@ function statusLines(
     ...(run?.leaseHolder ? [`Running now: ${run.leaseHolder}`] : []),
     ...(run?.startedAt ? [`Checkpoint in ${run.stateDir}, begun at ${run.startedAt}:`] : []),
     ...steps
+      .filter(({ name }) => positionOf(name) >= 0)
       .toSorted((one, other) => positionOf(one.name) - positionOf(other.name))
       .map((step) => {
         const { name, seconds, summary = '' } = step;

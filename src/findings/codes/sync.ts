@@ -15,10 +15,10 @@ export const SYNC = {
     outcome: 'attention',
   }),
   'sync-request-met': warning({
-    title: "Someone's request to sync an app met our sync or our freeze",
+    title: "Someone's request to sync an app met our sync",
     reason:
-      "It was written to the Application directly, as kubectl and an ApplicationSet do, during the freeze, or during or just after our operation. Argo CD then drops it, takes it as done or limits it to our one object, and still shows Succeeded. A request through Argo CD's API or CLI is refused instead. Or it is a commit: Argo CD 2.13 to 3.1 never auto-sync one that they first saw under a window, if the app has several sources and no self-heal.",
-    fix: 'Have whoever asked, or committed, sync the app. A later `resume` or `run` drops this finding once the whole app has been synced.',
+      "It was written to the Application directly, as kubectl and an ApplicationSet do, during or just after our operation, or under the freeze of an earlier release. Argo CD then drops it, takes it as done or limits it to our one object, and still shows Succeeded. A request through Argo CD's API or CLI is refused instead.",
+    fix: 'Have whoever asked sync the app. A later `resume` or `run` drops this finding once the whole app has been synced.',
     outcome: 'attention',
   }),
   'last-applied-in-git': warning({

@@ -64,6 +64,8 @@ function print(block: Block, id: string): Markup | Content[] {
       return markup`<div id="${id}" class="counts">${block.counts.map(countCard)}</div>`;
     case 'commands':
       return block.commands.map((command) => markup`<pre><code>${command}</code></pre>`);
+    case 'verbatim':
+      return markup`<pre><code>${block.text}</code></pre>`;
     case 'findings':
       if (block.findings.length === 0) return markup`<p class="muted">None.</p>`;
       return groupFindings(block.findings).map((group) => findingGroup(group, block.unfolded));

@@ -20,8 +20,7 @@ ${tone('warn', 'attention', 'incomplete', 'interrupted', 'warning', 'held', 'unm
 ${tone('warn', 'waiting', 'stopped', 'killed', 'to restore', 'unconfirmed')}
 ${tone('bad', 'error', 'failed', 'blocker', 'orphan', 'wrong-id')}
 ${tone('note', 'info', 'stamped', 'stranger', 'copy')}
-${tone('copy', 'rehearsal', 'auto-sync')}
-${tone('note', 'all-syncs')}
+${tone('copy', 'rehearsal')}
 
 * { box-sizing: border-box; }
 html { scroll-padding-top: 60px; }
@@ -80,9 +79,8 @@ th, .time { white-space: nowrap; }
 .span { position: relative; width: 34%; }
 .span svg { position: absolute; inset: 0; width: 100%; height: 100%; }
 .span rect { fill: var(--tone); }
-.span .band { opacity: 0.16; }
 #record table { min-width: 960px; }
-#record td:not(:last-child), #freeze td { white-space: nowrap; }
+#record td:not(:last-child) { white-space: nowrap; }
 .time { padding-right: 0; text-align: right; font-variant-numeric: tabular-nums; }
 
 summary { cursor: pointer; }

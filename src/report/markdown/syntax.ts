@@ -2,6 +2,7 @@ import { CODE_IN_PROSE, number, visible } from '../wording.ts';
 
 const LONGEST_TEXT = 600;
 const LONGEST_COMMAND = 2000;
+const LONGEST_COMMIT = 4000;
 
 /** A word that a tracker would turn into a link, a mention, a reference or an emoji. */
 const LINKABLE = /@|[#!]\w|:[\w/+-]|\w\.[a-z]{2}|www\.|\bGH-\d/i;
@@ -56,12 +57,15 @@ function codeSpan(value: string): string {
   return spans.join('\\|');
 }
 
-export function fence(command: string): string {
-  const shown = visible(command);
-  // A command is never cut short, because part of one could do something different.
-  if (shown.length > LONGEST_COMMAND) return '_A command too long for a ticket is in the HTML report._';
+export const fence = (command: string): string => fenced(command, 'sh', LONGEST_COMMAND, 'command');
+export const verbatim = (commit: string): string => fenced(commit, '', LONGEST_COMMIT, 'commit');
+
+/** It is never cut short, because a part could do something different. */
+function fenced(value: string, language: string, longest: number, noun: string): string {
+  const shown = visible(value);
+  if (shown.length > longest) return `_A ${noun} too long for a ticket is in the HTML report._`;
   const ticks = '`'.repeat(Math.max(3, longestTicks(shown) + 1));
-  return `${ticks}sh\n${shown}\n${ticks}`;
+  return `${ticks}${language}\n${shown}\n${ticks}`;
 }
 
 function oneLine(value: string, longest = LONGEST_TEXT): string {

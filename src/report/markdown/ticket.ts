@@ -1,7 +1,7 @@
 import type { Finding } from '../../common/result.ts';
 import { entryOf } from '../../findings/catalogue.ts';
 import type { Block, Cell, Table } from '../blocks.ts';
-import { FREEZES, headlineOf, lengthOf, meaningOf, type Dossier } from '../dossier.ts';
+import { headlineOf, type Dossier } from '../dossier.ts';
 import { sectionsOf } from '../sections.ts';
 import type { Stretch, Timeline } from '../timeline.ts';
 import {
@@ -17,7 +17,7 @@ import {
   subjectsOf,
   type FindingGroup,
 } from '../wording.ts';
-import { code, fence, markdownTable, more, prose, text } from './syntax.ts';
+import { code, fence, markdownTable, more, prose, text, verbatim } from './syntax.ts';
 
 /** A Jira field holds 32,767 characters and a GitHub comment 65,536. */
 const TICKET_SIZE = 30_000;
@@ -71,6 +71,8 @@ function print(block: Block, fit: Fit): string[] {
     }
     case 'commands':
       return [...block.commands.slice(0, 10).map(fence), more(block.commands.length, 10)];
+    case 'verbatim':
+      return [verbatim(block.text)];
     case 'findings':
       return block.unfolded ? findings(block.findings, Math.max(cap, 3), true) : findings(block.findings, cap, whole);
     case 'timelines':
@@ -160,14 +162,11 @@ function findingItem(finding: Finding, withFix: boolean, cap: number): string {
   return `- ${body.replace(/\n(?=[^\n])/g, '\n  ')}`;
 }
 
+/** Where a ticket cannot have all, it has the last, and those that flipped. */
 function timelines(all: Dossier['timelines'], isTimed: boolean, cap: number): string[] {
-  const chosen = byWeight(all.map((one) => Number(one === all.at(-1)) + (one.freezes.length > 0 ? 2 : 0))).slice(
-    0,
-    cap,
-  );
-  const legend = `A step is \`█\`. Under \`${SHADES['all-syncs']}\` nobody can sync, and under \`${SHADES['auto-sync']}\` only auto-sync waits.`;
+  const flips = ({ steps }: Timeline): boolean => steps.some(({ step }) => step.name === 'flip' && hasRun(step));
+  const chosen = byWeight(all.map((one) => Number(one === all.at(-1)) + (flips(one) ? 2 : 0))).slice(0, cap);
   return [
-    all.some(({ freezes }) => freezes.length > 0) ? legend : '',
     ...all
       .filter((_, index) => chosen.includes(index))
       .flatMap(({ title, ...one }) => [title ? `### ${text(title)}` : '', timelineTable(one, isTimed)]),
@@ -177,33 +176,20 @@ function timelines(all: Dossier['timelines'], isTimed: boolean, cap: number): st
 
 const CELLS = 30;
 
-const SHADES = { 'all-syncs': '▒', 'auto-sync': '░' };
-
-function timelineTable({ steps, freezes }: Timeline, isTimed: boolean): string {
-  const draw = (cells: string[], { start, end }: Stretch, shade: string): string[] => {
+function timelineTable({ steps }: Timeline, isTimed: boolean): string {
+  const draw = ({ start, end }: Stretch): string => {
     const first = Math.min(Math.round(start * CELLS), CELLS - 1);
-    return [...cells].fill(shade, first, Math.max(Math.round(end * CELLS), first + 1));
+    return Array<string>(CELLS)
+      .fill('·')
+      .fill('█', first, Math.max(Math.round(end * CELLS), first + 1))
+      .join('');
   };
-  const blank = Array<string>(CELLS).fill('·');
-  const ground = freezes.reduceRight(
-    (cells, { freeze, stretch }) => draw(cells, stretch, SHADES[freeze.stopped]),
-    blank,
-  );
-  const rows = [
-    ...steps.map(({ step, stretch }) => [
-      code(step.name),
-      standingOf(step),
-      isTimed && hasRun(step) ? duration(step.seconds) : '',
-      stretch ? code(draw(ground, stretch, '█').join('')) : '',
-      prose(step.summary ?? ''),
-    ]),
-    ...freezes.map(({ freeze, stretch }) => [
-      '**Frozen**',
-      FREEZES[freeze.stopped].name,
-      isTimed ? lengthOf([freeze]) : '',
-      code(draw(blank, stretch, SHADES[freeze.stopped]).join('')),
-      meaningOf(freeze),
-    ]),
-  ];
+  const rows = steps.map(({ step, stretch }) => [
+    code(step.name),
+    standingOf(step),
+    isTimed && hasRun(step) ? duration(step.seconds) : '',
+    stretch ? code(draw(stretch)) : '',
+    prose(step.summary ?? ''),
+  ]);
   return markdownTable(['Step', 'Status', 'Time', 'When', 'Summary'], rows);
 }
