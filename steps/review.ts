@@ -43,6 +43,7 @@ export const review: Step<Migration, 'label-needed' | 'stop'> = {
 
     const left = inventory.apps.filter(({ name }) => progress.isUncompared(name)).map(({ name }) => name);
     checkpoint.unreviewed = left;
+    if (left.length === 0) checkpoint.baseline = undefined;
     record.report(
       'unreviewed',
       left.map((app) => finding('app-unreviewed', `The controller did not compare ${app} in time.`, { app })),

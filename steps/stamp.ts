@@ -5,6 +5,7 @@ import { markScanned } from '../src/marks/keep-up.ts';
 import { markingBlockers, unmarked } from '../src/marks/marks.ts';
 import { observerOf } from '../src/reactions/observer.ts';
 import { climb } from '../src/setting/climb.ts';
+import { noteManualApps } from '../src/setting/flip-effects.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
 import { CLIMBING, endOfClimb, stop, type Step, type StepOutput } from './step.ts';
 
@@ -21,6 +22,7 @@ export const stamp: Step<Migration, 'stop'> = {
     const { installation, record } = migration;
     const { checkpoint } = record;
     if (needsFlip(installation.settings, checkpoint.goal)) {
+      if (installation.settings.method === checkpoint.origin.method) noteManualApps(migration);
       checkpoint.stampedAt ??= serverTime(installation);
       if (checkpoint.goal.method === 'annotation') checkpoint.remembered ??= {};
     }

@@ -19,6 +19,7 @@ import { lacksLabel, needsRelabel, needsUnstamp } from '../src/marks/marks.ts';
 import { observerOf } from '../src/reactions/observer.ts';
 import { reportSideEffects } from '../src/reactions/side-effects.ts';
 import { climb } from '../src/setting/climb.ts';
+import { dropSettledFlipEffects } from '../src/setting/flip-effects.ts';
 import { stillFlipped } from '../src/setting/tracking-method.ts';
 import { repairLeftovers, reportLeftovers } from '../src/sync/leftovers.ts';
 import { hasRule } from '../src/tracking/settings.ts';
@@ -56,6 +57,7 @@ export const verify: Step<Input, 'stop' | 'handover', { inventory: Inventory }> 
     }
 
     reportLeftovers(record, inventory.apps);
+    dropSettledFlipEffects(migration);
     record.report('gaps', gapFindings(migration));
     record.report('objects', [
       ...objectFindings(migration),

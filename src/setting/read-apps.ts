@@ -6,6 +6,7 @@ import { itemsByApp } from '../inventory/items.ts';
 import { correctIdsAndNoteLabels } from '../marks/declared-labels.ts';
 import { keepUp } from '../marks/keep-up.ts';
 import type { App } from '../tracking/app.ts';
+import { reportFlipEffect } from './flip-effects.ts';
 import { notSwitched, readAsCompared } from './switched.ts';
 
 /**
@@ -38,6 +39,7 @@ export async function readApps(migration: Migration, isChosen: (app: App) => boo
       if (seen === 'unswitched') throw notSwitched([listed]);
       if (typeof seen === 'string') return;
       if (seen.rendered.is === 'known') read++;
+      reportFlipEffect(migration, seen.app);
       await correctIdsAndNoteLabels(migration, seen.app, items.get(listed.name) ?? [], seen.rendered);
     });
     record.progress.noteCompared(batch);

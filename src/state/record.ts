@@ -31,6 +31,7 @@ type Topic =
   | 'rule'
   | 'operations'
   | 'label-kept'
+  | 'flip-effects'
   | 'manifests'
   | 'exported'
   | 'old-windows'

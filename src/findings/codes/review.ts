@@ -22,4 +22,10 @@ export const REVIEW = {
     fix: 'See `argocd app get APP`. Once Argo CD compares it again, `resume` finishes it.',
     outcome: 'incomplete',
   }),
+  'flip-out-of-sync': warning({
+    title: 'The flip turned an app OutOfSync',
+    reason:
+      'The flip renders every app anew, and this one came out differently, as a chart with a random password does. Nothing has been applied, but its next sync will apply that.',
+    fix: 'See `argocd app diff APP`. Pin the value in Git, or list it under ignoreDifferences with RespectIgnoreDifferences=true, before the app next syncs.',
+  }),
 } satisfies Record<string, Entry>;
