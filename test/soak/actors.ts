@@ -45,14 +45,20 @@ export function startActors({ plan, observer, teams, writers, deploys }) {
       who: `${team.app.name}-pipeline-${team.git.version}`,
     };
     const outcome = await (async () => {
-      if (route === 'commit') return observer.refresh(team.id).then(() => 'committed');
+      // With several sources, auto-sync can miss a commit that it first sees during a sync, so each waits for the last.
+      if (route === 'commit') return team.webhook().then(() => 'committed');
       // Auto-sync that has not seen a commit would undo its deploy, under any tracking method.
       if (syncsItself(team.app)) await team.webhook();
       if (!(await team.ask(route, note.who))) {
         Object.assign(note, { message: team.refusal(), behind: initiators.get(team.id) });
         return 'refused';
       }
-      const ended = await team.rested();
+      let ended = await team.rested();
+      // A window that allows manual syncs parks them all the same, until the controller looks again.
+      if (isParked(ended) && plan.projects.find(({ name }) => name === team.app.project).windows === 'manual-only') {
+        await observer.refresh(team.id);
+        ended = await team.rested((live) => !isParked(live));
+      }
       if (isParked(ended)) return 'parked';
       note.message = ended.status.operationState?.message;
       return (await team.missing()).length > 0 ? 'lost' : 'deployed';

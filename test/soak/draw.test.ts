@@ -35,6 +35,8 @@ it('cuts an installation down to one app and its project', () => {
 it('makes a control of copies of the apps that are named, with their projects', () => {
   const plan = createDraw('2.12.3', 1, 24).next();
   const { apps, projects } = controlOf(plan, ['app-4', 'app-4', undefined]);
-  expect(apps).toEqual(['app-0', 'app-1', 'app-2'].map((name) => ({ ...plan.apps[4], name, copyOf: 'app-4' })));
+  expect(apps).toEqual(
+    Array.from({ length: 12 }, (_, at) => ({ ...plan.apps[4], name: `app-${at}`, copyOf: 'app-4' })),
+  );
   expect(projects).toEqual([plan.projects[1]]);
 });

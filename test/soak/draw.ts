@@ -6,8 +6,8 @@ const APPS_IN_A_PROJECT = 8;
 /** This share of the apps is drawn for the pairs that are still wanted, and the rest are mostly plain. */
 const COVERING = 3 / 8;
 export const STEPS = ['probe', 'stamp', 'flip', 'review', 'sync', 'verify'];
-/** A control has this many copies of each app, since most of what Argo CD gets wrong by itself is a race. */
-const COPIES = 3;
+/** A control has many copies of each app, since most of what Argo CD gets wrong by itself is a race. */
+const copiesOfEach = (apps) => Math.max(3, Math.min(12, Math.floor(24 / apps.length)));
 
 /** How the operator goes about it. */
 function drawRun(throws) {
@@ -83,7 +83,7 @@ export function cutDown(plan, name) {
 export function controlOf(plan, subjects) {
   const behind = (name) => plan.apps.find((app) => [app.name, app.project, app.owner].includes(name));
   const originals = [...new Set(subjects.map(behind))].filter(Boolean);
-  const apps = Array.from({ length: COPIES }, () => originals)
+  const apps = Array.from({ length: copiesOfEach(originals) }, () => originals)
     .flat()
     .map((app, at) => ({ ...app, name: `app-${at}`, copyOf: app.name }));
   return { ...plan, apps, projects: plan.projects.filter(({ name }) => apps.some((app) => app.project === name)) };

@@ -56,7 +56,8 @@ export function createOperator({ lab, plan: { run, projects }, teams }) {
 
   /** Merges the next commit for each line that asks for one, until the command ends. */
   async function mergeFor(cli) {
-    const asksIn = (stderr) => stderr.split('\n').filter((line) => line.includes('Merge now')).length;
+    // A finding that explains the handover quotes these words.
+    const asksIn = (stderr) => stderr.split('\n').filter((line) => /(?<!")Merge now/.test(line)).length;
     for (let merged = 0; await cli.printed({ test: (stderr) => asksIn(stderr) > merged }); merged++) {
       if (commits.length > 0) await lab.api.patch(SETTINGS, { data: commits.shift().data });
     }

@@ -79,6 +79,7 @@ export async function createTeam({ lab, observer, plan, deploys }, app) {
 
   /** The Fix of a blocker: Git gets the live password in place of the generated one, and loses an exported annotation. */
   async function mend() {
+    if (observer.live.has(id)) await rested();
     const pinned = observer.live.get(`Secret/${app.name}/password`)?.data.password ?? btoa('pinned');
     Object.assign(git, { pinned, exported: undefined });
     // A repository that is empty gets the Fix with its next commit.
