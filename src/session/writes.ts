@@ -6,7 +6,6 @@ import { isKind } from '../kube/object.ts';
 import type { JournalEntry } from '../state/journal.ts';
 import { LAST_APPLIED, REFRESH, TOOL } from '../tracking/id.ts';
 import { INSTALLATION_ID_KEY, METHOD_KEY } from '../tracking/settings.ts';
-import { windowsOf, type Project } from '../tracking/windows.ts';
 
 /** The sorts of write there are. Each step declares those that it may make, and the guard refuses any other. */
 export const WRITES = {
@@ -41,11 +40,8 @@ export const isApplication = ({ kind }: Target): boolean => isKind(kind, APPLICA
 /** What a patch is for. An AppProject, an Application or argocd-cm can also be an app's object, and get marks. */
 export function purposeOf(target: Target, patch: object): Line & { sort: WriteSort } {
   const { kind, name } = target;
-  const isArgo = (wanted: string): boolean => isKind(kind, 'argoproj.io', wanted);
   if (isOurLease(target)) return { sort: 'lease-taken', holder: String(dig(patch, 'spec', 'holderIdentity')) };
-  if (isArgo('AppProject') && 'spec' in patch) {
-    return { sort: 'windows', project: name, windows: windowsOf(patch as Project) };
-  }
+  if (isKind(kind, 'argoproj.io', 'AppProject') && 'spec' in patch) return { sort: 'windows', project: name };
   if ((kind.kind === 'ArgoCD' && 'spec' in patch) || (name === 'argocd-cm' && 'data' in patch)) {
     return { sort: 'settings' };
   }
