@@ -102,7 +102,11 @@ function isFinished(migration: Migration): boolean {
       : !checkpoint.labelKept && needsRelabel(migration, item) && !refused.has(keyOf(item.ref)));
   if (hasRule(installation.settings) && trackedItems(inventory).some(wouldSync)) return false;
   if (record.isRollback || checkpoint.labelKept) return true;
-  const isUnread = progress.unread.size > 0 || inventory.apps.some(({ name }) => progress.isUncompared(name));
+  const isUnread =
+    [...progress.unread].some((app) => !record.accepts({ code: 'manifests-unreadable', app })) ||
+    inventory.apps.some(
+      ({ name: app }) => progress.isUncompared(app) && !record.accepts({ code: 'app-unreviewed', app }),
+    );
   return (
     progress.count('failed') === 0 &&
     !(isUnread && checkpoint.stage === 'flipped') &&

@@ -13,13 +13,14 @@ export const REVIEW = {
     title: "The argocd CLI cannot show an app's manifests",
     reason:
       'Its objects are stamped, but not synced, their ids cannot be checked against Argo CD, and they keep the label.',
-    fix: 'Run again with an Argo CD login that may get this app. `--core` sees no app in another namespace.',
+    fix: 'Run again with an Argo CD login that may get this app. `--core` sees no app in another namespace. The ignore rule stays in until then. `--accept manifests-unreadable=APP` takes it out all the same, and auto-sync may then sync that app.',
     outcome: 'incomplete',
   }),
   'app-unreviewed': warning({
     title: 'Argo CD did not compare an app after the flip',
-    reason: 'Its objects are stamped and tracked, but what its Git declares is unknown. They keep the label, and the ignore rule stays in.',
-    fix: 'See `argocd app get APP`. Once Argo CD compares it again, `resume` finishes it.',
+    reason:
+      'Its objects are stamped and tracked, but what its Git declares is unknown. They keep the label, and the ignore rule stays in.',
+    fix: 'See `argocd app get APP`. Once Argo CD compares it again, `resume` finishes it. If it never will, `--accept app-unreviewed=APP` lets the rule go out, and auto-sync may then sync that app.',
     outcome: 'incomplete',
   }),
   'flip-out-of-sync': warning({
