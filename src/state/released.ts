@@ -55,6 +55,11 @@ export function typedCheckpoint(saved: StoredCheckpoint): Checkpoint {
   const stands = ({ code }: Finding): boolean => saved.version > 2 || (isCode(code) && !(code in RELEASED));
   const standing = Object.entries(saved.findings).map(([topic, found]) => [topic, found.filter(stands)] as const);
   const stored = { ...saved, stage: PHASES[saved.stage], findings: Object.fromEntries(standing) };
+  if (saved.version < 3 && saved.stage !== 'thawed' && saved.stage !== 'finished') {
+    // Its list of unreviewed apps is empty although the review is still to come, and would pass for one that is over.
+    stored.unreviewed = undefined;
+    stored.findings.review = [];
+  }
   const { release, findings, choices, reactions } = stored;
   const all = Object.values(findings).flat();
   const objectsOf = (fits: (found: Finding) => boolean): string[] =>
