@@ -6,7 +6,7 @@ import { isCode, type Code } from './catalogue.ts';
 
 /** The codes of earlier releases that nothing raises now. A stored rule that names one accepts nothing. */
 const RETIRED =
-  /^(freeze-(too-long|limit-reached|ignored)|hold-[a-z-]+|settings-owned-[a-z-]+|windows-owned-elsewhere)$/;
+  /^(freeze-(too-long|limit-reached|ignored|refused)|hold-(expected|at-risk|vanished|stalls-rollout|ambiguous)|windows-owned-elsewhere|flip-refused|argocd-(not-ready|restart-pending)|commit-not-applied|id-mismatch)$/;
 const NEVER_ACCEPTED = 'plan-differs';
 
 type Subject = Pick<Finding, 'code' | 'app' | 'object' | 'file'>;
@@ -17,7 +17,7 @@ export function requireCode(code: string): asserts code is Code {
     throw new RetrackError(`There is no finding code "${code}".`, '`argocd-retrack explain` lists them.');
   }
   throw new RetrackError(
-    `The finding code "${code}" is gone: a run writes no sync window, and leaves argocd-cm to its owner if it has one.`,
+    `The finding code "${code}" is gone: it is from an earlier release, and nothing raises it now.`,
     'Leave it out. `argocd-retrack explain` lists the codes that there are.',
   );
 }

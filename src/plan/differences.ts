@@ -25,7 +25,6 @@ const UNFORESEEABLE = [
   'operator-reacted',
   'reaction-unobserved',
   'stayed-unhealthy',
-  'argocd-not-ready',
 ];
 
 const WRITES = {

@@ -51,7 +51,6 @@ export function nextCommands(
   if (reason === 'label-kept') return forBlockers(migration, blockers, rehearses ? again : start, start);
   const cutShort = ending === 'failed' || ending === 'interrupted';
   if (cutShort) return [session.lease && !rehearses ? onward : again];
-  if (has('id-mismatch') && blockers.length > 0 && !rehearses) return [report];
   if (blockers.length > 0 && intent !== 'verify') return forBlockers(migration, blockers, again, start);
   const isHurt = diagnosis?.state === 'harmed' || diagnosis?.state === 'at-risk';
   if (intent === 'audit' && isHurt) return [{ command: 'verify' }];

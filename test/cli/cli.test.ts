@@ -71,6 +71,11 @@ it.each([
   [['run', '--forse'], /--forse/],
   [['run', '--until', 'stmap'], /stmap.*preflight, inventory/],
   [['run', '--accept', 'everything'], /no finding code "everything"/],
+  [['run', '--until', 'freeze'], /--until freeze is gone.*--until stamp/],
+  [['resume', '--until=thaw'], /thaw is gone.*--until review/],
+  [['run', '--max-freeze', '5m'], /--max-freeze is gone.*Leave it out/],
+  [['run', '--accept', 'freeze-too-long'], /"freeze-too-long" is gone.*Leave it out/],
+  [['explain', 'hold-at-risk'], /"hold-at-risk" is gone/],
   [['run', '--timeout', '5'], /such as 90s/],
   [['run', '--concurrency', '0'], /from 1 to 200/],
   [['run', '--cluster-context', 'edge'], /CLUSTER=CONTEXT/],
@@ -98,7 +103,7 @@ it('has help with examples, a version, explanations and completion', async () =>
     cli('completion', 'bash'),
   ]);
   expect([help.exitCode, version.exitCode]).toEqual([0, 0]);
-  expect(help.stdout).toContain('argocd-retrack run --until thaw');
+  expect(help.stdout).toContain('argocd-retrack run --until review');
   expect(version.stdout).toBe(JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')).version);
   expect(explained.stdout).toContain('--accept orphan');
   const complete = (...words) =>
@@ -106,10 +111,10 @@ it('has help with examples, a version, explanations and completion', async () =>
       input: `${script.stdout}\nCOMP_WORDS=(x ${words.join(' ')}); COMP_CWORD=${words.length}; _argocd_retrack; echo "\${COMPREPLY[@]}"`,
     });
   expect(
-    (await Promise.all([complete('reh'), complete('run', '--unt'), complete('run', '--until', 'th')])).map(
+    (await Promise.all([complete('reh'), complete('run', '--unt'), complete('run', '--until', 'rev')])).map(
       ({ stdout }) => stdout,
     ),
-  ).toEqual(['rehearse', '--until', 'thaw']);
+  ).toEqual(['rehearse', '--until', 'review']);
 });
 
 it('keeps text from a cluster from steering the terminal, and groups long lists', () => {

@@ -4,8 +4,8 @@ import { describe, expect, it, vi } from 'vitest';
 import { addApp, manifest } from '../../src/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
-import { isOurs } from '../../src/tracking/windows.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
+import { leftBy } from '../findings/released-fixtures.ts';
 import { add, METHOD, withSpoke } from '../findings/sites.ts';
 import { configMap, everyRoute, SELF_HEAL } from '../memory/estates.ts';
 import { judge } from '../oracle/judge.ts';
@@ -55,11 +55,8 @@ function harm(before, site, repaired) {
 }
 
 /** Whether it is a person's turn: no command can remove the cause, and a Fix says what does. */
-const awaitsPerson = ({ findings }) =>
-  findings.some(
-    ({ code, severity, accepted, commands = [] }) =>
-      (severity === 'blocker' && !accepted) || (code === 'app-held' && !commands[0].includes(' release ')),
-  );
+const awaitsPerson = ({ findings, stopReason }) =>
+  stopReason === 'handover' || findings.some(({ severity, accepted }) => severity === 'blocker' && !accepted);
 
 /**
  * Types a command, and then each first suggestion, until there is none or it is a person's turn. `followed` has the
@@ -75,9 +72,10 @@ async function follow(operator, first, repaired, followed) {
     if (!hasWritten) followed.add(line);
     hasWritten ||= line.endsWith(' --yes');
     const method = site.method();
-    const windows = site.windows().filter(isOurs).length;
+    const { ignored } = site.world.settings.rule;
+    const windows = JSON.stringify(site.windows());
     const result = await operator.type(line);
-    trail.push(`${line} (${method}, ${windows} windows): ${result.summary}`);
+    trail.push(`${line} (${method}, ignoring ${ignored}, windows ${windows}): ${result.summary}`);
     const told = trail.join('\n');
 
     expect(result.error, told).toBeUndefined();
@@ -158,23 +156,23 @@ describe('every command that is printed does no harm, and leads somewhere', () =
 
   it.each([
     ['a run that could not ask', everyRoute, ['run'], /not confirmed/],
-    ...['inventory', 'stamp', 'freeze', 'flip', 'review', 'thaw'].map((step) => [
+    ...['inventory', 'probe', 'stamp', 'flip', 'review', 'sync'].map((step) => [
       `a pause after ${step}`,
       everyRoute,
       [`run --yes --until ${step}`],
       /^Paused/,
     ]),
-    ['a rehearsal that ends frozen', everyRoute, ['rehearse --until flip'], /^A run would pause/],
+    ['a rehearsal that pauses', everyRoute, ['rehearse --until flip'], /^A run would pause/],
     ['a failure before the flip', everyRoute, ['run --yes'], /^Failed in stamp/, failing(isStamp)],
     ['a failure after it', everyRoute, ['run --yes'], /^Failed in review/, failing(afterFlip())],
     ['Ctrl-C in the flip', everyRoute, ['run --yes'], /^Interrupted/, interrupted(isFlip)],
-    ['a hold', everyRoute, ['run --yes'], /attention/],
+    ['the hold of an earlier release', () => leftBy('0.3.0/finished-held'), ['run --yes'], /attention/],
+    ['its freeze', () => leftBy('0.3.0/flipped'), ['run'], /not confirmed/],
     ['a rollback that could not ask', everyRoute, ['run --yes', 'rollback'], /not confirmed/],
     ['Ctrl-C in a rollback', everyRoute, ['run --yes', 'rollback --yes'], /^Interrupted/, interrupted(isFlip)],
     ['a finished rollback', everyRoute, ['run --yes', 'rollback --yes'], /tracks by label/],
-    ['a held owner of argocd-cm', owned, ['run --yes'], /waiting for Git/],
-    ['a frozen owner of argocd-cm', owned, ['run --yes --until flip'], /^Paused/],
-    ['a hold on an unreachable app', cutOff, ['run --yes --accept cluster-unreachable'], /Not everything/],
+    ['a commit that did not come', owned, ['run --yes'], /waiting for a commit/],
+    ['an unreachable app', cutOff, ['run --yes --accept cluster-unreachable'], /Not everything/],
   ])('after %s', async (_title, build, lines, summary, fault = {}) => {
     const operator = operatorAt(build());
     for (const line of lines.slice(0, -1)) await operator.type(`argocd-retrack ${line}`);

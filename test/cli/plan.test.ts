@@ -7,8 +7,9 @@ import { resultSchema } from '../../src/state/output.ts';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
+import { leftBy } from '../findings/released-fixtures.ts';
 import { METHOD, monitor, monitored, service, SHARED, shop } from '../findings/sites.ts';
-import { configMap, estate, everyRoute, labelled, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
+import { configMap, estate, labelled, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { appStates, inMemory, startsSync } from '../memory/harness.ts';
 import { ANSWERS, operate, WATCHES, widgets } from '../reactions/operator.ts';
 import { judge } from '../oracle/judge.ts';
@@ -102,7 +103,11 @@ describe('run --plan', () => {
     ['another installation', (site) => (site.get('Namespace//argocd').metadata.uid = 'other'), /UID other/],
     ['a new blocker', ({ argo }) => byHand(argo, monitor(LABEL_KEY, 'web')), /does not show selector-breaks/],
     ['a blocker under a wide --accept', ({ argo }) => byHand(argo, gadget('new')), /does not show.*Gadget\/cart\/new/],
-    ['another method', ({ argo }) => setMethod(argo, 'annotation+label'), /tracks by annotation\+label/],
+    [
+      'another installation id',
+      ({ argo }) => byHand(argo, configMap('argocd/argocd-cm', { installationID: 'x' })),
+      /tracks by label with the installation id x/,
+    ],
   ])('refuses %s, and writes nothing', async (_title, change, message) => {
     const operator = at(teams((argo) => (byHand(argo, gadget('old')), addApp(argo, 'web', { manifests: [service] }))));
     await operator.save('rehearse --accept selector-may-break');
@@ -113,6 +118,18 @@ describe('run --plan', () => {
     expect(result).toMatchObject({ exitCode: 2, stopReason: 'plan-differs', written: [] });
     expect(differences(result)).toMatch(message);
     expect((await operator.type('status')).summary).toMatch(/^There is no checkpoint\./);
+  });
+
+  it('goes on from a rung between its two methods, and refuses one beyond them', async () => {
+    const [between, beyond] = [at(teams()), at(teams())];
+    const { plan } = await between.save('rehearse');
+    await beyond.save('rehearse --to annotation+label');
+    setMethod(between.site.argo, 'annotation+label');
+    setMethod(beyond.site.argo, 'annotation');
+
+    expect(plan).toMatchObject({ version: 3, writes: ['probe', 'stamp', 'flip', 'ignore-rule', 'sync', 'relabel'] });
+    expect(await between.type('run --plan plan.json --yes')).toMatchObject({ exitCode: 0, stopReason: 'done' });
+    expect(differences(await beyond.type('run --plan plan.json --yes'))).toContain('tracks by annotation;');
   });
 
   it('refuses a cluster that the plan lacks', async () => {
@@ -137,7 +154,7 @@ describe('run --plan', () => {
     expect(differences(result)).toContain('cluster https://edge.example.com');
   });
 
-  it('refuses a freeze where the plan has only syncs', async () => {
+  it('refuses a stamp where the plan has only syncs', async () => {
     const operator = at(teams());
     await operator.type('run --yes --project shop');
     const { plan } = await operator.save('rehearse');
@@ -147,9 +164,9 @@ describe('run --plan', () => {
 
     const result = await operator.type('run --plan plan.json --yes');
 
-    expect(plan.writes).toEqual(['sync', 'relabel']);
+    expect(plan.writes).toEqual(['ignore-rule', 'sync', 'relabel']);
     expect(result).toMatchObject({ exitCode: 2, written: [] });
-    expect(differences(result)).toContain('would freeze projects');
+    expect(differences(result)).toContain('would add tracking ids');
   });
 
   it('does not flip, or mark an app that appears after the gate', async () => {
@@ -173,7 +190,7 @@ describe('run --plan', () => {
     expect(await operator.type('run --plan plan.json --yes')).toMatchObject({ exitCode: 0 });
   });
 
-  it('thaws although an app has appeared since the flip, and leaves that app alone', async () => {
+  it('goes on although an app has appeared since the flip, and leaves that app alone', async () => {
     const operator = at(teams());
     await operator.save('rehearse');
     await operator.type('run --plan plan.json --yes --until flip');
@@ -190,7 +207,7 @@ describe('run --plan', () => {
     await operator.save('rehearse --sync canary');
     const answer = ({ optional }) => (optional ? 'keep' : 'yes');
 
-    const result = await operator.type('run --plan plan.json --until thaw', { answer });
+    const result = await operator.type('run --plan plan.json --until review', { answer });
 
     expect(result).toMatchObject({ exitCode: 2, stopReason: 'blocker', written: [] });
     expect(result.next.at(-1)).toBe(
@@ -215,12 +232,12 @@ describe('run --plan', () => {
     '--accept selector-breaks',
     '--installation-id one',
     '--settle 1s',
-    '--max-freeze 11m',
+    '--handover',
     '--project default',
     '--selector tier=back',
   ])('refuses %s, which contradicts the plan', async (flag) => {
     const operator = at(teams());
-    await operator.save('rehearse --sync canary --max-freeze 10m --project shop,web -l tier=front');
+    await operator.save('rehearse --sync canary --project shop,web -l tier=front');
 
     const { exitCode, error, written } = await operator.type(`run --plan plan.json --yes ${flag}`);
 
@@ -230,15 +247,15 @@ describe('run --plan', () => {
 
   it('takes flags that repeat or narrow the plan, and prints them again', async () => {
     const operator = at(teams());
-    await operator.save('rehearse --max-freeze 10m --settle 5s --exclude till');
-    const flags = "--exclude till --project shop -l 'tier in (front)' --max-freeze 9m --settle 5s";
+    await operator.save('rehearse --settle 5s --exclude till');
+    const flags = "--exclude till --project shop -l 'tier in (front)' --settle 5s";
 
     const asked = await operator.type(`run --plan plan.json ${flags} --context demo`);
 
     expect(asked).toMatchObject({ exitCode: 2, stopReason: 'declined', written: [] });
     expect((await parse(asked.next[0])).flags).toMatchObject({
       planFile: operator.file,
-      maxFreezeMs: 540_000,
+      settleMs: 5000,
       yes: true,
     });
     expect(await operator.type(asked.next[0])).toMatchObject({ exitCode: 0, stopReason: 'stage-done' });
@@ -263,9 +280,9 @@ describe('run --plan', () => {
     ['--sync canary', 1],
     ['--sync none', 0],
     ['--exclude cart,till', 2],
-    ['--accept sync-request-met,freeze-ignored,sync-changed-object', 4],
+    ['--accept sync-request-met,sync-changed-object', 4],
   ])('needs no new approval for %s, at its start or on `resume`', async (flag, synced) => {
-    for (const lines of [[`run --plan plan.json ${flag}`], ['run --plan plan.json --until thaw', `resume ${flag}`]]) {
+    for (const lines of [[`run --plan plan.json ${flag}`], ['run --plan plan.json --until review', `resume ${flag}`]]) {
       const operator = at(teams());
       await operator.save('rehearse --canary site');
       let result;
@@ -340,12 +357,12 @@ describe('run --plan', () => {
       /was edited/,
     ]),
     ['lacks a field', edited((text) => text.replace('"clusters"', '"other"')), /damaged at plan.clusters/],
-    ['is from a later version', edited((text) => text.replace('"version":2', '"version":3')), /upgrade/],
+    ['is from a later version', edited((text) => text.replace('"version":3', '"version":4')), /upgrade/],
     ['is from version 0.1.0', edited(withoutFields), /version 0\.1\.0/],
     ['is an audit', ({ save }) => save('audit'), /output of `audit`/],
     ['is a rollback', ({ save }) => save('rollback --dry-run'), /rollback/],
     ['is a snapshot', ({ type }) => type('snapshot plan.json'), /not an argocd-retrack plan/],
-    ['was cut short', ({ save }) => save('rehearse --until thaw'), /cut short \(paused, at thaw\)/],
+    ['was cut short', ({ save }) => save('rehearse --until review'), /cut short \(paused, at review\)/],
     ['failed', ({ save }) => save('rehearse --exclude nothing'), /rehearsal failed/],
   ])('refuses a file that %s', async (_title, make, message) => {
     const operator = at(teams());
@@ -379,21 +396,21 @@ describe('run --plan', () => {
     expect([outdated.exitCode, differences(outdated)]).toEqual([2, 'The app argocd/new is not in the plan.']);
   });
 
-  it.each(['the same', 'another'])('goes on after the handover from %s machine, with no freeze', async (machine) => {
+  it.each(['the same', 'another'])('goes on after the handover from %s machine', async (machine) => {
     const settings = (method) => [configMap('argocd/argocd-cm', { [METHOD]: method })];
     const first = at(teams((argo) => addApp(argo, 'argo', { manifests: settings('label'), spec: SELF_HEAL })));
-    await first.save('rehearse');
-    const stopped = await first.type('run --plan plan.json --yes');
-    commit(first.site.argo, 'argo', () => settings('annotation'));
-    const operator = machine === 'another' ? at(first.site) : first;
-    const frozen = [];
-    const before = () => frozen.push(...operator.site.windows('shop'));
+    const { plan, handover } = await first.save('rehearse');
+    const results = [await first.type('run --plan plan.json --yes')];
 
-    const result = await operator.type(`run --plan ${first.file} --yes`, { before });
+    for (const { data } of handover) {
+      first.site.merge(data);
+      results.push(await (machine === 'another' ? at(first.site) : first).type(`run --plan ${first.file} --yes`));
+    }
 
-    expect(stopped).toMatchObject({ exitCode: 2, stopReason: 'handover' });
-    expect(result).toMatchObject({ exitCode: 0, stopReason: 'done' });
-    expect([frozen, operator.site.windows(), finished(operator.site).length]).toEqual([[], [], 4]);
+    expect(plan.writes).toEqual(['probe', 'stamp', 'sync', 'relabel']);
+    expect(results.map(({ stopReason }) => stopReason)).toEqual(['handover', 'handover', 'handover', 'done']);
+    expect(results.flatMap(({ written }) => written)).not.toContain('AppProject');
+    expect([results.at(-1).exitCode, finished(first.site).length]).toEqual([0, 4]);
   });
 });
 
@@ -435,7 +452,7 @@ describe('a stage', () => {
     await expect(parse(`argocd-retrack run -l ${text}`)).rejects.toThrow(/as for kubectl|empty/);
   });
 
-  it('shows in status what is left, and the printed commands finish it with no freeze', async () => {
+  it('shows in status what is left, and the printed commands finish it', async () => {
     const operator = at(teams());
     const before = structuredClone(operator.site.state());
     const first = await operator.type('run --yes --project web --exclude till');
@@ -450,14 +467,14 @@ describe('a stage', () => {
     ]);
     expect(status.said).toContain('shop: 2 apps (argocd/cart, argocd/till)');
     expect([first.next[0], ...status.next]).toEqual(Array(2).fill('argocd-retrack run --exclude argocd/till'));
-    expect(asked.said).toMatch(/freeze nothing[^]*up to 3 apps/);
+    expect(asked.said).toMatch(/up to 3 apps/);
     expect(rest).toMatchObject({ exitCode: 0, stopReason: 'done' });
     expect(rest.written).not.toContain('AppProject');
     expect(judge(before, operator.site.state())).toEqual([]);
     expect(await operator.type('status')).toMatchObject({ left: [], run: { stage: 'finished' } });
   });
 
-  it('is followed by others from machines with no checkpoint, with no freeze', async () => {
+  it('is followed by others from machines with no checkpoint', async () => {
     const site = teams();
     const before = structuredClone(site.state());
     await at(site).type('run --yes --project web');
@@ -530,11 +547,26 @@ describe('for a pipeline', () => {
     expect((await at(build()).type(line, { before })).stopReason).toBe(reason);
   });
 
-  it.each([
-    ['undone', 'id-mismatch'],
-    ['reaction', 'operator-reacted'],
-  ])('the JSON says %s after %s', async (reason, code) => {
+  it.each([['reaction', 'operator-reacted']])('the JSON says %s after %s', async (reason, code) => {
     expect((await FIXTURES[code]()).stopReason).toBe(reason);
+  });
+
+  it('the JSON says label-kept when the review finds that the label is needed, and `run` goes on after the fix', async () => {
+    const operator = at(shop(monitored(SHARED), { 'application.instanceLabelKey': SHARED }));
+
+    const kept = await operator.type('run --yes');
+    const status = await operator.type('status');
+    commit(operator.site.argo, 'web', ([, other]) => [
+      manifest('v1', 'Service', 'web/web', {}, { labels: { [SHARED]: 'web' } }),
+      other,
+    ]);
+
+    expect(kept).toMatchObject({ exitCode: 2, stopReason: 'label-kept', installation: { method: 'annotation+label' } });
+    expect([kept.next[0], status.next[0]]).toEqual(Array(2).fill('argocd-retrack run --to annotation'));
+    expect(await operator.type(`${kept.next[0]} --yes`)).toMatchObject({
+      exitCode: 0,
+      installation: { method: 'annotation' },
+    });
   });
 
   it.each([
@@ -550,38 +582,8 @@ describe('for a pipeline', () => {
     expect(next.some((line) => line.includes('--accept operator-reacted=Widget/'))).toBe(isSuggested);
   });
 
-  it.each([
-    ['with no plan', '', 'resume --max-freeze 2m'],
-    ['within the plan', '--plan plan.json', 'resume --max-freeze 2m'],
-    ['beyond the plan', '--plan tight.json', 'rehearse --max-freeze 2m'],
-  ])('a freeze that reaches its limit leads to a longer one, %s', async (_title, plan, expected) => {
-    const operator = at(shop());
-    await operator.save('rehearse --max-freeze 5m');
-    await operator.save('rehearse --max-freeze 1m', 'tight.json');
-    const { site } = operator;
-    let delay;
-    const before = ({ name }) =>
-      name === 'list' &&
-      site.windows().length > 0 &&
-      (delay ??= site.ports.clock.sleep(61_000, new AbortController().signal));
-
-    const result = await operator.type(`run --yes --max-freeze 1m ${plan}`, { before });
-
-    expect(result).toMatchObject({ exitCode: 2, stopReason: 'freeze-limit', next: [`argocd-retrack ${expected}`] });
-    expect(await operator.type(`${result.next[0]} --yes`)).toMatchObject({ exitCode: 0 });
-  });
-
-  it('a freeze that would be too long leads to a limit that fits, which has to be agreed anew', async () => {
-    const operator = at(shop());
-    const { stopReason, next } = await operator.type('run --yes --max-freeze 1ms --settle 3s');
-
-    expect([stopReason, next]).toEqual(['blocker', [expect.stringMatching(/run --max-freeze \w+ --settle 3s$/)]]);
-    expect(await operator.type(`${next[0]} --yes`)).toMatchObject({ exitCode: 0 });
-  });
-
   it('status gives the age of each hold', async () => {
-    const operator = at(everyRoute());
-    await operator.type('run --yes');
+    const operator = at(leftBy('0.3.0/finished-held'));
     await operator.site.ports.clock.sleep(3 * 3600_000, new AbortController().signal);
 
     const { holds, said } = await operator.type('status');
@@ -592,9 +594,7 @@ describe('for a pipeline', () => {
   });
 
   it('status says that a hold of version 0.1.0 has no known age', async () => {
-    const file = join(import.meta.dirname, '../fixtures/stored/format-1-finished/installation.json');
-
-    const { holds, said } = await at(inMemory(new World(JSON.parse(readFileSync(file, 'utf8'))))).type('status');
+    const { holds, said } = await at(leftBy('format-1-finished')).type('status');
 
     expect(holds).toEqual([{ app: 'argocd/random', reason: 'flip' }]);
     expect(said).toContain('argocd/random: of unknown age');

@@ -25,7 +25,7 @@ function deskAt(site, more = {}) {
 }
 
 async function agreeUpTo(terminal, last) {
-  for (const step of RUNBOOK.slice(1, RUNBOOK.indexOf(last))) {
+  for (const step of RUNBOOK.slice(1, RUNBOOK.indexOf(last)).filter((name) => name !== 'handover')) {
     await terminal.agree(`Go on with ${step}?`);
     if (step === 'gate') await terminal.agree('Migrate?');
   }
@@ -42,7 +42,7 @@ describe.skipIf(!hasPty)('the questions of a run, at a terminal', () => {
 
     const { exitCode, text } = await terminal.ended();
     expect([exitCode, desk.site().method(), desk.site().windows()], text).toEqual([0, 'annotation', []]);
-    expect(text).toMatch(/✔ verify[^]*Freeze, measured: /);
+    expect(text).toMatch(/✔ verify[^]*1 of 1 tracked object migrated/);
   });
 
   it.each([
@@ -56,10 +56,7 @@ describe.skipIf(!hasPty)('the questions of a run, at a terminal', () => {
     terminal.press(key);
 
     const { exitCode, text } = await terminal.ended();
-    const frozen = desk.site().windows().length > 0;
-    // A pause straight after `freeze` keeps the freeze, as `--until freeze` does, and then has to say so.
-    expect([exitCode, desk.site().method()], text).toEqual([frozen ? 2 : code, 'label']);
-    expect([text.includes('freeze-left'), frozen && key === KEYS.ctrlC]).toEqual([frozen, false]);
+    expect([exitCode, desk.site().method()], text).toEqual([code, 'label']);
     expect(text).toContain(summary);
     const second = desk.type('resume', '--yes');
     expect([(await second.ended()).exitCode, desk.site().method()]).toEqual([0, 'annotation']);
@@ -79,13 +76,17 @@ describe.skipIf(!hasPty)('the questions of a run, at a terminal', () => {
     expect([exitCode, desk.site().method()], text).toEqual([0, 'annotation+label']);
   });
 
-  it('gives no tick to a handover that is waiting', async () => {
+  it('waits for a commit until Ctrl-C, and gives that handover no tick', async () => {
     const manifests = [configMap('argocd/argocd-cm', { [METHOD]: 'label' })];
     const desk = deskAt(shop((argo) => addApp(argo, 'argo', { manifests })));
 
-    const { text } = await desk.type('run', '--yes').ended();
+    const terminal = desk.type('run', '--yes');
+    await terminal.shows('waiting for the commit');
+    terminal.press(KEYS.ctrlC);
+    const { exitCode, text } = await terminal.ended();
 
-    expect(text).toMatch(/! handover +waiting/);
+    expect(exitCode, text).toBe(2);
+    expect(text).toMatch(/Merge now[^]*! handover[^]*Do not merge it until a run is waiting again/);
     expect(text).not.toContain('✔ handover');
     expect(await desk.report()).toContain('| `handover` | waiting |');
   });

@@ -1,128 +1,140 @@
 import { operatorAt } from './operator.ts';
 import { expect, it } from 'vitest';
 import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
-import { appWith } from '../tracking/rule-rows.ts';
-import { holdsIn, holdWindow, isFreeze } from '../../src/tracking/windows.ts';
-import { METHOD, shop, withSpoke } from '../findings/sites.ts';
-import { configMap, everyRoute, SELF_HEAL } from '../memory/estates.ts';
+import { holdsIn } from '../../src/released/windows.ts';
+import { FREEZE, holdOn, leftBy } from '../findings/released-fixtures.ts';
+import { METHOD, shop, withProject } from '../findings/sites.ts';
+import { configMap, SELF_HEAL } from '../memory/estates.ts';
+import { NEVER } from '../scenarios/manifests.ts';
 
-const holds = (site) =>
-  Object.fromEntries(holdsIn([site.get('AppProject/argocd/default')]).map(({ app, reason }) => [app, reason]));
+const holds = (site) => holdsIn([site.get('AppProject/argocd/default')]).map(({ app }) => app);
 const settings = (method) => configMap('argocd/argocd-cm', { [METHOD]: method });
-const owner =
-  (spec = {}) =>
-  (argo) =>
-    addApp(argo, 'argo', { manifests: [settings('label')], spec: { ...SELF_HEAL, ...spec } });
-const manager = (argo) => {
-  const syncWindows = [{ kind: 'deny', schedule: '0 0 1 1 *', duration: '1m', applications: ['nobody'] }];
-  const project = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/default', { spec: { syncWindows } });
-  addApp(argo, 'projects', { manifests: [project], spec: SELF_HEAL });
-};
+const project = (syncWindows) =>
+  manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/default', { spec: { syncWindows } });
 
-async function after(line, site) {
+function at(site) {
   const operator = operatorAt(site);
-  await operator.type(`argocd-retrack ${line}`);
-  return { site, release: (words, options = {}) => operator.type(`argocd-retrack release ${words}`, options) };
+  return {
+    site,
+    operator,
+    release: (words, options = {}) => operator.type(`argocd-retrack release ${words}`, options),
+  };
+}
+
+/** An app owns argocd-cm and says label, while an earlier release has flipped under these windows. */
+function ownerUnder(...syncWindows) {
+  const site = shop((argo) => addApp(argo, 'argo', { manifests: [settings('label')], spec: SELF_HEAL }));
+  byHand(withProject(site, { syncWindows }).argo, settings('annotation'));
+  return at(site);
 }
 
 it('keeps the manager of a project held for as long as another hold there needs it', async () => {
-  const start = everyRoute();
-  manager(start.argo);
-  const { site, release } = await after('run --yes', start);
+  const start = shop((argo) => addApp(argo, 'projects', { manifests: [project([NEVER])], spec: SELF_HEAL }));
+  const { site, release } = at(
+    withProject(start, { syncWindows: [NEVER, holdOn('projects', 'project'), holdOn('shop')] }),
+  );
 
   const refused = await release('projects --yes');
 
-  expect([refused.exitCode, refused.summary]).toEqual([2, 'Refused: argocd/projects stays held. Nothing was lifted.']);
-  expect(holds(site)).toEqual({ 'argocd/projects': 'project', 'argocd/random': 'flip' });
-  expect([(await release('projects random --yes')).exitCode, holds(site)]).toEqual([0, {}]);
+  expect([refused.exitCode, refused.summary]).toEqual([
+    2,
+    'Refused: the window stays on argocd/projects. Nothing was lifted.',
+  ]);
+  expect(holds(site)).toEqual(['argocd/projects', 'argocd/shop']);
+  expect([(await release('projects shop --yes')).exitCode, site.windows()]).toEqual([0, [NEVER]]);
 });
 
-it('holds the owner of argocd-cm, and the manager of its project, in the place of a freeze from after the flip', async () => {
-  const { site, release } = await after(
-    'run --yes --until flip',
-    shop((argo) => (owner()(argo), manager(argo))),
-  );
+it('leaves the freeze on the owner of argocd-cm alone, until its Git agrees', async () => {
+  const { site, release } = ownerUnder(FREEZE);
 
   const { exitCode } = await release('--all --yes');
 
-  expect([exitCode, site.method(), site.windows().some(isFreeze)]).toEqual([2, 'annotation', false]);
-  expect(holds(site)).toEqual({ 'argocd/argo': 'settings', 'argocd/projects': 'project' });
+  expect([exitCode, site.method()]).toEqual([2, 'annotation']);
+  expect(site.windows()).toEqual([{ ...FREEZE, applications: ['argo', 'argocd-retrack:freeze'] }]);
+  commit(site.argo, 'argo', () => [settings('annotation')]);
+  expect([(await release('--all --yes')).exitCode, site.windows(), site.method()]).toEqual([0, [], 'annotation']);
 });
 
-it('lifts a freeze from before the flip with no hold', async () => {
-  const { site, release } = await after('run --yes --until freeze', shop(owner()));
-  const { next } = await release('--all');
-  expect(next).toEqual(['argocd-retrack release --all --yes']);
-  expect([(await release('--all --yes')).exitCode, site.windows()]).toEqual([0, []]);
-});
-
-it('lifts the freeze when Argo CD does not compare the owner, and holds that', async () => {
-  const { site, release } = await after('run --yes --until flip', shop(owner()));
+it('keeps the owner held when Argo CD does not compare it, unless that is accepted by name', async () => {
+  const { site, release } = ownerUnder(holdOn('argo', 'settings'));
   commit(site.argo, 'argo', () => [settings('annotation')]);
   const annotations = { 'argocd.argoproj.io/skip-reconcile': 'true' };
   byHand(site.argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/argo', {}, { annotations }));
 
-  const { findings } = await release('--all --yes');
-
-  expect(findings).toMatchObject([{ code: 'app-held', message: expect.stringContaining('did not compare') }]);
-  expect(holds(site)).toEqual({ 'argocd/argo': 'settings' });
+  expect([(await release('--all --yes')).exitCode, holds(site)]).toEqual([2, ['argocd/argo']]);
+  expect([(await release('argo --yes --accept flip-starts-sync=argo')).exitCode, holds(site)]).toEqual([0, []]);
 });
 
-it('reads the manifests where an ignore rule may hide what Git says', async () => {
+it('keeps the owner held where an ignore rule may hide what its Git says', async () => {
+  const { site, release } = ownerUnder(holdOn('argo', 'settings'));
   const ignoreDifferences = [{ kind: 'ConfigMap', name: 'argocd-cm', jsonPointers: ['/data'] }];
-  const { site, release } = await after('run --yes', shop(owner({ ignoreDifferences })));
+  byHand(site.argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/argo', { spec: { ignoreDifferences } }));
 
-  expect([(await release('argo --yes')).exitCode, holds(site)]).toEqual([2, { 'argocd/argo': 'settings' }]);
-  commit(site.argo, 'argo', () => [settings('annotation')]);
-  expect([(await release('argo --yes')).exitCode, holds(site), site.method()]).toEqual([0, {}, 'annotation']);
+  expect([(await release('argo --yes')).exitCode, holds(site)]).toEqual([2, ['argocd/argo']]);
 });
 
-it('keeps an app held whose objects are not migrated, unless that is accepted by name', async () => {
-  const start = withSpoke([configMap('spoke/settings')], { connected: false });
-  const { site, release } = await after('run --yes --accept cluster-unreachable', start);
+it('lifts a freeze from before the flip', async () => {
+  const { site, release } = at(leftBy('0.3.0/frozen'));
+  const { next } = await release('--all');
+  expect(next).toEqual(['argocd-retrack release --all --yes']);
+  expect([(await release('--all --yes')).exitCode, site.windows()]).toEqual([0, []]);
+  expect((await release('--all --yes')).summary).toBe('There is no hold and no freeze.');
+});
 
-  const { exitCode, findings } = await release('--all --yes');
-
-  expect([exitCode, holds(site)]).toEqual([2, { 'argocd/spoke': 'unreachable' }]);
-  const way = /--accept \S+(?=\.$)/.exec(findings[0].message)[0];
-  expect([(await release(`spoke --yes ${way}`)).exitCode, holds(site)]).toEqual([0, {}]);
+it('points to `resume` for a freeze from after the flip', async () => {
+  const { said, next } = await at(leftBy('0.3.0/flipped')).release('--all');
+  expect([said, next]).toEqual([
+    expect.stringContaining('will apply Secret/random/password'),
+    ['argocd-retrack resume'],
+  ]);
 });
 
 it('lifts nothing if the windows have changed while the question waited', async () => {
-  const { site, release } = await after('run --yes --until freeze', everyRoute());
-  const syncWindows = [...site.windows(), holdWindow(appWith(), { reason: 'flip', since: 0, closed: false }, false)];
-  const project = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/default', { spec: { syncWindows } });
+  const { site, release } = at(leftBy('0.3.0/frozen'));
+  const windows = [...site.windows(), holdOn('random')];
 
-  const { error } = await release('--all', { answer: () => (byHand(site.argo, project), 'yes') });
+  const { error } = await release('--all', { answer: () => (byHand(site.argo, project(windows)), 'yes') });
 
-  expect([error?.message, site.windows().some(isFreeze)]).toEqual([expect.stringContaining('have changed'), true]);
+  expect([error?.message, site.windows()]).toEqual([expect.stringContaining('have changed'), windows]);
 });
 
 it('lifts nothing if auto-sync has got more to do while the question waited', async () => {
-  const { site, release } = await after('run --yes', everyRoute());
+  const { site, release } = at(leftBy('0.3.0/finished-held'));
   const answer = () => (commit(site.argo, 'random', () => [configMap('random/other')]), 'yes');
 
   const { error } = await release('random', { answer });
 
-  expect([error?.message, holds(site)]).toEqual([expect.stringContaining('have changed'), { 'argocd/random': 'flip' }]);
+  expect([error?.message, holds(site)]).toEqual([expect.stringContaining('have changed'), ['argocd/random']]);
 });
 
 it('offers --yes only where auto-sync would deploy nothing', async () => {
-  const { release } = await after('run --yes', everyRoute());
-  const { said, next, exitCode } = await release('random');
+  const { said, next, exitCode } = await at(leftBy('0.3.0/finished-held')).release('random');
   expect([said, next, exitCode]).toEqual([expect.stringContaining('will apply Secret/random/password'), [], 2]);
 });
 
-it('says so when a hold that takes the place of the freeze stops a namesake too', async () => {
-  const namesake = manifest('argoproj.io/v1alpha1', 'Application', 'team/argo', {
-    spec: { project: 'default', destination: { name: 'in-cluster', namespace: 'team' } },
-    status: { controllerNamespace: 'argocd' },
-  });
-  const operator = operatorAt(shop((argo) => (owner()(argo), byHand(argo, namesake)), undefined, 'v2.14.21'));
-  await operator.type('argocd-retrack run --yes --until flip');
+it('names the holds when it is given an app that has none', async () => {
+  const { error } = await at(leftBy('0.3.0/finished-held')).release('waves --yes');
+  expect([error.message, error.remedy]).toEqual(['waves is not held.', 'Held are: argocd/random.']);
+});
 
-  const { findings } = await operator.type('argocd-retrack release --all --yes');
+it('gives the windows that version 0.2.0 kept in its name to the tool whose last-applied declares them', async () => {
+  const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+  const applied = {
+    'f:metadata': { 'f:annotations': { [`f:${LAST_APPLIED}`]: {} } },
+    'f:spec': { 'f:sourceRepos': {} },
+  };
+  const { site, operator, release } = at(
+    withProject(shop(), { syncWindows: [NEVER] }, [
+      { manager: 'kubectl', operation: 'Update', fieldsV1: applied },
+      { manager: 'argocd-retrack', operation: 'Update', fieldsV1: { 'f:spec': { 'f:syncWindows': {} } } },
+    ]),
+  );
+  site.get('AppProject/argocd/default').metadata.annotations = { [LAST_APPLIED]: JSON.stringify(project([NEVER])) };
 
-  expect(holds(operator.site)).toEqual({ 'argocd/argo': 'settings' });
-  expect(findings).toContainEqual(expect.objectContaining({ code: 'hold-ambiguous', app: 'argocd/argo' }));
+  const { next } = await operator.type('argocd-retrack status');
+
+  expect([next.at(-1), (await release('--all --yes')).exitCode]).toEqual(['argocd-retrack release --all', 0]);
+  expect(site.get('AppProject/argocd/default').metadata.managedFields).toMatchObject([
+    { manager: 'kubectl', fieldsV1: { 'f:spec': { 'f:syncWindows': {} } } },
+  ]);
 });

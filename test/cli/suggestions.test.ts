@@ -6,10 +6,11 @@ import { describe, expect, it } from 'vitest';
 import { printer } from '../../src/cli/suggested-commands.ts';
 import { addApp, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { add, monitored, settingsWith, shop } from '../findings/sites.ts';
+import { leftBy } from '../findings/released-fixtures.ts';
+import { add, monitored, shop } from '../findings/sites.ts';
 import { configMap, everyRoute, labelled } from '../memory/estates.ts';
 
-/** Refuses these calls. Manifests are refused from the flip on, which fails the review. */
+/** Refuses these calls. Manifests are refused from the flip on, which fails the step that reads them next. */
 function refusing(wanted) {
   let isDue = wanted !== 'manifests';
   const intercept = ({ name, args }, proceed) => {
@@ -23,9 +24,9 @@ describe('a suggested command', () => {
   it('has every flag of the plan, as a shell and the parser read it back', async () => {
     const { flags } = await parse(
       "argocd-retrack run --grep 'my scripts' --grep 'it'\\''s $HOME' --to annotation+label --installation-id one " +
-        "--sync canary --canary a --exclude b,c --accept 'stamp-refused=Role/x/a\\,b' --until thaw --context 'my prod' " +
+        "--sync canary --canary a --exclude b,c --accept 'stamp-refused=Role/x/a\\,b' --until review --context 'my prod' " +
         "--kubeconfig kube/config -n gitops --cluster-context 'edge=my edge' --core --concurrency 3 --timeout 1m30s " +
-        "--state-dir state --yes --plan 'my plan.json' --project a,b -l 'team in (a,b),!old' --max-freeze 90s --settle 1m",
+        "--state-dir state --yes --plan 'my plan.json' --project a,b -l 'team in (a,b),!old' --handover --settle 1m",
     );
 
     const line = printer(flags, false)({ command: 'run', consent: 'same' });
@@ -54,13 +55,13 @@ describe('a suggested command', () => {
   it('keeps --until until that step is reached', async () => {
     const operator = operatorAt(shop());
 
-    const asked = await operator.type('argocd-retrack run --until thaw');
+    const asked = await operator.type('argocd-retrack run --until review');
     const failed = await operator.type(asked.next[0], refusing('manifests'));
     const paused = await operator.type(failed.next[0]);
 
     expect([asked, failed, paused].map(({ next }) => next[0])).toEqual([
-      'argocd-retrack run --until thaw --yes',
-      'argocd-retrack resume --until thaw --yes',
+      'argocd-retrack run --until review --yes',
+      'argocd-retrack resume --until review --yes',
       'argocd-retrack resume --yes',
     ]);
   });
@@ -80,7 +81,7 @@ describe('a suggested command', () => {
     const saved = await operator.type("argocd-retrack snapshot 'my copy.json'");
 
     const rehearsed = await operator.type(saved.next[0]);
-    const { findings } = await operator.type('argocd-retrack run --yes --context demo');
+    const { findings } = await operatorAt(leftBy('0.3.0/finished-held')).type('argocd-retrack verify --context demo');
 
     expect(rehearsed.next).toEqual(['argocd-retrack run --context demo -n argocd']);
     expect(findings.find(({ code }) => code === 'app-held').commands).toEqual([
@@ -89,19 +90,19 @@ describe('a suggested command', () => {
   });
 
   it('for argocd has --core where this invocation had it', async () => {
-    const { findings } = await operatorAt(everyRoute()).type('argocd-retrack run --yes --core');
-    expect(findings.find(({ code }) => code === 'app-held').fix).toMatch(/`argocd app diff[^`]* --core`/);
+    const { findings } = await operatorAt(leftBy('0.3.0/flipped')).type('argocd-retrack run --yes --core');
+    expect(findings.find(({ code }) => code === 'flip-starts-sync').fix).toMatch(/`argocd app diff[^`]* --core`/);
   });
 
   it('has no --yes for a rollback or a release that the operator has not been shown', async () => {
-    const operator = operatorAt(everyRoute());
+    const operator = operatorAt(leftBy('0.3.0/finished-held'));
     const migrated = await operator.type('argocd-retrack run --yes');
     await operator.type('argocd-retrack rollback --yes', refusing('manifests'));
 
     const { next } = await operator.type('argocd-retrack status');
 
     expect(migrated.next[0]).toBe('argocd-retrack release argocd/random');
-    expect(next).toEqual(['argocd-retrack rollback', 'argocd-retrack release --all']);
+    expect(next).toEqual(['argocd-retrack rollback', 'argocd-retrack release argocd/random']);
   });
 });
 
@@ -119,11 +120,6 @@ describe('after a blocker', () => {
   it.each([
     ['that keeping the label cures', monitored(LABEL_KEY), ['run --to annotation+label', 'run --yes']],
     ['that would cost an object', leftover, ['run --yes']],
-    [
-      'whose Fix ends in --accept',
-      settingsWith({ annotations: { 'meta.helm.sh/release-name': 'argo' } }),
-      ['explain settings-owned-by-helm', 'run --accept settings-owned-by-helm=argocd-cm'],
-    ],
   ])('%s, the fix comes first', async (_title, arm, expected) => {
     const { next, summary } = await operatorAt(shop(arm)).type('argocd-retrack run --yes');
     expect(next).toEqual(expected.map((line) => `argocd-retrack ${line}`));
@@ -150,7 +146,7 @@ describe('report', () => {
   }
 
   it.each([
-    ['in a step, and not the one before', 'manifests', 'Failed in review', false],
+    ['in a step, and not the one before', 'manifests', 'Failed in restore-labels', false],
     ['in preflight, beside the one before', 'version', 'A later rollback wrote nothing: No.', true],
   ])('shows a run that failed %s', async (_title, call, text, stands) => {
     const operator = operatorAt(shop());

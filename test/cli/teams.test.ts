@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { monitored, shop } from '../findings/sites.ts';
-import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
+import { configMap, estate, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
 
 function at(site) {
   const operator = operatorAt(site);
@@ -22,7 +22,6 @@ const twoTeams = () =>
       plainApp(argo, `${project}-web`, { spec: { project } });
       addApp(argo, `${project}-db`, {
         manifests: [secret(`${project}-db/key`)],
-        random: true,
         spec: { project, ...SELF_HEAL },
       });
     }
@@ -30,22 +29,21 @@ const twoTeams = () =>
 
 describe("a team's report", () => {
   it.each(['ticket.md', 'ticket.html'])(
-    'has its own apps, holds and writes in %s, and nothing of another',
+    'has its own apps, findings and writes in %s, and nothing of another',
     async (file) => {
       const { type, report } = at(twoTeams());
       const { said, closing, ...plan } = await type('rehearse');
       writeFileSync('plan.json', JSON.stringify(plan));
       const { findings } = await type('run --yes --plan plan.json');
-      await type('release south-db --yes');
 
       const [before, after] = [
         await report('--from plan.json --project north', file),
         await report('--project north', file),
       ];
 
-      expect(findings).toContainEqual(expect.objectContaining({ code: 'app-held', project: 'north' }));
+      expect(findings).toContainEqual(expect.objectContaining({ code: 'sync-passed-over', project: 'north' }));
       expect(before).toMatch(/We are going to change[^]*north-db/);
-      expect(after).toMatch(/We have paused the auto-sync of argocd.north-db[^]*annotate configmaps.settings/);
+      expect(after).toMatch(/Argo CD has synced 1 app[^]*annotate configmaps.settings/);
       expect(before + after).not.toContain('south');
     },
   );
@@ -65,11 +63,11 @@ describe('the outcome of a record', () => {
     expect(await report()).toContain('**Outcome: Finished**');
   });
 
-  it('is Finished once every hold is released, and not before', async () => {
-    const { type, report } = at(everyRoute());
+  it('is Finished once the last stage is, and not before', async () => {
+    const { type, report } = at(twoTeams());
+    await type('run --yes --project north');
+    expect(await report()).not.toContain('**Outcome: Finished**');
     await type('run --yes');
-    expect(await report()).toContain('**Outcome: Needs attention**');
-    await type('release --all --yes');
     expect(await report()).toContain('**Outcome: Finished**');
   });
 });

@@ -6,11 +6,10 @@ const [HIDE_CURSOR, SHOW_CURSOR] = ['\x1b[?25l', '\x1b[?25h'];
 const leavesCursor = (raw) => raw.includes(HIDE_CURSOR) && raw.lastIndexOf(SHOW_CURSOR) > raw.lastIndexOf(HIDE_CURSOR);
 
 describe.skipIf(!hasPty)('at a terminal', () => {
-  it('draws each step, and migrates and releases once the operator has said yes', async () => {
+  it('draws each step, and migrates once the operator has said yes', async () => {
     const terminal = atTerminal(['demo'], sandbox());
 
     await terminal.agree('Migrate?');
-    await terminal.agree('Lift 1 hold?');
 
     const { exitCode, text, raw } = await terminal.ended();
     expect(exitCode, text).toBe(0);
@@ -33,14 +32,14 @@ describe.skipIf(!hasPty)('at a terminal', () => {
     const { exitCode, text, raw } = await terminal.ended();
     expect([exitCode, leavesCursor(raw)], text).toEqual([code, true]);
     expect(text).toContain(summary);
-    expect(text).not.toContain('project frozen');
+    expect(text).not.toContain('✔ stamp');
   });
 
   it('winds down after Ctrl-C in a drawn step, and goes on from there', async () => {
     const box = sandbox();
     const first = atTerminal(['demo', '--yes'], box);
 
-    await first.shows('✔ freeze');
+    await first.shows('✔ stamp');
     first.press(KEYS.ctrlC);
 
     const { exitCode, text, raw } = await first.ended();

@@ -2,7 +2,9 @@ import { type Finding } from '../../src/common/result.ts';
 import { type Result } from '../../src/state/output.ts';
 import type { ObjectRef } from '../../src/kube/object.ts';
 
-const LINE = 'preflight inventory selector-audit sync-scan gate freeze stamp flip review thaw sync verify'.split(' ');
+const LINE = 'preflight inventory selector-audit sync-scan gate probe stamp flip handover review sync verify'.split(
+  ' ',
+);
 
 export function ref(kind: string, name: string, namespace = 'shop'): ObjectRef {
   return { cluster: 'in-cluster', group: kind === 'Deployment' ? 'apps' : '', kind, namespace, name };
@@ -96,7 +98,7 @@ export function fleet(size: number): Result {
 
 function invocation(fields) {
   const times = { startedAt: '2026-01-01T10:00:00.000Z', endedAt: '2026-01-01T10:05:00.000Z' };
-  const lists = { accepted: [], findings: [], steps: [], freezes: [], writes: [] };
+  const lists = { accepted: [], findings: [], steps: [], writes: [] };
   return { runId: 'one', command: 'run', by: 'ann@laptop pid 1', heldLease: true, ...times, ...lists, ...fields };
 }
 
@@ -145,6 +147,7 @@ export function saying(text: string) {
     apps: [{ name: text, state: 'failed', reason: text }],
     objects: [{ object, app: text, state: 'wrong-id', evidence: text }],
     writes: [{ step: text, command: text }],
+    handover: [{ method: text, ignored: text, data: {}, text }],
     next: [text],
     error: { message: text, remedy: text },
     history: {

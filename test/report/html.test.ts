@@ -104,16 +104,14 @@ describe.skipIf(!browserPath)('the HTML report in a browser', () => {
     expect(await texts(page, 'header + section article .message:visible')).toEqual(['Its Secret changed.']);
   });
 
-  it('draws the freeze behind the flip, and not behind the inventory', async () => {
+  it('draws the flip after the inventory', async () => {
     const site = shop();
     // The clock of an installation in memory moves only in a wait, so each call is made to take some time.
     const intercept = (_call, proceed) => site.ports.clock.sleep(100, new AbortController().signal).then(proceed);
     const page = await open(await site.perform('run', { intercept }));
-    const box = (selector) => page.locator(`#timeline ${selector} rect:not(.band)`).boundingBox();
-    const frozen = await box('tr[data-tone=all-syncs]');
+    const box = (selector) => page.locator(`#timeline ${selector} rect`).boundingBox();
     const [inventory, flip] = [await box('tr:has(th:has-text("inventory"))'), await box('tr:has(th:has-text("flip"))')];
-    const isFrozen = ({ x, width }) => frozen.x < x + width / 2 && x + width / 2 < frozen.x + frozen.width;
-    expect([inventory, flip].map(isFrozen)).toEqual([false, true]);
+    expect(inventory.x + inventory.width).toBeLessThan(flip.x);
   });
 
   it('spells out bidi and control characters', async () => {
@@ -134,16 +132,19 @@ describe.skipIf(!browserPath)('the HTML report in a browser', () => {
   it('shows where a failed run stands, without script', async () => {
     const site = shop((argo) => (monitored(LABEL_KEY)(argo), stranger(argo)));
     const intercept = ({ run, name }, proceed) =>
-      run.step === 'handover' && name === 'get' ? Promise.reject(new RetrackError('No.', 'Ask.')) : proceed();
+      run.step === 'sync' && name === 'list' ? Promise.reject(new RetrackError('No.', 'Ask.')) : proceed();
     const failed = await site.perform('run', { accepted: ['selector-breaks'], intercept });
     expect(failed.error?.message).toBe('No.');
 
     const page = await open(failed, { javaScriptEnabled: false });
 
-    expect(await texts(page, '#timeline tr[data-tone=done] th')).toContain('thaw');
-    expect(await texts(page, '#timeline tr[data-tone=pending] th')).toContain('sync');
-    expect(await texts(page, '#timeline tr[data-tone=failed] th')).toEqual(['handover']);
-    expect((await texts(page, '.group > summary code')).slice(0, 2)).toEqual(['selector-breaks', 'stranger']);
+    expect(await texts(page, '#timeline tr[data-tone=done] th')).toContain('review');
+    expect(await texts(page, '#timeline tr[data-tone=pending] th')).toContain('verify');
+    expect(await texts(page, '#timeline tr[data-tone=failed] th')).toEqual(['sync']);
+    expect((await texts(page, '.group > summary code'))[0]).toBe('selector-breaks');
+    expect(await texts(page, '.group[data-tone=warning] > summary code')).toEqual(
+      expect.arrayContaining(['stranger', 'ignore-rule-in']),
+    );
     expect(await texts(page, '[data-tone=blocker] .related code')).toEqual(['Service/web/web']);
   });
 

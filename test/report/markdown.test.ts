@@ -52,21 +52,15 @@ describe('the Markdown report', () => {
     expect(htmlOf(renderMarkdown(result({ summary: 'Use `a <b>`.' })))).toContain('Use <code>a &lt;b&gt;</code>.');
   });
 
-  it('draws the freeze under the steps that it covered', () => {
+  it('draws the steps on working time, without the pauses between them', () => {
     const at = (second) => new Date(second * 1000).toISOString();
-    const steps = ['stamp', 'flip', 'thaw'].map((name, index) => {
+    const steps = ['stamp', 'flip', 'review'].map((name, index) => {
       return { name, status: 'done', seconds: 10, startedAt: at(index * 1000) };
     });
-    const periods = [
-      { stopped: 'all-syncs', from: at(1000), to: at(2000) },
-      { stopped: 'auto-sync', from: at(2000), to: at(2005) },
-    ];
-    expect(renderMarkdown(result({ steps, freeze: { periods } })).match(/[·█▒░]{30}/g)).toEqual([
-      '██████████▒▒▒▒▒▒▒▒▒▒░░░░░·····',
-      '··········██████████░░░░░·····',
-      '··········▒▒▒▒▒▒▒▒▒▒██████████',
-      '··········▒▒▒▒▒▒▒▒▒▒··········',
-      '····················░░░░░·····',
+    expect(renderMarkdown(result({ steps })).match(/[·█]{30}/g)).toEqual([
+      '██████████····················',
+      '··········██████████··········',
+      '····················██████████',
     ]);
   });
 

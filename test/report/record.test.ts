@@ -33,23 +33,20 @@ async function typed(site, ...lines) {
 }
 
 describe('the record', () => {
-  it('covers a run, a resume, a release, a run that was declined and a rollback', async () => {
-    const lines = ['run --yes --until flip', 'resume --yes', 'release random --yes', 'rollback', 'rollback --yes'];
+  it('covers a run, a resume, a run that was declined and a rollback', async () => {
+    const lines = ['run --yes --until flip', 'resume --yes', 'rollback', 'rollback --yes'];
     const { dossier } = recordOf(await typed(everyRoute(), ...lines));
 
     expect(dossier.invocations.map(({ title, by, heldLease }) => [title, by, heldLease])).toEqual([
       ['1 run', ownName(), true],
       ['2 resume', ownName(), true],
-      ['3 release', ownName(), true],
-      ['4 rollback', ownName(), false],
-      ['5 rollback', ownName(), true],
+      ['3 rollback', ownName(), false],
+      ['4 rollback', ownName(), true],
     ]);
-    expect(dossier.invocations[2].ending).toBe('Lifted the hold on argocd/random.');
     expect(factsOf(dossier)['Tracking method']).toBe('label → annotation → label');
     const flips = writesOf(dossier).flatMap(({ replaced }) => replaced?.data?.[METHOD] ?? []);
-    expect(flips).toEqual(['label', 'annotation']);
-    expect(dossier.freezes.filter(({ to, atMost }) => !to || atMost)).toEqual([]);
-    expect(dossier.timelines.map(({ freezes }) => freezes.length > 0)).toEqual([true, true, true]);
+    expect(flips).toEqual(['label', 'annotation+label', 'annotation', 'annotation+label']);
+    expect(dossier.timelines.map(({ title }) => title.split(',')[0])).toEqual(['1 run', '2 resume', '4 rollback']);
   });
 
   it('names the plan and each stage, and the apps that a stage leaves', async () => {
@@ -83,7 +80,7 @@ describe('the record', () => {
     );
   });
 
-  it('has an invocation that was killed, and the freeze that `release` lifted after it', async () => {
+  it('has an invocation that was killed, and the one that went on after it', async () => {
     const first = operatorAt(shop());
     let killed;
     const intercept = ({ name, args }, proceed) => {
@@ -98,15 +95,13 @@ describe('the record', () => {
     const left = recordOf(operator).dossier;
     expect(renderMarkdown(left)).toMatch(/Outcome: No result\*\*\. .* it was killed/);
     expect(writesOf(left).at(-1)).toMatchObject({ step: 'flip', outcome: 'unconfirmed' });
-    expect(factsOf(left)['Nobody could sync']).toBe('not seen to end');
 
-    await operator.type('argocd-retrack release --all --yes');
+    await operator.type('argocd-retrack resume --yes');
     const { dossier } = recordOf(operator);
     expect(dossier.invocations.map(({ ending }) => ending)).toEqual([
       'It was killed in flip.',
-      'Lifted the freeze on 1 project.',
+      expect.stringContaining('tracks by annotation'),
     ]);
-    expect(factsOf(dossier)['Nobody could sync']).toMatch(/^up to /);
   });
 
   it.each([
@@ -167,7 +162,6 @@ describe('the record', () => {
       expect(dossier.invocations.map(({ title }) => title)).toEqual([
         name.includes('rollback') ? '1 rollback' : '1 run',
       ]);
-      expect(dossier.freezes).toHaveLength(journal.includes('argocd-retrack:freeze') ? 1 : 0);
       for (const report of [renderMarkdown(dossier), renderHtml(dossier)]) {
         expect(report).toContain(dossier.invocations[0].by);
         expect(report).toContain('tracks by');
@@ -203,16 +197,15 @@ describe('at a glance', () => {
 
     expect(shown(result)).toMatch(/now: label\nObjects now: 1 unmigrated\n.*\nObjects after a run: 1 migrated/);
     expect(shown(result)).toContain('A run would leave Argo CD tracking by annotation');
-    expect(shown(result)).toMatch(/^Freeze, estimated: (?![^]*Freeze, measured)/m);
     expect(renderMarkdown(dossierOf(result))).toContain('| Objects now | 1 | 1 unmigrated |');
-    expect(renderMarkdown(dossierOf(result))).toMatch(/`flip` \| done \| +\| `·+▒+█+▒+░+·+`/);
+    expect(renderMarkdown(dossierOf(result))).toMatch(/`flip` \| done \| +\| `·+█+·+`/);
   });
 
   it('a rollback speaks of what it restored, and its JSON keeps the states', async () => {
     const { result } = recordOf(await typed(shop(), 'run --yes', 'rollback --yes')).dossier;
 
     expect(result.objects.map(({ state }) => state)).toEqual(['unmigrated']);
-    expect(shown(result)).toMatch(/Apps: 1 restored\nObjects: 1 restored\n[^]*Freeze, measured: /);
+    expect(shown(result)).toMatch(/Apps: 1 restored\nObjects: 1 restored\n/);
     expect(shown(result) + renderMarkdown(dossierOf(result))).not.toMatch(/unmigrated|need attention/);
   });
 
@@ -251,7 +244,7 @@ describe('at a glance', () => {
   it('`verify` and `audit` say of each app what the run said, and why they differ once it is synced', async () => {
     const operator = operatorAt(everyRoute());
     const { apps } = await operator.type('argocd-retrack run --yes --sync canary');
-    expect(apps.map(({ state }) => state).sort()).toEqual(['held', 'stamped', 'synced']);
+    expect(apps.map(({ state }) => state).sort()).toEqual(['stamped', 'stamped', 'synced']);
 
     for (const command of ['verify', 'audit']) {
       expect((await operator.type(`argocd-retrack ${command}`)).apps).toEqual(apps);

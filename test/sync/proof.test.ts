@@ -168,16 +168,13 @@ describe('--sync none', () => {
     expect((await shop().perform('run', { sync: 'none', canary: 'shop' })).error.message).toContain('no canary');
   });
 
-  it.each([
-    ['none', 2],
-    ['canary', 1],
-  ])('as %s gives a checkpoint the format %i, and it opens', async (sync, version) => {
+  it.each(['none', 'canary'])('as %s is kept by a plan and by a checkpoint', async (sync) => {
     const folder = mkdtempSync(join(tmpdir(), 'format-'));
     onTestFinished(() => rmSync(folder, { recursive: true }));
     const site = shop();
     expect((await rehearseOn(await site.snapshot(), 'run', { sync })).plan.options.sync).toBe(sync);
-    await site.perform('run', { sync, until: 'thaw', store: fileStore(folder) });
-    expect(JSON.parse(readFileSync(join(folder, 'checkpoint.json'), 'utf8')).version).toBe(version);
+    await site.perform('run', { sync, until: 'review', store: fileStore(folder) });
+    expect(JSON.parse(readFileSync(join(folder, 'checkpoint.json'), 'utf8')).version).toBe(3);
     const resumed = await site.perform('resume', { store: fileStore(folder) });
     expect(appStates(resumed)).toEqual({ shop: sync === 'none' ? 'stamped' : 'synced' });
   });

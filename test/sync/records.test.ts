@@ -169,7 +169,7 @@ describe('our sync', () => {
       commitRed(site);
       expect((await site.perform('audit')).objects[0].route).toMatch(/OutOfSync/);
       const intercept = (call, proceed) => {
-        if (call.run.step === 'handover' && colours(site)[0] === 'blue') syncByPatch(site);
+        if (call.run.step === 'review' && colours(site)[0] === 'blue') syncByPatch(site);
         return proceed();
       };
       const { objects } = await site.perform('run', { intercept, ...options });
@@ -186,7 +186,7 @@ describe('a record that version 0.1.0 left', () => {
   });
 
   it.each(['run', 'resume'])(
-    'is repaired by %s with no freeze, although the checkpoint is finished',
+    'is repaired by %s with writes to Applications alone, although the checkpoint is finished',
     async (intent) => {
       const site = await afterRelease();
       const { result, kinds } = await watched(site, intent);
@@ -286,13 +286,13 @@ describe('a record that version 0.1.0 left', () => {
   });
 });
 
-it('is pointed to by verify, and repaired by a run that says it will not freeze', async () => {
+it('is pointed to by verify, and repaired by a run that says it will deploy nothing', async () => {
   const site = await afterRelease();
   expect((await site.perform('verify')).next).toContainEqual(expect.stringMatching(/\brun\b/));
   const briefings = [];
 
   await site.perform('run', { answer: ({ briefing }) => void briefings.push(...briefing) });
 
-  expect(briefings.join('\n')).toContain('It will freeze and deploy nothing.');
+  expect(briefings.join('\n')).toContain('deploy nothing');
   expect((await site.perform('verify')).exitCode).toBe(0);
 });

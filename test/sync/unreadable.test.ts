@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { commit, LABEL_KEY } from '../../src/demo/builder.ts';
+import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
 import { failing, shop } from '../findings/sites.ts';
 import { configMap } from '../memory/estates.ts';
 import { appStates, codesOf } from '../memory/harness.ts';
@@ -7,6 +8,13 @@ import { appStates, codesOf } from '../memory/harness.ts';
 const hidden = failing(({ name }) => name === 'manifests', 'forbidden');
 const labelOf = (site) => site.get('ConfigMap/shop/settings').metadata.labels?.[LABEL_KEY];
 const gateOf = ({ steps }) => steps.find(({ name }) => name === 'gate').summary;
+
+/** The installation with no checkpoint and no ignore rule, which makes a run a repair. */
+function toRepair(site) {
+  const copy = site.clone();
+  copy.merge({ [IGNORE_KEY]: null });
+  return copy;
+}
 
 describe('an app whose manifests cannot be read', () => {
   it.each([
@@ -16,7 +24,7 @@ describe('an app whose manifests cannot be read', () => {
   ])('is taken up again by %s, with %o', async (intent, options, state) => {
     const site = shop();
     expect(codesOf(await site.perform('run', { ...hidden, ...options }))).toContain('manifests-unreadable');
-    expect([labelOf(site), site.store.load().stage]).toEqual(['shop', 'thawed']);
+    expect([labelOf(site), site.store.load().stage]).toEqual(['shop', 'flipped']);
 
     const result = await site.perform(intent);
 
@@ -27,7 +35,7 @@ describe('an app whose manifests cannot be read', () => {
   it('is not called finished at the gate', async () => {
     const site = shop();
     await site.perform('run', hidden);
-    const colleague = site.clone();
+    const colleague = toRepair(site);
     const result = await colleague.perform('run', hidden);
     expect(gateOf(result)).toBe('nothing can be done until the manifests of argocd/shop can be read');
     expect(result.exitCode).toBe(3);
@@ -37,7 +45,7 @@ describe('an app whose manifests cannot be read', () => {
   it("is finished by a run at whose gate Argo CD's cache has lost them", async () => {
     const first = shop();
     await first.perform('run', hidden);
-    const site = first.clone();
+    const site = toRepair(first);
     let lost = 0;
     const intercept = ({ name, run }, proceed) => (name === 'manifests' && !run.lease ? (lost++, []) : proceed());
     const result = await site.perform('run', { intercept });
@@ -47,7 +55,7 @@ describe('an app whose manifests cannot be read', () => {
 
   it('is reported when only the sync step fails to read them', async () => {
     const site = shop();
-    await site.perform('run', { until: 'thaw' });
+    await site.perform('run', { until: 'review' });
     expect(codesOf(await site.perform('resume', hidden))).toContain('manifests-unreadable');
   });
 

@@ -11,8 +11,8 @@ const SERVER_SIDE = ['ServerSideApply=true'];
 
 describe('an app', () => {
   const factsOf = (input: Partial<App & Circumstances>) => {
-    const { held = false, closed = false, notifies = false, declinedBy, version = versionOf(3, 4), ...app } = input;
-    return { app: appWith(app), held, closed, notifies, declinedBy, version };
+    const { closed = false, notifies = false, declinedBy, version = versionOf(3, 4), ...app } = input;
+    return { app: appWith(app), closed, notifies, declinedBy, version };
   };
   const versionOf = (major, minor) => ({ major, minor, patch: 0 });
   const last = (changes) => ({
@@ -28,8 +28,7 @@ describe('an app', () => {
 
   testRules(APP_RULES, factsOf, [
     ['none', 'Synced and idle', {}],
-    ['declined', 'outranks a hold', { declinedBy: '--exclude', held: true }, says('--exclude')],
-    ['held', 'by the run', { held: true }, says('held')],
+    ['declined', 'outranks a window', { declinedBy: '--exclude', closed: true }, says('--exclude')],
     ['deleting', 'with a finalizer', { deleting: true }, says('deleted')],
     ['paused', 'by skip-reconcile', { paused: true }, says('not to reconcile')],
     ['not-compared', 'it does not render', { compared: false }, says('cannot render')],

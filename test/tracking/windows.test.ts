@@ -1,25 +1,20 @@
 import { expect, it } from 'vitest';
-import { freezeWindow, holdOf, holdWindow, isActive, isClosed, isGuarded } from '../../src/tracking/windows.ts';
+import { isActive, isClosed } from '../../src/tracking/windows.ts';
 
 const MINUTE = 60_000;
 const app = { name: 'team/shop', shortName: 'shop', destination: { name: 'edge', namespace: 'shop' } };
 const NOON = Date.parse('2025-06-02T12:00:00Z');
 const mornings = { schedule: '0 8 * * *', duration: '2h', applications: ['sh*'] };
 
-it.each(['2025-06-02T12:00:30Z', '2025-01-01T00:01:00Z', '2024-02-29T23:59:00Z'])(
-  'a freeze at %s holds at once, and ends by itself',
-  (time) => {
-    const now = Date.parse(time);
-    const window = freezeWindow(now);
-    expect([-2, 0, 28, 31, 24 * 60].map((minutes) => isActive(window, now + minutes * MINUTE))).toEqual([
-      true,
-      true,
-      true,
-      false,
-      false,
-    ]);
-  },
-);
+it('has a window active from its start for its duration', () => {
+  const eight = Date.parse('2025-06-02T08:00:00Z');
+  expect([-1, 0, 119, 121].map((minutes) => isActive(mornings, eight + minutes * MINUTE))).toEqual([
+    false,
+    true,
+    true,
+    false,
+  ]);
+});
 
 it.each([
   ['an inactive deny window', { ...mornings, kind: 'deny' }, false],
@@ -51,17 +46,4 @@ it('heeds a window on the other name of the cluster, which can close but never o
       NOON,
     ),
   ).toBe(true);
-  expect(isGuarded(placed, [{ ...byAddress, kind: 'allow' }])).toBe(true);
-});
-
-it('lets a hold allow manual syncs, unless that would open what an allow window closes', () => {
-  expect([[], [{ ...mornings, kind: 'allow' }]].map((own) => isGuarded(app, own))).toEqual([false, true]);
-  expect(
-    [false, true].map((closed) => holdWindow(app, { reason: 'flip', since: 0, closed }, false).manualSync),
-  ).toEqual([true, undefined]);
-});
-
-it('reads the app, the reason and the time back from a hold', () => {
-  const hold = { reason: 'settings', since: 1_700_000_000_000 };
-  expect(holdOf(holdWindow(app, hold, true))).toEqual({ app: 'team/shop', ...hold });
 });
