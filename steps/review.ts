@@ -2,7 +2,7 @@ import { decidingApps, reviewLabels } from '../src/checks/review.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { rescan, type Migration } from '../src/inventory/inventory.ts';
+import { rescanWithSelectors, type Migration } from '../src/inventory/inventory.ts';
 import { markScanned, outwaitOperations } from '../src/marks/keep-up.ts';
 import { markingBlockers } from '../src/marks/marks.ts';
 import { readApps } from '../src/setting/read-apps.ts';
@@ -34,7 +34,7 @@ export const review: Step<Migration, 'label-needed' | 'stop'> = {
     read += await readApps(migration, ({ name }) => !deciding.has(name) && progress.isUncompared(name));
     const haveEnded = await outwaitOperations(migration);
     // Only a whole scan finds an object of a kind that its app had for a moment.
-    if (checkpoint.remembered) await rescan(migration);
+    if (checkpoint.remembered) await rescanWithSelectors(migration);
     await markScanned(migration);
     read += await readApps(migration, ({ name }) => !known.has(name));
     const neededLater = labelBlockers(migration);
@@ -46,7 +46,7 @@ export const review: Step<Migration, 'label-needed' | 'stop'> = {
     if (left.length === 0) checkpoint.baseline = undefined;
     record.report(
       'unreviewed',
-      left.map((app) => finding('app-unreviewed', `The controller did not compare ${app} in time.`, { app })),
+      left.map((app) => finding('app-unreviewed', `Argo CD has not compared ${app} since the flip.`, { app })),
     );
     const unread = left.length + progress.unread.size;
     const summary = `${pluralise(read, 'app')} read${unread > 0 ? `, and ${unread} could not be` : ''}`;

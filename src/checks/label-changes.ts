@@ -1,11 +1,12 @@
 import type { Inventory, Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
-import { keyOf } from '../kube/object.ts';
+import { keyOf, type StringMap } from '../kube/object.ts';
 import type { LabelChange } from '../selectors/change-index.ts';
 import { inferDeclared } from '../selectors/declared.ts';
 import { simulate, type SelectorVerdict } from '../selectors/simulate.ts';
 import type { App } from '../tracking/app.ts';
 import { TOOL, truncateLabel } from '../tracking/id.ts';
+import { hasRule } from '../tracking/settings.ts';
 
 export interface ItemChange extends LabelChange {
   item: LiveObject;
@@ -89,18 +90,25 @@ export function isHydrated(inventory: Inventory, { app }: LiveObject): boolean {
   return app !== undefined && inventory.selectorIndex.hydratedApps.has(app.name);
 }
 
-function changesBy(
-  { installation, inventory }: Migration,
-  outcomeOf: (item: LiveObject, app: App) => Outcome,
-): ItemChange[] {
+function changesBy(migration: Migration, outcomeOf: (item: LiveObject, app: App) => Outcome): ItemChange[] {
+  const { installation, inventory } = migration;
   return inventory.items.flatMap((item) => {
     if (!item.tracked || !item.app) return [];
     const { after, guessed } = outcomeOf(item, item.app);
-    const { ref, labels, kind } = item;
+    const { ref, kind } = item;
+    const labels = labelsBefore(migration, item, item.app);
     return after === labels[installation.settings.labelKey]
       ? []
       : { item, ref, labels, after, guessed, resource: kind.resource };
   });
+}
+
+/** A deploy since the flip may have dropped the label already. The review judges that like a change that is to come. */
+function labelsBefore({ installation, record }: Migration, { labels, inGit }: LiveObject, app: App): StringMap {
+  const { session, settings } = installation;
+  const hadLabel = session.step === 'review' && hasRule(settings) && inGit && !record.progress.resultOf(app.name);
+  const own = truncateLabel(app.instance);
+  return hadLabel && labels[settings.labelKey] !== own ? { ...labels, [settings.labelKey]: own } : labels;
 }
 
 /** We leave the label on hooks, and in apps that do not render, but a later sync does not. */

@@ -10,12 +10,18 @@ import { hasRule, needsFlip } from '../tracking/settings.ts';
 
 /**
  * Takes a run through the gate again for an object that has lost its mark, or an orphan that is now accepted. While the
- * ignore rule is in, the migration is under way, and marks such an object as it does any other.
+ * ignore rule is in, the migration is under way, and marks such an object as it does any other. Its
+ * app gets another turn, since the sync that took the id off has also written the label.
  */
 export function reopen(migration: Migration): void {
   const { installation, record } = migration;
   const { checkpoint } = record;
-  if (!isFlipped(checkpoint) || hasRule(installation.settings) || unmarked(migration).length === 0) return;
+  const lacking = isFlipped(checkpoint) ? unmarked(migration) : [];
+  if (lacking.length === 0) return;
+  if (hasRule(installation.settings)) {
+    record.progress.reopen([...itemsByApp(lacking).keys()]);
+    return;
+  }
   record.advance('work-found');
   Object.assign(checkpoint, { origin: originOf(installation.settings), unreviewed: undefined });
 }

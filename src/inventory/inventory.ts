@@ -5,6 +5,7 @@ import { keyOf } from '../kube/object.ts';
 import { Foresight, type Outlook } from '../operators/foresight.ts';
 import { operatorOf } from '../operators/known-operators.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
+import { digest } from '../tracking/difference.ts';
 import { itemsByApp, trackedItems } from './items.ts';
 import { reachOf } from './objects.ts';
 import type { Bodies } from './reach.ts';
@@ -12,8 +13,10 @@ import { scan, type Scan, type ScanOptions } from './scan.ts';
 
 /** The latest scan, with what this invocation has learnt about the tracking label. */
 export interface Inventory extends Scan, Outlook {
-  /** The selectors and mentions in the first scan, which alone reads whole objects. */
+  /** The selectors and mentions in the last scan that read whole objects. */
   selectorIndex: SelectorIndex;
+  /** The operations that the apps had at that scan, as `deploysOf` gives them. */
+  indexedAt: string;
   /** The tracking label that Git gives each object, by `keyOf`: null for none, no entry for unknown. */
   declared: Map<string, string | null>;
   /** The revision and spec at which each app's labels were read. */
@@ -55,6 +58,7 @@ export async function takeInventory(
   return {
     ...seen,
     selectorIndex,
+    indexedAt: deploysOf(seen),
     ...foresight.outlook(trackedItems(seen).map(({ ref }) => ref)),
     declared: new Map(),
     declaredAt: new Map(),
@@ -81,3 +85,14 @@ export async function rescan(migration: Migration, options: Pick<ScanOptions, 'l
   const { inventory } = migration;
   Object.assign(inventory, await scan(migration, options));
 }
+
+/** The same, which also reads the selectors again after any deploy, and after a handover, which can take days. */
+export async function rescanWithSelectors(migration: Migration): Promise<void> {
+  const { installation, inventory } = migration;
+  if (!installation.owner && deploysOf(inventory) === inventory.indexedAt) return rescan(migration);
+  const selectorIndex = new SelectorIndex(installation.settings.labelKey);
+  const seen = await scan(migration, { bodies: 'whole', selectorIndex });
+  Object.assign(inventory, seen, { selectorIndex, indexedAt: deploysOf(seen) });
+}
+
+const deploysOf = ({ apps }: Scan): string => digest(apps.map(({ name, operation }) => [name, operation?.mark]));

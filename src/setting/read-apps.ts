@@ -12,14 +12,18 @@ import { notSwitched, readAsCompared } from './switched.ts';
 /**
  * Has the controller compare the chosen apps under the present method, and takes in their manifests. It asks for a few at
  * a time, so that nobody's deploy has to queue behind a whole fleet. Resolves with the number that were read. An app for
- * which the controller does not answer stays in the checkpoint's `unreviewed`.
+ * which the controller does not answer stays in the checkpoint's `unreviewed`. So does one with auto-sync whose Git is out
+ * of reach: that comes back with no commit, and only the ignore rule then keeps the app from syncing over its label.
  */
 export async function readApps(migration: Migration, isChosen: (app: App) => boolean): Promise<number> {
   const { installation, record, inventory } = migration;
   const { session, controlPlane, silentClusters } = installation;
   const chosen = inventory.apps.filter(isChosen);
   const isReadable = (app: App): boolean => isWorkedOn(controlPlane, { ...app, paused: false });
-  const apps = chosen.filter(isReadable);
+  // An app that went unanswered before, and is accepted as such, would only cost another timeout.
+  const isGivenUp = ({ name }: App): boolean =>
+    record.under('unreviewed').some((found) => found.app === name && record.accepts(found));
+  const apps = chosen.filter((app) => isReadable(app) && !isGivenUp(app));
   record.progress.noteCompared(chosen.filter((app) => !isReadable(app)));
 
   const refresh = async (batch: App[] = []): Promise<App[]> => {
@@ -34,15 +38,17 @@ export async function readApps(migration: Migration, isChosen: (app: App) => boo
   const take = async (batch: App[]): Promise<void> => {
     const names = new Set(batch.map(({ name }) => name));
     const items = itemsByApp(inventory.items.filter(({ app }) => app && names.has(app.name)));
+    const unread = new Set<App>();
     await session.forEach(batch, async (listed) => {
       const seen = await readAsCompared(migration, listed);
       if (seen === 'unswitched') throw notSwitched([listed]);
+      if (seen === 'out-of-reach' && listed.automated) unread.add(listed);
       if (typeof seen === 'string') return;
       if (seen.rendered.is === 'known') read++;
       reportFlipEffect(migration, seen.app);
       await correctIdsAndNoteLabels(migration, seen.app, items.get(listed.name) ?? [], seen.rendered);
     });
-    record.progress.noteCompared(batch);
+    record.progress.noteCompared(batch.filter((app) => !unread.has(app)));
     session.progress.begin('apps read', apps.length);
     session.progress.advance((compared += batch.length));
   };

@@ -120,7 +120,7 @@ export async function readAsCompared(
   migration: Migration,
   listed: App,
   meanwhile?: () => Promise<void>,
-): Promise<Compared | 'deleted' | 'unrendered' | 'unswitched'> {
+): Promise<Compared | 'deleted' | 'unrendered' | 'out-of-reach' | 'unswitched'> {
   const { installation, inventory } = migration;
   const { session, controlPlane, settings } = installation;
   let app = listed;
@@ -139,7 +139,10 @@ export async function readAsCompared(
     if (!app.compared && renderFailureOf(application) === 'repo-server') {
       await awaitRepoServer(installation, [app], inventory.apps);
     }
-    if (!app.compared) return listed.compared && ++failures < RENDER_TRIES ? undefined : ('unrendered' as const);
+    if (!app.compared) {
+      if (listed.compared && ++failures < RENDER_TRIES) return undefined;
+      return renderFailureOf(application) === 'content' ? ('unrendered' as const) : ('out-of-reach' as const);
+    }
 
     const rendered = await readOrRefillManifests(migration, app);
     if (rendered.is !== 'known') return { app, rendered, proves: false };
