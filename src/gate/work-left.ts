@@ -39,7 +39,9 @@ export async function workLeft(migration: Migration): Promise<Work> {
   const { installation, record, inventory } = migration;
   const { checkpoint, progress, isRollback } = record;
   const lacking = unmarked(migration);
-  if (needsFlip(installation.settings, checkpoint.goal) || hasRule(installation.settings)) {
+  const flips = needsFlip(installation.settings, checkpoint.goal);
+  if (flips || hasRule(installation.settings)) {
+    if (!flips && !isRollback && progress.later(inventory.apps).length > 0) await passOverFinished(migration, lacking);
     return {
       items: [...new Set([...lacking, ...(isRollback ? [] : trackedItems(inventory))])],
       unread: [],
@@ -55,6 +57,15 @@ export async function workLeft(migration: Migration): Promise<Work> {
   // A `resume` takes up an app that cannot be read, unless that would get round a blocker.
   if (!isIdle || record.blockers().length === 0) progress.reopen(unread);
   return { items, unread, isIdle };
+}
+
+/** A stage that has no checkpoint of the earlier ones tells their apps by their objects, so the last one ends the run. */
+async function passOverFinished(migration: Migration, lacking: LiveObject[]): Promise<void> {
+  const { record, inventory } = migration;
+  const { items, unread } = await unfinished(migration);
+  const chosen = record.progress.due(inventory.apps).map(({ name }) => name);
+  record.progress.narrow();
+  record.progress.reopen([...chosen, ...itemsByApp([...lacking, ...items]).keys(), ...unread]);
 }
 
 /**
