@@ -37,12 +37,13 @@ it('draws every move that the machine makes when it is driven, and no other', ()
     .filter(({ from }) => !choices.has(from) && from !== 'running')
     .flatMap(({ from, to }) => stepsAt(to).map((step) => `${from} ${step}`));
 
-  const reached = new Set(['audit', 'verify', 'migrate'].flatMap((mode) => pathsOf(mode).flat()));
+  const paths = [pathsOf('audit'), pathsOf('audit', { probe: true }), pathsOf('verify'), pathsOf('migrate')];
+  const reached = new Set(paths.flat(2));
   const made = [...reached].flatMap((from) =>
     movesFrom(from).flatMap(({ failed, to }) => (failed ? [] : `${idOf(placeOf(from))} ${idOf(placeOf(to))}`)),
   );
 
-  expect(made).toContain('writing_comparing_thaw wind_down');
+  expect(made).toContain('writing_review writing_flip');
   expect(new Set(drawn)).toEqual(new Set(made));
   expect(arrows).toContainEqual({ from: 'running', to: 'wind_down' });
 });

@@ -1,6 +1,6 @@
 import { runbook } from '../../src/machine/machine.ts';
 import { WRITES } from '../../src/session/writes.ts';
-import { RESUME_POINTS, PHASE_EVENTS } from '../../src/state/phases.ts';
+import { PHASE_EVENTS } from '../../src/state/phases.ts';
 import { STEPS } from '../../steps/index.ts';
 
 export const idOf = (path) =>
@@ -25,9 +25,7 @@ function statesOf(parent) {
     const named = `state "${title}" as ${idOf(node.path)}`;
     return node.type === 'compound' ? [`${named} {`, ...statesOf(node).map((line) => `  ${line}`), '}'] : named;
   });
-  // The machine enters the states in `writing` by name, and never by default.
-  const entered = parent.path.includes('writing') ? [] : [`[*] --> ${idOf(parent.initial.target[0].path)}`];
-  return [...lines, ...entered];
+  return [...lines, `[*] --> ${idOf(parent.initial.target[0].path)}`];
 }
 
 const descendants = (node) => Object.values(node.states).flatMap((child) => [child, ...descendants(child)]);
@@ -56,15 +54,12 @@ export function stepTables() {
   );
 }
 
-export function phaseTables() {
+export function phaseTable() {
   const events = Object.entries(PHASE_EVENTS).map(([name, { when, moves }]) => [
     code(name),
     Object.keys(moves).map(code).join(', '),
     code(Object.values(moves)[0]),
     when,
   ]);
-  return [
-    table(['Event', 'From', 'To', 'When'], events),
-    table(['Resume point', 'The run'], listed(RESUME_POINTS)),
-  ].join('\n\n');
+  return table(['Event', 'From', 'To', 'When'], events);
 }
