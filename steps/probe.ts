@@ -24,7 +24,6 @@ export const probe: Step<Migration, 'stop'> = {
     if (!installation.session.lease) await takeLease(controlPlane);
     await removeProbes(controlPlane, await listProbes(controlPlane));
     record.clear('probes');
-    record.clear('probes');
     if (!needsFlip(settings, record.checkpoint.goal)) return { summary: 'no flip is to come' };
 
     const unsettled = await unsettledApps(migration);

@@ -312,8 +312,8 @@ function needs(code, app, mended) {
     'wipe-not-defused': app.labels === 'null',
     'renders-at-random': isRandom,
     'probe-failed': isRandom || (syncsItself(app) && (app.git === 'broken' || isPaused(app))),
-    'flip-starts-sync': isExported,
-    'last-applied-in-git': isExported,
+
+    'exported-manifest': isExported,
   }[code];
 }
 

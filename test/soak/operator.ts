@@ -7,7 +7,7 @@ import { appsIn } from './judge.ts';
 
 const MOST_TRIES = 12;
 /** The blockers whose Fix is a commit of the app's team. */
-const MENDABLE = ['renders-at-random', 'probe-failed', 'flip-starts-sync', 'last-applied-in-git'];
+const MENDABLE = ['renders-at-random', 'probe-failed', 'flip-starts-sync', 'exported-manifest'];
 
 const openBlockers = ({ json }) =>
   json?.findings.filter((one) => one.severity === 'blocker' && !one.accepted && one.code !== 'plan-differs') ?? [];

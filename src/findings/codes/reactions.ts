@@ -12,7 +12,7 @@ export const REACTIONS = {
     title: 'An operator changed what an object owns when its old mark was removed',
     reason:
       'The others of its kind keep the old mark, which does no harm, and are not synced. Their next sync will remove it, and the operator will most likely do the same to them then.',
-    fix: 'Check what the change did to this object. Leave the others to their next sync, or have them written one at a time with `resume --accept reacted-to-removal=OBJECT`. Do that before you release an app that is held because of this mark, since auto-sync would then write all its objects at once.',
+    fix: 'Check what the change did to this object. Leave the others to their next sync, or have them written one at a time with `resume --accept reacted-to-removal=OBJECT`. If their app heals itself, the ignore rule stays in until then.',
     outcome: 'attention',
   }),
   'reaction-unobserved': blocker({

@@ -1,4 +1,4 @@
-import { blocker, type Entry, warning } from './entry.ts';
+import { type Entry, warning } from './entry.ts';
 
 /** Findings about the sync windows that releases up to 0.3.0 wrote. */
 export const RELEASED = {
@@ -7,12 +7,6 @@ export const RELEASED = {
     reason: 'Its deny window stops syncs in these projects.',
     fix: 'Go on with `argocd-retrack resume`, which puts the ignore rule in before it lifts the freeze. If that cannot be done, `argocd-retrack release --all` shows what auto-sync would deploy, and asks.',
     outcome: 'attention',
-  }),
-  'flip-starts-sync': blocker({
-    title: 'An app would sync itself once the window of an earlier release is lifted',
-    reason:
-      'That release flipped under a deny window. The sync could replace a generated password, or put the old tracking method back. The window stays on this app alone.',
-    fix: 'See what differs with `argocd app diff APP`, and make Git say what is live: pin a generated value, or commit what argocd-cm has now. If you accept this, auto-sync applies the difference.',
   }),
   'app-held': warning({
     title: 'An earlier release has left an app held',
