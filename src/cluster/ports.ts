@@ -71,8 +71,6 @@ export interface PatchOptions extends ReadOptions {
   /** The app whose object this is, for the journal. */
   of?: string;
   dryRun?: boolean;
-  /** The heartbeat makes this write, and not the step that happens to be running. */
-  upkeep?: boolean;
   /** The reading that the patch was made from. The journal takes the values that it replaces from there. */
   before?: object;
 }

@@ -44,22 +44,17 @@ export async function listApps(controlPlane: ControlPlane): Promise<AppList> {
     } else list.others.set(home, (list.others.get(home) ?? new Set()).add(instanceName(application, home)));
   });
   if (list.apps.some(({ set }) => set)) {
-    controlPlane.sets = await readSets(controlPlane);
+    controlPlane.plainSets = await readPlainSets(controlPlane);
     for (const app of list.apps) noteRolling(controlPlane, app);
   }
   return list;
 }
 
 /** Only a strategy that is known to start no sync counts as none. A set that may not be read is taken to roll out. */
-async function readSets({ kube }: ControlPlane): Promise<ControlPlane['sets']> {
-  const sets: ControlPlane['sets'] = new Map();
-  const note = ({ metadata, spec, status }: KubeObject): void => {
-    const entries = [dig(status, 'applicationStatus') ?? []].flat();
-    const steps = new Map(entries.map((entry) => [String(dig(entry, 'application')), Number(dig(entry, 'step'))]));
-    sets.set(
-      `${metadata.namespace}/${metadata.name}`,
-      (dig(spec, 'strategy', 'type') || 'AllAtOnce') !== 'AllAtOnce' && steps,
-    );
+async function readPlainSets({ kube }: ControlPlane): Promise<Set<string>> {
+  const sets = new Set<string>();
+  const note = ({ metadata: { namespace, name }, spec }: KubeObject): void => {
+    if ((dig(spec, 'strategy', 'type') || 'AllAtOnce') === 'AllAtOnce') sets.add(`${namespace}/${name}`);
   };
   await visitAll(kube, APPLICATION_SET, {}, note).catch((error: unknown) => {
     if (!hasFault(error, 'forbidden', 'missing')) throw error;
@@ -68,13 +63,9 @@ async function readSets({ kube }: ControlPlane): Promise<ControlPlane['sets']> {
 }
 
 /** A RollingSync switches its apps' own auto-sync off, and syncs each that turns OutOfSync. */
-function noteRolling<T extends App>({ sets }: ControlPlane, app: T): T {
-  const steps = app.set !== undefined && sets.get(app.set);
-  if (steps === false) return app;
-  return Object.assign(app, {
-    rolling: { step: steps?.get(app.shortName) },
-    automated: { prune: true, selfHeal: true },
-  });
+function noteRolling<T extends App>({ plainSets }: ControlPlane, app: T): T {
+  if (app.set !== undefined && !plainSets.has(app.set)) app.automated = { prune: true, selfHeal: true };
+  return app;
 }
 
 function appliedBeyondStatus({ status }: Application): Resource[] {

@@ -17,8 +17,8 @@ export interface ControlPlane {
   settingsTarget: Target;
   /** The destinations, this cluster first. They are filled in from Argo CD and from the apps. */
   clusters: Cluster[];
-  /** By `namespace/name`, the ApplicationSets as last read: false, or for one that rolls out, the step of each app. */
-  sets: Map<string, false | Map<string, number>>;
+  /** As `namespace/name`, the ApplicationSets that were last seen to start no sync themselves. */
+  plainSets: Set<string>;
 }
 
 export const SETTINGS_NAME = 'argocd-cm';
@@ -47,7 +47,7 @@ export async function findControlPlane(session: Session): Promise<ControlPlane> 
     namespace,
     kube,
     clusters: [],
-    sets: new Map(),
+    plainSets: new Set(),
     identity: { uid, namespace, server: context.server },
     settingsTarget: { kind: CONFIG_MAP, namespace, name: SETTINGS_NAME },
   });

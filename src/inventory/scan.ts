@@ -24,8 +24,6 @@ import { readKind } from './read-kinds.ts';
 
 /** What one pass over the installation has seen. */
 export interface Scan {
-  /** When the scan began. What was written after that may be missing from it. */
-  takenAt: number;
   apps: App[];
   /** The clusters that apps deploy to, and the hub. */
   clusters: Cluster[];
@@ -128,13 +126,12 @@ async function beginScan(
     ? await listComparedApps(installation, listed)
     : (listed ?? (await listApps(controlPlane)));
   const { apps, others } = list;
-  const takenAt = session.ports.clock.now();
   const clusters = usedClusters(controlPlane, apps);
   const otherInstallations = await findOtherInstallations(controlPlane, others);
   const classifier = new Classifier(apps, settings, record.checkpoint.goal, otherInstallations);
   const collector = new Collector(classifier, settings, session.lease !== undefined);
   session.progress.begin('objects read');
-  return { takenAt, apps, clusters, otherInstallations, classifier, collector, list };
+  return { apps, clusters, otherInstallations, classifier, collector, list };
 }
 
 async function findOtherInstallations(

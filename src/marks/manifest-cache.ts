@@ -4,10 +4,11 @@ import { readApplication, toApp } from '../installation/apps.ts';
 import type { Installation, Rendered } from '../installation/installation.ts';
 import { GONE, readCachedManifests } from '../installation/manifests.ts';
 import { refreshApps } from '../installation/refresh.ts';
+import type { Migration } from '../inventory/inventory.ts';
 import { targetOf, type LiveObject } from '../inventory/items.ts';
 import { reachOf } from '../inventory/objects.ts';
 import type { KubeObject, ManagedFields } from '../kube/object.ts';
-import { reactionObstacle, type Knowing } from '../reactions/verdicts.ts';
+import { reactionObstacle } from '../reactions/verdicts.ts';
 import type { App } from '../tracking/app.ts';
 import { rankOfKind } from '../tracking/apply.ts';
 import { changedPaths, withoutTrackingMetadata } from '../tracking/difference.ts';
@@ -24,7 +25,7 @@ const CANDIDATES = 3;
  * the least write there is: an entry of ours is added to its `managedFields`, or removed. Its labels, annotations and
  * generation stay as they are. An object is passed over if its operator may react, or a dry run shows a webhook at work.
  */
-async function invalidateCachedManifests(migration: Knowing, app: App): Promise<void> {
+async function invalidateCachedManifests(migration: Migration, app: App): Promise<void> {
   const { installation, inventory } = migration;
   const isQuiet = ({ ref }: LiveObject): number => Number(rankOfKind(ref) >= 0);
   const items = inventory.items
@@ -75,7 +76,7 @@ const LONGEST_PAUSE_MS = 30_000;
  * What the controller last rendered for an app. Argo CD serves that from its cache. If the cache has lost it, a run
  * that may write has it stored again, until `--timeout`. The answer is `not-yet` if that has not helped.
  */
-export async function readOrRefillManifests(migration: Knowing, listed: App): Promise<Reading<Rendered>> {
+export async function readOrRefillManifests(migration: Migration, listed: App): Promise<Reading<Rendered>> {
   const { installation } = migration;
   const { session, controlPlane } = installation;
   const { clock } = session.ports;

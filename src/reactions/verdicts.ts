@@ -38,12 +38,9 @@ export function isReactionAccepted(record: RunRecord, ref: ObjectRef): boolean {
   );
 }
 
-/** Without a record, no kind counts as tried. */
-export type Knowing = Pick<Migration, 'installation' | 'inventory'> & { record?: RunRecord };
-
 /** Why an object must not get a write that is not watched: its kind reacts, or has not been seen not to. */
-export function reactionObstacle(migration: Knowing, item: LiveObject): string | undefined {
-  const verdicts = Object.values(migration.record ? verdictsOn(migration.record, item.ref) : {});
+export function reactionObstacle(migration: Migration, item: LiveObject): string | undefined {
+  const verdicts = Object.values(verdictsOn(migration.record, item.ref));
   if (isForeseen(migration, item) || verdicts.some(reacts)) return 'its operator reacts to a write';
   return verdicts.length > 0 || !mayOwn(migration, item)
     ? undefined

@@ -34,8 +34,6 @@ export interface Rules {
   readonly step: string;
   /** The sorts of write that the step has declared. */
   readonly allowed: readonly Write[];
-  /** The guard notes here, by context, when a server answered again after an outage. */
-  readonly recoveredAt: Map<string, number>;
   /** It is called before a write is made, and throws to refuse it. */
   journal(line: Line): void;
   onRetry(error: RetrackError): void;
@@ -43,8 +41,6 @@ export interface Rules {
 
 const FIRST_CONTACT_MS = 3000;
 const LONGEST_PAUSE_MS = 10_000;
-/** A call that fails this often, or for this long, has met more than a dropped connection. */
-const OUTAGE = { failures: 3, ms: 5000 };
 
 /** The same ports with retries, back-off, interruption and the journal. Live and in-memory ports share it. */
 export function guard(ports: Ports, rules: Rules): Ports {
@@ -59,8 +55,8 @@ export function guard(ports: Ports, rules: Rules): Ports {
   return {
     clock: ports.clock,
     kubeconfig: () => caller(ports, rules)(() => ports.kubeconfig()),
-    kube: once((context) => guardKube(ports.kube(context), context, caller(ports, rules, context), rules)),
-    dryRun: once((context) => guardKube(ports.dryRun(context), context, caller(ports, rules, context), rules)),
+    kube: once((context) => guardKube(ports.kube(context), context, caller(ports, rules), rules)),
+    dryRun: once((context) => guardKube(ports.dryRun(context), context, caller(ports, rules), rules)),
     argo: once((context, namespace) => guardArgo(ports.argo(context, namespace), caller(ports, rules), rules)),
   };
 }
@@ -77,17 +73,12 @@ interface Fence {
 class Fenced extends Error {}
 
 /** One server's calls. When it asks for a pause, every caller waits, not only the one that was told. */
-function caller({ clock }: Ports, rules: Rules, context?: string): Caller {
+function caller({ clock }: Ports, rules: Rules): Caller {
   let answered = false;
   let quietUntil = 0;
   const inTurn = pLimit(rules.concurrency);
   return async (call, { retryBudgetMs = Infinity, leastTries = 1, callLimitMs, enter, isOpen } = {}) => {
     let started: number | undefined;
-    let failures = 0;
-    const noteAnswer = (): void => {
-      const lasted = failures > 0 && clock.now() - (started ?? 0) >= OUTAGE.ms;
-      if (context !== undefined && (lasted || failures >= OUTAGE.failures)) rules.recoveredAt.set(context, clock.now());
-    };
     for (let tries = 1; ; tries++) {
       await enter?.();
       try {
@@ -99,15 +90,11 @@ function caller({ clock }: Ports, rules: Rules, context?: string): Caller {
           return call(callLimitMs ? AbortSignal.any([rules.signal, AbortSignal.timeout(callLimitMs)]) : rules.signal);
         });
         answered = true;
-        noteAnswer();
         return result;
       } catch (error) {
         rules.signal.throwIfAborted();
         if (error instanceof Fenced) continue;
-        if (!hasFault(error, 'transient')) {
-          noteAnswer();
-          throw error;
-        }
+        if (!hasFault(error, 'transient')) throw error;
         // A server that has never answered is more likely a wrong address than a passing fault.
         const usual = answered || tries === 1 ? Infinity : FIRST_CONTACT_MS;
         const budget = tries < leastTries ? Infinity : retryBudgetMs;
@@ -117,19 +104,17 @@ function caller({ clock }: Ports, rules: Rules, context?: string): Caller {
         const wait = error.retryAfterMs ?? pause * (0.5 + Math.random() / 2);
         if (clock.now() + wait > deadline) throw error;
         rules.onRetry(error);
-        if (error.retryAfterMs === undefined) {
-          failures++;
-          await clock.sleep(wait, rules.signal);
-        } else quietUntil = Math.max(quietUntil, clock.now() + wait);
+        if (error.retryAfterMs === undefined) await clock.sleep(wait, rules.signal);
+        else quietUntil = Math.max(quietUntil, clock.now() + wait);
       }
     }
   };
 }
 
 /** Both refusals are faults of this program, and never of the operator or the cluster. */
-function permitFor({ lease, step, allowed }: Rules, sort: WriteSort | 'upkeep', command: string): WritePermit {
+function permitFor({ lease, step, allowed }: Rules, sort: WriteSort, command: string): WritePermit {
   if (!lease) throw new Error(`A write was attempted before the gate: ${command}`);
-  if (sort !== 'upkeep' && !allowed.some((one) => one === sort)) {
+  if (!allowed.some((one) => one === sort)) {
     throw new Error(`The step ${step} has not declared that it writes ${sort}: ${command}`);
   }
   return lease;
@@ -148,7 +133,6 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
     target: Target,
     line: Line & { command: string; sort: WriteSort },
     send: () => Promise<T>,
-    upkeep = false,
   ): Promise<T> => {
     rules.signal.throwIfAborted();
     const pending = new PendingWrite((one) => rules.journal(one), line);
@@ -158,7 +142,7 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
       pending.note();
       return make();
     }
-    const lease = permitFor(rules, upkeep ? 'upkeep' : line.sort, line.command);
+    const lease = permitFor(rules, line.sort, line.command);
     const enter = async (): Promise<void> => {
       await (affectsFleet(target) ? lease.verify() : lease.require());
       pending.note();
@@ -175,17 +159,8 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
       purpose.sort === 'probe'
         ? kubectlLine(context, target, ['patch'], ['--type', 'merge', '-p', shown(body)])
         : describePatch(context, target, body) || `${kubectlLine(context, target, ['patch'])} # its managedFields only`;
-    return write(
-      target,
-      {
-        command,
-        ...purpose,
-        of: options?.of ?? appIn(target),
-        replaced: replacedIn(options?.before, body),
-      },
-      send,
-      options?.upkeep,
-    );
+    const of = options?.of ?? appIn(target);
+    return write(target, { command, ...purpose, of, replaced: replacedIn(options?.before, body) }, send);
   };
   return {
     time: (options) => call((signal) => kube.time({ signal }), options),

@@ -32,8 +32,6 @@ export class Session {
   allowed: readonly Write[] = [];
   /** Writes are refused without it. */
   lease?: WritePermit;
-  /** By context: when its server last answered again after an outage. */
-  readonly recoveredAt = new Map<string, number>();
   /** Where writes are journalled. If it is `optional`, a full disk does not stop them. */
   #journal?: { store: Store; runId: string; optional: boolean };
   readonly #failure = new AbortController();

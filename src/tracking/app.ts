@@ -12,7 +12,7 @@ import {
   type Sources,
 } from './application.ts';
 import { digest } from './difference.ts';
-import { APPLICATION_SETS, isBlocked, isRunning, leftoverIn, type Leftover } from './leftover.ts';
+import { isBlocked, isRunning, leftoverIn, type Leftover } from './leftover.ts';
 import { doubtAboutFields } from './understood.ts';
 
 /** An Application cut down to what decisions need, so that thousands fit in memory. It holds no source values. */
@@ -26,12 +26,10 @@ export interface App {
   project: string;
   cluster: string;
   destination: Destination;
-  /** Something can sync it unasked: its own auto-sync, or its ApplicationSet if it is `rolling`. */
+  /** Something can sync it unasked: its own auto-sync, or its ApplicationSet if that has a RollingSync. */
   automated?: { prune: boolean; selfHeal: boolean };
   /** The ApplicationSet that owns it, as `namespace/name`. */
   set?: string;
-  /** That set has a RollingSync, or may have. Its step is known once the set has begun a rollout. */
-  rolling?: { step?: number };
   /** argocd-agent copies it to or from another cluster. */
   mirrored: boolean;
   syncOptions: string[];
@@ -42,10 +40,6 @@ export interface App {
   managesNamespace: boolean;
   /** It has manifest-generate-paths, so Argo CD skips commits that change nothing in those paths. */
   skipsCommits: boolean;
-  /** Its values have a null, which Argo CD's record of an operation lacks. A sync that a window stops goes on from that. */
-  hasNull?: true;
-  /** One of its sources takes files from another. */
-  hasRef?: true;
   /** Its spec has `sources`, even if only one, so that its revisions are given by position. */
   severalSources?: true;
   /** It is absent where the status shows that a new render gives the same objects. */
@@ -79,15 +73,12 @@ export interface App {
   lastOperation?: LastOperation;
   /** The number in its history of the last sync of the whole app, or -1. */
   lastDeploy: number;
-  /** Tells one automatic sync from another. It is set if the present or last operation is one that no window has stopped. */
-  autoSync?: string;
   /** What one of our syncs has left in its `status.operationState`. */
   leftover?: Leftover;
 }
 
 interface LastOperation {
   failed: boolean;
-  finishedAt?: string;
   /** It came from the sources that the spec has now. */
   fromSpec: boolean;
   /** It did, and from the revision at which the app was last compared. */
@@ -117,7 +108,7 @@ export function summarise(application: Application, controlNamespace: string, cl
   const conditions = new Set(status.conditions?.map((condition) => condition.type));
   const state = status.operationState;
   const syncStatus = status.sync?.status ?? 'Unknown';
-  const hasNull = someLeaf(sourcesOf(spec), (leaf) => leaf === null) || undefined;
+  const hasNull = someLeaf(sourcesOf(spec), (leaf) => leaf === null);
   const helm = (status.sourceTypes ?? [status.sourceType]).indexOf('Helm');
   return {
     name: `${namespace}/${metadata.name}`,
@@ -140,8 +131,6 @@ export function summarise(application: Application, controlNamespace: string, cl
     ignoreRules: spec.ignoreDifferences ?? [],
     managesNamespace: Boolean(spec.syncPolicy?.managedNamespaceMetadata),
     skipsCommits: GENERATE_PATHS in annotations,
-    hasNull,
-    hasRef: spec.sources?.some((source) => 'ref' in source) || undefined,
     severalSources: Boolean(spec.sources?.length) || undefined,
     renderDoubt: renderDoubtOf(application),
     notifies: Object.keys(annotations).some(isSubscription),
@@ -169,7 +158,6 @@ export function summarise(application: Application, controlNamespace: string, cl
     operation: operationOf(application),
     lastOperation: state && lastOperationOf(application, state),
     lastDeploy: status.history?.at(-1)?.id ?? -1,
-    autoSync: autoSyncOf(application),
     leftover: leftoverIn(application),
   };
 }
@@ -231,23 +219,11 @@ function lastOperationOf({ spec, status }: Application, state: OperationState): 
   const sameRevision = revisionsOf(syncResult).join() === revisionsOf(status?.sync).join();
   return {
     failed: phase === 'Failed' || phase === 'Error',
-    finishedAt: state.finishedAt,
     fromSpec,
     atThisRevision: !syncResult || (sameRevision && fromSpec),
     aheadOfStatus: !sameRevision && Date.parse(status?.reconciledAt ?? '') <= Date.parse(finishedAt),
     local: Boolean(operation.sync?.manifests?.length),
   };
-}
-
-function autoSyncOf({ operation, status }: Application): string | undefined {
-  const state = status?.operationState;
-  const { automated, username } = (operation ?? state?.operation)?.initiatedBy ?? {};
-  // The controller asks for no sync under a window that it has seen. An ApplicationSet asks regardless.
-  const isUnstopped = username
-    ? username === APPLICATION_SETS && !operation && state?.phase === 'Succeeded'
-    : !isBlocked(state);
-  if (!automated || !isUnstopped) return undefined;
-  return operation ? 'under way' : state?.startedAt;
 }
 
 /** The namespace of the Argo CD that an app belongs to. */

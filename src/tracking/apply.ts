@@ -25,11 +25,6 @@ export function isExported(app: App, manifest: KubeObject): boolean {
   return manifest.metadata.annotations?.[LAST_APPLIED] !== undefined && !isServerSide(app, syncOptionsOf(manifest));
 }
 
-/** Whether a sync replaces this object whole, and so removes what Git does not have. */
-export function isReplaced(app: App, object: KubeObject): boolean {
-  return [...app.syncOptions, ...(syncOptionsOf(object) ?? [])].includes('Replace=true');
-}
-
 /** Whether a rule of the app or of argocd-cm hides some field of this object from the diff. */
 export function isIgnored(ref: ObjectRef, app: App, settings: Settings): boolean {
   return (

@@ -3,18 +3,11 @@ import { isKind, keyOf } from '../kube/object.ts';
 import { type App, resourceRef } from './app.ts';
 import type { Resource } from './application.ts';
 import { fitsInLabel } from './id.ts';
-import { atLeast, type Version } from './settings.ts';
 
 /** How each app stood before the flip, to tell afterwards what the flip did. */
 export const baselineSchema = z.record(
   z.string(),
-  z.object({
-    revision: z.string(),
-    spec: z.string(),
-    compared: z.boolean(),
-    outOfSync: z.array(z.string()),
-    autoSync: z.string().optional(),
-  }),
+  z.object({ revision: z.string(), spec: z.string(), compared: z.boolean(), outOfSync: z.array(z.string()) }),
 );
 export type Baseline = z.infer<typeof baselineSchema>;
 
@@ -22,19 +15,10 @@ export function takeBaseline(apps: App[]): Baseline {
   return Object.fromEntries(
     apps.map((app) => [
       app.name,
-      {
-        revision: app.revision,
-        spec: app.specDigest,
-        compared: app.compared,
-        outOfSync: outOfSyncKeys(app),
-        autoSync: lastAutoSync(app),
-      },
+      { revision: app.revision, spec: app.specDigest, compared: app.compared, outOfSync: outOfSyncKeys(app) },
     ]),
   );
 }
-
-/** What tells the app's next automatic sync from the last. During an operation nothing does. */
-export const lastAutoSync = ({ busy, autoSync = '' }: App): string | undefined => (busy ? undefined : autoSync);
 
 export function outOfSyncKeys(app: App): string[] {
   return app.resources
@@ -61,14 +45,6 @@ export function awaitsAutoSync(app: App): boolean {
 /** Whether an auto-sync app has a name too long for a label, so that its syncs fail under label tracking. */
 export function isKeptBackByName(app: App): boolean {
   return app.automated !== undefined && !fitsInLabel(app.instance);
-}
-
-/**
- * Argo CD 3.2 and 3.3 cache two renders of an app with a `ref` source, each with its own random values. A refresh
- * compares with one, and a changed object with the other, so such an app can be OutOfSync with nothing to deploy.
- */
-export function hasTwoRenders({ hasRef }: App, version: Version): boolean {
-  return hasRef === true && atLeast(version, 3, 2) && !atLeast(version, 3, 4);
 }
 
 /** The resources that were Synced before the flip and are not now, with no commit or new spec to explain that. */

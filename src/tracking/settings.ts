@@ -66,9 +66,6 @@ export interface Settings extends Keepers {
 
 /** What the metadata of argocd-cm shows of who writes it. */
 export interface Keepers {
-  helmRelease?: string;
-  /** A field manager that rewrites argocd-cm from a source of its own, such as Flux, Terraform or an Argo CD. */
-  reconciler?: string;
   operatorResource?: OwnerReference;
   /** The apps that its tracking label and id name. */
   markedFor: (string | undefined)[];
@@ -115,8 +112,6 @@ export function parseSettings(configMap: KubeObject, version: Version): Settings
 export function keepersOf(configMap: KubeObject): Keepers {
   const { labels = {}, annotations = {}, ownerReferences } = configMap.metadata;
   return {
-    helmRelease: helmReleaseOf(configMap),
-    reconciler: reconcilersOf(configMap)[0],
     operatorResource: ownerReferences?.find((owner) => owner.kind === 'ArgoCD'),
     markedFor: [labels[labelKeyIn(dataOf(configMap))], parseId(annotations[TRACKING_ID] ?? '')?.instance],
   };

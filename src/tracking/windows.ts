@@ -15,7 +15,6 @@ export interface SyncWindow {
   clusters?: string[];
   andOperator?: boolean;
   manualSync?: boolean;
-  description?: string;
 }
 
 export interface Project extends KubeObject {
