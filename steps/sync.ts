@@ -1,4 +1,4 @@
-import { hasFault, messageOf } from '../src/common/errors.ts';
+import { hasFault, messageOf, tolerate } from '../src/common/errors.ts';
 import type { AppResult } from '../src/common/result.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import { listApps } from '../src/installation/apps.ts';
@@ -83,9 +83,7 @@ async function tryLabels(migration: Migration, apps: App[], items: Map<string, L
     });
   await installation.session.forEach(few, (app) =>
     // The app's own turn comes to the same refusal, and reports it.
-    correctFromManifests(migration, app, items.get(app.name) ?? []).catch((error: unknown) => {
-      if (!hasFault(error, 'refused', 'forbidden', 'conflict')) throw error;
-    }),
+    correctFromManifests(migration, app, items.get(app.name) ?? []).catch(tolerate('refused', 'forbidden', 'conflict')),
   );
   const due = few.flatMap(labelled).filter((item) => needsRelabel(migration, item));
   if (due.length > 0 && (await stillFlipped(migration))) await observer.tryFirst(due, how);

@@ -1,4 +1,4 @@
-import { hasFault, RetrackError, type Fault } from '../common/errors.ts';
+import { hasFault, RetrackError, tolerate, type Fault } from '../common/errors.ts';
 import { dig } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { TOOL } from '../tracking/id.ts';
@@ -106,16 +106,8 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
         return { items, cursor: page.metadata?.continue || undefined, characters };
       }),
     async get(target, options = {}) {
-      try {
-        const { signal } = options;
-        return typed(
-          await json({ method: 'GET', path: pathOf(target), headers: accept(options), signal }),
-          target.kind,
-        );
-      } catch (error) {
-        if (hasFault(error, 'missing')) return undefined;
-        throw error;
-      }
+      const request = { method: 'GET', path: pathOf(target), headers: accept(options), signal: options.signal };
+      return json<KubeObject>(request).then((object) => typed(object, target.kind), tolerate('missing'));
     },
     async patch(target, body, options = {}) {
       const path = `${pathOf(target)}?fieldManager=${TOOL}${options.dryRun ? '&dryRun=All' : ''}`;

@@ -60,6 +60,13 @@ export function hasFault(error: unknown, ...faults: Fault[]): error is RetrackEr
   return error instanceof RetrackError && faults.includes(error.fault);
 }
 
+/** For `catch`: an error with one of these faults gives undefined, and any other is thrown on. */
+export function tolerate(...faults: Fault[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasFault(error, ...faults)) throw error;
+  };
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

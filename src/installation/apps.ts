@@ -1,6 +1,6 @@
 import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION, APPLICATION_SET, IN_CLUSTER, type Target } from '../cluster/ports.ts';
-import { hasFault, RetrackError } from '../common/errors.ts';
+import { RetrackError, tolerate } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
@@ -56,9 +56,7 @@ async function readPlainSets({ kube }: ControlPlane): Promise<Set<string>> {
   const note = ({ metadata: { namespace, name }, spec }: KubeObject): void => {
     if ((dig(spec, 'strategy', 'type') || 'AllAtOnce') === 'AllAtOnce') sets.add(`${namespace}/${name}`);
   };
-  await visitAll(kube, APPLICATION_SET, {}, note).catch((error: unknown) => {
-    if (!hasFault(error, 'forbidden', 'missing')) throw error;
-  });
+  await visitAll(kube, APPLICATION_SET, {}, note).catch(tolerate('forbidden', 'missing'));
   return sets;
 }
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CRD, type Kind, type Target } from '../cluster/ports.ts';
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import { known, type Reading, unknown } from '../common/reading.ts';
 import { dig, isRecord } from '../common/values.ts';
 import { groupOf, type KubeObject, type OwnerReference } from '../kube/object.ts';
@@ -23,13 +23,9 @@ export function resourceOf(operator: Operator | undefined): KubeObject | undefin
 
 export async function readOperator(controlPlane: ControlPlane, owner: OwnerReference): Promise<Operator> {
   const target = { kind: await storedKind(controlPlane, owner), namespace: controlPlane.namespace, name: owner.name };
-  try {
-    const resource = await controlPlane.kube.get(target);
-    return { target, resource: resource ? known(resource) : unknown('it is not there') };
-  } catch (error) {
-    if (hasFault(error, 'forbidden')) return { target, resource: unknown('you may not read it') };
-    throw error;
-  }
+  const found = (resource?: KubeObject) => (resource ? known(resource) : unknown('it is not there'));
+  const resource = await controlPlane.kube.get(target).then(found, tolerate('forbidden'));
+  return { target, resource: resource ?? unknown('you may not read it') };
 }
 
 /** The keys of argocd-cm that an ArgoCD resource sets, of those that concern tracking. */

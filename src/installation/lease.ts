@@ -1,7 +1,7 @@
 import { hostname, userInfo } from 'node:os';
 import { LEASE, type Target } from '../cluster/ports.ts';
 import { isAlive } from '../cluster/processes.ts';
-import { hasFault, messageOf, RetrackError } from '../common/errors.ts';
+import { hasFault, messageOf, RetrackError, tolerate } from '../common/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
 import type { Session } from '../session/session.ts';
 import type { WritePermit } from '../session/writes.ts';
@@ -123,9 +123,7 @@ class Lease implements WritePermit {
       if (!object || !this.#namesUs(object)) return;
       await controlPlane.kube
         .remove(targetIn(controlPlane), object.metadata.resourceVersion ?? '')
-        .catch((error: unknown) => {
-          if (!hasFault(error, 'missing')) throw error;
-        });
+        .catch(tolerate('missing'));
     });
   }
 

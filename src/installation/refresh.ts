@@ -1,6 +1,6 @@
 import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION } from '../cluster/ports.ts';
-import { hasFault, RetrackError } from '../common/errors.ts';
+import { RetrackError, tolerate } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
@@ -24,13 +24,8 @@ export function repeatRefresh(controlPlane: ControlPlane, apps: App[]): Promise<
 async function annotate(controlPlane: ControlPlane, apps: App[], value: string): Promise<void> {
   const { session } = controlPlane;
   const request = { metadata: { annotations: { [REFRESH]: value } } };
-  await session.forEach(apps, async (app) => {
-    try {
-      await session.retryOnConflict(() => controlPlane.kube.patch(appTarget(app), request, { metadataOnly: true }));
-    } catch (error) {
-      if (!hasFault(error, 'missing')) throw error;
-    }
-  });
+  const ask = (app: App) => controlPlane.kube.patch(appTarget(app), request, { metadataOnly: true });
+  await session.forEach(apps, (app) => session.retryOnConflict(() => ask(app)).catch(tolerate('missing')));
 }
 
 /** Up to this many apps are asked about one by one, which is cheaper than a list of a whole fleet. */

@@ -1,6 +1,6 @@
 import { listAll } from '../cluster/paging.ts';
 import { DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import { known, type Reading, unknown } from '../common/reading.ts';
 import { dig } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
@@ -19,13 +19,10 @@ export function hashesSettings(workload: KubeObject): boolean {
 
 /** The Deployments and StatefulSets that run Argo CD itself. */
 export async function readOwnWorkloads({ kube, namespace }: ControlPlane): Promise<Reading<KubeObject[]>> {
-  try {
-    const lists = await Promise.all([STATEFUL_SET, DEPLOYMENT].map((kind) => listAll(kube, kind, { namespace })));
-    return known(lists.flat().filter(isPartOfArgoCd));
-  } catch (error) {
-    if (!hasFault(error, 'forbidden')) throw error;
-    return unknown(`you may not list the Deployments and StatefulSets in namespace ${namespace}`);
-  }
+  const listing = Promise.all([STATEFUL_SET, DEPLOYMENT].map((kind) => listAll(kube, kind, { namespace })));
+  const lists = await listing.catch(tolerate('forbidden'));
+  if (!lists) return unknown(`you may not list the Deployments and StatefulSets in namespace ${namespace}`);
+  return known(lists.flat().filter(isPartOfArgoCd));
 }
 
 export const workloadName = ({ kind, metadata }: KubeObject): string => `${kind}/${metadata.name}`;

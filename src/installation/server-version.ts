@@ -1,6 +1,6 @@
 import { listAll, visitAll } from '../cluster/paging.ts';
 import { APPLICATION, type Argo, DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
-import { hasFault, RetrackError } from '../common/errors.ts';
+import { RetrackError, tolerate } from '../common/errors.ts';
 import { known, type Reading, unknown } from '../common/reading.ts';
 import { dig } from '../common/values.ts';
 import type { KubeObject } from '../kube/object.ts';
@@ -52,10 +52,7 @@ export async function readServerVersion(
 async function controllerVersion({ kube, namespace }: ControlPlane): Promise<string | undefined> {
   const tags = new Set<string>();
   for (const kind of [STATEFUL_SET, DEPLOYMENT]) {
-    const workloads = await listAll(kube, kind, { namespace }).catch((error: unknown) => {
-      if (hasFault(error, 'forbidden')) return [];
-      throw error;
-    });
+    const workloads = (await listAll(kube, kind, { namespace }).catch(tolerate('forbidden'))) ?? [];
     for (const workload of workloads.filter(({ metadata }) => metadata.name.endsWith('application-controller'))) {
       if (dig(workload, 'spec', 'replicas') === 0) continue;
       const containers = dig(workload, 'spec', 'template', 'spec', 'containers') as { image?: string }[] | undefined;
@@ -77,10 +74,7 @@ async function renderedMethod(
   const labelKey = labelKeyIn(dataOf(settingsMap));
   const changedAt = Math.max(0, ...(settingsMap.metadata.managedFields ?? []).map((entry) => timeAt(entry, 'time')));
   for (const { app, comparedAt } of (await latestCompared(controlPlane)).slice(0, RENDERINGS)) {
-    const manifests = await argo.manifests(app.name, 'git').catch((error: unknown) => {
-      if (hasFault(error, 'forbidden', 'missing', 'refused')) return [];
-      throw error;
-    });
+    const manifests = (await argo.manifests(app.name, 'git').catch(tolerate('forbidden', 'missing', 'refused'))) ?? [];
     const marks = markedMetadata(app, manifests).map(({ labels, annotations }) => ({
       label: labels?.[labelKey] === app.instance,
       id: parseId(annotations?.[TRACKING_ID] ?? '')?.instance === app.instance,

@@ -1,5 +1,5 @@
 import { commandLine, kubectlLine } from '../cluster/commands.ts';
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { finding, type Code } from '../findings/catalogue.ts';
 import { clusterNamed } from '../installation/clusters.ts';
@@ -35,13 +35,9 @@ export async function editMarks(installation: Installation, item: LiveObject, de
   const { session } = installation;
   const reach = reachOf(installation, item.ref.cluster);
   let tries = 0;
-  try {
-    return await session.retryOnConflict(() => reach.edit(item, decide, tries++ === 0));
-  } catch (error) {
-    // It was deleted between the reading and the patch. Every step that writes reads its objects back.
-    if (hasFault(error, 'missing')) return false;
-    throw error;
-  }
+  const attempt = (): Promise<boolean> => reach.edit(item, decide, tries++ === 0);
+  // It may be deleted between the reading and the patch. Every step that writes reads its objects back.
+  return (await session.retryOnConflict(attempt).catch(tolerate('missing'))) ?? false;
 }
 
 /** A finding about one object. Any `--accept` in its fix names that object. */

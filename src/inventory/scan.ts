@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { listAll } from '../cluster/paging.ts';
 import { APPLICATION, CONFIG_MAP } from '../cluster/ports.ts';
 import { scannedAtOnce } from '../cluster/proxy-pool.ts';
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import { listApps, type AppList } from '../installation/apps.ts';
 import { usedClusters } from '../installation/clusters.ts';
 import { SETTINGS_NAME, type Cluster, type ControlPlane } from '../installation/control-plane.ts';
@@ -138,25 +138,15 @@ async function findOtherInstallations(
   controlPlane: ControlPlane,
   others: AppList['others'],
 ): Promise<OtherInstallation[]> {
-  const otherInstallations: OtherInstallation[] = [];
-  if (others.size === 0) return otherInstallations;
-  try {
-    for (const configMap of await listAll(controlPlane.kube, CONFIG_MAP, { name: SETTINGS_NAME })) {
-      const namespace = configMap.metadata.namespace ?? '';
-      const data = dataOf(configMap);
-      const instances = others.get(namespace);
-      if (instances) {
-        otherInstallations.push({
-          namespace,
-          instances,
-          labelKey: labelKeyIn(data),
-          installationId: data[INSTALLATION_ID_KEY],
-        });
-      }
-    }
-  } catch (error) {
-    // The scan of ConfigMaps reports the same refusal as a gap.
-    if (!hasFault(error, 'forbidden')) throw error;
-  }
-  return otherInstallations;
+  if (others.size === 0) return [];
+  // The scan of ConfigMaps reports the same refusal as a gap.
+  const found = await listAll(controlPlane.kube, CONFIG_MAP, { name: SETTINGS_NAME }).catch(tolerate('forbidden'));
+  return (found ?? []).flatMap((configMap) => {
+    const namespace = configMap.metadata.namespace ?? '';
+    const data = dataOf(configMap);
+    const instances = others.get(namespace);
+    return instances
+      ? { namespace, instances, labelKey: labelKeyIn(data), installationId: data[INSTALLATION_ID_KEY] }
+      : [];
+  });
 }

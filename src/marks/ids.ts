@@ -1,4 +1,4 @@
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import type { Rendered } from '../installation/installation.ts';
@@ -78,13 +78,10 @@ async function stampMarkedCrds(
     if (id === undefined || !isCrd(parseId(id) ?? { group: '', kind: '' })) continue;
     const item = inventory.items.find(({ state, ref }) => state === 'exempt' && keyOf(ref) === key);
     if (item?.app?.name !== app.name || item.id !== undefined || id !== expectedId(item.ref, app)) continue;
-    try {
-      if (!(await editMarks(installation, item, () => ({ labelKey, id, installationId })))) continue;
-      Object.assign(item, { state: 'migrated', tracked: true, id, installationId });
-      inventory.declared.set(key, metadata.labels?.[labelKey] ?? null);
-    } catch (error) {
-      // It stays OutOfSync until its app is synced.
-      if (!hasFault(error, 'refused', 'forbidden')) throw error;
-    }
+    const stamping = editMarks(installation, item, () => ({ labelKey, id, installationId }));
+    // One that is refused stays OutOfSync until its app is synced.
+    if (!(await stamping.catch(tolerate('refused', 'forbidden')))) continue;
+    Object.assign(item, { state: 'migrated', tracked: true, id, installationId });
+    inventory.declared.set(key, metadata.labels?.[labelKey] ?? null);
   }
 }

@@ -1,4 +1,4 @@
-import { hasFault } from '../common/errors.ts';
+import { hasFault, tolerate } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { groupBy } from '../common/values.ts';
 import type { Installation, Run } from '../installation/installation.ts';
@@ -152,11 +152,8 @@ async function relabel({ installation, record, inventory }: Migration, item: Liv
 
 /** The relabelling as the observer takes it. A `lenient` one passes over an object that may not be written. */
 export function relabelling(migration: Migration, manner: 'strict' | 'lenient'): MarkWrite {
-  const write = (item: LiveObject): Promise<boolean> =>
-    relabel(migration, item).catch((error: unknown) => {
-      if (manner === 'strict' || !hasFault(error, 'refused', 'forbidden')) throw error;
-      return false;
-    });
+  const passed = manner === 'lenient' ? tolerate('refused', 'forbidden') : tolerate();
+  const write = async (item: LiveObject): Promise<boolean> => (await relabel(migration, item).catch(passed)) ?? false;
   return { mark: 'label', removal: true, write };
 }
 

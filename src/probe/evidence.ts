@@ -1,6 +1,6 @@
 import { listAll } from '../cluster/paging.ts';
 import { CONFIG_MAP, DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { dig } from '../common/values.ts';
 import { finding } from '../findings/catalogue.ts';
@@ -30,10 +30,8 @@ export async function unsettledApps({ installation, inventory }: Migration): Pro
   const doubted = inventory.apps.filter((app) => app.automated && !app.deleting && app.renderDoubt);
   const outlasts = (app: App, ms: number): boolean => (app.renderDoubt?.syncedForMs ?? 0) > ms + MARGIN_MS;
   if (!doubted.some((app) => outlasts(app, USUAL_EXPIRY_MS))) return doubted;
-  const lifetime = await renderLifetimeMs(installation.controlPlane).catch((error: unknown) => {
-    if (hasFault(error, 'forbidden', 'missing')) return Infinity;
-    throw error;
-  });
+  const lifetime =
+    (await renderLifetimeMs(installation.controlPlane).catch(tolerate('forbidden', 'missing'))) ?? Infinity;
   return doubted.filter((app) => !outlasts(app, lifetime));
 }
 

@@ -1,7 +1,7 @@
 import { kubectlLine } from '../cluster/commands.ts';
 import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION } from '../cluster/ports.ts';
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
@@ -53,7 +53,5 @@ export async function removeProbe({ kube, session }: ControlPlane, probe: ProbeN
     const { metadata } = await kube.patch(target, patch, { metadataOnly: true });
     if (!metadata.deletionTimestamp) await kube.remove(target, metadata.resourceVersion ?? '');
   };
-  await session.retryOnConflict(attempt).catch((error: unknown) => {
-    if (!hasFault(error, 'missing')) throw error;
-  });
+  await session.retryOnConflict(attempt).catch(tolerate('missing'));
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { hasFault, RetrackError } from '../common/errors.ts';
+import { RetrackError, tolerate } from '../common/errors.ts';
 import { appTarget, readApplication, toApp } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Run } from '../installation/installation.ts';
@@ -195,12 +195,8 @@ async function removeRecord(
     await controlPlane.kube.patch(appTarget(app), { metadata, ...change }, { metadataOnly: true, before: application });
     return applying ? undefined : true;
   };
-  try {
-    if (await session.poll(() => session.retryOnConflict(attempt))) return latest;
-  } catch (error) {
-    if (hasFault(error, 'missing')) return latest;
-    throw error;
-  }
+  const stuck = session.poll(() => session.retryOnConflict(attempt)).then((ended) => !ended, tolerate('missing'));
+  if (!(await stuck)) return latest;
   throw new RetrackError(
     `Our operation on ${app.name} cannot be ended.`,
     'Check the controller, then resume.',

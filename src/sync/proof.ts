@@ -1,4 +1,4 @@
-import { hasFault, RetrackError } from '../common/errors.ts';
+import { RetrackError, tolerate } from '../common/errors.ts';
 import type { Reading } from '../common/reading.ts';
 import { listSome } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
@@ -96,13 +96,8 @@ function start(
     if (!('item' in chosen)) return chosen;
     sent = { ...chosen, operation: operationFor(record, application, chosen.item.ref), replaced: application };
     onSending(sent);
-    try {
-      await startOperation(controlPlane, app, sent);
-      return sent;
-    } catch (error) {
-      if (!hasFault(error, 'missing')) throw error;
-      return { obstacle: DELETED };
-    }
+    const written = await startOperation(controlPlane, app, sent).then(() => sent, tolerate('missing'));
+    return written ?? { obstacle: DELETED };
   });
 }
 
