@@ -14,18 +14,17 @@ export interface StepOutput<Outcome extends string = never> extends StepEnd {
   reason?: StopReason;
 }
 
-/** The output of a step from which the run cannot go on. An open blocker comes before any other reason. */
-export function stop(record: RunRecord, summary: string, otherwise: StopReason = 'halted'): StepOutput<'stop'> {
+/** The output of a step from which the run cannot go on.  The open blockers give the reason. */
+export function stop(record: RunRecord, summary: string): StepOutput<'stop'> {
   const codes = record.blockers().map(({ code }) => code);
   const reacted = codes.includes('operator-reacted') || codes.includes('stayed-unhealthy');
-  const reason = codes.includes('plan-differs')
-    ? 'plan-differs'
-    : reacted
-      ? 'reaction'
-      : codes.length > 0
-        ? 'blocker'
-        : otherwise;
-  return { summary, outcome: 'stop', halted: 'stopped', reason };
+  const cause = reacted ? 'reaction' : codes.length > 0 ? 'blocker' : 'halted';
+  return {
+    summary,
+    outcome: 'stop',
+    halted: 'stopped',
+    reason: codes.includes('plan-differs') ? 'plan-differs' : cause,
+  };
 }
 
 /** The outcomes of a step that moves argocd-cm. */

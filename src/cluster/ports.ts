@@ -1,4 +1,4 @@
-import type { KubeObject } from '../kube/object.ts';
+import { type GroupKind, type KubeObject } from '../kube/object.ts';
 import type { ResourceName } from '../tracking/application.ts';
 
 /** Everything outside the process that a step can reach. There is a live set and an in-memory one. */
@@ -24,10 +24,8 @@ export interface Clock {
   every(milliseconds: number, tick: () => void): () => void;
 }
 
-export interface Kind {
-  group: string;
+export interface Kind extends GroupKind {
   version: string;
-  kind: string;
   /** The plural in URLs and RBAC rules. */
   resource: string;
   namespaced: boolean;

@@ -78,14 +78,9 @@ export async function runProgram(
   return { failed: result.exitCode !== 0, stdout: result.stdout, stderr: scrub(result.stderr) };
 }
 
-/** Starts a program that serves until it is stopped. */
-export function startProgram(
-  program: string,
-  words: string[],
-  env: Environment,
-  onStderr: (text: string) => void,
-): Started {
-  const child = execa(program, words, {
+/** Starts a kubectl that serves until it is stopped. */
+export function startKubectl(words: string[], env: Environment, onStderr: (text: string) => void): Started {
+  const child = execa('kubectl', words, {
     env,
     stdin: 'ignore',
     reject: false,

@@ -2,7 +2,7 @@ import { Agent, type IncomingHttpHeaders, request } from 'node:http';
 import { messageOf, RetrackError } from '../common/errors.ts';
 import { commandLine, contextFlag } from './commands.ts';
 import { POD_CONTEXT } from './ports.ts';
-import { type Started, startProgram } from './processes.ts';
+import { type Started, startKubectl } from './processes.ts';
 import { promptIn } from './prompt.ts';
 import type { Scratch } from './scratch.ts';
 
@@ -120,18 +120,14 @@ export class KubectlProxy {
     const flags = [`--unix-socket=${path}`, `--reject-methods=^(${rejected.join('|')})$`];
     if (context !== POD_CONTEXT) flags.push(`--context=${context}`);
     // Rancher and similar gateways name the cluster in the server's path, which --append-server-path preserves.
-    const child = startProgram(
-      'kubectl',
-      ['proxy', '--append-server-path', `--reject-paths=${REJECTED_PATHS}`, ...flags],
-      env,
-      (text) => {
-        const prompt = promptIn(text);
-        if (!prompt) return;
-        this.#prompt = `${this.#prompt} ${prompt}`.trim().slice(-1000);
-        this.hasPrompted = true;
-        this.options.onPrompt(prompt);
-      },
-    );
+    const words = ['proxy', '--append-server-path', `--reject-paths=${REJECTED_PATHS}`, ...flags];
+    const child = startKubectl(words, env, (text) => {
+      const prompt = promptIn(text);
+      if (!prompt) return;
+      this.#prompt = `${this.#prompt} ${prompt}`.trim().slice(-1000);
+      this.hasPrompted = true;
+      this.options.onPrompt(prompt);
+    });
     if (child.pid) scratch.noteChild(child.pid);
     let timedOut = false;
     const timer = setTimeout(() => {

@@ -9,13 +9,9 @@ import type { Cluster, ControlPlane } from './control-plane.ts';
  * The cluster that an app deploys to. Two of Argo CD's entries that lead to one context are one cluster, or each would
  * take the objects of the other for orphans.
  */
-export function clusterOf(controlPlane: ControlPlane, { name, server }: Destination = {}): Cluster {
-  const entry = clusterEntryOf(controlPlane, { name, server });
-  if (entry) {
-    return controlPlane.clusters.find(({ context }) => context !== undefined && context === entry.context) ?? entry;
-  }
-  const unlisted = unlistedCluster(controlPlane, { name, server });
-  return controlPlane.clusters.find(({ context }) => context !== undefined && context === unlisted.context) ?? unlisted;
+export function clusterOf(controlPlane: ControlPlane, destination: Destination = {}): Cluster {
+  const entry = clusterEntryOf(controlPlane, destination) ?? unlistedCluster(controlPlane, destination);
+  return controlPlane.clusters.find(({ context }) => context !== undefined && context === entry.context) ?? entry;
 }
 
 /** Adds a destination that Argo CD does not list, or that the operator may not see there. A context may still lead to it. */

@@ -7,8 +7,8 @@ import { finding } from '../findings/catalogue.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { App } from '../tracking/app.ts';
+import { parseDuration } from '../tracking/windows.ts';
 
-const UNIT_MS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000 };
 const USUAL_EXPIRY_MS = 24 * 3_600_000;
 /** Time for a periodic refresh after the expiry, which is the comparison that takes no diff from a cache. */
 const MARGIN_MS = 3_600_000;
@@ -87,6 +87,5 @@ async function settingOf(
 
 /** A duration as Go writes it, such as `24h0m0s`. Zero, and anything that is not understood, is taken for no end. */
 function durationMs(text = ''): number {
-  const parts = /^(\d+[hms])+$/.test(text) ? [...text.matchAll(/(\d+)(.)/g)] : [];
-  return parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0) || Infinity;
+  return (/^(\d+[hms])+$/.test(text) && parseDuration(text)) || Infinity;
 }

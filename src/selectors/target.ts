@@ -6,7 +6,7 @@ import {
   type Requirement,
   type Selector,
 } from '../kube/label-selector.ts';
-import { isKind, type ObjectRef } from '../kube/object.ts';
+import { isKind, type GroupKind, type ObjectRef } from '../kube/object.ts';
 import { spellingsIn } from './spelling.ts';
 
 /** A part that is left out fits anything. All parts may hold wildcards. */
@@ -31,9 +31,7 @@ export interface Target {
   clusterScopedToo?: boolean;
 }
 
-export interface KindName {
-  group: string;
-  kind: string;
+export interface KindName extends GroupKind {
   /** The plural, where a server has told it. */
   resource?: string;
 }

@@ -17,13 +17,7 @@ export const PROBE_LABEL = `${TOOL}/probe`;
 
 const LABEL_BYTES = 63;
 
-export interface TrackingId {
-  instance: string;
-  group: string;
-  kind: string;
-  namespace: string;
-  name: string;
-}
+export type TrackingId = Omit<ObjectRef, 'cluster'> & { instance: string };
 
 /** A cluster-scoped object has no namespace of its own, so its id carries the app's destination namespace. */
 export function buildId(instance: string, ref: ObjectRef, destinationNamespace: string): string {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isRecord } from '../common/values.ts';
-import type { KubeObject, OwnerReference, StringMap } from '../kube/object.ts';
+import { type GroupKind, type KubeObject, type OwnerReference, type StringMap } from '../kube/object.ts';
 import { matchesGlob } from './glob.ts';
 import { goStruct, parseAsGo } from './go-yaml.ts';
 import { parseId, SHARED_KEY, TRACKING_ID } from './id.ts';
@@ -24,11 +24,6 @@ export interface Version {
 export interface Goal {
   method: Method;
   installationId?: string;
-}
-
-export interface KindPattern {
-  group: string;
-  kind: string;
 }
 
 const RECONCILERS = /^(argocd-controller|kustomize-controller|terraform|hashicorp|pulumi)/i;
@@ -60,7 +55,7 @@ export interface Settings extends Keepers {
   inclusions: z.infer<typeof filters>;
   rule: IgnoreRule;
   /** Kinds for which the user's own rules in argocd-cm hide some field from the diff. */
-  ignoredKinds: KindPattern[];
+  ignoredKinds: GroupKind[];
   globalProjects: z.infer<typeof globalProjects>;
 }
 
@@ -142,7 +137,7 @@ export function needsFlip(settings: Settings, goal: Goal): boolean {
 export const hasRule = ({ rule }: Settings): boolean => rule.ignored !== 'nothing';
 
 /** Whether Argo CD is told not to look at a kind, so that it can track nothing of it. */
-export function isExcluded(settings: Settings, { group, kind }: KindPattern, server: string): boolean {
+export function isExcluded(settings: Settings, { group, kind }: GroupKind, server: string): boolean {
   const any = (patterns: string[] | null | undefined, text: string): boolean =>
     !patterns?.length || patterns.some((pattern) => matchesGlob(pattern, text));
   // Groups and clusters are globs. A kind is not.
@@ -156,8 +151,8 @@ export function isExcluded(settings: Settings, { group, kind }: KindPattern, ser
   return covers(here(settings.exclusions)) || (included.length > 0 && !covers(included));
 }
 
-function ignoredKinds(data: StringMap): KindPattern[] {
-  const named = (name: string, separator: string): KindPattern => {
+function ignoredKinds(data: StringMap): GroupKind[] {
+  const named = (name: string, separator: string): GroupKind => {
     if (name === 'all') return { group: '*', kind: '*' };
     const at = name.indexOf(separator);
     return { group: name.slice(0, Math.max(0, at)), kind: name.slice(at + 1) };
