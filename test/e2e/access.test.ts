@@ -5,10 +5,10 @@ import { coreReadsNothing } from '../lab/available.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
-import { randomChart } from '../scenarios/charts.ts';
 import { plainApps } from '../scenarios/estates.ts';
 import { binding, configMap, namespace, object, SELF_HEAL } from '../scenarios/manifests.ts';
-import { appStates, exits, expectExit, findings, objectStates, ourWindows } from './results.ts';
+import { watchConduct } from './conduct.ts';
+import { appStates, exits, expectExit, findings, objectStates } from './results.ts';
 
 const RBAC = join(import.meta.dirname, '../../docs/rbac/migrate.yaml');
 const NO_LOGIN = { ARGOCD_SERVER: undefined, ARGOCD_OPTS: undefined, ARGOCD_AUTH_TOKEN: undefined };
@@ -65,6 +65,8 @@ suite('argoCd', 'limited access', () => {
 
       expect(findings(result, 'manifests-unreadable')).toMatchObject([{ app: 'team-a/tenant' }]);
       expect(objectStates(result)['ConfigMap/tenant/settings']).toBe('migrated');
+      expect(findings(result, 'ignore-rule-in')).toHaveLength(1);
+      await exits(0, lab, ['run', '--yes']);
       expect(judge(before, await lab.settle())).toEqual([]);
     },
   );
@@ -81,26 +83,27 @@ suite('argoCd', 'limited access', () => {
     expect(judge(before, await lab.settle())).toEqual([]);
   });
 
-  it('outlasts a restart of the API server, and lets the controller reconnect before it freezes', async () => {
+  it('outlasts a restart of the API server, with no app syncing itself', async () => {
     await startAfresh();
-    // A controller that sees the flip before the freeze would sync this app, and replace its password.
-    await lab.deploy('random', randomChart(), { syncPolicy: SELF_HEAL });
+    const healing = await lab.deploy('healing', [configMap('settings')], { syncPolicy: SELF_HEAL });
+    const { history } = (await healing.get()).status;
     const before = await lab.settle();
     const run = await lab.start(['run', '--yes']);
     await run.pauseAt(/\[stamp\] started/, () => lab.stopApiServer());
-    await sleep(15_000);
+    await sleep(5000);
     await lab.startApiServer();
 
-    const result = expectExit(await run.result, 2);
-    expect(result.stderr).toContain('waiting for Argo CD to reconnect');
-    expect(appStates(result)).toEqual({ 'argocd/plain-1': 'synced', 'argocd/random': 'held' });
-    expect(judge(before, await lab.settle(), { holds: true })).toEqual([]);
+    const result = expectExit(await run.result, 0);
+    expect(appStates(result)).toEqual({ 'argocd/plain-1': 'synced', 'argocd/healing': 'synced' });
+    expect(judge(before, await lab.settle())).toEqual([]);
+    expect((await healing.get()).status.history).toEqual(history);
   });
 
-  it('blocks on a cluster that nobody can reach, holds its apps once accepted, and finishes them later', async () => {
+  it('blocks on a cluster that nobody can reach, leaves the ignore rule in once accepted, and finishes later', async () => {
     await startAfresh();
     const spoke = await deploySpoke();
     const before = await lab.settle();
+    const conduct = await watchConduct(lab);
     await lab.stopApiServer('remote');
 
     const blocked = expectExit(await lab.cli(['run', '--yes', '--timeout', '30s']), 2, 3);
@@ -108,12 +111,13 @@ suite('argoCd', 'limited access', () => {
     expect(await lab.method()).toBe('label');
 
     const accepted = await exits(3, lab, ['run', '--yes', '--timeout', '30s', '--accept', 'cluster-unreachable']);
-    expect(appStates(accepted)).toMatchObject({ 'argocd/spoke': 'held', 'argocd/plain-1': 'synced' });
+    expect(appStates(accepted)).toMatchObject({ 'argocd/spoke': 'pending', 'argocd/plain-1': 'synced' });
+    expect(findings(accepted, 'ignore-rule-in')).toHaveLength(1);
 
     await lab.startApiServer('remote');
     await until('Argo CD to reach the cluster', async () => (await spoke.refresh()).status.sync.status !== 'Unknown');
     await exits(0, lab, ['run', '--yes']);
-    expect(await ourWindows(lab)).toEqual([]);
     expect(judge(before, await lab.settle())).toEqual([]);
+    expect(await conduct()).toEqual([]);
   });
 });

@@ -70,7 +70,7 @@ suite('argoCd', 'bad input', () => {
 
     const said = await refusal(['run'], { KUBECONFIG: lab.kubeconfig({ user: 'operator' }) });
 
-    for (const resource of [/configmap/i, /appproject/i, /application/i, /lease/i]) expect(said).toMatch(resource);
+    for (const resource of [/configmap/i, /application/i, /lease/i]) expect(said).toMatch(resource);
   });
 
   it.each([

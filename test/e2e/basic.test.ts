@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { atTerminal, hasPty, KEYS } from '../cli/pty.ts';
 import { LABEL_KEY } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
@@ -6,17 +7,9 @@ import { judge } from '../oracle/judge.ts';
 import { index } from '../oracle/tracked.ts';
 import { plainApps } from '../scenarios/estates.ts';
 import { configMap, service } from '../scenarios/manifests.ts';
+import { watchConduct } from './conduct.ts';
 import { describeMigration } from './migration.ts';
-import {
-  appStates,
-  blockers,
-  exits,
-  expectExit,
-  objectStates,
-  ourWindows,
-  trackingId,
-  withoutWrites,
-} from './results.ts';
+import { appStates, blockers, exits, expectExit, objectStates, trackingId, withoutWrites } from './results.ts';
 
 const labelsOf = (state) =>
   Object.fromEntries([...index(state)].map(([key, { object }]) => [key, object.metadata.labels ?? {}]));
@@ -112,17 +105,34 @@ suite('argoCd', 'plain apps', () => {
     });
   });
 
-  it('stamps and freezes nothing with --until stamp', async () => {
+  it.skipIf(!hasPty)('asks before each step under --step, and stops for Ctrl-C at a question', async () => {
+    const terminal = atTerminal(['run', '--step', '--until', 'flip'], { cwd: lab.dir, env: lab.env });
+
+    for (const step of ['inventory', 'selector-audit', 'sync-scan', 'gate'])
+      await terminal.agree(`Go on with ${step}?`);
+    await terminal.agree('Migrate?');
+    await terminal.agree('Go on with probe?');
+    await terminal.asks('Go on with stamp?');
+    terminal.press(KEYS.ctrlC);
+
+    const { exitCode, text } = await terminal.ended();
+    expect([exitCode, await lab.method()], text).toEqual([130, 'label']);
+    expect(text).toContain('Next: argocd-retrack resume --until flip --step');
+  });
+
+  it('stamps, and leaves argocd-cm alone, with --until stamp', async () => {
     await exits(0, lab, ['run', '--yes', '--until', 'stamp']);
     expect(await lab.method()).toBe('label');
-    expect(await ourWindows(lab)).toEqual([]);
     expect(judge(original, await lab.settle())).toEqual([]);
   });
 
   it('rolls back from a run that stopped at the flip', async () => {
-    await exits(2, lab, ['run', '--yes', '--until', 'flip']);
+    const conduct = await watchConduct(lab);
+    await exits(0, lab, ['run', '--yes', '--until', 'flip']);
+    expect(await lab.method()).toBe('annotation');
     await exits(0, lab, ['rollback', '--yes']);
     expect(await lab.method()).toBe('label');
     expect(judge(original, await lab.settle(), { method: 'label' })).toEqual([]);
+    expect(await conduct()).toEqual([]);
   });
 });

@@ -1,13 +1,24 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { argoVersion, isArgoCd2 } from '../lab/available.ts';
+import { rolledOut, rollingSet, startApplicationSets } from '../lab/application-sets.ts';
+import { argoVersion } from '../lab/available.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { requireOfUpdates, rewriteImages } from '../scenarios/admission.ts';
 import * as careful from '../scenarios/careful.ts';
-import { randomChart } from '../scenarios/charts.ts';
-import { configMap, deployment, READ_PODS, SELF_HEAL } from '../scenarios/manifests.ts';
+import { chart, randomChart } from '../scenarios/charts.ts';
+import {
+  application,
+  AUTO,
+  AUTO_SYNC_OFF,
+  configMap,
+  deployment,
+  namespace,
+  READ_PODS,
+  SELF_HEAL,
+} from '../scenarios/manifests.ts';
+import { watchConduct } from './conduct.ts';
 import { describeMigration } from './migration.ts';
-import { appStates, exits, expectBlocked, findings } from './results.ts';
+import { appStates, blockers, exits, expectBlocked, findings } from './results.ts';
 
 const find = (state, kind, namespace, name) =>
   state['in-cluster'].find((o) => o.kind === kind && o.metadata.namespace === namespace && o.metadata.name === name);
@@ -45,58 +56,49 @@ suite('argoCd', 'what a careful migration can still get wrong', () => {
     });
   });
 
+  const RANDOM = ['no-self-heal', 'nulls', 'out-of-sync', 'paths'];
+  const blocked = { found: [] };
+  const passwordsOf = () => Promise.all(RANDOM.map(async (name) => (await lab.get(`Secret/${name}/password`)).data));
   const passwords = {
     name: 'random-passwords',
-    arm: () => armAll(careful.passwordOutOfSync, careful.passwordBehindPaths, careful.passwordWithoutSelfHeal),
-    exitCode: 2,
-    random: ['argocd/out-of-sync', 'argocd/paths', 'argocd/no-self-heal'],
-    judged: { holds: true },
+    async arm() {
+      const { passwordOutOfSync, passwordBehindPaths, passwordWithoutSelfHeal, passwordWithNull, steadyTwin } = careful;
+      await armAll(passwordOutOfSync, passwordBehindPaths, passwordWithoutSelfHeal, passwordWithNull, steadyTwin);
+      await lab.refreshAll();
+      await lab.settle();
+      blocked.passwords = await passwordsOf();
+      const conduct = await watchConduct(lab);
+      blocked.dormant = (await lab.app('paths').get()).status.sync.status === 'OutOfSync';
+      // The gate has a blocker for an app that is OutOfSync already, and the probe has the rest.
+      for (let round = blocked.dormant ? 0 : 1; round < 2; round++) {
+        for (const { code, app } of blockers(await exits(2, lab, ['run', '--yes']))) {
+          blocked.found.push([app, code]);
+          await lab.app(app).patch(AUTO_SYNC_OFF);
+        }
+        await lab.refreshAll();
+      }
+      blocked.method = await lab.method();
+      blocked.lapses = await conduct();
+    },
+    random: RANDOM.map((name) => `argocd/${name}`),
   };
   describeMigration('random passwords', lab, passwords, (migration) => {
-    it.each([
-      ['holds an app that was OutOfSync already', 'out-of-sync', ['held']],
-      ['holds an app with auto-sync and no self-heal', 'no-self-heal', ['held']],
-    ])('%s', (_title, name, states) => {
-      expect(states).toContain(appStates(migration.result)[`argocd/${name}`]);
-      expectPasswordKept(migration, name);
+    it('block the run before the flip, but not for a steady app of the same name in another namespace', () => {
+      const codeOf = (app) => (app === 'argocd/paths' && blocked.dormant ? 'flip-starts-sync' : 'renders-at-random');
+      expect(blocked.found.sort()).toEqual(passwords.random.map((app) => [app, codeOf(app)]));
+      expect([blocked.method, blocked.lapses]).toEqual(['label', []]);
     });
 
-    it('holds an app whose manifest-generate-paths hid a commit', () => {
+    it('include one whose manifest-generate-paths hid a commit', () => {
       const { sync, operationState } = find(migration.before, 'Application', 'argocd', 'paths').status;
-      // Argo CD 2.12 does not hide the commit: it syncs it, and auto-sync then has no reason to act at the flip.
-      const hidden = operationState.syncResult.revision !== sync.revision;
-      expect(hidden).toBe(!argoVersion.startsWith('2.12.'));
-      expect(appStates(migration.result)['argocd/paths']).toBe(hidden ? 'held' : 'stamped');
-      expectPasswordKept(migration, 'paths');
-    });
-  });
-
-  let twin;
-  const twins = {
-    name: 'twins',
-    async arm() {
-      await lab.deploy('twin', randomChart(), { syncPolicy: SELF_HEAL });
-      const options = { into: 'other-twin', syncPolicy: SELF_HEAL, metadata: { namespace: 'team-a' } };
-      twin = await lab.deploy('twin', [configMap('settings')], options);
-    },
-    exitCode: 2,
-    random: ['argocd/twin', 'team-a/twin'],
-    judged: { holds: true },
-  };
-  describeMigration('two apps of one name, of which one must be held', lab, twins, (migration) => {
-    it('holds that one', () => {
-      expect(appStates(migration.result)['argocd/twin']).toBe('held');
+      // Argo CD 2.12 does not hide the commit, but syncs it.
+      expect(operationState.syncResult.revision !== sync.revision).toBe(!argoVersion.startsWith('2.12.'));
     });
 
-    it.runIf(isArgoCd2)('says that the hold catches the other too', () => {
-      expect(findings(migration.result, 'hold-ambiguous')).not.toEqual([]);
-    });
-
-    it.skipIf(isArgoCd2)('lets the other go on deploying', async () => {
-      await twin.commit([configMap('settings', { colour: 'red' })]);
-      await twin.refresh();
-      await twin.synced();
-      expect((await lab.get('ConfigMap/other-twin/settings')).data.colour).toBe('red');
+    it('are kept once auto-sync is off, with a warning of what the next sync will apply', async () => {
+      expect(await passwordsOf()).toEqual(blocked.passwords);
+      const warned = findings(migration.result, 'flip-out-of-sync').map(({ app }) => app);
+      expect(warned.sort()).toEqual(passwords.random.filter((app) => app !== 'argocd/paths' || !blocked.dormant));
     });
   });
 
@@ -116,19 +118,33 @@ suite('argoCd', 'what a careful migration can still get wrong', () => {
     expect(await expectBlocked(lab, 'stamp-refused')).toMatchObject([{ object: 'ConfigMap/refused/settings' }]);
   });
 
-  it('blocks on a policy that would refuse the flip, in a rehearsal too', async () => {
-    await lab.reset();
-    await lab.deploy('plain', [configMap('settings')]);
-    onTestFinished(await requireOfUpdates(lab, 'ConfigMap/argocd/argocd-cm', "object.metadata.name != 'argocd-cm'"));
-    expect(await expectBlocked(lab, 'flip-refused')).toHaveLength(1);
-    expect(findings(await exits(2, lab, ['rehearse']), 'flip-refused')).toHaveLength(1);
-  });
-
   it('blocks on a leftover id that the flip would have pruned', async () => {
     await lab.reset();
     await lab.deploy('leftover', [configMap('settings')], { syncPolicy: SELF_HEAL });
     const annotations = { [TRACKING_ID]: 'leftover:/ConfigMap:leftover/old' };
     await lab.api.create(configMap('old', undefined, { namespace: 'leftover', annotations }));
     expect(await expectBlocked(lab, 'leftover-id')).toMatchObject([{ object: 'ConfigMap/leftover/old' }]);
+  });
+
+  it('blocks on a random password under a RollingSync, also after a sync by hand', async () => {
+    await lab.reset();
+    await startApplicationSets(lab);
+    const contents = { 'by-hand': randomChart(), calm: chart([configMap('settings')]), rolling: randomChart() };
+    await Promise.all(
+      Object.entries(contents).map(async ([name, content]) => {
+        const { url } = await lab.repository(content);
+        await lab.api.create(namespace(name));
+        await lab.api.create(rollingSet(name, [name], (one) => application(one, url, { syncPolicy: AUTO })));
+        await rolledOut(lab, name);
+      }),
+    );
+    await lab.app('by-hand').sync();
+    await lab.settle();
+    const conduct = await watchConduct(lab);
+
+    const found = blockers(await exits(2, lab, ['run', '--yes'])).map(({ code, app }) => `${code} ${app}`);
+
+    expect(found.sort()).toEqual(['renders-at-random argocd/by-hand', 'renders-at-random argocd/rolling']);
+    expect([await lab.method(), await conduct()]).toEqual(['label', []]);
   });
 });

@@ -6,7 +6,7 @@ import { DEFAULT_LABEL_KEY, LABEL_KEY } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { requireLabel } from '../scenarios/admission.ts';
 import { crd, deployment, object, ownedBy } from '../scenarios/manifests.ts';
-import { exits, findings, ourWindows } from './results.ts';
+import { exits, findings } from './results.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const RUN = ['run', '--yes', '--settle', '2s'];
@@ -84,7 +84,7 @@ suite('argoCd', 'operators and policies that nobody has told us of', () => {
       }
     });
 
-    it('keep the flip from staying if a policy needs the label', async () => {
+    it('keep the label if a policy needs it', async () => {
       await lab.reset({ labelKey });
       const app = await lab.deploy('shop', [deployment('web')]);
       await requireLabel(lab, 'Deployment/shop/web', labelKey);
@@ -92,7 +92,10 @@ suite('argoCd', 'operators and policies that nobody has told us of', () => {
       const result = await exits(2, lab, RUN);
 
       expect(findings(result, 'relabel-refused')).toMatchObject([{ object: 'Deployment/shop/web' }]);
-      expect([await lab.method(), await ourWindows(lab)]).toEqual(['label', []]);
+      // Whether Git declares the default key is known only after the flip.
+      expect([await lab.method(), result.json.stopReason]).toEqual(
+        labelKey === LABEL_KEY ? ['label', 'blocker'] : ['annotation+label', 'label-kept'],
+      );
       await app.commit([deployment('web', 0, { annotations: { release: 'next' } })]);
       await app.sync();
     });

@@ -34,7 +34,7 @@ suite('argoCd', 'faults of the real processes', () => {
 
   it('starts a kubectl proxy again that has died, and leaves no child or socket', async () => {
     const run = await lab.start(['run', '--yes']);
-    await run.pauseAt(/\[freeze\] done/, () => proxies().forEach((pid) => process.kill(pid, 'SIGKILL')));
+    await run.pauseAt(/\[stamp\] done/, () => proxies().forEach((pid) => process.kill(pid, 'SIGKILL')));
     const started = await run.pauseAt(/\[review\] started/, proxies);
 
     expectExit(await run.result, 0);
@@ -42,25 +42,23 @@ suite('argoCd', 'faults of the real processes', () => {
     expect(judge(before, await lab.settle())).toEqual([]);
   });
 
-  it('removes at the next invocation what a SIGKILL left, and releases its freeze', async () => {
+  it('removes at the next invocation what a SIGKILL left, and says that the ignore rule is in', async () => {
     const run = await lab.start(['run', '--yes']);
-    await run.pauseAt(/\[freeze\] done/, () => run.kill('SIGKILL'));
+    await run.pauseAt(/\[flip\] done/, () => run.kill('SIGKILL'));
     await run.result;
     const left = proxies();
     expect(left.filter(isRunning)).toHaveLength(1);
 
-    await exits(2, lab, ['status']);
+    expect(findings(await exits(0, lab, ['status']), 'ignore-rule-in')).toHaveLength(1);
 
     await until('the proxy to end', () => !left.some(isRunning));
     expect(scratchFolders()).toEqual([]);
-    await exits(0, lab, ['release', '--all', '--yes']);
-    await exits(0, lab, ['status']);
   });
 
   it('gives up on an argocd call that hangs, and makes it again', async () => {
     let hung = false;
     const beforeArgocd = (args, run) =>
-      run.step() === 'sync' && args[1] === 'manifests' && !hung && ((hung = true), new Promise(() => {}));
+      run.step() === 'review' && args[1] === 'manifests' && !hung && ((hung = true), new Promise(() => {}));
 
     const result = await exits(0, lab, ['run', '--yes', '--timeout', '30s'], { beforeArgocd });
 
@@ -77,10 +75,10 @@ suite('argoCd', 'faults of the real processes', () => {
       await lab.settle();
     });
 
-    const stopped = expectExit(await run.result, 2);
+    const stopped = expectExit(await run.result, 1);
 
     expect(stopped.json.error.message).toMatch(/forbidden/);
-    expect(findings(stopped, 'freeze-left')).toHaveLength(1);
+    expect(findings(stopped, 'ignore-rule-in')).toHaveLength(1);
     await exits(0, lab, ['resume', '--yes']);
     expect(judge(before, await lab.settle())).toEqual([]);
   });

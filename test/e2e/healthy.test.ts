@@ -6,8 +6,9 @@ import { judge } from '../oracle/judge.ts';
 import { stockChart } from '../scenarios/charts.ts';
 import { everyRenderer, plainApps } from '../scenarios/estates.ts';
 import { service, SERVICE_MONITOR_CRD, serviceMonitor } from '../scenarios/manifests.ts';
+import { watchConduct } from './conduct.ts';
 import { describeMigration } from './migration.ts';
-import { appStates, blockers, exits, expectBlocked, findings, ourWindows, withoutWrites } from './results.ts';
+import { appStates, blockers, exits, expectBlocked, findings, withoutWrites } from './results.ts';
 
 suite('argoCd', 'healthy installations', () => {
   const lab = useLab();
@@ -59,7 +60,7 @@ suite('argoCd', 'healthy installations', () => {
     });
   });
 
-  it('undoes the flip when review finds that a selector on the default key breaks', async () => {
+  it('keeps the label when review finds that a selector on the default key breaks', async () => {
     await lab.reset({ labelKey: '' });
     await monitoredBy(DEFAULT_LABEL_KEY);
     const before = await lab.settle();
@@ -68,17 +69,13 @@ suite('argoCd', 'healthy installations', () => {
       { severity: 'warning', object },
     ]);
 
+    const conduct = await watchConduct(lab);
     const result = await exits(2, lab, ['run', '--yes']);
 
     expect(findings(result, 'selector-breaks')).toMatchObject([{ severity: 'blocker', object }]);
-    expect(await lab.method()).toBe('label');
-    expect(await ourWindows(lab)).toEqual([]);
-    const after = await lab.settle();
-    expect(
-      judge(before, after, { labelKey: DEFAULT_LABEL_KEY, method: 'annotation+label' }).filter(
-        ({ fault }) => fault !== 'untracked',
-      ),
-    ).toEqual([]);
+    expect([await lab.method(), result.json.stopReason]).toEqual(['annotation+label', 'label-kept']);
+    expect(judge(before, await lab.settle(), { labelKey: DEFAULT_LABEL_KEY, method: 'annotation+label' })).toEqual([]);
+    expect(await conduct()).toEqual([]);
   });
 
   it('blocks on a ServiceMonitor that selects by any other key', async () => {

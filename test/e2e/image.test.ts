@@ -20,7 +20,8 @@ import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { configMap, SELF_HEAL } from '../scenarios/manifests.ts';
-import { objectStates, ourWindows } from './results.ts';
+import { watchConduct } from './conduct.ts';
+import { objectStates } from './results.ts';
 
 const LEASE = 'Lease/argocd/argocd-retrack';
 const ENFORCE = 'pod-security.kubernetes.io/enforce';
@@ -97,7 +98,7 @@ suite('argoCd', 'the Job', () => {
       expect(await hasImage(process.env[name])).toBe(true);
     });
 
-    it.skipIf(coreReadsNothing)('migrates, although its pod is killed in the freeze (not on 2.12)', async () => {
+    it.skipIf(coreReadsNothing)('migrates, although its pod is killed after the flip (not on 2.12)', async () => {
       let pod = await nextPod(lab);
       let start = await node.admit(pod);
       const { runAsUser, runAsGroup } = pod.spec.securityContext;
@@ -112,15 +113,14 @@ suite('argoCd', 'the Job', () => {
       await succeeds(start('plan', { words: HAND_OVER, input: plan.stdout }));
       await succeeds(waiting);
 
-      // After the flip, the freeze does not end by itself.
+      const conduct = await watchConduct(lab);
       const first = start('run');
       await first.printed(/\[flip\] done/);
       expect(first.kill()).toBeGreaterThan(0);
       const killed = await first.result;
       expect(killed.failed).toBe(true);
-      expect(killed.all).not.toContain('[thaw] done');
+      expect(killed.all).not.toContain('[verify] done');
       expect(await lab.method()).toBe('annotation');
-      expect(await ourWindows(lab)).toContain('argocd-retrack:freeze');
       const dead = pod.metadata.name;
       expect((await lab.api.get(LEASE)).spec.holderIdentity).toContain(`@${dead} `);
       await endPod(lab, pod, 137);
@@ -144,7 +144,7 @@ suite('argoCd', 'the Job', () => {
         'ConfigMap/shop/settings': 'migrated',
         'ConfigMap/site/settings': 'migrated',
       });
-      expect(await ourWindows(lab)).toEqual([]);
+      expect(await conduct()).toEqual([]);
       expect(await lab.api.get(LEASE)).toBeUndefined();
       await lab.refreshAll();
       // The Job and its pods changed because they ran, and not because of the migration.

@@ -1,20 +1,18 @@
-import { renameSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { idOf } from '../lab/api.ts';
 import { isArgoCd2 } from '../lab/available.ts';
-import { LABEL_KEY } from '../lab/installation.ts';
+import { LABEL_KEY, SETTINGS, settingsData } from '../lab/installation.ts';
+import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { delayWrites, rewriteImages } from '../scenarios/admission.ts';
-import { randomChart } from '../scenarios/charts.ts';
 import * as invented from '../scenarios/invented.ts';
-import { configMap, deployment, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
+import { configMap, deployment, namespace } from '../scenarios/manifests.ts';
 import { crdWithNamespace } from '../scenarios/ownership.ts';
-import { appStates, blockers, exits, expectExit, objectStates, ourWindows, trackingId } from './results.ts';
+import { watchConduct } from './conduct.ts';
+import { appStates, blockers, exits, expectExit, findings, objectStates, trackingId } from './results.ts';
 
-const QUICKLY = ['--yes', '--timeout', '15s'];
+const RUN = ['run', '--yes', '--timeout', '90s'];
 
 suite('argoCd', 'odd installations', () => {
   const lab = useLab();
@@ -31,7 +29,7 @@ suite('argoCd', 'odd installations', () => {
       });
       await lab.api.send('POST', '/api/v1/namespaces/theirs/configmaps?fieldManager=argocd-controller', theirs);
       await lab.refreshAll();
-      result = await lab.cli(['run', ...QUICKLY]);
+      result = await lab.cli(RUN);
     });
 
     it('exits 0', () => void expectExit(result, 0));
@@ -65,47 +63,34 @@ suite('argoCd', 'odd installations', () => {
       const { trackedManagedNamespace, stuckInDeletion, noLongerWatched, controlCharacter } = invented;
       await Promise.all([
         ...[trackedManagedNamespace, stuckInDeletion, noLongerWatched, controlCharacter].map((arm) => arm(lab)),
-        ...['one', 'two'].map((name) => lab.deploy(name, randomChart(), { syncPolicy: SELF_HEAL })),
         lab.deploy('plain', [configMap('settings')]),
       ]);
-      result = await lab.cli(['run', ...QUICKLY]);
+      result = await lab.cli(['run', '--yes', '--timeout', '30s']);
     });
 
-    it('migrates the rest, and holds only the two random passwords', async () => {
-      const states = appStates(expectExit(result, 2, 3));
-      expect(states).toMatchObject({ 'argocd/plain': 'synced', 'argocd/one': 'held', 'argocd/two': 'held' });
-      expect(await ourWindows(lab)).toEqual(Array(2).fill(expect.stringContaining(':hold')));
+    it('migrates the rest, and leaves the ignore rule in for the two that cannot be read', () => {
+      expect(appStates(expectExit(result, 3))).toMatchObject({ 'argocd/plain': 'synced' });
+      expect(findings(result, 'app-unreviewed')).toMatchObject([{ app: 'retired/unwatched' }]);
+      expect(findings(result, 'manifests-unreadable')).toMatchObject([{ app: 'argocd/control' }]);
+      expect(findings(result, 'ignore-rule-in')).toHaveLength(1);
     });
 
-    it('leaves a project with two holds open to edits through Argo CD', async () => {
-      await lab.argocd(['proj', 'set', 'default', '--description', 'Edited']);
-      expect((await lab.get('AppProject/argocd/default')).spec.description).toBe('Edited');
+    it('takes the rule out once those are accepted, without waiting for them again', async () => {
+      const accepted = 'app-unreviewed=retired/unwatched,manifests-unreadable=control';
+      await exits(3, lab, ['resume', '--yes', '--timeout', '1h', '--accept', accepted]);
+      expect((await lab.get(SETTINGS)).data).toEqual(settingsData({ method: 'annotation' }));
     });
   });
 
-  it('keeps the password of an app that fails to render just after the flip', async () => {
-    await lab.reset();
-    const app = await lab.deploy('flaky', randomChart(), { syncPolicy: SELF_HEAL });
-    const { data } = await lab.get('Secret/flaky/password');
-    const folder = fileURLToPath(app.url);
-    await exits(2, lab, ['run', ...QUICKLY, '--until', 'flip']);
-    renameSync(folder, `${folder}-away`);
-    await lab.cli(['resume', ...QUICKLY]);
-    renameSync(`${folder}-away`, folder);
-    await app.refresh('hard');
-    await lab.settle();
-    expect((await lab.get('Secret/flaky/password')).data).toEqual(data);
-  });
-
-  it('undoes the flip for null labels, and migrates once Git is repaired', async () => {
+  it('keeps the label for null labels, and migrates once Git is repaired', async () => {
     await lab.reset();
     const app = await invented.nullLabels(lab);
-    const stopped = await exits(2, lab, ['run', ...QUICKLY]);
+    const stopped = await exits(2, lab, RUN);
     expect(blockers(stopped)).toMatchObject([{ code: 'wipe-not-defused' }]);
-    expect(await lab.method()).toBe('label');
+    expect([await lab.method(), stopped.json.stopReason]).toEqual(['annotation+label', 'label-kept']);
     await app.commit([configMap('settings')]);
     await app.sync();
-    await exits(0, lab, ['run', ...QUICKLY]);
+    await exits(0, lab, [...RUN, '--to', 'annotation']);
     expect((await lab.get('ConfigMap/null-labels/settings')).metadata.labels).toEqual({ team: 'a' });
   });
 
@@ -127,7 +112,7 @@ suite('argoCd', 'odd installations', () => {
       const server = await rewriteImages(lab, 'Deployment/mutated/web');
       onTestFinished(() => void server.close());
       const { spec } = await lab.get('Deployment/mutated/web');
-      const result = await lab.cli(['run', ...QUICKLY, '--to', 'annotation']);
+      const result = await lab.cli([...RUN, '--to', 'annotation']);
       expect((await lab.get('Deployment/mutated/web')).spec).toEqual(spec);
       expect(blockers(result)).not.toEqual([]);
     });
@@ -138,29 +123,25 @@ suite('argoCd', 'odd installations', () => {
     const manifests = [configMap('settings', undefined, { labels: { tier: 'web' } })];
     await lab.deploy('required', manifests, { metadata: invented.SERVER_SIDE_DIFF });
     await invented.requireLabel(lab, 'required');
-    const result = await exits(2, lab, ['run', ...QUICKLY]);
-    expect(await ourWindows(lab), result.stderr).toEqual([]);
-    expect(blockers(result)).not.toEqual([]);
+    const result = await exits(2, lab, RUN);
+    expect([await lab.method(), blockers(result)]).toMatchObject(['label', [{ code: 'relabel-refused' }]]);
   });
 
-  it('does not flip under an operation that is still applying', async () => {
+  it('marks what an operation writes that was still applying when the method changed', async () => {
     await lab.reset();
     const app = await lab.deploy('slow', [configMap('settings')]);
     const webhook = await delayWrites(lab, 'slow');
     onTestFinished(webhook.close);
     await app.commit([configMap('settings'), configMap('late')]);
-    await app.startSync();
-    await webhook.reached;
-    const run = await lab.start(['run', '--yes', '--timeout', '8s', '--until', 'thaw']);
-    // The API server gives up on a webhook after 30 s.
-    await Promise.race([run.result, sleep(28_000)]);
+    const conduct = await watchConduct(lab);
+    const run = await lab.start(RUN);
+    await run.pauseAt(/\[stamp\] done/, () => app.startSync().then(() => webhook.reached));
+    await until('the method to change', async () => (await lab.method()) !== 'label');
+    expect(await lab.get('ConfigMap/slow/late')).toBeUndefined();
     webhook.release();
-    const refused = expectExit(await run.result, 1);
-    expect([refused.json.stoppedAt, await lab.method()]).toEqual(['freeze', 'label']);
-    expect(refused.json.error.message).toBe('An operation has not stopped for the freeze: argocd/slow.');
 
-    await lab.settle();
-    await exits(0, lab, ['resume', '--yes', '--until', 'thaw']);
+    expectExit(await run.result, 0);
+    expect(await conduct()).toEqual([]);
     expect(trackingId(await lab.get('ConfigMap/slow/late'))).toBe('slow:/ConfigMap:slow/late');
   });
 
@@ -173,7 +154,7 @@ suite('argoCd', 'odd installations', () => {
       const syncPolicy = { syncOptions: ['CreateNamespace=true'], managedNamespaceMetadata: { labels } };
       await lab.deploy('root', [configMap('settings')], { metadata: { labels }, syncPolicy, createNamespace: false });
       await crdWithNamespace(lab, 'Toy', { 'helm.sh/chart': 'toys-1.0.0' });
-      states = objectStates(await exits(0, lab, ['run', ...QUICKLY]));
+      states = objectStates(await exits(0, lab, RUN));
     });
 
     it('takes neither a root app nor a managed namespace for an orphan because of a chart label', () => {

@@ -5,7 +5,7 @@ import { createApi } from '../lab/api.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { binding, configMap, object } from '../scenarios/manifests.ts';
-import { exits, expectExit, findings, ourWindows, withoutWrites } from './results.ts';
+import { exits, expectExit, findings, withoutWrites } from './results.ts';
 
 suite('argoCd', 'a run that is not taken to its end', () => {
   const lab = useLab();
@@ -64,7 +64,7 @@ suite('argoCd', 'a run that is not taken to its end', () => {
     });
 
     expectExit(await run.result, 0);
-    expect(await ourWindows(lab)).toEqual([]);
+    expect(await lab.method()).toBe('annotation');
   });
 
   it('is refused before any write where an app has the mark of argocd-agent', async () => {

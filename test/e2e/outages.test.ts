@@ -2,7 +2,7 @@ import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
-import { LABEL_KEY } from '../lab/installation.ts';
+import { LABEL_KEY, SETTINGS } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
@@ -10,23 +10,30 @@ import { dropRefresh } from '../scenarios/admission.ts';
 import { randomChart } from '../scenarios/charts.ts';
 import { plainApps } from '../scenarios/estates.ts';
 import { AUTO, configMap, project, SELF_HEAL } from '../scenarios/manifests.ts';
-import { appStates, exits, expectExit, findings, ourWindows, trackingId } from './results.ts';
+import { watchConduct } from './conduct.ts';
+import { appStates, exits, expectExit, findings, trackingId } from './results.ts';
 
-const ENDS = { 'argocd/plain-1': 'synced', 'argocd/plain-2': 'synced', 'argocd/random': 'held' };
+const ENDS = { 'argocd/plain-1': 'synced', 'argocd/plain-2': 'synced' };
+const CONTROLLER = 'argocd-application-controller';
 const REPO_SERVER = 'argocd-repo-server';
 
 suite('argoCd', 'a world that misbehaves during the run', () => {
   const lab = useLab({ remote: true });
 
-  async function arm(more = undefined) {
+  let conduct;
+
+  async function arm(count = 2, more = undefined) {
     await lab.reset();
-    await Promise.all([plainApps(lab, 2), lab.deploy('random', randomChart(), { syncPolicy: SELF_HEAL }), more?.()]);
-    return lab.settle();
+    await Promise.all([plainApps(lab, count), more?.()]);
+    const before = await lab.settle();
+    conduct = await watchConduct(lab);
+    return before;
   }
 
   async function expectUnharmed(before) {
     await lab.refreshAll();
-    expect(judge(before, await lab.settle(), { holds: true })).toEqual([]);
+    expect(judge(before, await lab.settle())).toEqual([]);
+    expect(await conduct()).toEqual([]);
   }
 
   /** A `beforeArgocd` hook that acts once, as the review asks for its first manifests. Later calls wait for it. */
@@ -35,20 +42,21 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
     return hook;
   }
 
-  it("writes nothing after it has lost its Lease, and leaves a colleague's freeze", async () => {
+  it('writes nothing after it has lost its Lease, and leaves argocd-cm as a colleague has it', async () => {
     const before = await arm();
     const colleague = ['--state-dir', mkdtempSync(join(lab.dir, 'colleague-'))];
     const first = await lab.start(['run', '--yes']);
-    await first.pauseAt(/\[stamp\] started/, async () => {
+    const settings = await first.pauseAt(/\[stamp\] started/, async () => {
       await sleep(62_000);
-      await exits(2, lab, ['run', '--yes', '--until', 'review', ...colleague]);
+      await exits(0, lab, ['run', '--yes', '--until', 'review', ...colleague]);
+      return lab.get(SETTINGS);
     });
 
     const { json } = expectExit(await first.result, 1);
 
-    expect(await ourWindows(lab)).toEqual(['argocd-retrack:freeze']);
+    expect(await lab.get(SETTINGS)).toEqual(settings);
     expect(json.error.message).toContain('Lease');
-    expect(appStates(await exits(2, lab, ['resume', '--yes', ...colleague]))).toEqual(ENDS);
+    expect(appStates(await exits(0, lab, ['resume', '--yes', ...colleague]))).toEqual(ENDS);
     await expectUnharmed(before);
   });
 
@@ -76,13 +84,13 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
     const before = await arm();
     const run = await lab.start(['run', '--yes', '--timeout', '30s']);
 
-    const left = await run.pauseAt(/\[thaw\] started/, async () => {
+    const left = await run.pauseAt(/\[review\] started/, async () => {
       await lab.settle();
       return dropRefresh(lab, lab.app('plain-1'));
     });
 
     expect(left).toBe('normal');
-    expect(appStates(expectExit(await run.result, 2))).toEqual(ENDS);
+    expect(appStates(expectExit(await run.result, 0))).toEqual(ENDS);
     await expectUnharmed(before);
   });
 
@@ -90,18 +98,16 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
     const before = await arm();
     const beforeArgocd = asReviewReads(() => lab.argoCd().emptyCache());
 
-    const result = await exits(2, lab, ['run', '--yes'], { beforeArgocd });
+    const result = await exits(0, lab, ['run', '--yes'], { beforeArgocd });
 
     expect(await beforeArgocd.done).toBeGreaterThan(0);
     expect(appStates(result)).toEqual(ENDS);
-    expect(result.stderr).toContain('the ids agree in the 1 app read');
+    expect(result.stderr).toContain('2 apps read');
     await expectUnharmed(before);
   });
 
   it("ends incomplete while Argo CD's cache stays away, and finishes once it is back", async () => {
-    await lab.reset();
-    await plainApps(lab, 1);
-    const before = await lab.settle();
+    const before = await arm(1);
     const label = async () => (await lab.get('ConfigMap/plain-1/settings')).metadata.labels?.[LABEL_KEY];
     const beforeArgocd = asReviewReads(() => lab.argoCd().stopComponent('redis'));
 
@@ -117,27 +123,52 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
   });
 
   it('waits for a repo server that dies at the flip, and names all that the flip turned OutOfSync', async () => {
-    const before = await arm(() =>
-      Promise.all([lab.deploy('manual', randomChart()), lab.deploy('auto', randomChart(), { syncPolicy: AUTO })]),
-    );
+    const before = await arm(2, () => lab.deploy('manual', randomChart()));
     const run = await lab.start(['run', '--yes']);
     await run.pauseAt(/\[flip\] done/, () => lab.argoCd().stopComponent(REPO_SERVER));
     try {
       const isUnrendered = ({ status }) => status.sync.status === 'Unknown';
       await until('an app to be unrendered', async () => (await lab.api.list('Application')).some(isUnrendered));
-      await sleep(20_000);
+      await sleep(10_000);
     } finally {
       lab.argoCd().startComponent(REPO_SERVER);
     }
 
-    const result = expectExit(await run.result, 2);
+    const result = expectExit(await run.result, 0);
 
-    expect(appStates(result)).toEqual({ ...ENDS, 'argocd/manual': 'stamped', 'argocd/auto': 'held' });
-    expect(
-      findings(result, 'flip-out-of-sync')
-        .map(({ message }) => /Secret\S+(?=\.$)/.exec(message)[0])
-        .sort(),
-    ).toEqual(['auto', 'manual', 'random'].map((name) => `Secret/${name}/password`));
+    expect(appStates(result)).toEqual({ ...ENDS, 'argocd/manual': 'stamped' });
+    expect(findings(result, 'flip-out-of-sync')).toMatchObject([
+      { message: expect.stringContaining('Secret/manual/password') },
+    ]);
+    await expectUnharmed(before);
+  });
+
+  it("finishes the rest beside a dead shard, and that shard's app once it is back", async () => {
+    const argoCd = lab.argoCd();
+    const restartController = async (replicas) => {
+      await argoCd.stopComponent(CONTROLLER);
+      Object.assign(argoCd.server.env, { ARGOCD_CONTROLLER_REPLICAS: replicas, ARGOCD_CONTROLLER_SHARD: '0' });
+      argoCd.startComponent(CONTROLLER);
+      await lab.app('near').refresh();
+    };
+    const before = await arm(0, async () => {
+      await lab.deploy('near', [configMap('a')], { syncPolicy: SELF_HEAL });
+      const far = await lab.deploy('far', [configMap('a')], { syncPolicy: SELF_HEAL, cluster: 'remote' });
+      // Argo CD 2 gives an app to shard 0 whenever it has not yet turned the cluster's name into its address.
+      await far.patch({ spec: { destination: { name: null, server: lab.remote.server } } });
+      await far.refresh();
+      await lab.api.patch('Secret/argocd/cluster-remote', { stringData: { shard: '1' } });
+      await restartController('2');
+    });
+
+    const result = await exits(3, lab, ['run', '--yes', '--timeout', '30s']);
+
+    expect(findings(result, 'app-unreviewed')).toMatchObject([{ app: 'argocd/far' }]);
+    expect(findings(result, 'ignore-rule-in')).toHaveLength(1);
+    expect((await lab.get('ConfigMap/near/a')).metadata.labels?.[LABEL_KEY]).toBeUndefined();
+
+    await restartController('1');
+    await exits(0, lab, ['resume', '--yes']);
     await expectUnharmed(before);
   });
 });

@@ -88,7 +88,7 @@ suite('argoCd', 'whose an object is', () => {
       expect((await lab.get(name)).metadata.labels).not.toHaveProperty([LABEL_KEY]);
     });
 
-    it('foretells no hold for a server-side-applied object that someone applied by hand', () => {
+    it('foretells that it will not sync a server-side-applied object that someone applied by hand', () => {
       expect([rehearsal, result].map((one) => appStates(one)['argocd/applied'])).toEqual(['stamped', 'stamped']);
     });
 

@@ -9,7 +9,7 @@ import { expectExit, findings, hasOurTag } from './results.ts';
 
 const DEPLOYS = Number(process.env.PIPELINE_DEPLOYS ?? 48);
 const NAMES = ['a', 'b', 'c'];
-const REFUSED = /another operation is already in progress|blocked by sync window/;
+const REFUSED = /another operation is already in progress/;
 const all = (items, work) => Promise.all(items.map(work));
 
 /** Every version of the release is in all three ConfigMaps, so whichever of them we sync, an undone deploy shows. */
@@ -61,7 +61,7 @@ suite('argoCd', 'a dozen pipelines that deploy throughout', () => {
         const revision = await app.commit(release(version, inWaves));
         const username = `${name}-deploy-${version}`;
         while (!(await ROUTES[route](name, revision, username))) await sleep(500, count.refused++);
-        // The controller can miss an operation, or not look at a parked one again, until the app changes.
+        // The controller can miss an operation until the app changes.
         await until(`${username} to end`, () =>
           until('it', async () => isIdle(await app.get()), 8).catch(() => app.refresh().then(isIdle)),
         );

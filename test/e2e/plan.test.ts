@@ -5,6 +5,7 @@ import { LABEL_KEY } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { configMap, project, SELF_HEAL } from '../scenarios/manifests.ts';
+import { watchConduct } from './conduct.ts';
 import { exits, findings, trackingId } from './results.ts';
 
 const APPS = { cart: 'shop', site: 'web', blog: 'web' };
@@ -12,7 +13,7 @@ const APPS = { cart: 'shop', site: 'web', blog: 'web' };
 suite('argoCd', 'an approved plan, in stages', () => {
   const lab = useLab();
   const run = ['run', '--plan', 'plan.json', '--yes'];
-  let before;
+  let before, conduct;
 
   const objects = () => Promise.all(Object.keys(APPS).map((app) => lab.get(`ConfigMap/${app}/settings`)));
   const labelled = async () => (await objects()).flatMap(({ metadata }) => metadata.labels?.[LABEL_KEY] ?? []);
@@ -47,6 +48,7 @@ suite('argoCd', 'an approved plan, in stages', () => {
 
   it('stamps every app and finishes one project, and status shows the rest', async () => {
     before = await lab.state();
+    conduct = await watchConduct(lab);
 
     const { json } = await exits(0, lab, [...run, '--project', 'shop']);
     const status = await exits(0, lab, ['status']);
@@ -54,21 +56,20 @@ suite('argoCd', 'an approved plan, in stages', () => {
     expect(json.stopReason).toBe('stage-done');
     expect((await objects()).map(trackingId)).not.toContain(undefined);
     expect(await labelled()).toEqual(['site', 'blog']);
+    expect(findings(status, 'ignore-rule-in')).toHaveLength(1);
     expect(status.json).toMatchObject({
       planId: json.planId,
       left: [{ project: 'web', apps: ['argocd/blog', 'argocd/site'] }],
     });
   });
 
-  it('finishes the others by label with no checkpoint and no freeze', async () => {
-    const untouched = versions(await controls());
-
+  it('finishes the others by label with no checkpoint, and takes the ignore rule out', async () => {
     const { json } = await exits(0, lab, [...run, '-l', 'team in (site,blog)', '--state-dir', 'elsewhere']);
 
     expect(json.stopReason).toBe('done');
-    expect(versions(await controls())).toEqual(untouched);
     expect(await labelled()).toEqual([]);
     await lab.refreshAll();
     expect(judge(before, await lab.settle())).toEqual([]);
+    expect(await conduct()).toEqual([]);
   });
 });

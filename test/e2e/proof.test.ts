@@ -6,10 +6,11 @@ import { startNotifications } from '../lab/notifications.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
-import { configMap, SELF_HEAL } from '../scenarios/manifests.ts';
+import { AUTO_SYNC_OFF, configMap, SELF_HEAL } from '../scenarios/manifests.ts';
 import * as proof from '../scenarios/proof.ts';
+import { watchConduct } from './conduct.ts';
 import { describeMigration } from './migration.ts';
-import { appStates, exits, expectExit, findings, hasOurTag, objectStates, ourWindows, syncedByUs } from './results.ts';
+import { appStates, exits, expectExit, findings, hasOurTag, objectStates, syncedByUs } from './results.ts';
 
 const reasonOf = ({ json }, name) => json.apps.find((app) => app.name === `argocd/${name}`).reason;
 const routesOf = ({ json }) =>
@@ -79,8 +80,6 @@ suite('argoCd', 'the sync as a proof', () => {
     name: 'not-understood',
     async arm() {
       await startApplicationSets(lab);
-      // As the smallest app and the first by name, this one is the review's sample.
-      await lab.deploy('a-sample', [configMap('settings')]);
       await Promise.all([proof.localHotfix, proof.nulledLimit, proof.refreshedSet].map((arm) => arm(lab)));
     },
   };
@@ -105,26 +104,39 @@ suite('argoCd', 'the sync as a proof', () => {
     });
   });
 
-  it('does not take an app that was synced from local manifests for its sample', async () => {
+  it('does not take an app that was synced from local manifests for a witness of the method', async () => {
     await lab.processes.stop('argocd-applicationset-controller');
     await lab.reset();
     await proof.localHotfix(lab);
-    const result = await exits(0, lab, ['run', '--yes', '--timeout', '20s']);
-    expect([appStates(result), await ourWindows(lab)]).toEqual([{ 'argocd/hotfix': 'stamped' }, []]);
+    const result = await exits(0, lab, ['run', '--yes']);
+    expect(appStates(result)).toEqual({ 'argocd/hotfix': 'stamped' });
   });
 
   describe('a manifest that was exported with its last-applied annotation', () => {
-    let result;
+    const NAMES = ['bare', 'exported'];
+    let blocked, result, lapses;
 
     beforeAll(async () => {
       await lab.reset();
       await proof.exported(lab, 'exported', { tier: 'web' }, SELF_HEAL);
       await proof.exported(lab, 'bare', {}, SELF_HEAL);
+      await lab.settle();
+      const conduct = await watchConduct(lab);
+      blocked = await lab.cli(['run', '--yes']);
+      for (const name of NAMES) await lab.app(name).patch(AUTO_SYNC_OFF);
+      await lab.refreshAll();
       result = await lab.cli(['run', '--yes']);
       await lab.refreshAll();
+      lapses = await conduct();
     });
 
-    it('is named, with what will happen at its next sync', () => {
+    it('is a blocker before the flip while its app heals itself', () => {
+      const named = findings(expectExit(blocked, 2), 'exported-manifest').map(({ object }) => object);
+      expect(named.sort()).toEqual(NAMES.map((name) => `ConfigMap/${name}/settings`));
+      expect([blocked.json.stoppedAt, lapses]).toEqual(['probe', []]);
+    });
+
+    it('is named once auto-sync is off, with what will happen at its next sync', () => {
       expectExit(result, 2);
       const named = findings(result, 'last-applied-in-git').map(({ object }) => object);
       expect(named.sort()).toEqual(['ConfigMap/bare/settings', 'ConfigMap/exported/settings']);
@@ -136,13 +148,12 @@ suite('argoCd', 'the sync as a proof', () => {
 
     it('is named by every run until its fix has been followed', async () => {
       expect(findings(await exits(2, lab, ['run', '--yes']), 'last-applied-in-git')).toHaveLength(2);
-      for (const name of ['exported', 'bare']) {
+      for (const name of NAMES) {
         const labels = { [LABEL_KEY]: name, tier: 'web' };
         await proof.repositories[name].commit([configMap('settings', undefined, { labels })]);
         await lab.app(name).refresh();
       }
-      await exits(0, lab, ['release', '--all', '--yes']);
-      for (const name of ['exported', 'bare']) await lab.app(name).refresh().then(lab.app(name).synced);
+      for (const name of NAMES) await lab.app(name).sync();
       expect(findings(await exits(0, lab, ['run', '--yes']), 'last-applied-in-git')).toEqual([]);
     });
   });

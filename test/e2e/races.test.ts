@@ -28,14 +28,9 @@ suite('argoCd', 'people and commits racing the run', () => {
       ]);
     });
 
-    it('keeps a commit waiting while frozen, and deploys all of it after the thaw', async () => {
-      await exits(2, lab, ['run', '--yes', '--until', 'flip']);
+    it('deploys all of a commit at once', async () => {
+      await exits(0, lab, ['run', '--yes', '--until', 'flip']);
       await busy.commit([configMap('a', RED), configMap('b'), configMap('c', RED)]);
-      await busy.refresh();
-      await lab.settle();
-      expect(await colourOf('busy/a')).toBe('blue');
-
-      await exits(0, lab, ['run', '--yes', '--until', 'thaw']);
       await busy.refresh();
       await busy.synced();
       expect([await colourOf('busy/a'), await colourOf('busy/c')]).toEqual(['red', 'red']);
@@ -98,7 +93,7 @@ suite('argoCd', 'people and commits racing the run', () => {
         [waves.name]: (run) => void (interleaved = syncJustAfterOurs(run)),
       });
       // A resumed sync asks for each app's manifests again, which is the moment that the hook waits for.
-      await exits(0, lab, ['run', '--yes', '--until', 'thaw']);
+      await exits(0, lab, ['run', '--yes', '--until', 'review']);
       result = await lab.cli(['resume', '--yes', '--canary', 'argocd/canary'], { beforeArgocd: hook });
       await interleaved;
       await lab.refreshAll();
@@ -140,7 +135,7 @@ suite('argoCd', 'people and commits racing the run', () => {
     });
   });
 
-  it("leaves someone else's operation running, and migrates that app without a sync", async () => {
+  it("leaves someone else's operation running, migrates that app without a sync, and finishes once it has ended", async () => {
     await lab.reset();
     await lab.deploy('other', [configMap('settings')]);
     const app = await lab.deploy('stuck', [deployment('web', 1, wave(0)), configMap('late', undefined, wave(1))], {
@@ -151,13 +146,18 @@ suite('argoCd', 'people and commits racing the run', () => {
     await app.refresh();
     const before = await lab.settle();
 
-    const result = await exits(0, lab, ['run', '--yes', '--timeout', '30s']);
+    const result = await exits(3, lab, ['run', '--yes', '--timeout', '30s']);
 
+    expect(findings(result, 'operation-outlasts')).toMatchObject([{ app: 'argocd/stuck' }]);
     expect(appStates(result)).toEqual({ 'argocd/other': 'synced', 'argocd/stuck': 'stamped' });
     expect((await app.get()).status.operationState).toMatchObject({
       phase: 'Running',
       operation: { info: [{ value: mark }] },
     });
+
+    await lab.argocd(['app', 'terminate-op', 'stuck']);
+    await app.waitFor('idle', isIdle);
+    await exits(0, lab, ['resume', '--yes']);
     expect(judge(before, await lab.state())).toEqual([]);
   });
 });

@@ -7,7 +7,7 @@ import { digest } from '../../src/tracking/difference.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { ANSWERS, password, podTemplate, WATCHES } from '../reactions/operator.ts';
 import { crd, object, ownedBy } from '../scenarios/manifests.ts';
-import { exits, findings, ourWindows } from './results.ts';
+import { exits, findings } from './results.ts';
 
 const LATE_MS = 2000;
 const SETTLE = ['--yes', '--settle', '5s'];
@@ -120,7 +120,7 @@ suite('argoCd', 'operators that no table knows', () => {
   });
   afterAll(() => operator?.stop());
 
-  it('disturb one of ten objects each at the stamp, and the run stops before the freeze', async () => {
+  it('disturb one of ten objects each at the stamp, and the run stops before the flip', async () => {
     const result = await cli(2, ['run', ...SETTLE, '-v']);
 
     expect(
@@ -132,8 +132,8 @@ suite('argoCd', 'operators that no table knows', () => {
       expect.stringMatching(/Deployment\/zoo\/roller-0 got a new pod template\. There are 9 more/),
     ]);
     expect(operator.disturbed.toSorted()).toEqual(['rewriter-0', 'roller-0']);
-    expect([result.json.stoppedAt, await lab.method(), await ourWindows(lab)]).toEqual(['stamp', 'label', []]);
-    expect(result.json.steps.find(({ name }) => name === 'freeze').status).toBe('pending');
+    expect([result.json.stoppedAt, await lab.method()]).toEqual(['stamp', 'label']);
+    expect(result.json.steps.find(({ name }) => name === 'flip').status).toBe('pending');
   });
 
   it('disturb one of ten each at the loss of the label, and those that are accepted are written once for each mark', async () => {

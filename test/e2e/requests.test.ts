@@ -135,14 +135,4 @@ suite('argoCd', "a pipeline's request beside our sync", () => {
     expectExit(await run.result, 0);
     expect(await versions()).toEqual(['v2', 'v2', 'v2']);
   });
-
-  it('reports a request that the freeze parks, for which Argo CD then deploys nothing', async () => {
-    await prepare();
-    const run = await lab.start(['run', '--yes', '--to', 'annotation+label']);
-    await run.pauseAt(/\[flip\] done/, async () => {
-      await byKubectl(await app.commit(release('v2')));
-      await app.waitFor('parked', ({ status }) => status.operationState.message.includes('blocked by sync window'));
-    });
-    await expectReported(run);
-  });
 });

@@ -53,7 +53,7 @@ suite('argoCd', 'a global project that selects by the label, and a release with 
       data: { globalProjects: globalProjectsBy({ inherits: 'global' }) },
     });
 
-    await lab.cli(['run', '--yes', '--until', 'thaw']);
+    await exits(0, lab, ['run', '--yes', '--until', 'review']);
     const result = await exits(0, lab, ['resume', '--yes']);
 
     expect(guesses(result)).toEqual([]);

@@ -5,7 +5,8 @@ import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { ALWAYS, configMap, crd, object, ownedBy, SELF_HEAL } from '../scenarios/manifests.ts';
-import { appStates, exits, expectExit, findings, objectStates, syncedByUs } from './results.ts';
+import { watchConduct } from './conduct.ts';
+import { appStates, exits, findings, objectStates, syncedByUs } from './results.ts';
 
 const CLUSTER = 'Secret/argocd/cluster-remote';
 const SKIP = 'argocd.argoproj.io/skip-reconcile';
@@ -15,14 +16,13 @@ const EXCLUSIONS = '- &one\n  apiGroups:\n  -\n  kinds: [Endpoints]\n- <<: *one\
 
 suite('argoCd', 'clusters and owners round Argo CD', () => {
   const lab = useLab({ remote: true, settings: { 'resource.exclusions': EXCLUSIONS } });
-  let spoke;
 
   /** Runs a command that a finding prints. Its words are plain or in single quotes. */
   const follow = (line) =>
     lab.kubectl([...line.matchAll(/'([^']*)'|\S+/g)].map(([all, inner]) => inner ?? all).slice(1));
 
   beforeAll(async () => {
-    [spoke] = await Promise.all([
+    await Promise.all([
       lab.deploy('spoke', [configMap('settings')], { cluster: 'remote', syncPolicy: SELF_HEAL }),
       lab.deploy('manual', [configMap('settings')], { cluster: 'remote' }),
       lab.deploy('pods', [configMap('executor-settings')]),
@@ -76,7 +76,7 @@ suite('argoCd', 'clusters and owners round Argo CD', () => {
   });
 
   describe('a migration with a deny window on the address of a cluster, which from 3.4 is also paused', () => {
-    let before, rehearsal, result;
+    let before, conduct, rehearsal, result;
 
     beforeAll(async () => {
       const window = { kind: 'deny', ...ALWAYS, clusters: [lab.remote.server], manualSync: true };
@@ -84,7 +84,8 @@ suite('argoCd', 'clusters and owners round Argo CD', () => {
       await lab.api.patch(CLUSTER, { metadata: { annotations: { [SKIP]: 'true' } } });
       before = await lab.settle();
       rehearsal = await lab.cli(['rehearse', '--timeout', '60s']);
-      result = expectExit(await lab.cli(['run', '--yes', '--timeout', '60s']), pausesClusters ? 2 : 0);
+      conduct = await watchConduct(lab);
+      result = await exits(0, lab, ['run', '--yes', '--timeout', '60s']);
     });
 
     it('migrates every object, a ConfigMap executor-settings in the namespace pods among them', async () => {
@@ -93,7 +94,7 @@ suite('argoCd', 'clusters and owners round Argo CD', () => {
         'remote:ConfigMap/manual/settings': 'migrated',
         'remote:ConfigMap/spoke/settings': 'migrated',
       });
-      const faults = judge(before, await lab.state(), { holds: true });
+      const faults = judge(before, await lab.state());
       expect(faults.filter(({ object: name }) => !name.startsWith('ArgoCD/'))).toEqual([]);
     });
 
@@ -101,10 +102,9 @@ suite('argoCd', 'clusters and owners round Argo CD', () => {
       expect(syncedByUs(await lab.app('manual').get())).toBe(!isArgoCd2 && !pausesClusters);
     });
 
-    it('names the apps of a paused cluster at the gate, and holds the one with auto-sync', () => {
+    it('names the apps of a paused cluster at the gate', () => {
       const named = findings(result, 'reconcile-paused').map(({ app }) => app);
       expect(named).toEqual(pausesClusters ? ['argocd/manual', 'argocd/spoke'] : []);
-      expect(appStates(result)[spoke.name] === 'held').toBe(pausesClusters);
       expect(findings(result, 'app-unreviewed').filter(({ app }) => !named.includes(app))).toEqual([]);
     });
 
@@ -129,6 +129,10 @@ suite('argoCd', 'clusters and owners round Argo CD', () => {
       await lab.refreshAll();
       await exits(0, lab, ['run', '--yes']);
       expect((await lab.get('remote:ConfigMap/spoke/settings')).metadata.labels).toBeUndefined();
+    });
+
+    it('has written no project, let no app sync itself, and taken the ignore rule out', async () => {
+      expect(await conduct()).toEqual([]);
     });
   });
 });

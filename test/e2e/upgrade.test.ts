@@ -39,6 +39,7 @@ suite('upgrade', 'an upgrade from Argo CD 2 with the method unset', () => {
       const migration = await rehearseAndRun(lab, 'upgraded');
       expectExit(migration.result, 2);
       expect(judge(original, migration.after)).toEqual([{ fault: 'untracked', object: ORPHAN }]);
+      expect(migration.lapses).toEqual([]);
       expectHarmlessRehearsal(migration);
       expectForetold(migration);
     });
@@ -51,7 +52,7 @@ suite('upgrade', 'an upgrade from Argo CD 2 with the method unset', () => {
     it('--accept orphan gives the orphan back to its app, as rehearsed', async () => {
       const migration = await rehearseAndRun(lab, 'upgraded-orphan', { args: ['--accept', 'orphan'] });
       expectExit(migration.result, 0);
-      expect(judge(original, migration.after)).toEqual([]);
+      expect([judge(original, migration.after), migration.lapses]).toEqual([[], []]);
       expect((await lab.app('unpruned').get()).status.resources.map(({ name }) => name)).toContain('old');
       expectForetold(migration);
     });

@@ -4,21 +4,13 @@ import { execa } from 'execa';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { which } from '../lab/available.ts';
 import { EXECUTABLE } from '../lab/cli.ts';
-import { DEFAULT_LABEL_KEY, LABEL_KEY } from '../lab/installation.ts';
+import { DEFAULT_LABEL_KEY, LABEL_KEY, SETTINGS } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { damageBetween, scraped } from '../oracle/damage.ts';
 import { deployChart, publicCharts, stockChart } from '../scenarios/charts.ts';
-import {
-  AUTO,
-  configMap,
-  namespace,
-  NEVER,
-  project,
-  service,
-  SERVICE_MONITOR_CRD,
-  serviceMonitor,
-} from '../scenarios/manifests.ts';
-import { exits, findings, marksIn, ourWindows } from './results.ts';
+import { AUTO, configMap, namespace, service, SERVICE_MONITOR_CRD, serviceMonitor } from '../scenarios/manifests.ts';
+import { watchConduct } from './conduct.ts';
+import { exits, findings, trackingId } from './results.ts';
 
 const all = (items, work) => Promise.all(items.map(work));
 const three = (name) => [1, 2, 3].map((number) => `${name}-${number}`);
@@ -177,31 +169,18 @@ suite('argoCd', 'an installation that tracks by annotation', () => {
     });
   });
 
-  it.each([
-    [
-      'only its own project, and closes the app that manages that',
-      AUTO,
-      { shop: ['*'], default: ['projects'], other: [] },
-    ],
-    ['nothing, where no sync can start', undefined, { shop: [], default: [], other: [] }],
-  ])('gives an orphan back and freezes %s', async (_title, syncPolicy, expected) => {
+  it('gives an orphan back to an auto-sync app, with no write of a project or of argocd-cm', async () => {
     await lab.reset();
-    await lab.api.create(project('other'));
-    await lab.deploy('projects', [project('shop', { syncWindows: [NEVER] })], { into: 'argocd' });
-    await lab.deploy('other', [configMap('settings')], { project: 'other', syncPolicy: AUTO });
-    await lab.deploy('shop', [configMap('settings')], { project: 'shop', syncPolicy });
+    await lab.deploy('shop', [configMap('settings')], { syncPolicy: AUTO });
     await exits(0, lab, ['run', '--yes']);
     const orphan = configMap('old', undefined, { labels: { [LABEL_KEY]: 'shop' } });
     await lab.api.send('POST', '/api/v1/namespaces/shop/configmaps?fieldManager=argocd-controller', orphan);
-    const recordings = await all(Object.keys(expected), (name) => lab.api.record(`AppProject/argocd/${name}`));
+    const [settings, conduct] = [await lab.get(SETTINGS), await watchConduct(lab)];
 
     await exits(0, lab, ['run', '--yes', '--accept', 'orphan']);
 
-    const frozen = await all(recordings, async (stop) => {
-      const first = (await stop()).find(({ object }) => marksIn(object).length > 0);
-      return first?.object.spec.syncWindows.at(-1).applications.slice(0, -1) ?? [];
-    });
-    expect([frozen, await ourWindows(lab)]).toEqual([Object.values(expected), []]);
     await exits(0, lab, ['verify']);
+    expect(trackingId(await lab.get('ConfigMap/shop/old'))).toBe('shop:/ConfigMap:shop/old');
+    expect([await lab.get(SETTINGS), await conduct()]).toEqual([settings, []]);
   });
 });

@@ -12,7 +12,7 @@ import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { browserPath, launch } from '../report/browser.ts';
-import { randomChart } from '../scenarios/charts.ts';
+import { pinPassword, randomChart } from '../scenarios/charts.ts';
 import {
   application,
   AUTO,
@@ -24,32 +24,49 @@ import {
   SERVICE_MONITOR_CRD,
   serviceMonitor,
 } from '../scenarios/manifests.ts';
-import { ourWindows } from './results.ts';
+import { watchConduct } from './conduct.ts';
 
 // This follows docs/walkthrough.md, command by command. WALKTHROUGH names a file that gets all the output.
 const APPS = Number(process.env.WALKTHROUGH_APPS ?? 6);
 const TEAMS = ['shop', 'data', 'platform', 'previews'];
 while (TEAMS.length < APPS * 0.15) TEAMS.push(`team-${String(TEAMS.length + 1).padStart(2, '0')}`);
 const TWO_SCREENS = 80;
-const LONG = 300_000 + APPS * 6000;
+const LONG = 1_200_000 + APPS * 6000;
 
-const settings = (method) => [configMap('argocd-cm', settingsData({ method }), { labels: PART_OF })];
+const settings = (data) => [configMap('argocd-cm', data, { labels: PART_OF })];
 const web = (selector) => [service('web', { labels: { app: 'web' } }), serviceMonitor('web', selector)];
 
 suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', () => {
   const lab = useLab();
   const apps = {};
   const previews = [];
+  const inGit = settingsData({});
+  /** The commits that the plan has printed, and that are not merged yet. */
+  let commits = [];
   const read = (file) => readFileSync(join(lab.dir, file), 'utf8');
 
+  async function mergeNext() {
+    for (const [key, value] of Object.entries(commits.shift().data)) {
+      if (value === null) delete inGit[key];
+      else inGit[key] = value;
+    }
+    await apps.argocd.commit(settings(inGit));
+    await apps.argocd.refresh();
+  }
+
+  /** Runs a command, and merges a commit each time that it says so. */
   async function type(expected, line) {
     const options = { env: lab.env, extendEnv: false, cwd: lab.dir, reject: false, all: true, stdin: 'ignore' };
-    const { exitCode, all, stdout } = await execa(process.execPath, [EXECUTABLE, ...line.split(' ')], options);
+    const command = execa(process.execPath, [EXECUTABLE, ...line.split(' ')], options);
+    for await (const printed of command.iterable({ from: 'stderr' }))
+      if (printed.includes('Merge now. ')) await mergeNext();
+    const { exitCode, all, stdout } = await command;
     const isJson = line.endsWith('-o json');
     if (process.env.WALKTHROUGH)
       appendFileSync(process.env.WALKTHROUGH, `\n$ argocd-retrack ${line}\n${isJson ? '' : all}\n(exit ${exitCode})\n`);
     expect(exitCode, all.slice(-6000)).toBe(expected);
-    if (!isJson) expect(all.split('\n').length, all).toBeLessThan(TWO_SCREENS);
+    const besideCommits = all.replace(/^(Commit \d of|Merge now.*\n\n)[^]*?\n\n/gm, '');
+    if (!isJson) expect.soft(besideCommits.split('\n').length, all).toBeLessThan(TWO_SCREENS);
     return stdout;
   }
 
@@ -87,7 +104,7 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
       [
         ['web', web({ [LABEL_KEY]: 'web' }), { project: 'shop', into: 'shop', syncPolicy: AUTO }],
         ['postgres', randomChart(), { project: 'data', into: 'data', syncPolicy: SELF_HEAL }],
-        ['argocd', settings('label'), { project: 'platform', syncPolicy: SELF_HEAL }],
+        ['argocd', settings(inGit), { project: 'platform', syncPolicy: SELF_HEAL }],
         ...plain,
       ],
       async ([name, ...rest]) => (apps[name] = await lab.deploy(name, ...rest)),
@@ -109,27 +126,23 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
       async () => (await lab.get('ServiceMonitor/shop/web')).spec.selector.matchLabels.app,
     );
     await apps.web.synced();
-    await type(0, 'audit');
+    expect(await type(0, 'audit')).toContain('may-render-at-random');
+    expect(await type(2, 'audit --probe')).toContain('renders-at-random');
+    await pinPassword(apps.postgres);
+    await apps.postgres.refresh();
     const before = await lab.settle();
+    const conduct = await watchConduct(lab);
 
-    await type(0, 'rehearse --max-freeze 5m --allow-new-apps');
-    writeFileSync(join(lab.dir, 'plan.json'), await type(0, 'rehearse --max-freeze 5m --allow-new-apps -o json'));
+    await type(0, 'rehearse --allow-new-apps');
+    writeFileSync(join(lab.dir, 'plan.json'), await type(0, 'rehearse --allow-new-apps -o json'));
+    commits = JSON.parse(read('plan.json')).handover;
+    expect(commits).toHaveLength(3);
     await type(0, 'report plan.md --from plan.json');
     await type(0, 'report shop-plan.md --from plan.json --project shop');
     await amongNewApps(() => type(2, 'run --plan plan.json --project shop'));
-    expect(await amongNewApps(() => type(2, 'run --plan plan.json --project shop --yes'))).toContain(
-      'Stopped in handover',
-    );
-    await apps.argocd.commit(settings('annotation'));
-    await amongNewApps(() => type(2, 'resume --yes'));
-
-    expect(await type(2, 'release argocd/postgres')).toContain('auto-sync will apply Secret/data/password');
-    const ignoreDifferences = [{ kind: 'Secret', name: 'password', jsonPointers: ['/data/password'] }];
-    await apps.postgres.patch({
-      spec: { ignoreDifferences, syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] } },
-    });
-    expect(await type(0, 'release argocd/postgres --yes')).toContain('Lifted 1 hold');
-    await type(0, 'status');
+    await amongNewApps(() => type(0, 'run --plan plan.json --project shop --yes'));
+    expect([await lab.method(), commits.length]).toEqual(['annotation', 1]);
+    expect(await type(0, 'status')).toContain('ignore-rule-in');
     await amongNewApps(() => type(0, 'run --plan plan.json --project data,platform --yes'));
     await amongNewApps(() => type(0, 'run --plan plan.json --yes'));
     await Promise.all(previews.map((name) => lab.app(name).synced()));
@@ -141,11 +154,10 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
     const faults = judge(before, await lab.settle()).filter(
       ({ fault, object }) => fault !== 'created' || !object.includes('preview-'),
     );
-    expect(faults).toEqual([
-      { fault: 'spec edited', object: 'Application/argocd/postgres' },
-      { fault: 'changed', object: 'ApplicationSet/argocd/previews' },
-    ]);
-    expect(await ourWindows(lab)).toEqual([]);
+    expect(faults).toEqual([{ fault: 'changed', object: 'ApplicationSet/argocd/previews' }]);
+    // The commits are deployed by the app that owns argocd-cm, and a new preview deploys itself.
+    const lapses = (await conduct()).filter((lapse) => !lapse.includes('/preview-'));
+    expect([commits, lapses]).toEqual([[], ['synced unasked: Application/argocd/argocd']]);
     if (process.env.WALKTHROUGH)
       for (const file of ['shop-plan.md', 'migration.md']) appendFileSync(process.env.WALKTHROUGH, read(file));
   });

@@ -1,6 +1,6 @@
 // Installations in which a sync of an object that shows Synced, or a flip with no sync at all, still does harm.
 import { isIdle } from '../lab/apps.ts';
-import { randomChart } from './charts.ts';
+import { chart, randomChart } from './charts.ts';
 import { application, AUTO, configMap, namespace, object, rbac, READ_PODS, SELF_HEAL } from './manifests.ts';
 
 export async function ignoredPassword(lab) {
@@ -54,3 +54,14 @@ export async function passwordBehindPaths(lab) {
 }
 
 export const passwordWithoutSelfHeal = (lab) => lab.deploy('no-self-heal', randomChart(), { syncPolicy: AUTO });
+
+export const passwordWithNull = (lab) =>
+  lab.deploy('nulls', randomChart(), { syncPolicy: AUTO, source: { helm: { valuesObject: { limit: null } } } });
+
+/** A chart that renders the same each time, in an app of another namespace that has the name of a random one. */
+export const steadyTwin = (lab) =>
+  lab.deploy('nulls', chart([configMap('settings')]), {
+    into: 'twin',
+    syncPolicy: SELF_HEAL,
+    metadata: { namespace: 'team-a' },
+  });
