@@ -63,7 +63,7 @@ describe('an API that takes 30 s to fail', () => {
     return { waits, result: await site.perform('run', { intercept, accepted: ['scan-gap'] }) };
   }
 
-  it('is waited for once, and then only tried briefly and outside the freeze', async () => {
+  it('is waited for once, and then only tried briefly', async () => {
     const { waits, result } = await migrate();
     expect(waits).toEqual(['inventory 30', 'inventory 4', 'verify 4']);
     expect(result.findings.find(({ code }) => code === 'scan-gap').message).toContain('conversion webhook');

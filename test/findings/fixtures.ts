@@ -2,7 +2,10 @@ import { REACTIONS } from './reactions-fixtures.ts';
 import { OPERATORS } from './operators-fixtures.ts';
 import { CHANGE_CONTROL } from './change-control-fixtures.ts';
 import { DIAGNOSIS } from './diagnosis-fixtures.ts';
-import { HOLDS } from './holds-fixtures.ts';
+import { HANDOVER } from './handover-fixtures.ts';
+import { LADDER } from './ladder-fixtures.ts';
+import { RELEASED } from './released-fixtures.ts';
+import { RENDERS } from './renders-fixtures.ts';
 import { INSTALLATION } from './installation-fixtures.ts';
 import { OBJECTS } from './objects-fixtures.ts';
 import { REVIEW } from './review-fixtures.ts';
@@ -16,7 +19,10 @@ export const FIXTURES = {
   ...INSTALLATION,
   ...DIAGNOSIS,
   ...REVIEW,
-  ...HOLDS,
+  ...RENDERS,
+  ...LADDER,
+  ...HANDOVER,
+  ...RELEASED,
   ...SYNC,
   ...OPERATORS,
   ...REACTIONS,

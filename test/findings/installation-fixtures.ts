@@ -1,9 +1,7 @@
-import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
-import { configMap, everyRoute, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
-import { rehearseOn, startsSync } from '../memory/harness.ts';
-import { NEVER } from '../scenarios/manifests.ts';
-import { argoChart, handedOver, selfManaged, withPods } from './installation-sites.ts';
-import { METHOD, shop, audit, run, add, settingsWith, rewriting, failing, listing, withSpoke } from './sites.ts';
+import { byHand, manifest } from '../../src/demo/builder.ts';
+import { configMap, plainApp, setMethod } from '../memory/estates.ts';
+import { startsSync } from '../memory/harness.ts';
+import { METHOD, shop, audit, run, longName, rewriting, failing, listing, withSpoke } from './sites.ts';
 
 export const INSTALLATION = {
   'unreadable-objects': () => audit(shop(), failing(listing('ConfigMap'), 'forbidden')),
@@ -15,46 +13,13 @@ export const INSTALLATION = {
         byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', 'other/shop', { spec: {} }));
       }),
     ),
-  'settings-owned-by-helm': () => audit(shop(settingsWith({ annotations: { 'meta.helm.sh/release-name': 'argo' } }))),
-  'settings-owned-elsewhere': () =>
-    audit(shop(settingsWith({ managedFields: [{ manager: 'kustomize-controller', operation: 'Apply' }] }))),
-  'windows-owned-elsewhere': () => {
-    const spec = { syncWindows: [{ kind: 'allow', schedule: '* * * * *', duration: '1h', applications: ['*'] }] };
-    const managedFields = [{ manager: 'kustomize-controller', operation: 'Apply' }];
-    return audit(shop(add(manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/team', { spec }, { managedFields }))));
+  'rollback-name-too-long': async () => {
+    const site = shop(longName);
+    await run(site, { accepted: ['flip-starts-sync'] });
+    return site.perform('rollback');
   },
-  'flip-refused': () =>
-    run(
-      shop(),
-      failing(({ name, args }) => name === 'patch' && args[0].name === 'argocd-cm', 'refused'),
-    ),
-  'freeze-refused': () =>
-    run(
-      shop(),
-      failing(({ name, args }) => name === 'patch' && args[0].kind.kind === 'AppProject', 'refused'),
-    ),
+  'cures-long-name': () => audit(shop(longName)),
   'still-label-tracking': () => shop().perform('verify'),
-  'settings-owned-by-app': () =>
-    audit(shop((argo) => addApp(argo, 'argo', { manifests: [configMap('argocd/argocd-cm', { [METHOD]: 'label' })] }))),
-  'commit-restarts-argocd': () => audit(selfManaged()),
-  'commit-syncs-apps': () => audit(selfManaged({ more: (argo) => plainApp(argo, 'other', { spec: SELF_HEAL }) })),
-  'commit-assumed': async () => rehearseOn(await selfManaged().snapshot()),
-  'commit-not-applied': () => {
-    const own = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/default', { spec: { syncWindows: [NEVER] } });
-    const site = everyRoute();
-    addApp(site.argo, 'argo', { manifests: [own, ...argoChart('label')], spec: SELF_HEAL });
-    withPods(site.argo);
-    return run(site).then(
-      () => (commit(site.argo, 'argo', () => [own, ...argoChart('annotation')]), site.perform('resume')),
-    );
-  },
-  'argocd-not-ready': () =>
-    handedOver(selfManaged(), (argo) => withPods(argo, { replicas: 1, updatedReplicas: 1, availableReplicas: 0 })),
-  'argocd-restart-pending': () => handedOver(selfManaged({ spec: { syncPolicy: {} } })),
-  'settings-owned-by-operator': () =>
-    audit(
-      shop(settingsWith({ ownerReferences: [{ apiVersion: 'argoproj.io/v1beta1', kind: 'ArgoCD', name: 'main' }] })),
-    ),
   'settings-reverted': () => {
     const site = shop((argo) => plainApp(argo, 'other'));
     return run(
@@ -82,5 +47,4 @@ export const INSTALLATION = {
     ),
   'scan-gap': () => audit(shop(), failing(listing('Namespace'), 'transient')),
   'spoke-through-argocd': () => audit(withSpoke([configMap('spoke/settings')])),
-  'rehearsal-limit': async () => rehearseOn(await shop().snapshot()),
 };

@@ -84,7 +84,7 @@ describe('core mode', () => {
 it('refuses an installationID that the server ignores, and migrates once it is taken out', async () => {
   const site = shop(undefined, { installationID: 'ours' }, 'v2.12.6');
   expect((await run(site)).error.message).toContain('2.12.7');
-  expect(site.windows()).toEqual([]);
+  expect(site.method()).toBe('label');
   byHand(site.argo, configMap('argocd/argocd-cm', { installationID: null }));
   expect((await run(site)).exitCode).toBe(0);
 });
@@ -105,35 +105,36 @@ describe('following the fix', () => {
     expect(site.method()).toBe('label');
   });
 
-  it('of settings-owned-by-helm gives values that keep the flip, with the id as text', async () => {
+  it('of settings-owned-by-helm gives commits that end migrated, with the id as text', async () => {
     const site = shop(settingsWith(HELM));
-    const options = { installationId: '1234' };
-    const { fix } = found(await run(site, options), 'settings-owned-by-helm');
-    expect(fix).toMatch(/^Accept this.*not before/);
+    let result = await run(site, { installationId: '1234' });
+    const values = ({ text }) => load(text.slice(text.indexOf('configs:'))).configs.cm;
+    expect(values(result.handover[0])).toMatchObject({ [METHOD]: 'annotation+label', installationID: '1234' });
 
-    await run(site, { ...options, accepted: ['settings-owned-by-helm'] });
-    const values = load(fix.slice(fix.indexOf('configs:'))).configs.cm;
-    expect(values).toEqual({ [METHOD]: 'annotation', installationID: '1234' });
-    byHand(site.argo, configMap('argocd/argocd-cm', values));
-    expect((await site.perform('verify')).exitCode).toBe(0);
+    for (const commit of result.handover) {
+      expect(result.stopReason).toBe('handover');
+      site.merge(commit.data);
+      result = await site.perform('resume');
+    }
+
+    expect([result.exitCode, (await site.perform('verify')).exitCode]).toEqual([0, 0]);
   });
 
-  it('of settings-owned-elsewhere ends migrated, and does not tell a rollback to migrate', async () => {
+  it('of settings-owned-elsewhere ends migrated, and hands a rollback over too', async () => {
     const site = shop(settingsWith(FLUX));
-    await run(site, { accepted: ['settings-owned-elsewhere'], until: 'thaw' });
-    setMethod(site.argo, 'annotation');
-    expect((await site.perform('resume')).exitCode).toBe(0);
-    expect(found(await site.perform('rollback'), 'settings-owned-elsewhere').fix).not.toContain('`run');
+    expect([(await run(site, { merges: true })).exitCode, site.method()]).toEqual([0, 'annotation']);
+    const { stopReason, handover } = await site.perform('rollback');
+    expect([stopReason, handover.at(-1).method]).toEqual(['handover', 'label']);
   });
 
   it('of settings-reverted stamps what was deployed meanwhile before the method changes again', async () => {
     const site = shop();
-    await run(site, { until: 'thaw' });
+    await run(site, { until: 'review' });
     setMethod(site.argo, 'label');
     plainApp(site.argo, 'later');
 
-    const again = await site.perform('resume', { until: 'thaw' });
-    expect([again.stoppedAt, site.method()]).toEqual(['thaw', 'annotation']);
+    const again = await site.perform('resume', { until: 'review' });
+    expect([again.stoppedAt, site.method()]).toEqual(['review', 'annotation']);
     expect(site.get('ConfigMap/later/settings').metadata.annotations[ID]).toBeDefined();
     expect((await site.perform('resume')).exitCode).toBe(0);
   });
@@ -154,14 +155,18 @@ describe("an operator's resource", () => {
     ['settings-owned-elsewhere', FLUX],
     ['settings-owned-by-helm', HELM],
   ])('raises %s, with the change for that resource', async (code, metadata) => {
-    const { message } = found(await audit(operated({ resourceTrackingMethod: 'label' }, metadata)), code);
-    expect(message).toMatch(/ArgoCD\/main.*"resourceTrackingMethod":"annotation"/);
+    const result = await audit(operated({ resourceTrackingMethod: 'label' }, metadata));
+    expect(found(result, code).message).toContain('ArgoCD/main');
+    expect(result.handover[1].text).toMatch(/resourceTrackingMethod: annotation\b/);
   });
 
   it('is tried at the gate, in the newest version where its CRD cannot be read', async () => {
     const isPatch = ({ name, args }) =>
       name === 'patch' && args[0].kind.kind === 'ArgoCD' && args[0].kind.version === 'v1beta1';
     const result = await run(operated({}), failing(isPatch, 'refused'));
-    expect(found(result, 'flip-refused').message).toContain('ArgoCD/main');
+    expect([result.stopReason, found(result, 'settings-owned-elsewhere').message]).toEqual([
+      'handover',
+      expect.stringContaining('ArgoCD/main'),
+    ]);
   });
 });

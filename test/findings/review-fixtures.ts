@@ -1,28 +1,21 @@
-import { everyRoute, plainApp } from '../memory/estates.ts';
-import { ID, shop, run, rewriting, failing } from './sites.ts';
+import { addApp } from '../../src/demo/builder.ts';
+import { configMap, secret } from '../memory/estates.ts';
+import { ID, shop, run, rewriting, failing, unanswered, withSpoke } from './sites.ts';
 
 const otherFormat = (manifests) =>
   manifests.map((one) => ({ ...one, metadata: { ...one.metadata, annotations: { [ID]: 'v2|shop' } } }));
 
 export const REVIEW = {
   'app-unreviewed': () => {
-    const site = shop((argo) => plainApp(argo, 'other'));
-    const isFlip = ({ writes, args }) => writes && args[0].name === 'argocd-cm';
-    return run(
-      site,
-      rewriting(isFlip, () => void (site.world.state.repositories['argocd/shop'].manifests = undefined)),
-    );
+    const site = withSpoke([configMap('spoke/settings')]);
+    return run(site, { intercept: unanswered('spoke', ({ run }) => run.step === 'review').intercept });
   },
-  'flip-out-of-sync': () => run(everyRoute()),
-  'id-mismatch': () =>
+  'flip-out-of-sync': () =>
+    run(shop((argo) => addApp(argo, 'random', { manifests: [secret('random/password')], random: true }))),
+  'id-corrected': () =>
     run(
       shop(),
       rewriting(({ name }) => name === 'manifests', otherFormat),
-    ),
-  'id-corrected': () =>
-    run(
-      shop((argo) => plainApp(argo, 'unsampled')),
-      rewriting(({ name, args }) => name === 'manifests' && args[0] === 'argocd/unsampled', otherFormat),
     ),
   'manifests-unreadable': () =>
     run(

@@ -42,6 +42,7 @@ export const longName = (argo) => plainApp(argo, LONG, { spec: SELF_HEAL });
 export const stranger = add(configMap('shop/theirs', undefined, labelled('shop')));
 export const leftGit = (argo) => (commit(argo, 'shop', () => [configMap('shop/new')]), setMethod(argo, 'annotation'));
 
+export const movesSettings = ({ writes, args }) => writes && args[0].name === 'argocd-cm';
 export const isStamp = ({ name, args }) => name === 'patch' && args[0].name === 'settings';
 /** Lets `change(answer, call)` rewrite the answer to each call that `fits`. */
 export const rewriting = (fits, change) => ({
@@ -54,6 +55,23 @@ export const listing =
   (kind) =>
   ({ name, args }) =>
     name === 'list' && args[0].kind === kind;
+
+/** From the first call that `fits` until `isOver()`, the controller seems not to get to the refresh of this app. */
+export function unanswered(app, fits, isOver = () => false) {
+  let [begun, felt] = [false, false];
+  const pending = (object) => {
+    if (!begun || isOver() || object?.kind !== 'Application' || object.metadata.name !== app) return object;
+    felt = true;
+    return { ...object, metadata: { ...object.metadata, annotations: { 'argocd.argoproj.io/refresh': 'normal' } } };
+  };
+  const intercept = async (call, proceed) => {
+    begun ||= fits(call);
+    const answer = await proceed();
+    if (call.name === 'list') return { ...answer, items: answer.items.map(pending) };
+    return call.name === 'get' ? pending(answer) : answer;
+  };
+  return { intercept, felt: () => felt };
+}
 
 /** A hub with one app on a second cluster, for which the operator has no context. */
 export function withSpoke(manifests, { connected = true, more = undefined } = {}) {

@@ -2,7 +2,6 @@ import { initialTransition, transition } from 'xstate';
 import { Interrupted } from '../../src/common/errors.ts';
 import { runbook } from '../../src/machine/machine.ts';
 import { Paused } from '../../src/machine/runner.ts';
-import { RESUME_POINTS } from '../../src/state/phases.ts';
 import { STEPS } from '../../steps/index.ts';
 
 /** The state that the machine is in, as the names from the outermost down. */
@@ -17,11 +16,24 @@ export function placeOf({ value }) {
   return [...names, at];
 }
 
+/** Each sort of checkpoint by which the machine chooses its way. Only a migration that has flipped can keep the label. */
+const RECORDS = [
+  ...[false, true].flatMap((isRollback) =>
+    ['before-flip', 'flipped'].map((stage) => ({ isRollback, checkpoint: { stage } })),
+  ),
+  { isRollback: false, checkpoint: { stage: 'flipped', labelKept: true } },
+];
+
 /** All that a step can answer, as its own declaration has it. */
 function outputsOf(step) {
-  if (step === 'preflight') return [false, true].map((isRollback) => ({ record: { isRollback } }));
-  if (step === 'inventory') return Object.keys(RESUME_POINTS).map((resumeAt) => ({ resumeAt }));
+  if (step === 'preflight') return RECORDS.map((record) => ({ record }));
   return [undefined, ...Object.keys(STEPS[step].outcomes)].map((outcome) => ({ outcome }));
+}
+
+/** The review notes in the checkpoint that it keeps the label. */
+function asLeftBy({ output }, snapshot) {
+  if (output?.outcome !== 'label-needed') return snapshot;
+  return { ...snapshot, context: { ...snapshot.context, record: RECORDS.at(-1) } };
 }
 
 /** Where the machine goes from here, for every answer and every kind of error. No step is run. */
@@ -35,18 +47,22 @@ export function movesFrom(snapshot) {
       error,
     })),
   ];
-  return events.map((event) => ({ failed: 'error' in event, to: transition(runbook, snapshot, event)[0] }));
+  return events.map((event) => ({
+    failed: 'error' in event,
+    to: transition(runbook, asLeftBy(event, snapshot), event)[0],
+  }));
 }
 
-export const startOf = (mode) => initialTransition(runbook, { mode })[0];
+export const startOf = (mode, options = {}) =>
+  initialTransition(runbook, { mode, runner: { session: { options } } })[0];
 
 const keyOf = (snapshot) => {
-  const { rollback, undone, needs, resumeAt, ending } = snapshot.context;
-  return JSON.stringify([snapshot.value, rollback, undone, needs, resumeAt, ending]);
+  const { record, waiting, ending } = snapshot.context;
+  return JSON.stringify([snapshot.value, record, waiting, ending]);
 };
 
 /** Every path to the end that meets no state twice, as its list of snapshots. */
-export function pathsOf(mode) {
+export function pathsOf(mode, options = {}) {
   const known = new Map();
   const successors = (from) => {
     if (!known.has(keyOf(from))) known.set(keyOf(from), new Map(movesFrom(from).map(({ to }) => [keyOf(to), to])));
@@ -58,6 +74,6 @@ export function pathsOf(mode) {
       seen.includes(key) ? [] : extend([...path, to], [...seen, key]),
     );
   };
-  const start = startOf(mode);
+  const start = startOf(mode, options);
   return extend([start], [keyOf(start)]);
 }

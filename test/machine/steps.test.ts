@@ -4,7 +4,7 @@ import { STEPS } from '../../steps/index.ts';
 import { everyRoute } from '../memory/estates.ts';
 
 it.each([
-  ['freeze', 'windows'],
+  ['probe', 'probe'],
   ['stamp', 'marks'],
   ['flip', 'settings'],
   ['review', 'refresh'],
@@ -20,6 +20,6 @@ it.each([
 });
 
 it('moves the phase only by an event that can come in it', () => {
-  expect(['flip-begun', 'flip-written', 'thawed', 'verified'].reduce(phaseAfter, 'before-flip')).toBe('finished');
-  expect(() => phaseAfter('flipped', 'verified')).toThrow('cannot come in the phase flipped');
+  expect(['flipped', 'verified'].reduce(phaseAfter, 'before-flip')).toBe('finished');
+  expect(() => phaseAfter('flipped', 'flipped')).toThrow('cannot come in the phase flipped');
 });

@@ -132,9 +132,9 @@ describe('the id and the label', () => {
     expect(site.method()).toBe('annotation');
   });
 
-  it('stops a resume for a reaction that has come about since the thaw', async () => {
+  it('stops a resume for a reaction that has come about since the review', async () => {
     const site = deploying([password({ refreshPolicy: 'CreatedOnce' })]);
-    await run(site, { until: 'thaw' });
+    await run(site, { until: 'review' });
     byHand(site.argo, password({ refreshPolicy: 'Periodic' }));
     expect(blockers(await site.perform('resume'))).toMatchObject([{ code: DATA }]);
     expect(site.get('ExternalSecret/db/db').metadata.labels[LABEL_KEY]).toBe('db');

@@ -29,11 +29,11 @@ const ready = (status) => ({ Widget: { status: { conditions: [{ type: 'Ready', s
 const setReady = (site, app, status) => byHand(site.argo, { ...widget(`${app}/main`), ...ready(status).Widget });
 
 describe.each(HARMS)('an operator that %s', (answer, change) => {
-  it('at the stamp costs one object, and stops each run before any freeze', async () => {
+  it('at the stamp costs one object, and stops each run before it writes argocd-cm', async () => {
     const site = widgets();
     const operator = operate(site, WATCHES.annotations, ANSWERS[answer]);
     const intercept = ({ writes, args }, proceed) => {
-      expect(writes && args[0].kind?.kind).not.toBe('AppProject');
+      expect(writes && args[0].name).not.toBe('argocd-cm');
       return proceed();
     };
 
@@ -259,45 +259,36 @@ it.each([
   expect([again.exitCode, operator.disturbed.length]).toEqual([0, 10]);
 });
 
-it('judges a try that the limit on the freeze broke off, and tries no other', async () => {
-  const site = widgets();
-  await site.perform('run');
-  const operator = operate(site, WATCHES.annotations, ANSWERS.rewrites);
-  const options = { maxFreezeMs: 30_000, settleMs: 60_000, accepted: ['freeze-too-long'] };
-  const result = await perform(site, operator, 'rollback', options);
-  expect(codesOf(result)).toEqual(expect.arrayContaining(['freeze-limit-reached', 'reacted-to-removal']));
-  expect([operator.disturbed, site.windows()]).toEqual([['w0'], []]);
-});
-
-it('holds the auto-sync apps that a label which has to stay makes OutOfSync', async () => {
+it('leaves the ignore rule in while a label that has to stay would make auto-sync apps OutOfSync', async () => {
   const annotations = { 'argocd.argoproj.io/compare-options': 'ServerSideDiff=true' };
   const site = widgets(10, { plan: { spec: SELF_HEAL, annotations } });
   const operator = operate(site, WATCHES.labels, ANSWERS.rewrites);
   const result = await perform(site, operator, 'run');
   site.argo.refreshAll();
   operator.flush();
-  expect([result.exitCode, operator.disturbed, findingsOf(result, 'app-held').length]).toEqual([2, ['w0'], 9]);
-  expect(result.next.join()).not.toContain('release');
+  expect([result.exitCode, operator.disturbed, site.selfSynced()]).toEqual([2, ['w0'], []]);
+  expect(codesOf(result)).toContain('ignore-rule-in');
 
   const resumed = await perform(site, operator, 'resume', { accepted: ['reacted-to-removal'] });
-  expect([withLabel(site), operator.disturbed.length, resumed.next[0]]).toEqual([0, 10, 'release --all']);
+  expect([withLabel(site), operator.disturbed.length, site.selfSynced()]).toEqual([0, 10, []]);
+  expect(codesOf(resumed)).not.toContain('ignore-rule-in');
 });
 
-it('does not wait in the freeze for an object of a known kind that was deployed after the stamp', async () => {
+it('does not wait in the flip for an object of a known kind that was deployed after the stamp', async () => {
   const site = widgets(2);
   const operator = operate(site, WATCHES.annotations, ANSWERS.rolls);
-  let settlesBefore, settlesInFreeze;
+  let settlesBefore, settlesInFlip;
   const intercept = ({ run }, proceed) => {
-    if (run.step === 'freeze' && settlesBefore === undefined) {
+    if (run.step === 'flip' && settlesBefore === undefined) {
       settlesBefore = operator.settles;
       addApp(site.argo, 'late', { manifests: [widget('late/main')] });
       for (const child of childrenOf(site.get('Widget/late/main'))) byHand(site.argo, child);
     }
-    if (run.step === 'thaw') settlesInFreeze ??= operator.settles - settlesBefore;
+    if (run.step === 'review') settlesInFlip ??= operator.settles - settlesBefore;
     return proceed();
   };
   const result = await perform(site, operator, 'run', { ...ACCEPT, intercept });
-  expect([result.exitCode, settlesInFreeze, operator.disturbed]).toEqual([0, 0, ['w0', 'w1', 'late']]);
+  expect([result.exitCode, settlesInFlip, operator.disturbed]).toEqual([0, 0, ['w0', 'w1', 'late']]);
 });
 
 it('is rehearsed with the writes of the run, in their order', async () => {

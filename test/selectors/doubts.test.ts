@@ -235,6 +235,6 @@ test.each([
   const site = estate((argo) => addApp(argo, 'orders-db', plan), { 'application.instanceLabelKey': key });
   expect(verdictsOf(await site.perform('audit'))).toEqual(verdicts);
 
-  await site.perform('run', { until: 'thaw' });
+  await site.perform('run', { until: 'review' });
   expect(verdictsOf(await site.perform('resume'))).toEqual([]);
 });

@@ -63,14 +63,14 @@ describe('a selector on objects that are labelled as charts do it', () => {
   test.each([
     ['declares no label', CHART],
     ['declares another value', declaring('other')],
-  ])('undoes the flip if Git %s', async (_title, labels) => {
+  ])('keeps the label if Git %s', async (_title, labels) => {
     const site = monitored({ shop: labels });
     expect(verdictsOf(await site.perform('audit'))).toContain(`selectors-inferred ${SERVICE}`);
 
     const result = await site.perform('run');
 
     expect([result.exitCode, verdictsOf(result)[0]]).toEqual([2, `selector-breaks ${SERVICE}`]);
-    expect(site.get('ConfigMap/argocd/argocd-cm').data['application.resourceTrackingMethod']).toBe('label');
+    expect(site.get('ConfigMap/argocd/argocd-cm').data['application.resourceTrackingMethod']).toBe('annotation+label');
     expect(site.get(SERVICE).metadata.labels[SHARED_KEY]).toBe('shop');
   });
 

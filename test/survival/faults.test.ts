@@ -1,8 +1,8 @@
 import { beforeAll, expect, it } from 'vitest';
 import { RetrackError } from '../../src/common/errors.ts';
 import { everyRoute } from '../memory/estates.ts';
-import { DEFAULTS } from '../memory/harness.ts';
-import { endState, finish, unbroken, victimsAmong, watchTracking } from './promises.ts';
+import { codesOf, DEFAULTS } from '../memory/harness.ts';
+import { endState, finish, unbroken, victimsAmong, watchPromises } from './promises.ts';
 
 const fault = (message, kind, retryAfterMs = undefined) => new RetrackError(message, 'A remedy.', kind, retryAfterMs);
 const before = (error) => () => Promise.reject(error);
@@ -56,7 +56,7 @@ it.each([
 ])('stops with its cause on %s from any call on, and resumes', async (name, error) => {
   for (const victim of victimsAmong(whole.calls)) {
     const site = start.clone();
-    const untracked = watchTracking(site);
+    const broken = watchPromises(site);
     const began = site.ports.clock.now();
     let seen = 0;
     const intercept = (_call, proceed) => (seen++ >= victim ? Promise.reject(error) : proceed());
@@ -67,13 +67,9 @@ it.each([
     // Only the release of the Lease may fail unnoticed, since it expires.
     if (result.stoppedAt !== 'done') expect(result.error?.message, where).toBe(error.message);
     expect(site.ports.clock.now() - began, where).toBeLessThan(5 * DEFAULTS.timeoutMs);
-    if (site.windows().some(({ applications }) => applications.includes('argocd-retrack:freeze'))) {
-      expect(
-        result.findings.map(({ code }) => code),
-        where,
-      ).toContain('freeze-left');
-    }
-    expect(untracked(), where).toEqual([]);
+    if (site.world.settings.rule.ignored !== 'nothing') expect(codesOf(result), where).toContain('ignore-rule-in');
+    site.argo.refreshAll();
+    expect(broken(), where).toEqual([]);
     expect(endState(site, await finish(site, 'run')), where).toEqual(whole.end);
   }
   console.info(`${name}: ${victimsAmong(whole.calls).length} faults, all stopped and resumed`);
@@ -82,6 +78,7 @@ it.each([
 it('stops with its cause on a full disk at any write, and resumes', async () => {
   for (let victim = 0; victim < whole.saves; victim++) {
     const site = start.clone();
+    const broken = watchPromises(site);
     let seen = 0;
     const store = { ...site.store };
     for (const name of ['save', 'append']) {
@@ -94,7 +91,8 @@ it('stops with its cause on a full disk at any write, and resumes', async () => 
     const result = await site.perform('run', { store });
 
     if (result.stoppedAt !== 'done') expect(result.error?.message, `write ${victim}`).toBe('no space left');
-    if (site.method() === 'label') expect(site.windows(), `write ${victim}`).toEqual([]);
+    site.argo.refreshAll();
+    expect(broken(), `write ${victim}`).toEqual([]);
     expect(endState(site, await finish(site, 'run')), `write ${victim}`).toEqual(whole.end);
   }
   console.info(`a full disk: ${whole.saves} faults, all stopped and resumed`);

@@ -4,8 +4,8 @@ import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
 import { judge } from '../oracle/judge.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { configMap, estate, inWave, labelled, secret } from '../memory/estates.ts';
-import { appStates, rehearseOn } from '../memory/harness.ts';
-import { SWEEPS, watchTracking } from './promises.ts';
+import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
+import { SWEEPS, watchPromises, watchTracking } from './promises.ts';
 
 const RUNS = { seed: 20_250_506, numRuns: Number(process.env.PROPERTY_RUNS ?? (SWEEPS ? 200 : 50)) };
 const OPTIONS = ['ApplyOutOfSyncOnly=true', 'ServerSideApply=true', 'Replace=true', 'RespectIgnoreDifferences=true'];
@@ -62,24 +62,32 @@ it('migrates any installation with no fault, as rehearsed, and rolls it back wit
       fc.constantFrom('all', 'canary'),
       async (plans, version, sync) => {
         const site = build(plans, version);
-        const before = site.state();
+        const [before, broken] = [site.state(), watchPromises(site)];
         const rehearsal = await rehearseOn(await site.snapshot(), 'run', { sync });
+        // A real controller compares every app when argocd-cm changes, and the model only when it is told to.
+        const intercept = ({ writes, args }, proceed) =>
+          proceed().finally(() => writes && args[0].name === 'argocd-cm' && site.argo.refreshAll());
 
-        const result = await site.perform('run', { sync });
+        const result = await site.perform('run', { sync, intercept });
 
         site.argo.refreshAll();
-        expect(result.error).toBeUndefined();
-        expect(judge(before, site.state(), { holds: true })).toEqual([]);
+        expect([result.error, broken()]).toEqual([undefined, []]);
+        if (plans.some(({ twist, automated }) => twist === 'random' && automated)) {
+          expect([result.exitCode, codesOf(result)]).toEqual([2, expect.arrayContaining(['renders-at-random'])]);
+          expect(judge(before, site.state(), { method: 'label' })).toEqual([]);
+          return;
+        }
+        expect(judge(before, site.state())).toEqual([]);
         if (!plans.some(({ twist }) => twist === 'random')) {
           expect(result.exitCode).toBe(0);
           expect(appStates(rehearsal)).toEqual(appStates(result));
         }
 
-        await site.perform('rollback', { accepted: ['rollback-prunes'] });
+        await site.perform('rollback', { accepted: ['rollback-prunes'], intercept });
 
         site.argo.refreshAll();
-        expect(site.method()).toBe('label');
-        expect(judge(before, site.state(), { method: 'label', holds: true })).toEqual([]);
+        expect([site.method(), broken()]).toEqual(['label', []]);
+        expect(judge(before, site.state(), { method: 'label' })).toEqual([]);
       },
     ),
     RUNS,
@@ -87,7 +95,7 @@ it('migrates any installation with no fault, as rehearsed, and rolls it back wit
 });
 
 const events = fc.array(
-  fc.record({ at: fc.nat(400), app: fc.nat(3), what: fc.constantFrom('commit', 'create', 'delete') }),
+  fc.record({ at: fc.nat(300), app: fc.nat(3), what: fc.constantFrom('commit', 'create', 'delete') }),
   { minLength: 1, maxLength: 4 },
 );
 
@@ -129,7 +137,7 @@ it('keeps every object tracked while commits, new apps and deletions arrive', as
         return answer;
       };
 
-      const result = await site.perform('run', { intercept });
+      const result = await site.perform('run', { intercept, accepted: ['renders-at-random'] });
 
       site.argo.refreshAll();
       expect(result.error).toBeUndefined();
@@ -143,7 +151,7 @@ it('keeps every object tracked while commits, new apps and deletions arrive', as
       ).toEqual([]);
       plans.forEach(({ automated, twist }, number) => {
         const name = `app-${number}`;
-        if (deleted.has(name) || twist === 'ignored' || appStates(result)[name] === 'held') return;
+        if (deleted.has(name) || twist === 'ignored') return;
         // A commit deploys in full where auto-sync is on, and not at all where it is off.
         const colour = automated && committed.has(name) ? 'gold' : original.get(`ConfigMap/${name}/c0`).data.colour;
         expect(site.get(`ConfigMap/${name}/c0`).data.colour, name).toBe(colour);

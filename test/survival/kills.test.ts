@@ -1,25 +1,35 @@
 import { describe, expect, it } from 'vitest';
 import { Interrupted } from '../../src/common/errors.ts';
 import { everyRoute } from '../memory/estates.ts';
+import { codesOf } from '../memory/harness.ts';
+import { judge } from '../oracle/judge.ts';
 import { TRIALS } from './trials.ts';
-import { endState, finish, unbroken, victimsAmong, watchTracking } from './promises.ts';
+import { endState, finish, unbroken, victimsAmong, watchPromises } from './promises.ts';
 
-describe.each(TRIALS)('$title, killed', ({ title, intent, prepare, reaches }) => {
-  it('reaches what it is meant to', async () => {
-    expect((await unbroken(await prepare(), intent)).reached).toEqual(expect.arrayContaining(reaches));
+describe.each(TRIALS)('$title, killed', ({ title, intent, options, prepare, reaches, method, exitCode, owner }) => {
+  it('reaches what it is meant to, and changes nothing but the method and the marks', async () => {
+    const start = await prepare();
+
+    const { site, end, reached } = await unbroken(start, intent, options);
+
+    expect(reached).toEqual(expect.arrayContaining(reaches));
+    expect([site.method(), end.exitCode]).toEqual([method, exitCode]);
+    const faults = judge(start.state(), site.state(), { method, labelKey: site.world.settings.labelKey });
+    // The owner's commits restart the pods that have a hash of argocd-cm.
+    expect(faults).toEqual(owner ? [{ fault: 'changed', object: 'Deployment/argocd/argocd-server' }] : []);
   });
 
   it.each(['before', 'after'])('%s each external call, resumes to the end of an unbroken one', async (moment) => {
     const start = await prepare();
-    const { end, calls } = await unbroken(start, intent);
+    const { end, calls } = await unbroken(start, intent, options);
 
     for (const victim of victimsAmong(calls)) {
       const site = start.clone();
-      const untracked = watchTracking(site);
+      const broken = watchPromises(site, { owner });
       const lapses = [];
       const watched = async ({ writes }, proceed) => {
         const answer = await proceed();
-        if (writes) lapses.push(...untracked());
+        if (writes) lapses.push(...broken());
         return answer;
       };
       // A dead process reaches neither the cluster nor its disk again.
@@ -33,14 +43,16 @@ describe.each(TRIALS)('$title, killed', ({ title, intent, prepare, reaches }) =>
         if (dead) throw new Error('killed');
         return answer;
       };
-      await site.perform(intent, { intercept, store });
+      await site.perform(intent, { ...options, intercept, store });
       expect(dead).toBe(true);
       // The controller has all the time it wants before anyone resumes.
       site.argo.refreshAll();
-      lapses.push(...untracked());
+      lapses.push(...broken());
 
-      const result = await finish(site, intent, { intercept: watched });
+      const result = await finish(site, intent, { ...options, intercept: watched });
 
+      site.argo.refreshAll();
+      lapses.push(...broken());
       const where = `call ${victim}, ${calls[victim].name}`;
       expect(lapses, where).toEqual([]);
       expect(endState(site, result), where).toEqual(end);
@@ -49,23 +61,22 @@ describe.each(TRIALS)('$title, killed', ({ title, intent, prepare, reaches }) =>
   });
 });
 
-it('leaves no freeze unmentioned on Ctrl-C at any call, and lifts it before the flip', async () => {
+it('says so if the ignore rule stays in, and leaves no probe and no Lease, on Ctrl-C at any call', async () => {
   const start = everyRoute();
   const { end, calls } = await unbroken(start, 'run');
   for (const victim of victimsAmong(calls)) {
     const site = start.clone();
+    const broken = watchPromises(site);
     const interruption = new AbortController();
     let seen = 0;
     const intercept = (_call, proceed) => (seen++ === victim && interruption.abort(new Interrupted()), proceed());
 
     const result = await site.perform('run', { intercept, signal: interruption.signal });
 
-    const frozen = site.windows().some(({ applications }) => applications.includes('argocd-retrack:freeze'));
-    expect(
-      result.findings.some(({ code }) => code === 'freeze-left'),
-      `call ${victim}`,
-    ).toBe(frozen);
-    expect(frozen && site.method() === 'label', `call ${victim}`).toBe(false);
+    site.argo.refreshAll();
+    const ruleIsIn = site.world.settings.rule.ignored !== 'nothing';
+    expect([codesOf(result).includes('ignore-rule-in'), broken()], `call ${victim}`).toEqual([ruleIsIn, []]);
+    expect(site.world.applications(), `call ${victim}`).toHaveLength(start.world.applications().length);
     expect(site.get('Lease/argocd/argocd-retrack'), `call ${victim}`).toBeUndefined();
     expect(endState(site, await finish(site, 'run')), `call ${victim}`).toEqual(end);
   }

@@ -4,13 +4,13 @@ import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/buil
 import { RetrackError } from '../../src/common/errors.ts';
 import { memoryStore } from '../../src/state/store.ts';
 import { keyOf, refOf } from '../../src/kube/object.ts';
-import { isActive } from '../../src/tracking/windows.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { withSpoke } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, plainApp, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf, startsSync } from '../memory/harness.ts';
 import { judge } from '../oracle/judge.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
+import { watchPromises } from './promises.ts';
 
 const SHARED = 'app.kubernetes.io/instance';
 const idOf = (site, name) => site.get(name).metadata.annotations?.[TRACKING_ID];
@@ -19,37 +19,36 @@ const monitor = (path, matchLabels) =>
   manifest('monitoring.coreos.com/v1', 'ServiceMonitor', path, { spec: { selector: { matchLabels } } });
 const apps = (...names) => estate((argo) => names.forEach((name) => plainApp(argo, name)));
 
-describe('the password of a chart that renders at random is kept', () => {
-  async function expectKept(work) {
+describe('no app syncs itself, and the migration ends with no fault', () => {
+  async function expectSound(work) {
     const site = everyRoute();
-    const { data } = site.get('Secret/random/password');
+    const [before, broken] = [site.state(), watchPromises(site)];
     const result = await work(site);
     site.argo.refreshAll();
-    expect(site.get('Secret/random/password').data).toEqual(data);
-    expect(appStates(result).random).toBe('held');
+    expect([result.exitCode, broken(), judge(before, site.state())]).toEqual([0, [], []]);
   }
 
-  it('when its app fails to render during the review only', () =>
-    expectKept(async (site) => {
-      const repository = site.world.state.repositories['argocd/random'];
+  it('when an app fails to render during the review only', () =>
+    expectSound(async (site) => {
+      const repository = site.world.state.repositories['argocd/waves'];
       const { manifests } = repository;
       const intercept = ({ run }, proceed) => (run.step === 'review' && (repository.manifests = undefined), proceed());
-      const result = await site.perform('run', { intercept });
+      await site.perform('run', { intercept });
       expect(repository.manifests).toBeUndefined();
-      expect(codesOf(result)).toContain('app-unreviewed');
       repository.manifests = manifests;
-      return result;
+      site.argo.refreshAll();
+      return site.perform('resume');
     }));
 
   it("when an old checkpoint is resumed over a colleague's unfinished flip", () =>
-    expectKept(async (site) => {
+    expectSound(async (site) => {
       await site.perform('run', { until: 'stamp' });
       await site.perform('run', { until: 'review', store: memoryStore() });
       return site.perform('resume');
     }));
 
   it('when a colleague with no checkpoint finishes the job', () =>
-    expectKept(async (site) => {
+    expectSound(async (site) => {
       await site.perform('run', { until: 'flip' });
       site.argo.refreshAll();
       return site.perform('run', { store: memoryStore() });
@@ -102,43 +101,41 @@ it('ends incomplete if a kind could not be read when the selectors were audited,
   expect((await site.perform('run', { intercept })).exitCode).toBe(3);
 });
 
-it('stamps again on resume what has lost its id since the thaw', async () => {
+it('stamps again on resume what has lost its id since the review', async () => {
   const site = apps('shop');
-  await site.perform('run', { until: 'thaw' });
+  await site.perform('run', { until: 'review' });
   byHand(site.argo, configMap('shop/settings', undefined, { annotations: { [TRACKING_ID]: null } }));
 
   expect((await site.perform('resume')).exitCode).toBe(0);
   expect(idOf(site, 'ConfigMap/shop/settings')).toBe('shop:/ConfigMap:shop/settings');
 });
 
-it('puts labels back before it undoes a flip that an earlier review had passed', async () => {
+it('puts labels back when the label turns out to be needed after an earlier review had passed', async () => {
   const build = (argo) => {
     addApp(argo, 'cache', { manifests: [configMap('cache/settings', undefined, { labels: { [SHARED]: 'redis' } })] });
     addApp(argo, 'shop', { manifests: [manifest('v1', 'Service', 'shop/web')] });
   };
   const site = estate(build, { 'application.instanceLabelKey': SHARED });
   await site.perform('run', { until: 'review' });
-  // People can sync from here on.
   syncApp(site.argo, 'cache');
   expect(site.get('ConfigMap/cache/settings').metadata.labels[SHARED]).toBe('redis');
   byHand(site.argo, monitor('shop/web', { [SHARED]: 'shop' }));
 
   expect((await site.perform('resume')).exitCode).toBe(2);
-  expect([site.method(), site.windows(), site.get('ConfigMap/cache/settings').metadata.labels[SHARED]]).toEqual([
-    'label',
-    [],
+  expect([site.method(), site.get('ConfigMap/cache/settings').metadata.labels[SHARED]]).toEqual([
+    'annotation+label',
     'cache',
   ]);
 });
 
-it('does not flip while the controller is down, and lifts the freeze', async () => {
+it('goes no further than the first rung while the controller is down', async () => {
   const site = apps('shop');
   site.argo.settle = () => {};
 
   const result = await site.perform('run');
 
   expect(result.error.message).toMatch(/controller did not refresh/);
-  expect([result.exitCode, site.method(), site.windows()]).toEqual([1, 'label', []]);
+  expect([result.exitCode, site.method()]).toEqual([1, 'annotation+label']);
 });
 
 it('reports a harmful sync again after a resume', async () => {
@@ -253,17 +250,6 @@ it('does not count an excluded kind as missing', async () => {
   expect([result.exitCode, result.objects.map(({ object }) => object.kind)]).toEqual([0, ['ConfigMap']]);
 });
 
-it("sets the freeze by the API server's clock", async () => {
-  const site = apps('shop');
-  const HOUR = 3_600_000;
-  const behind = async ({ name }, proceed) => (name === 'time' ? (await proceed()) - 5 * HOUR : proceed());
-  const frozen = () => isActive(site.windows()[0], site.ports.clock.now() - 5 * HOUR);
-  await site.perform('run', { until: 'freeze', intercept: behind });
-  expect(frozen()).toBe(true);
-  await site.ports.clock.sleep(HOUR, new AbortController().signal);
-  expect(frozen()).toBe(false);
-});
-
 it("waits for another host's Lease to expire, but takes over a dead local process's at once", async () => {
   const site = apps('shop');
   const lease = (holderIdentity) =>
@@ -277,7 +263,7 @@ it("waits for another host's Lease to expire, but takes over a dead local proces
   lease('ops@elsewhere pid 1');
   expect((await site.perform('run')).error.message).toContain('ops@elsewhere');
   await site.ports.clock.sleep(61_000, new AbortController().signal);
-  expect((await site.perform('run', { until: 'thaw' })).exitCode).toBe(0);
+  expect((await site.perform('run', { until: 'review' })).exitCode).toBe(0);
 
   lease(`ops@${hostname()} pid ${2 ** 30}`);
   expect((await site.perform('resume')).exitCode).toBe(0);
@@ -299,10 +285,10 @@ it('offers annotation+label at the gate, and then keeps the label', async () => 
   ]);
 });
 
-describe('a selector on the label that appears while the run rests after the thaw', () => {
+describe('a selector on the label that appears while the run rests after the review', () => {
   async function rested() {
     const site = estate((argo) => addApp(argo, 'shop', { manifests: [manifest('v1', 'Service', 'shop/web')] }));
-    await site.perform('run', { until: 'thaw' });
+    await site.perform('run', { until: 'review' });
     byHand(site.argo, monitor('shop/web', { [LABEL_KEY]: 'shop' }));
     return { site, label: () => site.get('Service/shop/web').metadata.labels?.[LABEL_KEY] };
   }
@@ -314,15 +300,15 @@ describe('a selector on the label that appears while the run rests after the tha
     expect([stopped.exitCode, label()]).toEqual([2, 'shop']);
     expect(codesOf(stopped)).toContain('selector-breaks');
 
-    const accepted = await site.perform('run', { accepted: ['selector-breaks'] });
+    const accepted = await site.perform('run', { to: 'annotation', accepted: ['selector-breaks'] });
     expect([accepted.exitCode, label()]).toEqual([0, undefined]);
   });
 
-  it('is spared by going on to annotation+label', async () => {
+  it('is spared by the way down to annotation+label, where a further run finds nothing wrong', async () => {
     const { site, label } = await rested();
-    expect((await site.perform('resume')).next).toContain('run --to annotation+label');
+    expect((await site.perform('resume')).next).toContain('run --to annotation');
 
-    const result = await site.perform('run', { to: 'annotation+label' });
+    const result = await site.perform('run');
 
     expect([result.exitCode, site.method(), label()]).toEqual([0, 'annotation+label', 'shop']);
   });
@@ -330,11 +316,11 @@ describe('a selector on the label that appears while the run rests after the tha
 
 it("keeps an unfinished run's checkpoint when a rollback is declined at its gate", async () => {
   const site = apps('shop');
-  await site.perform('run', { until: 'thaw' });
+  await site.perform('run', { until: 'review' });
 
   await site.perform('rollback', { answer: () => 'no' });
 
-  expect(site.store.load()).toMatchObject({ stage: 'thawed', goal: { method: 'annotation' } });
+  expect(site.store.load()).toMatchObject({ stage: 'flipped', goal: { method: 'annotation' } });
 });
 
 describe('a null in a live object', () => {
@@ -370,7 +356,7 @@ it('leaves a selector unsettled where review cannot read the manifests', async (
   const result = await site.perform('run', { intercept });
 
   expect(codesOf(result)).toContain('selector-unsettled');
-  expect(result.steps.find(({ name }) => name === 'review').summary).toContain('no manifests were read');
+  expect(result.steps.find(({ name }) => name === 'review').summary).toContain('0 apps read, and 1 could not be');
   expect(site.get('Service/web/web').metadata.labels).toEqual({ [SHARED]: 'web' });
 });
 

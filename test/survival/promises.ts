@@ -34,12 +34,28 @@ export function watchTracking(site) {
   };
 }
 
+/**
+ * Returns a function that lists how the promises are broken so far: an object is untracked, a project was written, or an
+ * app has synced itself. Only the `owner` of argocd-cm may do that, since it is there to deploy the commits.
+ */
+export function watchPromises(site, { owner = undefined } = {}) {
+  const untracked = watchTracking(site);
+  const projects = () => site.world.list(site.world.hub, 'argoproj.io', 'AppProject');
+  const before = new Set(projects());
+  const earlier = site.argo.autoSyncs.length;
+  return () => [
+    ...untracked().map((key) => `${key} is untracked`),
+    ...projects().flatMap((project) => (before.has(project) ? [] : `${project.metadata.name} was written`)),
+    ...site.argo.autoSyncs
+      .slice(earlier)
+      .flatMap(({ app }) => (app === `argocd/${owner}` ? [] : `${app} synced itself`)),
+  ];
+}
+
 /** All that a run leaves behind, less times, versions and run ids. */
 export function endState(site, result) {
   const objects = [...index(site.state()).values()].map(({ name, object }) => {
-    // A hold says when it was made.
-    const timeless = JSON.stringify(object).replace(/(argocd-retrack:hold:[^"]*):\d+"/g, '$1"');
-    const { metadata, status, operation, ...body } = JSON.parse(timeless);
+    const { metadata, status, operation, ...body } = JSON.parse(JSON.stringify(object));
     const sync =
       object.kind === 'Application' ? [status.sync.status, status.operationState?.phase, operation] : undefined;
     return [
@@ -52,10 +68,10 @@ export function endState(site, result) {
 }
 
 /**
- * Runs a command unbroken, and returns its end state, its external calls, its number of writes to disk, and
+ * Runs a command unbroken, and returns the installation, its end state, its external calls, its number of writes to disk, and
  * each sort of write that it made, as `step: call`.
  */
-export async function unbroken(start, intent) {
+export async function unbroken(start, intent, options = {}) {
   const site = start.clone();
   const calls = [];
   let saves = 0;
@@ -67,9 +83,9 @@ export async function unbroken(start, intent) {
     if (call.writes) reached.add(`${call.run.step}: ${call.name}`);
     return proceed();
   };
-  const result = await site.perform(intent, { store, intercept });
+  const result = await site.perform(intent, { ...options, store, intercept });
   site.argo.settle();
-  return { end: endState(site, result), calls, saves, reached: [...reached] };
+  return { site, end: endState(site, result), calls, saves, reached: [...reached] };
 }
 
 /** Goes on as an operator would: `resume`, or the command itself where it died before it had a checkpoint. */

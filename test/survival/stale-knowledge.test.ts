@@ -2,21 +2,18 @@ import { describe, expect, it } from 'vitest';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
 import { memoryStore } from '../../src/state/store.ts';
-import { isActive } from '../../src/tracking/windows.ts';
 import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
-import { appStates, codesOf } from '../memory/harness.ts';
+import { codesOf } from '../memory/harness.ts';
 import { striking, suspension, wait } from '../memory/outages.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 
 const SHARED = 'app.kubernetes.io/instance';
 const LEASE = 'Lease/argocd/argocd-retrack';
 const shop = () => estate((argo) => plainApp(argo, 'shop'));
-const stepsRun = ({ steps }) => steps.filter(({ status }) => status === 'done').map(({ name }) => name);
 
 describe('the Lease', () => {
-  it("once lost, lets a run neither lift a colleague's freeze nor save its checkpoint", async () => {
+  it('once lost, lets a run neither write nor save its checkpoint', async () => {
     const site = everyRoute();
-    const { data } = site.get('Secret/random/password');
     let theirs;
     const outage = suspension(site, async () => {
       await site.perform('run', { until: 'review' });
@@ -29,8 +26,7 @@ describe('the Lease', () => {
     expect(result.error.message).toMatch(/Lease/);
     expect(site.store.load()).toEqual(theirs);
     site.argo.refreshAll();
-    expect(appStates(await site.perform('resume')).random).toBe('held');
-    expect(site.get('Secret/random/password').data).toEqual(data);
+    expect([(await site.perform('resume')).exitCode, site.selfSynced()]).toEqual([0, []]);
   });
 
   it('is renewed after a long pause in which nobody took it, and the run goes on', async () => {
@@ -56,76 +52,43 @@ describe('the Lease', () => {
     expect(result.error.message).toContain('ops@elsewhere');
   });
 
-  it('and an expiring freeze are kept alive while a prompt waits', async () => {
+  it('is kept alive while a prompt waits', async () => {
     const site = shop();
     let seen;
     const answer = async ({ text }) => {
       if (text !== 'Go on with flip?') return 'yes';
       for (let waited = 0; waited < 3600; waited += 10) await wait(site, 10);
       const now = site.ports.clock.now();
-      seen = [isActive(site.windows()[0], now), now - Date.parse(site.get(LEASE).spec.renewTime) < 60_000];
+      seen = now - Date.parse(site.get(LEASE).spec.renewTime) < 60_000;
       return 'yes';
     };
 
     await site.perform('run', { stepwise: true, answer });
 
-    expect(seen).toEqual([true, true]);
+    expect(seen).toBe(true);
   });
 });
 
-describe('a project that appears, with an auto-sync app', () => {
-  const isFlip = ({ writes, args }) => writes && args[0].name === 'argocd-cm';
-  const isLastList = ({ name, args }) => name === 'list' && args[0].kind === 'ConfigMap';
-
-  it.each([
-    ['the scan that ends the stamp', ['stamp']],
-    ['the catching up under the freeze', ['freeze']],
-    ["the flip's own catching up", ['freeze', 'flip']],
-  ])('during %s is stamped first, and keeps its random password', async (_title, steps) => {
-    const site = shop();
-    const created = [];
-    let atFlip;
-    const intercept = async (call, proceed) => {
-      const { step } = call.run;
-      if (isFlip(call)) atFlip = created.map((name) => site.get(`Secret/${name}/password`).metadata.annotations);
-      const answer = await proceed();
-      const isDue = steps.includes(step) && (step === 'stamp' || site.windows().length > 0);
-      if (isLastList(call) && isDue && !created.includes(step)) {
-        created.push(step);
-        await wait(site, 18);
-        byHand(site.argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${step}`, { spec: {} }));
-        const spec = { ...SELF_HEAL, project: step };
-        addApp(site.argo, step, { manifests: [secret(`${step}/password`)], random: true, synced: false, spec });
-      }
-      return answer;
-    };
-    site.world.state.clusters[0].kinds.unshift({
-      ...{ group: '', version: 'v1', kind: 'Secret', resource: 'secrets', namespaced: true },
-    });
-
-    const result = await site.perform('run', { intercept, concurrency: 1 });
-
-    expect(created).toEqual(steps);
-    expect(atFlip.map((annotations) => annotations[TRACKING_ID])).toEqual(
-      steps.map((name) => `${name}:/Secret:${name}/password`),
-    );
-    expect(steps.map((name) => appStates(result)[name])).toEqual(steps.map(() => 'held'));
-  });
-});
-
-it('leaves a freeze that expires when it is killed in the last scan before the flip', async () => {
+it.each(['stamp', 'flip'])('stamps first an app that appears during the last scan of the %s', async (step) => {
   const site = shop();
-  let dead = false;
-  const intercept = async ({ name, args, run }, proceed) => {
-    if ((dead ||= run.step === 'flip' && name === 'list' && args[0].kind === 'ConfigMap')) throw new Error('killed');
-    return proceed();
+  let created = false;
+  const idAtWrite = [];
+  const intercept = async ({ name, writes, args, run }, proceed) => {
+    if (writes && args[0].name === 'argocd-cm')
+      idAtWrite.push(site.get('Secret/late/password')?.metadata.annotations[TRACKING_ID]);
+    const answer = await proceed();
+    if (name === 'list' && args[0].kind === 'ConfigMap' && run.step === step && !created) {
+      created = true;
+      addApp(site.argo, 'late', { manifests: [secret('late/password')], synced: false, spec: SELF_HEAL });
+    }
+    return answer;
   };
-  const answer = async ({ text }) => (text === 'Go on with flip?' && (await wait(site, 5)), 'yes');
 
-  await site.perform('run', { intercept, stepwise: true, answer });
+  const result = await site.perform('run', { intercept, concurrency: 1 });
 
-  await wait(site, 31 * 60);
-  expect([dead, site.windows().map((window) => isActive(window, site.ports.clock.now()))]).toEqual([true, [false]]);
+  expect([created, result.exitCode, site.selfSynced()]).toEqual([true, 0, ['late']]);
+  // An app that appears after the last look cannot be stamped before the first write, which keeps the label.
+  expect(idAtWrite.slice(step === 'stamp' ? 0 : 1)).not.toContain(undefined);
 });
 
 describe('a gate that is not passed', () => {
@@ -176,22 +139,21 @@ it('gives a resumed wait the whole of its own --timeout', async () => {
 });
 
 it.each([
-  ['freeze', 'freeze'],
-  ['stamp', 'restore-labels'],
-  ['review', 'review'],
-])('ends a resumed rollback with --until %s after %s', async (until, last) => {
+  ['stamp', 'restore-labels', 'annotation'],
+  ['flip', 'flip', 'label'],
+  ['review', 'flip', 'label'],
+])('ends a resumed rollback with --until %s after %s', async (until, last, method) => {
   const site = shop();
   await site.perform('run');
-  await site.perform('rollback', { until: 'freeze' });
+  await site.perform('rollback', { until: 'probe' });
 
   const result = await site.perform('resume', { until });
 
-  expect(result.stoppedAt).toBe(last);
+  expect([result.stoppedAt, site.method()]).toEqual([last, method]);
   expect(site.get('ConfigMap/shop/settings').metadata.labels?.[LABEL_KEY]).toBe('shop');
-  expect(site.method()).toBe(until === 'review' ? 'label' : 'annotation');
 });
 
-it("does not report an earlier attempt's undo", async () => {
+it('goes on to annotation once the reason to keep the label is gone, and no longer reports that', async () => {
   const service = manifest('v1', 'Service', 'web/web');
   const monitor = manifest('monitoring.coreos.com/v1', 'ServiceMonitor', 'web/web', {
     spec: { selector: { matchLabels: { [SHARED]: 'web' } } },
@@ -199,19 +161,19 @@ it("does not report an earlier attempt's undo", async () => {
   const site = estate((argo) => addApp(argo, 'web', { manifests: [service, monitor] }), {
     'application.instanceLabelKey': SHARED,
   });
-  expect(stepsRun(await site.perform('run'))).toContain('undo');
+  expect((await site.perform('run')).stopReason).toBe('label-kept');
   commit(site.argo, 'web', () => [
     { ...service, metadata: { ...service.metadata, labels: { [SHARED]: 'web' } } },
     monitor,
   ]);
 
-  const result = await site.perform('run');
+  const result = await site.perform('run', { to: 'annotation' });
 
-  expect(result.exitCode).toBe(0);
-  expect(stepsRun(result)).not.toContain('undo');
+  expect([result.exitCode, site.method()]).toEqual([0, 'annotation']);
+  expect(codesOf(result)).not.toContain('selector-breaks');
 });
 
-it('names the method that was set in the Helm values, when the label is kept', async () => {
+it('asks Helm for annotation+label alone, when the label is kept at the gate', async () => {
   const site = estate((argo) => {
     const selector = { matchLabels: { [LABEL_KEY]: 'shop' } };
     const monitor = manifest('monitoring.coreos.com/v1', 'ServiceMonitor', 'shop/web', { spec: { selector } });
@@ -220,15 +182,15 @@ it('names the method that was set in the Helm values, when the label is kept', a
   });
 
   const result = await site.perform('run', {
-    accepted: ['settings-owned-by-helm'],
+    merges: true,
     answer: ({ optional }) => (optional ? 'keep' : undefined),
   });
 
   expect(site.method()).toBe('annotation+label');
-  expect(result.findings.find(({ code }) => code === 'settings-owned-by-helm').fix).toContain('"annotation+label"');
+  expect([result.exitCode, site.told]).toEqual([0, [expect.stringContaining('annotation+label')]]);
 });
 
-it("leaves the freeze of a colleague who flips between the gate's answer and the Lease", async () => {
+it("writes nothing after a colleague who flips between the gate's answer and the Lease", async () => {
   const site = everyRoute();
   let overtaken = false;
   const intercept = async ({ name, args, run }, proceed) => {
@@ -241,11 +203,11 @@ it("leaves the freeze of a colleague who flips between the gate's answer and the
 
   const result = await site.perform('run', { intercept });
 
-  expect([overtaken, result.exitCode, codesOf(result).includes('app-held')]).toEqual([true, 1, false]);
-  expect(site.windows().flatMap(({ applications }) => applications)).toContain('argocd-retrack:freeze');
+  expect([overtaken, result.exitCode, site.world.settings.rule.ignored]).toEqual([true, 1, 'label']);
+  expect(result.error.message).toContain('from label to annotation');
 });
 
-it('does not hold an app because the controller sees the new label of its CRD late', async () => {
+it("gives its id to a chart's CRD that Argo CD turns out to mark, and takes its label off", async () => {
   const spec = { group: 'example.com', names: { kind: 'Toy', plural: 'toys' }, scope: 'Namespaced', versions: [] };
   const chart = { labels: { 'helm.sh/chart': 'toys-1.0.0' } };
   const crd = manifest(
@@ -258,25 +220,19 @@ it('does not hold an app because the controller sees the new label of its CRD la
   const site = estate((argo) => addApp(argo, 'toys', { manifests: [crd], spec: SELF_HEAL }), {
     'application.instanceLabelKey': SHARED,
   });
-  let [edits, refreshesMissed, late] = [0, 0, undefined];
-  const intercept = async ({ writes, args, run }, proceed) => {
-    if (!writes || !['review', 'thaw'].includes(run.step)) return proceed();
-    // The first edit is the stamp. The second, of the label, reaches the controller only after one more refresh.
-    if (args[0].kind.kind === 'CustomResourceDefinition' && ++edits === 2) {
-      late = proceed;
-      return site.get('CustomResourceDefinition//toys.example.com');
-    }
-    if (late && refreshesMissed++ === 1) await late();
-    return proceed();
-  };
 
-  const result = await site.perform('run', { intercept });
+  const result = await site.perform('run');
 
-  expect([edits, refreshesMissed > 0]).toEqual([2, true]);
-  expect([result.exitCode, codesOf(result).includes('app-held')]).toEqual([0, false]);
+  site.argo.refreshAll();
+  const { labels, annotations } = site.get('CustomResourceDefinition//toys.example.com').metadata;
+  expect([result.exitCode, labels, annotations[TRACKING_ID]]).toEqual([
+    0,
+    chart.labels,
+    expect.stringMatching(/^toys:/),
+  ]);
 });
 
-it('does not hold an app in a rollback because the controller sees the edits of its CRD late', async () => {
+it('finishes a rollback although the controller sees the edits of its CRD late', async () => {
   const spec = { group: 'example.com', names: { kind: 'Toy', plural: 'toys' }, scope: 'Namespaced', versions: [] };
   const crd = manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'stray/toys.example.com', { spec });
   const site = estate((argo) => {
@@ -299,5 +255,15 @@ it('does not hold an app in a rollback because the controller sees the edits of 
   const result = await site.perform('rollback', { intercept });
 
   expect(stale).toBeGreaterThan(0);
-  expect([result.exitCode, site.windows()]).toEqual([0, []]);
+  expect([result.exitCode, site.selfSynced()]).toEqual([0, []]);
+});
+
+it('stops if a colleague flipped while the gate waited', async () => {
+  const site = everyRoute();
+  const answer = async () => (await site.perform('run', { until: 'flip', store: memoryStore() }), 'yes');
+
+  const result = await site.perform('run', { answer });
+
+  expect(result.error?.message).toContain('from label to annotation');
+  expect(site.world.settings.rule.ignored).toBe('label');
 });

@@ -1,14 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, LABEL_KEY } from '../../src/demo/builder.ts';
-import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
-import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
+import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
+import { appStates, codesOf } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';
+import { judge } from '../oracle/judge.ts';
 
-const EVERY_ROUTE = { manual: 'stamped', waves: 'synced', random: 'held' };
+const EVERY_ROUTE = { manual: 'stamped', waves: 'synced', chart: 'stamped' };
 const readsManifests = ({ name, run }) => name === 'manifests' && run.step === 'review';
 const inStep = (step) => (call) => call.run.step === step;
 const summaryOf = ({ steps }, step) => steps.find(({ name }) => name === step).summary;
-const password = (site) => site.get('Secret/random/password').data;
 const labelOf = (site, id) => site.get(id).metadata.labels?.[LABEL_KEY];
 
 describe.each([
@@ -22,7 +22,7 @@ describe.each([
     const result = await site.perform('run', { intercept: striking(outage, readsManifests) });
 
     expect([outage.felt(), appStates(result)]).toEqual([true, EVERY_ROUTE]);
-    expect(summaryOf(result, 'review')).toContain('the ids agree in the 2 apps read');
+    expect(summaryOf(result, 'review')).toBe('3 apps read');
   });
 
   it('waits once for all apps if it stays empty, ends incomplete, and is finished by a later run', async () => {
@@ -41,26 +41,38 @@ describe.each([
 });
 
 describe('when the repo server goes away', () => {
-  it.each(['freeze', 'stamp', 'review', 'thaw'])('in %s for 20 s, only the random password is held', async (step) => {
+  it.each(['stamp', 'flip', 'review'])('in %s for 20 s, the run ends as it would have', async (step) => {
     const site = everyRoute();
-    const before = password(site);
     const outage = repoServerOutage(site);
     const struck = { ...outage, strike: () => (outage.strike(), site.argo.refreshAll()) };
 
     const result = await site.perform('run', { intercept: striking(struck, inStep(step)) });
 
     site.argo.refreshAll();
-    expect([outage.felt(), appStates(result), password(site)]).toEqual([true, EVERY_ROUTE, before]);
+    expect([outage.felt(), appStates(result), site.selfSynced()]).toEqual([true, EVERY_ROUTE, []]);
   });
 
-  it('for good before the flip, nothing is flipped and the freeze is lifted', async () => {
+  it('in the probe, the chart is a blocker, and a resume finishes once it is back', async () => {
+    const site = everyRoute();
+    const outage = repoServerOutage(site);
+    const struck = { ...outage, strike: () => (outage.strike(), site.argo.refreshAll()) };
+
+    const result = await site.perform('run', { intercept: striking(struck, inStep('probe')) });
+    outage.end();
+    site.argo.refreshAll();
+
+    expect([outage.felt(), codesOf(result).includes('probe-failed'), site.method()]).toEqual([true, true, 'label']);
+    expect(appStates(await site.perform('resume'))).toEqual(EVERY_ROUTE);
+  });
+
+  it('for good before the flip, nothing is flipped', async () => {
     const site = everyRoute();
     const outage = repoServerOutage(site, { seconds: Infinity });
 
-    const result = await site.perform('run', { intercept: striking(outage, inStep('freeze')) });
+    const result = await site.perform('run', { intercept: striking(outage, inStep('stamp')) });
 
     expect(result.error.message).toContain('repo server');
-    expect([site.method(), site.windows()]).toEqual(['label', []]);
+    expect(site.method()).toBe('label');
   });
 
   it('for good after the flip, it is named, and a resume finishes once it is back', async () => {
@@ -71,56 +83,76 @@ describe('when the repo server goes away', () => {
     outage.end();
 
     expect(result.error.message).toContain('repo server');
-    expect(codesOf(result)).toContain('freeze-left');
+    expect(codesOf(result)).toContain('ignore-rule-in');
     expect(appStates(await site.perform('resume', { intercept: outage.intercept }))).toEqual(EVERY_ROUTE);
   });
 });
 
-describe('an auto-sync app that cannot be rendered at the flip', () => {
-  it.each(['resume', 'run'])('is held, and freed and finished by %s once it renders', async (intent) => {
-    const site = estate((argo) => (plainApp(argo, 'shop', { spec: SELF_HEAL }), plainApp(argo, 'other')));
-    const repository = site.world.state.repositories['argocd/shop'];
-    const { manifests } = repository;
-    const intercept = ({ run }, proceed) => (run.step === 'review' && (repository.manifests = undefined), proceed());
-    expect(appStates(await site.perform('run', { intercept })).shop).toBe('held');
-    repository.manifests = manifests;
-    site.argo.refreshAll();
+describe('an auto-sync app whose Git is out of reach', () => {
+  const message = 'Failed to load target state: rpc error: code = Unknown desc = failed to list refs: i/o timeout';
 
-    const result = await site.perform(intent);
+  it.each(['resume', 'run'])(
+    'at the flip keeps its label and the ignore rule, and is finished by %s',
+    async (intent) => {
+      // A server-side diff shows a label that is left over, so the app would heal itself without the rule.
+      const annotations = { 'argocd.argoproj.io/compare-options': 'ServerSideDiff=true' };
+      const site = estate(
+        (argo) => (plainApp(argo, 'shop', { spec: SELF_HEAL, annotations }), plainApp(argo, 'other')),
+      );
+      const outage = repoServerOutage(site, { seconds: Infinity, message });
+      const first = await site.perform('run', { intercept: striking(outage, inStep('review')) });
+      expect([outage.felt(), first.exitCode, labelOf(site, 'ConfigMap/shop/settings')]).toEqual([true, 3, 'shop']);
+      expect(first.findings.filter(({ code }) => code === 'app-unreviewed')).toMatchObject([{ app: 'argocd/shop' }]);
+      outage.end();
+      site.argo.refreshAll();
 
-    expect([result.exitCode, site.windows(), labelOf(site, 'ConfigMap/shop/settings')]).toEqual([0, [], undefined]);
-  });
+      const result = await site.perform(intent);
 
-  it('keeps its password when Git was out of reach before the flip too', async () => {
+      expect([result.exitCode, site.selfSynced(), labelOf(site, 'ConfigMap/shop/settings')]).toEqual([
+        0,
+        [],
+        undefined,
+      ]);
+    },
+  );
+
+  it('before the flip is a blocker, if it is a chart', async () => {
     const site = everyRoute();
-    const before = password(site);
-    const message = 'Failed to load target state: rpc error: code = Unknown desc = failed to list refs: i/o timeout';
     const outage = repoServerOutage(site, { seconds: Infinity, message });
     outage.strike();
     site.argo.refreshAll();
 
-    const snapshot = await site.snapshot({ intercept: outage.intercept });
     const result = await site.perform('run', { intercept: outage.intercept });
 
-    expect(appStates(await rehearseOn(snapshot))).toEqual(appStates(result));
-    outage.end();
-    site.argo.refreshAll();
-    expect([outage.felt(), site.method(), password(site)]).toEqual([true, 'annotation', before]);
+    expect(codesOf(result)).toContain('probe-failed');
+    expect([outage.felt(), site.method()]).toEqual([true, 'label']);
   });
 });
 
-it('names what the flip turned OutOfSync in apps that need no hold', async () => {
+it('stops for a chart that renders at random only if it has auto-sync, and replaces no password', async () => {
   const site = estate((argo) => {
     const chart = (name) => ({ manifests: [secret(`${name}/password`), configMap(`${name}/settings`)], random: true });
     addApp(argo, 'manual', chart('manual'));
     addApp(argo, 'auto', { ...chart('auto'), spec: { syncPolicy: { automated: {} } } });
     plainApp(argo, 'plain');
   });
+  const before = site.state();
 
   const { findings } = await site.perform('run');
 
-  expect(findings.filter(({ code }) => code === 'flip-out-of-sync').map(({ message }) => message)).toEqual([
-    expect.stringMatching(/argocd\/auto.*Secret\/auto\/password\.$/),
-    expect.stringMatching(/argocd\/manual.*Secret\/manual\/password\.$/),
+  expect(findings.filter(({ severity }) => severity === 'blocker')).toMatchObject([
+    { code: 'renders-at-random', app: 'argocd/auto', message: expect.stringContaining('Secret/auto/password') },
   ]);
+  expect(judge(before, site.state(), { method: 'label' })).toEqual([]);
+});
+
+it('names what the flip turned OutOfSync in a manual app, until that app has been synced', async () => {
+  const site = estate((argo) => addApp(argo, 'random', { manifests: [secret('random/password')], random: true }));
+  const { findings } = await site.perform('run');
+  expect(findings.find(({ code }) => code === 'flip-out-of-sync').message).toMatch(/Secret\/random\/password\.$/);
+  syncApp(site.argo, 'random');
+  expect(site.get('Application/argocd/random').status.sync.status).toBe('Synced');
+
+  expect(codesOf(await site.perform('resume', { answer: () => 'no' }))).not.toContain('flip-out-of-sync');
+  expect(codesOf(await site.perform('resume'))).not.toContain('flip-out-of-sync');
 });

@@ -1,0 +1,365 @@
+import { describe, expect, it } from 'vitest';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
+import { beginSync, straddling } from '../findings/ladder-fixtures.ts';
+import { ID, monitor, movesSettings, service, SHARED, shop } from '../findings/sites.ts';
+import { configMap, estate, plainApp, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
+import { codesOf } from '../memory/harness.ts';
+import { judge } from '../oracle/judge.ts';
+import { watchPromises } from './promises.ts';
+import { ownedByHelm, wipeable } from './trials.ts';
+
+const metadataOf = (site, name) => site.get(`ConfigMap/${name}`).metadata;
+const ignoredBy = (site) => site.world.settings.rule.ignored;
+const isOurs = ({ writes, args }) => writes && args[0].kind?.kind !== 'Lease';
+const setsMethod = (method) => (call) => movesSettings(call) && Object.values(call.args[1].data).includes(method);
+const replacing = { syncPolicy: { ...SELF_HEAL.syncPolicy, syncOptions: ['Replace=true'] } };
+
+/** One app for each way to deploy, and one that nobody deploys. */
+const teams = (more = undefined) =>
+  estate((argo) => {
+    wipeable(argo, 'auto');
+    wipeable(argo, 'manual', { spec: {} });
+    plainApp(argo, 'replace', { spec: replacing });
+    wipeable(argo, 'quiet');
+    more?.(argo);
+  });
+
+/** A commit that changes one object of each of those apps and adds another, with the sync of the manual one. */
+function deploy({ argo }) {
+  for (const name of ['auto', 'manual', 'replace']) {
+    commit(argo, name, () => [configMap(`${name}/settings`, { colour: 'red' }), configMap(`${name}/added`)]);
+  }
+  syncApp(argo, 'manual');
+}
+
+describe.each([
+  { title: 'a migration', intent: 'run', method: 'annotation', prepare: teams },
+  {
+    title: 'a rollback',
+    intent: 'rollback',
+    method: 'label',
+    async prepare() {
+      const site = teams();
+      await site.perform('run');
+      return site;
+    },
+  },
+  {
+    title: 'a migration that has to keep the label',
+    intent: 'run',
+    method: 'annotation+label',
+    exitCode: 2,
+    // Only the review can show that this Git has a null for the labels.
+    prepare: () =>
+      teams((argo) => wipeable(argo, 'null', { manifests: [configMap('null/settings', undefined, { labels: null })] })),
+  },
+  { title: 'a handover', intent: 'run', method: 'annotation', merges: true, prepare: () => teams(ownedByHelm) },
+])('in $title', ({ intent, method, exitCode = 0, merges, prepare }) => {
+  it.each(['before', 'after'])(
+    'a deploy just %s any write arrives whole and tracked, and nothing else syncs',
+    async (moment) => {
+      const start = await prepare();
+      const control = start.clone();
+      deploy(control);
+      let victim = 0;
+      for (; ; victim++) {
+        const site = start.clone();
+        let [writes, where] = [0, undefined];
+        const intercept = async (call, proceed) => {
+          const isVictim = isOurs(call) && writes++ === victim;
+          if (isVictim) where = `write ${victim}, of ${call.args[0].name} in ${call.run.step}`;
+          if (isVictim && moment === 'before') deploy(site);
+          return proceed().finally(() => {
+            if (movesSettings(call)) site.argo.refreshAll();
+            if (isVictim && moment === 'after') deploy(site);
+          });
+        };
+
+        const result = await site.perform(intent, { intercept, merges, sync: 'none' });
+
+        if (!where) break;
+        site.argo.refreshAll();
+        // The control has made its own copy of each new object.
+        const faults = judge(control.state(), site.state(), { method }).filter(
+          ({ fault, object }) => !(fault === 'recreated' && object.endsWith('/added')),
+        );
+        expect([result.error, faults, site.selfSynced()], where).toEqual([undefined, [], ['auto', 'replace']]);
+        expect([result.exitCode, site.method(), ignoredBy(site)], where).toEqual([exitCode, method, 'nothing']);
+      }
+      expect(victim).toBeGreaterThan(10);
+    },
+  );
+});
+
+it('stamps again, before the label stops counting, what a sync with Replace=true has stripped of its id', async () => {
+  const site = teams();
+  const ids = [];
+  const intercept = (call, proceed) => {
+    if (setsMethod('annotation+label')(call)) deploy(site);
+    if (movesSettings(call)) ids.push(metadataOf(site, 'replace/settings').annotations?.[ID]);
+    return proceed();
+  };
+
+  await site.perform('run', { intercept });
+
+  expect(ids.slice(0, 2)).toEqual([undefined, 'replace:/ConfigMap:replace/settings']);
+});
+
+describe('an object that is deployed with the label alone, and has left Git when the method changes', () => {
+  async function migrate(secondsAgo) {
+    const site = shop();
+    const intercept = (call, proceed) => {
+      if (!setsMethod('annotation+label')(call)) return proceed();
+      commit(site.argo, 'shop', (all) => [...all, configMap('shop/brief')]);
+      syncApp(site.argo, 'shop');
+      // The model does not date its writes.
+      const live = site.get('ConfigMap/shop/brief');
+      const time = new Date(site.ports.clock.now() - secondsAgo * 1000).toISOString();
+      const managedFields = live.metadata.managedFields.map((entry) => ({ ...entry, time }));
+      site.world.put(site.world.hub, { ...live, metadata: { ...live.metadata, managedFields } });
+      return proceed().finally(() => commit(site.argo, 'shop', (all) => all.slice(0, 1)));
+    };
+    const result = await site.perform('run', { intercept });
+    return [result.exitCode, codesOf(result).includes('orphan'), metadataOf(site, 'shop/brief').annotations[ID]];
+  }
+
+  it("is its app's, and can still be pruned", async () =>
+    expect(await migrate(0)).toEqual([0, false, 'shop:/ConfigMap:shop/brief']));
+
+  it('is an orphan if Argo CD wrote it long before the run', async () =>
+    expect(await migrate(3600)).toEqual([2, true, undefined]));
+});
+
+describe('two deploys that straddle the flip and wipe the labels', () => {
+  it('have them put back, and are reported', async () => {
+    const site = estate((argo) => wipeable(argo, 'shop'));
+
+    const result = await site.perform('run', { intercept: straddling(site, 'shop') });
+
+    expect([result.exitCode, metadataOf(site, 'shop/settings').labels]).toEqual([0, { backup: 'daily' }]);
+    expect(codesOf(result)).toContain('labels-put-back');
+  });
+
+  it('have them put back by resume, if the run was killed at that write', async () => {
+    const site = estate((argo) => wipeable(argo, 'shop'));
+    const isDead = () => site.method() === 'annotation';
+    const deploying = straddling(site, 'shop');
+    const intercept = (call, proceed) => (isDead() ? Promise.reject(new Error('killed')) : deploying(call, proceed));
+    await site.perform('run', {
+      intercept,
+      store: { ...site.store, save: (saved) => isDead() || site.store.save(saved) },
+    });
+    expect(metadataOf(site, 'shop/settings').labels).toBeUndefined();
+
+    const result = await site.perform('resume');
+
+    expect([result.exitCode, metadataOf(site, 'shop/settings').labels]).toEqual([0, { backup: 'daily' }]);
+  });
+
+  it('are not suspected where a person has removed a label', async () => {
+    const site = estate((argo) => wipeable(argo, 'shop'));
+    await site.perform('run', { until: 'flip' });
+    byHand(site.argo, configMap('shop/settings', undefined, { labels: { backup: null } }));
+
+    const result = await site.perform('resume');
+
+    expect([result.exitCode, metadataOf(site, 'shop/settings').labels ?? {}]).toEqual([0, {}]);
+  });
+});
+
+describe('a sync that began under the old method', () => {
+  it('is waited for, and what it writes last gets its id', async () => {
+    const site = shop();
+    const { metadata, ...written } = site.get('ConfigMap/shop/settings');
+    const end = beginSync(site, 'shop');
+    const endsAt = site.ports.clock.now() + 20_000;
+    let endedIn;
+    const intercept = ({ run }, proceed) => {
+      if (!endedIn && site.ports.clock.now() > endsAt) {
+        endedIn = run.step;
+        site.world.put(site.world.hub, { ...written, metadata });
+        end();
+      }
+      return proceed();
+    };
+
+    const result = await site.perform('run', { intercept });
+
+    expect([endedIn, result.exitCode]).toEqual(['review', 0]);
+    expect(metadataOf(site, 'shop/settings').annotations[ID]).toBe('shop:/ConfigMap:shop/settings');
+  });
+
+  it.each([
+    ['run', 'annotation'],
+    ['rollback', 'label'],
+  ])(
+    'leaves a %s incomplete with the rule in if it outlasts --timeout, and resume takes it up',
+    async (intent, method) => {
+      const site = teams();
+      if (intent === 'rollback') await site.perform('run');
+      const [before, broken] = [site.state(), watchPromises(site)];
+      const end = beginSync(site, 'manual');
+
+      const first = await site.perform(intent);
+
+      expect([first.exitCode, codesOf(first)]).toEqual([
+        3,
+        expect.arrayContaining(['operation-outlasts', 'ignore-rule-in']),
+      ]);
+      expect(first.next).toContain(intent);
+      end();
+
+      const result = await site.perform('resume');
+
+      site.argo.refreshAll();
+      expect([result.exitCode, broken(), judge(before, site.state(), { method })]).toEqual([0, [], []]);
+      expect(codesOf(result)).not.toContain('operation-outlasts');
+    },
+  );
+});
+
+describe.each(['annotation', 'annotation+label'])('when someone else sets %s after `run --until stamp`', (method) => {
+  it('resume says so, and finishes in fact', async () => {
+    const site = teams();
+    await site.perform('run', { until: 'stamp' });
+    deploy(site);
+    const before = site.state();
+    setMethod(site.argo, method);
+
+    const result = await site.perform('resume');
+
+    expect([result.exitCode, codesOf(result).includes('rung-skipped')]).toEqual([0, true]);
+    expect(judge(before, site.state())).toEqual([]);
+    expect(site.world.markedFor('manual').map((ref) => site.world.get(ref).metadata.labels?.[LABEL_KEY])).toEqual([
+      undefined,
+      undefined,
+    ]);
+    expect(await site.perform('verify')).toMatchObject({ exitCode: 0 });
+  });
+});
+
+it.each([
+  ['a repair', 'annotation', {}, []],
+  ['a migration to annotation+label', 'label', { to: 'annotation+label' }, [['application.resourceTrackingMethod']]],
+])('%s writes no rule, and starts no sync', async (_title, from, options, keys) => {
+  const site = teams();
+  setMethod(site.argo, from);
+  const [broken, written] = [watchPromises(site), []];
+  const intercept = (call, proceed) => (movesSettings(call) && written.push(Object.keys(call.args[1].data)), proceed());
+
+  const result = await site.perform('run', { ...options, intercept });
+
+  site.argo.refreshAll();
+  expect([result.exitCode, written, broken()]).toEqual([0, keys, []]);
+  expect(metadataOf(site, 'manual/settings').annotations[ID]).toBeDefined();
+});
+
+it('leaves the rule in between stages, which verify says, and takes it out with the last', async () => {
+  const site = estate((argo) => {
+    for (const project of ['first', 'second']) {
+      byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+      wipeable(argo, project, { spec: { ...SELF_HEAL, project } });
+    }
+  });
+  const [before, broken] = [site.state(), watchPromises(site)];
+
+  const stage = await site.perform('run', { projects: ['first'] });
+
+  site.argo.refreshAll();
+  expect([stage.exitCode, stage.stopReason, ignoredBy(site)]).toEqual([0, 'stage-done', 'label']);
+  expect(codesOf(await site.perform('verify'))).toContain('ignore-rule-in');
+
+  const last = await site.perform('run', { projects: ['second'] });
+
+  site.argo.refreshAll();
+  expect([last.exitCode, broken(), judge(before, site.state())]).toEqual([0, [], []]);
+  expect(codesOf(await site.perform('verify'))).not.toContain('ignore-rule-in');
+});
+
+it.each([0, 1, 2])(
+  "keeps an ignore rule that the user adds just before the run's write %i of argocd-cm",
+  async (at) => {
+    const site = shop();
+    let writes = 0;
+    const intercept = (call, proceed) => {
+      if (movesSettings(call) && writes++ === at) {
+        const text = site.get('ConfigMap/argocd/argocd-cm').data[IGNORE_KEY] ?? '';
+        byHand(site.argo, configMap('argocd/argocd-cm', { [IGNORE_KEY]: `${text}managedFieldsManagers:\n  - hpa\n` }));
+      }
+      return proceed();
+    };
+
+    const result = await site.perform('run', { intercept });
+
+    expect([writes, result.exitCode]).toEqual([4, 0]);
+    expect(site.get('ConfigMap/argocd/argocd-cm').data[IGNORE_KEY]).toBe('managedFieldsManagers:\n  - hpa\n');
+  },
+);
+
+it.each(['stamp', 'flip', 'review', 'sync'])(
+  'rolls back, with no sync, a migration that rests after %s',
+  async (until) => {
+    const site = teams();
+    const [before, broken] = [site.state(), watchPromises(site)];
+    await site.perform('run', { until });
+    const intercept = (call, proceed) => proceed().finally(() => call.writes && site.argo.refreshAll());
+
+    const result = await site.perform('rollback', { intercept });
+
+    expect([result.exitCode, broken(), judge(before, site.state(), { method: 'label' })]).toEqual([0, [], []]);
+  },
+);
+
+it.each(['stamp', 'flip', 'sync'])(
+  'migrates again, with no sync, after a rollback that rests after %s',
+  async (until) => {
+    const site = teams();
+    const [before, broken] = [site.state(), watchPromises(site)];
+    await site.perform('run');
+    await site.perform('rollback', { until });
+    const intercept = (call, proceed) => proceed().finally(() => call.writes && site.argo.refreshAll());
+
+    const result = await site.perform('run', { intercept });
+
+    expect([result.exitCode, broken(), judge(before, site.state())]).toEqual([0, [], []]);
+  },
+);
+
+it('keeps the label for a selector that is deployed during the flip', async () => {
+  const site = estate((argo) => addApp(argo, 'web', { manifests: [service], spec: SELF_HEAL }));
+  const intercept = (call, proceed) => {
+    if (setsMethod('annotation')(call)) commit(site.argo, 'web', () => [service, monitor(LABEL_KEY, 'web')]);
+    return proceed();
+  };
+
+  const result = await site.perform('run', { intercept });
+
+  expect([result.stopReason, site.get('Service/web/web').metadata.labels]).toEqual([
+    'label-kept',
+    { [LABEL_KEY]: 'web' },
+  ]);
+});
+
+it.each([undefined, 'flip'])(
+  'puts back a needed label that a deploy drops before the review, with --until %s',
+  async (until) => {
+    const manifests = [manifest('v1', 'Service', 'web/web', {}, { labels: { team: 'a' } }), monitor(SHARED, 'web')];
+    const site = estate((argo) => addApp(argo, 'web', { manifests }), { 'application.instanceLabelKey': SHARED });
+    const label = () => site.get('Service/web/web').metadata.labels?.[SHARED];
+    let dropped = false;
+    const intercept = async (call, proceed) => {
+      const answer = await proceed();
+      if (setsMethod('annotation')(call)) {
+        syncApp(site.argo, 'web');
+        dropped = label() === undefined;
+      }
+      return answer;
+    };
+
+    const first = await site.perform('run', { intercept, until });
+    const result = until ? await site.perform('resume') : first;
+
+    expect([dropped, result.stopReason, label()]).toEqual([true, 'label-kept', 'web']);
+  },
+);
