@@ -3,7 +3,7 @@ import type { Controller } from '../rehearsal/model/controller.ts';
 import type { World } from '../rehearsal/world.ts';
 import { addApp, byHand, commit, emptyInstallation, LABEL_KEY, manifest } from './builder.ts';
 
-export const RANDOM_APP = 'argocd/database';
+const RANDOM_APP = 'argocd/database';
 
 const SELF_HEAL = { syncPolicy: { automated: { selfHeal: true } } };
 

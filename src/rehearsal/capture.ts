@@ -1,6 +1,8 @@
 import { preflight } from '../../steps/preflight.ts';
 import { APPLICATION } from '../cluster/ports.ts';
+import { Interrupted } from '../common/errors.ts';
 import { keepHeapSmall } from '../common/process.ts';
+import type { Finding } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import { settingsOwner, type AppList } from '../installation/apps.ts';
@@ -11,6 +13,7 @@ import { isPartOfArgoCd } from '../installation/rollout.ts';
 import { takeInventory, type Migration } from '../inventory/inventory.ts';
 import { reachOf } from '../inventory/objects.ts';
 import { isKind, keyOf, refOf, type KubeObject } from '../kube/object.ts';
+import { execute } from '../machine/execute.ts';
 import { showStep } from '../machine/runner.ts';
 import { mayBeOperated, rollingTemplateOf } from '../operators/evidence.ts';
 import { bearsOnReactions } from '../operators/filters.ts';
@@ -27,9 +30,23 @@ import { SKIP_RECONCILE } from '../tracking/settings.ts';
 import { Redactor } from './redact.ts';
 import { SNAPSHOT_VERSION, type Snapshot } from './snapshot.ts';
 
-/** Reads the installation, and writes nothing to it. */
-export function capture(session: Session): Promise<{ snapshot: Snapshot; migration: Migration }> {
+/** Reads the installation. It writes nothing to it, unless the session is asked to probe. */
+export async function capture(session: Session): Promise<{ snapshot: Snapshot; migration: Migration }> {
   keepHeapSmall('copy');
+  const copied = await copy(session);
+  if (session.options.probe) copied.snapshot.probed = await probe(session);
+  return copied;
+}
+
+/** Does what `audit --probe` does. It comes last, since the end of the machine winds the session up. */
+async function probe(session: Session): Promise<Finding[]> {
+  const { ending, error, record } = await execute(session, { mode: 'audit' });
+  if (ending === 'failed') throw error;
+  if (ending === 'interrupted' || !record) throw new Interrupted();
+  return record.under('renders');
+}
+
+function copy(session: Session): Promise<{ snapshot: Snapshot; migration: Migration }> {
   return showStep(session, 'snapshot', async () => {
     const { installation, record, listed } = await preflight.perform({ session, onFound() {} });
     const { snapshot, migration } = await read({ installation, record }, listed);
@@ -43,10 +60,10 @@ async function read({ installation, record }: Run, listed: AppList) {
   const { session, controlPlane } = installation;
   const { labelKey } = installation.settings;
   const owner = settingsOwner(installation, listed.apps);
-  const owners = owner ? Object.values(await readOwners(controlPlane, owner.app, listed.apps)) : [];
+  const owners = owner && (await readOwners(controlPlane, owner.app, listed.apps));
   const redactor = new Redactor(
     labelKey,
-    owners.filter((application) => application !== undefined),
+    [owners?.application, owners?.parent].filter((application) => application !== undefined),
   );
   const claimed = new Set(
     listed.apps.flatMap((app) => app.resources.map((entry) => keyOf(resourceRef(app.cluster, entry)))),
@@ -64,8 +81,8 @@ async function read({ installation, record }: Run, listed: AppList) {
     const isOwn = cluster === controlPlane.clusters[0]?.name && object.metadata.namespace === controlPlane.namespace;
     const needed = claimed.has(key) ? object : neededPartOf(object, labelKey, isOwn);
     if (!needed) return;
-    const copy = redactor.object(needed);
-    objects.get(cluster)?.set(key, paused.has(key) ? asPaused(copy) : copy);
+    const redacted = redactor.object(needed);
+    objects.get(cluster)?.set(key, paused.has(key) ? asPaused(redacted) : redacted);
   };
   const inventory = await takeInventory({ installation, record }, listed, { add });
 

@@ -12,7 +12,7 @@ import { World } from './world.ts';
 
 /** A world that stands as the snapshot does, with Git's manifests worked out from what Argo CD rendered. */
 export function worldOf(snapshot: Snapshot): World {
-  const { format, version, manifests, ...rest } = snapshot;
+  const { format, version, manifests, probed, ...rest } = snapshot;
   const world = new World({ ...rest, repositories: {}, observed: {} });
   const { labelKey, method } = world.settings;
   for (const application of world.applications()) {

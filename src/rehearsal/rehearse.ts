@@ -1,5 +1,5 @@
 import type { Ports } from '../cluster/ports.ts';
-import { Interrupted } from '../common/errors.ts';
+import { RetrackError } from '../common/errors.ts';
 import { keepHeapSmall } from '../common/process.ts';
 import type { Finding } from '../common/result.ts';
 import type { StepName } from '../common/runbook.ts';
@@ -10,8 +10,7 @@ import type { RunOptions } from '../options/run-options.ts';
 import { printBare, type Print } from '../options/suggestion.ts';
 import { sealed } from '../plan/file.ts';
 import { renderFindings } from '../probe/evidence.ts';
-import { conclude } from '../report/conclude.ts';
-import { handoverOf } from '../report/handover.ts';
+import { conclude, handoverOf } from '../report/conclude.ts';
 import { Session, type Surroundings } from '../session/session.ts';
 import { NO_PROGRESS, type Ui } from '../session/ui.ts';
 import type { Result } from '../state/output.ts';
@@ -37,28 +36,21 @@ export interface Rehearsal {
   signal: AbortSignal;
   /** The real cluster, read-only, for the permission checks and the gate's dry runs. */
   live?: Ports;
-  /** What `probeLive` has found. */
-  probed?: Finding[];
   print?: Print;
-}
-
-/** Probes the real cluster, as `audit --probe` does. The session needs the right to write. */
-export async function probeLive(session: Session): Promise<Finding[]> {
-  const { ending, error, record } = await execute(session, { mode: 'audit' });
-  session.signal.throwIfAborted();
-  if (ending === 'failed' || ending === 'interrupted' || !record) throw error ?? new Interrupted();
-  return record.under('renders');
 }
 
 /** Runs the machine on a copy. Besides the copy, only `rehearsing` sets it apart from a run. */
 export function rehearse({ snapshot, ...rehearsal }: Rehearsal): Promise<Result> {
+  if (rehearsal.options.probe && !snapshot.probed) {
+    throw new RetrackError('A snapshot cannot be probed.', 'Leave out --snapshot, or --probe.');
+  }
   keepHeapSmall('copy');
   // Nothing holds on to the snapshot while the steps run.
-  return rehearseIn(worldOf(snapshot), rehearsal);
+  return rehearseIn(worldOf(snapshot), rehearsal, snapshot.probed);
 }
 
-async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>): Promise<Result> {
-  const { command, options, until, ui, signal, live, probed, print = printBare } = rehearsal;
+async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>, probed?: Finding[]): Promise<Result> {
+  const { command, options, until, ui, signal, live, print = printBare } = rehearsal;
   const asItStands = world.settings;
   const copy = memoryPorts(world, live && { elapsed: stopwatch() });
   const ports: Ports = live
@@ -144,7 +136,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>):
     handover: real && record && handoverOf({ installation: real, record }),
     // What took time on the copy says nothing of the real run.
     steps: result.steps.map((step) => ({
-      ...(step.name === 'handover' ? assuming(step) : step),
+      ...(step.name === 'handover' && step.status === 'done' ? assuming(step) : step),
       seconds: 0,
     })),
     findings: result.apps.length > 0 ? [...findings, ...limits(execution, live !== undefined)] : findings,

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { readDocument, readPresent } from '../common/files.ts';
+import type { Finding } from '../common/result.ts';
 import type { KubeObject } from '../kube/object.ts';
 
 export const SNAPSHOT_VERSION = 1;
@@ -68,7 +69,10 @@ const snapshotSchema = z.object({
   manifests: z.record(z.string(), z.array(kubeObject)),
 });
 
-export type Snapshot = z.infer<typeof snapshotSchema>;
+export type Snapshot = z.infer<typeof snapshotSchema> & {
+  /** What the probes of `rehearse --probe` have found. No file has it. */
+  probed?: Finding[];
+};
 export type ClusterCopy = Snapshot['clusters'][number];
 
 export function readSnapshot(path: string): Snapshot {

@@ -20,7 +20,7 @@ export interface Repository {
 }
 
 /** All of a world, as plain data. */
-export interface WorldState extends Omit<Snapshot, 'format' | 'version' | 'manifests'> {
+export interface WorldState extends Omit<Snapshot, 'format' | 'version' | 'manifests' | 'probed'> {
   repositories: Record<string, Repository>;
   /** By `keyOf`: whether the real Argo CD saw a difference in content. It holds until that content is written. */
   observed: Record<string, boolean>;

@@ -40,8 +40,7 @@ export async function findOwner(run: Run, apps: App[]): Promise<Owner | undefine
 async function refusalOfMoves({ installation, record }: Run): Promise<string | undefined> {
   const { session, controlPlane, operator, settings } = installation;
   // The connection of any other command lets nothing through but reads.
-  const { intent, probe } = session.options;
-  if (!['run', 'resume', 'rollback'].includes(intent) && !(intent === 'audit' && probe)) return undefined;
+  if (!['audit', 'run', 'resume', 'rollback'].includes(session.options.intent)) return undefined;
   const kube = session.ports.dryRun(controlPlane.context);
   const patches = movesLeft(settings, record.checkpoint.goal).flatMap(({ data }): [Target, object][] => [
     ...(operator ? [[operator.target, operatorPatch(resourceOf(operator), data)] as [Target, object]] : []),

@@ -104,12 +104,11 @@ export function inMemory(world) {
   };
 }
 
-export function rehearseOn(snapshot, intent = 'run', { probed = undefined, ...options } = {}) {
+export function rehearseOn(snapshot, intent = 'run', options = {}) {
   const signal = new AbortController().signal;
   return rehearse({
     command: 'rehearse',
     snapshot,
-    probed,
     options: { intent, ...DEFAULTS, ...options },
     ui: quietUi(),
     signal,

@@ -1,4 +1,6 @@
+import { dump, load } from 'js-yaml';
 import { addApp, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { mergePatch } from '../../src/rehearsal/memory-kube.ts';
 import { configMap, estate, plainApp, SELF_HEAL } from './estates.ts';
 
 export const REPOSITORY = 'https://git.example.com/deploy.git';
@@ -25,3 +27,32 @@ export const selfManaged = ({ spec = {}, labels = undefined, manifests = undefin
     addApp(argo, 'argo', { manifests: manifests ?? argoChart('label', labels), spec: { ...SELF_HEAL, ...spec } });
     more?.(argo);
   });
+
+/** Values or a manifest after a person has done to them what the text of a commit says. */
+export function withCommit(source, text) {
+  const merged = structuredClone(mergePatch(source, load(text) ?? {})) as typeof source;
+  for (const [, key, path] of text.matchAll(/^# Remove the key (\S+) from (\S+)\.$/gm)) {
+    delete path.split('.').reduce((map, field) => map[field], merged)[key];
+  }
+  return merged;
+}
+
+/** The data that argocd-operator 0.6 to 0.19 make of a spec, as far as tracking goes. */
+export function operatorData(spec) {
+  const { resourceTrackingMethod, resourceIgnoreDifferences, installationID, extraConfig } = spec;
+  const all = resourceIgnoreDifferences?.all;
+  const rule = all && {
+    jqpathexpressions: all.jqPathExpressions ?? [],
+    jsonpointers: all.jsonPointers ?? [],
+    managedfieldsmanagers: all.managedFieldsManagers ?? [],
+  };
+  return {
+    'application.instanceLabelKey': LABEL_KEY,
+    'application.resourceTrackingMethod': resourceTrackingMethod ?? 'label',
+    ...(installationID && { installationID }),
+    ...(resourceIgnoreDifferences && {
+      'resource.customizations.ignoreDifferences.all': dump(rule ?? null, { noArrayIndent: true }),
+    }),
+    ...extraConfig,
+  };
+}

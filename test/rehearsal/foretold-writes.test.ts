@@ -1,15 +1,16 @@
 import { expect, it } from 'vitest';
 import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
-import { selfManaged } from '../findings/installation-sites.ts';
 import { estate, everyRoute } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
+import { selfManaged } from '../memory/self-managed.ts';
 
 const relabelled = ({ writes }) => writes.flatMap(({ command }) => / label (\S+)/.exec(command)?.[1] ?? []);
 
-it('lists a write once, although it was refused for a conflict and repeated', async () => {
+it("foretells no write to an argocd-cm that its owner's commits have relabelled", async () => {
   const result = await rehearseOn(await selfManaged().snapshot());
 
-  expect(relabelled(result).filter((name) => name === 'configmaps/argocd-cm')).toHaveLength(1);
+  expect(relabelled(result)).not.toContain('configmaps/argocd-cm');
+  expect(result.objects.map(({ state }) => state)).toEqual(Array(3).fill('migrated'));
 });
 
 it('foretells that a server-side apply leaves the label on a Role', async () => {
@@ -25,14 +26,10 @@ it('foretells that a server-side apply leaves the label on a Role', async () => 
   expect(relabelled(await rehearseOn(await site.snapshot()))).toEqual([expect.stringMatching(/^roles.*\/reader$/)]);
 });
 
-it('does not ask for the commit yet, since only the copy has been flipped', async () => {
-  const { findings } = await rehearseOn(await selfManaged().snapshot());
-
-  expect(findings.find(({ code }) => code === 'settings-owned-by-app').fix).toContain('not before');
-});
-
 it('has the time at which each step began on the copy, as version 0.1.0 had', async () => {
   const { steps } = await rehearseOn(await everyRoute().snapshot());
 
-  expect(steps.filter(({ startedAt }) => Number.isNaN(Date.parse(startedAt)))).toEqual([]);
+  expect(steps.filter(({ status, startedAt }) => status !== 'skipped' && Number.isNaN(Date.parse(startedAt)))).toEqual(
+    [],
+  );
 });

@@ -39,13 +39,11 @@ describe('a rehearsal foretells what the real run did', () => {
   const compared = { apps: 0, objects: 0, runs: 0 };
 
   it.each(recordings('outcome.json'))('$title', async ({ snapshot, real, released }) => {
-    const rehearsed = await rehearseOn(snapshot(), real.args[0], optionsOf(real.args));
-    // No commit was made in a recording, so it is compared with the run on a copy that gets none.
-    const result = codesOf(rehearsed).includes('commit-assumed')
-      ? await inMemory(worldOf(snapshot())).perform(real.args[0], optionsOf(real.args))
-      : rehearsed;
+    const result = await rehearseOn(snapshot(), real.args[0], optionsOf(real.args));
 
-    const { random = [] } = real;
+    // No rehearsal knows what renders at random, and no run holds an app as earlier releases did.
+    const held = real.apps.filter(({ state }) => state === 'held').map(({ name }) => name);
+    const random = [...(real.random ?? []), ...held];
     const stateOf = (state) => (released && state === 'synced' ? 'stamped' : state);
     const apps = ({ apps: all }) =>
       Object.fromEntries(
@@ -60,6 +58,13 @@ describe('a rehearsal foretells what the real run did', () => {
     compared.runs++;
     compared.apps += Object.keys(apps(real)).length;
     compared.objects += real.objects.length;
+  });
+
+  it.each(RELEASED)('and lists the commits for an Argo CD %s that manages itself', async (version) => {
+    const result = await rehearseOn(readSnapshot(join(ROOT, version, 'self-managed', 'snapshot.json')));
+
+    expect([result.exitCode, result.handover.length]).toEqual([0, 3]);
+    expect(codesOf(result)).toContain('commit-assumed');
   });
 
   it('on every version that was recorded', () => {

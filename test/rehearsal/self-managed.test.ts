@@ -1,14 +1,17 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { RetrackError } from '../../src/common/errors.ts';
+import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
+import { operatorPatch } from '../../src/installation/argocd-operator.ts';
+import { mergePatch } from '../../src/rehearsal/memory-kube.ts';
+import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
+import { movesLeft } from '../../src/tracking/ladder.ts';
+import { METHOD_KEY as METHOD, parseSettings } from '../../src/tracking/settings.ts';
 import { repositoryKey, withoutCredentials } from '../../src/tracking/sources.ts';
-import { argoChart, CHART_LABELS, REPOSITORY, selfManaged, withPods } from '../findings/installation-sites.ts';
-import { METHOD } from '../findings/sites.ts';
-import { configMap, everyRoute, plainApp, SELF_HEAL } from '../memory/estates.ts';
+import { configMap, estate, plainApp, SELF_HEAL } from '../memory/estates.ts';
 import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
-import { NEVER } from '../scenarios/manifests.ts';
+import { argoChart, CHART_LABELS, operatorData, REPOSITORY, selfManaged, withCommit } from '../memory/self-managed.ts';
 
 const CHARTS = 'https://argoproj.github.io/argo-helm';
-const VALUE = `configs: {cm: {${METHOD}: "annotation"}}`;
 const messageOf = ({ findings }, code) => findings.find((found) => found.code === code)?.message;
 const inGit = {
   repoURL: 'https://bot:hunter2@git.example.com/deploy.git',
@@ -26,54 +29,80 @@ describe('what to commit, and where', () => {
     const { apiVersion, kind, spec } = argo.world.get(argo.world.applicationRef('argocd/argo'));
     addApp(argo, 'root', { manifests: [manifest(apiVersion, kind, 'argocd/argo', { spec })] });
   };
+  const VALUES = ['configs', 'cm'];
   it.each([
     [
       'plain manifests',
       { spec: { source: inGit }, labels: {} },
-      `commit ${METHOD}: annotation to the data of its manifest, in ${REPOSITORY} (path platform/argo, revision main).`,
+      `the manifest of argocd-cm, in ${REPOSITORY} (path platform/argo, revision main)`,
+      ['data'],
     ],
     [
       'a chart that depends on argo-cd under an alias',
       { spec: { source: inGit }, labels: { ...CHART_LABELS, 'helm.sh/chart': 'cd-9.1.0' }, more: helm },
-      `commit the Helm value \`cd: {${VALUE}}\` to platform/argo/values.yaml in ${REPOSITORY} (revision main). If the folder platform/argo holds`,
+      `the values of the cd chart, in platform/argo/values.yaml of ${REPOSITORY} (revision main)`,
+      ['cd', ...VALUES],
     ],
     [
       'the chart under Kustomize',
       { spec: { source: inGit } },
-      `give the argo-cd chart the Helm value \`${VALUE}\`, in ${REPOSITORY} (path platform/argo, revision main).`,
+      `the values of the argo-cd chart, in ${REPOSITORY} (path platform/argo, revision main)`,
+      VALUES,
     ],
     [
       'the chart with values from another source',
       { spec: { sources: [{ ...published, helm: { valueFiles } }, valuesRef] } },
-      `commit the Helm value \`${VALUE}\` to argo/prod.yaml in ${REPOSITORY} (revision prod).`,
+      `in argo/prod.yaml of ${REPOSITORY} (revision prod)`,
+      VALUES,
     ],
-    [
-      'values in the Application that overrule those files',
-      {
-        spec: {
-          sources: [{ ...published, helm: { valueFiles, values: `${METHOD}: label\nkey: hunter2` } }, valuesRef],
-        },
-      },
-      `set the Helm value \`${VALUE}\` in the Application argocd/argo, for ${CHARTS} (chart argo-cd, revision 9.1.0).`,
-    ],
+    ...[METHOD, IGNORE_KEY].map((key) => [
+      `${key} in the Application, which overrules those files`,
+      { spec: { sources: [{ ...published, helm: { valueFiles, values: `${key}: x\nkey: hunter2` } }, valuesRef] } },
+      `in the Application argocd/argo, for ${CHARTS} (chart argo-cd, revision 9.1.0)`,
+      VALUES,
+    ]),
     [
       'a published wrapper in an app of apps',
       {
         spec: { source: { ...published, chart: 'platform', helm: { valuesObject: { path: 'hunter2' } } } },
         more: parent,
       },
-      `\`argo-cd: {${VALUE}}\` in the Application argocd/argo, for ${CHARTS} (chart platform, revision 9.1.0). Commit that where argocd/root has it, in ${REPOSITORY} (path root, revision HEAD).`,
+      `(chart platform, revision 9.1.0), where argocd/root has it, in ${REPOSITORY} (path root, revision HEAD)`,
+      ['argo-cd', ...VALUES],
     ],
-  ])('is the same in the audit, the rehearsal and the handover for %s', async (_title, plan, advice) => {
+  ])('is the same in the audit, the rehearsal and the handover for %s', async (_title, plan, place, path) => {
     const site = selfManaged(plan);
     const snapshot = await site.snapshot();
 
     const results = [await site.perform('audit'), await rehearseOn(snapshot), await site.perform('run')];
 
-    for (const result of results) expect(messageOf(result, 'settings-owned-by-app')).toContain(advice);
+    const [{ handover }] = results;
+    for (const result of results) {
+      expect(messageOf(result, 'settings-owned-by-app')).toContain(place);
+      expect(result.handover).toEqual(handover);
+    }
     expect(results.map(({ stoppedAt }) => stoppedAt)).toEqual(['done', 'done', 'handover']);
+    expect(site.told).toEqual([expect.stringContaining(handover[0].text)]);
+    const nested = (data) => path.reduceRight((inner, key) => ({ [key]: inner }), data);
+    let [source, data] = [{}, {}];
+    for (const commit of handover) {
+      [source, data] = [withCommit(source, commit.text), mergePatch(data, commit.data)];
+      expect(source).toEqual(nested(data));
+    }
+    expect(data).toEqual({ [METHOD]: 'annotation' });
     expect(JSON.stringify([snapshot, results, site.store.load()])).not.toContain('hunter2');
   });
+
+  it.each(['jsonPointers: [/a]', ' # odd\n\njsonPointers: [/a]  \n\n\n', '', 'jsonPointers:\r\n- /a\r\n'])(
+    "gives back the user's own rule %j to the letter",
+    async (own) => {
+      const site = estate((argo) => plainApp(argo, 'shop'), { [IGNORE_KEY]: own });
+
+      const { handover } = await site.perform('audit', { handover: true });
+
+      expect(withCommit({}, `${handover.at(-1).text}\n`)).toEqual({ data: { [IGNORE_KEY]: own } });
+    },
+  );
 
   it.each([
     'https://git.example.com/org/deploy',
@@ -110,77 +139,109 @@ describe.each([
 ])('a rehearsal, where the owner has %s,', (_title, spec) => {
   const writesOf = (lines) =>
     lines
-      .filter(({ command }) => command && !/lease|schedule|refresh/i.test(command))
+      .filter(({ command }) => command && !/lease|refresh/i.test(command))
       .map(({ step, command }) => `${step} ${command.replace(/run [\w-]+|"revision":"[^"]*"/g, '')}`)
       .sort();
 
-  it('assumes the commit, and foretells the writes of both invocations, forwards and back', async () => {
+  it('assumes each commit, and foretells the writes, forwards and back', async () => {
     const site = selfManaged({ spec });
-    for (const [intent, method] of [
-      ['run', 'annotation'],
-      ['rollback', 'label'],
-    ]) {
+    for (const [intent, commits] of [
+      ['run', 3],
+      ['rollback', 5],
+    ] as const) {
       const rehearsed = await rehearseOn(await site.snapshot(), intent);
       site.store.journal.length = 0;
 
-      expect(await site.perform(intent)).toMatchObject({ exitCode: 2, stoppedAt: 'handover' });
-      commit(site.argo, 'argo', () => argoChart(method));
-      const result = await site.perform('resume');
+      const result = await site.perform(intent, { merges: true });
 
+      expect(result).toMatchObject({ exitCode: 0, stoppedAt: 'done' });
       expect(rehearsed).toMatchObject({ exitCode: 0, stoppedAt: 'done', objects: result.objects });
+      expect([rehearsed.handover.length, site.told.splice(0).length]).toEqual([commits, commits]);
       expect(codesOf(rehearsed)).toContain('commit-assumed');
       expect(appStates(rehearsed)).toEqual(appStates(result));
       expect(writesOf(rehearsed.writes)).toEqual(writesOf(site.store.journal));
-      expect(codesOf(result).includes('argocd-restart-pending')).toBe(spec !== SELF_HEAL);
-      byHand(site.argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/argo', { operation: { sync: {} } }));
+      expect(site.store.journal.filter(({ sort }) => sort === 'settings')).toEqual([]);
     }
+    expect(site.selfSynced()).not.toContain('shop');
   });
 });
 
-it('assumes no commit where Git does not contradict the flip', async () => {
-  const site = selfManaged({ manifests: [configMap('argocd/argocd-cm', { colour: 'blue' })] });
-  const result = await rehearseOn(await site.snapshot());
-  expect(result.stoppedAt).toBe('done');
-  expect(codesOf(result)).not.toContain('commit-assumed');
+describe('who owns argocd-cm', () => {
+  const OPERATED = { ownerReferences: [{ apiVersion: 'argoproj.io/v1beta1', kind: 'ArgoCD', name: 'main' }] };
+  const HELM = { annotations: { 'meta.helm.sh/release-name': 'argo' } };
+  const resource = (metadata = {}) => manifest('argoproj.io/v1beta1', 'ArgoCD', 'argocd/main', { spec: {} }, metadata);
+  const settings = (metadata) => configMap('argocd/argocd-cm', {}, metadata);
+  const failing = (fault, fits = () => true) => ({
+    intercept: ({ name, args }, proceed) =>
+      name === 'patch' && args[0].name === 'argocd-cm' && args[2]?.dryRun && fits(args[1])
+        ? Promise.reject(new RetrackError('No.', 'Ask.', fault))
+        : proceed(),
+  });
+
+  it.each([
+    ['Helm', [settings({ ...HELM, labels: CHART_LABELS })], {}, 'settings-owned-by-helm', /^configs:$/m],
+    ['Flux', [settings({ managedFields: [{ manager: 'kustomize-controller' }] })], {}, 'settings-owned-elsewhere'],
+    ['Terraform', [settings({ managedFields: [{ manager: 'HashiCorp' }] })], {}, 'settings-owned-elsewhere'],
+    ['a policy', [], failing('refused'), 'settings-owned-elsewhere'],
+    [
+      'a policy that guards the last method only',
+      [],
+      failing('refused', ({ data }) => data[METHOD] === 'annotation'),
+      'settings-owned-elsewhere',
+    ],
+    ['whoever gives --handover', [], { handover: true }, 'settings-owned-elsewhere'],
+    ['Helm, through the operator', [settings(OPERATED), resource(HELM)], {}, 'settings-owned-by-helm', /^spec:$/m],
+  ])('is %s, who is asked for each commit', async (_title, objects, options, code, form = /^data:$/m) => {
+    const site = estate((argo) => (plainApp(argo, 'shop'), objects.forEach((object) => byHand(argo, object))));
+
+    const result = await site.perform('run', { ...options, merges: true });
+
+    expect([result.exitCode, site.method(), site.told.length]).toEqual([0, 'annotation', 3]);
+    expect(codesOf(result)).toContain(code);
+    expect(site.told[0]).toMatch(form);
+    expect(site.store.journal.filter(({ sort }) => sort === 'settings')).toEqual([]);
+  });
+
+  it.each([
+    ['an operator whose resource nobody owns', [settings(OPERATED), resource()], {}],
+    ['a missing permission', [], failing('forbidden')],
+  ])('is not %s', async (_title, objects, options) => {
+    const site = estate((argo) => (plainApp(argo, 'shop'), objects.forEach((object) => byHand(argo, object))));
+
+    const result = await site.perform('run', options);
+
+    expect([result.exitCode, site.method(), site.told]).toEqual([0, 'annotation', []]);
+  });
 });
 
-it('syncs nothing until Argo CD has rolled out, unless that is accepted', async () => {
-  const site = selfManaged();
-  await site.perform('run');
-  commit(site.argo, 'argo', () => argoChart('annotation'));
-  withPods(site.argo, { replicas: 2, updatedReplicas: 1, availableReplicas: 1 });
-  const other = site.clone();
+const all = { jsonPointers: ['/spec/replicas'] };
+it.each([
+  ['nothing else', {}],
+  ['a rule for all kinds', { resourceIgnoreDifferences: { all } }],
+  ['rules for single kinds only', { resourceIgnoreDifferences: { resourceIdentifiers: [] } }],
+  ['other keys in extraConfig', { extraConfig: { 'ui.bannercontent': 'Hello' } }],
+  ['a rule in extraConfig', { extraConfig: { [IGNORE_KEY]: 'jsonPointers: [/a]' } }],
+  ['both', { resourceIgnoreDifferences: { all }, extraConfig: { [IGNORE_KEY]: 'jsonPointers: [/spec/replicas]' } }],
+  ['the method in extraConfig', { resourceTrackingMethod: undefined, extraConfig: { [METHOD]: 'label' } }],
+])('takes an ArgoCD resource with %s up the ladder and down, and leaves it as it was', (_title, more) => {
+  const spec = { resourceTrackingMethod: 'label', ...more };
+  let resource = manifest('argoproj.io/v1beta1', 'ArgoCD', 'argocd/main', { spec });
+  const made = () => configMap('argocd/argocd-cm', operatorData(resource.spec));
 
-  const stopped = await site.perform('resume');
-  withPods(site.argo);
-  const resumed = await site.perform('resume');
-  const accepted = await other.perform('run', { accepted: ['argocd-not-ready'] });
-
-  expect(stopped).toMatchObject({ exitCode: 2, stoppedAt: 'handover' });
-  expect(messageOf(stopped, 'argocd-not-ready')).toContain('the rollout of Deployment/argocd-server');
-  expect([appStates(stopped).shop, appStates(resumed).shop]).toEqual(['pending', 'synced']);
-  expect([resumed.exitCode, accepted.exitCode]).toEqual([0, 0]);
-});
-
-it('does not wait for a sync of the owner that our own hold has stopped', async () => {
-  const own = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/default', { spec: { syncWindows: [NEVER] } });
-  const site = everyRoute();
-  addApp(site.argo, 'argo', { manifests: [own, ...argoChart('label')], spec: SELF_HEAL });
-  withPods(site.argo);
-  await site.perform('run');
-  byHand(site.argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/argo', { operation: { sync: {} } }));
-  commit(site.argo, 'argo', () => [own, ...argoChart('annotation')]);
-
-  const result = await site.perform('resume');
-
-  expect(site.get('Application/argocd/argo').status.operationState.message).toContain('blocked by sync window');
-  expect([result.stoppedAt, codesOf(result)]).toEqual(['done', expect.arrayContaining(['commit-not-applied'])]);
+  for (const method of ['annotation', 'label'] as const) {
+    for (const { data } of movesLeft(parseSettings(made(), { major: 3, minor: 4, patch: 3 }), { method })) {
+      const wanted = mergePatch(made(), { data });
+      resource = mergePatch(resource, operatorPatch(resource, data)) as typeof resource;
+      expect(made()).toEqual(wanted);
+    }
+    expect(resource.spec).toEqual(JSON.parse(JSON.stringify(spec).replace('"label"', `"${method}"`)));
+  }
 });
 
 it('puts a rollout down to the commit only where the pods have a hash of argocd-cm', async () => {
   const redis = manifest('apps/v1', 'Deployment', 'argocd/redis', {}, { labels: CHART_LABELS });
   const site = selfManaged({ manifests: [...argoChart('label'), redis] });
-  await site.perform('run');
+  await site.perform('run', { merges: true });
   const creationTimestamp = new Date(site.ports.clock.now() + 60_000).toISOString();
   for (const name of ['argocd-server', 'redis']) {
     const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'Deployment', name }];

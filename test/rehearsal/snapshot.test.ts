@@ -3,9 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { worldOf } from '../../src/rehearsal/from-snapshot.ts';
 import { readSnapshot } from '../../src/rehearsal/snapshot.ts';
-import { configMap, estate, everyRoute, labelled, plainApp } from '../memory/estates.ts';
-import { rehearseOn } from '../memory/harness.ts';
+import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
+import { configMap, estate, everyRoute, labelled, plainApp, SELF_HEAL } from '../memory/estates.ts';
+import { codesOf, rehearseOn } from '../memory/harness.ts';
 import { cases, mentioning, unlabelled } from '../selectors/fixtures.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'snapshot-'));
@@ -76,7 +78,7 @@ it('gives a rehearsal the same selector findings as an audit of the original', a
 it('lists the same writes as the run then makes', async () => {
   const site = estate((argo) => addApp(argo, 'shop', { manifests: [configMap('shop/settings')] }));
   const plain = (commands) =>
-    commands.filter((line) => !/lease|schedule/i.test(line)).map((line) => line.replace(/run [\w-]+/g, ''));
+    commands.filter((line) => !/lease/i.test(line)).map((line) => line.replace(/run [\w-]+/g, ''));
 
   const { writes } = await rehearseOn(await site.snapshot());
   await site.perform('run');
@@ -117,7 +119,50 @@ it('shows the present state apart from the foretold one, and no time that was ta
   expect(result.present).toEqual({ method: 'label', objects: { unmigrated: 5 } });
   expect(result.objects.map(({ state }) => state)).toEqual(Array(5).fill('migrated'));
   expect(result.steps.filter(({ seconds }) => seconds > 0)).toEqual([]);
-  expect({ ...result.freeze, estimate: undefined }).toEqual({});
+});
+
+it("keeps our ignore rule and the user's, so that a run that stopped on a rung is rehearsed from there", async () => {
+  const site = estate((argo) => plainApp(argo, 'shop'), { [IGNORE_KEY]: 'jsonPointers: [/a]' });
+  await site.perform('run', { until: 'flip' });
+
+  const snapshot = await site.snapshot();
+
+  expect(worldOf(snapshot).settings.rule).toEqual({ ignored: 'label', own: 'jsonPointers: [/a]' });
+  expect((await rehearseOn(snapshot, 'run', { handover: true })).handover).toMatchObject([
+    { data: { [IGNORE_KEY]: 'jsonPointers: [/a]' } },
+  ]);
+});
+
+describe('a chart that has been Synced for two days', () => {
+  const fromParameters = { configMapKeyRef: { name: 'argocd-cmd-params-cm', key: 'controller.diff.server.side' } };
+  const diffsOnServer = { name: 'ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF', valueFrom: fromParameters };
+
+  it.each([
+    ['the usual settings', {}, {}, false],
+    ['a cache of a day and a half', {}, { args: ['--repo-cache-expiration', '36h', '--key', 'hunter2'] }, false],
+    ['a cache of a week', {}, { command: ['sh', '-c', 'serve --key hunter2 --repo-cache-expiration=168h'] }, true],
+    ['a variable for that', {}, { env: [{ name: 'ARGOCD_REPO_CACHE_EXPIRATION', value: '168h' }] }, true],
+    ['a diff on the server', { env: [diffsOnServer, { name: 'KEY', value: 'hunter2' }] }, {}, true],
+  ])('is doubted alike by an audit and a rehearsal, with %s', async (_title, controller, repoServer, doubted) => {
+    const workload = (name, container) =>
+      manifest('apps/v1', 'Deployment', `argocd/${name}`, {
+        spec: { template: { spec: { containers: [container] } } },
+      });
+    const site = estate((argo) => {
+      plainApp(argo, 'chart', { helm: true, spec: SELF_HEAL });
+      byHand(argo, workload('argocd-application-controller', controller));
+      byHand(argo, workload('argocd-repo-server', repoServer));
+      byHand(argo, configMap('argocd/argocd-cmd-params-cm', { 'controller.diff.server.side': 'true', key: 'hunter2' }));
+      const status = { reconciledAt: new Date(Date.now() + 48 * 3_600_000).toISOString() };
+      byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/chart', { status }));
+    });
+    const snapshot = await site.snapshot();
+
+    const results = [await site.perform('audit'), await rehearseOn(snapshot)];
+
+    expect(results.map((result) => codesOf(result).includes('may-render-at-random'))).toEqual([doubted, doubted]);
+    expect(JSON.stringify(snapshot)).not.toContain('hunter2');
+  });
 });
 
 describe('a snapshot file', () => {

@@ -1,7 +1,7 @@
 import { info, warning, type Entry } from './entry.ts';
 
 const MERGE_WHEN_ASKED =
-  'Have the commits ready that `audit` prints. Merge each one when the run says "Merge now", and not before.';
+  'Have the commits ready that `audit` prints. Merge each one when the run asks for it, and not before.';
 
 /** Findings about an argocd-cm that somebody else changes, and about what a rehearsal assumes. */
 export const HANDOVER = {

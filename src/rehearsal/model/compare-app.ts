@@ -88,11 +88,11 @@ function targetEntry(
   const live = world.get(ref);
   if (isSkipped(target)) return live && { ...entryOf(ref, {}, live), source };
   const known = described.repository.random ? undefined : world.state.observed[keyOf(ref)];
-  // A probe has ignore rules of its own for every mark.
+  // The last ignore rule of a probe hides every mark, and nothing else.
+  const { app, probe } = described;
+  const how = probe ? { ...described, app: { ...app, ignoreRules: app.ignoreRules.slice(0, -1) } } : described;
   const differs =
-    !live ||
-    (!described.probe && marksDiffer(target, live, described)) ||
-    (known ?? contentDiffers(target, live, described));
+    !live || (!probe && marksDiffer(target, live, described)) || (known ?? contentDiffers(target, live, how));
   return { ...entryOf(ref, { status: differs ? 'OutOfSync' : 'Synced' }, live, target), source };
 }
 
