@@ -24,10 +24,8 @@ export default defineConfig(
   },
   {
     // These layers reach processes and the terminal only through ports, so that a rehearsal can replace both.
-    files: [
-      'steps/**/*.ts',
-      'src/{checks,changes,inventory,installation,session,state,findings,selectors,tracking}/**/*.ts',
-    ],
+    files: ['src/**/*.ts', 'steps/**/*.ts'],
+    ignores: ['src/{cli,cluster}/**'],
     rules: { 'no-restricted-imports': ['error', 'execa', 'inquirer', 'listr2', 'node:child_process'] },
   },
 );

@@ -14,7 +14,7 @@ export const unstamp: Step<Migration> = {
   async perform(migration) {
     await outwaitOperations(migration);
     const items = trackedItems(migration.inventory).filter(needsUnstamp);
-    const { count, withheld } = await unstampAll(migration, items, 'ids removed');
+    const { count, withheld } = await unstampAll(migration, items);
     const left = withheld.length > 0 ? `, ${withheld.length} left because of an operator` : '';
     return { summary: `${pluralise(count, 'id')} removed${left}` };
   },

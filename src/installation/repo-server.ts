@@ -1,7 +1,7 @@
 import { RetrackError } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';
-import { type RenderFailure, renderFailureOf } from '../tracking/render-failure.ts';
+import { renderFailureOf } from '../tracking/render-failure.ts';
 import { type AppList, listApps, readApplication, toApp } from './apps.ts';
 import { refreshApps } from './refresh.ts';
 import { clusterNamed, isReachable } from './clusters.ts';
@@ -10,18 +10,15 @@ import type { Installation } from './installation.ts';
 
 const PROBES = 3;
 
-/** Why each of these apps is not compared, for those that are not. */
-export async function renderFailures(controlPlane: ControlPlane, apps: App[]): Promise<Map<string, RenderFailure>> {
-  const { session } = controlPlane;
-  const failures = new Map<string, RenderFailure>();
-  await session.forEach(
-    apps.filter((app) => !app.compared && isWorkedOn(controlPlane, app)),
-    async (app) => {
-      const application = await readApplication(controlPlane, app);
-      if (application) failures.set(app.name, renderFailureOf(application));
-    },
-  );
-  return failures;
+/** Those of these apps that are not compared for want of the repo server. */
+async function strandedAmong(controlPlane: ControlPlane, apps: App[]): Promise<App[]> {
+  const failed = apps.filter((app) => !app.compared && isWorkedOn(controlPlane, app));
+  const stranded = new Set<App>();
+  await controlPlane.session.forEach(failed, async (app) => {
+    const application = await readApplication(controlPlane, app);
+    if (application && renderFailureOf(application) === 'repo-server') stranded.add(app);
+  });
+  return failed.filter((app) => stranded.has(app));
 }
 
 /**
@@ -34,8 +31,7 @@ export async function listComparedApps(installation: Installation, listed?: AppL
   let list = listed ?? (await listApps(controlPlane));
   const retried = new Set<string>();
   for (;;) {
-    const failures = await renderFailures(controlPlane, list.apps);
-    const stranded = list.apps.filter(({ name }) => failures.get(name) === 'repo-server');
+    const stranded = await strandedAmong(controlPlane, list.apps);
     if (stranded.every(({ name }) => retried.has(name))) return list;
     await awaitRepoServer(installation, stranded, list.apps);
     await refreshApps(controlPlane, stranded);

@@ -1,11 +1,8 @@
+import type { z } from 'zod';
+import type { objectRef } from '../common/result.ts';
+
 /** Where an object lives. `cluster` is Argo CD's name for the destination; `group` and `namespace` may be empty. */
-export interface ObjectRef {
-  cluster: string;
-  group: string;
-  kind: string;
-  namespace: string;
-  name: string;
-}
+export type ObjectRef = z.infer<typeof objectRef>;
 
 export type StringMap = Record<string, string>;
 

@@ -1,4 +1,4 @@
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import type { Reading } from '../common/reading.ts';
 import { readApplication, toApp } from '../installation/apps.ts';
 import type { Installation, Rendered } from '../installation/installation.ts';
@@ -33,33 +33,23 @@ async function invalidateCachedManifests(migration: Migration, app: App): Promis
       (item) => item.tracked && item.resource && item.app?.name === app.name && !reactionObstacle(migration, item),
     )
     .sort((one, other) => isQuiet(other) - isQuiet(one));
-  for (const item of items.slice(0, CANDIDATES)) if (await touch(installation, item)) return;
+  for (const item of items.slice(0, CANDIDATES)) {
+    const touching = installation.session.retryOnConflict(() => touch(installation, item));
+    // The caller reads the manifests again, and reports them as unreadable if no object could be written.
+    if (await touching.catch(tolerate('missing', 'refused', 'forbidden'))) return;
+  }
 }
 
 async function touch(installation: Installation, item: LiveObject): Promise<boolean> {
-  const { session } = installation;
   const kube = reachOf(installation, item.ref.cluster).api?.kube;
-  if (!kube) return false;
-  const { labelKey } = installation.settings;
-  try {
-    return await session.retryOnConflict(async () => {
-      const object = await kube.get(targetOf(item));
-      if (!object) return false;
-      const patch = { metadata: { resourceVersion: object.metadata.resourceVersion, managedFields: toggled(object) } };
-      const tried = await kube.patch(targetOf(item), patch, { dryRun: true });
-      if (
-        changedPaths(withoutTrackingMetadata(object, labelKey), withoutTrackingMetadata(tried, labelKey)).length > 0
-      ) {
-        return false;
-      }
-      await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object });
-      return true;
-    });
-  } catch (error) {
-    // The caller reads the manifests again, and reports them as unreadable if no object could be written.
-    if (hasFault(error, 'missing', 'refused', 'forbidden')) return false;
-    throw error;
-  }
+  const object = await kube?.get(targetOf(item));
+  if (!kube || !object) return false;
+  const content = (one: KubeObject) => withoutTrackingMetadata(one, installation.settings.labelKey);
+  const patch = { metadata: { resourceVersion: object.metadata.resourceVersion, managedFields: toggled(object) } };
+  const tried = await kube.patch(targetOf(item), patch, { dryRun: true });
+  if (changedPaths(content(object), content(tried)).length > 0) return false;
+  await kube.patch(targetOf(item), patch, { metadataOnly: true, before: object });
+  return true;
 }
 
 function toggled({ apiVersion, metadata: { managedFields = [] } }: KubeObject): ManagedFields[] {

@@ -158,7 +158,7 @@ export function relabelling(migration: Migration, manner: 'strict' | 'lenient'):
 }
 
 /** Takes the id off those of these objects that have their label back. */
-export function unstampAll(migration: Migration, items: LiveObject[], label?: string): Promise<Written> {
+export function unstampAll(migration: Migration, items: LiveObject[]): Promise<Written> {
   const { installation } = migration;
   const { labelKey } = installation.settings;
   const write = async (item: LiveObject): Promise<boolean> => {
@@ -168,7 +168,7 @@ export function unstampAll(migration: Migration, items: LiveObject[], label?: st
     if (written) item.id = undefined;
     return written;
   };
-  return observerOf(migration).writeAll(byApp(items), { mark: 'id', removal: true, write }, label);
+  return observerOf(migration).writeAll(byApp(items), { mark: 'id', removal: true, write }, 'ids removed');
 }
 
 /** Cluster by cluster, and one app's objects in a row, so that a proxy or a listing through Argo CD serves them all. */

@@ -155,7 +155,7 @@ export class Redactor {
 
 function isVerbatimInApp(path: Path, text: string): boolean {
   if (path[0] === 'metadata') return false;
-  if (path.includes('info')) return text === TOOL || /^run \S+( wave -?\d+)?$/.test(text);
+  if (path.includes('info')) return text === TOOL || /^run \S+$/.test(text);
   if (path.includes('managedNamespaceMetadata') && path.includes('annotations')) return false;
   const isStall = path.at(-1) === 'message' && (STALLS.includes(text) || text === passingCause(text));
   return (

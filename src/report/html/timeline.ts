@@ -2,8 +2,6 @@ import type { Stretch, Timeline } from '../timeline.ts';
 import { duration, hasRun, standingOf } from '../wording.ts';
 import { markup, prose, type Markup } from './markup.ts';
 
-const THINNEST_BAR = 0.005;
-
 export function timeline({ steps }: Timeline, isTimed: boolean): Markup {
   const rows = steps.map(({ step, stretch }) => {
     const word = standingOf(step);
@@ -16,7 +14,6 @@ export function timeline({ steps }: Timeline, isTimed: boolean): Markup {
 }
 
 function extent({ start, end }: Stretch): Markup {
-  const width = Math.max(end - start, THINNEST_BAR);
   const percent = (share: number): string => `${(100 * share).toFixed(2)}%`;
-  return markup`x="${percent(Math.min(start, 1 - width))}" width="${percent(width)}"`;
+  return markup`x="${percent(start)}" width="${percent(end - start)}"`;
 }
