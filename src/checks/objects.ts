@@ -65,8 +65,7 @@ function markFinding(migration: Run, item: LiveObject): Finding | undefined {
     return { ...objectFinding(item, 'wrong-id', said, [giveTo(migration, item, app)]), fix };
   }
   if (state === 'unmigrated' && doubt?.settle) {
-    // Version 0.1.0 called these orphans, and a pipeline may still accept them as such.
-    if (['owner-unknown', 'orphan'].some((code) => record.accepts({ code, object: item.ref }))) return undefined;
+    if (record.accepts({ code: 'owner-unknown', object: item.ref })) return undefined;
     const fix = `${doubt.settle} \`run ${accepting('owner-unknown', item)}\` leaves it as it is.`;
     return { ...objectFinding(item, 'owner-unknown', said), fix };
   }
