@@ -39,14 +39,6 @@ export const syncedByUs = (app) =>
     ({ manager, fieldsV1 }) => manager === 'argocd-retrack' && fieldsV1?.['f:status']?.['f:operationState'],
   );
 
-/** The marks of our sync windows in one project, such as `argocd-retrack:freeze`. */
-export const marksIn = (project) =>
-  (project.spec.syncWindows ?? [])
-    .flatMap((window) => window.applications ?? [])
-    .filter((entry) => entry.startsWith('argocd-retrack:'));
-
-export const ourWindows = async (lab) => (await lab.api.list('AppProject')).flatMap(marksIn);
-
 /** Awaits `action`, requires that no object was written meanwhile, and returns what it gave. */
 export async function withoutWrites(lab, action) {
   const before = versionsOf(await lab.settle());

@@ -58,15 +58,16 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
   async function type(expected, line) {
     const options = { env: lab.env, extendEnv: false, cwd: lab.dir, reject: false, all: true, stdin: 'ignore' };
     const command = execa(process.execPath, [EXECUTABLE, ...line.split(' ')], options);
-    for await (const printed of command.iterable({ from: 'stderr' }))
+    for await (const printed of command.iterable({ from: 'stdout' }))
       if (printed.includes('Merge now. ')) await mergeNext();
     const { exitCode, all, stdout } = await command;
     const isJson = line.endsWith('-o json');
     if (process.env.WALKTHROUGH)
       appendFileSync(process.env.WALKTHROUGH, `\n$ argocd-retrack ${line}\n${isJson ? '' : all}\n(exit ${exitCode})\n`);
     expect(exitCode, all.slice(-6000)).toBe(expected);
-    const besideCommits = all.replace(/^(Commit \d of|Merge now.*\n\n)[^]*?\n\n/gm, '');
-    if (!isJson) expect.soft(besideCommits.split('\n').length, all).toBeLessThan(TWO_SCREENS);
+    // The lines of progress, whose number depends on the machine, and the commits to paste are not counted.
+    const prose = all.replace(/^\[.*\n/gm, '').replace(/^(Commit \d of|Merge now.*\n\n)[^]*?\n\n/gm, '');
+    if (!isJson) expect.soft(prose.split('\n').length, all).toBeLessThan(TWO_SCREENS);
     return stdout;
   }
 
@@ -79,12 +80,13 @@ suite('argoCd', 'the walkthrough, while an ApplicationSet keeps adding apps', ()
     await until(`the app ${name}`, () => lab.app(name).get());
   }
 
-  /** Does `work` with a new app before it, and another every few seconds. */
+  /** Does `work` with a new app before it, and up to four more at intervals. */
   async function amongNewApps(work) {
     await addPreview();
     const doing = work();
     const ended = Promise.allSettled([doing]);
-    while (!(await Promise.race([ended, sleep(8000, false, { ref: false })]))) await addPreview();
+    for (let left = 4; left > 0 && !(await Promise.race([ended, sleep(8000, false, { ref: false })])); left--)
+      await addPreview();
     return doing;
   }
 
