@@ -54,8 +54,3 @@ export function neededToForesee(object: KubeObject): (path: Path, text: string) 
   const reads = operatorOf(refOf('', object))?.reads?.map((fields) => fields.join('\n'));
   return (path) => reads?.includes(fieldsOf(path).join('\n')) ?? false;
 }
-
-/** Whether the table reads an object although no app lists it. */
-export function bearsOnReactions(object: KubeObject): boolean {
-  return filterIn(object) !== undefined;
-}

@@ -16,7 +16,7 @@ import { isKind, keyOf, refOf, type KubeObject } from '../kube/object.ts';
 import { execute } from '../machine/execute.ts';
 import { showStep } from '../machine/runner.ts';
 import { mayBeOperated, rollingTemplateOf } from '../operators/evidence.ts';
-import { bearsOnReactions } from '../operators/filters.ts';
+import { filterIn } from '../operators/filters.ts';
 import { annotationsOf } from '../selectors/mentions.ts';
 import { podTemplateOf } from '../selectors/ownership.ts';
 import { bodyOf } from '../selectors/path.ts';
@@ -162,7 +162,8 @@ function neededPartOf(object: KubeObject, labelKey: string, isOwn: boolean): Kub
     // These show how long a render is cached, and whether a diff is.
     (isOwn && (isKind(ref, '', 'ConfigMap') || (ref.group === 'apps' && ref.name.endsWith('repo-server')))) ||
     (isOwn && ref.group === 'apps' && isPartOfArgoCd(object)) ||
-    bearsOnReactions(object) ||
+    // The table of operators reads such a Deployment although no app lists it.
+    filterIn(object) !== undefined ||
     // An owned object with a mark may only have inherited it. One that Argo CD has written may be in Git.
     (isMarked && (!isOwned || managedFields?.some(({ manager }) => isArgoManager(manager)))) ||
     maySpell(JSON.stringify(isOwned ? [annotationsOf(object), bodyOf(object)] : object), labelKey);

@@ -12,7 +12,7 @@ import { sealed } from '../plan/file.ts';
 import { renderFindings } from '../probe/evidence.ts';
 import { conclude, handoverOf } from '../report/conclude.ts';
 import { Session, type Surroundings } from '../session/session.ts';
-import { NO_PROGRESS, type Ui } from '../session/ui.ts';
+import { UNSEEN, type Ui } from '../session/ui.ts';
 import type { Result } from '../state/output.ts';
 import { memoryStore, type Store } from '../state/store.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
@@ -75,14 +75,11 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>, 
   };
   const merging = mergingAtHandover(copy.controller, store);
   const unasked: Ui = {
-    canAsk: false,
-    tell() {},
+    ...UNSEEN,
     step: (name, work) => {
       merging.enter(name);
       return ui.step(name, async (progress) => (name === 'handover' ? assuming(await work(progress)) : work(progress)));
     },
-    ask: async ({ assumed, cautious }) => assumed ?? cautious,
-    detail() {},
   };
   const aim = {
     context: world.state.context,
@@ -91,7 +88,7 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>, 
     stepwise: false,
     rehearsing: true,
   };
-  const { present, doubts = [] } = await presentOf({ ...options, ...aim }, { ports: copy, ui: unasked, signal });
+  const { present, doubts = [] } = await presentOf({ ...options, ...aim }, { ports: copy, signal });
   const session = new Session(
     { ...options, ...aim },
     { ports: { ...ports, clock: merging.clock(ports.clock) }, ui: unasked, signal, openStore: () => store },
@@ -155,10 +152,9 @@ const flat = (text: string): string => Buffer.from(text).toString();
 /** The method, the states of the objects and the doubts about renders, before any write. The run that follows reports whatever goes wrong here. */
 async function presentOf(
   options: RunOptions,
-  surroundings: Omit<Surroundings, 'openStore'>,
+  surroundings: Pick<Surroundings, 'ports' | 'signal'>,
 ): Promise<{ present?: Result['present']; doubts?: Finding[] }> {
-  const ui: Ui = { ...surroundings.ui, step: async (_name, work) => void (await work(NO_PROGRESS)) };
-  const session = new Session(options, { ...surroundings, ui, openStore: memoryStore });
+  const session = new Session(options, { ...surroundings, ui: UNSEEN, openStore: memoryStore });
   const { installation, record, inventory } = await execute(session, { mode: 'migrate', until: 'inventory' });
   if (!installation || !record || !inventory) return {};
   const objects: Record<string, number> = {};

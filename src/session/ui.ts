@@ -39,6 +39,15 @@ export interface Ui {
 
 export const NO_PROGRESS: Progress = { begin() {}, advance() {} };
 
+/** It shows nothing, and answers every question as `--yes` would. */
+export const UNSEEN: Ui = {
+  canAsk: false,
+  tell() {},
+  step: async (_, work) => void (await work(NO_PROGRESS)),
+  ask: async ({ assumed, cautious }) => assumed ?? cautious,
+  detail() {},
+};
+
 export async function confirm(ui: Ui, text: string, more: Partial<Question<string>> = {}): Promise<boolean> {
   const choices = [
     { value: 'no', label: 'No, stop here' },

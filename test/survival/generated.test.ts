@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { describeApp, isTracked } from '../../src/rehearsal/model/compare-app.ts';
 import { judge } from '../oracle/judge.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { configMap, estate, inWave, labelled, secret } from '../memory/estates.ts';
@@ -94,6 +95,18 @@ it('migrates any installation with no fault, as rehearsed, and rolls it back wit
   );
 });
 
+/** Deletes an app with its objects, of which Argo CD finds only those that are tracked. */
+function deleteApp(world, name) {
+  const application = world.get(world.applicationRef(name));
+  if (!application) return;
+  const { app } = describeApp(world, application);
+  for (const ref of world.markedFor(app.instance)) {
+    const live = world.get(ref);
+    if (live && ref.cluster === app.cluster && isTracked(world, app, live)) world.remove(ref);
+  }
+  world.remove(world.applicationRef(name));
+}
+
 const events = fc.array(
   fc.record({ at: fc.nat(300), app: fc.nat(3), what: fc.constantFrom('commit', 'create', 'delete') }),
   { minLength: 1, maxLength: 4 },
@@ -119,7 +132,7 @@ it('keeps every object tracked while commits, new apps and deletions arrive', as
           });
         else if (what === 'delete') {
           deleted.add(name);
-          site.argo.deleteApp(`argocd/${name}`);
+          deleteApp(site.argo.world, `argocd/${name}`);
         } else if (plans[app % plans.length].twist !== 'broken') {
           committed.add(name);
           commit(site.argo, name, ([first, ...rest]) => [

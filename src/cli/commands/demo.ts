@@ -9,7 +9,7 @@ import { memoryPorts, stopwatch } from '../../rehearsal/memory.ts';
 import { World, type WorldState } from '../../rehearsal/world.ts';
 import { conclude } from '../../report/conclude.ts';
 import { Session } from '../../session/session.ts';
-import { NO_PROGRESS, type Ui } from '../../session/ui.ts';
+import { UNSEEN, type Ui } from '../../session/ui.ts';
 import type { Result } from '../../state/output.ts';
 import { isUnfinished } from '../../state/phases.ts';
 import { fileStore, saveFile, stateRoot, type Store } from '../../state/store.ts';
@@ -20,14 +20,6 @@ import { printer } from '../suggested-commands.ts';
 const WORLD_FILE = 'example.json';
 /** At a terminal each call takes a moment, so that there is something to watch and to interrupt. */
 const CALL_MS = 12;
-
-const UNSEEN: Ui = {
-  canAsk: false,
-  tell() {},
-  step: async (_, work) => void (await work(NO_PROGRESS)),
-  ask: async ({ assumed, cautious }) => assumed ?? cautious,
-  detail() {},
-};
 
 /** An operator's whole day on the example: audit, repair the blockers, run. */
 export const demo: Action = async ({ command, flags, terminal, signal }) => {

@@ -7,7 +7,7 @@ import { REFRESH } from '../../tracking/id.ts';
 import { appliesTo, isActive, withGlobalWindows, type Project } from '../../tracking/windows.ts';
 import { patchedObject } from '../memory-kube.ts';
 import type { World } from '../world.ts';
-import { compareApp, describeApp, isTracked, type Compared } from './compare-app.ts';
+import { compareApp, describeApp, type Compared } from './compare-app.ts';
 import { Listing } from './listing.ts';
 import { operate } from './operate.ts';
 
@@ -48,18 +48,6 @@ export class Controller {
   refreshAll(): void {
     for (const name of this.#byInstance.values()) this.#dirty.set(name, 'all');
     this.settle();
-  }
-
-  /** Deletes an app with its objects, of which it finds only those that are tracked. */
-  deleteApp(name: string): void {
-    const application = this.world.get(this.world.applicationRef(name)) as Application | undefined;
-    if (!application) return;
-    const { app } = describeApp(this.world, application);
-    for (const ref of this.world.markedFor(app.instance)) {
-      const live = this.world.get(ref);
-      if (live && ref.cluster === app.cluster && isTracked(this.world, app, live)) this.world.remove(ref);
-    }
-    this.world.remove(this.world.applicationRef(name));
   }
 
   /** With an active deny window, a manual sync passes only if every one of them allows it. */
