@@ -12,6 +12,7 @@ import { takeInventory, type Inventory, type Migration } from '../src/inventory/
 import { trackedItems } from '../src/inventory/items.ts';
 import { objectFinding } from '../src/inventory/objects.ts';
 import { nameOf } from '../src/kube/object.ts';
+import { dropSettledFlipEffects } from '../src/setting/flip-effects.ts';
 import { isFlipped } from '../src/state/phases.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
 import { type Step } from './step.ts';
@@ -26,6 +27,7 @@ export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inve
     const { checkpoint } = record;
     requireRightClusters(inventory);
     reopen(migration);
+    dropSettledFlipEffects(migration);
     const gaps = gapFindings(migration);
     record.report('gaps', gaps);
     // Later scans read metadata alone, so they do not make up for selectors that this one missed.

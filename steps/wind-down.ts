@@ -1,7 +1,7 @@
 import { ruleFindings } from '../src/checks/installation.ts';
 import { stampsLeft } from '../src/checks/objects.ts';
 import { listApps } from '../src/installation/apps.ts';
-import type { Run } from '../src/installation/installation.ts';
+import { refreshSettings, type Run } from '../src/installation/installation.ts';
 import { giveUpLease } from '../src/installation/lease.ts';
 import type { Inventory } from '../src/inventory/inventory.ts';
 import type { LiveObject } from '../src/inventory/items.ts';
@@ -28,6 +28,8 @@ export const windDown: Step<Input> = {
     const { session, controlPlane } = installation;
     session.windUp();
     try {
+      // Ctrl-C has come between a write of argocd-cm and its answer.
+      if (ending === 'interrupted' && record.checkpoint.rung?.next) await refreshSettings(installation);
       if (session.lease && !session.lease.isLost && mayLeaveProbes(input)) {
         await removeProbes(controlPlane, (await listApps(controlPlane)).probes);
         record.clear('probes');

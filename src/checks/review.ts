@@ -23,7 +23,7 @@ export function decidingApps(migration: Migration): Set<string> {
       record.progress.isUncompared(item.app.name) &&
       otherLabels(item, installation.settings.labelKey).length > 0,
   );
-  return new Set(itemsByApp([...labelsToSettle(migration), ...mayBeWiped]).keys());
+  return new Set(itemsByApp([...worthAsking(migration), ...mayBeWiped]).keys());
 }
 
 /** Judges the selectors and the admission policies by the labels that Argo CD has shown since the flip. */

@@ -44,6 +44,8 @@ export async function checkIds(migration: Migration, app: App, items: LiveObject
     if (!identifies(id, app, item)) {
       const message = `Argo CD gives ${name} the id ${id}; we wrote ${item.id}.`;
       found.push(objectFinding(item, 'id-corrected', message));
+      // The next scan takes such an id for a wrong one, and must not stamp ours over it.
+      record.exemptions.marks.push(keyOf(item.ref));
     }
     corrections.set(item, id);
   }

@@ -28,6 +28,8 @@ export async function writeSettings(installation: Installation, move: Move): Pro
     };
     const patch = { metadata: { resourceVersion: before.metadata.resourceVersion }, data };
     await controlPlane.kube.patch(controlPlane.settingsTarget, patch, { metadataOnly: true, before });
+    // The run's last words are about these settings, if it cannot read them back.
+    installation.settings = { ...settings, method: move.method, rule: { ...now.rule, ignored: move.ignored } };
   });
 
   const after = await refreshSettings(installation);
