@@ -4,7 +4,6 @@ import { TESTED_VERSIONS } from '../../src/findings/codes/installation.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { configMap, plainApp, setMethod } from '../memory/estates.ts';
 import { codesOf, inMemory, rehearseOn } from '../memory/harness.ts';
-import { load } from 'js-yaml';
 import { audit, failing, ID, METHOD, rewriting, run, settingsWith, shop } from './sites.ts';
 
 const found = (result, code) => result.findings.find((one) => one.code === code);
@@ -108,8 +107,8 @@ describe('following the fix', () => {
   it('of settings-owned-by-helm gives commits that end migrated, with the id as text', async () => {
     const site = shop(settingsWith(HELM));
     let result = await run(site, { installationId: '1234' });
-    const values = ({ text }) => load(text.slice(text.indexOf('configs:'))).configs.cm;
-    expect(values(result.handover[0])).toMatchObject({ [METHOD]: 'annotation+label', installationID: '1234' });
+    expect(result.handover[0].data).toMatchObject({ [METHOD]: 'annotation+label', installationID: '1234' });
+    expect(result.handover[0].text).toMatch(/installationID: ['"]1234['"]/);
 
     for (const commit of result.handover) {
       expect(result.stopReason).toBe('handover');

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
+import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { TRIALS } from '../survival/trials.ts';
 
@@ -33,9 +34,11 @@ vi.mock('../../src/session/guard.ts', async (original) => {
 
 /** The fields that a patch sets or removes, with the values of those that say what it means. */
 function fieldsOf(body) {
-  const { metadata: { labels, annotations, managedFields } = {}, spec, data, operation, status } = body;
+  const { metadata: { labels, annotations, managedFields, finalizers } = {}, spec, data, operation, status } = body;
   const marks = Object.entries({ ...labels, ...annotations, ...data }).map(([key, value]) => {
     const name = key.replace(/^.*\//, '');
+    if (key === IGNORE_KEY)
+      return `ignored=${/\/metadata\/(labels|annotations)\//.exec(value ?? '')?.[1] ?? 'nothing'}`;
     return value === null ? `-${name}` : name === 'last-applied-configuration' ? name : `${name}=${value}`;
   });
   const windows = spec?.syncWindows?.map(
@@ -45,6 +48,7 @@ function fieldsOf(body) {
   return [
     ...marks,
     managedFields && 'managedFields',
+    finalizers !== undefined && 'finalizers',
     spec && (windows?.join(' ') || Object.keys(spec).map((field) => (spec[field] ? field : `-${field}`))),
     operation && `sync(${operation.sync.resources.map(({ kind, name }) => `${kind}/${name}`)})`,
     status && (status.operationState ? 'operationState' : '-operationState'),
@@ -55,7 +59,9 @@ function fieldsOf(body) {
 function traceOf(writes, { exitCode, stopReason, stoppedAt, steps, findings, apps }) {
   const groups = [];
   for (const { step, target, body } of writes.filter(({ target }) => target.kind.kind !== 'Lease')) {
-    if (groups.at(-1)?.step !== step) groups.push({ step, lines: [] });
+    // Each write of argocd-cm keeps its place, since the order of the rungs and the marks is the point of the ladder.
+    const isRung = target.name === 'argocd-cm' && body.data !== undefined;
+    if (groups.at(-1)?.step !== step || isRung || groups.at(-1).isRung) groups.push({ step, isRung, lines: [] });
     groups
       .at(-1)
       .lines.push(`${target.kind.kind}/${target.namespace ?? ''}/${target.name} ${fieldsOf(body).join(' ')}`);
@@ -76,12 +82,12 @@ function traceOf(writes, { exitCode, stopReason, stoppedAt, steps, findings, app
 
 const SCENARIOS = [
   ...Object.entries(FIXTURES),
-  ...TRIALS.map(({ title, intent, prepare }) => [
+  ...TRIALS.map(({ title, intent, options, prepare }) => [
     title.replace(/\W+/g, '-'),
     async () => {
       const site = await prepare();
       seen.writes.length = 0;
-      return site.perform(intent);
+      return site.perform(intent, options);
     },
   ]),
 ];

@@ -274,7 +274,7 @@ it('leaves the ignore rule in while a label that has to stay would make auto-syn
   expect(codesOf(resumed)).not.toContain('ignore-rule-in');
 });
 
-it('does not wait in the flip for an object of a known kind that was deployed after the stamp', async () => {
+it('writes on its own, in the flip too, an object of a reacting kind that was deployed after the stamp', async () => {
   const site = widgets(2);
   const operator = operate(site, WATCHES.annotations, ANSWERS.rolls);
   let settlesBefore, settlesInFlip;
@@ -288,7 +288,7 @@ it('does not wait in the flip for an object of a known kind that was deployed af
     return proceed();
   };
   const result = await perform(site, operator, 'run', { ...ACCEPT, intercept });
-  expect([result.exitCode, settlesInFlip, operator.disturbed]).toEqual([0, 0, ['w0', 'w1', 'late']]);
+  expect([result.exitCode, settlesInFlip, operator.disturbed]).toEqual([0, 1, ['w0', 'w1', 'late']]);
 });
 
 it('is rehearsed with the writes of the run, in their order', async () => {

@@ -15,7 +15,11 @@ const PASSING = {
   },
   'a 429 with Retry-After': { strike: before(fault('too many requests', 'transient', 2000)) },
   'a 5xx or a dead child': { strike: before(fault('unavailable', 'transient')) },
-  'an expired list token': { fits: ({ name }) => name === 'list', strike: before(fault('too old', 'expired')) },
+  'an expired list token': {
+    // A past version that has expired is gone for good, and the run says so.
+    fits: ({ name, args }) => name === 'list' && args[1]?.before === undefined,
+    strike: before(fault('too old', 'expired')),
+  },
   'a connection dropped after the request': {
     strike: (proceed) => proceed().then(before(fault('connection reset', 'transient'))),
   },
