@@ -1,6 +1,7 @@
 import { pluralise } from '../src/common/text.ts';
 import { serverTime } from '../src/installation/installation.ts';
 import type { Migration } from '../src/inventory/inventory.ts';
+import { stampCrdsWithNamespace } from '../src/marks/ids.ts';
 import { markScanned } from '../src/marks/keep-up.ts';
 import { markingBlockers, unmarked } from '../src/marks/marks.ts';
 import { observerOf } from '../src/reactions/observer.ts';
@@ -25,6 +26,7 @@ export const stamp: Step<Migration, 'stop'> = {
       if (installation.settings.method === checkpoint.origin.method) noteManualApps(migration);
       checkpoint.stampedAt ??= serverTime(installation);
       if (checkpoint.goal.method === 'annotation') checkpoint.remembered ??= {};
+      await stampCrdsWithNamespace(migration);
     }
     return markAll(migration, 'stamped');
   },

@@ -42,8 +42,11 @@ export async function readCachedManifests(installation: Installation, app: App):
   }
 }
 
-/** The controller does not compare a paused app, and compares one that was synced with `--local` with other manifests. */
-async function renderGit({ controlPlane, argo }: Installation, app: App): Promise<Reading<Rendered>> {
+/**
+ * What the repo server renders for an app now. The controller does not compare a paused app, and compares one that was
+ * synced with `--local` with other manifests.
+ */
+export async function renderGit({ controlPlane, argo }: Installation, app: App): Promise<Reading<Rendered>> {
   const application = await readApplication(controlPlane, app);
   if (!application) return GONE;
   const { source, sources } = application.spec;

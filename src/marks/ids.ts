@@ -1,7 +1,9 @@
 import { tolerate } from '../common/errors.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
+import { groupBy } from '../common/values.ts';
 import type { Rendered } from '../installation/installation.ts';
+import { renderGit } from '../installation/manifests.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import type { LiveObject } from '../inventory/items.ts';
 import { editMarks, objectFinding } from '../inventory/objects.ts';
@@ -12,6 +14,7 @@ import { nullsLabels } from '../tracking/apply.ts';
 import { namesObject, parseId, TRACKING_ID } from '../tracking/id.ts';
 import { otherLabels } from '../tracking/marks.ts';
 import { expectedId } from '../tracking/ownership.ts';
+import { atLeast } from '../tracking/settings.ts';
 
 /** Whether Argo CD would take this id for the app's and the object's. A cluster-scoped one may have any namespace. */
 export function identifies(text: string, app: App, { ref }: LiveObject): boolean {
@@ -65,25 +68,45 @@ export async function checkIds(migration: Migration, app: App, items: LiveObject
 }
 
 /**
- * Stamps the CRDs that Argo CD turns out to mark. Where a chart sets the label too, only an app's manifests show that,
- * and only after the flip.
+ * Argo CD 3 marks a CRD if its manifest has a namespace. Where a chart sets the label too, the live CRD does not show
+ * that, and auto-sync would answer its missing id at the flip. So this asks for the manifests before the controller has
+ * dropped that namespace.
  */
-async function stampMarkedCrds(
-  { installation, record, inventory }: Migration,
-  app: App,
-  rendered: Rendered,
-): Promise<void> {
-  const { labelKey } = installation.settings;
-  const { installationId } = record.checkpoint.goal;
+export async function stampCrdsWithNamespace(migration: Migration): Promise<void> {
+  const { installation, inventory } = migration;
+  const { session, settings, version } = installation;
+  if (settings.method !== 'label' || !atLeast(version, 3, 0)) return;
+  const doubted = inventory.items.filter(
+    ({ state, app, labels }) => state === 'exempt' && app?.automated && labels[settings.labelKey] === app.instance,
+  );
+  await session.forEach([...groupBy(doubted, ({ app }) => app)], async ([app, items]) => {
+    const rendered = await renderGit(installation, app);
+    const marked = items.filter(
+      ({ ref }) => rendered.is === 'known' && rendered.value.get(keyOf(ref))?.metadata.namespace,
+    );
+    for (const item of marked) await stampCrd(migration, app, item);
+  });
+}
+
+/** Stamps the other CRDs that Argo CD turns out to mark, which its manifests show after the flip. */
+async function stampMarkedCrds(migration: Migration, app: App, rendered: Rendered): Promise<void> {
   for (const [key, { metadata }] of rendered) {
     const id = metadata.annotations?.[TRACKING_ID];
     if (id === undefined || !isCrd(parseId(id) ?? { group: '', kind: '' })) continue;
-    const item = inventory.items.find(({ state, ref }) => state === 'exempt' && keyOf(ref) === key);
-    if (item?.app?.name !== app.name || item.id !== undefined || id !== expectedId(item.ref, app)) continue;
-    const stamping = editMarks(installation, item, () => ({ labelKey, id, installationId }));
-    // One that is refused stays OutOfSync until its app is synced.
-    if (!(await stamping.catch(tolerate('refused', 'forbidden')))) continue;
-    Object.assign(item, { state: 'migrated', tracked: true, id, installationId });
-    inventory.declared.set(key, metadata.labels?.[labelKey] ?? null);
+    const item = migration.inventory.items.find(({ state, ref }) => state === 'exempt' && keyOf(ref) === key);
+    if (item?.app?.name !== app.name || id !== expectedId(item.ref, app) || !(await stampCrd(migration, app, item)))
+      continue;
+    migration.inventory.declared.set(key, metadata.labels?.[migration.installation.settings.labelKey] ?? null);
   }
+}
+
+async function stampCrd({ installation, record }: Migration, app: App, item: LiveObject): Promise<boolean> {
+  if (item.id !== undefined) return false;
+  const { labelKey } = installation.settings;
+  const [id, { installationId }] = [expectedId(item.ref, app), record.checkpoint.goal];
+  const stamping = editMarks(installation, item, () => ({ labelKey, id, installationId }));
+  // One that is refused stays OutOfSync until its app is synced.
+  if (!(await stamping.catch(tolerate('refused', 'forbidden')))) return false;
+  Object.assign(item, { state: 'migrated', tracked: true, id, installationId });
+  return true;
 }

@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Argo, Clock, Kube, Ports } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
-import { isSecret, refOf, type KubeObject } from '../kube/object.ts';
+import { isCrd, isSecret, refOf, type KubeObject } from '../kube/object.ts';
 import { resourceRef } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import { memoryKube, patchedObject } from './memory-kube.ts';
@@ -79,9 +79,15 @@ function memoryArgo(controller: Controller, turn: () => Promise<number>): Argo {
       const { entries, repository, cluster } = compareApp(world, await find(name));
       const unseen = source !== 'live' ? repository.hidden : cluster?.gaps.some(({ app }) => app === name);
       if (unseen) throw denied();
+      // The repo server marks no CRD, and leaves its namespace on it.
+      const crds =
+        typeof source === 'string' ? [] : (repository.manifests ?? []).filter((one) => isCrd(refOf('', one)));
       return entries
         .flatMap(({ resource, target, live }) => (resource.hook ? [] : ((source !== 'live' ? target : live) ?? [])))
-        .map(masked);
+        .map(
+          (one) =>
+            crds.find(({ kind, metadata }) => kind === one.kind && metadata.name === one.metadata.name) ?? masked(one),
+        );
     },
     reaches: async (name) => Boolean(describeApp(world, await find(name)).cluster?.connected),
     async patchResource(name, resource, patch) {

@@ -4,6 +4,7 @@ import { isArgoCd2 } from '../lab/available.ts';
 import { LABEL_KEY, SETTINGS, settingsData } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
+import { watchForUnasked } from '../oracle/self-syncs.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { delayWrites, rewriteImages } from '../scenarios/admission.ts';
 import * as invented from '../scenarios/invented.ts';
@@ -154,7 +155,11 @@ suite('argoCd', 'odd installations', () => {
       const syncPolicy = { syncOptions: ['CreateNamespace=true'], managedNamespaceMetadata: { labels } };
       await lab.deploy('root', [configMap('settings')], { metadata: { labels }, syncPolicy, createNamespace: false });
       await crdWithNamespace(lab, 'Toy', { 'helm.sh/chart': 'toys-1.0.0' });
+      await lab.settle();
+      const stop = await watchForUnasked(lab.api);
       states = objectStates(await exits(0, lab, RUN));
+      await lab.refreshAll();
+      expect(stop()).toEqual([]);
     });
 
     it('takes neither a root app nor a managed namespace for an orphan because of a chart label', () => {

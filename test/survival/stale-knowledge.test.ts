@@ -230,6 +230,7 @@ it("gives its id to a chart's CRD that Argo CD turns out to mark, and takes its 
     chart.labels,
     expect.stringMatching(/^toys:/),
   ]);
+  expect(site.selfSynced()).toEqual([]);
 });
 
 it('finishes a rollback although the controller sees the edits of its CRD late', async () => {
