@@ -63,7 +63,7 @@ it('rehearses a snapshot with neither kubectl nor argocd, and shows writes, rout
   );
   expect(stdout).toMatch(/argocd\/manual +stamped +not synced: it is OutOfSync/);
   expect(stdout).toMatch(/argocd\/waves +synced +ConfigMap\/waves\/first synced/);
-  expect(stdout).toContain('renders at random');
+  expect(stdout).toMatch(/rehearsal-limit[^]*may-render-at-random/);
 });
 
 it.each([

@@ -4,6 +4,7 @@ import { describe, expect, it, vi } from 'vitest';
 import { addApp, manifest } from '../../src/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
+import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { leftBy } from '../findings/released-fixtures.ts';
 import { add, METHOD, withSpoke } from '../findings/sites.ts';
@@ -38,10 +39,20 @@ function printedIn({ next = [], findings }) {
   return [...new Set([...next.map((line) => line.replace(/^(?!argocd-retrack )/, 'argocd-retrack ')), ...ours])];
 }
 
-/** The oracle needs every app to have a destination, which one that only stands for a name has not. */
+/**
+ * The oracle needs every app to have a destination, which one that only stands for a name has not. And it gets argocd-cm
+ * with the user's own ignore rules alone, since a command may begin or end on a rung that has ours.
+ */
 function stateOf(site) {
   const isWhole = ({ kind, spec }) => kind !== 'Application' || spec.destination;
-  return Object.fromEntries(Object.entries(site.state()).map(([name, objects]) => [name, objects.filter(isWhole)]));
+  const settings = site.get('ConfigMap/argocd/argocd-cm');
+  const { own } = site.world.settings.rule;
+  const { [IGNORE_KEY]: _, ...data } = settings.data ?? {};
+  const shown = (object) =>
+    object === settings ? { ...object, data: { ...data, ...(own && { [IGNORE_KEY]: own }) } } : object;
+  return Object.fromEntries(
+    Object.entries(site.state()).map(([name, objects]) => [name, objects.filter(isWhole).map(shown)]),
+  );
 }
 
 /** What the oracle holds against a change, less what was already so, and what a migration under way has to do. */
@@ -56,7 +67,10 @@ function harm(before, site, repaired) {
 
 /** Whether it is a person's turn: no command can remove the cause, and a Fix says what does. */
 const awaitsPerson = ({ findings, stopReason }) =>
-  stopReason === 'handover' || findings.some(({ severity, accepted }) => severity === 'blocker' && !accepted);
+  stopReason === 'handover' ||
+  findings.some(
+    ({ code, severity, accepted }) => (severity === 'blocker' && !accepted) || code === 'cluster-unreachable',
+  );
 
 /**
  * Types a command, and then each first suggestion, until there is none or it is a person's turn. `followed` has the
@@ -164,7 +178,7 @@ describe('every command that is printed does no harm, and leads somewhere', () =
     ]),
     ['a rehearsal that pauses', everyRoute, ['rehearse --until flip'], /^A run would pause/],
     ['a failure before the flip', everyRoute, ['run --yes'], /^Failed in stamp/, failing(isStamp)],
-    ['a failure after it', everyRoute, ['run --yes'], /^Failed in review/, failing(afterFlip())],
+    ['a failure after it', everyRoute, ['run --yes'], /^Failed in flip/, failing(afterFlip())],
     ['Ctrl-C in the flip', everyRoute, ['run --yes'], /^Interrupted/, interrupted(isFlip)],
     ['the hold of an earlier release', () => leftBy('0.3.0/finished-held'), ['run --yes'], /attention/],
     ['its freeze', () => leftBy('0.3.0/flipped'), ['run'], /not confirmed/],

@@ -8,6 +8,7 @@ import { configMap, NEVER, project, SELF_HEAL } from '../scenarios/manifests.ts'
 import { exits, findings } from './results.ts';
 
 const TOOL = 'argocd-retrack';
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 suite('argoCd', 'the windows of version 0.3.0', () => {
   const lab = useLab();
@@ -52,6 +53,14 @@ suite('argoCd', 'the windows of version 0.3.0', () => {
     const before = await operations();
     await exits(0, lab, ['run', '--yes', '--until', 'stamp', '--sync', 'none']);
     await addWindow(FREEZE);
+    // With the label back in last-applied, self-heal would wipe another writer's label under the new method.
+    for (const name of ['cart', 'till']) {
+      const { metadata } = await lab.get(`ConfigMap/${name}/settings`);
+      const applied = JSON.parse(metadata.annotations[LAST_APPLIED]);
+      applied.metadata.labels = metadata.labels;
+      const annotations = { [LAST_APPLIED]: JSON.stringify(applied) };
+      await lab.api.patch(`ConfigMap/${name}/settings`, { metadata: { annotations, labels: { backup: 'daily' } } });
+    }
     await lab.setMethod('annotation');
     await Promise.all(
       apps.map((app) => app.waitFor('OutOfSync', async () => (await app.refresh()).status.sync.status === 'OutOfSync')),
@@ -61,6 +70,7 @@ suite('argoCd', 'the windows of version 0.3.0', () => {
     await exits(0, lab, ['resume', '--yes']);
 
     expect(await operations()).toEqual(before);
+    expect((await lab.get('ConfigMap/cart/settings')).metadata.labels).toEqual({ backup: 'daily' });
     for (const app of apps) expect((await app.get()).status.sync.status).toBe('Synced');
     expect([(await shop()).spec.syncWindows, await owners()]).toEqual([[NEVER], ['kubectl']]);
     expect(JSON.stringify((await lab.get('ConfigMap/argocd/argocd-cm')).data)).not.toContain('jsonPointers');
