@@ -24,7 +24,7 @@ import { probeFindings } from '../src/probe/leftovers.ts';
 import { hasOldFreeze, oldWindowFindings } from '../src/released/windows.ts';
 import type { Session } from '../src/session/session.ts';
 import { nextMove, noteRung } from '../src/setting/climb.ts';
-import { findOwner } from '../src/setting/commit-advice.ts';
+import { findOwner } from '../src/setting/owner.ts';
 import type { Checkpoint } from '../src/state/checkpoint.ts';
 import { isFlipped, isUnfinished } from '../src/state/phases.ts';
 import { continues, loadCheckpoint, resumed, started } from '../src/state/reconcile.ts';

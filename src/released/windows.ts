@@ -171,7 +171,9 @@ export function syncsAtRisk(
 ): Finding[] {
   const blockers = new Map<App, Finding>();
   const keep = (app: App, why: string | undefined): void => {
-    const found = finding('flip-starts-sync', `${app.name} keeps its window: ${why}.`, { app: app.name });
+    const fix =
+      'See what differs with `argocd app diff APP`, and make Git say what is live: pin a generated value, or commit what argocd-cm has now. If you accept this, auto-sync applies the difference.';
+    const found = finding('flip-starts-sync', `${app.name} keeps its window: ${why}.`, { app: app.name, fix });
     if (why && !blockers.has(app) && !accepts(found)) blockers.set(app, found);
   };
   const owner = settingsOwner(place, freed);
