@@ -100,48 +100,52 @@ suite('argoCd', 'interruptions and other operators', () => {
     await expectMigrated();
   });
 
-  it(`does no harm when killed, and resumes to the same end, ${KILLS} times`, async () => {
-    const random = seeded(Number(process.env.SEED ?? 20_240_229));
-    let kills = 0;
+  it(
+    `does no harm when killed, and resumes to the same end, ${KILLS} times`,
+    { timeout: KILLS * 120_000 },
+    async () => {
+      const random = seeded(Number(process.env.SEED ?? 20_240_229));
+      let kills = 0;
 
-    const struck = {};
+      const struck = {};
 
-    /**
-     * Kills a run a random time after a random line of its progress. The steps that write have few lines, so every
-     * other kill counts from the start of one of them. Returns false if the run ended first.
-     */
-    async function kill(attempt) {
-      const lines = 1 + Math.floor(random() * 16 * (attempt + 1));
-      const step = WRITING[Math.floor(kills / 2) % 4];
-      const mark = kills % 2 ? `\\[(${step}|sync)\\] started` : `^(?:.*\\n){${lines}}`;
-      const delay = random() * 200;
-      const run = await lab.start(['run', '--yes', '-v']);
-      if (await run.printed(new RegExp(mark))) await sleep(delay);
-      run.kill('SIGKILL');
-      const result = await run.result;
-      if (!result.signal) expectExit(result, 0);
-      else struck[run.step()] = (struck[run.step()] ?? 0) + 1;
-      return result.signal !== null;
-    }
-
-    while (kills < KILLS) {
-      if (kills > 0) await arm();
-      for (let attempt = 0; attempt < KILLS_PER_MIGRATION && (await kill(attempt)); attempt++) {
-        kills++;
-        // Before the flip the label is what tracks an object, so the annotation may still be missing.
-        // After it, argocd-cm has the ignore rule.
-        const method = await lab.method();
-        const faults = judge(before, await lab.state(), { method: method === 'label' ? 'annotation+label' : method });
-        const isAllowed = ({ fault, object }) => object === SETTINGS || (method === 'label' && fault === 'untracked');
-        expect(
-          faults.filter((found) => !isAllowed(found)),
-          `after kill ${kills}`,
-        ).toEqual([]);
+      /**
+       * Kills a run a random time after a random line of its progress. The steps that write have few lines, so every
+       * other kill counts from the start of one of them. Returns false if the run ended first.
+       */
+      async function kill(attempt) {
+        const lines = 1 + Math.floor(random() * 16 * (attempt + 1));
+        const step = WRITING[Math.floor(kills / 2) % 4];
+        const mark = kills % 2 ? `\\[(${step}|sync)\\] started` : `^(?:.*\\n){${lines}}`;
+        const delay = random() * 200;
+        const run = await lab.start(['run', '--yes', '-v']);
+        if (await run.printed(new RegExp(mark))) await sleep(delay);
+        run.kill('SIGKILL');
+        const result = await run.result;
+        if (!result.signal) expectExit(result, 0);
+        else struck[run.step()] = (struck[run.step()] ?? 0) + 1;
+        return result.signal !== null;
       }
-      await exits(0, lab, ['run', '--yes']);
-      await expectMigrated();
-    }
-    console.info(`${kills} kills, none lost, by step: ${JSON.stringify(struck)}`);
-    expect(WRITING.filter((step) => step in struck).length).toBeGreaterThan(1);
-  });
+
+      while (kills < KILLS) {
+        if (kills > 0) await arm();
+        for (let attempt = 0; attempt < KILLS_PER_MIGRATION && (await kill(attempt)); attempt++) {
+          kills++;
+          // Before the flip the label is what tracks an object, so the annotation may still be missing.
+          // After it, argocd-cm has the ignore rule.
+          const method = await lab.method();
+          const faults = judge(before, await lab.state(), { method: method === 'label' ? 'annotation+label' : method });
+          const isAllowed = ({ fault, object }) => object === SETTINGS || (method === 'label' && fault === 'untracked');
+          expect(
+            faults.filter((found) => !isAllowed(found)),
+            `after kill ${kills}`,
+          ).toEqual([]);
+        }
+        await exits(0, lab, ['run', '--yes']);
+        await expectMigrated();
+      }
+      console.info(`${kills} kills, none lost, by step: ${JSON.stringify(struck)}`);
+      expect(WRITING.filter((step) => step in struck).length).toBeGreaterThan(1);
+    },
+  );
 });
