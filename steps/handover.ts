@@ -23,6 +23,8 @@ export const handover: Step<Migration, 'stop'> = {
   // After a kill: Nobody keeps up with deploys, so the commit should wait for `resume`. If it is merged all the same,
   // `resume` marks what was deployed, and says so.
   async perform(migration) {
+    // A policy may refuse one rung and allow the next, which a resumed run would then write behind the owner's back.
+    if (migration.installation.owner?.is === 'policy') migration.record.checkpoint.choices.handover = true;
     const move = nextMove(migration);
     if (move && !(await awaitCommit(migration, move))) {
       const summary = `the commit of ${describeRung(move)} has not arrived`;

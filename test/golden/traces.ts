@@ -41,15 +41,11 @@ function fieldsOf(body) {
       return `ignored=${/\/metadata\/(labels|annotations)\//.exec(value ?? '')?.[1] ?? 'nothing'}`;
     return value === null ? `-${name}` : name === 'last-applied-configuration' ? name : `${name}=${value}`;
   });
-  const windows = spec?.syncWindows?.map(
-    ({ kind, applications = [], manualSync }) =>
-      `${kind}(${applications.join(' ').replace(/:\d+\b/g, '')}${manualSync ? ', manual' : ''})`,
-  );
   return [
     ...marks,
     managedFields && 'managedFields',
     finalizers !== undefined && 'finalizers',
-    spec && (windows?.join(' ') || Object.keys(spec).map((field) => (spec[field] ? field : `-${field}`))),
+    spec && Object.keys(spec).map((field) => (spec[field] ? field : `-${field}`)),
     operation && `sync(${operation.sync.resources.map(({ kind, name }) => `${kind}/${name}`)})`,
     status && (status.operationState ? 'operationState' : '-operationState'),
   ].filter(Boolean);
@@ -58,7 +54,11 @@ function fieldsOf(body) {
 /** The writes of each step, sorted because they run side by side, and then how the command ended. */
 function traceOf(writes, { exitCode, stopReason, stoppedAt, steps, findings, apps }) {
   const groups = [];
-  for (const { step, target, body } of writes.filter(({ target }) => target.kind.kind !== 'Lease')) {
+  // When a request for a refresh is repeated, and how often, depends on the clock.
+  const isRepeat = ({ metadata }) => metadata?.annotations?.['argocd.argoproj.io/refresh']?.startsWith('again-');
+  for (const { step, target, body } of writes.filter(
+    (one) => one.target.kind.kind !== 'Lease' && !isRepeat(one.body),
+  )) {
     // Each write of argocd-cm keeps its place, since the order of the rungs and the marks is the point of the ladder.
     const isRung = target.name === 'argocd-cm' && body.data !== undefined;
     if (groups.at(-1)?.step !== step || isRung || groups.at(-1).isRung) groups.push({ step, isRung, lines: [] });
