@@ -23,8 +23,9 @@ export const flip: Step<Migration, 'stop' | 'handover'> = {
     if (record.premise.oldFreeze) {
       record.report('old-freeze', await liftOldFreeze(migration));
       record.report('old-windows', oldWindowFindings(await listProjects(installation.controlPlane)));
-      if (record.blockers(record.under('old-freeze')).length > 0)
+      if (record.blockers(record.under('old-freeze')).length > 0) {
         return stop(record, 'an earlier release has left a freeze');
+      }
     }
 
     const from = rungOf(installation.settings);

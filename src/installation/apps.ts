@@ -33,8 +33,9 @@ export async function listApps(controlPlane: ControlPlane): Promise<AppList> {
     const home = controllerOf(application);
     const { namespace = '', name, labels } = application.metadata;
     if (labels?.[PROBE_LABEL] !== undefined) {
-      if (home === controlPlane.namespace || !application.status?.controllerNamespace)
+      if (home === controlPlane.namespace || !application.status?.controllerNamespace) {
         list.probes.push({ namespace, name });
+      }
     } else if (home === controlPlane.namespace) {
       addDestination(controlPlane, application.spec.destination);
       const app = placed(controlPlane, application);

@@ -101,8 +101,9 @@ export async function manifestsForProof(
   const { proofManifests, declaredAt } = migration.inventory;
   const kept = proofManifests.get(app.name);
   proofManifests.delete(app.name);
-  if (kept === undefined || declaredAt.get(app.name) !== occasionOf(migration, app))
+  if (kept === undefined || declaredAt.get(app.name) !== occasionOf(migration, app)) {
     return readAndCorrect(migration, app, items);
+  }
   return known(new Map(JSON.parse(kept) as [string, KubeObject][]));
 }
 

@@ -94,8 +94,9 @@ async function stampMarkedCrds(migration: Migration, app: App, rendered: Rendere
     const id = metadata.annotations?.[TRACKING_ID];
     if (id === undefined || !isCrd(parseId(id) ?? { group: '', kind: '' })) continue;
     const item = migration.inventory.items.find(({ state, ref }) => state === 'exempt' && keyOf(ref) === key);
-    if (item?.app?.name !== app.name || id !== expectedId(item.ref, app) || !(await stampCrd(migration, app, item)))
+    if (item?.app?.name !== app.name || id !== expectedId(item.ref, app) || !(await stampCrd(migration, app, item))) {
       continue;
+    }
     migration.inventory.declared.set(key, metadata.labels?.[migration.installation.settings.labelKey] ?? null);
   }
 }

@@ -72,8 +72,9 @@ export function markEdit(migration: Run, item: LiveObject, object: KubeObject): 
   const { labelKey } = installation.settings;
   const { app } = item;
   if (!app || !isAsScanned(item, object, labelKey)) return undefined;
-  if (record.isRollback || missingMark(migration, item) === 'label')
+  if (record.isRollback || missingMark(migration, item) === 'label') {
     return { labelKey, label: truncateLabel(app.instance) };
+  }
 
   const { method, installationId = null } = record.checkpoint.goal;
   const id = hasRightId(item, app) ? item.id : expectedId(item.ref, app);

@@ -37,8 +37,9 @@ export async function climb(migration: Migration, { takes, mayMove }: Climb): Pr
     // Such an operation can still write the marks of the method before, which only the present rule hides.
     const dropsRule = from.ignored !== 'nothing' && move.ignored !== from.ignored;
     if (dropsRule && !(await outwaitOperations(migration))) return 'held-up';
-    if (markingBlockers(record).length > 0 || overwritten(migration).length > 0 || mayMove?.() === false)
+    if (markingBlockers(record).length > 0 || overwritten(migration).length > 0 || mayMove?.() === false) {
       return 'held-up';
+    }
     if (!isSameRung(from, rungOf(installation.settings))) continue;
 
     if (installation.owner) return 'handover';

@@ -5,11 +5,11 @@ const revisionOf = (sync) => String(sync?.revisions ?? sync?.revision);
  * at a revision which they had synced before, and the projects that were written. A busy controller can compare an app
  * with what it had before a sync, and sync it a second time, so an app does not count while the test deploys it.
  */
-export async function watchForUnasked(api, isDeploying = (_name) => false) {
+export async function watchForUnasked(api, isDeploying = undefined) {
   const [unasked, synced, busy] = [[], new Set(), new Set()];
   const apps = await api.watch('Application', ({ object: { metadata, operation, status } }) => {
     const { name } = metadata;
-    const begins = operation && !busy.has(name) && !isDeploying(name);
+    const begins = operation && !busy.has(name) && !isDeploying?.(name);
     if (begins && operation.initiatedBy?.automated && synced.has(`${name} ${revisionOf(operation.sync)}`)) {
       unasked.push(`${name} synced itself`);
     }
