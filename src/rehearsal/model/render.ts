@@ -2,10 +2,17 @@ import { isCrd, isSecret, type KubeObject, refOf } from '../../kube/object.ts';
 import type { App } from '../../tracking/app.ts';
 import { buildId, INSTALLATION_ID, TRACKING_ID, truncateLabel } from '../../tracking/id.ts';
 import type { Settings } from '../../tracking/settings.ts';
-import type { Described } from './compare-app.ts';
+import type { Repository } from '../world.ts';
+
+interface Rendering {
+  app: App;
+  repository: Repository;
+  settings: Settings;
+  probe?: string;
+}
 
 /** What the repo server returns: a manifest of Git's with Argo CD's marks. */
-export function render(manifest: KubeObject, { app, repository, settings, probe }: Described): KubeObject {
+export function render(manifest: KubeObject, { app, repository, settings, probe }: Rendering): KubeObject {
   // A random value lasts as long as its entry in the manifest cache, whose key has all of these.
   const cacheKey = [settings.method, repository.revision, probe].filter(Boolean).join(' ');
   const varies = repository.random && isSecret(refOf('', manifest));
