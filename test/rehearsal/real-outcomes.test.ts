@@ -10,14 +10,13 @@ import { setMethod } from '../memory/estates.ts';
 
 // What real Argo CDs did. `RECORD_FIXTURES=1 npm test`, with ARGOCD_BIN set, records them again.
 const ROOT = join(import.meta.dirname, '../fixtures/real');
-/** Version 0.1.0 made these, and they show that its snapshots still open. It synced apps that are patched now. */
+/** Version 0.1.0 made these, and they show that its snapshots still open. */
 const RELEASED = ['2.14.21', '3.5.1'];
 const recordings = (file) =>
   readdirSync(ROOT).flatMap((version) =>
     readdirSync(join(ROOT, version))
       .filter((scenario) => existsSync(join(ROOT, version, scenario, file)))
       .map((scenario) => ({
-        released: RELEASED.includes(version),
         title: `${scenario} on ${version}`,
         snapshot: () => readSnapshot(join(ROOT, version, scenario, 'snapshot.json')),
         real: JSON.parse(readFileSync(join(ROOT, version, scenario, file), 'utf8')),
@@ -38,23 +37,18 @@ function optionsOf(args) {
 describe('a rehearsal foretells what the real run did', () => {
   const compared = { apps: 0, objects: 0, runs: 0 };
 
-  it.each(recordings('outcome.json'))('$title', async ({ snapshot, real, released }) => {
+  it.each(recordings('outcome.json'))('$title', async ({ snapshot, real }) => {
     const result = await rehearseOn(snapshot(), real.args[0], optionsOf(real.args));
 
-    // No rehearsal knows what renders at random, and no run holds an app as earlier releases did.
-    const held = real.apps.filter(({ state }) => state === 'held').map(({ name }) => name);
-    const random = [...(real.random ?? []), ...held];
-    const stateOf = (state) => (released && state === 'synced' ? 'stamped' : state);
+    // No rehearsal knows what renders at random.
+    const { random = [] } = real;
     const apps = ({ apps: all }) =>
-      Object.fromEntries(
-        all.filter(({ name }) => !random.includes(name)).map(({ name, state }) => [name, stateOf(state)]),
-      );
+      Object.fromEntries(all.filter(({ name }) => !random.includes(name)).map(({ name, state }) => [name, state]));
     const objects = ({ objects: all }) =>
       Object.fromEntries(all.map(({ object, app, state }) => [nameOf(object), { app, state }]));
     expect(apps(result)).toEqual(apps(real));
     expect(objects(result)).toEqual(objects(real));
     expect(random.length > 0 ? [0, real.exitCode] : [real.exitCode]).toContain(result.exitCode);
-    if (released) return;
     compared.runs++;
     compared.apps += Object.keys(apps(real)).length;
     compared.objects += real.objects.length;
