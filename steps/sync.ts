@@ -1,3 +1,4 @@
+import { gapFindings } from '../src/checks/gaps.ts';
 import { hasFault, messageOf, tolerate } from '../src/common/errors.ts';
 import type { AppResult } from '../src/common/result.ts';
 import { finding } from '../src/findings/catalogue.ts';
@@ -126,10 +127,14 @@ class Fleet {
   readonly items: Map<string, LiveObject[]>;
   halt?: string;
   #failures = 0;
+  /** The apps with objects that the last scan could not read, and which therefore get another turn. */
+  readonly #unseen: Set<string | undefined>;
   readonly #open: OpenOperations = new Map();
 
   constructor(private readonly migration: Migration) {
     this.items = itemsByApp(relabellable(migration));
+    const gaps = gapFindings(migration).filter(({ code }) => code === 'unreadable-objects');
+    this.#unseen = new Set(gaps.map(({ app }) => app));
   }
 
   hasSynced(): boolean {
@@ -181,7 +186,11 @@ class Fleet {
     const observer = observerOf(migration);
     const { name } = listed;
     const items = this.items.get(name) ?? [];
-    if (items.length === 0) return { name, state: 'stamped', reason: 'it has no live object to sync' };
+    const isUnseen = this.#unseen.has(name);
+    if (items.length === 0) {
+      const reason = isUnseen ? 'not synced: its objects could not be read' : 'it has no live object to sync';
+      return { name, state: 'stamped', reason, again: isUnseen };
+    }
     if (record.progress.isUncompared(name)) {
       return { name, state: 'stamped', reason: `not synced: ${UNREVIEWED}`, again: true };
     }
@@ -211,7 +220,7 @@ class Fleet {
     if (failure) return { name, state: 'failed', reason: failure };
     const outcome = object ? `${nameOf(object)} synced` : obstacle;
     const why = [...new Set([outcome, unread && UNREADABLE, withheld && WITHHELD])].filter(Boolean).join(', and ');
-    const again = unread || withheld;
+    const again = unread || withheld || isUnseen;
     return object
       ? { name, state: 'synced', reason: why, again }
       : { name, state: 'stamped', reason: `not synced: ${why}`, again };

@@ -17,11 +17,11 @@ const CLOCK_SLACK_MS = 2000;
  * Marks what has been deployed since the last scan. Until the controller has switched, a sync writes the old mark alone,
  * takes ours off with `Replace=true`, and arms a label wipe again. Whatever waits around the flip calls this often.
  */
-export async function keepUp(migration: Migration, when: 'now' | 'if due' = 'if due'): Promise<void> {
+export async function keepUp(migration: Migration, when: 'now' | 'if-due' = 'if-due'): Promise<void> {
   const { installation, inventory } = migration;
   const { clock } = installation.session.ports;
   const began = clock.now();
-  if (when === 'if due' && began < (inventory.nextLookAt ?? 0)) return;
+  if (when === 'if-due' && began < (inventory.nextLookAt ?? 0)) return;
 
   const list = await listApps(installation.controlPlane);
   const lookedFor = clock.now() - began;

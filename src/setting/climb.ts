@@ -27,11 +27,13 @@ export async function climb(migration: Migration, { takes, mayMove }: Climb): Pr
   for (;;) {
     await refreshSettings(installation);
     noteRung(migration);
+    const from = rungOf(installation.settings);
+    const hasMoved = (): boolean => !isSameRung(from, rungOf(installation.settings));
     await awaitSwitched(migration);
+    if (hasMoved()) continue;
     const move = nextMove(migration);
     if (!move || !takes(move)) return 'arrived';
 
-    const from = rungOf(installation.settings);
     if (move.method === from.method) await keepUp(migration, 'now');
     else await catchUpAndMark(migration);
     // Such an operation can still write the marks of the method before, which only the present rule hides.
@@ -40,7 +42,7 @@ export async function climb(migration: Migration, { takes, mayMove }: Climb): Pr
     if (markingBlockers(record).length > 0 || overwritten(migration).length > 0 || mayMove?.() === false) {
       return 'held-up';
     }
-    if (!isSameRung(from, rungOf(installation.settings))) continue;
+    if (hasMoved()) continue;
 
     if (installation.owner) return 'handover';
     try {

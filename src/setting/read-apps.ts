@@ -7,7 +7,7 @@ import { correctIdsAndNoteLabels } from '../marks/declared-labels.ts';
 import { keepUp } from '../marks/keep-up.ts';
 import type { App } from '../tracking/app.ts';
 import { reportFlipEffect } from './flip-effects.ts';
-import { notSwitched, readAsCompared } from './switched.ts';
+import { changedBack, notSwitched, readAsCompared } from './switched.ts';
 
 /**
  * Has the controller compare the chosen apps under the present method, and takes in their manifests. It asks for a few at
@@ -41,6 +41,7 @@ export async function readApps(migration: Migration, isChosen: (app: App) => boo
     const unread = new Set<App>();
     await session.forEach(batch, async (listed) => {
       const seen = await readAsCompared(migration, listed);
+      if (seen === 'moved') throw changedBack();
       if (seen === 'unswitched') throw notSwitched([listed]);
       if (seen === 'out-of-reach' && listed.automated) unread.add(listed);
       if (typeof seen === 'string') return;

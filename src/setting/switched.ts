@@ -81,6 +81,7 @@ async function anyProves(migration: Migration, apps: App[]): Promise<boolean> {
   for (const [index, app] of apps.entries()) {
     if (index > 0) await refreshApps(migration.installation.controlPlane, [app]);
     const seen = await readAsCompared(migration, app, () => keepUp(migration));
+    if (seen === 'moved') return false;
     if (seen === 'unswitched') throw notSwitched([app]);
     if (typeof seen !== 'string' && seen.proves) return true;
   }
@@ -120,7 +121,7 @@ export async function readAsCompared(
   migration: Migration,
   listed: App,
   meanwhile?: () => Promise<void>,
-): Promise<Compared | 'deleted' | 'unrendered' | 'out-of-reach' | 'unswitched'> {
+): Promise<Compared | 'deleted' | 'unrendered' | 'out-of-reach' | 'unswitched' | 'moved'> {
   const { installation, inventory } = migration;
   const { session, controlPlane, settings } = installation;
   let app = listed;
@@ -130,7 +131,7 @@ export async function readAsCompared(
   const result = await session.poll(async () => {
     if (looks++ > 0) {
       await meanwhile?.();
-      if ((await refreshSettings(installation)).method !== settings.method) throw changedBack();
+      if ((await refreshSettings(installation)).method !== settings.method) return 'moved' as const;
       if ((await refreshApps(controlPlane, [app])).length > 0) return undefined;
     }
     const application = await readApplication(controlPlane, app);
@@ -147,12 +148,12 @@ export async function readAsCompared(
     const rendered = await readOrRefillManifests(migration, app);
     if (rendered.is !== 'known') return { app, rendered, proves: false };
     const fit = fitsMethod(app, rendered.value.values(), settings);
-    return fit === 'no' ? undefined : { app, rendered, proves: fit === 'only this' };
+    return fit === 'no' ? undefined : { app, rendered, proves: fit === 'surely' };
   });
   return result ?? 'unswitched';
 }
 
-function changedBack(): RetrackError {
+export function changedBack(): RetrackError {
   return new RetrackError(
     'The method in argocd-cm was changed while the run waited for the controller.',
     'Find what writes argocd-cm. If it has to own the setting, resume with --handover.',

@@ -11,7 +11,7 @@ export function fitsMethod(
   app: App,
   manifests: Iterable<KubeObject>,
   { method, labelKey, installationId }: Settings,
-): 'no' | 'perhaps' | 'only this' {
+): 'no' | 'perhaps' | 'surely' {
   const marks = markedMetadata(app, [...manifests]);
   if (marks.length === 0) return 'perhaps';
   const labelled = marks.every(({ labels }) => labels?.[labelKey] === truncateLabel(app.instance));
@@ -19,7 +19,7 @@ export function fitsMethod(
     ({ annotations = {} }) =>
       annotations[TRACKING_ID] !== undefined && (!installationId || annotations[INSTALLATION_ID] === installationId),
   );
-  if (method === 'annotation+label') return labelled && identified ? 'only this' : 'no';
+  if (method === 'annotation+label') return labelled && identified ? 'surely' : 'no';
   const [needed, other] = method === 'label' ? [labelled, identified] : [identified, labelled];
-  return !needed ? 'no' : other ? 'perhaps' : 'only this';
+  return !needed ? 'no' : other ? 'perhaps' : 'surely';
 }

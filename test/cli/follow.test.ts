@@ -69,7 +69,8 @@ function harm(before, site, repaired) {
 const awaitsPerson = ({ findings, stopReason }) =>
   stopReason === 'handover' ||
   findings.some(
-    ({ code, severity, accepted }) => (severity === 'blocker' && !accepted) || code === 'cluster-unreachable',
+    ({ code, severity, accepted }) =>
+      (severity === 'blocker' && !accepted) || ['cluster-unreachable', 'operation-outlasts'].includes(code),
   );
 
 /**
@@ -81,7 +82,7 @@ async function follow(operator, first, repaired, followed) {
   site.argo.refreshAll();
   const before = structuredClone(stateOf(site));
   const earlier = new Set(followed);
-  const trail = [];
+  const [trail, results] = [[], []];
   for (let line = first, hasWritten = false; line && (hasWritten || !earlier.has(line));) {
     if (!hasWritten) followed.add(line);
     hasWritten ||= line.endsWith(' --yes');
@@ -95,7 +96,10 @@ async function follow(operator, first, repaired, followed) {
     expect(result.error, told).toBeUndefined();
     expect(harm(before, site, repaired), told).toEqual([]);
     if (method !== 'label' && !line.includes(' rollback')) expect(site.method(), told).not.toBe('label');
-    if (new Set(trail).size < trail.length) return expect(awaitsPerson(result), `A circle:\n${told}`).toBe(true);
+    results.push(result);
+    // Some causes show only to a run that was told yes, so any command on the circle may be the one that names them.
+    const circle = results.slice(trail.indexOf(trail.at(-1)));
+    if (circle.length > 1) return expect(circle.some(awaitsPerson), `A circle:\n${told}`).toBe(true);
     expect(trail.length, told).toBeLessThan(12);
     line = result.next?.[0];
   }

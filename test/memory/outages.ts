@@ -29,7 +29,8 @@ export function cacheLoss(site, { silent = false, lasting = false } = {}) {
     felt: () => felt,
     end: () => lost.clear(),
     strike() {
-      for (const { metadata } of site.world.applications()) {
+      // A probe that has yet to be compared has nothing in the cache.
+      for (const { metadata } of site.world.applications().filter(({ status }) => status?.resources)) {
         lost.set(`argocd/${metadata.name}`, cacheEntry(site, `argocd/${metadata.name}`));
       }
     },

@@ -24,6 +24,7 @@ describe.each(TRIALS.filter(({ killsOnly }) => !killsOnly))('$title', ({ title, 
     const start = await prepare();
     const { calls } = await unbroken(start, intent, options);
     const expected = await ending(start);
+    const finished = expected.settings;
     let lost = 0;
     for (const victim of victimsAmong(calls)) {
       const where = `call ${victim}, ${calls[victim].name}`;
@@ -43,7 +44,10 @@ describe.each(TRIALS.filter(({ killsOnly }) => !killsOnly))('$title', ({ title, 
       // A run that had no Lease yet may take it after the colleague, and finish their job.
       if (taken) {
         lost++;
-        expect([outage.late, site.get(SETTINGS).data], where).toEqual([[], theirs.settings]);
+        expect(outage.late, where).toEqual([]);
+        // The write that takes the rule out was already sent, and lands, since the colleague had no rung left to write.
+        const isLastWrite = victim === calls.findLastIndex(({ name, args }) => name === 'patch' && args[1].data);
+        expect([theirs.settings, isLastWrite && finished], where).toContainEqual(site.get(SETTINGS).data);
       }
       site.argo.refreshAll();
       expect(broken(), where).toEqual([]);
@@ -122,6 +126,11 @@ describe.each(TRIALS.filter(({ killsOnly }) => !killsOnly))('$title', ({ title, 
     await finish(site, intent, options);
     const result = await again(site);
     const judged = { method: site.method(), labelKey: site.world.settings.labelKey };
-    return { marks: marks(site, result), judged, faults: judge(start.state(), site.state(), judged) };
+    return {
+      settings: site.get(SETTINGS).data,
+      marks: marks(site, result),
+      judged,
+      faults: judge(start.state(), site.state(), judged),
+    };
   }
 });
