@@ -3,9 +3,9 @@ import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../inventory/items.ts';
 import { objectFinding } from '../inventory/objects.ts';
 import { isKind, keyOf, nameOf } from '../kube/object.ts';
+import { labelsAtRisk } from '../marks/wiped-labels.ts';
 import { labelCopies, simulate } from '../selectors/simulate.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
-import { otherLabels } from '../tracking/marks.ts';
 import { changesIfUndeclared, labelChanges, type ItemChange } from './label-changes.ts';
 import { reviewedSelectors, valueFindings } from './selectors.ts';
 
@@ -14,14 +14,10 @@ import { reviewedSelectors, valueFindings } from './selectors.ts';
  * on it, or an object has only labels from elsewhere, which `labels: null` in its manifest would wipe.
  */
 export function decidingApps(migration: Migration): Set<string> {
-  const { installation, record, inventory } = migration;
+  const { record, inventory } = migration;
   const mayBeWiped = trackedItems(inventory).filter(
     (item) =>
-      record.checkpoint.goal.method === 'annotation' &&
-      item.appliedBare &&
-      item.app &&
-      record.progress.isUncompared(item.app.name) &&
-      otherLabels(item, installation.settings.labelKey).length > 0,
+      record.checkpoint.goal.method === 'annotation' && item.appliedBare && labelsAtRisk(migration, item).length > 0,
   );
   return new Set(itemsByApp([...worthAsking(migration), ...mayBeWiped]).keys());
 }

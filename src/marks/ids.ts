@@ -12,9 +12,9 @@ import { observerOf } from '../reactions/observer.ts';
 import { showsGit, type App } from '../tracking/app.ts';
 import { nullsLabels } from '../tracking/apply.ts';
 import { namesObject, parseId, TRACKING_ID } from '../tracking/id.ts';
-import { otherLabels } from '../tracking/marks.ts';
 import { expectedId } from '../tracking/ownership.ts';
 import { atLeast } from '../tracking/settings.ts';
+import { labelsAtRisk } from './wiped-labels.ts';
 
 /** Whether Argo CD would take this id for the app's and the object's. A cluster-scoped one may have any namespace. */
 export function identifies(text: string, app: App, { ref }: LiveObject): boolean {
@@ -34,7 +34,7 @@ export async function checkIds(migration: Migration, app: App, items: LiveObject
     const name = nameOf(item.ref);
     const atRisk =
       record.checkpoint.goal.method === 'annotation' && manifest && nullsLabels(manifest)
-        ? otherLabels(item, labelKey)
+        ? labelsAtRisk(migration, item)
         : [];
     if (atRisk.length > 0) {
       const message = `${name} has \`labels: null\` in Git, and would lose ${listSome(atRisk)}.`;

@@ -34,6 +34,12 @@ export async function guardLabels(migration: Migration): Promise<void> {
   await session.forEach([...wiped], ([item, labels]) => putBack(migration, item, labels));
 }
 
+/** The labels that a wipe would take from an object, with those that one has just taken and that are to be put back. */
+export function labelsAtRisk({ installation, record }: Migration, item: LiveObject): string[] {
+  const remembered = Object.keys(record.checkpoint.remembered?.[keyOf(item.ref)]?.labels ?? {});
+  return [...new Set([...otherLabels(item, installation.settings.labelKey), ...remembered])];
+}
+
 async function putBack({ installation, record }: Migration, item: LiveObject, labels: StringMap): Promise<void> {
   const { labelKey } = installation.settings;
   if (!(await editMarks(installation, item, () => ({ labelKey, missingLabels: labels })))) return;

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { RetrackError } from '../../src/common/errors.ts';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
 import { beginSync, straddling } from '../findings/ladder-fixtures.ts';
@@ -363,3 +364,37 @@ it.each([undefined, 'flip'])(
     expect([dropped, result.stopReason, label()]).toEqual([true, 'label-kept', 'web']);
   },
 );
+
+describe('a manifest with `labels: null` keeps the label', () => {
+  const nulling = (colour = 'blue') => [configMap('shop/settings', { colour }, { labels: null })];
+  const prepare = () => estate((argo) => wipeable(argo, 'shop', { manifests: nulling() }));
+
+  it('also if a deploy has just wiped the other labels when the review reads it', async () => {
+    const site = prepare();
+    await site.perform('run', { until: 'flip' });
+    commit(site.argo, 'shop', () => nulling('red'));
+    expect(metadataOf(site, 'shop/settings').labels).toBeUndefined();
+    let [read, missed] = [false, 0];
+    const intercept = (call, proceed) => {
+      read ||= call.name === 'manifests';
+      if (read || call.name !== 'patch' || call.args[0].name !== 'settings') return proceed();
+      missed++;
+      return Promise.reject(new RetrackError('It is being replaced.', 'Wait.', 'missing'));
+    };
+
+    const result = await site.perform('resume', { intercept });
+
+    expect([missed > 0, result.stopReason]).toEqual([true, 'label-kept']);
+    expect(metadataOf(site, 'shop/settings').labels).toHaveProperty('backup');
+  });
+
+  it('also if the review is broken off after it has read that app', async () => {
+    const site = prepare();
+    plainApp(site.argo, 'other');
+    await site.perform('run', { until: 'flip' });
+    const { store } = site;
+    store.save({ ...store.load(), unreviewed: ['argocd/other'] }, true);
+
+    expect((await site.perform('resume')).stopReason).toBe('label-kept');
+  });
+});
