@@ -7,7 +7,7 @@ import { nameOf } from '../kube/object.ts';
 import { hasIdFromGit, mayWaitForFlip, unmarked } from '../marks/marks.ts';
 import type { App } from '../tracking/app.ts';
 import { autoSyncWork, isKeptBackByName } from '../tracking/auto-sync.ts';
-import { needsFlip } from '../tracking/settings.ts';
+import { atLeast, needsFlip } from '../tracking/settings.ts';
 
 /** The auto-sync apps that a mark or the new method would make Argo CD sync, and that no ignore rule can keep still. */
 export function selfSyncFindings(migration: Migration): Finding[] {
@@ -44,6 +44,17 @@ function causeIn(migration: Migration, app: App, items: LiveObject[]): { because
       because:
         'is OutOfSync at a commit that its auto-sync has passed over, and a write to any of its objects starts that sync',
       fix: `See \`argocd app diff ${app.name}\`, and sync it. ${otherwise}`,
+    };
+  }
+
+  // A new annotation raises a Deployment's generation, and its status follows. The server-side diff of 2.x takes that for
+  // drift whenever its dry run is ahead of its cache.
+  const racing = app.serverSideDiff && app.automated?.selfHeal && !atLeast(installation.version, 3, 0);
+  if (racing && !app.paused && app.resources.some(({ group, kind }) => group === 'apps' && kind === 'Deployment')) {
+    return {
+      because:
+        'heals itself under a server-side diff, which before Argo CD 3.0 can take a write to a Deployment for drift',
+      fix: `Take ServerSideDiff=true out of its compare options for the migration. ${otherwise}`,
     };
   }
 

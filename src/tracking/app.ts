@@ -40,6 +40,8 @@ export interface App {
   managesNamespace: boolean;
   /** It has manifest-generate-paths, so Argo CD skips commits that change nothing in those paths. */
   skipsCommits: boolean;
+  /** Its compare options ask for a server-side diff. The controller may be told to make one for every app. */
+  serverSideDiff?: true;
   /** Its spec has `sources`, even if only one, so that its revisions are given by position. */
   severalSources?: true;
   /** It is absent where the status shows that a new render gives the same objects. */
@@ -99,6 +101,9 @@ interface RenderDoubt {
 const GENERATE_PATHS = 'argocd.argoproj.io/manifest-generate-paths';
 export const COMPARE_OPTIONS = 'argocd.argoproj.io/compare-options';
 
+const asksForServerSideDiff = (annotations: Record<string, string>): boolean =>
+  /ServerSideDiff=true/.test(annotations[COMPARE_OPTIONS] ?? '');
+
 export function summarise(application: Application, controlNamespace: string, cluster: string): App {
   const { metadata, spec, status = {} } = application;
   const namespace = metadata.namespace ?? '';
@@ -132,6 +137,7 @@ export function summarise(application: Application, controlNamespace: string, cl
     managesNamespace: Boolean(spec.syncPolicy?.managedNamespaceMetadata),
     skipsCommits: GENERATE_PATHS in annotations,
     severalSources: Boolean(spec.sources?.length) || undefined,
+    serverSideDiff: asksForServerSideDiff(annotations) || undefined,
     renderDoubt: renderDoubtOf(application),
     notifies: Object.keys(annotations).some(isSubscription),
     helmRelease: helm < 0 ? undefined : (spec.sources?.[helm] ?? spec.source)?.helm?.releaseName || metadata.name,
@@ -200,7 +206,7 @@ function renderDoubtOf(application: Application): RenderDoubt | undefined {
   });
   if (isSteady) return undefined;
   // A server-side diff is taken from a cache for as long as the live object stays as it is, whatever is rendered.
-  const isDiffed = last && !/ServerSideDiff=true/.test(annotations[COMPARE_OPTIONS] ?? '');
+  const isDiffed = last && !asksForServerSideDiff(annotations);
   const healed = state?.operation.initiatedBy?.automated ? state.operation.sync?.resources : undefined;
   return {
     syncedForMs: (isDiffed && Date.parse(status.reconciledAt ?? '') - Date.parse(state?.finishedAt ?? '')) || 0,

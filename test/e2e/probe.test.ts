@@ -1,6 +1,7 @@
 import { execa } from 'execa';
 import { beforeAll, expect, it } from 'vitest';
 import { isIdle } from '../lab/apps.ts';
+import { isArgoCd2 } from '../lab/available.ts';
 import { toYaml } from '../lab/git.ts';
 import { LABEL_KEY } from '../lab/installation.ts';
 import { startNotifications } from '../lab/notifications.ts';
@@ -172,7 +173,7 @@ suite('argoCd', 'charts that render at random', () => {
       heal('hooked', steadyChart([uninstallHook('pre-delete'), uninstallHook('post-delete')])),
       heal('ignored', randomChart(), { ignoreDifferences }),
       heal('server-side', steadyChart([deployment('web')]), { syncPolicy: SERVER_SIDE_APPLY }),
-      heal('steady-diff', steadyChart([deployment('web')]), { metadata: SERVER_SIDE_DIFF }),
+      heal('steady-diff', steadyChart(isArgoCd2 ? [] : [deployment('web')]), { metadata: SERVER_SIDE_DIFF }),
       heal('paused', steadyChart()).then((app) => app.patch(paused)),
       heal('moved-on', steadyChart()).then((app) => app.commit({ README: 'A commit.' }).then(() => app.refresh())),
       lab.deploy('manual', randomChart()),

@@ -398,3 +398,20 @@ describe('a manifest with `labels: null` keeps the label', () => {
     expect((await site.perform('resume')).stopReason).toBe('label-kept');
   });
 });
+
+it.each([
+  ['v2.12.3', 'blocker'],
+  ['v3.1.9', 'done'],
+])('on %s, a self-healing Deployment under a server-side diff ends with %s', async (version, stopReason) => {
+  const annotations = { 'argocd.argoproj.io/compare-options': 'ServerSideDiff=true' };
+  const manifests = [manifest('apps/v1', 'Deployment', 'shop/web', { spec: {} })];
+  const site = estate((argo) => addApp(argo, 'shop', { manifests, spec: SELF_HEAL, annotations }));
+  site.world.state.argoVersion = version;
+
+  const result = await site.perform('run');
+
+  expect([result.stopReason, codesOf(result).includes('flip-starts-sync')]).toEqual([
+    stopReason,
+    stopReason === 'blocker',
+  ]);
+});
