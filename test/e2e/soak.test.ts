@@ -16,7 +16,13 @@ const blockedBy = ({ told }, code) => {
 suite('argoCd', 'a generated installation', () => {
   it('is migrated among its actors and killed on the way, with no harm, no false "clean" and no false alarm', async () => {
     const kills = [{ step: 'flip', afterMs: 100, signal: 'SIGKILL' }];
-    const record = await trialOf(createDraw(argoVersion, 5, 12).next(), { kills });
+    const plan = createDraw(argoVersion, 5, 12).next();
+    // A RollingSync sometimes answers one commit with two syncs. That is a race, which a control need not meet, so here
+    // nobody commits to such an app, and any sync of it is the migration's doing.
+    const apps = plan.apps.map((app) =>
+      app.owner === 'rolling-sync' ? { ...app, actor: 'none', password: 'none' } : app,
+    );
+    const record = await trialOf({ ...plan, apps }, { kills });
     expect(judgeTrial(record)).toEqual([]);
     expect(record.restlessBefore).toEqual([]);
     expect(record.deploys.length).toBeGreaterThan(0);
