@@ -62,16 +62,18 @@ export async function seedEstate(lab, { apps, objects, projects, isAutomated, he
   }
   let deployed;
   let deploys = 0;
-  /** Commits to one more auto-sync app, which has a repository of its own. Argo CD sees that only when it is asked. */
+  /** Makes one more auto-sync app, with a repository of its own. It is the largest, so no run refreshes it at the flip. */
   async function prepareDeploy() {
     const colour = `colour-${++deploys}`;
+    const others = range(objects).map((number) => `other-${number}`);
+    const files = (data) => [configMap('settings', data), ...others.map((name) => configMap(name))];
     if (deployed) {
       await lab.api.remove(deployed.id);
-      await lab.api.remove(`ConfigMap/deployed-${deploys - 1}/settings`);
+      for (const name of ['settings', ...others]) await lab.api.remove(`ConfigMap/deployed-${deploys - 1}/${name}`);
     }
-    deployed = await lab.deploy(`deployed-${deploys}`, [configMap('settings')], { syncPolicy: AUTO });
-    await deployed.commit([configMap('settings', { colour })]);
+    deployed = await lab.deploy(`deployed-${deploys}`, files(undefined), { syncPolicy: AUTO });
     return {
+      commit: () => deployed.commit(files({ colour })),
       ask: () => deployed.patch({ metadata: { annotations: { 'argocd.argoproj.io/refresh': 'normal' } } }),
       hasLanded: async () => (await lab.get(`ConfigMap/deployed-${deploys}/settings`)).data.colour === colour,
     };

@@ -34,7 +34,7 @@ export async function flip() {
 }
 
 /**
- * Pushes a commit beforehand, and sends its webhook, which is a refresh, the moment that argocd-cm says `annotation`.
+ * Pushes a commit and sends its webhook, which is a refresh, the moment that argocd-cm says `annotation`.
  * Resolves with the seconds from then until the object has the new content.
  */
 async function deployAtFlip(lab, { prepareDeploy }, migrate) {
@@ -47,6 +47,7 @@ async function deployAtFlip(lab, { prepareDeploy }, migrate) {
   await watch;
   const landed = flipped.then(() =>
     timed(async () => {
+      await deploy.commit();
       await deploy.ask();
       while (!(await deploy.hasLanded())) await sleep(20);
     }),

@@ -1,6 +1,6 @@
 import { blocker, info, warning, type Entry } from './entry.ts';
 
-/** The releases of Argo CD on which the soak is run. CI runs the other real suites on 3.4.3, and some on 2.12.3. */
+/** The releases of Argo CD on which the ladder is tested. CI runs the real suites on 3.4.3, and some on 2.12.3. */
 export const TESTED_VERSIONS = ['2.12.3', '3.1.9', '3.3.6', '3.4.3'];
 
 export const RESTORE_ACCESS = 'Restore the API or grant the permission, then `audit` or `verify` again.';
