@@ -2,7 +2,7 @@ import { describePatch } from '../cluster/commands.ts';
 import type { Finding } from '../common/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import { TESTED_VERSIONS } from '../findings/codes/installation.ts';
-import { declaredBy, operatorPatch } from '../installation/argocd-operator.ts';
+import { declaredBy, operatorPatch, resourceOf } from '../installation/argocd-operator.ts';
 import type { Installation, Run } from '../installation/installation.ts';
 import { ownerFindings } from '../setting/commit-advice.ts';
 import type { App } from '../tracking/app.ts';
@@ -42,7 +42,7 @@ function untested(installation: Installation): Finding[] {
 function upgradeWillFlip(installation: Installation): Finding[] {
   const { session, controlPlane, settings, operator } = installation;
   if (settings.method !== 'label') return [];
-  const resource = operator?.resource.is === 'known' ? operator.resource.value : undefined;
+  const resource = resourceOf(operator);
   if ((operator ? declaredBy(resource)[METHOD_KEY] : settings.writtenMethod) === 'label') return [];
 
   let message = `${METHOD_KEY} is not set to label, so 3.x would track by annotation.`;

@@ -1,7 +1,7 @@
 import type { Finding } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
-import type { Installation, Run } from '../installation/installation.ts';
+import { serverTime, type Installation, type Run } from '../installation/installation.ts';
 import type { Migration } from '../inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../inventory/items.ts';
 import { keyOf, nameOf } from '../kube/object.ts';
@@ -52,10 +52,10 @@ export function whyPassedOver(migration: Migration, item: LiveObject): string | 
 
 /** What an app's project and the operator's flags say about syncing it. `projects` must hold the global ones too. */
 export function circumstances({ installation, record }: Run, app: App, projects: Project[]): Circumstances {
-  const { session, version } = installation;
+  const { version } = installation;
   const { sync, excluded } = record.checkpoint.choices;
   const project = projects.find(({ metadata }) => metadata.name === app.project);
-  const now = session.ports.clock.now() + installation.clockSkewMs;
+  const now = serverTime(installation);
   return {
     declinedBy: sync === 'none' ? '--sync none' : excluded.includes(app.name) ? '--exclude' : undefined,
     closed: isClosed(withGlobalWindows(app.project, projects, installation.settings), app, now),
