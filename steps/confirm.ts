@@ -1,9 +1,9 @@
-import { installationFindings } from '../src/checks/installation.ts';
+import { gateBriefing } from '../src/approval/briefing.ts';
+import { askAndTakeLease } from '../src/approval/consent.ts';
+import { departsFromPlan, forApproval, foundAgain, nameInPlan, writesAhead } from '../src/approval/plan-differences.ts';
+import { installationFindings } from '../src/audit/installation.ts';
 import type { Finding } from '../src/common/result.ts';
-import { gateBriefing } from '../src/gate/briefing.ts';
-import { askAndTakeLease } from '../src/gate/consent.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
-import { departsFromPlan, forApproval, foundAgain, nameInPlan, writesAhead } from '../src/plan/differences.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
 import type { GateQuestion } from './step.ts';
 
 export const confirmPlan: GateQuestion<'stop' | 'keep-label'> = {

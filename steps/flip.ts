@@ -1,10 +1,10 @@
-import { gapFindings } from '../src/checks/gaps.ts';
-import { objectFindings } from '../src/checks/objects.ts';
+import { reportPlanDifferences } from '../src/approval/plan-differences.ts';
+import { gapFindings } from '../src/audit/gaps.ts';
+import { objectFindings } from '../src/audit/objects.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
 import { listProjects } from '../src/installation/projects.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
-import { reportPlanDifferences } from '../src/plan/differences.ts';
-import { liftOldFreeze, oldWindowFindings } from '../src/released/windows.ts';
 import { climb } from '../src/setting/climb.ts';
+import { liftOldFreeze, oldWindowFindings } from '../src/setting/old-windows.ts';
 import { isFlipped } from '../src/state/phases.ts';
 import { describeRung, rungOf } from '../src/tracking/ladder.ts';
 import { needsFlip } from '../src/tracking/settings.ts';

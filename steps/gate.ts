@@ -1,10 +1,10 @@
+import { tracesToRemove } from '../src/approval/briefing.ts';
+import { dryRun } from '../src/approval/dry-run.ts';
+import { workLeft } from '../src/approval/work-left.ts';
+import { reportLeftovers } from '../src/apps/sync/leftovers.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
-import { tracesToRemove } from '../src/gate/briefing.ts';
-import { dryRun } from '../src/gate/dry-run.ts';
-import { workLeft } from '../src/gate/work-left.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
-import { reportLeftovers } from '../src/sync/leftovers.ts';
-import { type Step, type StepOutput } from './step.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
+import type { Step, StepOutput } from './step.ts';
 
 export const gate: Step<Migration, 'nothing-to-do'> = {
   about:

@@ -1,6 +1,6 @@
 import { Interrupted } from '../src/common/errors.ts';
 import { refreshSettings } from '../src/installation/installation.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
 import { keepUp } from '../src/marks/keep-up.ts';
 import { nextMove, noteRung } from '../src/setting/climb.ts';
 import { commitText } from '../src/setting/commit-advice.ts';

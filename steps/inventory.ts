@@ -1,21 +1,21 @@
-import { gapFindings } from '../src/checks/gaps.ts';
-import { objectFindings } from '../src/checks/objects.ts';
-import { foresee } from '../src/checks/operators.ts';
+import { reopen } from '../src/approval/work-left.ts';
+import { gapFindings } from '../src/audit/gaps.ts';
+import { objectFindings } from '../src/audit/objects.ts';
+import { foresee } from '../src/audit/operators.ts';
 import { RetrackError } from '../src/common/errors.ts';
+import { nameOf } from '../src/common/kube-object.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { reopen } from '../src/gate/work-left.ts';
 import type { AppList } from '../src/installation/apps.ts';
 import type { Run } from '../src/installation/installation.ts';
-import { takeInventory, type Inventory, type Migration } from '../src/inventory/inventory.ts';
-import { trackedItems } from '../src/inventory/items.ts';
-import { objectFinding } from '../src/inventory/objects.ts';
-import { nameOf } from '../src/kube/object.ts';
+import { takeInventory, type Inventory, type Migration } from '../src/installation/inventory/inventory.ts';
+import { trackedItems } from '../src/installation/inventory/items.ts';
+import { objectFinding } from '../src/installation/inventory/objects.ts';
 import { dropSettledFlipEffects } from '../src/setting/flip-effects.ts';
 import { isFlipped } from '../src/state/phases.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
-import { type Step } from './step.ts';
+import type { Step } from './step.ts';
 
 export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inventory }> = {
   about: 'List every app and every marked object, and tell whose each is.',

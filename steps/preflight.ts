@@ -1,4 +1,7 @@
-import { installationFindings } from '../src/checks/installation.ts';
+import { chooseApps } from '../src/approval/stage.ts';
+import { probeFindings } from '../src/apps/probe/leftovers.ts';
+import { dropAnsweredRequests } from '../src/apps/sync/requests.ts';
+import { installationFindings } from '../src/audit/installation.ts';
 import { hasFault, RetrackError } from '../src/common/errors.ts';
 import { listSome } from '../src/common/text.ts';
 import { dig } from '../src/common/values.ts';
@@ -18,24 +21,21 @@ import {
   requireAll,
 } from '../src/installation/permissions.ts';
 import { listProjects } from '../src/installation/projects.ts';
-import { choicesOf } from '../src/options/run-options.ts';
-import { chooseApps } from '../src/plan/stage.ts';
-import { probeFindings } from '../src/probe/leftovers.ts';
-import { hasOldFreeze, oldWindowFindings } from '../src/released/windows.ts';
-import type { Session } from '../src/session/session.ts';
+import type { Session } from '../src/installation/session.ts';
 import { nextMove, noteRung } from '../src/setting/climb.ts';
+import { hasOldFreeze, oldWindowFindings } from '../src/setting/old-windows.ts';
 import { findOwner } from '../src/setting/owner.ts';
 import type { Checkpoint } from '../src/state/checkpoint.ts';
+import { choicesOf } from '../src/state/options/run-options.ts';
 import { isFlipped, isUnfinished } from '../src/state/phases.ts';
 import { continues, loadCheckpoint, resumed, started } from '../src/state/reconcile.ts';
 import { RunRecord } from '../src/state/record.ts';
-import { dropAnsweredRequests } from '../src/sync/requests.ts';
 import type { App } from '../src/tracking/app.ts';
 import type { Resource } from '../src/tracking/application.ts';
 import { rungOf } from '../src/tracking/ladder.ts';
 import { atLeast, hasRule, needsFlip, type Goal } from '../src/tracking/settings.ts';
 import type { Project } from '../src/tracking/windows.ts';
-import { type Step } from './step.ts';
+import type { Step } from './step.ts';
 
 interface Found extends Run {
   listed: AppList;

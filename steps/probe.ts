@@ -1,10 +1,10 @@
+import { exportFindings } from '../src/apps/probe/exported.ts';
+import { listProbes, removeProbes } from '../src/apps/probe/leftovers.ts';
+import { probeApps } from '../src/apps/probe/probe.ts';
 import { pluralise } from '../src/common/text.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
 import { takeLease } from '../src/installation/lease.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
-import { mayBeRandom, unsettledApps } from '../src/probe/evidence.ts';
-import { exportFindings } from '../src/probe/exported.ts';
-import { listProbes, removeProbes } from '../src/probe/leftovers.ts';
-import { probeApps } from '../src/probe/probe.ts';
+import { mayBeRandom, unsettledApps } from '../src/installation/render-cache.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
 import { stop, type Step } from './step.ts';
 

@@ -1,8 +1,8 @@
-import { decidingApps, reviewLabels } from '../src/checks/review.ts';
+import { decidingApps, reviewLabels } from '../src/audit/review.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import { rescanWithSelectors, type Migration } from '../src/inventory/inventory.ts';
+import { rescanWithSelectors, type Migration } from '../src/installation/inventory/inventory.ts';
 import { markScanned, outwaitOperations } from '../src/marks/keep-up.ts';
 import { markingBlockers } from '../src/marks/marks.ts';
 import { readApps } from '../src/setting/read-apps.ts';

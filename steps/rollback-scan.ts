@@ -1,18 +1,18 @@
-import { labelChanges } from '../src/checks/label-changes.ts';
-import { selectorFindings } from '../src/checks/selectors.ts';
-import { selfSyncFindings } from '../src/checks/self-syncs.ts';
+import { labelChanges } from '../src/audit/label-changes.ts';
+import { selectorFindings } from '../src/audit/selectors/findings.ts';
+import { selfSyncFindings } from '../src/audit/self-syncs.ts';
+import { nameOf } from '../src/common/kube-object.ts';
 import type { Finding } from '../src/common/result.ts';
 import { pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
-import type { Inventory, Migration } from '../src/inventory/inventory.ts';
-import { accepting, kubectlFor, objectFinding } from '../src/inventory/objects.ts';
-import { nameOf } from '../src/kube/object.ts';
-import { renderFindings } from '../src/probe/evidence.ts';
+import type { Inventory, Migration } from '../src/installation/inventory/inventory.ts';
+import { accepting, kubectlFor, objectFinding } from '../src/installation/inventory/objects.ts';
+import { renderFindings } from '../src/installation/render-cache.ts';
+import { doubtAboutApp, isUnpruned } from '../src/tracking/doubt.ts';
 import { fitsInLabel } from '../src/tracking/id.ts';
 import { listedBy } from '../src/tracking/ownership.ts';
-import { doubtAboutApp, isUnpruned } from '../src/tracking/proof.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
-import { type Step } from './step.ts';
+import type { Step } from './step.ts';
 
 export const rollbackScan: Step<Migration> = {
   about: 'Find what label tracking would now prune or fail to deploy.',

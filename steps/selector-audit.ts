@@ -1,23 +1,23 @@
-import { isDiagnosing, reportDamage } from '../src/checks/damage.ts';
-import { labelChanges, type ItemChange } from '../src/checks/label-changes.ts';
-import { worthAsking } from '../src/checks/review.ts';
-import { fitFixes } from '../src/checks/selector-fixes.ts';
-import { selectorFindings, valueFindings } from '../src/checks/selectors.ts';
+import { isDiagnosing, reportDamage } from '../src/audit/damage.ts';
+import { labelChanges, type ItemChange } from '../src/audit/label-changes.ts';
+import { worthAsking } from '../src/audit/review.ts';
+import type { LabelChange } from '../src/audit/selectors/change-index.ts';
+import { selectorFindings, valueFindings } from '../src/audit/selectors/findings.ts';
+import { fitFixes } from '../src/audit/selectors/fixes.ts';
+import { grepPaths } from '../src/audit/selectors/grep.ts';
+import { labelCopies } from '../src/audit/selectors/simulate.ts';
+import { isKind, keyOf, nameOf } from '../src/common/kube-object.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import type { Run } from '../src/installation/installation.ts';
-import type { Inventory, Migration } from '../src/inventory/inventory.ts';
-import { objectFinding } from '../src/inventory/objects.ts';
-import { isKind, keyOf, nameOf } from '../src/kube/object.ts';
+import type { Inventory, Migration } from '../src/installation/inventory/inventory.ts';
+import { objectFinding } from '../src/installation/inventory/objects.ts';
 import { correctAppsOf } from '../src/marks/declared-labels.ts';
 import { unmarked } from '../src/marks/marks.ts';
-import type { LabelChange } from '../src/selectors/change-index.ts';
-import { grepPaths } from '../src/selectors/grep.ts';
-import { labelCopies } from '../src/selectors/simulate.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../src/tracking/id.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
-import { type Step } from './step.ts';
+import type { Step } from './step.ts';
 
 export const selectorAudit: Step<Migration> = {
   about: 'Find what would select differently once the label is gone.',

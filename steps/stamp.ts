@@ -1,10 +1,10 @@
 import { pluralise } from '../src/common/text.ts';
 import { serverTime } from '../src/installation/installation.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
 import { stampCrdsWithNamespace } from '../src/marks/ids.ts';
 import { markScanned } from '../src/marks/keep-up.ts';
 import { markingBlockers, unmarked } from '../src/marks/marks.ts';
-import { observerOf } from '../src/reactions/observer.ts';
+import { observerOf } from '../src/marks/reactions/observer.ts';
 import { climb } from '../src/setting/climb.ts';
 import { noteManualApps } from '../src/setting/flip-effects.ts';
 import { needsFlip } from '../src/tracking/settings.ts';

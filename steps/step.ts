@@ -1,8 +1,8 @@
+import type { Write } from '../src/cluster/writes.ts';
 import { pluralise } from '../src/common/text.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
+import type { StepEnd } from '../src/installation/ui.ts';
 import { overwritten } from '../src/marks/marks.ts';
-import type { StepEnd } from '../src/session/ui.ts';
-import type { Write } from '../src/session/writes.ts';
 import type { StopReason } from '../src/state/output.ts';
 import type { RunRecord } from '../src/state/record.ts';
 import { describeRung, rungOf } from '../src/tracking/ladder.ts';

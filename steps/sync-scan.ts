@@ -1,22 +1,22 @@
-import { isDiagnosing } from '../src/checks/damage.ts';
-import { foresee } from '../src/checks/operators.ts';
-import { selfSyncFindings } from '../src/checks/self-syncs.ts';
+import { reportLeftovers } from '../src/apps/sync/leftovers.ts';
+import { chooseRoute, notificationFindings } from '../src/apps/sync/route.ts';
+import { isDiagnosing } from '../src/audit/damage.ts';
+import { foresee } from '../src/audit/operators.ts';
+import { selfSyncFindings } from '../src/audit/self-syncs.ts';
+import { nameOf } from '../src/common/kube-object.ts';
 import type { Finding } from '../src/common/result.ts';
 import { listSome, pluralise } from '../src/common/text.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import type { Run } from '../src/installation/installation.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
+import { itemsByApp, trackedItems, type LiveObject } from '../src/installation/inventory/items.ts';
+import { objectFinding } from '../src/installation/inventory/objects.ts';
 import { listProjects } from '../src/installation/projects.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
-import { itemsByApp, trackedItems, type LiveObject } from '../src/inventory/items.ts';
-import { objectFinding } from '../src/inventory/objects.ts';
-import { nameOf } from '../src/kube/object.ts';
-import { renderFindings } from '../src/probe/evidence.ts';
-import { reportLeftovers } from '../src/sync/leftovers.ts';
-import { chooseRoute, notificationFindings } from '../src/sync/route.ts';
+import { renderFindings } from '../src/installation/render-cache.ts';
 import type { App } from '../src/tracking/app.ts';
 import { otherLabels } from '../src/tracking/marks.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
-import { type Step } from './step.ts';
+import type { Step } from './step.ts';
 
 const APPLY_OUT_OF_SYNC_ONLY = 'ApplyOutOfSyncOnly=true';
 

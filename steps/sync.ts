@@ -1,20 +1,20 @@
-import { gapFindings } from '../src/checks/gaps.ts';
+import { repairLeftovers } from '../src/apps/sync/leftovers.ts';
+import { proofSync, UNREADABLE, type OpenOperations, type SyncReport } from '../src/apps/sync/proof.ts';
+import { chooseRoute } from '../src/apps/sync/route.ts';
+import { gapFindings } from '../src/audit/gaps.ts';
 import { hasFault, messageOf, tolerate } from '../src/common/errors.ts';
+import { kindName, nameOf } from '../src/common/kube-object.ts';
 import type { AppResult } from '../src/common/result.ts';
 import { finding } from '../src/findings/catalogue.ts';
 import { listApps } from '../src/installation/apps.ts';
 import { clusterNamed, isReachable } from '../src/installation/clusters.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
+import { itemsByApp, type LiveObject } from '../src/installation/inventory/items.ts';
 import { listProjects } from '../src/installation/projects.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
-import { itemsByApp, type LiveObject } from '../src/inventory/items.ts';
-import { kindName, nameOf } from '../src/kube/object.ts';
 import { correctFromManifests } from '../src/marks/declared-labels.ts';
 import { needsRelabel, relabellable, relabelling } from '../src/marks/marks.ts';
-import { observerOf } from '../src/reactions/observer.ts';
+import { observerOf } from '../src/marks/reactions/observer.ts';
 import { stillFlipped } from '../src/setting/tracking-method.ts';
-import { repairLeftovers } from '../src/sync/leftovers.ts';
-import { proofSync, UNREADABLE, type OpenOperations, type SyncReport } from '../src/sync/proof.ts';
-import { chooseRoute } from '../src/sync/route.ts';
 import type { App } from '../src/tracking/app.ts';
 import { stop, type Step } from './step.ts';
 

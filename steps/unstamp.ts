@@ -1,6 +1,6 @@
 import { pluralise } from '../src/common/text.ts';
-import type { Migration } from '../src/inventory/inventory.ts';
-import { trackedItems } from '../src/inventory/items.ts';
+import type { Migration } from '../src/installation/inventory/inventory.ts';
+import { trackedItems } from '../src/installation/inventory/items.ts';
 import { outwaitOperations } from '../src/marks/keep-up.ts';
 import { needsUnstamp, unstampAll } from '../src/marks/marks.ts';
 import type { Step } from './step.ts';

@@ -1,11 +1,11 @@
-import { ruleFindings } from '../src/checks/installation.ts';
-import { stampsLeft } from '../src/checks/objects.ts';
+import { removeProbes } from '../src/apps/probe/leftovers.ts';
+import { ruleFindings } from '../src/audit/installation.ts';
+import { stampsLeft } from '../src/audit/objects.ts';
 import { listApps } from '../src/installation/apps.ts';
 import { refreshSettings, type Run } from '../src/installation/installation.ts';
+import type { Inventory } from '../src/installation/inventory/inventory.ts';
+import type { LiveObject } from '../src/installation/inventory/items.ts';
 import { giveUpLease } from '../src/installation/lease.ts';
-import type { Inventory } from '../src/inventory/inventory.ts';
-import type { LiveObject } from '../src/inventory/items.ts';
-import { removeProbes } from '../src/probe/leftovers.ts';
 import { hasStamped } from '../src/state/phases.ts';
 import type { RunRecord } from '../src/state/record.ts';
 import { TOOL } from '../src/tracking/id.ts';

@@ -1,10 +1,10 @@
+import { readPlan } from '../approval/plan-file.ts';
 import { livePorts, type LiveOptions } from '../cluster/live.ts';
 import { scannedAtOnce } from '../cluster/proxy-pool.ts';
-import { underPlan, type RunOptions } from '../options/run-options.ts';
-import type { Print } from '../options/suggestion.ts';
-import { DEFAULTS, type Flags } from '../options/table.ts';
-import { readPlan } from '../plan/file.ts';
-import { Session } from '../session/session.ts';
+import { Session } from '../installation/session.ts';
+import { underPlan, type RunOptions } from '../state/options/run-options.ts';
+import type { Print } from '../state/options/suggestion.ts';
+import { DEFAULTS, type Flags } from '../state/options/table.ts';
 import type { Result } from '../state/output.ts';
 import { defaultFolder, fileStore } from '../state/store.ts';
 import type { Terminal } from './terminal.ts';

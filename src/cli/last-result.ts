@@ -8,7 +8,7 @@ import { positionOf } from '../common/runbook.ts';
 import { isAccepted } from '../findings/accept.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Execution } from '../machine/execute.ts';
-import { bareResult } from '../report/conclude.ts';
+import { bareResult } from '../machine/result/conclude.ts';
 import { dossierOf, type Dossier } from '../report/dossier.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { readHistory, type History } from '../state/history.ts';

@@ -1,5 +1,5 @@
+import type { Progress } from '../installation/ui.ts';
 import { duration, number } from '../report/wording.ts';
-import type { Progress } from '../session/ui.ts';
 
 /** Tracks the progress of a step, and describes it as a count, a rate and the time left. */
 export class Meter implements Progress {

@@ -1,13 +1,13 @@
 import { Command, Option } from 'commander';
 import { packageVersion } from '../common/process.ts';
-import { fromRows, takenBy, type Flags, type NamedRow } from '../options/table.ts';
+import { fromRows, takenBy, type Flags, type NamedRow } from '../state/options/table.ts';
 import { completion } from './commands/completion.ts';
-import { demo } from './commands/demo.ts';
 import { explain } from './commands/explain.ts';
 import { audit, rehearsal, resume, rollback, run, snapshot, verify } from './commands/migrate.ts';
 import { release } from './commands/release.ts';
 import { report } from './commands/report.ts';
 import { status } from './commands/status.ts';
+import { demo } from './demo/demo.ts';
 import type { Action } from './invocation.ts';
 
 interface Definition {

@@ -1,9 +1,9 @@
+import { sealed } from '../approval/plan-file.ts';
 import { commandLine } from '../cluster/commands.ts';
 import type { Finding } from '../common/result.ts';
 import { OF_THE_PAST } from '../findings/accept.ts';
-import { argumentsOf, type Print } from '../options/suggestion.ts';
-import { fromRows, ROWS, takenBy, type Flags } from '../options/table.ts';
-import { sealed } from '../plan/file.ts';
+import { argumentsOf, type Print } from '../state/options/suggestion.ts';
+import { fromRows, ROWS, takenBy, type Flags } from '../state/options/table.ts';
 import type { Result } from '../state/output.ts';
 
 const PROGRAM = 'argocd-retrack';

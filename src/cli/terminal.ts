@@ -1,8 +1,8 @@
 import { errorBehind, Interrupted } from '../common/errors.ts';
 import { needsAttention } from '../findings/catalogue.ts';
-import type { Flags } from '../options/table.ts';
+import type { Progress, Question, StepEnd, Ui } from '../installation/ui.ts';
 import { visible } from '../report/wording.ts';
-import type { Progress, Question, StepEnd, Ui } from '../session/ui.ts';
+import type { Flags } from '../state/options/table.ts';
 import type { Result } from '../state/output.ts';
 import { causeChain } from './causes.ts';
 import { Meter } from './meter.ts';

@@ -4,7 +4,7 @@ import { listSome } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import { isOpenBlocker } from '../findings/accept.ts';
 import { entryOf } from '../findings/catalogue.ts';
-import { partsOf } from '../report/diagnosis.ts';
+import { partsOf } from '../machine/result/diagnosis.ts';
 import {
   appStateOf,
   commitTitle,

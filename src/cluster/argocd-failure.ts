@@ -1,4 +1,4 @@
-import { type Fault, RetrackError } from '../common/errors.ts';
+import { RetrackError, type Fault } from '../common/errors.ts';
 
 const LOG_IN = 'Log in with `argocd login`, set ARGOCD_SERVER and ARGOCD_AUTH_TOKEN, or use --core.';
 const TRY_AGAIN = 'Check that Argo CD is up and that `argocd app list` works, then try again.';

@@ -1,8 +1,8 @@
 import { CORE_SCHEMA, loadAll } from 'js-yaml';
 import { z } from 'zod';
 import { hasFault, RetrackError } from '../common/errors.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 import { dig, isRecord } from '../common/values.ts';
-import type { KubeObject } from '../kube/object.ts';
 import { SKIP_RECONCILE } from '../tracking/settings.ts';
 import { argocdFailure, isFromArgo, isFromDestination } from './argocd-failure.ts';
 import { patchResourceArguments, resourceArguments } from './commands.ts';

@@ -1,6 +1,6 @@
 import { hasFault, RetrackError, tolerate, type Fault } from '../common/errors.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 import { dig } from '../common/values.ts';
-import type { KubeObject } from '../kube/object.ts';
 import { TOOL } from '../tracking/id.ts';
 import { AGGREGATED, isWatchable, readAggregated } from './aggregated-discovery.ts';
 import { PageLengths } from './paging.ts';

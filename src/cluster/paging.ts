@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { hasFault } from '../common/errors.ts';
-import type { KubeObject } from '../kube/object.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 import { resourceName, type Kind, type Kube, type ListOptions } from './ports.ts';
 
 const RESTARTS = 5;

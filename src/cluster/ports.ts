@@ -1,4 +1,4 @@
-import { type GroupKind, type KubeObject } from '../kube/object.ts';
+import type { GroupKind, KubeObject } from '../common/kube-object.ts';
 import type { ResourceName } from '../tracking/application.ts';
 
 /** Everything outside the process that a step can reach. There is a live set and an in-memory one. */

@@ -1,8 +1,8 @@
-import { Agent, type IncomingHttpHeaders, request } from 'node:http';
+import { Agent, request, type IncomingHttpHeaders } from 'node:http';
 import { messageOf, RetrackError } from '../common/errors.ts';
 import { commandLine, contextFlag } from './commands.ts';
 import { POD_CONTEXT } from './ports.ts';
-import { type Started, startKubectl } from './processes.ts';
+import { startKubectl, type Started } from './processes.ts';
 import { promptIn } from './prompt.ts';
 import type { Scratch } from './scratch.ts';
 

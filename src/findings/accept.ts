@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { RetrackError } from '../common/errors.ts';
+import { nameOf } from '../common/kube-object.ts';
 import type { Finding } from '../common/result.ts';
-import { nameOf } from '../kube/object.ts';
 import { isCode, type Code } from './catalogue.ts';
 
 /** The codes of earlier releases that nothing raises now. A stored rule that names one accepts nothing. */

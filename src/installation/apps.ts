@@ -1,9 +1,9 @@
 import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION, APPLICATION_SET, IN_CLUSTER, type Target } from '../cluster/ports.ts';
 import { RetrackError, tolerate } from '../common/errors.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import { dig } from '../common/values.ts';
-import type { KubeObject } from '../kube/object.ts';
 import { controllerOf, instanceName, isInGit, summarise, type App } from '../tracking/app.ts';
 import type { Application, Resource } from '../tracking/application.ts';
 import { PROBE_LABEL, truncateLabel } from '../tracking/id.ts';

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CRD, type Kind, type Target } from '../cluster/ports.ts';
 import { tolerate } from '../common/errors.ts';
-import { known, type Reading, unknown } from '../common/reading.ts';
+import { groupOf, type KubeObject, type OwnerReference } from '../common/kube-object.ts';
+import { known, unknown, type Reading } from '../common/reading.ts';
 import { dig, isRecord } from '../common/values.ts';
-import { groupOf, type KubeObject, type OwnerReference } from '../kube/object.ts';
 import { loadAsGo } from '../tracking/go-yaml.ts';
 import { IGNORE_KEY } from '../tracking/ignore-rule.ts';
 import type { SettingsChange } from '../tracking/ladder.ts';

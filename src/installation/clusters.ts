@@ -1,4 +1,4 @@
-import { type ArgoCluster, IN_CLUSTER } from '../cluster/ports.ts';
+import { IN_CLUSTER, type ArgoCluster } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';

@@ -1,10 +1,10 @@
 import { listAll } from '../cluster/paging.ts';
-import { type ArgoCluster, CONFIG_MAP, type Kube, type Kubeconfig, NAMESPACE, type Target } from '../cluster/ports.ts';
+import { CONFIG_MAP, NAMESPACE, type ArgoCluster, type Kube, type Kubeconfig, type Target } from '../cluster/ports.ts';
 import { hasFault, RetrackError } from '../common/errors.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
-import type { KubeObject } from '../kube/object.ts';
-import type { Session } from '../session/session.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
+import type { Session } from './session.ts';
 
 /** The cluster and namespace where Argo CD itself lives. Finding it takes kubectl alone. */
 export interface ControlPlane {

@@ -1,8 +1,8 @@
 import { apiVersionOf, type CallOptions, type Kind, type Kube } from '../cluster/ports.ts';
 import { hasFault, type RetrackError } from '../common/errors.ts';
-import { groupOf } from '../kube/object.ts';
-import type { Session } from '../session/session.ts';
+import { groupOf } from '../common/kube-object.ts';
 import type { Resource } from '../tracking/application.ts';
+import type { Session } from './session.ts';
 
 /** Something on a cluster that could not be read. With no `kind` it is the whole API group. */
 export interface Gap {

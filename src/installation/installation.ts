@@ -1,7 +1,6 @@
 import type { Argo } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
-import type { KubeObject } from '../kube/object.ts';
-import type { Session } from '../session/session.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 import type { RunRecord } from '../state/record.ts';
 import { atLeast, parseSettings, type Settings } from '../tracking/settings.ts';
 import { readOperator, type Operator } from './argocd-operator.ts';
@@ -9,6 +8,7 @@ import { matchClusters, withLocal } from './clusters.ts';
 import { readSettingsMap, type ControlPlane } from './control-plane.ts';
 import type { Owner } from './owner.ts';
 import { readServerVersion, type ServerVersion } from './server-version.ts';
+import type { Session } from './session.ts';
 
 /** What Git renders for an app, by `keyOf`. */
 export type Rendered = Map<string, KubeObject>;

@@ -1,12 +1,12 @@
 import { hostname, userInfo } from 'node:os';
 import { LEASE, type Target } from '../cluster/ports.ts';
 import { isAlive } from '../cluster/processes.ts';
+import type { WritePermit } from '../cluster/writes.ts';
 import { hasFault, messageOf, RetrackError, tolerate } from '../common/errors.ts';
-import type { KubeObject } from '../kube/object.ts';
-import type { Session } from '../session/session.ts';
-import type { WritePermit } from '../session/writes.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 import { TOOL } from '../tracking/id.ts';
 import type { ControlPlane } from './control-plane.ts';
+import type { Session } from './session.ts';
 
 interface LeaseObject extends KubeObject {
   spec?: { holderIdentity?: string; renewTime?: string; acquireTime?: string; leaseDurationSeconds?: number };

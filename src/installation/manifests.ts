@@ -1,7 +1,7 @@
 import { hasFault, type RetrackError } from '../common/errors.ts';
-import { known, notYet, type Reading, unknown } from '../common/reading.ts';
-import { keyOf, refOf, type KubeObject } from '../kube/object.ts';
-import { type App, isInGit, resourceRef, showsGit } from '../tracking/app.ts';
+import { keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
+import { known, notYet, unknown, type Reading } from '../common/reading.ts';
+import { isInGit, resourceRef, showsGit, type App } from '../tracking/app.ts';
 import { originsOf } from '../tracking/sources.ts';
 import { readApplication } from './apps.ts';
 import type { Installation, Rendered } from './installation.ts';

@@ -1,14 +1,14 @@
-import { type Access, APP_PROJECT, APPLICATION, CONFIG_MAP, LEASE, NAMESPACE, resourceName } from '../cluster/ports.ts';
+import { APP_PROJECT, APPLICATION, CONFIG_MAP, LEASE, NAMESPACE, resourceName, type Access } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
+import { isCrd } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
-import { isCrd } from '../kube/object.ts';
-import type { Session } from '../session/session.ts';
 import type { App } from '../tracking/app.ts';
 import { TOOL } from '../tracking/id.ts';
 import { usedClusters } from './clusters.ts';
-import { type ControlPlane, SETTINGS_NAME } from './control-plane.ts';
+import { SETTINGS_NAME, type ControlPlane } from './control-plane.ts';
 import { discover } from './discovery.ts';
 import type { Installation } from './installation.ts';
+import type { Session } from './session.ts';
 
 /** What reading Argo CD's own resources takes. */
 export function missingToRead(controlPlane: ControlPlane): Promise<string[]> {

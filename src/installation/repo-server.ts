@@ -2,11 +2,11 @@ import { RetrackError } from '../common/errors.ts';
 import { listSome } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';
 import { renderFailureOf } from '../tracking/render-failure.ts';
-import { type AppList, listApps, readApplication, toApp } from './apps.ts';
-import { refreshApps } from './refresh.ts';
+import { listApps, readApplication, toApp, type AppList } from './apps.ts';
 import { clusterNamed, isReachable } from './clusters.ts';
 import type { ControlPlane } from './control-plane.ts';
 import type { Installation } from './installation.ts';
+import { refreshApps } from './refresh.ts';
 
 const PROBES = 3;
 

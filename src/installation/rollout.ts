@@ -1,9 +1,9 @@
 import { listAll } from '../cluster/paging.ts';
 import { DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
 import { tolerate } from '../common/errors.ts';
-import { known, type Reading, unknown } from '../common/reading.ts';
+import type { KubeObject } from '../common/kube-object.ts';
+import { known, unknown, type Reading } from '../common/reading.ts';
 import { dig } from '../common/values.ts';
-import type { KubeObject } from '../kube/object.ts';
 import type { ControlPlane } from './control-plane.ts';
 
 /** The annotation in which the argo-cd chart gives its pods a hash of argocd-cm. */

@@ -1,10 +1,10 @@
 import { listAll, visitAll } from '../cluster/paging.ts';
-import { APPLICATION, type Argo, DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
+import { APPLICATION, DEPLOYMENT, STATEFUL_SET, type Argo } from '../cluster/ports.ts';
 import { RetrackError, tolerate } from '../common/errors.ts';
-import { known, type Reading, unknown } from '../common/reading.ts';
+import type { KubeObject } from '../common/kube-object.ts';
+import { known, unknown, type Reading } from '../common/reading.ts';
 import { dig } from '../common/values.ts';
-import type { KubeObject } from '../kube/object.ts';
-import { type App, controllerOf, markedMetadata, summarise } from '../tracking/app.ts';
+import { controllerOf, markedMetadata, summarise, type App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import { parseId, TRACKING_ID } from '../tracking/id.ts';
 import { atLeast, dataOf, isMethod, labelKeyIn, METHOD_KEY, parseVersion, type Version } from '../tracking/settings.ts';

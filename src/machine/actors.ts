@@ -5,7 +5,7 @@ import type { StepName } from '../common/runbook.ts';
 import type { AppList } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
-import type { Inventory, Migration } from '../inventory/inventory.ts';
+import type { Inventory, Migration } from '../installation/inventory/inventory.ts';
 import type { StopReason } from '../state/output.ts';
 import type { RunRecord } from '../state/record.ts';
 import type { StepRunner } from './runner.ts';

@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { RetrackError } from '../common/errors.ts';
 import type { StepResult } from '../common/result.ts';
 import type { Run } from '../installation/installation.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
 import { ownName } from '../installation/lease.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import { stageWords } from '../options/suggestion.ts';
 import type { InvocationNote } from '../state/journal.ts';
+import { stageWords } from '../state/options/suggestion.ts';
 import type { Result } from '../state/output.ts';
 
 /** Keeps a note of one invocation up to date, so that `report` knows of it even if it is killed. */

@@ -4,9 +4,9 @@ import type { StepResult } from '../common/result.ts';
 import { isBeyond, positionOf, type StepName } from '../common/runbook.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Run } from '../installation/installation.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import type { Session } from '../session/session.ts';
-import { confirm, type StepEnd } from '../session/ui.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import type { Session } from '../installation/session.ts';
+import { confirm, type StepEnd } from '../installation/ui.ts';
 import type { RunRecord } from '../state/record.ts';
 import { InvocationLog } from './invocation-log.ts';
 

@@ -1,13 +1,13 @@
+import { keyOf, nameOf, refOf, type KubeObject } from '../common/kube-object.ts';
 import { known, notYet, type Reading } from '../common/reading.ts';
 import type { Finding } from '../common/result.ts';
 import { finding } from '../findings/catalogue.ts';
 import type { Rendered } from '../installation/installation.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import { itemsByApp, type LiveObject } from '../installation/inventory/items.ts';
+import { objectFinding } from '../installation/inventory/objects.ts';
 import { GONE, revisionAndSpec } from '../installation/manifests.ts';
 import { refreshApps } from '../installation/refresh.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import { itemsByApp, type LiveObject } from '../inventory/items.ts';
-import { objectFinding } from '../inventory/objects.ts';
-import { keyOf, nameOf, refOf, type KubeObject } from '../kube/object.ts';
 import type { App } from '../tracking/app.ts';
 import { isExported, rankOfKind } from '../tracking/apply.ts';
 import { TRACKING_ID } from '../tracking/id.ts';

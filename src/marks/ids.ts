@@ -1,19 +1,19 @@
 import { tolerate } from '../common/errors.ts';
+import { isCrd, keyOf, nameOf } from '../common/kube-object.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import type { Rendered } from '../installation/installation.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import type { LiveObject } from '../installation/inventory/items.ts';
+import { editMarks, objectFinding } from '../installation/inventory/objects.ts';
 import { renderGit } from '../installation/manifests.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import type { LiveObject } from '../inventory/items.ts';
-import { editMarks, objectFinding } from '../inventory/objects.ts';
-import { isCrd, keyOf, nameOf } from '../kube/object.ts';
-import { observerOf } from '../reactions/observer.ts';
 import { showsGit, type App } from '../tracking/app.ts';
 import { nullsLabels } from '../tracking/apply.ts';
 import { namesObject, parseId, TRACKING_ID } from '../tracking/id.ts';
 import { expectedId } from '../tracking/ownership.ts';
 import { atLeast } from '../tracking/settings.ts';
+import { observerOf } from './reactions/observer.ts';
 import { labelsAtRisk } from './wiped-labels.ts';
 
 /** Whether Argo CD would take this id for the app's and the object's. A cluster-scoped one may have any namespace. */

@@ -1,9 +1,9 @@
 import { pluralise } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
 import { byName, listApps, type AppList } from '../installation/apps.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import { catchUp } from '../installation/inventory/scan.ts';
 import { isWorkedOn } from '../installation/repo-server.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import { catchUp } from '../inventory/scan.ts';
 import type { App } from '../tracking/app.ts';
 import { markUntilSeen } from './marks.ts';
 import { guardLabels } from './wiped-labels.ts';

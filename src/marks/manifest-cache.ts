@@ -1,19 +1,19 @@
 import { tolerate } from '../common/errors.ts';
+import type { KubeObject, ManagedFields } from '../common/kube-object.ts';
 import type { Reading } from '../common/reading.ts';
 import { readApplication, toApp } from '../installation/apps.ts';
 import type { Installation, Rendered } from '../installation/installation.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import { targetOf, type LiveObject } from '../installation/inventory/items.ts';
+import { reachOf } from '../installation/inventory/objects.ts';
 import { GONE, readCachedManifests } from '../installation/manifests.ts';
 import { refreshApps } from '../installation/refresh.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import { targetOf, type LiveObject } from '../inventory/items.ts';
-import { reachOf } from '../inventory/objects.ts';
-import type { KubeObject, ManagedFields } from '../kube/object.ts';
-import { reactionObstacle } from '../reactions/verdicts.ts';
 import type { App } from '../tracking/app.ts';
 import { rankOfKind } from '../tracking/apply.ts';
 import { changedPaths, withoutTrackingMetadata } from '../tracking/difference.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { renderFailureOf } from '../tracking/render-failure.ts';
+import { reactionObstacle } from './reactions/verdicts.ts';
 
 const CANDIDATES = 3;
 

@@ -1,20 +1,20 @@
 import { hasFault, tolerate } from '../common/errors.ts';
+import { keyOf, nameOf, type KubeObject } from '../common/kube-object.ts';
 import type { Finding } from '../common/result.ts';
 import { groupBy } from '../common/values.ts';
 import type { Installation, Run } from '../installation/installation.ts';
-import { contestFinding } from '../inventory/contested.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import type { LiveObject } from '../inventory/items.ts';
-import { editMarks, objectFinding } from '../inventory/objects.ts';
-import { keyOf, nameOf, type KubeObject } from '../kube/object.ts';
-import { observerOf, type Written } from '../reactions/observer.ts';
-import type { MarkWrite } from '../reactions/watches.ts';
+import { contestFinding } from '../installation/inventory/contested.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import type { LiveObject } from '../installation/inventory/items.ts';
+import { editMarks, objectFinding } from '../installation/inventory/objects.ts';
 import type { Mark } from '../state/reactions.ts';
 import type { RunRecord } from '../state/record.ts';
 import { fitsInLabel, INSTALLATION_ID, namesObject, parseId, TRACKING_ID, truncateLabel } from '../tracking/id.ts';
 import { expectedId, hasRightId } from '../tracking/ownership.ts';
 import type { MarkEdit } from '../tracking/patches.ts';
 import { atLeast, hasRule } from '../tracking/settings.ts';
+import { observerOf, type Written } from './reactions/observer.ts';
+import type { MarkWrite } from './reactions/watches.ts';
 
 /** The objects that lack a mark which they need for the goal: the id going forward, and the label going back. */
 export function unmarked(migration: Migration): LiveObject[] {

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { keyOf, nameOf, type StringMap } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import { trackedItems, type LiveObject } from '../inventory/items.ts';
-import { editMarks, objectFinding } from '../inventory/objects.ts';
-import { keyOf, nameOf, type StringMap } from '../kube/object.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import { trackedItems, type LiveObject } from '../installation/inventory/items.ts';
+import { editMarks, objectFinding } from '../installation/inventory/objects.ts';
 import { otherLabels } from '../tracking/marks.ts';
 
 /**

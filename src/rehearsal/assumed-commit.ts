@@ -1,7 +1,7 @@
 import type { Clock } from '../cluster/ports.ts';
+import { keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
 import { operatorPatch } from '../installation/argocd-operator.ts';
 import { hashesSettings, SETTINGS_HASH } from '../installation/rollout.ts';
-import { keyOf, refOf, type KubeObject } from '../kube/object.ts';
 import type { Store } from '../state/store.ts';
 import { digest } from '../tracking/difference.ts';
 import { movesLeft, type Move, type SettingsChange } from '../tracking/ladder.ts';

@@ -1,7 +1,7 @@
-import { isCrd, keyOf, type KubeObject, refOf } from '../kube/object.ts';
-import { inferDeclared } from '../selectors/declared.ts';
-import { SelectorIndex } from '../selectors/selector-index.ts';
-import { type App, controllerOf, isInGit, resourceRef } from '../tracking/app.ts';
+import { inferDeclared } from '../audit/selectors/declared.ts';
+import { isCrd, keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
+import { SelectorIndex } from '../installation/selectors/selector-index.ts';
+import { controllerOf, isInGit, resourceRef, type App } from '../tracking/app.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { hasArgoLabel, isFromSpec, lastApplied, syncOptionsOf } from '../tracking/marks.ts';
 import { describeApp, isManagedNamespace } from './model/compare-app.ts';

@@ -1,7 +1,7 @@
 import { apiVersionOf, type Kind, type Kube, type ReadOptions, type Target } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
+import type { KubeObject, ObjectRef } from '../common/kube-object.ts';
 import { dig, isRecord } from '../common/values.ts';
-import type { KubeObject, ObjectRef } from '../kube/object.ts';
 import { groupVersionOf } from '../state/released.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { ID_FIELDS } from './redact.ts';

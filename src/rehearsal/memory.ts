@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Argo, Clock, Kube, Ports } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
-import { isCrd, isSecret, refOf, type KubeObject } from '../kube/object.ts';
+import { isCrd, isSecret, refOf, type KubeObject } from '../common/kube-object.ts';
 import { resourceRef } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import { memoryKube, patchedObject } from './memory-kube.ts';

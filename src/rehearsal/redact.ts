@@ -1,10 +1,18 @@
+import {
+  isCrd,
+  isKind,
+  isSecret,
+  refOf,
+  type KubeObject,
+  type ManagedFields,
+  type Metadata,
+} from '../common/kube-object.ts';
 import { dig, isRecord } from '../common/values.ts';
 import { hasSubscriptions, NOTIFICATIONS_NAME } from '../installation/notifications.ts';
-import { isCrd, isKind, isSecret, refOf, type KubeObject, type ManagedFields, type Metadata } from '../kube/object.ts';
-import { subjectOf } from '../operators/evidence.ts';
-import { neededToForesee } from '../operators/filters.ts';
-import { mentionSkeleton, neededVerbatim } from '../selectors/keep.ts';
-import { fieldsOf } from '../selectors/path.ts';
+import { subjectOf } from '../installation/operators/evidence.ts';
+import { neededToForesee } from '../installation/operators/filters.ts';
+import { mentionSkeleton, neededVerbatim } from '../installation/selectors/keep.ts';
+import { fieldsOf } from '../installation/selectors/path.ts';
 import type { Application, Operation } from '../tracking/application.ts';
 import { digest, owns } from '../tracking/difference.ts';
 import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';

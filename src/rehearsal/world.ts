@@ -1,5 +1,5 @@
 import QuickLRU from 'quick-lru';
-import { keyOf, type KubeObject, type ObjectRef, refOf } from '../kube/object.ts';
+import { keyOf, refOf, type KubeObject, type ObjectRef } from '../common/kube-object.ts';
 import type { Application } from '../tracking/application.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { parseSettings, parseVersion, type Settings, type Version } from '../tracking/settings.ts';

@@ -1,6 +1,6 @@
+import { nameOf } from '../common/kube-object.ts';
 import type { ObjectResult } from '../common/result.ts';
 import { groupBy, isRecord } from '../common/values.ts';
-import { nameOf } from '../kube/object.ts';
 import type { Result } from '../state/output.ts';
 import { LAST_APPLIED } from '../tracking/id.ts';
 import { table, type Block, type Section } from './blocks.ts';

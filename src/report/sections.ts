@@ -1,11 +1,11 @@
 import { commandLine } from '../cluster/commands.ts';
-import { argumentsOf } from '../options/suggestion.ts';
+import { partsOf } from '../machine/result/diagnosis.ts';
+import { argumentsOf } from '../state/options/suggestion.ts';
 import { commandIn } from '../state/released.ts';
 import { table, type Block, type Cell, type Section } from './blocks.ts';
-import { partsOf } from './diagnosis.ts';
 import { lastSignOf, secondsBetween, type Dossier } from './dossier.ts';
 import { appsSection, objectsSection, writesSection } from './listings.ts';
-import { counts, commitTitle, duration, HANDOVER_NOTICE, number, SIDE_EFFECTS_TITLE, tally, when } from './wording.ts';
+import { commitTitle, counts, duration, HANDOVER_NOTICE, number, SIDE_EFFECTS_TITLE, tally, when } from './wording.ts';
 
 /** The sections of a report, in their order, for both Markdown and HTML. One that has no blocks is left out. */
 export function sectionsOf(dossier: Dossier): Section[] {

@@ -1,5 +1,5 @@
+import { nameOf, type ObjectRef } from '../common/kube-object.ts';
 import type { AppResult, Commit, Finding, StepResult } from '../common/result.ts';
-import { nameOf, type ObjectRef } from '../kube/object.ts';
 import type { Result } from '../state/output.ts';
 
 // The terminal and both reports share this wording and ordering. States are listed most urgent first.

@@ -1,7 +1,7 @@
 import { hasFault } from '../common/errors.ts';
 import { finding } from '../findings/catalogue.ts';
 import { refreshSettings, type Run } from '../installation/installation.ts';
-import type { Migration } from '../inventory/inventory.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
 import { catchUpAndMark, keepUp, outwaitOperations } from '../marks/keep-up.ts';
 import { markingBlockers, overwritten } from '../marks/marks.ts';
 import { describeRung, isSameRung, movesLeft, moveTo, rungOf, type Move, type Rung } from '../tracking/ladder.ts';

@@ -1,10 +1,10 @@
+import { keyOf, nameOf } from '../common/kube-object.ts';
 import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
 import { finding } from '../findings/catalogue.ts';
 import { byName } from '../installation/apps.ts';
 import type { Run } from '../installation/installation.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import { keyOf, nameOf } from '../kube/object.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
 import { resourceRef, type App } from '../tracking/app.ts';
 import { outOfSyncKeys, takeBaseline, turnedOutOfSync } from '../tracking/auto-sync.ts';
 

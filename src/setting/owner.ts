@@ -1,11 +1,11 @@
 import { APPLICATION, type Target } from '../cluster/ports.ts';
 import { hasFault } from '../common/errors.ts';
+import { isKind, type StringMap } from '../common/kube-object.ts';
 import { readApplication, settingsOwner } from '../installation/apps.ts';
 import { operatorPatch, resourceOf } from '../installation/argocd-operator.ts';
 import { readSettingsMap, type ControlPlane } from '../installation/control-plane.ts';
 import type { Run } from '../installation/installation.ts';
 import type { Owner, Source } from '../installation/owner.ts';
-import { isKind, type StringMap } from '../kube/object.ts';
 import { isInGit, resourceRef, type App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import { movesLeft } from '../tracking/ladder.ts';

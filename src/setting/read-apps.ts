@@ -1,8 +1,8 @@
 import { batchesOf } from '../common/values.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import { itemsByApp } from '../installation/inventory/items.ts';
 import { controllerSilent, refreshApps } from '../installation/refresh.ts';
 import { isWorkedOn } from '../installation/repo-server.ts';
-import type { Migration } from '../inventory/inventory.ts';
-import { itemsByApp } from '../inventory/items.ts';
 import { correctIdsAndNoteLabels } from '../marks/declared-labels.ts';
 import { keepUp } from '../marks/keep-up.ts';
 import type { App } from '../tracking/app.ts';

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { findingSchema, stepSchema } from '../common/result.ts';
-import { approvedPlanSchema, planSchema } from '../options/plan-format.ts';
-import { schemaOf } from '../options/table.ts';
 import { baselineSchema } from '../tracking/auto-sync.ts';
 import { IGNORED } from '../tracking/ignore-rule.ts';
 import { METHODS } from '../tracking/settings.ts';
+import { approvedPlanSchema, planSchema } from './options/plan-format.ts';
+import { schemaOf } from './options/table.ts';
 import { reactionsSchema } from './reactions.ts';
 
 export const CHECKPOINT_VERSION = 3;

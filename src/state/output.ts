@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { appSchema, commitSchema, findingSchema, objectSchema, stepSchema, writeSortSchema } from '../common/result.ts';
-import { planSchema } from '../options/plan-format.ts';
+import { planSchema } from './options/plan-format.ts';
 
 const names = z.array(z.string());
 

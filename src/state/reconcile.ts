@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { RetrackError } from '../common/errors.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
-import { choicesOf, requireAgreement, type Choices, type RunOptions } from '../options/run-options.ts';
 import { hasRule, needsFlip, type Goal, type Settings } from '../tracking/settings.ts';
 import { CHECKPOINT_VERSION, type Checkpoint } from './checkpoint.ts';
+import { choicesOf, requireAgreement, type Choices, type RunOptions } from './options/run-options.ts';
 import { hasPassedGate, isFlipped, isUnfinished, phaseAfter } from './phases.ts';
 import { inheritedReactions } from './reactions.ts';
 import type { Store } from './store.ts';

@@ -1,7 +1,7 @@
+import type { ObjectRef } from '../common/kube-object.ts';
 import { packageVersion } from '../common/process.ts';
 import type { Finding } from '../common/result.ts';
 import { isAccepted, openBlockers } from '../findings/accept.ts';
-import type { ObjectRef } from '../kube/object.ts';
 import type { Rung } from '../tracking/ladder.ts';
 import { CHECKPOINT_VERSION, type Checkpoint, type Exemptions } from './checkpoint.ts';
 import { phaseAfter, type PhaseEvent } from './phases.ts';

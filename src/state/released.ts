@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { keyOf } from '../common/kube-object.ts';
 import type { Finding, WriteSort } from '../common/result.ts';
 import { isAccepted } from '../findings/accept.ts';
 import { isCode } from '../findings/catalogue.ts';
 import { RELEASED } from '../findings/codes/released.ts';
-import { keyOf } from '../kube/object.ts';
 import type { Checkpoint, StoredCheckpoint } from './checkpoint.ts';
 import type { JournalEntry } from './journal.ts';
 import { resultSchema, type Result } from './output.ts';

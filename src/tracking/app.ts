@@ -1,5 +1,5 @@
+import { isCrd, refOf, type KubeObject, type Metadata, type ObjectRef } from '../common/kube-object.ts';
 import { someLeaf } from '../common/values.ts';
-import { isCrd, refOf, type KubeObject, type Metadata, type ObjectRef } from '../kube/object.ts';
 import {
   revisionsOf,
   sourcesOf,

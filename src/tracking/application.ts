@@ -1,4 +1,4 @@
-import type { KubeObject } from '../kube/object.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 
 /** The fields of Argo CD's Application resource that matter here. */
 export interface Application extends KubeObject {

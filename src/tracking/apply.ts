@@ -1,5 +1,5 @@
+import type { KubeObject, ObjectRef } from '../common/kube-object.ts';
 import { dig } from '../common/values.ts';
-import type { KubeObject, ObjectRef } from '../kube/object.ts';
 import type { App } from './app.ts';
 import { matchesGlob } from './glob.ts';
 import { LAST_APPLIED } from './id.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { isKind, keyOf } from '../kube/object.ts';
-import { type App, resourceRef } from './app.ts';
+import { isKind, keyOf } from '../common/kube-object.ts';
+import { resourceRef, type App } from './app.ts';
 import type { Resource } from './application.ts';
 import { fitsInLabel } from './id.ts';
 

@@ -1,22 +1,22 @@
-import { isCrd, isKind, keyOf, type ObjectRef } from '../kube/object.ts';
-import { type App, isInGit, resourceRef } from './app.ts';
+import { isCrd, isKind, keyOf, type ObjectRef } from '../common/kube-object.ts';
+import { isInGit, resourceRef, type App } from './app.ts';
 import type { Resource } from './application.ts';
+import { doubtAboutApp, hasNamesake } from './doubt.ts';
 import { parseId } from './id.ts';
 import type { Marks } from './marks.ts';
 import { OWNERSHIP_RULES } from './ownership-rules.ts';
 import {
   appNamed,
-  type Claim,
-  type Classification,
   expectedId,
-  type Fleet,
   hasRightId,
   isOwnId,
   listedBy,
+  type Claim,
+  type Classification,
+  type Fleet,
   type OtherInstallation,
   type OwnershipFacts,
 } from './ownership.ts';
-import { doubtAboutApp, hasNamesake } from './proof.ts';
 import { decide } from './rules.ts';
 import type { Goal, Settings } from './settings.ts';
 

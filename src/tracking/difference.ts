@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import type { KubeObject, ManagedFields } from '../common/kube-object.ts';
 import { dig, isRecord } from '../common/values.ts';
-import type { KubeObject, ManagedFields } from '../kube/object.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TOOL, TRACKING_ID } from './id.ts';
 
 type Path = string[];

@@ -1,4 +1,4 @@
-import type { ObjectRef } from '../kube/object.ts';
+import type { ObjectRef } from '../common/kube-object.ts';
 
 export const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 export const INSTALLATION_ID = 'argocd.argoproj.io/installation-id';

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { dump } from 'js-yaml';
 import { z } from 'zod';
+import type { StringMap } from '../common/kube-object.ts';
 import { dig } from '../common/values.ts';
-import type { StringMap } from '../kube/object.ts';
 import { goStruct, parseAsGo } from './go-yaml.ts';
 import { INSTALLATION_ID, TOOL, TRACKING_ID } from './id.ts';
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
+  revisionsOf,
   type Application,
   type Operation,
   type OperationState,
   type ResourceName,
-  revisionsOf,
 } from './application.ts';
 import { TOOL } from './id.ts';
 

@@ -1,4 +1,3 @@
-import { isRecord } from '../common/values.ts';
 import {
   isKind,
   refOf,
@@ -7,7 +6,8 @@ import {
   type Metadata,
   type ObjectRef,
   type StringMap,
-} from '../kube/object.ts';
+} from '../common/kube-object.ts';
+import { isRecord } from '../common/values.ts';
 import { isArgoManager, owns } from './difference.ts';
 import { INSTALLATION_ID, LAST_APPLIED, namesObject, parseId, SHARED_KEY, TOOL, TRACKING_ID } from './id.ts';
 

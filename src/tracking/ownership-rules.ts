@@ -1,6 +1,7 @@
-import { isCrd, isKind } from '../kube/object.ts';
+import { isCrd, isKind } from '../common/kube-object.ts';
 import type { App } from './app.ts';
 import { isArgoManager } from './difference.ts';
+import { doubtAboutApp, isUnpruned } from './doubt.ts';
 import { SHARED_KEY } from './id.ts';
 import { hasArgoLabel, hasTrustedId, isFromSpec } from './marks.ts';
 import {
@@ -12,7 +13,6 @@ import {
   type Classification,
   type OwnershipFacts,
 } from './ownership.ts';
-import { doubtAboutApp, isUnpruned } from './proof.ts';
 import type { Rules } from './rules.ts';
 
 /** Who owns a live object under the present method. An `ignored` object is neither changed nor reported. */

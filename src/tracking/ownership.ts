@@ -1,11 +1,11 @@
+import type { ObjectRef } from '../common/kube-object.ts';
 import type { ObjectResult } from '../common/result.ts';
-import type { ObjectRef } from '../kube/object.ts';
 import type { App } from './app.ts';
 import type { Resource } from './application.ts';
 import { isArgoManager } from './difference.ts';
+import { doubtAboutApp, doubtAboutObject, elsewhere, movedAway, type Doubt } from './doubt.ts';
 import { buildId, namesObject, parseId, SHARED_KEY, TOOL, type TrackingId } from './id.ts';
 import { hasTrustedId, type Marks } from './marks.ts';
-import { doubtAboutApp, doubtAboutObject, elsewhere, movedAway, type Doubt } from './proof.ts';
 import type { Goal, Settings } from './settings.ts';
 
 /** An app that lists an object, and the entry in its `status.resources`. */

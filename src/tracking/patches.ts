@@ -1,5 +1,5 @@
 import { applyEdits, modify } from 'jsonc-parser';
-import type { KubeObject, Metadata, StringMap } from '../kube/object.ts';
+import type { KubeObject, Metadata, StringMap } from '../common/kube-object.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TRACKING_ID } from './id.ts';
 import { lastApplied } from './marks.ts';
 

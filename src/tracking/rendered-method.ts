@@ -1,4 +1,4 @@
-import type { KubeObject } from '../kube/object.ts';
+import type { KubeObject } from '../common/kube-object.ts';
 import { markedMetadata, type App } from './app.ts';
 import { INSTALLATION_ID, TRACKING_ID, truncateLabel } from './id.ts';
 import type { Settings } from './settings.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import type { GroupKind, KubeObject, OwnerReference, StringMap } from '../common/kube-object.ts';
 import { isRecord } from '../common/values.ts';
-import { type GroupKind, type KubeObject, type OwnerReference, type StringMap } from '../kube/object.ts';
 import { matchesGlob } from './glob.ts';
 import { goStruct, parseAsGo } from './go-yaml.ts';
 import { parseId, SHARED_KEY, TRACKING_ID } from './id.ts';

@@ -1,6 +1,6 @@
+import type { KubeObject } from '../common/kube-object.ts';
 import { isRecord, someLeaf } from '../common/values.ts';
-import type { KubeObject } from '../kube/object.ts';
-import { type Application, revisionsOf, sourcesOf } from './application.ts';
+import { revisionsOf, sourcesOf, type Application } from './application.ts';
 import { syncOptionsOf } from './marks.ts';
 
 /**

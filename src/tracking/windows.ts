@@ -1,6 +1,6 @@
 import { CronExpressionParser } from 'cron-parser';
-import { fromLabelSelector, matches } from '../kube/label-selector.ts';
-import type { KubeObject } from '../kube/object.ts';
+import type { KubeObject } from '../common/kube-object.ts';
+import { fromLabelSelector, matches } from '../common/label-selector.ts';
 import type { App } from './app.ts';
 import { matchesGlob } from './glob.ts';
 import type { Settings } from './settings.ts';

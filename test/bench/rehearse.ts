@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execaNode } from 'execa';
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { configMap, estate, secret, SELF_HEAL } from '../memory/estates.ts';
 import { range, ratio, row } from './seed.ts';
 

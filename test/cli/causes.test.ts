@@ -6,7 +6,7 @@ import { Terminal } from '../../src/cli/terminal.ts';
 import { runProgram } from '../../src/cluster/processes.ts';
 import { describeError, RetrackError } from '../../src/common/errors.ts';
 import { readDocument } from '../../src/common/files.ts';
-import { bareResult } from '../../src/report/conclude.ts';
+import { bareResult } from '../../src/machine/result/conclude.ts';
 
 const failure = (cause) => new RetrackError('No.', 'Ask.').because(cause);
 const thrownBy = async (work) => work();

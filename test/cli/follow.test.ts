@@ -1,7 +1,7 @@
 import { operatorAt, parse } from './operator.ts';
 import { writeFileSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
-import { addApp, manifest } from '../../src/demo/builder.ts';
+import { addApp, manifest } from '../../src/cli/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
 import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';

@@ -7,8 +7,8 @@ import { saveLastResult } from '../../src/cli/last-result.ts';
 import { buildProgram } from '../../src/cli/program.ts';
 import { aimResult, printer } from '../../src/cli/suggested-commands.ts';
 import { Terminal } from '../../src/cli/terminal.ts';
+import { bareResult } from '../../src/machine/result/conclude.ts';
 import { defaultFolder, fileStore } from '../../src/state/store.ts';
-import { bareResult } from '../../src/report/conclude.ts';
 import { quietUi } from '../memory/harness.ts';
 
 const reached = vi.hoisted(() => ({ ports: undefined }));

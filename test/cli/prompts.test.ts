@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { addApp, LABEL_KEY } from '../../src/demo/builder.ts';
+import { addApp, LABEL_KEY } from '../../src/cli/demo/builder.ts';
 import { RUNBOOK } from '../../src/common/runbook.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { METHOD, monitored, shop } from '../findings/sites.ts';

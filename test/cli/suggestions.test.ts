@@ -3,8 +3,8 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
+import { addApp, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { printer } from '../../src/cli/suggested-commands.ts';
-import { addApp, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
 import { leftBy } from '../findings/released-fixtures.ts';
 import { add, monitored, shop } from '../findings/sites.ts';

@@ -1,7 +1,7 @@
 import { operatorAt } from './operator.ts';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { monitored, shop } from '../findings/sites.ts';
 import { configMap, estate, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
 

@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { nameOf, refOf } from '../../src/common/kube-object.ts';
 import { listApps } from '../../src/installation/apps.ts';
-import { catchUp } from '../../src/inventory/scan.ts';
-import { rescan, takeInventory } from '../../src/inventory/inventory.ts';
-import { nameOf, refOf } from '../../src/kube/object.ts';
+import { rescan, takeInventory } from '../../src/installation/inventory/inventory.ts';
+import { catchUp } from '../../src/installation/inventory/scan.ts';
 import { preflight } from '../../steps/preflight.ts';
 import { configMap, estate, labelled, plainApp, secret, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
+import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { ProxyPool } from '../../src/cluster/proxy-pool.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
 import { listApps } from '../../src/installation/apps.ts';
-import { catchUp } from '../../src/inventory/scan.ts';
-import { rescan, takeInventory } from '../../src/inventory/inventory.ts';
+import { rescan, takeInventory } from '../../src/installation/inventory/inventory.ts';
+import { catchUp } from '../../src/installation/inventory/scan.ts';
 import { preflight } from '../../steps/preflight.ts';
 import { objectStates } from '../e2e/results.ts';
 import { configMap, estate, labelled, plainApp } from '../memory/estates.ts';

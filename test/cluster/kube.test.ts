@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { livePorts } from '../../src/cluster/live.ts';
 import { CONFIG_MAP } from '../../src/cluster/ports.ts';
-import { Session } from '../../src/session/session.ts';
+import { Session } from '../../src/installation/session.ts';
 import { which } from '../lab/available.ts';
 import { listen, LOOPBACK } from '../lab/processes.ts';
 import { DEFAULTS, quietUi } from '../memory/harness.ts';

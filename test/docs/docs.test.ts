@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { buildProgram } from '../../src/cli/program.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
 import { TESTED_VERSIONS } from '../../src/findings/codes/installation.ts';
-import { KNOWN_OPERATORS } from '../../src/operators/known-operators.ts';
+import { KNOWN_OPERATORS } from '../../src/installation/operators/known-operators.ts';
 import { movesFrom, pathsOf, placeOf } from '../machine/drive.ts';
 import { generatedFiles, ROOT } from './generated.ts';
 import { idOf } from './runbook.ts';

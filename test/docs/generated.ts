@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { z } from 'zod';
 import { buildProgram } from '../../src/cli/program.ts';
-import { resultSchema } from '../../src/state/output.ts';
 import { CATALOGUE } from '../../src/findings/catalogue.ts';
-import { KNOWN_OPERATORS } from '../../src/operators/known-operators.ts';
+import { KNOWN_OPERATORS } from '../../src/installation/operators/known-operators.ts';
+import { resultSchema } from '../../src/state/output.ts';
 import { phaseTable, statechart, stepTables, table } from './runbook.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');

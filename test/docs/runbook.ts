@@ -1,5 +1,5 @@
+import { WRITES } from '../../src/cluster/writes.ts';
 import { runbook } from '../../src/machine/machine.ts';
-import { WRITES } from '../../src/session/writes.ts';
 import { PHASE_EVENTS } from '../../src/state/phases.ts';
 import { STEPS } from '../../steps/index.ts';
 

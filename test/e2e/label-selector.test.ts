@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
-import { parseSelector } from '../../src/selectors/parse.ts';
-import { formatSelector, matches, type Selector } from '../../src/kube/label-selector.ts';
+import { formatSelector, matches, type Selector } from '../../src/common/label-selector.ts';
+import { parseSelector } from '../../src/installation/selectors/parse.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { labelSets, selectors } from '../selectors/arbitraries.ts';
 

@@ -1,8 +1,8 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { readPlan } from '../../src/plan/file.ts';
-import { underPlan } from '../../src/options/run-options.ts';
+import { readPlan } from '../../src/approval/plan-file.ts';
+import { underPlan } from '../../src/state/options/run-options.ts';
 import { plainApp } from '../memory/estates.ts';
 import { DEFAULTS, rehearseOn } from '../memory/harness.ts';
 import { run, shop } from './sites.ts';

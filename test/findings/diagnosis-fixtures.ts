@@ -1,4 +1,4 @@
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { configMap, setMethod, syncApp } from '../memory/estates.ts';
 import { METHOD, monitored, shop } from './sites.ts';
 

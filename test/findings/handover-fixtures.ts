@@ -1,4 +1,4 @@
-import { addApp } from '../../src/demo/builder.ts';
+import { addApp } from '../../src/cli/demo/builder.ts';
 import { configMap, plainApp, SELF_HEAL } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 import { selfManaged } from '../memory/self-managed.ts';

@@ -1,4 +1,4 @@
-import { byHand, manifest } from '../../src/demo/builder.ts';
+import { byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { configMap, plainApp, setMethod } from '../memory/estates.ts';
 import { startsSync } from '../memory/harness.ts';
 import { METHOD, shop, audit, run, longName, rewriting, failing, listing, withSpoke } from './sites.ts';

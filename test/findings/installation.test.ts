@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { byHand, manifest } from '../../src/demo/builder.ts';
+import { byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { TESTED_VERSIONS } from '../../src/findings/codes/installation.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { configMap, plainApp, setMethod } from '../memory/estates.ts';

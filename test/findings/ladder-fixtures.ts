@@ -1,4 +1,4 @@
-import { byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { configMap, setMethod, syncApp } from '../memory/estates.ts';
 import { audit, longName, movesSettings, run, shop } from './sites.ts';
 

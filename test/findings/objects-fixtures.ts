@@ -1,4 +1,4 @@
-import { addApp, byHand, commit } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit } from '../../src/cli/demo/builder.ts';
 import { ID_FIELDS } from '../../src/rehearsal/redact.ts';
 import { configMap, everyRoute, secret, setMethod } from '../memory/estates.ts';
 import {

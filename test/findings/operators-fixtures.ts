@@ -1,4 +1,4 @@
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { audit, shop } from './sites.ts';
 
 export const externalSecret = (spec = {}, name = 'db') =>

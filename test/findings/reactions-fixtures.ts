@@ -1,4 +1,4 @@
-import { byHand, manifest } from '../../src/demo/builder.ts';
+import { byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { ANSWERS, ID, operate, WATCHES, widget, widgets } from '../reactions/operator.ts';
 import { run, withSpoke } from './sites.ts';
 

@@ -1,4 +1,4 @@
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { LAST_APPLIED, PROBE_LABEL } from '../../src/tracking/id.ts';
 import { configMap, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
 import { audit, failing, run, shop } from './sites.ts';

@@ -1,4 +1,4 @@
-import { addApp } from '../../src/demo/builder.ts';
+import { addApp } from '../../src/cli/demo/builder.ts';
 import { configMap, secret } from '../memory/estates.ts';
 import { ID, shop, run, rewriting, failing, unanswered, withSpoke } from './sites.ts';
 

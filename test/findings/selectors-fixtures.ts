@@ -1,4 +1,4 @@
-import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { configMap, labelled } from '../memory/estates.ts';
 import { SHARED, shop, audit, add, monitor, monitored, renamedRelease, script, after } from './sites.ts';
 

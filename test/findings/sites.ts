@@ -1,7 +1,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { configMap, estate, labelled, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';

@@ -2,7 +2,7 @@ import ts from 'typescript';
 
 /** The files whose words are not ours to choose: Argo CD's and Kubernetes' own, those that are stored, and names in code. */
 const NOT_WORDING =
-  /src\/(rehearsal\/(model|redact)|demo|state\/released|tracking\/(understood|difference|ignore-rule)|sync\/previous-state|machine\/machine|selectors\/known-kinds|kube)\b/;
+  /src\/(rehearsal\/(model|redact)|cli\/demo\/(builder|example)|state\/released|tracking\/(understood|difference|ignore-rule)|apps\/sync\/previous-state|machine\/machine|installation\/selectors\/known-kinds|common\/(kube-object|label-selector))\b/;
 
 const shifted = (text, by) =>
   text.replace(/\\.|[a-z]/g, (letter) =>

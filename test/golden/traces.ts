@@ -7,7 +7,7 @@ import { TRIALS } from '../survival/trials.ts';
 const seen = vi.hoisted(() => ({ writes: [] }));
 
 // Every run reaches the world through `guard`, so this sees the writes of scenarios that make their own installation.
-vi.mock('../../src/session/guard.ts', async (original) => {
+vi.mock('../../src/cluster/guard.ts', async (original) => {
   const real = await original();
   const noting = (port, rules) => ({
     ...port,

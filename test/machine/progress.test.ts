@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { ID } from '../findings/sites.ts';
 import { estate, everyRoute, plainApp } from '../memory/estates.ts';
 import { appStates, startsSync } from '../memory/harness.ts';

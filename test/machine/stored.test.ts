@@ -3,9 +3,9 @@ import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } fr
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { commit } from '../../src/cli/demo/builder.ts';
 import { readRecord, readResult } from '../../src/cli/last-result.ts';
-import { commit } from '../../src/demo/builder.ts';
-import { holdsIn } from '../../src/released/windows.ts';
+import { holdsIn } from '../../src/setting/old-windows.ts';
 import { fileStore } from '../../src/state/store.ts';
 import { leftBy, stored } from '../findings/released-fixtures.ts';
 import { appStates, codesOf } from '../memory/harness.ts';

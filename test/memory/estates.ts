@@ -1,4 +1,4 @@
-import { addApp, byHand, commit, emptyInstallation, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, emptyInstallation, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { inMemory } from './harness.ts';
 
 export const SELF_HEAL = { syncPolicy: { automated: { prune: true, selfHeal: true } } };

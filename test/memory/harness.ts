@@ -1,12 +1,12 @@
+import { Session } from '../../src/installation/session.ts';
+import { NO_PROGRESS } from '../../src/installation/ui.ts';
 import { execute } from '../../src/machine/execute.ts';
+import { conclude } from '../../src/machine/result/conclude.ts';
 import { mergeCommit, mergingAtHandover } from '../../src/rehearsal/assumed-commit.ts';
 import { capture } from '../../src/rehearsal/capture.ts';
 import { memoryPorts } from '../../src/rehearsal/memory.ts';
 import { rehearse } from '../../src/rehearsal/rehearse.ts';
 import { World } from '../../src/rehearsal/world.ts';
-import { conclude } from '../../src/report/conclude.ts';
-import { Session } from '../../src/session/session.ts';
-import { NO_PROGRESS } from '../../src/session/ui.ts';
 import { memoryStore } from '../../src/state/store.ts';
 
 export const DEFAULTS = { concurrency: 4, timeoutMs: 60_000 };

@@ -1,5 +1,5 @@
 import { dump, load } from 'js-yaml';
-import { addApp, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { mergePatch } from '../../src/rehearsal/memory-kube.ts';
 import { configMap, estate, plainApp, SELF_HEAL } from './estates.ts';
 

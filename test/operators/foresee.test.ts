@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
-import { KNOWN_OPERATORS } from '../../src/operators/known-operators.ts';
+import { byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { KNOWN_OPERATORS } from '../../src/installation/operators/known-operators.ts';
 import { childOf, collector, deploying, externalSecret, generated, secret } from '../findings/operators-fixtures.ts';
 import { audit, ID, rewriting, run, SHARED } from '../findings/sites.ts';
 import { codesOf, rehearseOn } from '../memory/harness.ts';

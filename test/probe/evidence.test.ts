@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { renderFindings } from '../../src/probe/evidence.ts';
+import { renderFindings } from '../../src/installation/render-cache.ts';
 import { summarise } from '../../src/tracking/app.ts';
 import { patched } from './applications.ts';
 

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
+import { copyOf } from '../../src/apps/probe/copy.ts';
+import { verdictOn } from '../../src/apps/probe/verdict.ts';
+import { commit } from '../../src/cli/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
-import { commit } from '../../src/demo/builder.ts';
-import { copyOf } from '../../src/probe/copy.ts';
-import { verdictOn } from '../../src/probe/verdict.ts';
 import { summarise } from '../../src/tracking/app.ts';
 import { PROBE_LABEL } from '../../src/tracking/id.ts';
 import { withRandomChart } from '../findings/renders-fixtures.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
 import { externalSecret, generated } from '../findings/operators-fixtures.ts';
 import { failing, listing, shop, withSpoke } from '../findings/sites.ts';
 import { labelled, SELF_HEAL } from '../memory/estates.ts';

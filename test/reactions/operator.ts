@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { configMap, estate } from '../memory/estates.ts';
 import { inMemory } from '../memory/harness.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { estate, everyRoute } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 import { selfManaged } from '../memory/self-managed.ts';

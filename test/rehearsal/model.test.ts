@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { moveTo } from '../../src/tracking/ladder.ts';
 import { configMap, estate, secret, SELF_HEAL } from '../memory/estates.ts';
 import { codesOf, rehearseOn } from '../memory/harness.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
 import { operatorPatch } from '../../src/installation/argocd-operator.ts';
 import { mergePatch } from '../../src/rehearsal/memory-kube.ts';
 import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';

@@ -2,7 +2,7 @@ import { mkdtempSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { addApp, byHand, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { worldOf } from '../../src/rehearsal/from-snapshot.ts';
 import { readSnapshot } from '../../src/rehearsal/snapshot.ts';
 import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';

@@ -1,6 +1,6 @@
+import { ObjectRef } from '../../src/common/kube-object.ts';
 import { type Finding } from '../../src/common/result.ts';
 import { type Result } from '../../src/state/output.ts';
-import type { ObjectRef } from '../../src/kube/object.ts';
 
 const LINE = 'preflight inventory selector-audit sync-scan gate probe stamp flip handover review sync verify'.split(
   ' ',

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import type { Requirement } from '../../src/kube/label-selector.ts';
+import { Requirement } from '../../src/common/label-selector.ts';
 import { KEY } from './builders.ts';
 
 // Few keys and values, so that selectors and labels often meet. Some look like syntax or like built-in properties.

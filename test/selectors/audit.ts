@@ -1,5 +1,5 @@
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
-import { nameOf } from '../../src/kube/object.ts';
+import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
+import { nameOf } from '../../src/common/kube-object.ts';
 import { estate } from '../memory/estates.ts';
 
 export const SHOP = [

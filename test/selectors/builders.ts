@@ -1,6 +1,6 @@
-import { type KubeObject, refOf, type StringMap } from '../../src/kube/object.ts';
-import type { LabelChange } from '../../src/selectors/change-index.ts';
-import { SelectorIndex } from '../../src/selectors/selector-index.ts';
+import { LabelChange } from '../../src/audit/selectors/change-index.ts';
+import { type KubeObject, refOf, type StringMap } from '../../src/common/kube-object.ts';
+import { SelectorIndex } from '../../src/installation/selectors/selector-index.ts';
 
 export const KEY = 'argocd.argoproj.io/instance';
 export const CLUSTER = 'in-cluster';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { addApp, commit, manifest } from '../../src/demo/builder.ts';
+import { addApp, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { SHARED_KEY } from '../../src/tracking/id.ts';
 import { withSpoke } from '../findings/sites.ts';
 import { configMap, estate, setMethod } from '../memory/estates.ts';

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../../src/tracking/id.ts';
 import { script } from '../findings/sites.ts';
 import { configMap, SELF_HEAL, setMethod } from '../memory/estates.ts';

@@ -1,7 +1,7 @@
 import { dump } from 'js-yaml';
-import type { KubeObject, StringMap } from '../../src/kube/object.ts';
-import type { SelectorEffect } from '../../src/selectors/simulate.ts';
-import type { LabelChange } from '../../src/selectors/change-index.ts';
+import { LabelChange } from '../../src/audit/selectors/change-index.ts';
+import { SelectorEffect } from '../../src/audit/selectors/simulate.ts';
+import { KubeObject, StringMap } from '../../src/common/kube-object.ts';
 import { changeOf, type Fields, KEY, make, on, ownedBy, where, workloadSpec } from './builders.ts';
 
 const app = (name: string, others: StringMap = {}) => ({ labels: { [KEY]: name, ...others } });

@@ -2,9 +2,8 @@ import { chmod, mkdir, mkdtemp, rm, symlink, truncate, writeFile } from 'node:fs
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
+import { grepPaths, MAX_TEXT_BYTES } from '../../src/audit/selectors/grep.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { grepPaths } from '../../src/selectors/grep.ts';
-import { MAX_TEXT_BYTES } from '../../src/selectors/grep.ts';
 import { KEY } from './builders.ts';
 
 let folder: string;

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { addApp, commit, manifest } from '../../src/demo/builder.ts';
-import { nameOf } from '../../src/kube/object.ts';
+import { addApp, commit, manifest } from '../../src/cli/demo/builder.ts';
+import { nameOf } from '../../src/common/kube-object.ts';
 import { isListed } from '../../src/report/wording.ts';
 import { SHARED_KEY } from '../../src/tracking/id.ts';
 import { failing } from '../findings/sites.ts';

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { simulate } from '../../src/audit/selectors/simulate.ts';
+import { type KubeObject, refOf } from '../../src/common/kube-object.ts';
 import { isRecord } from '../../src/common/values.ts';
-import { type KubeObject, refOf } from '../../src/kube/object.ts';
-import { mentionSkeleton, neededVerbatim } from '../../src/selectors/keep.ts';
-import type { Path } from '../../src/selectors/path.ts';
-import { simulate } from '../../src/selectors/simulate.ts';
+import { mentionSkeleton, neededVerbatim } from '../../src/installation/selectors/keep.ts';
+import { Path } from '../../src/installation/selectors/path.ts';
 import { CLUSTER, KEY, make, surveyOf } from './builders.ts';
 import { changes, estate } from './fixtures.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { distinctSpellings } from '../../src/selectors/spelling.ts';
-import { refOf } from '../../src/kube/object.ts';
+import { refOf } from '../../src/common/kube-object.ts';
+import { distinctSpellings } from '../../src/installation/selectors/spelling.ts';
 import { CLUSTER, KEY, make, surveyOf, workloadSpec } from './builders.ts';
 import { estate } from './fixtures.ts';
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { matches } from '../../src/kube/label-selector.ts';
-import { simulate } from '../../src/selectors/simulate.ts';
-import { keyOf, nameOf, refOf } from '../../src/kube/object.ts';
+import { simulate } from '../../src/audit/selectors/simulate.ts';
+import { keyOf, nameOf, refOf } from '../../src/common/kube-object.ts';
+import { matches } from '../../src/common/label-selector.ts';
 import { labelSets, selectors, values } from './arbitraries.ts';
 import { changeOf, CLUSTER, KEY, make, on, ownedBy, surveyOf, workloadSpec } from './builders.ts';
 import { cases, changes, estate, globalProjects, unlabelled } from './fixtures.ts';

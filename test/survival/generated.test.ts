@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { describeApp, isTracked } from '../../src/rehearsal/model/compare-app.ts';
 import { judge } from '../oracle/judge.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';

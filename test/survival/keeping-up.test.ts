@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
 import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
 import { beginSync, straddling } from '../findings/ladder-fixtures.ts';
 import { ID, monitor, movesSettings, service, SHARED, shop } from '../findings/sites.ts';

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os';
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
+import { keyOf, refOf } from '../../src/common/kube-object.ts';
 import { memoryStore } from '../../src/state/store.ts';
-import { keyOf, refOf } from '../../src/kube/object.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { withSpoke } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, plainApp, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { add, movesSettings, unanswered, withSpoke } from '../findings/sites.ts';
 import { configMap, estate, labelled, plainApp, SELF_HEAL } from '../memory/estates.ts';
 import { codesOf } from '../memory/harness.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
 import { memoryStore } from '../../src/state/store.ts';
 import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';

@@ -1,4 +1,4 @@
-import { addApp, byHand, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { monitored, SHARED, withSpoke } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { selfManaged } from '../memory/self-managed.ts';

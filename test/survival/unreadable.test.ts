@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, LABEL_KEY } from '../../src/demo/builder.ts';
+import { addApp, LABEL_KEY } from '../../src/cli/demo/builder.ts';
 import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';

@@ -1,4 +1,4 @@
-import { addApp, byHand, commit, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { configMap, estate, inWave } from '../memory/estates.ts';
 import { startsSync } from '../memory/harness.ts';
 

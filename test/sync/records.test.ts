@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { byHand, commit } from '../../src/demo/builder.ts';
+import { byHand, commit } from '../../src/cli/demo/builder.ts';
 import { Interrupted } from '../../src/common/errors.ts';
 import { configMap, estate, plainApp } from '../memory/estates.ts';
 import { appStates, codesOf, rehearseOn, startsSync } from '../memory/harness.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { commit, LABEL_KEY } from '../../src/demo/builder.ts';
+import { commit, LABEL_KEY } from '../../src/cli/demo/builder.ts';
 import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
 import { failing, shop } from '../findings/sites.ts';
 import { configMap } from '../memory/estates.ts';

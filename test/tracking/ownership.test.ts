@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/demo/builder.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { OBJECTS } from '../../src/findings/codes/objects.ts';
 import { TRACKING_ID } from '../../src/tracking/id.ts';
 import { readMarks } from '../../src/tracking/marks.ts';

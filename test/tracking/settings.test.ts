@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { canSendLastApplied } from '../../src/inventory/via-argocd.ts';
+import { canSendLastApplied } from '../../src/installation/inventory/via-argocd.ts';
 import { isExcluded, parseSettings } from '../../src/tracking/settings.ts';
 import { configMap } from '../memory/estates.ts';
 

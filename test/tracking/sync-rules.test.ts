@@ -1,9 +1,9 @@
 import { describe, expect } from 'vitest';
-import type { App } from '../../src/tracking/app.ts';
-import type { ClassifiedObject } from '../../src/tracking/classify.ts';
+import { APP_RULES, APPLY_RULES, type Circumstances, OBJECT_RULES } from '../../src/apps/sync/rules.ts';
+import { App } from '../../src/tracking/app.ts';
+import { ClassifiedObject } from '../../src/tracking/classify.ts';
 import { LAST_APPLIED } from '../../src/tracking/id.ts';
 import { readMarks } from '../../src/tracking/marks.ts';
-import { APP_RULES, APPLY_RULES, type Circumstances, OBJECT_RULES } from '../../src/sync/rules.ts';
 import { appWith, KEY, marksWith, OBJECT, SETTINGS, SYNCED, testRules } from './rule-rows.ts';
 
 const says = (words: string) => expect.stringContaining(words);

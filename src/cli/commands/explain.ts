@@ -1,6 +1,6 @@
 import { requireCode } from '../../findings/accept.ts';
-import { CATALOGUE, type Code, finding } from '../../findings/catalogue.ts';
-import { bareResult } from '../../report/conclude.ts';
+import { CATALOGUE, finding, type Code } from '../../findings/catalogue.ts';
+import { bareResult } from '../../machine/result/conclude.ts';
 import type { Action } from '../invocation.ts';
 
 export const explain: Action = async ({ args: [code], flags, terminal }) => {

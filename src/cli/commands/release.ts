@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { removeProbes } from '../../apps/probe/leftovers.ts';
 import { RetrackError } from '../../common/errors.ts';
+import { nameOf } from '../../common/kube-object.ts';
 import { listSome, pluralise } from '../../common/text.ts';
 import { isAccepted } from '../../findings/accept.ts';
 import { findApp, listApps } from '../../installation/apps.ts';
@@ -8,9 +10,9 @@ import { giveUpLease, heldBy, leaseHolder, takeLease } from '../../installation/
 import { missingToRead, missingToRelease, missingToWrite, requireAll } from '../../installation/permissions.ts';
 import { listProjects } from '../../installation/projects.ts';
 import { refreshApps } from '../../installation/refresh.ts';
-import { nameOf } from '../../kube/object.ts';
-import { printBare, type Print, type Suggestion } from '../../options/suggestion.ts';
-import { removeProbes } from '../../probe/leftovers.ts';
+import type { Session } from '../../installation/session.ts';
+import { confirm } from '../../installation/ui.ts';
+import { bareResult } from '../../machine/result/conclude.ts';
 import {
   frozenProjects,
   holdsIn,
@@ -18,10 +20,8 @@ import {
   liftWindows,
   oldWindowFindings,
   syncsAtRisk,
-} from '../../released/windows.ts';
-import { bareResult } from '../../report/conclude.ts';
-import type { Session } from '../../session/session.ts';
-import { confirm } from '../../session/ui.ts';
+} from '../../setting/old-windows.ts';
+import { printBare, type Print, type Suggestion } from '../../state/options/suggestion.ts';
 import type { Result } from '../../state/output.ts';
 import { resourceRef, type App } from '../../tracking/app.ts';
 import { autoSyncWork, isProject } from '../../tracking/auto-sync.ts';

@@ -4,7 +4,7 @@ import { commandLine } from '../../cluster/commands.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { pluralise } from '../../common/text.ts';
 import { isOpenBlocker } from '../../findings/accept.ts';
-import { bareResult } from '../../report/conclude.ts';
+import { bareResult } from '../../machine/result/conclude.ts';
 import { dossierOf } from '../../report/dossier.ts';
 import { teamsPart } from '../../report/team.ts';
 import type { Result } from '../../state/output.ts';

@@ -1,4 +1,4 @@
-import { blocker, type Entry, info, KEEP_LABEL, warning } from './entry.ts';
+import { blocker, info, KEEP_LABEL, warning, type Entry } from './entry.ts';
 
 /** Findings about single objects and their marks. In a finding, `about` puts the object's name in place of OBJECT. */
 export const OBJECTS = {

@@ -1,4 +1,4 @@
-import { type Entry, warning } from './entry.ts';
+import { warning, type Entry } from './entry.ts';
 
 /** Findings about the sync windows that releases up to 0.3.0 wrote. */
 export const RELEASED = {

@@ -1,4 +1,4 @@
-import { blocker, type Entry, warning } from './entry.ts';
+import { blocker, warning, type Entry } from './entry.ts';
 
 const PIN =
   'Pin the value in Git, as with an existing Secret, or list it under ignoreDifferences with RespectIgnoreDifferences=true.';

@@ -1,4 +1,4 @@
-import { type Entry, warning } from './entry.ts';
+import { warning, type Entry } from './entry.ts';
 
 /** Findings about what Argo CD shows after the flip. */
 export const REVIEW = {

@@ -1,4 +1,4 @@
-import { blocker, type Entry, info, KEEP_LABEL, warning } from './entry.ts';
+import { blocker, info, KEEP_LABEL, warning, type Entry } from './entry.ts';
 
 const keepOr = (remedy: string): string => `${KEEP_LABEL}. Or: ${remedy}`;
 

@@ -1,4 +1,4 @@
-import { type Entry, info, warning } from './entry.ts';
+import { info, warning, type Entry } from './entry.ts';
 
 /** Findings about our syncs. */
 export const SYNC = {

@@ -1,5 +1,5 @@
+import { refOf, type KubeObject, type ManagedFields, type StringMap } from '../../common/kube-object.ts';
 import { isRecord } from '../../common/values.ts';
-import { refOf, type KubeObject, type ManagedFields, type StringMap } from '../../kube/object.ts';
 import { isIgnored } from '../../tracking/apply.ts';
 import { isArgoManager, isDeletion, isSatisfied } from '../../tracking/difference.ts';
 import { LAST_APPLIED, TRACKING_ID } from '../../tracking/id.ts';

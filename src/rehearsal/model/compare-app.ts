@@ -1,12 +1,12 @@
-import { isCrd, isKind, keyOf, type KubeObject, type ObjectRef, refOf } from '../../kube/object.ts';
-import { type App, summarise } from '../../tracking/app.ts';
+import { isCrd, isKind, keyOf, refOf, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
+import { summarise, type App } from '../../tracking/app.ts';
 import type { Application, Resource } from '../../tracking/application.ts';
 import { INSTALLATION_ID, namesObject, parseId, PROBE_LABEL, TRACKING_ID } from '../../tracking/id.ts';
 import { isHook, isSkipped, readMarks } from '../../tracking/marks.ts';
 import { isExcluded } from '../../tracking/settings.ts';
 import type { ClusterCopy } from '../snapshot.ts';
 import type { Repository, World } from '../world.ts';
-import { type Comparison, contentDiffers, marksDiffer } from './diff.ts';
+import { contentDiffers, marksDiffer, type Comparison } from './diff.ts';
 import { render } from './render.ts';
 
 export interface Entry {

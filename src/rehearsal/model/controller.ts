@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isKind, keyOf, type KubeObject, type ObjectRef } from '../../kube/object.ts';
+import { isKind, keyOf, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
 import { controllerOf, instanceName, isBusy, resourceRef } from '../../tracking/app.ts';
 import type { Application, Operation } from '../../tracking/application.ts';
 import { withoutTrackingMetadata } from '../../tracking/difference.ts';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isCrd, refOf, type KubeObject, type Metadata } from '../../common/kube-object.ts';
 import { dig, someLeaf } from '../../common/values.ts';
-import { isCrd, refOf, type KubeObject, type Metadata } from '../../kube/object.ts';
 import type { App } from '../../tracking/app.ts';
 import { isIgnored } from '../../tracking/apply.ts';
 import { isArgoManager, isSatisfied, withoutTrackingMetadata } from '../../tracking/difference.ts';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { keyOf, type KubeObject, type ObjectRef } from '../../kube/object.ts';
+import { keyOf, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
 import type { Application, Resource } from '../../tracking/application.ts';
 import type { World } from '../world.ts';
 import { compareApp, compareObject, describeApp } from './compare-app.ts';

@@ -1,5 +1,5 @@
+import { keyOf, type KubeObject, type StringMap } from '../../common/kube-object.ts';
 import { dig } from '../../common/values.ts';
-import { keyOf, type KubeObject, type StringMap } from '../../kube/object.ts';
 import { resourceRef } from '../../tracking/app.ts';
 import type { Application, Operation } from '../../tracking/application.ts';
 import { fitsInLabel } from '../../tracking/id.ts';

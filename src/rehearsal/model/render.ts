@@ -1,4 +1,4 @@
-import { isCrd, isSecret, type KubeObject, refOf } from '../../kube/object.ts';
+import { isCrd, isSecret, refOf, type KubeObject } from '../../common/kube-object.ts';
 import type { App } from '../../tracking/app.ts';
 import { buildId, INSTALLATION_ID, TRACKING_ID, truncateLabel } from '../../tracking/id.ts';
 import type { Settings } from '../../tracking/settings.ts';

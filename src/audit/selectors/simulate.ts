@@ -1,0 +1,171 @@
+import { isKind, keyOf, type ObjectRef } from '../../common/kube-object.ts';
+import { accepts, formatSelector, isPlain, labelValue, matches } from '../../common/label-selector.ts';
+import { hasImmutableSelector } from '../../installation/selectors/known-kinds.ts';
+import { compareRefs, compareText } from '../../installation/selectors/order.ts';
+import type { HeldSelector, SelectorIndex } from '../../installation/selectors/selector-index.ts';
+import { fitsKind, fitsNamespace, homeOf, type Target, type Understood } from '../../installation/selectors/target.ts';
+import { ChangeIndex, type LabelChange } from './change-index.ts';
+import { reasonBreaks, reasonCopied, reasonSafe, reasonStarts, reasonUnknown, type Difference } from './wording.ts';
+
+export type { LabelChange };
+
+export type SelectorEffect = 'breaks' | 'starts-matching' | 'unknown' | 'safe';
+
+export interface SelectorVerdict {
+  holder: ObjectRef;
+  path: string;
+  /** In kubectl's syntax. */
+  selector: string;
+  verdict: SelectorEffect;
+  reason: string;
+  /** The API server refuses any change to the selector. */
+  immutable: boolean;
+  stops: ObjectRef[];
+  starts: ObjectRef[];
+}
+
+interface World {
+  survey: SelectorIndex;
+  byCluster: Map<string, ChangeIndex>;
+  byKey: Map<string, LabelChange>;
+  /**
+   * A cache by selector text. A selector with no known scope is tested on every cluster, with the same result each
+   * time.
+   */
+  unscoped: Map<string, Effect>;
+}
+
+interface Effect extends Difference {
+  /** Something starts to match because an exclusion no longer holds. */
+  widens: boolean;
+}
+
+/**
+ * Predicts what the label changes do to each selector that names the tracking label, sorted by holder and path. Each
+ * selector is evaluated on the changed objects in its scope, before and after. It breaks if an object stops matching,
+ * if an exclusion stops holding, or if it is immutable and repeats its owner's changing label. If its scope or syntax
+ * is not fully understood, a difference in what it matches is reported as unknown.
+ */
+export function simulate(survey: SelectorIndex, changes: LabelChange[]): SelectorVerdict[] {
+  if (survey.selectors.length === 0) return [];
+  const world: World = { survey, byCluster: new Map(), byKey: new Map(), unscoped: new Map() };
+  for (const change of changes) {
+    if (change.after === labelValue(change.labels, survey.labelKey)) continue;
+    const index = world.byCluster.get(change.ref.cluster) ?? new ChangeIndex(survey.labelKey);
+    index.add(change);
+    world.byCluster.set(change.ref.cluster, index);
+    world.byKey.set(keyOf(change.ref), change);
+  }
+  return survey.selectors
+    .map((held) => {
+      const { holder, path, text } = held;
+      return { holder, path, selector: text, immutable: isImmutable(held), ...judge(world, held) };
+    })
+    .sort((a, b) => compareRefs(a.holder, b.holder) || compareText(a.path, b.path));
+}
+
+/** Objects that repeat the label of a changing owner. If its operator copied that, they will change with it. */
+export function labelCopies(survey: SelectorIndex, changes: LabelChange[]): { owner: ObjectRef; copy: ObjectRef }[] {
+  if (survey.ownedLabels.length === 0) return [];
+  const byKey = new Map(changes.map((change) => [keyOf(change.ref), change]));
+  return survey.ownedLabels
+    .flatMap(({ ref, value }) =>
+      survey.ownership
+        .ancestorsOf(ref)
+        .flatMap((key) => byKey.get(key) ?? [])
+        .filter(({ labels }) => labelValue(labels, survey.labelKey) === value)
+        .map((owner) => ({ owner: owner.ref, copy: ref })),
+    )
+    .sort((a, b) => compareRefs(a.owner, b.owner) || compareRefs(a.copy, b.copy));
+}
+
+function judge(world: World, held: HeldSelector): Pick<SelectorVerdict, 'verdict' | 'reason' | 'stops' | 'starts'> {
+  const key = world.survey.labelKey;
+  const effects = held.readings.map((reading) => effectOf(world, held.holder.cluster, reading));
+  const { stops, starts, widens } = effects.reduce((one, other) => ({
+    stops: [...one.stops, ...other.stops].sort(compareRefs),
+    starts: [...one.starts, ...other.starts].sort(compareRefs),
+    widens: one.widens || other.widens,
+  }));
+  const difference = { stops, starts };
+
+  const owner = copiedFrom(world, held);
+  if (owner) return { verdict: 'breaks', reason: reasonCopied(key, owner), stops: [owner, ...stops], starts };
+  if (stops.length + starts.length === 0) {
+    return { verdict: 'safe', reason: reasonSafe(key, held.readings), ...difference };
+  }
+  const doubtful = held.readings.find(({ target, doubt }) => !target || doubt !== undefined);
+  if (doubtful) {
+    return { verdict: 'unknown', reason: reasonUnknown(key, held.holder, doubtful, difference), ...difference };
+  }
+  if (stops.length > 0 || widens) return { verdict: 'breaks', reason: reasonBreaks(key, difference), ...difference };
+  return { verdict: 'starts-matching', reason: reasonStarts(key, difference), ...difference };
+}
+
+function effectOf(world: World, cluster: string, reading: Understood): Effect {
+  const { byCluster, unscoped } = world;
+  if (reading.target) {
+    return effectIn(world, reading.target.anyCluster ? [...byCluster.keys()] : [cluster], reading);
+  }
+  // A kind that is not known may choose from other clusters, as the policies of fleet managers do.
+  const text = formatSelector(reading.selector);
+  const effect = unscoped.get(text) ?? effectIn(world, [...byCluster.keys()], reading);
+  unscoped.set(text, effect);
+  return effect;
+}
+
+function effectIn(world: World, clusters: string[], reading: Understood): Effect {
+  const { labelKey } = world.survey;
+  const onKey = reading.selector.filter(({ key }) => key === labelKey);
+  const others = reading.selector.filter(({ key }) => key !== labelKey);
+  const [stops, starts]: [ObjectRef[], ObjectRef[]] = [[], []];
+
+  for (const cluster of clusters) {
+    for (const change of world.byCluster.get(cluster)?.candidates(reading) ?? []) {
+      const { ref, labels, after } = change;
+      const matched = matches(onKey, labels);
+      if (!reading.anyChange && matched === onKey.every((requirement) => accepts(requirement, after))) continue;
+      if (matches(others, labels) && isWithin(world, reading.target ?? {}, change)) {
+        (matched ? stops : starts).push(ref);
+      }
+    }
+  }
+  const uses = (...operators: string[]) => onKey.some(({ operator }) => operators.includes(operator));
+  const widens = starts.length > 0 && uses('NotIn', 'DoesNotExist') && !uses('In');
+  return { stops: stops.sort(compareRefs), starts: starts.sort(compareRefs), widens };
+}
+
+function isWithin({ survey, byKey }: World, target: Target, { ref, resource }: LabelChange): boolean {
+  const home = homeOf(ref);
+  if ((target.kinds && !fitsKind(target.kinds, { ...ref, resource })) || !fitsNamespace(target, home)) return false;
+  // A requirement that is not understood rules nothing out.
+  if (!matches(target.nameSelector?.filter(isPlain) ?? [], { namespace: home, name: ref.name })) return false;
+  const namespaceSelector = target.namespaceSelector?.filter(isPlain);
+
+  // A Namespace that was not seen may have any labels.
+  const labels = survey.namespaceLabels(ref.cluster, home);
+  if (!namespaceSelector || !labels || matches(namespaceSelector, labels)) return true;
+  const change = byKey.get(keyOf({ cluster: ref.cluster, group: '', kind: 'Namespace', namespace: '', name: home }));
+  return (
+    change !== undefined &&
+    namespaceSelector.every((requirement) =>
+      accepts(requirement, requirement.key === survey.labelKey ? change.after : labelValue(labels, requirement.key)),
+    )
+  );
+}
+
+function isImmutable({ holder, path }: HeldSelector): boolean {
+  return path === 'spec.selector' && (hasImmutableSelector(holder) || isKind(holder, '', 'PersistentVolumeClaim'));
+}
+
+/** The changing owner whose label a workload's immutable selector repeats. */
+function copiedFrom({ survey, byKey }: World, { holder, path, readings }: HeldSelector): ObjectRef | undefined {
+  if (path !== 'spec.selector' || !hasImmutableSelector(holder)) return undefined;
+  const selected = readings
+    .flatMap(({ selector }) => selector)
+    .flatMap(({ key, operator, values }) => (key === survey.labelKey && operator === 'In' ? values : []));
+  return survey.ownership
+    .ancestorsOf(holder)
+    .flatMap((key) => byKey.get(key) ?? [])
+    .find(({ labels }) => selected.some((value) => value === labelValue(labels, survey.labelKey)))?.ref;
+}

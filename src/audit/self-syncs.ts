@@ -1,0 +1,67 @@
+import { nameOf } from '../common/kube-object.ts';
+import type { Finding } from '../common/result.ts';
+import { listSome } from '../common/text.ts';
+import { finding } from '../findings/catalogue.ts';
+import type { Migration } from '../installation/inventory/inventory.ts';
+import { itemsByApp, type LiveObject } from '../installation/inventory/items.ts';
+import { hasIdFromGit, mayWaitForFlip, unmarked } from '../marks/marks.ts';
+import type { App } from '../tracking/app.ts';
+import { autoSyncWork, isKeptBackByName } from '../tracking/auto-sync.ts';
+import { atLeast, needsFlip } from '../tracking/settings.ts';
+
+/** The auto-sync apps that a mark or the new method would make Argo CD sync, and that no ignore rule can keep still. */
+export function selfSyncFindings(migration: Migration): Finding[] {
+  const { installation, record, inventory } = migration;
+  const lacking = itemsByApp(unmarked(migration));
+  const flips = needsFlip(installation.settings, record.checkpoint.goal);
+  return inventory.apps.flatMap((app) => {
+    const items = lacking.get(app.name) ?? [];
+    const cause = app.automated && (flips || items.length > 0) && causeIn(migration, app, items);
+    return cause ? finding('flip-starts-sync', `${app.name} ${cause.because}.`, { app: app.name, fix: cause.fix }) : [];
+  });
+}
+
+function causeIn(migration: Migration, app: App, items: LiveObject[]): { because: string; fix: string } | undefined {
+  const { installation, record } = migration;
+  const otherwise = `Or turn its auto-sync off for the migration. \`--accept flip-starts-sync=${app.name}\` lets it sync.`;
+  if (
+    installation.settings.method === 'label' &&
+    !record.isRollback &&
+    isKeptBackByName(app) &&
+    app.syncStatus !== 'Synced'
+  ) {
+    return {
+      because: 'has a name over 63 bytes, which is all that has kept its auto-sync from deploying it',
+      fix: `Delete the app if it is not meant to deploy. ${otherwise}`,
+    };
+  }
+
+  // With manifest-generate-paths, Argo CD leaves an app OutOfSync at a commit outside those paths, and syncs it once any
+  // of its objects is written (appcontroller.go, alreadyAttemptedSync).
+  const isDormant = app.skipsCommits && !app.automated?.selfHeal && !app.busy && !app.lastOperation?.atThisRevision;
+  if (isDormant && !app.paused && autoSyncWork(app).length > 0) {
+    return {
+      because:
+        'is OutOfSync at a commit that its auto-sync has passed over, and a write to any of its objects starts that sync',
+      fix: `See \`argocd app diff ${app.name}\`, and sync it. ${otherwise}`,
+    };
+  }
+
+  // A new annotation raises a Deployment's generation, and its status follows. The server-side diff of 2.x takes that for
+  // drift whenever its dry run is ahead of its cache.
+  const racing = app.serverSideDiff && app.automated?.selfHeal && !atLeast(installation.version, 3, 0);
+  if (racing && !app.paused && app.resources.some(({ group, kind }) => group === 'apps' && kind === 'Deployment')) {
+    return {
+      because:
+        'heals itself under a server-side diff, which before Argo CD 3.0 can take a write to a Deployment for drift',
+      fix: `Take ServerSideDiff=true out of its compare options for the migration. ${otherwise}`,
+    };
+  }
+
+  const declared = items.filter((item) => hasIdFromGit(migration, item) && !mayWaitForFlip(migration, item));
+  if (declared.length === 0) return undefined;
+  return {
+    because: `heals itself, and applies a tracking id that is not its own to ${listSome(declared.map(({ ref }) => nameOf(ref)))}`,
+    fix: `Remove the annotation argocd.argoproj.io/tracking-id from those manifests, and let the app sync. ${otherwise}`,
+  };
+}

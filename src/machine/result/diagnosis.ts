@@ -1,0 +1,80 @@
+import { nameOf } from '../../common/kube-object.ts';
+import type { Finding } from '../../common/result.ts';
+import { listSome, pluralise } from '../../common/text.ts';
+import { entryOf } from '../../findings/catalogue.ts';
+import type { Migration } from '../../installation/inventory/inventory.ts';
+import { itemsByApp, trackedItems } from '../../installation/inventory/items.ts';
+import type { Result } from '../../state/output.ts';
+
+type Diagnosis = NonNullable<Result['diagnosis']>;
+
+const objectsIn = (findings: Finding[]): string =>
+  listSome(findings.flatMap(({ object }) => (object ? nameOf(object) : [])));
+
+/** The answer to "am I harmed?", from the findings of a command that has looked at every object. */
+export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diagnosis {
+  const open = (...codes: string[]): Finding[] =>
+    findings.filter(({ code, accepted }) => codes.includes(code) && !accepted);
+  const line = (found: Finding[], noun: string, said: string): string[] =>
+    found.length > 0 ? [`${pluralise(found.length, noun)} ${said}: ${objectsIn(found)}.`] : [];
+  const unsafe = [...itemsByApp(trackedItems(inventory).filter(({ state }) => state !== 'migrated')).keys()];
+  const suspects = open('labels-maybe-lost');
+  const certain = [
+    ...line(open('orphan'), 'orphan', 'that no prune or deletion will remove'),
+    ...line(open('selector-broken'), 'selector', 'that stopped matching'),
+  ];
+  const done = [
+    ...certain,
+    ...line(
+      suspects.filter(({ object }) => object),
+      'Namespace',
+      'that may have lost labels',
+    ),
+    ...suspects.flatMap(({ object, message }) => (object ? [] : message)),
+  ];
+  const toCome = [
+    ...(unsafe.length > 0
+      ? [`${pluralise(unsafe.length, 'app')} that a prune or a deletion would leave objects of: ${listSome(unsafe)}.`]
+      : []),
+    ...line(open('selector-breaks', 'selector-may-break'), 'selector', 'that the next sync can break'),
+    ...line(open('label-wipe-pending'), 'object', 'whose labels the next sync will wipe'),
+  ];
+  const isPartial = findings.some(({ code }) => entryOf(code)?.outcome === 'incomplete');
+  const doubts = open('past-unknown', 'owner-unknown');
+  const notKnown = [
+    ...(isPartial ? ['Part of the installation could not be read, so there may be more.'] : []),
+    ...(doubts.length > 0
+      ? [`Whether ${pluralise(doubts.length, 'finding')} of past-unknown or owner-unknown is damage. -v shows them.`]
+      : []),
+    'Which labels a sync has removed, what was deleted or changed for want of a label, and whether a dashboard or a script outside the cluster reads the label.',
+  ];
+  const state = certain.length > 0 ? 'harmed' : toCome.length > 0 ? 'at-risk' : isPartial ? 'unknown' : 'sound';
+  const verdict = {
+    harmed: `The change to annotation tracking has done damage${toCome.length > 0 ? ', and more is to come' : ''}.`,
+    'at-risk': 'No damage is certain so far, but the next sync, prune or deletion can do some.',
+    unknown: 'No damage was found in what could be read.',
+    sound: 'No damage was found, and none is to come.',
+  }[state];
+  return { state, verdict, done, toCome, notKnown };
+}
+
+/** What `status` can say, which reads no object. */
+export const UNDIAGNOSED: Diagnosis = {
+  state: 'unknown',
+  verdict:
+    'If Argo CD tracks by annotation, as 3.x does unless told otherwise, it may be harmed, and only `verify` can tell.',
+  done: [],
+  toCome: [],
+  notKnown: ['`status` reads no object of any app.'],
+};
+
+/** The parts of a diagnosis that have something to say, in their order. */
+export function partsOf({ verdict, done, toCome, notKnown }: Diagnosis): [string, string[]][] {
+  const parts: [string, string[]][] = [
+    ['Verdict', [verdict]],
+    ['Damage done', done],
+    ['Damage to come', toCome],
+    ['Not known', notKnown],
+  ];
+  return parts.filter(([, lines]) => lines.length > 0);
+}

@@ -1,0 +1,190 @@
+import type { Finding } from '../../common/result.ts';
+import { acceptRule, isOpenBlocker } from '../../findings/accept.ts';
+import { isCode, needsAttention } from '../../findings/catalogue.ts';
+import type { Run } from '../../installation/installation.ts';
+import { verdictsOn } from '../../marks/reactions/verdicts.ts';
+import { releaseSuggestions } from '../../setting/old-windows.ts';
+import type { Checkpoint } from '../../state/checkpoint.ts';
+import { heldTo } from '../../state/options/run-options.ts';
+import type { Suggestion } from '../../state/options/suggestion.ts';
+import { fromRows, takenBy, type Flags } from '../../state/options/table.ts';
+import type { Result } from '../../state/output.ts';
+import type { RunRecord } from '../../state/record.ts';
+import type { Execution } from '../execute.ts';
+
+/** The blockers that stay once their Fix is carried out, because the cluster does not show that it was. */
+const ACCEPTED_AFTER_FIX = ['operator-reacted'];
+/** Those whose Fix offers `--accept`, and where that breaks nothing by itself. It is suggested for no other. */
+const ACCEPTABLE = [
+  ...ACCEPTED_AFTER_FIX,
+  'selector-may-break',
+  'cluster-unreachable',
+  'operator-restarts-pods',
+  'reaction-unobserved',
+];
+const MOST_RULES = 20;
+
+/** What to type next, best first. */
+export function nextCommands(
+  migration: Run,
+  execution: Execution,
+  findings: Finding[],
+  diagnosis?: Result['diagnosis'],
+): Suggestion[] {
+  const { ending, stopReason: reason, inventory: scanned } = execution;
+  const { installation, record } = migration;
+  const { session } = installation;
+  const { intent, rehearsing: rehearses } = session.options;
+  const has = (...codes: string[]): boolean => findings.some(({ code }) => codes.includes(code));
+  const { again, start, onward, report } = commandsOf(migration);
+  const blockers = findings.filter(isOpenBlocker);
+
+  // Whatever is half done now belongs to the run that took over.
+  if (session.lease?.isLost) return [{ command: 'status' }];
+  const releases = rehearses ? [] : releaseSuggestions(findings);
+  if (!rehearses && has('freeze-left')) {
+    if (intent === 'audit' || intent === 'verify') return [{ command: 'resume' }, ...releases];
+    if (blockers.length > 0) return [...forBlockers(migration, blockers, onward, start), ...releases];
+    return [ending === 'stopped' && !session.lease ? { ...onward, consent: 'shown' } : onward, ...releases];
+  }
+  if (reason === 'handover' && !rehearses) return [onward];
+  if (reason === 'label-kept') return forBlockers(migration, blockers, rehearses ? again : start, start);
+  const cutShort = ending === 'failed' || ending === 'interrupted';
+  if (cutShort) return [session.lease && !rehearses ? onward : again];
+  if (blockers.length > 0 && intent !== 'verify') return forBlockers(migration, blockers, again, start);
+  const isHurt = diagnosis?.state === 'harmed' || diagnosis?.state === 'at-risk';
+  if (intent === 'audit' && isHurt) return [{ command: 'verify' }];
+  if (intent === 'verify' && isHurt && !has('app-held')) {
+    return [cure(findings, start, diagnosis.toCome.length > 0)];
+  }
+  if (intent === 'audit') return [{ ...start, command: 'rehearse' }];
+  if (rehearses) return [start];
+  if (ending === 'stopped' && !session.lease) return [{ ...again, consent: 'shown' }];
+  // A run that has not passed its gate has left nothing to resume.
+  if (ending === 'paused' && !session.lease) return [again];
+  if (has('sync-changed-object') && ending !== 'done') {
+    return [{ ...onward, flags: { ...onward.flags, sync: 'none', canary: undefined } }];
+  }
+  if (ending !== 'done' || has('sync-failed', 'settings-reverted')) return [intent === 'verify' ? again : onward];
+  // An orphan also makes its app unsafe to prune, but a run leaves it alone.
+  const unmarked =
+    has('unmigrated') && scanned?.items.some(({ state }) => state === 'unmigrated' || state === 'wrong-id');
+  const unfinished =
+    unmarked ||
+    has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left') ||
+    (reason !== 'stage-done' && has('ignore-rule-in', 'probe-left'));
+  // Auto-sync would remove all the labels that were left because an operator reacts to that.
+  const keepsLabels = findings.some((found) => found.code === 'reacted-to-removal' && !record.accepts(found));
+  const onwards = reason === 'stage-done' ? [nextStage(record.checkpoint), { command: 'status' }] : [];
+  return [
+    ...(unfinished ? [start] : onwards),
+    ...(keepsLabels ? [] : releases),
+    ...(intent === 'verify' ? [] : record.checkpoint.scope ? [{ command: 'verify' }, report] : [report]),
+  ];
+}
+
+/** The one command for an installation that an upgrade has harmed. What it cannot mend is for a person. */
+function cure(findings: Finding[], start: Suggestion, hasWork: boolean): Suggestion {
+  const needsLabel = findings.some(({ curedByLabel, accepted }) => curedByLabel && !accepted);
+  if (needsLabel) return { ...start, flags: { ...start.flags, to: 'annotation+label' } };
+  const left = findings.find((found) => !found.accepted && needsAttention(found));
+  return hasWork || !left ? start : { command: 'explain', args: [left.code] };
+}
+
+/** What finishes the apps that a stage has left. It has no consent, since the stage was all that was agreed to. */
+export function nextStage(checkpoint: Checkpoint): Suggestion {
+  const { plan } = checkpoint;
+  const all = { projects: undefined, selector: undefined };
+  if (!plan) return { command: 'run', flags: { ...flagsOf(checkpoint), ...all } };
+  if (plan.chosen) return { command: 'rehearse', flags: { ...flagsOf(checkpoint), ...all } };
+  return { command: 'run', flags: { ...heldTo(plan, checkpoint.choices), ...all } };
+}
+
+/** A command with other flags, and so without consent. No approval covers those, so under a plan it is a rehearsal. */
+function changed(migration: Run, base: Suggestion, flags: Flags): Suggestion {
+  const { command, flags: own } = migration.record.checkpoint.plan ? newPlan(migration.record.checkpoint) : base;
+  return { command, flags: { ...own, ...flags } };
+}
+
+/** The rehearsal that makes a plan like the present one, for the installation as it is now. */
+export function newPlan(checkpoint: Checkpoint): Suggestion {
+  const { projects, selector } = checkpoint.plan?.options ?? {};
+  const asPlanned = { projects, selector, until: undefined };
+  return { command: 'rehearse', flags: { ...flagsOf(checkpoint), ...asPlanned } };
+}
+
+/** An operator's reaction is easy to accept if it restarted something, and not if it has cost data. */
+function isAcceptable(record: RunRecord, { code, object }: Finding): boolean {
+  if (code !== 'operator-reacted' || !object) return ACCEPTABLE.includes(code);
+  return !Object.values(verdictsOn(record, object)).some(({ lostData }) => lostData);
+}
+
+/** The fixes come first: keeping the label, or the same command once the operator has removed the cause. */
+function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, start: Suggestion): Suggestion[] {
+  const { installation, record } = migration;
+  if (blockers.some(({ code }) => code === 'plan-differs')) return [newPlan(record.checkpoint), again];
+  const { session, controlPlane } = installation;
+  const { goal } = record.checkpoint;
+  const rehearses = session.options.rehearsing || session.options.intent === 'audit';
+
+  const canKeep = goal.method === 'annotation' && installation.settings.method !== 'annotation+label';
+  const keep =
+    canKeep && blockers.some(({ curedByLabel }) => curedByLabel)
+      ? [changed(migration, start, { to: 'annotation+label' })]
+      : [];
+  const kept = keep.map((one) => (rehearses ? { ...one, command: 'rehearse' } : one));
+
+  const spans = controlPlane.clusters.length > 1;
+  const rules = [...new Set(blockers.map((found) => isAcceptable(record, found) && acceptRule(found, spans)))];
+  const named = rules.filter((rule) => typeof rule === 'string');
+  const accepting = changed(migration, rehearses ? start : again, {
+    accepted: [...(flagsOf(record.checkpoint).accepted ?? []), ...named],
+  });
+  const accept = named.length === rules.length && named.length > 0 && named.length <= MOST_RULES ? [accepting] : [];
+
+  const stays = blockers.length > 0 && blockers.every(({ code }) => ACCEPTED_AFTER_FIX.includes(code));
+  const codes = [...new Set(blockers.map(({ code }) => code))];
+  const fixed = stays ? codes.map((code) => ({ command: 'explain', args: [code] })) : [again];
+  return [
+    ...(blockers.every(({ curedByLabel }) => curedByLabel) ? [...kept, ...fixed] : [...fixed, ...kept]),
+    ...accept,
+  ];
+}
+
+/** A new run remembers nothing, so it is given what the checkpoint holds, whichever invocation chose it. */
+function flagsOf({ choices, goal, origin, labelKept }: Checkpoint): Flags {
+  const namesTarget = [goal.method, origin.method].includes('annotation+label');
+  return {
+    ...choices,
+    // An earlier release may have stored a code that has gone, which `--accept` would refuse.
+    accepted: choices.accepted.filter((rule) => isCode(rule.split('=')[0] ?? '')),
+    to: labelKept ? 'annotation' : namesTarget && goal.method !== 'label' ? goal.method : undefined,
+    installationId: goal.installationId === origin.installationId ? undefined : goal.installationId,
+    sync: choices.sync === 'all' ? undefined : choices.sync,
+    canary: choices.sync === 'none' ? undefined : choices.canary,
+  };
+}
+
+function commandsOf({ installation, record }: Run) {
+  const { session } = installation;
+  const { intent, rehearsing: rehearses } = session.options;
+  const { checkpoint } = record;
+  const flags = flagsOf(checkpoint);
+  const start: Suggestion = record.isRollback
+    ? { command: 'rollback', flags: fromRows(takenBy('rollback'), ({ name }) => flags[name]) }
+    : { command: 'run', flags: checkpoint.plan ? heldTo(checkpoint.plan, checkpoint.choices) : flags };
+  // `rollback` goes on with an unfinished rollback too, and unlike `resume` it says so.
+  const onward: Suggestion = { ...(record.isRollback ? start : { command: 'resume' }), consent: 'same' };
+  const onCopy =
+    record.isRollback || checkpoint.plan
+      ? { ...start, flags: { ...start.flags, dryRun: true } }
+      : { command: 'rehearse', flags };
+  const repeated: Partial<Record<typeof intent, Suggestion>> = {
+    audit: { command: 'audit', flags },
+    verify: { command: 'verify' },
+    resume: onward,
+  };
+  const again: Suggestion = rehearses ? onCopy : (repeated[intent] ?? { ...start, consent: 'same' });
+  const report = { command: 'report', args: ['migration.html'], flags: { stateDir: record.store?.folder } };
+  return { again, start, onward, report };
+}
