@@ -1,48 +1,38 @@
-/** A file may import from its own folder and from the folders listed after it. */
-const LAYERS = [
-  'src/cli',
-  'src/demo',
-  'src/rehearsal',
-  'src/report',
-  'src/machine',
-  'steps',
-  'src/gate',
-  'src/plan',
-  'src/checks',
-  'src/probe',
-  'src/released',
-  'src/setting',
-  'src/sync',
-  'src/marks',
-  'src/reactions',
-  'src/inventory',
-  'src/installation',
-  'src/session',
-  'src/state',
-  'src/options',
-  'src/cluster',
-  'src/findings',
-  'src/operators',
-  'src/selectors',
-  'src/tracking',
-  'src/kube',
-  'src/common',
+/** The floors of the house, from the top. A folder imports only from lower floors, and never from its neighbours. */
+const FLOORS = [
+  ['src/cli'],
+  ['src/report', 'src/rehearsal'],
+  ['src/machine'],
+  ['steps'],
+  ['src/audit', 'src/approval', 'src/marks', 'src/setting', 'src/apps'],
+  ['src/installation'],
+  ['src/state'],
+  ['src/cluster', 'src/findings'],
+  ['src/tracking'],
+  ['src/common'],
 ];
 
 const within = (folders) => `^(${folders.join('|')})/`;
-const unlisted = { path: '^src/', pathNot: within(LAYERS) };
+const unlisted = { path: '^src/', pathNot: within(FLOORS.flat()) };
+const error = (name, from, to) => ({ name, severity: 'error', from, to });
 
 module.exports = {
   forbidden: [
-    { name: 'no-circle', severity: 'error', from: {}, to: { circular: true } },
-    { name: 'no-import-of-unlisted-folder', severity: 'error', from: {}, to: unlisted },
-    { name: 'no-import-from-unlisted-folder', severity: 'error', from: unlisted, to: {} },
-    ...LAYERS.slice(1).map((folder, above) => ({
-      name: 'no-upward-import',
-      severity: 'error',
-      from: { path: within([folder]) },
-      to: { path: within(LAYERS.slice(0, above + 1)) },
-    })),
+    error('no-circle', {}, { circular: true }),
+    error('no-import-of-unlisted-folder', {}, unlisted),
+    error('no-import-from-unlisted-folder', unlisted, {}),
+    ...FLOORS.map((floor, at) =>
+      error(
+        'imports-only-from-lower-floors',
+        { path: within(floor) },
+        { path: within(FLOORS.slice(0, at + 1).flat()), pathNot: '^$1/' },
+      ),
+    ),
+    error(
+      'a-check-takes-data',
+      { path: '^src/audit/' },
+      { path: '^src/(state/|cluster/(?!commands)|installation/(session|inventory/(objects|scan))\\.ts)' },
+    ),
   ],
   options: {
     includeOnly: '^(src|steps)/',

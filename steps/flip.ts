@@ -1,55 +1,46 @@
-import { reportPlanDifferences } from '../src/approval/plan-differences.ts';
-import { gapFindings } from '../src/audit/gaps.ts';
-import { objectFindings } from '../src/audit/objects.ts';
-import type { Migration } from '../src/installation/inventory/inventory.ts';
-import { listProjects } from '../src/installation/projects.ts';
-import { climb } from '../src/setting/climb.ts';
-import { liftOldFreeze, oldWindowFindings } from '../src/setting/old-windows.ts';
-import { isFlipped } from '../src/state/phases.ts';
+import { isFlipped } from '../src/state/checkpoint.ts';
 import { describeRung, rungOf } from '../src/tracking/ladder.ts';
 import { needsFlip } from '../src/tracking/settings.ts';
-import { CLIMBING, endOfClimb, stop, type Step } from './step.ts';
+import { differencesFromPlan } from './confirm.ts';
+import { scanFindings } from './inventory.ts';
+import { climb, CLIMBING } from './ladder.ts';
+import { liftOldFreeze } from './old-windows.ts';
+import { stop, type Step } from './step.ts';
 
-export const flip: Step<Migration, 'stop' | 'handover'> = {
+export const flip: Step<'stop' | 'handover'> = {
   about:
-    'Take argocd-cm to the new method, one rung at a time, with a rule that keeps the old mark out of the diff. On each rung, mark what has been deployed meanwhile, and wait for the controller to switch.',
+    'Take argocd-cm to the new method one rung at a time, with the old mark kept out of the diff, and keep up with deploys.',
   writes: ['marks', 'settings', 'refresh', 'windows'],
   outcomes: CLIMBING,
   // After a kill: argocd-cm is on some rung, and everyone can deploy on each. An object that was deployed in the last
   // seconds may lack its mark until `resume`, which goes on from that rung.
   async perform(migration) {
     const { installation, record, inventory } = migration;
-    const { checkpoint, progress } = record;
-    if (record.premise.oldFreeze) {
-      record.report('old-freeze', await liftOldFreeze(migration));
-      record.report('old-windows', oldWindowFindings(await listProjects(installation.controlPlane)));
-      if (record.blockers(record.under('old-freeze')).length > 0) {
-        return stop(record, 'an earlier release has left a freeze');
-      }
-    }
+    const { checkpoint } = record;
+    // These are found again if they still hold.
+    const open = record.blockers(record.under('marks'));
+    record.drop(
+      'marks',
+      (found) => open.includes(found) && ['stayed-unhealthy', 'reaction-unobserved'].includes(found.code),
+    );
+    if (!(await liftOldFreeze(migration))) return stop(migration, 'an earlier release has left a freeze');
 
-    const from = rungOf(installation.settings);
-    const climbed = await climb(migration, {
-      takes: () => needsFlip(installation.settings, checkpoint.goal),
-      mayMove: () =>
-        isFlipped(checkpoint) || installation.settings.method !== checkpoint.origin.method || isClear(migration),
-    });
-    if (climbed !== 'arrived') return endOfClimb(migration, climbed);
+    const before = describeRung(rungOf(installation.settings));
+    const mayMove = (): boolean => {
+      if (isFlipped(checkpoint) || installation.settings.method !== checkpoint.origin.method) return true;
+      // Something may have appeared since the gate that stands against the first change of method.
+      record.report({ scan: scanFindings(migration) });
+      record.report({ plan: differencesFromPlan(migration) });
+      return record.blockers().length === 0;
+    };
+    const heldUp = await climb(migration, () => needsFlip(installation.settings, checkpoint.goal), mayMove);
+    if (heldUp) return heldUp;
 
     if (!isFlipped(checkpoint)) {
-      record.advance('flipped');
-      progress.admit(inventory.apps);
+      checkpoint.stage = 'flipped';
+      record.progress.admit(inventory.apps);
     }
-    const [before, now] = [from, rungOf(installation.settings)].map(describeRung);
+    const now = describeRung(rungOf(installation.settings));
     return { summary: before === now ? `argocd-cm has ${now}` : `${before} → ${now}` };
   },
 };
-
-/** Whether nothing has appeared since the gate that stands against the first change of method. */
-function isClear(migration: Migration): boolean {
-  const { record } = migration;
-  record.report('gaps', gapFindings(migration));
-  record.report('objects', objectFindings(migration));
-  reportPlanDifferences(migration);
-  return record.blockers().length === 0;
-}

@@ -1,31 +1,28 @@
 import type { StepName } from '../src/common/runbook.ts';
-import { confirmPlan, confirmResume } from './confirm.ts';
+import { confirm } from './confirm.ts';
 import { flip } from './flip.ts';
 import { gate } from './gate.ts';
 import { handover } from './handover.ts';
-import { takeStock } from './inventory.ts';
+import { inventory } from './inventory.ts';
 import { preflight } from './preflight.ts';
 import { probe } from './probe.ts';
 import { review } from './review.ts';
-import { rollbackScan } from './rollback-scan.ts';
 import { selectorAudit } from './selector-audit.ts';
-import { restoreLabels, stamp } from './stamp.ts';
-import { syncScan } from './sync-scan.ts';
+import { restoreLabels, stamp, unstamp } from './stamp.ts';
+import { rollbackScan, syncScan } from './sync-scan.ts';
 import { sync } from './sync.ts';
-import { unstamp } from './unstamp.ts';
 import { verify } from './verify.ts';
 import { windDown } from './wind-down.ts';
 
 /** Every step, in the order of the runbook. The statechart in src/machine/machine.ts says when each one runs. */
 export const STEPS = {
   preflight,
-  inventory: takeStock,
+  inventory,
   'selector-audit': selectorAudit,
   'sync-scan': syncScan,
   'rollback-scan': rollbackScan,
   gate,
-  confirm: confirmPlan,
-  'confirm-resume': confirmResume,
+  confirm,
   probe,
   stamp,
   'restore-labels': restoreLabels,

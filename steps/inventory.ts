@@ -1,58 +1,114 @@
-import { reopen } from '../src/approval/work-left.ts';
+import { leftoverFindings } from '../src/apps/sync/leftovers.ts';
+import { deployedInPart } from '../src/apps/sync/requests.ts';
+import { contestFinding } from '../src/audit/contested.ts';
 import { gapFindings } from '../src/audit/gaps.ts';
 import { objectFindings } from '../src/audit/objects.ts';
-import { foresee } from '../src/audit/operators.ts';
 import { RetrackError } from '../src/common/errors.ts';
-import { nameOf } from '../src/common/kube-object.ts';
-import type { Finding } from '../src/common/result.ts';
-import { listSome, pluralise } from '../src/common/text.ts';
-import { finding } from '../src/findings/catalogue.ts';
-import type { AppList } from '../src/installation/apps.ts';
-import type { Run } from '../src/installation/installation.ts';
-import { takeInventory, type Inventory, type Migration } from '../src/installation/inventory/inventory.ts';
-import { trackedItems } from '../src/installation/inventory/items.ts';
-import { objectFinding } from '../src/installation/inventory/objects.ts';
-import { dropSettledFlipEffects } from '../src/setting/flip-effects.ts';
-import { isFlipped } from '../src/state/phases.ts';
-import { fitsInLabel } from '../src/tracking/id.ts';
-import type { Step } from './step.ts';
+import { keyOf } from '../src/common/kube-object.ts';
+import { pluralise } from '../src/common/text.ts';
+import type { Finding } from '../src/findings/finding.ts';
+import { byName, listApps } from '../src/installation/apps.ts';
+import { factsOf, takeInventory, type Facts, type Inventory } from '../src/installation/inventory/inventory.ts';
+import { itemsByApp, trackedItems, type LiveObject } from '../src/installation/inventory/items.ts';
+import { hasIdFromGit, mayWaitForFlip, missingMark, unmarked } from '../src/installation/inventory/work.ts';
+import { Marker } from '../src/marks/marker.ts';
+import { isFlipped } from '../src/state/checkpoint.ts';
+import { originOf } from '../src/state/reconcile.ts';
+import type { RunRecord } from '../src/state/record.ts';
+import { outOfSyncKeys } from '../src/tracking/auto-sync.ts';
+import { hasRule } from '../src/tracking/settings.ts';
+import { foresee } from './manifests.ts';
+import type { Migration, Run, Step } from './step.ts';
 
-export const takeStock: Step<Run & { listed: AppList }, never, { inventory: Inventory }> = {
+export const inventory: Step<never, Run> = {
   about: 'List every app and every marked object, and tell whose each is.',
   writes: [],
   outcomes: {},
-  async perform({ installation, record, listed }) {
-    const inventory = await takeInventory({ installation, record }, listed, 'whole');
-    const migration = { installation, record, inventory };
+  async perform(run) {
+    const migration = await takeStock(run, 'whole');
+    const { record, inventory: found } = migration;
     const { checkpoint } = record;
-    requireRightClusters(inventory);
+    const { apps, clusters } = found;
+    requireRightClusters(found);
     reopen(migration);
-    dropSettledFlipEffects(migration);
-    const gaps = gapFindings(migration);
-    record.report('gaps', gaps);
-    // Later scans read metadata alone, so they do not make up for selectors that this one missed.
-    if (!isFlipped(checkpoint)) {
-      record.report(
-        'survey-gaps',
-        gaps.filter(({ code }) => code === 'scan-gap'),
-      );
-    }
-    record.report('objects', [...objectFindings(migration), ...nameClashes(migration)]);
-    if (installation.settings.method === 'label' && !record.isRollback) record.report('cures', cures(inventory));
-    // A run on its way to the gate does this in `sync-scan`, which comes round again if the target is changed.
-    if (record.isRollback || isFlipped(checkpoint)) await foresee(migration);
+    const deploys = new Map(apps.map(({ name, lastDeploy }) => [name, lastDeploy]));
+    // A lost request stays a finding until the whole app has been synced since.
+    const isAnswered = (app = ''): boolean =>
+      (deploys.get(app) ?? Infinity) > (checkpoint.metAfter?.[app] ?? -Infinity);
+    record.drop('events', ({ code, app }) => code === 'sync-request-met' && isAnswered(app));
 
-    const { apps, clusters } = inventory;
-    return {
-      summary: `${pluralise(apps.length, 'app')} and ${pluralise(trackedItems(inventory).length, 'tracked object')} on ${pluralise(clusters.length, 'cluster')}`,
-      inventory,
-    };
+    const scan = scanFindings(migration);
+    const findings = isFlipped(checkpoint)
+      ? { scan, operators: await foresee(migration) }
+      : { scan, 'first-scan': scan.filter(({ code }) => code === 'scan-gap') };
+    const summary = `${pluralise(apps.length, 'app')} and ${pluralise(trackedItems(found).length, 'tracked object')} on ${pluralise(clusters.length, 'cluster')}`;
+    return { summary, findings, made: migration };
   },
 };
 
+/** The first scan of an invocation, with all that goes with it. */
+export async function takeStock(
+  { listed, ...run }: Run,
+  read: Parameters<typeof takeInventory>[3],
+): Promise<Migration> {
+  const { installation, record } = run;
+  const found = await takeInventory(
+    installation,
+    record.checkpoint.goal,
+    listed ?? (await listApps(installation)),
+    read,
+  );
+  const marker = new Marker(installation, found, record, {
+    isDue: (facts, item) => isDue(record, facts, item),
+    contest: (item) => contestFinding(found, item),
+  });
+  return { ...run, inventory: found, marker, routes: new Map(), readings: new Map() };
+}
+
+/** Whether the object can get its mark on the present rung without Argo CD seeing a difference. */
+function isDue({ checkpoint, progress }: RunRecord, facts: Facts, item: LiveObject): boolean {
+  const { method, rule } = facts.settings;
+  // An app that an approved plan lacks stops the run before the method changes, and is not written to.
+  if (item.app && method === checkpoint.origin.method && !progress.isPlanned(item.app)) return false;
+  if (missingMark(facts, item) === 'id') return !(hasIdFromGit(facts, item) && mayWaitForFlip(facts, item));
+  return method !== 'annotation' || (rule.ignored === 'label' && checkpoint.rung?.settled === true);
+}
+
+/** What the latest scan shows. Of the earlier events, it drops those that the scan shows to be over. */
+export function scanFindings(migration: Migration): Finding[] {
+  const { record } = migration;
+  const facts = factsOf(migration);
+  const apps = byName(facts.apps);
+  record.drop('events', ({ code, app: name = '', related = [] }) => {
+    const app = apps.get(name);
+    if (code === 'sync-deployed-part') return (app?.syncStatus ?? 'Synced') === 'Synced';
+    if (code !== 'flip-out-of-sync') return false;
+    return !app || (app.compared && !related.some((ref) => outOfSyncKeys(app).includes(keyOf(ref))));
+  });
+  // The repair removes the evidence of a partial deployment, so that is kept as an event.
+  for (const app of facts.apps) if (app.leftover === 'narrowed') record.note('events', deployedInPart(app));
+  return [...gapFindings(facts), ...objectFindings(facts), ...facts.apps.flatMap(leftoverFindings)];
+}
+
+/**
+ * Takes a run through the gate again for an object that has lost its mark, or an orphan that is now accepted. While the
+ * ignore rule is in, the migration is under way, and marks such an object as it does any other. Its app then gets another
+ * turn, since the sync that took the id off has also written the label.
+ */
+function reopen(migration: Migration): void {
+  const { installation, record } = migration;
+  const lacking = isFlipped(record.checkpoint) ? unmarked(factsOf(migration)) : [];
+  if (lacking.length === 0) return;
+  if (hasRule(installation.settings)) return record.progress.reopen([...itemsByApp(lacking).keys()]);
+  Object.assign(record.checkpoint, {
+    stage: 'before-flip',
+    origin: originOf(installation.settings),
+    unreviewed: undefined,
+  });
+}
+
 /** A context that leads to the wrong cluster shows nothing to stamp, which must not pass for nothing to do. */
-function requireRightClusters(inventory: Inventory): void {
-  const { apps, clusters, items, gaps } = inventory;
+function requireRightClusters({ apps, clusters, items, gaps }: Inventory): void {
   for (const { name, context } of clusters.slice(1)) {
     if (context === undefined || gaps.some((gap) => gap.cluster === name)) continue;
     const expected = apps.some(
@@ -65,35 +121,4 @@ function requireRightClusters(inventory: Inventory): void {
       );
     }
   }
-}
-
-function nameClashes({ installation, record, inventory }: Migration): Finding[] {
-  if (
-    record.checkpoint.goal.installationId !== undefined ||
-    installation.settings.method !== 'label' ||
-    record.isRollback
-  ) {
-    return [];
-  }
-  return inventory.otherInstallations.flatMap(({ namespace, instances }) => {
-    const common = inventory.apps.filter((app) => instances.has(app.instance)).map((app) => app.instance);
-    return common.length > 0
-      ? finding('instance-name-clash', `The Argo CD in namespace ${namespace} also has ${listSome(common)}.`)
-      : [];
-  });
-}
-
-function cures(inventory: Inventory): Finding[] {
-  const { items, apps } = inventory;
-  const copies = items.filter((item) => !item.tracked && !item.leftover && item.resource?.requiresPruning);
-  return [
-    ...copies.map((item) =>
-      objectFinding(item, 'cures-prunable-copy', `Today ${item.app?.name} would prune ${nameOf(item.ref)}.`),
-    ),
-    ...apps
-      .filter((app) => !fitsInLabel(app.instance))
-      .map(({ name }) =>
-        finding('cures-long-name', `${name} can deploy once it is tracked by annotation.`, { app: name }),
-      ),
-  ];
 }

@@ -1,43 +1,53 @@
-import { exportFindings } from '../src/apps/probe/exported.ts';
-import { listProbes, removeProbes } from '../src/apps/probe/leftovers.ts';
+import { mayBeRandom, unsettledApps } from '../src/apps/probe/evidence.ts';
+import { removeProbes } from '../src/apps/probe/lifetime.ts';
 import { probeApps } from '../src/apps/probe/probe.ts';
+import { exportFindings, exposedToExports } from '../src/audit/manifests.ts';
 import { pluralise } from '../src/common/text.ts';
-import type { Migration } from '../src/installation/inventory/inventory.ts';
+import { factsOf } from '../src/installation/inventory/inventory.ts';
+import type { LiveObject } from '../src/installation/inventory/items.ts';
 import { takeLease } from '../src/installation/lease.ts';
-import { mayBeRandom, unsettledApps } from '../src/installation/render-cache.ts';
-import { needsFlip } from '../src/tracking/settings.ts';
+import { readOrRefillManifests } from '../src/installation/manifest-cache.ts';
+import type { App } from '../src/tracking/app.ts';
 import { stop, type Step } from './step.ts';
 
-export const probe: Step<Migration, 'stop'> = {
+export const probe: Step<'stop'> = {
   about:
-    'Find the auto-sync apps that a new render would change. Where the status of an app does not settle that, Argo CD compares a copy of the Application that can neither sync nor run a hook, and the copy is removed again. Then look for the last-applied annotation in the Git of the apps that heal themselves.',
+    'Find the auto-sync apps that a new render would change. Where their status does not tell, Argo CD compares a copy.',
   writes: ['probe', 'refresh'],
   outcomes: {
     stop: 'An app with auto-sync renders at random, could not be probed, or has the last-applied annotation in Git.',
   },
+  prepares: true,
   // After a kill: Up to ten probes are left, each paused or being deleted. Every command names them, and `resume`
   // removes them and probes again.
   async perform(migration) {
     const { installation, record, inventory } = migration;
-    const { controlPlane, settings } = installation;
+    const { session } = installation;
+    const facts = factsOf(migration);
     // An audit passes no gate. There, --probe is the consent to write.
-    if (!installation.session.lease) await takeLease(controlPlane);
-    await removeProbes(controlPlane, await listProbes(controlPlane));
-    record.clear('probes');
-    if (!needsFlip(settings, record.checkpoint.goal)) return { summary: 'no flip is to come' };
+    if (!session.lease) await takeLease(installation);
+    await removeProbes(installation, inventory.probes.splice(0));
+    if (!facts.flips) return { summary: 'no flip is to come' };
 
-    const unsettled = await unsettledApps(migration);
+    const unsettled = await unsettledApps(installation, facts.apps);
     // Whoever accepts the new values of an app has accepted the worst that its probe could show.
     const accepted = unsettled.filter(({ name }) => record.accepts({ code: 'renders-at-random', app: name }));
     const wanted = unsettled.filter((app) => !accepted.includes(app));
     const verdicts = await probeApps(installation, wanted);
     // Reading an app's manifests can take a refresh, which may set off the self-heal of one that is not steady.
     const unsteady = new Set(record.blockers(verdicts).map(({ app }) => app));
-    const others = inventory.apps.filter(({ name }) => !unsteady.has(name));
-    record.report('renders', [...verdicts, ...accepted.map(mayBeRandom), ...(await exportFindings(migration, others))]);
+    const exposed = [...exposedToExports(facts)].filter(([{ name }]) => !unsteady.has(name));
+    const read = async ([app, items]: [App, LiveObject[]]) =>
+      exportFindings(app, items, await readOrRefillManifests(migration, app));
+    const renders = [
+      ...verdicts,
+      ...accepted.map(mayBeRandom),
+      ...(await session.map(exposed, read, 'apps read')).flat(),
+    ];
 
-    const blockers = record.blockers(record.under('renders')).length;
-    const summary = `${pluralise(wanted.length, 'app')} probed`;
-    return blockers > 0 ? stop(record, `${summary}; ${pluralise(blockers, 'blocker')}`) : { summary };
+    const [summary, blockers] = [`${pluralise(wanted.length, 'app')} probed`, record.blockers(renders).length];
+    return blockers > 0
+      ? stop(migration, `${summary}; ${pluralise(blockers, 'blocker')}`, { renders })
+      : { summary, findings: { renders } };
   },
 };

@@ -1,17 +1,29 @@
-import { decidingApps, reviewLabels } from '../src/audit/review.ts';
-import type { Finding } from '../src/common/result.ts';
+import { expectedChanges, worthAsking } from '../src/audit/label-changes.ts';
+import { flipEffectFindings } from '../src/audit/manifests.ts';
+import { reviewedSelectors, valueFindings } from '../src/audit/selectors/findings.ts';
+import { RetrackError } from '../src/common/errors.ts';
+import { keyOf } from '../src/common/kube-object.ts';
 import { pluralise } from '../src/common/text.ts';
-import { finding } from '../src/findings/catalogue.ts';
-import { rescanWithSelectors, type Migration } from '../src/installation/inventory/inventory.ts';
-import { markScanned, outwaitOperations } from '../src/marks/keep-up.ts';
-import { markingBlockers } from '../src/marks/marks.ts';
-import { readApps } from '../src/setting/read-apps.ts';
+import type { Finding } from '../src/findings/finding.ts';
+import { byName } from '../src/installation/apps.ts';
+import { readAsCompared, refreshInBatches } from '../src/installation/compared.ts';
+import { factsOf, rescanWithSelectors, type Facts } from '../src/installation/inventory/inventory.ts';
+import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
+import { labelsAtRisk } from '../src/installation/inventory/work.ts';
+import { controllerSilent } from '../src/installation/refresh.ts';
+import { isWorkedOn } from '../src/installation/repo-server.ts';
+import { relabelRefused } from '../src/marks/dry-run.ts';
+import { keepUp } from '../src/marks/keep-up.ts';
+import type { App } from '../src/tracking/app.ts';
+import { SHARED_KEY } from '../src/tracking/id.ts';
 import { hasRule } from '../src/tracking/settings.ts';
-import { stop, type Step, type StepOutput } from './step.ts';
+import { finding } from './catalogue.ts';
+import { outwait } from './ladder.ts';
+import { takeIn } from './manifests.ts';
+import { stop, type Migration, type Step, type StepOutput } from './step.ts';
 
-export const review: Step<Migration, 'label-needed' | 'stop'> = {
-  about:
-    "Read every app's manifests as Argo CD now renders them, and go on marking what is deployed. Correct any id that differs from Argo CD's, and decide from the labels that Git declares whether the label may go.",
+export const review: Step<'label-needed' | 'stop'> = {
+  about: "Read every app's manifests as Argo CD now renders them, correct any id, and decide whether the label may go.",
   writes: ['marks', 'refresh'],
   outcomes: {
     'label-needed': 'A selector or a policy needs the label, or a sync would wipe other labels without it.',
@@ -19,23 +31,23 @@ export const review: Step<Migration, 'label-needed' | 'stop'> = {
   },
   // After a kill: The ignore rule stays in, and we have removed no label. `resume` reads the apps that are left.
   async perform(migration) {
-    const { record, inventory } = migration;
+    const { record, inventory, marker } = migration;
     const { checkpoint, progress } = record;
     const todo = progress.todo(inventory.apps);
     if (todo.length === 0 && !checkpoint.remembered) return { summary: 'no app is left to read' };
     checkpoint.unreviewed ??= todo.map(({ name }) => name);
-    record.clear('ids');
 
-    const [known, deciding] = [new Set(inventory.apps.map(({ name }) => name)), decidingApps(migration)];
+    const [known, deciding] = [byName(inventory.apps), decidingApps(reviewFacts(migration))];
+    for (const { app = '', severity } of record.under('manifests')) if (severity === 'blocker') deciding.add(app);
     let read = await readApps(migration, ({ name }) => deciding.has(name));
     const needed = labelBlockers(migration);
     if (needed.length > 0) return keepLabel(migration, needed);
 
     read += await readApps(migration, ({ name }) => !deciding.has(name) && progress.isUncompared(name));
-    const haveEnded = await outwaitOperations(migration);
-    // Only a whole scan finds an object of a kind that its app had for a moment.
-    if (checkpoint.remembered) await rescanWithSelectors(migration);
-    await markScanned(migration);
+    const haveEnded = await outwait(migration);
+    // Only a whole scan finds an object of a kind that its app had for a moment. A handover can take days.
+    if (checkpoint.remembered) await rescanWithSelectors(migration, migration.owner !== undefined);
+    await marker.markScanned();
     read += await readApps(migration, ({ name }) => !known.has(name));
     const neededLater = labelBlockers(migration);
     if (neededLater.length > 0) return keepLabel(migration, neededLater);
@@ -44,31 +56,110 @@ export const review: Step<Migration, 'label-needed' | 'stop'> = {
     const left = inventory.apps.filter(({ name }) => progress.isUncompared(name)).map(({ name }) => name);
     checkpoint.unreviewed = left;
     if (left.length === 0) checkpoint.baseline = undefined;
-    record.report(
-      'unreviewed',
-      left.map((app) => finding('app-unreviewed', `Argo CD has not compared ${app} since the flip.`, { app })),
+    const unreviewed = left.map((app) =>
+      finding('app-unreviewed', `Argo CD has not compared ${app} since the flip.`, { app }),
     );
-    const unread = left.length + progress.unread.size;
+    const unread = left.length + record.under('manifests').filter(({ code }) => code === 'manifests-unreadable').length;
     const summary = `${pluralise(read, 'app')} read${unread > 0 ? `, and ${unread} could not be` : ''}`;
-    const [blocker] = markingBlockers(record);
-    return blocker ? stop(record, `${summary}; ${blocker.code}`) : { summary };
+    const [blocker] = marker.blockers;
+    return blocker
+      ? stop(migration, `${summary}; ${blocker.code}`, { unreviewed })
+      : { summary, findings: { unreviewed } };
   },
 };
 
+function reviewFacts(migration: Migration): Facts {
+  const { installation, record } = migration;
+  return {
+    ...factsOf(migration),
+    mayBeUnlabelled: ({ name }) => hasRule(installation.settings) && !record.progress.resultOf(name),
+  };
+}
+
+/**
+ * The names of the apps whose manifests are likeliest to show that the label is needed: a selector or a policy depends
+ * on it, or an object has only labels from elsewhere, which `labels: null` in its manifest would wipe.
+ */
+function decidingApps(facts: Facts): Set<string> {
+  const bare = facts.goal.method === 'annotation' ? trackedItems(facts).filter(({ appliedBare }) => appliedBare) : [];
+  return new Set(
+    itemsByApp([...worthAsking(facts), ...bare.filter((item) => labelsAtRisk(facts, item).length > 0)]).keys(),
+  );
+}
+
+/** Judges the selectors and the admission policies by the labels that Argo CD has shown since the flip. */
 function labelBlockers(migration: Migration): Finding[] {
-  const { record } = migration;
-  return record.blockers([...reviewLabels(migration), ...record.under('ids')]);
+  const { installation, record } = migration;
+  const facts = reviewFacts(migration);
+  const { labelsNeeded = {}, exemptions } = facts;
+  const [expected, selectors] = [expectedChanges(facts), reviewedSelectors(facts)];
+  const refused = expected.filter(({ ref, after }) => after === undefined && keyOf(ref) in labelsNeeded);
+  exemptions.relabel = [...new Set([...exemptions.relabel, ...refused.map(({ ref }) => keyOf(ref))])];
+  record.report({ policies: refused.map(({ item, ref }) => relabelRefused(item, labelsNeeded[keyOf(ref)] ?? '')) });
+  // A rehearsal's Git is made from the same guess as the gate's verdicts, so its review settles none of them.
+  const isGuess = installation.session.options.rehearsing && facts.labelKey === SHARED_KEY;
+  if (!isGuess) record.report({ selectors: [...selectors, ...valueFindings(facts, expected)] });
+  return record.blockers([...selectors, ...record.under('policies', 'manifests')]);
 }
 
 /** Changes the goal to annotation+label. Later steps find nothing against that, so the reasons get a topic of their own. */
-function keepLabel({ installation, record }: Migration, blockers: Finding[]): StepOutput<'label-needed' | 'stop'> {
+function keepLabel(migration: Migration, blockers: Finding[]): StepOutput<'label-needed' | 'stop'> {
+  const { installation, record } = migration;
   const { checkpoint } = record;
   const summary = `the label is still needed: ${pluralise(blockers.length, 'blocker')}`;
-  if (checkpoint.goal.method !== 'annotation' || !hasRule(installation.settings)) return stop(record, summary);
+  if (checkpoint.goal.method !== 'annotation' || !hasRule(installation.settings)) return stop(migration, summary);
 
   checkpoint.goal.method = 'annotation+label';
   checkpoint.labelKept = true;
-  record.clear('selectors', 'policies', 'ids', 'mentions', 'unreviewed');
-  record.report('label-kept', blockers);
-  return { summary, outcome: 'label-needed', halted: 'stopped' };
+  const manifests = record.under('manifests').filter(({ severity }) => severity !== 'blocker');
+  const findings = { selectors: [], policies: [], mentions: [], unreviewed: [], manifests, 'label-kept': blockers };
+  return { summary, findings, outcome: 'label-needed', halted: 'stopped' };
+}
+
+/**
+ * Has the controller compare the chosen apps, takes in their manifests, and resolves with the number that were read. An
+ * app for which the controller does not answer stays unreviewed. So does one with auto-sync whose Git is out of reach:
+ * that comes back with no commit, and only the ignore rule then keeps the app from syncing over its label.
+ */
+async function readApps(migration: Migration, isChosen: (app: App) => boolean): Promise<number> {
+  const { installation, record, inventory, marker } = migration;
+  const { progress, checkpoint } = record;
+  const chosen = inventory.apps.filter(isChosen);
+  const isReadable = (app: App): boolean => isWorkedOn(installation, { ...app, paused: false });
+  // An app that went unanswered before, and is accepted as such, would only cost another timeout.
+  const givenUp = new Set(record.under('unreviewed').flatMap((found) => (record.accepts(found) ? found.app : [])));
+  progress.noteCompared(chosen.filter((app) => !isReadable(app)));
+
+  let read = 0;
+  const take = async (batch: App[]): Promise<void> => {
+    const names = byName(batch);
+    const items = itemsByApp(inventory.items.filter(({ app }) => app && names.has(app.name)));
+    const done = await installation.session.map(batch, async (listed) => {
+      const seen = await readAsCompared(migration, listed);
+      if (seen === 'moved') {
+        throw new RetrackError(
+          'The method in argocd-cm was changed while the run waited for the controller.',
+          'Find what writes argocd-cm. If it has to own the setting, resume with --handover.',
+        );
+      }
+      if (typeof seen === 'string') return seen === 'out-of-reach' && listed.automated ? [] : listed;
+      const { app, rendered } = seen;
+      if (rendered.is === 'known') read++;
+      for (const found of flipEffectFindings(app, checkpoint.baseline)) record.note('events', found);
+      await takeIn(
+        migration,
+        app,
+        items.get(app.name) ?? [],
+        rendered,
+        checkpoint.choices.sync === 'all' && progress.isChosen(app),
+      );
+      return listed;
+    });
+    progress.noteCompared(done.flat());
+  };
+  const apps = chosen.filter((app) => isReadable(app) && !givenUp.has(app.name));
+  const answered = await refreshInBatches(installation, apps, take, () => keepUp(marker));
+  const isAway = ({ cluster }: App): boolean => installation.silentClusters.has(cluster);
+  if (apps.length > 1 && answered === 0 && inventory.apps.every(isAway)) throw controllerSilent(apps);
+  return read;
 }

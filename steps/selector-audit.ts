@@ -1,109 +1,60 @@
-import { isDiagnosing, reportDamage } from '../src/audit/damage.ts';
-import { labelChanges, type ItemChange } from '../src/audit/label-changes.ts';
-import { worthAsking } from '../src/audit/review.ts';
-import type { LabelChange } from '../src/audit/selectors/change-index.ts';
+import { damageFindings, unlessAccepted } from '../src/audit/damage.ts';
+import { expectedChanges, worthAsking } from '../src/audit/label-changes.ts';
+import { mentionFindings } from '../src/audit/mentions.ts';
 import { selectorFindings, valueFindings } from '../src/audit/selectors/findings.ts';
-import { fitFixes } from '../src/audit/selectors/fixes.ts';
 import { grepPaths } from '../src/audit/selectors/grep.ts';
-import { labelCopies } from '../src/audit/selectors/simulate.ts';
-import { isKind, keyOf, nameOf } from '../src/common/kube-object.ts';
-import type { Finding } from '../src/common/result.ts';
-import { listSome, pluralise } from '../src/common/text.ts';
-import { finding } from '../src/findings/catalogue.ts';
-import type { Run } from '../src/installation/installation.ts';
-import type { Inventory, Migration } from '../src/installation/inventory/inventory.ts';
-import { objectFinding } from '../src/installation/inventory/objects.ts';
-import { correctAppsOf } from '../src/marks/declared-labels.ts';
-import { unmarked } from '../src/marks/marks.ts';
-import { LEGACY_KEY, SHARED_KEY } from '../src/tracking/id.ts';
-import { needsFlip } from '../src/tracking/settings.ts';
-import type { Step } from './step.ts';
+import { pluralise } from '../src/common/text.ts';
+import type { Finding } from '../src/findings/finding.ts';
+import { factsOf } from '../src/installation/inventory/inventory.ts';
+import { readNotes } from '../src/state/history.ts';
+import { readLastRun } from '../src/state/reconcile.ts';
+import { learnOfAppsWith } from './manifests.ts';
+import { isDiagnosing, type Migration, type Step } from './step.ts';
 
-export const selectorAudit: Step<Migration> = {
+export const selectorAudit: Step = {
   about: 'Find what would select differently once the label is gone.',
   writes: [],
   outcomes: {},
+  prepares: true,
   async perform(migration) {
-    const { installation, record, inventory } = migration;
-    const { settings } = installation;
-    const { goal } = record.checkpoint;
+    const { installation } = migration;
+    const facts = factsOf(migration);
     // Already flipped, Argo CD shows what Git declares, so nothing need be assumed.
-    if (!needsFlip(settings, goal)) await correctAppsOf(migration, worthAsking(migration));
-    const changes = labelChanges(migration, true);
-    const selectors = selectorFindings(migration, changes);
-    const shown = isDiagnosing(installation) ? reportDamage(migration, selectors) : selectors;
-    record.report('selectors', [...shown, ...valueFindings(migration, changes)]);
-    const differing = selectors.filter(({ severity }) => severity !== 'info').length;
-    const summary = `${pluralise(inventory.selectorIndex.selectors.length, 'selector')} on the label, ${differing} affected`;
-
-    const labelGoes = goal.method === 'annotation' && changes.length > 0;
-    const legacy = labelGoes && settings.labelKey === LEGACY_KEY;
-    const inFiles = await fileMentions(migration);
-    const mentions = [
-      ...(legacy ? [finding('legacy-label-key', `The label key is ${LEGACY_KEY}.`)] : []),
-      ...(labelGoes ? clusterMentions(inventory) : []),
-      ...(goal.method === 'annotation' ? inFiles : []),
-      ...copiers(migration),
-      // Under the shared key, operators write the owner's name for reasons of their own.
-      ...(labelGoes && settings.labelKey !== SHARED_KEY ? copiedLabels(inventory, changes) : []),
-      ...newIdentities(migration, changes),
-    ];
-    record.report('mentions', fitFixes(migration, mentions));
-    return { summary };
+    if (!facts.flips) await learnOfAppsWith(migration, worthAsking(facts));
+    const changes = expectedChanges(facts);
+    const selectors = selectorFindings(facts, changes);
+    const shown = isDiagnosing(installation) ? diagnose(migration, selectors) : selectors;
+    const inFiles = await grepPaths(facts.choices.grep, facts.labelKey, (notice) =>
+      installation.session.ui.detail(notice),
+    );
+    const affected = selectors.filter(({ severity }) => severity !== 'info').length;
+    return {
+      summary: `${pluralise(facts.selectorIndex.selectors.length, 'selector')} on the label, ${affected} affected`,
+      findings: {
+        selectors: [...shown, ...valueFindings(facts, changes)],
+        mentions: mentionFindings(facts, changes, inFiles),
+      },
+    };
   },
 };
 
-function newIdentities({ record, inventory }: Migration, changes: ItemChange[]): Finding[] {
-  return changes.flatMap((change) => {
-    const { ref, item, guessed } = change;
-    const identities = isKind(ref, '', 'Namespace') ? inventory.selectorIndex.identitiesOf(ref) : 0;
-    if (identities === 0) return [];
-    const held = identities === 1 ? '1 Cilium identity' : `${identities} Cilium identities`;
-    const condition = guessed ? ', unless Git declares it' : '';
-    const message = `The label of ${nameOf(ref)} is part of ${held}, so its pods will get new ones${condition}.`;
-    // Under annotation+label Argo CD overwrites what Git declares.
-    const fix = record.checkpoint.goal.method === 'annotation' ? {} : { fix: 'Migrate at a quiet time.' };
-    return finding('cilium-identities-change', message, { app: item.app?.name, object: ref, ...fix });
-  });
-}
-
-function clusterMentions(inventory: Inventory): Finding[] {
-  return inventory.selectorIndex.mentions.map(({ object, path, line, spelling }) =>
-    finding('key-mentioned', `${nameOf(object)} has ${spelling} in ${path}${line ? `, line ${line}` : ''}.`, {
-      app: inventory.classifier.claims(object)[0]?.app.name,
-      object,
-      line,
-    }),
-  );
-}
-
-async function fileMentions({ installation, record }: Run): Promise<Finding[]> {
-  const { session, settings } = installation;
-  const hits = await grepPaths(record.checkpoint.choices.grep, settings.labelKey, (notice) =>
-    session.ui.detail(notice),
-  );
-  return hits.map(({ file, line, spelling, selectsApps }) =>
-    selectsApps
-      ? finding('script-selects-apps', `${file}:${line} selects apps by ${spelling}.`, { file, line })
-      : finding('key-mentioned', `${file}:${line} has ${spelling}.`, { file, line }),
-  );
-}
-
-/** `foresee` drops those of these that are blockers. What is left is about operators that are known not to copy ours. */
-function copiers(migration: Migration): Finding[] {
-  return unmarked(migration).flatMap((item) => {
-    const { workloads: related = [], annotations } = migration.inventory.copies.get(keyOf(item.ref)) ?? {};
-    const message = `The annotations of ${nameOf(item.ref)} are copied into the pods of ${listSome(related.map(nameOf))}.`;
-    return annotations?.size ? { ...objectFinding(item, 'annotations-copied', message), related } : [];
-  });
-}
-
-function copiedLabels(inventory: Inventory, changes: LabelChange[]): Finding[] {
-  return labelCopies(inventory.selectorIndex, changes).map(({ owner, copy }) =>
-    finding('label-copied', `${nameOf(copy)} repeats the label of its owner ${nameOf(owner)}.`, {
-      app: inventory.classifier.claims(owner)[0]?.app.name,
-      object: owner,
-      related: [copy],
-    }),
+/** The damage done and to come, less what any run from this state folder has accepted. */
+export function diagnose(migration: Migration, toCome: Finding[]): Finding[] {
+  const { session, identity } = migration.installation;
+  const found = damageFindings(factsOf(migration), toCome);
+  const store = session.openStore(identity);
+  const last = readLastRun(store, identity);
+  // A folder that cannot be read accepts nothing.
+  const earlier =
+    last.is === 'known' && last.value
+      ? [{ ...last.value.choices, heldLease: true }, ...(store.folder ? readNotes(store.folder) : [])]
+      : [];
+  const rules = [
+    ...migration.record.aim.choices.accepted,
+    ...earlier.flatMap(({ heldLease, accepted }) => (heldLease ? accepted : [])),
+  ];
+  // What an audit shows as to come is what a new run would stop for, and that remembers no earlier consent.
+  return found.map((one) =>
+    session.options.intent === 'audit' && toCome.includes(one) ? one : unlessAccepted(rules, one),
   );
 }

@@ -1,79 +1,82 @@
+import type { Route } from '../src/apps/sync/route.ts';
 import type { Write } from '../src/cluster/writes.ts';
-import { pluralise } from '../src/common/text.ts';
-import type { Migration } from '../src/installation/inventory/inventory.ts';
+import type { AppList } from '../src/installation/apps.ts';
+import type { Installation } from '../src/installation/installation.ts';
+import type { Inventory } from '../src/installation/inventory/inventory.ts';
 import type { StepEnd } from '../src/installation/ui.ts';
-import { overwritten } from '../src/marks/marks.ts';
+import type { Marker } from '../src/marks/marker.ts';
+import { reactionFindings } from '../src/marks/reactions/verdicts.ts';
+import type { Owner } from '../src/setting/owner.ts';
+import type { Found } from '../src/state/checkpoint.ts';
 import type { StopReason } from '../src/state/output.ts';
 import type { RunRecord } from '../src/state/record.ts';
-import { describeRung, rungOf } from '../src/tracking/ladder.ts';
+
+/** What `preflight` makes. */
+export interface Run {
+  installation: Installation;
+  record: RunRecord;
+  /** Who has to write argocd-cm, if we must not. */
+  owner?: Owner;
+  /** The apps as `preflight` listed them, which the first scan need not list again. */
+  listed?: AppList;
+}
+
+/** All that the steps after the first scan work on. They hand each wing the parts that it needs. */
+export interface Migration extends Run {
+  inventory: Inventory;
+  marker: Marker;
+  /** The route of each app: as `sync-scan` expects it, and then as `sync` has taken it. */
+  routes: Map<string, Route>;
+  /** By app: the revision and spec at which its manifests were read, and as JSON the few that may be synced as its proof. */
+  readings: Map<string, { occasion: string; forProof?: string }>;
+}
 
 export interface StepOutput<Outcome extends string = never> extends StepEnd {
+  /** They replace what was found before on the same topics. */
+  findings?: Found;
+  /** What the later steps work on, from a step that makes it. */
+  made?: Run | Migration;
   /** Without one, the run goes on to the next step. */
   outcome?: Outcome;
-  /** Why, if the outcome is `stop`. */
+  /** Why, if the outcome is `stop`. Without it, the open blockers give the reason. */
   reason?: StopReason;
 }
 
-/** The output of a step from which the run cannot go on.  The open blockers give the reason. */
-export function stop(record: RunRecord, summary: string): StepOutput<'stop'> {
-  const codes = record.blockers().map(({ code }) => code);
-  const reacted = codes.includes('operator-reacted') || codes.includes('stayed-unhealthy');
-  const cause = reacted ? 'reaction' : codes.length > 0 ? 'blocker' : 'halted';
+/** The output of a step from which the run cannot go on. */
+export function stop({ marker }: Migration, summary: string, findings?: Found): StepOutput<'stop'> {
   return {
     summary,
     outcome: 'stop',
     halted: 'stopped',
-    reason: codes.includes('plan-differs') ? 'plan-differs' : cause,
+    findings: { ...findings, reactions: reactionFindings(marker) },
   };
 }
 
-/** The outcomes of a step that moves argocd-cm. */
-export const CLIMBING = {
-  handover: 'argocd-cm has an owner, who has to commit the next rung.',
-  stop: 'The next rung is not safe yet: there is a new blocker, an object does not keep its mark, or a sync does not end.',
-};
-
-/** The output of such a step, if it has not got as far as it has to. */
-export function endOfClimb(migration: Migration, climbed: 'handover' | 'held-up'): StepOutput<keyof typeof CLIMBING> {
-  const { installation, record } = migration;
-  if (climbed === 'handover') return { summary: 'ready for the next commit', outcome: 'handover' };
-  const blockers = record.blockers().length;
-  const unkept = overwritten(migration).length;
-  const cause =
-    blockers > 0
-      ? pluralise(blockers, 'new blocker')
-      : unkept > 0
-        ? `${pluralise(unkept, 'object')} did not keep the mark`
-        : 'a sync has not ended';
-  return stop(record, `argocd-cm stays at ${describeRung(rungOf(installation.settings))}: ${cause}`);
-}
-
 /**
- * One step of the runbook. It looks at the cluster and does only what is missing, so it is safe to repeat. Each of its
- * calls is retried until `--timeout` while a server is away, and it writes only while the Lease is still ours. The table
- * of steps in docs/architecture.md is written from these fields.
+ * One step of the runbook. It looks at the cluster and does only what is missing, so a resume is the same as a run. Each
+ * of its calls is retried until `--timeout` while a server is away, and it writes only while the Lease is still ours. The
+ * table of steps in docs/architecture.md is written from these fields.
  */
-export interface Step<Input, Outcome extends string = never, Made = object> {
+export interface Step<Outcome extends string = never, Input = Migration> {
   /** What it does, which `--step` also shows. */
   about: string;
-  /**
-   * All that it may write, besides the Lease itself. The guard refuses anything else, and any write without the Lease,
-   * which `audit` and `verify` never take. `marks` are an object's tracking label and id, `settings` argocd-cm,
-   * `probe` a temporary copy of an Application, `windows` the removal of an earlier release's freeze,
-   * `operation` an app's sync, and `refresh` the request that Argo CD compare an app again.
-   */
+  /** All that it may write besides the Lease. The guard refuses anything else, and any write without the Lease. */
   writes: readonly Write[];
   /** The other ways in which it can end than by going on. The statechart says where each leads. */
   outcomes: Record<Outcome, string>;
+  /** It only prepares the change of method, so nothing of it is missing once that has been made. */
+  prepares?: true;
+  /** It only asks, and is neither shown as progress nor recorded. Its one write, after a yes, is the Lease. */
+  asks?: true;
   /** Lines for the operator to act on, which are printed just before the step begins. */
   announce?(input: Input): string[];
-  perform(input: Input): Promise<StepOutput<Outcome> & Made>;
-}
-
-/** A step that only asks. It is neither shown as progress nor recorded, and its one write, after a yes, is the Lease. */
-export interface GateQuestion<Outcome extends string> extends Omit<Step<Migration, Outcome>, 'perform'> {
-  ask(migration: Migration): Promise<Pick<StepOutput<Outcome>, 'outcome' | 'reason'>>;
+  perform(input: Input): Promise<StepOutput<Outcome>>;
 }
 
 /** How a command ends. `stopped` needs an operator, and `paused` is the operator's own wish. */
 export type Ending = 'done' | 'paused' | 'stopped' | 'failed' | 'interrupted';
+
+/** Whether a command only looks at an installation that tracks by annotation, and so can say whether it is harmed. */
+export function isDiagnosing({ session, settings }: Installation): boolean {
+  return settings.method !== 'label' && ['audit', 'verify'].includes(session.options.intent);
+}

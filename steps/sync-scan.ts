@@ -1,81 +1,68 @@
-import { reportLeftovers } from '../src/apps/sync/leftovers.ts';
-import { chooseRoute, notificationFindings } from '../src/apps/sync/route.ts';
-import { isDiagnosing } from '../src/audit/damage.ts';
-import { foresee } from '../src/audit/operators.ts';
+import { mayBeRandom, unsettledApps } from '../src/apps/probe/evidence.ts';
+import { chooseRoute, notificationFindings, routeFindings } from '../src/apps/sync/route.ts';
+import { nameClashes } from '../src/audit/installation.ts';
+import { labelHazards, selectorsWithLabel } from '../src/audit/label-tracking.ts';
+import { cures, wipeFindings } from '../src/audit/objects.ts';
 import { selfSyncFindings } from '../src/audit/self-syncs.ts';
-import { nameOf } from '../src/common/kube-object.ts';
-import type { Finding } from '../src/common/result.ts';
-import { listSome, pluralise } from '../src/common/text.ts';
-import { finding } from '../src/findings/catalogue.ts';
-import type { Run } from '../src/installation/installation.ts';
-import type { Migration } from '../src/installation/inventory/inventory.ts';
-import { itemsByApp, trackedItems, type LiveObject } from '../src/installation/inventory/items.ts';
-import { objectFinding } from '../src/installation/inventory/objects.ts';
-import { listProjects } from '../src/installation/projects.ts';
-import { renderFindings } from '../src/installation/render-cache.ts';
-import type { App } from '../src/tracking/app.ts';
-import { otherLabels } from '../src/tracking/marks.ts';
-import { needsFlip } from '../src/tracking/settings.ts';
-import type { Step } from './step.ts';
+import { pluralise } from '../src/common/text.ts';
+import type { Finding } from '../src/findings/finding.ts';
+import { listProjects } from '../src/installation/control-plane.ts';
+import { factsOf } from '../src/installation/inventory/inventory.ts';
+import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
+import { foresee } from './manifests.ts';
+import { isDiagnosing, type Migration, type Step } from './step.ts';
 
-const APPLY_OUT_OF_SYNC_ONLY = 'ApplyOutOfSyncOnly=true';
-
-export const syncScan: Step<Migration> = {
-  about:
-    'Find where a plain sync would fail or do harm, which apps could sync themselves and what operators will do, and choose the one object of each app that is to be synced.',
+export const syncScan: Step = {
+  about: 'Find what a sync or a mark would set off, and choose the one object of each app that is to be synced.',
   writes: [],
   outcomes: {},
+  prepares: true,
   async perform(migration) {
-    const { installation, record, inventory } = migration;
-    const { controlPlane } = installation;
-    const projects = await listProjects(controlPlane);
-    const items = itemsByApp(trackedItems(inventory));
-    const found: Finding[] = [];
-    let syncable = 0;
-    for (const app of inventory.apps) {
-      const { name } = app;
-      const own = items.get(name) ?? [];
-      const route = chooseRoute(migration, app, own, projects);
-      record.routes.set(name, route);
-      if (route.object) syncable++;
-      else if (own.length > 0 && record.checkpoint.choices.sync !== 'none') {
-        found.push(finding('sync-passed-over', `${name}: ${route.obstacle}.`, { app: name }));
-      }
-      found.push(...appFindings(app), ...own.flatMap((item) => wipeFindings(migration, item)));
-    }
-    record.report('routes', [...found, ...selfSyncFindings(migration), ...notificationFindings(migration, projects)]);
-    record.report(
-      'renders',
-      needsFlip(installation.settings, record.checkpoint.goal) ? await renderFindings(migration) : [],
-    );
-    reportLeftovers(record, inventory.apps);
-    await foresee(migration);
-    const selective = found.filter(({ code }) => code === 'apply-out-of-sync-only').length;
+    const { installation, record, routes } = migration;
+    const facts = factsOf(migration);
+    const projects = await listProjects(installation);
+    const items = itemsByApp(trackedItems(facts));
+    const aboutRoutes = facts.apps.flatMap((app) => {
+      const route = chooseRoute(migration, app, items.get(app.name) ?? [], projects);
+      routes.set(app.name, route);
+      return routeFindings(app, route, items.has(app.name) && facts.choices.sync !== 'none');
+    });
+    const apps = [
+      ...nameClashes(facts),
+      ...cures(facts),
+      ...aboutRoutes,
+      // After a flip to annotation, the diagnosis names the wipes that are to come.
+      ...wipeFindings(facts, isDiagnosing(installation) && facts.settings.method === 'annotation'),
+      ...selfSyncFindings(facts),
+      ...notificationFindings(migration, record.progress.due(facts.apps), projects),
+    ];
+    const syncable = [...routes.values()].filter(({ object }) => object).length;
+    const selective = aboutRoutes.filter(({ code }) => code === 'apply-out-of-sync-only').length;
     return {
-      summary: `${syncable} of ${pluralise(inventory.apps.length, 'app')} can be synced safely, ${selective} with ApplyOutOfSyncOnly`,
+      summary: `${syncable} of ${pluralise(facts.apps.length, 'app')} can be synced safely, ${selective} with ApplyOutOfSyncOnly`,
+      findings: { apps, renders: await renderDoubts(migration), operators: await foresee(migration) },
     };
   },
 };
 
-function appFindings({ name, syncOptions }: App): Finding[] {
-  if (!syncOptions.includes(APPLY_OUT_OF_SYNC_ONLY)) return [];
-  return [finding('apply-out-of-sync-only', `${name} has ${APPLY_OUT_OF_SYNC_ONLY}.`, { app: name })];
-}
+export const rollbackScan: Step = {
+  about: 'Find what label tracking would now prune or fail to deploy.',
+  writes: [],
+  outcomes: {},
+  prepares: true,
+  async perform(migration) {
+    const facts = factsOf(migration);
+    const [hazards, selectors] = [labelHazards(facts), selectorsWithLabel(facts)];
+    const apps = [...hazards, ...selfSyncFindings(facts)];
+    return {
+      summary: `${pluralise(hazards.length, 'hazard')}, ${pluralise(selectors.length, 'selector')} affected`,
+      findings: { apps, selectors, renders: await renderDoubts(migration), operators: await foresee(migration) },
+    };
+  },
+};
 
-function wipeFindings({ installation, record }: Run, item: LiveObject): Finding[] {
-  const others = otherLabels(item, installation.settings.labelKey);
-  if (isDiagnosing(installation) && installation.settings.method === 'annotation' && !item.lastAppliedLocked) return [];
-  if (!item.wipePending || others.length === 0 || record.checkpoint.goal.method !== 'annotation') return [];
-  const code = item.lastAppliedLocked
-    ? 'wipe-not-defused'
-    : item.app?.compared === false
-      ? 'wipe-unchecked'
-      : 'label-wipe';
-  return [
-    objectFinding(
-      item,
-      code,
-      `${nameOf(item.ref)} ${code === 'wipe-unchecked' ? 'may' : 'would'} lose ${listSome(others)}.`,
-    ),
-  ];
+/** Names the apps that only a probe can settle, if a change of method is to come. */
+export async function renderDoubts(migration: Migration): Promise<Finding[]> {
+  const { flips, apps } = factsOf(migration);
+  return flips ? (await unsettledApps(migration.installation, apps)).map(mayBeRandom) : [];
 }

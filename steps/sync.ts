@@ -1,22 +1,20 @@
-import { repairLeftovers } from '../src/apps/sync/leftovers.ts';
+import { listRepaired } from '../src/apps/sync/leftovers.ts';
 import { proofSync, UNREADABLE, type OpenOperations, type SyncReport } from '../src/apps/sync/proof.ts';
 import { chooseRoute } from '../src/apps/sync/route.ts';
 import { gapFindings } from '../src/audit/gaps.ts';
 import { hasFault, messageOf, tolerate } from '../src/common/errors.ts';
 import { kindName, nameOf } from '../src/common/kube-object.ts';
-import type { AppResult } from '../src/common/result.ts';
-import { finding } from '../src/findings/catalogue.ts';
-import { listApps } from '../src/installation/apps.ts';
 import { clusterNamed, isReachable } from '../src/installation/clusters.ts';
-import type { Migration } from '../src/installation/inventory/inventory.ts';
+import { listProjects } from '../src/installation/control-plane.ts';
+import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../src/installation/inventory/items.ts';
-import { listProjects } from '../src/installation/projects.ts';
-import { correctFromManifests } from '../src/marks/declared-labels.ts';
-import { needsRelabel, relabellable, relabelling } from '../src/marks/marks.ts';
-import { observerOf } from '../src/marks/reactions/observer.ts';
-import { stillFlipped } from '../src/setting/tracking-method.ts';
+import { needsRelabel, relabellable } from '../src/installation/inventory/work.ts';
+import type { AppResult } from '../src/state/output.ts';
 import type { App } from '../src/tracking/app.ts';
-import { stop, type Step } from './step.ts';
+import { finding } from './catalogue.ts';
+import { stillFlipped } from './ladder.ts';
+import { learnOf, manifestsForProof } from './manifests.ts';
+import { stop, type Migration, type Step } from './step.ts';
 
 const FAILURES_IN_A_ROW = 5;
 const UNREVIEWED = 'Argo CD did not compare it after the flip';
@@ -25,9 +23,9 @@ const WITHHELD = 'a label is left because of what an operator may do';
 /** How many apps are rendered in search of an object whose label is to go, for each custom kind. */
 const APPS_PER_KIND = 3;
 
-export const sync: Step<Migration, 'stop'> = {
+export const sync: Step<'stop'> = {
   about:
-    "Have Argo CD apply one harmless object of each app, a canary first, as proof that it applies with our id, and put the app's previous operation state back. --sync canary stops after one app, and --sync none syncs no app. Patch the label of every other object to what Git declares, which is usually none. One object of each custom kind loses its label first.",
+    'Have Argo CD apply one harmless object of each app as proof, a canary first, and set every label to what Git declares.',
   writes: ['operation', 'marks', 'refresh'],
   outcomes: {
     stop: 'argocd-cm was changed back, a sync changed an object, an object stayed unhealthy, the named canary failed, or five apps did with no good sync between them.',
@@ -36,42 +34,43 @@ export const sync: Step<Migration, 'stop'> = {
   // `resume` removes that record, and takes up the apps that are not finished.
   async perform(migration) {
     const { installation, record } = migration;
-    const { controlPlane } = installation;
     const { progress } = record;
-    record.keep('sync', ({ code }) => code !== 'sync-failed');
-    let listed = (await listApps(controlPlane)).apps;
-    if (await repairLeftovers(migration, listed)) listed = (await listApps(controlPlane)).apps;
-    const fleet = new Fleet(migration);
+    record.report({ sync: [] });
+    const listed = (await listRepaired(migration)).apps;
+    const turns = new Turns(migration);
     const continues = progress.count() > 0;
     // Only a few clusters keep a proxy open at a time.
     const apps = progress
       .due(listed)
-      .filter(({ cluster }) => isReachable(clusterNamed(controlPlane, cluster)))
+      .filter(({ cluster }) => isReachable(clusterNamed(installation, cluster)))
       .sort((one, other) => one.cluster.localeCompare(other.cluster));
-    await observerOf(migration).begin();
-    await tryLabels(migration, apps, fleet.items);
+    await migration.marker.observer.begin();
+    await tryLabels(migration, apps, turns.items);
     try {
-      await finishAll(migration, fleet, new Set(apps));
+      await finishAll(migration, turns, new Set(apps));
     } catch (error) {
-      await fleet.abandon();
+      await turns.abandon();
       throw error;
     }
 
     const tallies = (['synced', 'stamped', 'failed'] as const).map((state) => `${progress.count(state)} ${state}`);
     const summary = tallies.join(', ') + (continues ? ' in all' : '');
-    return fleet.halt ? stop(record, `stopped because ${fleet.halt}; ${summary}`) : { summary };
+    return turns.halt ? stop(migration, `stopped because ${turns.halt}; ${summary}`) : { summary };
   },
 };
 
 /** Takes the label off one object of each custom kind, all kinds at once, so that no app has to wait for its own. */
 async function tryLabels(migration: Migration, apps: App[], items: Map<string, LiveObject[]>): Promise<void> {
   const { installation, record } = migration;
-  const observer = observerOf(migration);
+  const observer = migration.marker.observer;
   if (record.checkpoint.goal.method !== 'annotation' || observer.halted) return;
-  const how = relabelling(migration, 'lenient');
+  const { relabelling } = migration.marker;
+  // The app's own turn comes to the same refusal, and reports it.
+  const write = async (item: LiveObject) =>
+    (await relabelling.write(item).catch(tolerate('refused', 'forbidden'))) ?? false;
   const labelled = (app: App): LiveObject[] =>
     (items.get(app.name) ?? []).filter(
-      (item) => item.inGit && installation.settings.labelKey in item.labels && observer.wouldTry(item, how),
+      (item) => item.inGit && installation.settings.labelKey in item.labels && observer.wouldTry(item, 'label'),
     );
   const counts = new Map<string, number>();
   const few = apps
@@ -82,36 +81,36 @@ async function tryLabels(migration: Migration, apps: App[], items: Map<string, L
       for (const kind of kinds) counts.set(kind, (counts.get(kind) ?? 0) + 1);
       return kinds.some((kind) => (counts.get(kind) ?? 0) <= APPS_PER_KIND);
     });
-  await installation.session.forEach(few, (app) =>
-    // The app's own turn comes to the same refusal, and reports it.
-    correctFromManifests(migration, app, items.get(app.name) ?? []).catch(tolerate('refused', 'forbidden', 'conflict')),
+  await installation.session.map(few, (app) =>
+    learnOf(migration, app, items.get(app.name)).catch(tolerate('refused', 'forbidden', 'conflict')),
   );
-  const due = few.flatMap(labelled).filter((item) => needsRelabel(migration, item));
-  if (due.length > 0 && (await stillFlipped(migration))) await observer.tryFirst(due, how);
+  const facts = factsOf(migration);
+  const due = few.flatMap(labelled).filter((item) => needsRelabel(facts, item));
+  if (due.length > 0 && (await stillFlipped(migration))) await observer.tryFirst(due, { ...relabelling, write });
 }
 
-async function finishAll(migration: Migration, fleet: Fleet, apps: Set<App>): Promise<void> {
+async function finishAll(migration: Migration, turns: Turns, apps: Set<App>): Promise<void> {
   const { installation, record } = migration;
   const { session } = installation;
   const { choices } = record.checkpoint;
   session.progress.begin('apps', apps.size);
-  const needsCanary = choices.sync !== 'none' && !fleet.hasSynced();
-  for (const canary of needsCanary ? await canaries(migration, [...apps], fleet.items) : []) {
+  const needsCanary = choices.sync !== 'none' && !turns.hasSynced();
+  for (const canary of needsCanary ? await canaries(migration, [...apps], turns.items) : []) {
     apps.delete(canary);
-    await fleet.finish(canary, true);
+    await turns.finish(canary, true);
     if (canary.name === choices.canary && record.progress.resultOf(canary.name)?.state === 'failed') {
-      fleet.halt ??= 'the canary failed';
+      turns.halt ??= 'the canary failed';
     }
-    if (fleet.hasSynced() || fleet.halt) break;
+    if (turns.hasSynced() || turns.halt) break;
   }
-  await session.forEach([...apps], (app) => fleet.finish(app, choices.sync === 'all'));
+  await session.map([...apps], (app) => turns.finish(app, choices.sync === 'all'));
 }
 
 /** The apps to try as the canary, best first: the one named, then healthy ones, smallest first. */
 async function canaries(migration: Migration, apps: App[], items: Map<string, LiveObject[]>): Promise<App[]> {
   const { installation, record } = migration;
-  const { controlPlane } = installation;
-  const projects = await listProjects(controlPlane);
+
+  const projects = await listProjects(installation);
   const rank = (app: App): number => (app.name === record.checkpoint.choices.canary ? 0 : app.healthy ? 1 : 2);
   const syncable = (app: App): boolean => !!chooseRoute(migration, app, items.get(app.name) ?? [], projects).object;
   return apps
@@ -123,7 +122,7 @@ async function canaries(migration: Migration, apps: App[], items: Map<string, Li
 type Ended = AppResult & { again?: boolean };
 
 /** Finishes apps one by one, and knows when to stop. */
-class Fleet {
+class Turns {
   readonly items: Map<string, LiveObject[]>;
   halt?: string;
   #failures = 0;
@@ -132,8 +131,8 @@ class Fleet {
   readonly #open: OpenOperations = new Map();
 
   constructor(private readonly migration: Migration) {
-    this.items = itemsByApp(relabellable(migration));
-    const gaps = gapFindings(migration).filter(({ code }) => code === 'unreadable-objects');
+    this.items = itemsByApp(relabellable(factsOf(migration)));
+    const gaps = gapFindings(factsOf(migration)).filter(({ code }) => code === 'unreadable-objects');
     this.#unseen = new Set(gaps.map(({ app }) => app));
   }
 
@@ -145,7 +144,7 @@ class Fleet {
     const { migration } = this;
     const { installation, record } = migration;
     const { session } = installation;
-    if (observerOf(migration).halted) this.halt ??= UNHEALTHY;
+    if (migration.marker.observer.halted) this.halt ??= UNHEALTHY;
     if (!this.halt && !(await stillFlipped(migration))) this.halt = 'argocd-cm was changed back';
     if (this.halt) return;
     const { again = false, ...result } = await this.#migrate(app, withSync).catch((error: unknown): Ended => {
@@ -158,7 +157,7 @@ class Fleet {
     record.progress.finish(turn);
     session.progress.advance();
     if (result.state === 'failed') {
-      record.add('sync', finding('sync-failed', `${app.name}: ${result.reason}`, { app: app.name }));
+      record.note('sync', finding('sync-failed', `${app.name}: ${result.reason}`, { app: app.name }));
       if (++this.#failures >= FAILURES_IN_A_ROW) this.halt ??= `${FAILURES_IN_A_ROW} apps in a row failed`;
     } else if (result.state === 'synced') this.#failures = 0;
   }
@@ -169,13 +168,13 @@ class Fleet {
     const { session } = installation;
     if (this.#open.size === 0) return;
     session.windUp();
-    await session.forEach([...this.#open], async ([app, finish]) => {
+    await session.map([...this.#open], async ([app, finish]) => {
       try {
         await session.lease?.require();
         await finish();
       } catch (error) {
         const message = `The record of our sync may be left on ${app.name}: ${messageOf(error)}`;
-        record.add('sync', finding('sync-record-left', message, { app: app.name }));
+        record.note('scan', finding('sync-record-left', message, { app: app.name }));
       }
     });
   }
@@ -183,7 +182,7 @@ class Fleet {
   async #migrate(listed: App, withSync: boolean): Promise<Ended> {
     const { migration } = this;
     const { record } = migration;
-    const observer = observerOf(migration);
+    const observer = migration.marker.observer;
     const { name } = listed;
     const items = this.items.get(name) ?? [];
     const isUnseen = this.#unseen.has(name);
@@ -197,23 +196,23 @@ class Fleet {
     const declined =
       record.checkpoint.choices.sync === 'none' ? 'excluded with --sync none' : 'only the canary is synced';
     const report: SyncReport = withSync
-      ? await proofSync(migration, listed, items, this.#open)
+      ? await proofSync(migration, listed, items, this.#open, (app) => manifestsForProof(migration, app, items))
       : { app: listed, obstacle: declined };
-    const { app, object, passed, failure, obstacle = failure, harmed, rendered } = report;
-    record.routes.set(name, { object, obstacle, passed });
+    const { app, object, passed, failure, obstacle = failure, harmed } = report;
+    migration.routes.set(name, { object, obstacle, passed });
     if (harmed) {
       this.halt ??= `the sync of ${name} changed an object`;
       return { name, state: 'failed', reason: 'its sync changed more than tracking metadata' };
     }
-    const labels = app && (rendered ?? (await correctFromManifests(migration, app, items)));
-    const unread = labels !== undefined && labels.is !== 'known';
-    const stale = app ? items.filter((item) => needsRelabel(migration, item)) : [];
+    const unread = report.unread ?? (app !== undefined && (await learnOf(migration, app, items)).is !== 'known');
+    const facts = factsOf(migration);
+    const stale = app ? items.filter((item) => needsRelabel(facts, item)) : [];
     let withheld = false;
     // Back under label tracking, the label is all that keeps an object in its app.
     if (stale.length > 0 && withSync && !(await stillFlipped(migration))) this.halt ??= 'argocd-cm was changed back';
     // All at once, because the controller compares the app again for each burst of changes.
     else if (stale.length > 0) {
-      withheld = (await observer.writeAll(stale, relabelling(migration, 'strict'))).withheld.length > 0;
+      withheld = (await observer.writeAll(stale, migration.marker.relabelling)).withheld.length > 0;
       if (observer.halted) this.halt ??= UNHEALTHY;
     }
 

@@ -1,39 +1,29 @@
-import { repairLeftovers, reportLeftovers } from '../src/apps/sync/leftovers.ts';
-import { isDiagnosing, reportDamage } from '../src/audit/damage.ts';
+import { listRepaired } from '../src/apps/sync/leftovers.ts';
 import { gapFindings } from '../src/audit/gaps.ts';
-import { labelChanges } from '../src/audit/label-changes.ts';
-import { objectFindings, unmigratedFindings } from '../src/audit/objects.ts';
-import { labelsToSettle } from '../src/audit/review.ts';
+import { expectedChanges, labelsToSettle } from '../src/audit/label-changes.ts';
+import { UNFINISHED } from '../src/audit/objects.ts';
 import { selectorFindings } from '../src/audit/selectors/findings.ts';
-import { keyOf, nameOf } from '../src/common/kube-object.ts';
-import type { Finding } from '../src/common/result.ts';
+import { known } from '../src/common/reading.ts';
 import { pluralise } from '../src/common/text.ts';
-import { finding } from '../src/findings/catalogue.ts';
-import { listApps, type AppList } from '../src/installation/apps.ts';
-import type { Run } from '../src/installation/installation.ts';
-import { rescan, takeInventory, type Inventory, type Migration } from '../src/installation/inventory/inventory.ts';
-import { trackedItems, type LiveObject } from '../src/installation/inventory/items.ts';
-import { objectFinding, reachOf } from '../src/installation/inventory/objects.ts';
-import { correctAppsOf } from '../src/marks/declared-labels.ts';
-import { markScanned } from '../src/marks/keep-up.ts';
-import { lacksLabel, needsRelabel, needsUnstamp } from '../src/marks/marks.ts';
-import { observerOf } from '../src/marks/reactions/observer.ts';
-import { reportSideEffects } from '../src/marks/reactions/side-effects.ts';
-import { climb } from '../src/setting/climb.ts';
-import { dropSettledFlipEffects } from '../src/setting/flip-effects.ts';
-import { stillFlipped } from '../src/setting/tracking-method.ts';
+import type { Finding } from '../src/findings/finding.ts';
+import { factsOf, rescan, type Facts } from '../src/installation/inventory/inventory.ts';
+import { trackedItems } from '../src/installation/inventory/items.ts';
+import { reachOf } from '../src/installation/inventory/objects.ts';
+import { needsRelabel, relabellable, toUnstamp, unfinishedItems } from '../src/installation/inventory/work.ts';
+import { sideEffectFindings } from '../src/marks/reactions/side-effects.ts';
+import { settleMsOf } from '../src/marks/reactions/verdicts.ts';
+import type { Checkpoint, Found } from '../src/state/checkpoint.ts';
+import { readLastRun } from '../src/state/reconcile.ts';
 import { hasRule } from '../src/tracking/settings.ts';
-import { CLIMBING, endOfClimb, type Step } from './step.ts';
+import { finding } from './catalogue.ts';
+import { scanFindings, takeStock } from './inventory.ts';
+import { climb, CLIMBING, stillFlipped } from './ladder.ts';
+import { learnOfAppsWith } from './manifests.ts';
+import { diagnose } from './selector-audit.ts';
+import { isDiagnosing, type Migration, type Run, type Step } from './step.ts';
 
-interface Input extends Run {
-  /** The `verify` command has no inventory yet, but has the apps as `preflight` listed them. */
-  earlier?: Inventory;
-  listed?: AppList;
-}
-
-export const verify: Step<Input, 'stop' | 'handover', { inventory: Inventory }> = {
-  about:
-    'Scan afresh and give every object a state. A run first removes any record of our syncs that is left, and takes the ignore rule out once every app is finished. Report what else has changed among the things that the objects own. The `verify` command writes nothing, and also looks for what an upgrade has broken or the next syncs will break.',
+export const verify: Step<'stop' | 'handover', Run | Migration> = {
+  about: 'Scan afresh and give every object a state. Once every app is finished, a run takes the ignore rule out.',
   writes: ['operation', 'marks', 'settings', 'refresh'],
   outcomes: {
     handover: CLIMBING.handover,
@@ -41,113 +31,95 @@ export const verify: Step<Input, 'stop' | 'handover', { inventory: Inventory }> 
   },
   // After a kill: The ignore rule may still be in, and the `verify` command leaves nothing at all. `resume` takes up
   // only the apps that failed or could not be read, and comes here again.
-  async perform(input) {
-    const { installation, record } = input;
+  async perform(run) {
+    const { installation, record } = run;
     const { session } = installation;
-    const began = session.ports.clock.now();
-    const inventory = await scanAfresh(input);
-    const migration = { installation, record, inventory };
-    const { checkpoint } = record;
-    const isRun = session.options.intent !== 'verify';
-    const holds = !isRun || (await stillFlipped(migration));
+    const { checkpoint, direction } = record;
+    const began = session.now();
+    const migration =
+      'inventory' in run
+        ? await scanAfresh(run)
+        : await takeStock(run, isDiagnosing(installation) ? 'selectors' : 'metadata');
+    const { marker } = migration;
+    const holds = session.options.intent !== 'verify' && (await stillFlipped(migration));
     if (session.lease && holds && hasRule(installation.settings)) {
-      await markScanned(migration);
-      const climbed = isFinished(migration) && (await climb(migration, { takes: () => true }));
-      if (climbed === 'handover') return { ...endOfClimb(migration, climbed), inventory };
+      await marker.markScanned();
+      const heldUp = isFinished(migration) ? await climb(migration, () => true) : undefined;
+      if (heldUp?.outcome === 'handover') return heldUp;
     }
 
-    reportLeftovers(record, inventory.apps);
-    dropSettledFlipEffects(migration);
-    record.report('gaps', gapFindings(migration));
-    record.report('objects', [
-      ...objectFindings(migration),
-      ...(record.isRollback ? notRolledBack(migration) : unmigratedFindings(migration)),
-    ]);
-    if (isDiagnosing(installation)) await diagnose(migration);
-    if (session.lease) await observerOf(migration).end();
-    await reportSideEffects(migration, began);
-
-    if (!isRun && installation.settings.method === 'label') {
-      record.report('settings', [finding('still-label-tracking', 'The method is label.')]);
+    const facts = factsOf(migration);
+    const unfinished = unfinishedItems(facts);
+    const findings: Found = { scan: [...scanFindings(migration), ...UNFINISHED[direction.comes](facts, unfinished)] };
+    if (isDiagnosing(installation)) findings.selectors = await damage(migration);
+    if (session.lease) await marker.observer.end();
+    if (marker.observer.families?.size) await session.sleep(Math.max(0, began + settleMsOf(record) - session.now()));
+    findings['side-effects'] = await sideEffects(migration);
+    if (session.options.intent === 'verify' && facts.settings.method === 'label') {
+      findings.settings = [finding('still-label-tracking', 'The method is label.')];
     }
-    if (isRun && holds && !hasRule(installation.settings) && isFinished(migration)) record.advance('verified');
+    if (holds && !hasRule(installation.settings) && isFinished(migration)) checkpoint.stage = 'finished';
 
-    const items = trackedItems(inventory);
-    const done = items.filter((item) =>
-      record.isRollback ? !lacksLabel(installation, item) && !needsUnstamp(item) : item.state === 'migrated',
-    );
+    const tracked = trackedItems(facts).length;
+    const summary = `${(tracked - unfinished.length).toLocaleString('en-US')} of ${pluralise(tracked, 'tracked object')} ${direction.words.done}`;
     return {
+      summary,
+      findings,
+      made: migration,
       ...(checkpoint.labelKept && { outcome: 'stop', reason: 'label-kept' }),
-      inventory,
-      summary: `${done.length.toLocaleString('en-US')} of ${pluralise(items.length, 'tracked object')} ${record.isRollback ? 'back under the label' : 'migrated'}`,
     };
   },
 };
 
-/** Whether nothing is left that needs the ignore rule, or another turn of this run. */
-function isFinished(migration: Migration): boolean {
-  const { installation, record, inventory } = migration;
-  const { checkpoint, progress } = record;
-  // What could not be read may have marks that only the rule hides.
-  const unseen = gapFindings(migration).some(({ code }) =>
-    ['cluster-unreachable', 'unreadable-objects'].includes(code),
-  );
-  if (record.under('operations').length > 0 || (unseen && hasRule(installation.settings))) return false;
-
-  const refused = new Set(record.exemptions.relabel);
-  const wouldSync = (item: LiveObject): boolean =>
-    Boolean(item.app?.automated?.selfHeal) &&
-    (record.isRollback
-      ? needsUnstamp(item) && item.appliedWithId
-      : !checkpoint.labelKept && needsRelabel(migration, item) && !refused.has(keyOf(item.ref)));
-  if (hasRule(installation.settings) && trackedItems(inventory).some(wouldSync)) return false;
-  if (record.isRollback || checkpoint.labelKept) return true;
-  const isUnread =
-    [...progress.unread].some((app) => !record.accepts({ code: 'manifests-unreadable', app })) ||
-    inventory.apps.some(
-      ({ name: app }) => progress.isUncompared(app) && !record.accepts({ code: 'app-unreviewed', app }),
-    );
-  return (
-    progress.count('failed') === 0 &&
-    !(isUnread && checkpoint.stage === 'flipped') &&
-    progress.later(inventory.apps).length === 0
-  );
+async function scanAfresh(migration: Migration): Promise<Migration> {
+  const { installation } = migration;
+  // A rollback has no sync step, and an operation that had inherited from ours may have ended since that step.
+  const list = installation.session.lease ? await listRepaired(migration) : undefined;
+  // Asking each server again what it serves shows a CRD that no app names.
+  for (const { name } of installation.clusters) reachOf(installation, name).api?.served.forget();
+  await rescan(migration, list);
+  return migration;
 }
 
-async function scanAfresh({ installation, record, earlier, listed }: Input): Promise<Inventory> {
-  const { session, controlPlane } = installation;
-  let list = listed ?? (await listApps(controlPlane));
-  if (!earlier) {
-    return takeInventory({ installation, record }, list, isDiagnosing(installation) ? 'selectors' : 'metadata');
-  }
-  const migration = { installation, record, inventory: earlier };
-  // A rollback has no sync step, and an operation that had inherited from ours may have ended since that step.
-  if (session.lease && (await repairLeftovers(migration, list.apps))) list = await listApps(controlPlane);
-  // Asking each server again what it serves shows a CRD that no app names.
-  for (const { name } of controlPlane.clusters) reachOf(installation, name).api?.served.forget();
-  await rescan(migration, { list });
-  return earlier;
+/** Whether nothing is left that needs the ignore rule, or another turn of this run. */
+function isFinished(migration: Migration): boolean {
+  const { record } = migration;
+  const { checkpoint, progress } = record;
+  const facts = factsOf(migration);
+  if (record.under('operations').length > 0 || (hasRule(facts.settings) && needsRule(facts, checkpoint))) return false;
+  if (checkpoint.labelKept) return true;
+  const unread = [
+    ...record.under('manifests').filter(({ code }) => code === 'manifests-unreadable'),
+    ...facts.apps.flatMap(({ name: app }) => (progress.isUncompared(app) ? { code: 'app-unreviewed', app } : [])),
+  ];
+  const awaitsReading = checkpoint.stage === 'flipped' && !unread.every(record.accepts);
+  return progress.count('failed') === 0 && !awaitsReading && progress.later(facts.apps).length === 0;
+}
+
+/** Whether an app would heal itself over a mark that only the rule hides. What could not be read may have such a mark. */
+function needsRule(facts: Facts, { labelKept }: Checkpoint): boolean {
+  const stale = labelKept ? [] : relabellable(facts).filter((item) => needsRelabel(facts, item));
+  return (
+    gapFindings(facts).some(({ code }) => code === 'cluster-unreachable' || code === 'unreadable-objects') ||
+    [...stale, ...toUnstamp(facts).filter((item) => item.appliedWithId)].some(({ app }) => app?.automated?.selfHeal)
+  );
 }
 
 /** The selectors that are broken already, and those that a sync will break by taking a label that is still there. */
-async function diagnose(migration: Migration): Promise<void> {
-  await correctAppsOf(migration, labelsToSettle(migration));
-  const toCome =
-    migration.inventory.selectorIndex.selectors.length > 0
-      ? selectorFindings(migration, labelChanges(migration, true))
-      : [];
-  const blockers = toCome.filter(({ severity }) => severity === 'blocker');
-  migration.record.report('selectors', reportDamage(migration, blockers));
+async function damage(migration: Migration): Promise<Finding[]> {
+  const facts = factsOf(migration);
+  await learnOfAppsWith(migration, labelsToSettle(facts));
+  const toCome = facts.selectorIndex.selectors.length > 0 ? selectorFindings(facts, expectedChanges(facts)) : [];
+  return diagnose(
+    migration,
+    toCome.filter(({ severity }) => severity === 'blocker'),
+  );
 }
 
-function notRolledBack({ installation, inventory }: Migration): Finding[] {
-  return trackedItems(inventory)
-    .filter((item) => lacksLabel(installation, item) || needsUnstamp(item))
-    .map((item) =>
-      objectFinding(
-        item,
-        'rollback-unfinished',
-        `${nameOf(item.ref)} ${lacksLabel(installation, item) ? 'lacks its label' : 'still has its id'}.`,
-      ),
-    );
+/** The `verify` command has no run of its own, and looks back to the last one that was saved on this machine. */
+async function sideEffects({ installation: { session, identity }, record, marker }: Migration): Promise<Finding[]> {
+  const last =
+    session.options.intent === 'verify' ? readLastRun(session.openStore(identity), identity) : known(record.checkpoint);
+  if (last.is === 'known') return last.value ? sideEffectFindings(marker, last.value, marker.observer.families) : [];
+  return [finding('changed-meanwhile', `What has changed since the last run is not known. ${last.because}`)];
 }

@@ -1,20 +1,17 @@
-import type { Finding } from '../common/result.ts';
 import { acceptRule, isAccepted } from '../findings/accept.ts';
-import { finding } from '../findings/catalogue.ts';
+import type { Finding } from '../findings/finding.ts';
 import { clusterNamed } from '../installation/clusters.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
-import type { Run } from '../installation/installation.ts';
-import type { Migration } from '../installation/inventory/inventory.ts';
+import type { Facts } from '../installation/inventory/inventory.ts';
 import { itemsByApp } from '../installation/inventory/items.ts';
-import { unmarked } from '../marks/marks.ts';
-import type { Checkpoint } from '../state/checkpoint.ts';
-import type { ChangePlan } from '../state/options/plan-format.ts';
-import { isFlipped } from '../state/phases.ts';
-import type { RunRecord } from '../state/record.ts';
+import { unmarked } from '../installation/inventory/work.ts';
+import { isFlipped, type Checkpoint } from '../state/checkpoint.ts';
+import type { ChangePlan } from '../state/options/run-options.ts';
+import type { Aim } from '../state/record.ts';
 import type { App } from '../tracking/app.ts';
 import { IGNORE_KEY } from '../tracking/ignore-rule.ts';
 import { movesLeft } from '../tracking/ladder.ts';
-import { needsFlip } from '../tracking/settings.ts';
+import { finding } from './codes.ts';
 
 /** A rehearsal may not show these as the run will, so each stops the run unless a rule in the plan accepts it. */
 const UNFORESEEABLE = [
@@ -35,18 +32,28 @@ const WRITES = {
   sync: 'sync apps',
   relabel: 'change tracking labels',
 };
+
 type PlannedWrite = keyof typeof WRITES;
 
+/** A run as it is compared with its plan. */
+export interface Standing {
+  checkpoint: Readonly<Checkpoint>;
+  controlPlane: Pick<ControlPlane, 'identity' | 'clusters'>;
+  hasOwner: boolean;
+  isResume: boolean;
+  isPlanned: (app: App) => boolean;
+  /** The findings that this invocation has looked for. */
+  findings: Finding[];
+}
+
 /** The sorts of write that the run may make from here on. A deploy around any flip may leave an object to stamp. */
-export function writesAhead(migration: Migration): PlannedWrite[] {
-  const { settings, owner } = migration.installation;
-  const { goal } = migration.record.checkpoint;
-  const flips = needsFlip(settings, goal);
+export function writesAhead(facts: Facts, hasOwner: boolean): PlannedWrite[] {
+  const { settings, goal, flips } = facts;
   const ahead: (PlannedWrite | false)[] = [
     flips && 'probe',
-    (flips || unmarked(migration).length > 0) && 'stamp',
-    flips && !owner && 'flip',
-    !owner && movesLeft(settings, goal).some(({ data }) => IGNORE_KEY in data) && 'ignore-rule',
+    (flips || unmarked(facts).length > 0) && 'stamp',
+    flips && !hasOwner && 'flip',
+    !hasOwner && movesLeft(settings, goal).some(({ data }) => IGNORE_KEY in data) && 'ignore-rule',
     'sync',
     'relabel',
   ];
@@ -54,28 +61,26 @@ export function writesAhead(migration: Migration): PlannedWrite[] {
 }
 
 /** The findings that an approval has to have seen: the blockers, and the orphans that would be given back to an app. */
-export function forApproval(record: RunRecord, findings: Finding[]): Finding[] {
+export function forApproval({ accepts }: Aim, findings: Finding[]): Finding[] {
   return findings.filter(
     (found) =>
-      (found.severity === 'blocker' || (found.code === 'orphan' && record.accepts(found))) &&
+      (found.severity === 'blocker' || (found.code === 'orphan' && accepts(found))) &&
       ![...UNFORESEEABLE, 'plan-differs'].includes(found.code),
   );
 }
 
 export const nameInPlan = (found: Finding): string => acceptRule(found, true) ?? found.code;
 
-/** The findings that an invocation which begins past the flip has looked for again. The others are history. */
-export function foundAgain(record: RunRecord): Finding[] {
-  return record.checkpoint.stage === 'flipped' && !record.isRollback ? record.under('foreseen') : [];
-}
-
 /** Names can be given to other clusters, and the clusters that no app uses depend on the kubeconfig. */
-export function clustersInUse({ installation }: Run, apps: App[]): string[] {
+export function clustersInUse(controlPlane: Pick<ControlPlane, 'clusters'>, apps: App[]): string[] {
   const names = new Set(apps.map(({ cluster }) => cluster));
-  return [...names].map((name) => clusterNamed(installation.controlPlane, name).server || name).sort();
+  return [...names].map((name) => clusterNamed(controlPlane, name).server || name).sort();
 }
 
-export function otherInstallation({ installation: planned }: ChangePlan, { identity }: ControlPlane): Finding[] {
+export function otherInstallation(
+  { installation: planned }: ChangePlan,
+  { identity }: Pick<ControlPlane, 'identity'>,
+): Finding[] {
   if (planned.uid === identity.uid && planned.namespace === identity.namespace) return [];
   const place = ({ namespace, server, uid }: typeof identity): string => `${namespace} on ${server} (UID ${uid})`;
   return [
@@ -85,100 +90,79 @@ export function otherInstallation({ installation: planned }: ChangePlan, { ident
   ];
 }
 
-/** Reports how the installation differs from the approved plan, if there is one, and returns in how many ways. */
-export function reportPlanDifferences(migration: Migration): number {
-  const { installation, record } = migration;
-  const { plan } = record.checkpoint;
-  if (!plan) return 0;
-  const foreign = otherInstallation(plan, installation.controlPlane);
-  const differences =
-    foreign.length > 0
-      ? foreign
-      : [...otherSettings(migration, plan), ...unplannedWork(migration, plan), ...unplannedBlockers(record, plan)];
-  record.report('plan', differences);
-  return differences.length;
-}
-
-/** Whether the gate has to refuse for that. Like a no, it leaves the saved checkpoint and its plan as they were. */
-export function departsFromPlan(migration: Migration): boolean {
-  const { record } = migration;
-  reportPlanDifferences(migration);
-  record.declined = record.blockers(record.under('plan')).length > 0;
-  return record.declined;
+/** How the installation differs from the approved plan. */
+export function planDifferences(facts: Facts, plan: ChangePlan, standing: Standing): Finding[] {
+  const foreign = otherInstallation(plan, standing.controlPlane);
+  if (foreign.length > 0) return foreign;
+  const { checkpoint, isResume } = standing;
+  const isReviewed = checkpoint.steps.some(
+    ({ name, status }) => ['review', 'sync'].includes(name) && status === 'done',
+  );
+  // Nothing new is a reason to leave a run half done. A new app is then left as it is.
+  const awaitsReview = checkpoint.stage === 'flipped' && !isReviewed;
+  return [
+    ...otherSettings(facts, plan, checkpoint),
+    ...unplannedWrites(facts, plan, standing),
+    ...(awaitsReview || (isFlipped(checkpoint) && isResume) ? [] : unplannedApps(facts, plan, standing)),
+    ...(awaitsReview ? [] : unplannedBlockers(facts, plan, standing.findings)),
+  ];
 }
 
 const differs = (message: string, app?: string): Finding => finding('plan-differs', message, app ? { app } : {});
 
-function otherSettings({ installation, record }: Migration, { installation: before, options }: ChangePlan): Finding[] {
-  const { settings } = installation;
+function otherSettings({ settings }: Facts, { installation: before, options }: ChangePlan, run: Checkpoint): Finding[] {
   const tracking = ({ method, installationId }: Pick<typeof before, 'method' | 'installationId'>): string =>
     installationId === undefined ? method : `${method} with the installation id ${installationId}`;
   const [now, from, to] = [settings, before, { ...options, method: options.to }].map(tracking);
   // Every flip passes through annotation+label, and a fall-back ends there.
-  const isOnTheWay =
-    (from !== to || record.checkpoint.labelKept) && now === tracking({ ...options, method: 'annotation+label' });
+  const isOnTheWay = (from !== to || run.labelKept) && now === tracking({ ...options, method: 'annotation+label' });
   return [
     settings.labelKey !== before.labelKey && `The label key is ${settings.labelKey}; the plan has ${before.labelKey}.`,
     now !== from && now !== to && !isOnTheWay && `Argo CD tracks by ${now}; the plan goes from ${from} to ${to}.`,
   ].flatMap((message) => (message ? differs(message) : []));
 }
 
-function unplannedWrites(migration: Migration, plan: ChangePlan): Finding[] {
-  const { installation, record } = migration;
+function unplannedWrites(facts: Facts, plan: ChangePlan, { checkpoint, hasOwner }: Standing): Finding[] {
   const isOlder = plan.version < 3;
-  if (isOlder && !isFlipped(record.checkpoint) && needsFlip(installation.settings, record.checkpoint.goal)) {
-    return [
-      differs(
-        'The plan is from an earlier release, which flipped under sync windows. This one makes probes and an ignore rule instead.',
-      ),
-    ];
+  if (isOlder && !isFlipped(checkpoint) && facts.flips) {
+    const message =
+      'The plan is from an earlier release, which flipped under sync windows. This one makes probes and an ignore rule instead.';
+    return [differs(message)];
   }
   // A flip that has been made is not left half done for want of the rule, or of a fall-back.
-  const isOwed = (sort: PlannedWrite): boolean =>
-    (isOlder && sort === 'ignore-rule') || Boolean(record.checkpoint.labelKept);
-  return writesAhead(migration)
+  const isOwed = (sort: PlannedWrite): boolean => (isOlder && sort === 'ignore-rule') || Boolean(checkpoint.labelKept);
+  return writesAhead(facts, hasOwner)
     .filter((sort) => !plan.writes.includes(sort) && !isOwed(sort))
     .map((sort) => differs(`The run would ${WRITES[sort]}, which the plan does not.`));
 }
 
-const awaitsReview = ({ stage, steps }: Checkpoint): boolean =>
-  stage === 'flipped' && !steps.some(({ name, status }) => ['review', 'sync'].includes(name) && status === 'done');
-
-function unplannedWork(migration: Migration, plan: ChangePlan): Finding[] {
-  const { installation, record, inventory } = migration;
-  const { checkpoint } = record;
-  const writes = unplannedWrites(migration, plan);
-  // A new app is no reason to leave a run half done. It is then left as it is.
-  if (awaitsReview(checkpoint) || (isFlipped(checkpoint) && installation.session.options.intent === 'resume')) {
-    return writes;
-  }
-
-  const [chosen, approved] = [new Set(checkpoint.chosen), plan.chosen && new Set(plan.chosen)];
+function unplannedApps(facts: Facts, plan: ChangePlan, { checkpoint, controlPlane, isPlanned }: Standing): Finding[] {
+  const [known, chosen, approved] = [
+    new Set(plan.apps),
+    new Set(checkpoint.chosen),
+    plan.chosen && new Set(plan.chosen),
+  ];
   // An app that was made after the flip has its ids from Argo CD, so nothing is written to it.
-  const [lacking, hasMethod] = [itemsByApp(unmarked(migration)), !needsFlip(installation.settings, checkpoint.goal)];
-  const concerned = inventory.apps.filter(
-    (app) => record.progress.isPlanned(app) || !hasMethod || lacking.has(app.name),
-  );
-  const known = new Set(plan.apps);
+  const lacking = itemsByApp(unmarked(facts));
+  const concerned = facts.apps.filter((app) => isPlanned(app) || facts.flips || lacking.has(app.name));
   const apps = concerned.flatMap((app) => {
     const { name } = app;
-    if (!record.progress.isPlanned(app)) return differs(`The app ${name} is not in the plan.`, name);
+    if (!isPlanned(app)) return differs(`The app ${name} is not in the plan.`, name);
     const joined = known.has(name) && chosen.has(name) && approved?.has(name) === false;
     return joined ? differs(`The app ${name} is in this stage now, but not in the plan's.`, name) : [];
   });
-  const clusters = clustersInUse(migration, concerned)
+  const clusters = clustersInUse(controlPlane, concerned)
     .filter((server) => !plan.clusters.includes(server))
     .map((server) => differs(`Apps deploy to the cluster ${server}, which is not in the plan.`));
-  return [...writes, ...clusters, ...apps];
+  return [...clusters, ...apps];
 }
 
-function unplannedBlockers(record: RunRecord, plan: ChangePlan): Finding[] {
-  if (awaitsReview(record.checkpoint)) return [];
+function unplannedBlockers(aim: Aim, plan: ChangePlan, findings: Finding[]): Finding[] {
   const shown = new Set(plan.blockers);
-  return forApproval(record, isFlipped(record.checkpoint) ? foundAgain(record) : record.findings).flatMap((found) => {
+  return forApproval(aim, findings).flatMap((found) => {
     const name = nameInPlan(found);
     if (!shown.has(name)) return differs(`The plan does not show ${name}. ${found.message}`, found.app);
-    const isOnlyOurs = record.accepts(found) && !isAccepted(plan.options.accepted, found);
+    const isOnlyOurs = aim.accepts(found) && !isAccepted(plan.options.accepted, found);
     return isOnlyOurs ? differs(`An earlier invocation accepted ${name}, but the plan does not.`, found.app) : [];
   });
 }

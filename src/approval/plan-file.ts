@@ -1,10 +1,13 @@
 import { z } from 'zod';
 import { RetrackError } from '../common/errors.ts';
 import { decodeText, readDocument, readPresent } from '../common/files.ts';
-import type { Migration } from '../installation/inventory/inventory.ts';
-import { planSchema, type ApprovedPlan, type ChangePlan } from '../state/options/plan-format.ts';
-import { plannedAmong } from '../state/options/run-options.ts';
+import type { Installation } from '../installation/installation.ts';
+import type { Facts } from '../installation/inventory/inventory.ts';
+import type { Checkpoint } from '../state/checkpoint.ts';
+import { plannedAmong, planSchema, type ApprovedPlan, type ChangePlan } from '../state/options/run-options.ts';
+import type { Flags } from '../state/options/table.ts';
 import type { Result } from '../state/output.ts';
+import { findingsIn } from '../state/record.ts';
 import { digest } from '../tracking/difference.ts';
 import { clustersInUse, forApproval, nameInPlan } from './plan-differences.ts';
 
@@ -55,26 +58,24 @@ function whyNoPlan({ command, rehearsal, stoppedAt, stopReason, error, planId }:
 }
 
 /** The plan of a rehearsal that has come to its end. It gets its id once the output is whole. */
-export function planOf(migration: Migration): ChangePlan | undefined {
-  const { installation, record, inventory } = migration;
-  const { identity, origin, goal, choices, chosen, startedAt, atGate } = record.checkpoint;
-  if (goal.method === 'label') return undefined;
+export function planOf(installation: Installation, facts: Facts, checkpoint: Checkpoint): ChangePlan {
+  const { identity, origin, goal, choices, chosen, startedAt, atGate } = checkpoint;
   // Later steps replace what the gate found, and find what it could not.
-  const blockers = [...(atGate?.blockers ?? []), ...forApproval(record, record.findings).map(nameInPlan)];
+  const blockers = [...(atGate?.blockers ?? []), ...forApproval(facts, findingsIn(checkpoint)).map(nameInPlan)];
   return {
     id: '',
     version: 3,
     madeAt: startedAt,
     installation: {
       ...identity,
-      labelKey: installation.settings.labelKey,
+      labelKey: facts.labelKey,
       method: origin.method,
       installationId: origin.installationId,
     },
-    options: plannedAmong({ ...choices, to: goal.method, installationId: goal.installationId }),
-    apps: inventory.apps.map(({ name }) => name).sort(),
+    options: plannedAmong({ ...choices, to: goal.method as Flags['to'], installationId: goal.installationId }),
+    apps: facts.apps.map(({ name }) => name).sort(),
     chosen: chosen?.toSorted(),
-    clusters: clustersInUse(migration, inventory.apps),
+    clusters: clustersInUse(installation, facts.apps),
     blockers: [...new Set(blockers)].sort(),
     writes: atGate?.writes ?? [],
   };

@@ -2,10 +2,10 @@ import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import { matches } from '../common/label-selector.ts';
+import { parseSelector } from '../common/parse-selector.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
-import { parseSelector } from '../installation/selectors/parse.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { stageWords } from '../state/options/suggestion.ts';
 import type { Result } from '../state/output.ts';
@@ -81,4 +81,12 @@ export function leftSentence(left: Result['left'] = []): string {
   const total = left.reduce((sum, { apps }) => sum + apps.length, 0);
   const parts = left.map(({ project, apps }) => `${apps.length} in project ${project}`);
   return `The stage is done. ${pluralise(total, 'app')} ${total === 1 ? 'is' : 'are'} left: ${listSome(parts, 5)}.`;
+}
+
+export function requireCanaryInStage({ choices: { canary }, chosen }: Checkpoint, apps: App[]): void {
+  if (canary === undefined || !chosen || chosen.includes(canary) || !apps.some(({ name }) => name === canary)) return;
+  throw new RetrackError(
+    `The canary ${canary} is not in this stage, so another app would be synced first.`,
+    'Begin with the stage that has it, or name another canary.',
+  );
 }

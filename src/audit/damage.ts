@@ -1,76 +1,60 @@
+// What an upgrade to 3.x has done to an installation that nobody migrated, and what its next syncs will do.
+
 import { isDeepStrictEqual } from 'node:util';
-import { commandLine } from '../cluster/commands.ts';
 import { isKind, nameOf } from '../common/kube-object.ts';
-import type { Finding } from '../common/result.ts';
-import { listSome, pluralise } from '../common/text.ts';
+import { commandLine, listSome, pluralise } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import { isAccepted } from '../findings/accept.ts';
-import { finding } from '../findings/catalogue.ts';
-import { KEEP_LABEL } from '../findings/codes/entry.ts';
-import type { Installation } from '../installation/installation.ts';
-import type { Migration } from '../installation/inventory/inventory.ts';
+import { about, KEEP_LABEL, type Finding } from '../findings/finding.ts';
+import type { Facts } from '../installation/inventory/inventory.ts';
 import { trackedItems, type LiveObject } from '../installation/inventory/items.ts';
-import { objectFinding } from '../installation/inventory/objects.ts';
-import { readNotes } from '../state/history.ts';
-import { readLastRun } from '../state/reconcile.ts';
 import { fitsInLabel, TOOL } from '../tracking/id.ts';
 import { otherLabels } from '../tracking/marks.ts';
+import { finding } from './codes/index.ts';
 import { isFromUpgrade, wasLabelled } from './label-changes.ts';
+import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
 import { simulate } from './selectors/simulate.ts';
 import { listOf } from './selectors/wording.ts';
 
-// What an upgrade to 3.x has done to an installation that nobody migrated, and what its next syncs will do.
-
 const MOST_RELATED = 100;
-const SELECTOR_CODES = ['selector-broken', 'selector-breaks', 'selector-may-break'];
-
-/** Whether a command only looks at an installation that tracks by annotation, and so can say whether it is harmed. */
-export function isDiagnosing({ session, settings }: Installation): boolean {
-  return settings.method !== 'label' && ['audit', 'verify'].includes(session.options.intent);
-}
+const SELECTOR_BLOCKERS = ['selector-broken', 'selector-breaks', 'selector-may-break'];
 
 /**
- * Reports the damage done and the labels that are about to go. `selectors` are the findings about the label changes to
- * come, and it resolves with those of them that still say something.
+ * The damage done and the labels that are about to go. `toCome` are the findings about the label changes to come, and
+ * those of them that still say something are among the result.
  */
-export function reportDamage(migration: Migration, selectors: Finding[]): Finding[] {
-  const { installation, record, inventory } = migration;
-  const wasUpgraded = inventory.items.some(isFromUpgrade);
-  const broken = brokenSelectors(migration);
-  const rules = [
-    ...record.checkpoint.choices.accepted,
-    ...(broken.length + selectors.length > 0 ? everAccepted(installation) : []),
-  ];
-  const unlessAccepted = (found: Finding): Finding =>
-    SELECTOR_CODES.some((code) => isAccepted(rules, { ...found, code }))
-      ? { ...found, severity: 'info', accepted: true }
-      : found;
+export function damageFindings(facts: Facts, toCome: Finding[]): Finding[] {
+  const broken = brokenSelectors(facts);
   const inDoubt = ({ message, app, object, related }: Finding): Finding =>
     finding('past-unknown', message, { app, object, related });
-  record.report('damage', [
-    ...broken.map(wasLabelled(inventory) ? unlessAccepted : inDoubt),
-    ...lostLabels(migration).map((found) => (wasUpgraded ? found : inDoubt(found))),
-    ...trackedItems(inventory).flatMap((item) => pendingWipe(installation, item)),
-  ]);
   const isBroken = ({ object, path }: Finding): boolean =>
     broken.some((found) => found.path === path && isDeepStrictEqual(found.object, object));
-  const others = selectors.filter((found) => found.code !== 'selector-safe' || !isBroken(found));
-  return installation.session.options.intent === 'verify' ? others.map(unlessAccepted) : others;
+  return [
+    ...(wasLabelled(facts) ? broken : broken.map(inDoubt)),
+    ...(facts.items.some(isFromUpgrade) ? lostLabels(facts) : lostLabels(facts).map(inDoubt)),
+    ...trackedItems(facts).flatMap((item) => pendingWipe(facts, item)),
+    ...toCome.filter((found) => found.code !== 'selector-safe' || !isBroken(found)),
+  ];
+}
+
+/** Whoever has accepted that a selector breaks need not hear of it again once it has. */
+export function unlessAccepted(rules: string[], found: Finding): Finding {
+  const isKnown = SELECTOR_BLOCKERS.some((code) => isAccepted(rules, { ...found, code }));
+  return isKnown && SELECTOR_BLOCKERS.includes(found.code) ? { ...found, severity: 'info', accepted: true } : found;
 }
 
 /** The simulation of the audit, from the labels that the ids stand for to those that the objects have now. */
-function brokenSelectors(migration: Migration): Finding[] {
-  const { installation, inventory } = migration;
-  const { labelKey } = installation.settings;
-  if (inventory.selectorIndex.selectors.length === 0) return [];
-  const changes = trackedItems(inventory).flatMap(({ app, ref, labels, kind, inGit }) =>
+function brokenSelectors(facts: Facts): Finding[] {
+  const { labelKey, selectorIndex } = facts;
+  if (selectorIndex.selectors.length === 0) return [];
+  const changes = trackedItems(facts).flatMap(({ app, ref, labels, kind, inGit }) =>
     app && inGit && fitsInLabel(app.instance) && labels[labelKey] !== app.instance
       ? { ref, labels: { ...labels, [labelKey]: app.instance }, after: labels[labelKey], resource: kind.resource }
       : [],
   );
   const values = new Map(changes.map(({ ref, labels }) => [ref, `${labelKey}: ${labels[labelKey]}`]));
-  const verdicts = simulate(inventory.selectorIndex, changes).filter(
+  const verdicts = simulate(selectorIndex, changes).filter(
     ({ verdict }) => verdict === 'breaks' || verdict === 'unknown',
   );
   const found = verdicts.map(({ holder, path, selector, verdict, stops, starts }) => {
@@ -82,51 +66,36 @@ function brokenSelectors(migration: Migration): Finding[] {
     );
     const accept = commandLine(['--accept', `selector-broken=${nameOf(holder)}`]);
     const fix = `${KEEP_LABEL}. Or: In Git, add the label ${listSome(declare)}, and sync. Or: If the selector is of no use, pass \`${accept}\`.`;
-    const app = inventory.classifier.claims(holder)[0]?.app.name;
     return finding('selector-broken', message, {
-      app,
-      object: holder,
+      ...listed(facts, holder),
       path,
       related: related.slice(0, MOST_RELATED),
       fix,
       curedByLabel: true,
     });
   });
-  return fitFixes(migration, found);
+  return fitFixes(facts, found);
 }
 
 /** A Namespace's labels switch on sidecars and policies, so each is named, whatever labels it has been given since. */
-function lostLabels({ installation, inventory }: Migration): Finding[] {
-  const suspects = trackedItems(inventory).filter(({ mayBeWiped, idWriter }) => mayBeWiped && idWriter !== TOOL);
+function lostLabels(facts: Facts): Finding[] {
+  const suspects = trackedItems(facts).filter(({ mayBeWiped, idWriter }) => mayBeWiped && idWriter !== TOOL);
   const isNamespace = ({ ref }: LiveObject): boolean => isKind(ref, '', 'Namespace');
-  const others = suspects.filter(
-    (item) => !isNamespace(item) && otherLabels(item, installation.settings.labelKey).length === 0,
-  );
+  const others = suspects.filter((item) => !isNamespace(item) && otherLabels(item, facts.labelKey).length === 0);
   const related = others.slice(0, MOST_RELATED).map(({ ref }) => ref);
   const said = 'with no labels in Git, and may have lost any that others had set';
   const message = `${pluralise(others.length, 'object')} other than Namespaces, such as ${listOf(related.slice(0, 3))}, got a sync ${said}.`;
   return [
     ...suspects
       .filter(isNamespace)
-      .map((item) => objectFinding(item, 'labels-maybe-lost', `${nameOf(item.ref)} got a sync ${said}.`)),
+      .map((item) => finding('labels-maybe-lost', `${nameOf(item.ref)} got a sync ${said}.`, about(item))),
     ...(others.length > 0 ? [finding('labels-maybe-lost', message, { related })] : []),
   ];
 }
 
-function pendingWipe({ settings }: Installation, item: LiveObject): Finding[] {
+function pendingWipe({ settings }: Facts, item: LiveObject): Finding[] {
   const others = item.wipePending && settings.method === 'annotation' ? otherLabels(item, settings.labelKey) : [];
   return others.length > 0
-    ? [objectFinding(item, 'label-wipe-pending', `${nameOf(item.ref)} will lose ${listSome(others)}.`)]
+    ? [finding('label-wipe-pending', `${nameOf(item.ref)} will lose ${listSome(others)}.`, about(item))]
     : [];
-}
-
-/** What the runs from this state folder have accepted. A folder that cannot be read accepts nothing. */
-function everAccepted({ session, controlPlane: { identity } }: Installation): string[] {
-  const store = session.openStore(identity);
-  const last = readLastRun(store, identity);
-  if (last.is !== 'known' || !last.value) return [];
-  return [
-    ...last.value.choices.accepted,
-    ...(store.folder ? readNotes(store.folder) : []).flatMap(({ heldLease, accepted }) => (heldLease ? accepted : [])),
-  ];
 }

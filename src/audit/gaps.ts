@@ -1,20 +1,17 @@
-import { commandLine } from '../cluster/commands.ts';
 import { isCrd } from '../common/kube-object.ts';
-import type { Finding } from '../common/result.ts';
-import { pluralise } from '../common/text.ts';
-import { finding } from '../findings/catalogue.ts';
-import { RESTORE_ACCESS } from '../findings/codes/installation.ts';
+import { commandLine, pluralise } from '../common/text.ts';
+import type { Finding } from '../findings/finding.ts';
 import type { Gap } from '../installation/discovery.ts';
-import type { Migration } from '../installation/inventory/inventory.ts';
-import { reachOf } from '../installation/inventory/objects.ts';
+import type { Facts } from '../installation/inventory/inventory.ts';
 import type { App } from '../tracking/app.ts';
 import { isExcluded } from '../tracking/settings.ts';
+import { finding } from './codes/index.ts';
+import { RESTORE_ACCESS } from './codes/installation.ts';
 
 /** What the latest scan could not see. */
-export function gapFindings(migration: Migration): Finding[] {
-  const { installation, record, inventory } = migration;
-  const { apps, clusters, gaps } = inventory;
-  const removesLabel = installation.settings.method !== 'annotation' && record.checkpoint.goal.method === 'annotation';
+export function gapFindings(facts: Facts): Finding[] {
+  const { apps, clusters, gaps, settings, goal } = facts;
+  const removesLabel = settings.method !== 'annotation' && goal.method === 'annotation';
   const found = gaps.flatMap((gap) => {
     const what = gap.app ?? (gap.kind ? [gap.kind, gap.group].filter(Boolean).join('.') : `the API group ${gap.group}`);
     const remedy = gap.app === undefined ? {} : { fix: contextFix(gap.cluster) };
@@ -22,7 +19,7 @@ export function gapFindings(migration: Migration): Finding[] {
       ...(!removesLabel && { fix: RESTORE_ACCESS }),
       ...remedy,
     });
-    const affected = gap.partial ? [] : apps.filter((app) => isHiddenBy(migration, app, gap));
+    const affected = gap.partial ? [] : apps.filter((app) => isHiddenBy(facts, app, gap));
     return [
       gapFinding,
       ...affected.map(({ name }) =>
@@ -30,23 +27,14 @@ export function gapFindings(migration: Migration): Finding[] {
       ),
     ];
   });
-  for (const { name, connected } of clusters.filter((cluster) => !reachOf(installation, cluster.name).api)) {
+  for (const { name, connected } of clusters.filter(({ context }) => context === undefined)) {
     const here = apps.filter((app) => app.cluster === name);
-    if (connected) {
-      found.push(
-        finding(
-          'spoke-through-argocd',
-          `No working context leads to ${name}, which has ${pluralise(here.length, 'app')}.`,
-          { fix: contextFix(name) },
-        ),
-      );
-    } else {
-      found.push(
-        ...here.map((app) =>
-          finding('cluster-unreachable', `${app.name} deploys to ${name}, which cannot be reached.`, { app: app.name }),
-        ),
-      );
-    }
+    const message = `No working context leads to ${name}, which has ${pluralise(here.length, 'app')}.`;
+    const cutOff = ({ name: app }: App): Finding =>
+      finding('cluster-unreachable', `${app} deploys to ${name}, which cannot be reached.`, { app });
+    found.push(
+      ...(connected ? [finding('spoke-through-argocd', message, { fix: contextFix(name) })] : here.map(cutOff)),
+    );
   }
   return found;
 }
@@ -56,14 +44,14 @@ function contextFix(cluster: string): string {
   return `Add ${cluster} to your kubeconfig, or log in to it again. If its address there is not the one in Argo CD, give \`${flag}\`.`;
 }
 
-function isHiddenBy({ installation, inventory }: Migration, app: App, gap: Gap): boolean {
+function isHiddenBy({ clusters, settings }: Facts, app: App, gap: Gap): boolean {
   if (gap.app !== undefined || app.cluster !== gap.cluster) return gap.app === app.name;
-  const server = inventory.clusters.find(({ name }) => name === gap.cluster)?.server ?? '';
+  const server = clusters.find(({ name }) => name === gap.cluster)?.server ?? '';
   return app.resources.some(
     ({ group = '', kind }) =>
       group === gap.group &&
       (gap.kind ?? kind) === kind &&
       !isCrd({ group, kind }) &&
-      !isExcluded(installation.settings, { group, kind }, server),
+      !isExcluded(settings, { group, kind }, server),
   );
 }

@@ -1,34 +1,33 @@
 import { describePatch } from '../cluster/commands.ts';
-import type { Finding } from '../common/result.ts';
-import { finding } from '../findings/catalogue.ts';
-import { TESTED_VERSIONS } from '../findings/codes/installation.ts';
+import { listSome } from '../common/text.ts';
+import type { Finding } from '../findings/finding.ts';
 import { declaredBy, operatorPatch, resourceOf } from '../installation/argocd-operator.ts';
-import type { Installation, Run } from '../installation/installation.ts';
-import { ownerFindings } from '../setting/commit-advice.ts';
+import type { Installation } from '../installation/installation.ts';
+import type { Facts } from '../installation/inventory/inventory.ts';
+import type { ServerVersion } from '../installation/server-version.ts';
 import type { App } from '../tracking/app.ts';
-import { describeRung, movesLeft, rungOf } from '../tracking/ladder.ts';
+import { describeRung, rungOf } from '../tracking/ladder.ts';
 import { hasRule, isMisspelt, METHOD_KEY, type Settings } from '../tracking/settings.ts';
+import { finding } from './codes/index.ts';
+import { TESTED_VERSIONS } from './codes/installation.ts';
 
-/** What the version and argocd-cm call for. It can be asked again when the goal has changed. */
-export async function installationFindings(migration: Run, apps: App[]): Promise<Finding[]> {
-  const { installation, record } = migration;
-  const { session, versionText, settings } = installation;
-  const found = [...untested(installation), ...upgradeWillFlip(installation)];
-  if (isMisspelt(settings)) {
-    const written = JSON.stringify(settings.writtenMethod);
-    found.push(
-      finding('method-misspelled', `argocd-cm says ${written}, which ${versionText} takes as ${settings.method}.`),
-    );
-  }
-  for (const { name, cluster } of apps.filter((app) => app.paused)) {
-    found.push(finding('reconcile-paused', `${name}, which deploys to ${cluster}, is not reconciled.`, { app: name }));
-  }
-  const hasMoves = movesLeft(settings, record.checkpoint.goal).length > 0 && session.options.intent !== 'verify';
-  return hasMoves ? [...found, ...(await ownerFindings(migration, apps))] : found;
+type Configuration = Pick<Installation, 'context' | 'settings' | 'settingsTarget' | 'operator' | keyof ServerVersion>;
+
+/** What the version and argocd-cm call for. Only a command that `migrates` nothing advises to pin the method. */
+export function installationFindings(installation: Configuration, apps: App[], migrates: boolean): Finding[] {
+  const { versionText, settings } = installation;
+  const misspelt = `argocd-cm says ${JSON.stringify(settings.writtenMethod)}, which ${versionText} takes as ${settings.method}.`;
+  const paused = ({ name, cluster }: App): Finding =>
+    finding('reconcile-paused', `${name}, which deploys to ${cluster}, is not reconciled.`, { app: name });
+  return [
+    ...untested(installation),
+    ...upgradeWillFlip(installation, migrates),
+    ...(isMisspelt(settings) ? [finding('method-misspelled', misspelt)] : []),
+    ...apps.filter((app) => app.paused).map(paused),
+  ];
 }
 
-function untested(installation: Installation): Finding[] {
-  const { version, versionText, versionAssumed } = installation;
+function untested({ version, versionText, versionAssumed }: ServerVersion): Finding[] {
   const tested = `the tests run on ${TESTED_VERSIONS.join(', ')}`;
   if (versionAssumed) {
     const message = `In core mode the server does not tell its version, and the controller's image does not show it; ${tested}.`;
@@ -39,8 +38,7 @@ function untested(installation: Installation): Finding[] {
   return [finding('untested-version', `Argo CD is ${versionText}; ${tested}.`)];
 }
 
-function upgradeWillFlip(installation: Installation): Finding[] {
-  const { session, controlPlane, settings, operator } = installation;
+function upgradeWillFlip({ context, settings, settingsTarget, operator }: Configuration, migrates: boolean): Finding[] {
   if (settings.method !== 'label') return [];
   const resource = resourceOf(operator);
   if ((operator ? declaredBy(resource)[METHOD_KEY] : settings.writtenMethod) === 'label') return [];
@@ -54,14 +52,14 @@ function upgradeWillFlip(installation: Installation): Finding[] {
     message = `ArgoCD/${operator.target.name} ${unset} argocd-operator 0.17 and later would track by annotation.`;
   }
   // The findings of a run are shown again at its end, when the pin would undo the flip.
-  if (!['audit', 'verify'].includes(session.options.intent)) {
+  if (migrates) {
     const fix = 'A migration sets the method. Without one, `argocd-retrack audit` prints the command that pins it.';
     return [finding('upgrade-will-flip', message, { fix })];
   }
   const data = { [METHOD_KEY]: 'label' };
   const pin = operator
-    ? describePatch(controlPlane.context, operator.target, operatorPatch(resource, data))
-    : describePatch(controlPlane.context, controlPlane.settingsTarget, { data });
+    ? describePatch(context, operator.target, operatorPatch(resource, data))
+    : describePatch(context, settingsTarget, { data });
   const fix = `Migrate now, or else pin the method with this command before you upgrade. If ${operator ? `ArgoCD/${operator.target.name}` : 'argocd-cm'} is kept in Git or in Helm values, pin it there too.`;
   return [finding('upgrade-will-flip', message, { fix, commands: [pin] })];
 }
@@ -72,4 +70,14 @@ export function ruleFindings(settings: Settings): Finding[] {
   return [
     finding('ignore-rule-in', `argocd-cm has ${describeRung(rungOf(settings))}, so the migration is not finished.`),
   ];
+}
+
+/** The apps of another Argo CD that would have the same ids as ours. */
+export function nameClashes({ goal, settings, otherInstallations, apps }: Facts): Finding[] {
+  if (goal.installationId !== undefined || settings.method !== 'label') return [];
+  return otherInstallations.flatMap(({ namespace, instances }) => {
+    const common = apps.filter((app) => instances.has(app.instance)).map((app) => app.instance);
+    const message = `The Argo CD in namespace ${namespace} also has ${listSome(common)}.`;
+    return common.length > 0 ? finding('instance-name-clash', message) : [];
+  });
 }

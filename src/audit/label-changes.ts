@@ -1,12 +1,12 @@
-import { keyOf, type StringMap } from '../common/kube-object.ts';
-import type { Inventory, Migration } from '../installation/inventory/inventory.ts';
+import { keyOf } from '../common/kube-object.ts';
+import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
 import type { LiveObject } from '../installation/inventory/items.ts';
+import { labelToCome } from '../installation/inventory/work.ts';
 import type { App } from '../tracking/app.ts';
 import { TOOL, truncateLabel } from '../tracking/id.ts';
-import { hasRule } from '../tracking/settings.ts';
 import type { LabelChange } from './selectors/change-index.ts';
 import { inferDeclared } from './selectors/declared.ts';
-import { simulate, type SelectorVerdict } from './selectors/simulate.ts';
+import { labelCopies, simulate, type SelectorVerdict } from './selectors/simulate.ts';
 
 export interface ItemChange extends LabelChange {
   item: LiveObject;
@@ -14,40 +14,28 @@ export interface ItemChange extends LabelChange {
   guessed: boolean;
 }
 
-type Outcome = Pick<ItemChange, 'after' | 'guessed'>;
+type Guess = (item: LiveObject, app: App) => string | undefined;
 
-/**
- * The labels that the migration will remove or change. Where Argo CD has not shown what Git declares, `assume` infers
- * that from the object's other labels; without it, such a label is taken to stay.
- */
-export function labelChanges(migration: Migration, assume: boolean): ItemChange[] {
-  if (!assume) return changesGuessing(migration);
-  const { installation, inventory } = migration;
-  const { labelKey } = installation.settings;
-  return changesGuessing(migration, (item, app) => {
-    const inferred = inferDeclared(labelKey, app, item.labels, inventory.selectorIndex.nestedValue(item.ref));
-    return inferred === item.labels[labelKey] && isHydrated(inventory, item) ? undefined : inferred;
+/** The labels that are known to go or to change. One that Argo CD has not shown is taken to stay. */
+export const knownChanges = (facts: Facts): ItemChange[] => changesGuessing(facts);
+
+/** The same, if Git declares no label wherever Argo CD has not shown it. */
+export const changesIfUndeclared = (facts: Facts): ItemChange[] => changesGuessing(facts, () => undefined);
+
+/** The same, with what Git declares inferred from the object's other labels. */
+export function expectedChanges(facts: Facts): ItemChange[] {
+  const { labelKey, selectorIndex } = facts;
+  return changesGuessing(facts, (item, app) => {
+    const inferred = inferDeclared(labelKey, app, item.labels, selectorIndex.nestedValue(item.ref));
+    return inferred === item.labels[labelKey] && isHydrated(facts, item) ? undefined : inferred;
   });
 }
 
-/** The same, if Git declares no label wherever Argo CD has not shown it. */
-export function changesIfUndeclared(migration: Migration): ItemChange[] {
-  return changesGuessing(migration, () => undefined);
-}
-
-function changesGuessing(
-  migration: Migration,
-  guess?: (item: LiveObject, app: App) => string | undefined,
-): ItemChange[] {
-  const { installation, record, inventory } = migration;
-  const { labelKey } = installation.settings;
-  const { method } = record.checkpoint.goal;
-  return changesBy(migration, (item, app) => {
-    const now = item.labels[labelKey];
-    if (record.isRollback) return { after: app.instance, guessed: false };
-    const own = truncateLabel(app.instance);
-    const declared = inventory.declared.get(keyOf(item.ref));
-    const fromHydrator = method === 'annotation' && declared === own && isHydrated(inventory, item);
+function changesGuessing(facts: Facts, guess?: Guess): ItemChange[] {
+  const { method } = facts.goal;
+  return changesBy(facts, (item, app) => {
+    const [now, own, declared] = [item.labels[facts.labelKey], truncateLabel(app.instance), labelToCome(facts, item)];
+    const fromHydrator = method === 'annotation' && declared === own && isHydrated(facts, item);
     if (declared !== undefined && !fromHydrator) return { after: declared ?? undefined, guessed: false };
     if (!guess || !isAppliedAgain(item)) return { after: now, guessed: false };
     if (method === 'annotation+label') return { after: own, guessed: false };
@@ -57,11 +45,9 @@ function changesGuessing(
 }
 
 /** The labels that `--to annotation+label` would change. */
-export function changesIfKept(migration: Migration): ItemChange[] {
-  const { installation } = migration;
-  const { labelKey } = installation.settings;
-  return changesBy(migration, (item, { instance }) => ({
-    after: isAppliedAgain(item) ? truncateLabel(instance) : item.labels[labelKey],
+export function changesIfKept(facts: Facts): ItemChange[] {
+  return changesBy(facts, (item, { instance }) => ({
+    after: isAppliedAgain(item) ? truncateLabel(instance) : item.labels[facts.labelKey],
     guessed: false,
   }));
 }
@@ -75,11 +61,10 @@ export const wasLabelled = ({ items }: Inventory): boolean =>
   items.some((item) => isFromUpgrade(item) || item.idWriter === TOOL);
 
 /** How the selectors take these changes. Giving back a label that the flip took away only mends a selector. */
-export function verdictsAfter({ record, inventory }: Migration, changes: ItemChange[]): SelectorVerdict[] {
+export function verdictsAfter(facts: Facts, changes: ItemChange[]): SelectorVerdict[] {
   const givesBack = ({ item, labels, after }: ItemChange): boolean =>
-    after === item.app?.instance && !(inventory.selectorIndex.labelKey in labels);
-  const mends = !record.isRollback && wasLabelled(inventory);
-  return simulate(inventory.selectorIndex, mends ? changes.filter((change) => !givesBack(change)) : changes);
+    after === item.app?.instance && !(facts.labelKey in labels);
+  return simulate(facts.selectorIndex, wasLabelled(facts) ? changes.filter((change) => !givesBack(change)) : changes);
 }
 
 /**
@@ -90,28 +75,57 @@ export function isHydrated(inventory: Inventory, { app }: LiveObject): boolean {
   return app !== undefined && inventory.selectorIndex.hydratedApps.has(app.name);
 }
 
-function changesBy(migration: Migration, outcomeOf: (item: LiveObject, app: App) => Outcome): ItemChange[] {
-  const { installation, inventory } = migration;
-  return inventory.items.flatMap((item) => {
-    if (!item.tracked || !item.app) return [];
-    const { after, guessed } = outcomeOf(item, item.app);
-    const { ref, kind } = item;
-    const labels = labelsBefore(migration, item, item.app);
-    return after === labels[installation.settings.labelKey]
-      ? []
-      : { item, ref, labels, after, guessed, resource: kind.resource };
+function changesBy(
+  { items, labelKey, mayBeUnlabelled }: Facts,
+  outcomeOf: (item: LiveObject, app: App) => Pick<ItemChange, 'after' | 'guessed'>,
+): ItemChange[] {
+  return items.flatMap((item) => {
+    const { tracked, app, ref, kind, inGit } = item;
+    if (!tracked || !app) return [];
+    const { after, guessed } = outcomeOf(item, app);
+    // A label that a deploy has just dropped is judged like a change that is still to come.
+    const labels =
+      inGit && mayBeUnlabelled?.(app) ? { ...item.labels, [labelKey]: truncateLabel(app.instance) } : item.labels;
+    return after === labels[labelKey] ? [] : { item, ref, labels, after, guessed, resource: kind.resource };
   });
-}
-
-/** A deploy since the flip may have dropped the label already. The review judges that like a change that is to come. */
-function labelsBefore({ installation, record }: Migration, { labels, inGit }: LiveObject, app: App): StringMap {
-  const { session, settings } = installation;
-  const hadLabel = session.step === 'review' && hasRule(settings) && inGit && !record.progress.resultOf(app.name);
-  const own = truncateLabel(app.instance);
-  return hadLabel && labels[settings.labelKey] !== own ? { ...labels, [settings.labelKey]: own } : labels;
 }
 
 /** We leave the label on hooks, and in apps that do not render, but a later sync does not. */
 function isAppliedAgain({ inGit, resource, app }: LiveObject): boolean {
   return inGit || Boolean(resource?.hook) || !app?.compared;
+}
+
+/**
+ * The objects whose declared label must be read before the review can decide: a selector matches them differently if
+ * Git declares what is expected of it, or if Git declares nothing, or a policy needs it. An object leaves the list once it
+ * has been read.
+ */
+export function labelsToSettle(facts: Facts): LiveObject[] {
+  const { selectorIndex, labelsNeeded } = facts;
+  if (selectorIndex.selectors.length === 0 && !labelsNeeded) return [];
+  const affected = (changes: ItemChange[]): ItemChange[] => {
+    // Selectors with the same text share their lists.
+    const lists = new Set(simulate(selectorIndex, changes).flatMap(({ stops, starts }) => [stops, starts]));
+    const named = new Set([...lists].flat().map(keyOf));
+    return changes.filter(({ ref }) => named.has(keyOf(ref)));
+  };
+  const undeclared = changesIfUndeclared(facts);
+  const needed = undeclared.filter(({ ref }) => labelsNeeded?.[keyOf(ref)] !== undefined);
+  return readable([...[expectedChanges(facts), undeclared].flatMap(affected), ...needed]);
+}
+
+/** The objects about which any finding would otherwise rest on a guess. */
+export function worthAsking(facts: Facts): LiveObject[] {
+  const { selectorIndex } = facts;
+  const changes = expectedChanges(facts);
+  const copied = new Set(labelCopies(selectorIndex, changes).map(({ owner }) => keyOf(owner)));
+  const noted = changes.filter(
+    ({ ref, after }) => after !== undefined || copied.has(keyOf(ref)) || selectorIndex.identitiesOf(ref) > 0,
+  );
+  return [...new Set([...labelsToSettle(facts), ...readable(noted)])];
+}
+
+/** Argo CD shows no manifest of a hook, nor of an app that does not render. */
+export function readable(changes: ItemChange[]): LiveObject[] {
+  return [...new Set(changes.filter(({ guessed, item }) => guessed && item.inGit).map(({ item }) => item))];
 }

@@ -1,96 +1,99 @@
-import { isKind, nameOf } from '../common/kube-object.ts';
-import type { Finding } from '../common/result.ts';
+import { isKind, nameOf, type ObjectRef } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
-import { finding } from '../findings/catalogue.ts';
-import type { Run } from '../installation/installation.ts';
-import { contestFinding } from '../installation/inventory/contested.ts';
-import type { Inventory, Migration } from '../installation/inventory/inventory.ts';
-import { itemsByApp, trackedItems, type LiveObject } from '../installation/inventory/items.ts';
-import { accepting, kubectlFor, objectFinding } from '../installation/inventory/objects.ts';
-import { isAdopted } from '../marks/marks.ts';
+import { about, accepting, type Finding } from '../findings/finding.ts';
+import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
+import { itemsByApp, kubectlFor, trackedItems, type LiveObject } from '../installation/inventory/items.ts';
+import { lacksLabel, missingMark } from '../installation/inventory/work.ts';
 import { isInGit, type App } from '../tracking/app.ts';
 import { evidenceFor } from '../tracking/classify.ts';
-import { INSTALLATION_ID, TOOL, TRACKING_ID } from '../tracking/id.ts';
+import type { Mark } from '../tracking/direction.ts';
+import { fitsInLabel, INSTALLATION_ID, TOOL, TRACKING_ID } from '../tracking/id.ts';
+import { otherLabels } from '../tracking/marks.ts';
 import { expectedId } from '../tracking/ownership.ts';
+import { finding } from './codes/index.ts';
+import { contestFinding } from './contested.ts';
+
+/** The details of a finding about an object that need not be tracked, with the app that lists it. */
+export const listed = ({ classifier }: Facts, object: ObjectRef) => ({
+  app: classifier.claims(object)[0]?.app.name,
+  object,
+});
 
 /** What the latest scan shows that is wrong with single objects and apps. */
-export function objectFindings(migration: Migration): Finding[] {
-  const { inventory } = migration;
-  const unrendered = inventory.apps.filter((app) => !app.compared && !app.paused);
+export function objectFindings(facts: Facts): Finding[] {
+  const unrendered = ({ name }: App): Finding => {
+    const found = finding('render-failed', `Argo CD cannot render or compare ${name}.`, { app: name });
+    return { ...found, fix: found.fix.replace('APP', () => name) };
+  };
   return [
-    ...inventory.items.flatMap((item) =>
-      [
-        contestFinding(migration, item) ?? markFinding(migration, item) ?? [],
-        sharingFinding(inventory, item) ?? [],
-      ].flat(),
+    ...facts.items.flatMap((item) =>
+      [contestFinding(facts, item) ?? markFinding(facts, item) ?? [], sharingFinding(facts, item) ?? []].flat(),
     ),
-    ...unrendered.map(({ name }) => {
-      const found = finding('render-failed', `Argo CD cannot render or compare ${name}.`, { app: name });
-      return { ...found, fix: found.fix.replace('APP', () => name) };
-    }),
+    ...facts.apps.filter((app) => !app.compared && !app.paused).map(unrendered),
   ];
 }
 
-/** The apps with objects that a run would stamp. An object that it would leave has a finding and a fix of its own. */
-export function unmigratedFindings({ installation, inventory }: Migration): Finding[] {
-  const behind = trackedItems(inventory).filter(({ state }) => state !== 'migrated');
-  const consequence =
-    installation.settings.method === 'label'
-      ? 'would be unsafe to delete or prune after a flip'
-      : 'is unsafe to delete or prune';
-  return [...itemsByApp(behind)].map(([app, items]) => {
-    const names = listSome(items.map(({ ref }) => nameOf(ref)));
-    return finding('unmigrated', `${app} ${consequence}: its id is missing from ${names}.`, { app });
-  });
-}
+/** What `verify` says of the tracked objects that are not finished, by the mark that they should all have. */
+export const UNFINISHED: Record<Mark, (facts: Facts, items: LiveObject[]) => Finding[]> = {
+  id: ({ settings }, items) =>
+    [...itemsByApp(items)].map(([app, own]) => {
+      const risk =
+        settings.method === 'label'
+          ? 'would be unsafe to delete or prune after a flip'
+          : 'is unsafe to delete or prune';
+      return finding(
+        'unmigrated',
+        `${app} ${risk}: its id is missing from ${listSome(own.map(({ ref }) => nameOf(ref)))}.`,
+        { app },
+      );
+    }),
+  label: ({ labelKey }, items) =>
+    items.map((item) => {
+      const fault = lacksLabel(item, labelKey) ? 'lacks its label' : 'still has its id';
+      return finding('rollback-unfinished', `${nameOf(item.ref)} ${fault}.`, about(item));
+    }),
+};
 
-function markFinding(migration: Run, item: LiveObject): Finding | undefined {
-  const { installation, record } = migration;
-  const { controlPlane } = installation;
-  const { state, app, doubt } = item;
+function markFinding(facts: Facts, item: LiveObject): Finding | undefined {
+  const { state, app, doubt, ref } = item;
   if (state === 'migrated') return undefined;
-  const said = `${nameOf(item.ref)}: ${evidenceFor(item, installation.settings.labelKey, record.checkpoint.goal)}.`;
-  if (item.leftover && !record.isRollback) {
-    return objectFinding(item, 'leftover-id', said, [kubectlFor(controlPlane, item, 'annotate', `${TRACKING_ID}-`)]);
+  const said = `${nameOf(ref)}: ${evidenceFor(item, facts.labelKey, facts.goal)}.`;
+  if (item.leftover) {
+    return finding('leftover-id', said, {
+      ...about(item),
+      commands: [kubectlFor(facts, item, 'annotate', `${TRACKING_ID}-`)],
+    });
   }
-  if (state === 'stranger') return objectFinding(item, 'stranger', said);
-  if (state === 'orphan') return orphanFinding(migration, item, said);
-  if (state === 'wrong-id' && !record.isRollback) {
-    const isStale = installation.settings.method === 'label' && item.idWriter === TOOL;
+  if (state === 'stranger') return finding('stranger', said, about(item));
+  if (state === 'orphan') return orphanFinding(facts, item, said);
+  if (state === 'wrong-id') {
+    const isStale = facts.settings.method === 'label' && item.idWriter === TOOL;
     const warning = isStale
       ? ' That id has gone stale, and after an upgrade to 3.x the app that it names could prune the object.'
       : '';
-    if (item.tracked || !app) return objectFinding(item, 'wrong-id', said + warning);
+    if (item.tracked || !app) return finding('wrong-id', said + warning, about(item));
     const fix = `${item.idWriter === TOOL ? 'We wrote this id for another app, which may have been renamed' : 'An Argo CD wrote this id'}, so \`run\` leaves it. Unless another Argo CD deploys the object, give it to ${app.name}.`;
-    return { ...objectFinding(item, 'wrong-id', said, [giveTo(migration, item, app)]), fix };
+    return finding('wrong-id', said, { ...about(item), commands: [giveTo(facts, item, app)], fix });
   }
-  if (state === 'unmigrated' && doubt?.settle) {
-    if (record.accepts({ code: 'owner-unknown', object: item.ref })) return undefined;
-    const fix = `${doubt.settle} \`run ${accepting('owner-unknown', item)}\` leaves it as it is.`;
-    return { ...objectFinding(item, 'owner-unknown', said), fix };
-  }
-  return undefined;
+  if (state !== 'unmigrated' || !doubt?.settle || facts.accepts({ code: 'owner-unknown', object: ref }))
+    return undefined;
+  const fix = `${doubt.settle} \`run ${accepting('owner-unknown', ref)}\` leaves it as it is.`;
+  return finding('owner-unknown', said, { ...about(item), fix });
 }
 
-function orphanFinding(migration: Run, item: LiveObject, said: string): Finding {
-  const { installation, record } = migration;
-  const { controlPlane } = installation;
-  if (isAdopted(record, item) && !record.isRollback) {
-    return { ...objectFinding(item, 'orphan', said), fix: 'The run gives it back to its app.' };
-  }
+function orphanFinding(facts: Facts, item: LiveObject, said: string): Finding {
+  if (missingMark(facts, item))
+    return finding('orphan', said, { ...about(item), fix: 'The run gives it back to its app.' });
   const { app } = item;
   const danger = dangerOfDeleting(item);
-  const commands = [
-    ...(danger ? [] : [kubectlFor(controlPlane, item, 'delete')]),
-    ...(app ? [giveTo(migration, item, app)] : []),
-  ];
-  const accept = `\`run ${accepting('orphan', item)}\``;
+  const commands = [...(danger ? [] : [kubectlFor(facts, item, 'delete')]), ...(app ? [giveTo(facts, item, app)] : [])];
+  const accept = `\`run ${accepting('orphan', item.ref)}\``;
   const remove = `${app ? 'Delete it if nothing uses it' : 'Delete it if nothing uses it and no other Argo CD deploys it'}.`;
   const keep = `To keep it, add it to the Git of ${app?.name ?? 'an app'}.`;
   const last = app
     ? `Or give it back to ${app.name}, which may then prune it: by its annotation, or with ${accept}.`
     : `${accept} leaves it as it is.`;
-  return { ...objectFinding(item, 'orphan', said, commands), fix: `${danger ?? remove} ${keep} ${last}` };
+  return finding('orphan', said, { ...about(item), commands, fix: `${danger ?? remove} ${keep} ${last}` });
 }
 
 /** The proof is about this object alone, and says nothing of what would go with it. */
@@ -101,18 +104,13 @@ function dangerOfDeleting({ ref, kept }: LiveObject): string | undefined {
   return deploys ? 'Deleting it could delete or stop what it deploys.' : undefined;
 }
 
-function giveTo({ installation, record }: Run, item: LiveObject, app: App): string {
-  const { controlPlane } = installation;
-  const { installationId } = record.checkpoint.goal;
-  const ofInstallation = installationId ? [`${INSTALLATION_ID}=${installationId}`] : [];
-  return kubectlFor(
-    controlPlane,
-    item,
-    'annotate',
-    '--overwrite',
+function giveTo(facts: Facts, item: LiveObject, app: App): string {
+  const { installationId } = facts.goal;
+  const ids = [
     `${TRACKING_ID}=${expectedId(item.ref, app)}`,
-    ...ofInstallation,
-  );
+    ...(installationId ? [`${INSTALLATION_ID}=${installationId}`] : []),
+  ];
+  return kubectlFor(facts, item, 'annotate', '--overwrite', ...ids);
 }
 
 function sharingFinding(inventory: Inventory, item: LiveObject): Finding | undefined {
@@ -126,8 +124,36 @@ function sharingFinding(inventory: Inventory, item: LiveObject): Finding | undef
   const fix = item.inGit
     ? `Remove it from the Git of ${listSome(rivals)}. Do not remove it from ${owner}, which would prune it.`
     : `Sync ${rivals[0]}, which then takes it over. Until then ${owner} may prune it.`;
-  return { ...objectFinding(item, 'shared-object', message), fix };
+  return finding('shared-object', message, { ...about(item), fix });
 }
 
 export const stampsLeft = (): Finding =>
   finding('stamps-left', 'Objects carry tracking ids of ours, while Argo CD still tracks by label.');
+
+/** What label tracking gets wrong today. */
+export function cures({ settings, items, apps }: Facts): Finding[] {
+  if (settings.method !== 'label') return [];
+  return [
+    ...items
+      .filter((item) => !item.tracked && !item.leftover && item.resource?.requiresPruning)
+      .map((item) => finding('cured', `Today ${item.app?.name} would prune ${nameOf(item.ref)}.`, about(item))),
+    ...apps
+      .filter((app) => !fitsInLabel(app.instance))
+      .map(({ name }) => finding('cured', `${name} can deploy once it is tracked by annotation.`, { app: name })),
+  ];
+}
+
+/** The objects that a sync without the tracking label would leave with no label. Some of those wipes `stamp` prevents. */
+export function wipeFindings(facts: Facts, onlyLocked: boolean): Finding[] {
+  const armed = trackedItems(facts).filter((item) => item.wipePending && (item.lastAppliedLocked || !onlyLocked));
+  return (facts.goal.method === 'annotation' ? armed : []).flatMap((item) => {
+    const others = otherLabels(item, facts.labelKey);
+    const code = item.lastAppliedLocked
+      ? 'wipe-not-defused'
+      : item.app?.compared === false
+        ? 'manifests-unchecked'
+        : 'label-wipe';
+    const message = `${nameOf(item.ref)} ${code === 'manifests-unchecked' ? 'may' : 'would'} lose ${listSome(others)}.`;
+    return others.length > 0 ? finding(code, message, about(item)) : [];
+  });
+}

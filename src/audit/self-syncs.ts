@@ -1,35 +1,27 @@
 import { nameOf } from '../common/kube-object.ts';
-import type { Finding } from '../common/result.ts';
 import { listSome } from '../common/text.ts';
-import { finding } from '../findings/catalogue.ts';
-import type { Migration } from '../installation/inventory/inventory.ts';
+import type { Finding } from '../findings/finding.ts';
+import type { Facts } from '../installation/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../installation/inventory/items.ts';
-import { hasIdFromGit, mayWaitForFlip, unmarked } from '../marks/marks.ts';
+import { hasIdFromGit, mayWaitForFlip, unmarked } from '../installation/inventory/work.ts';
 import type { App } from '../tracking/app.ts';
 import { autoSyncWork, isKeptBackByName } from '../tracking/auto-sync.ts';
-import { atLeast, needsFlip } from '../tracking/settings.ts';
+import { atLeast } from '../tracking/settings.ts';
+import { finding } from './codes/index.ts';
 
 /** The auto-sync apps that a mark or the new method would make Argo CD sync, and that no ignore rule can keep still. */
-export function selfSyncFindings(migration: Migration): Finding[] {
-  const { installation, record, inventory } = migration;
-  const lacking = itemsByApp(unmarked(migration));
-  const flips = needsFlip(installation.settings, record.checkpoint.goal);
-  return inventory.apps.flatMap((app) => {
+export function selfSyncFindings(facts: Facts): Finding[] {
+  const lacking = itemsByApp(unmarked(facts));
+  return facts.apps.flatMap((app) => {
     const items = lacking.get(app.name) ?? [];
-    const cause = app.automated && (flips || items.length > 0) && causeIn(migration, app, items);
+    const cause = app.automated && (facts.flips || items.length > 0) && causeIn(facts, app, items);
     return cause ? finding('flip-starts-sync', `${app.name} ${cause.because}.`, { app: app.name, fix: cause.fix }) : [];
   });
 }
 
-function causeIn(migration: Migration, app: App, items: LiveObject[]): { because: string; fix: string } | undefined {
-  const { installation, record } = migration;
+function causeIn(facts: Facts, app: App, items: LiveObject[]): { because: string; fix: string } | undefined {
   const otherwise = `Or turn its auto-sync off for the migration. \`--accept flip-starts-sync=${app.name}\` lets it sync.`;
-  if (
-    installation.settings.method === 'label' &&
-    !record.isRollback &&
-    isKeptBackByName(app) &&
-    app.syncStatus !== 'Synced'
-  ) {
+  if (facts.settings.method === 'label' && facts.flips && isKeptBackByName(app) && app.syncStatus !== 'Synced') {
     return {
       because: 'has a name over 63 bytes, which is all that has kept its auto-sync from deploying it',
       fix: `Delete the app if it is not meant to deploy. ${otherwise}`,
@@ -49,7 +41,7 @@ function causeIn(migration: Migration, app: App, items: LiveObject[]): { because
 
   // A new annotation raises a Deployment's generation, and its status follows. The server-side diff of 2.x takes that for
   // drift whenever its dry run is ahead of its cache.
-  const racing = app.serverSideDiff && app.automated?.selfHeal && !atLeast(installation.version, 3, 0);
+  const racing = app.serverSideDiff && app.automated?.selfHeal && !atLeast(facts.version, 3, 0);
   if (racing && !app.paused && app.resources.some(({ group, kind }) => group === 'apps' && kind === 'Deployment')) {
     return {
       because:
@@ -58,7 +50,7 @@ function causeIn(migration: Migration, app: App, items: LiveObject[]): { because
     };
   }
 
-  const declared = items.filter((item) => hasIdFromGit(migration, item) && !mayWaitForFlip(migration, item));
+  const declared = items.filter((item) => hasIdFromGit(facts, item) && !mayWaitForFlip(facts, item));
   if (declared.length === 0) return undefined;
   return {
     because: `heals itself, and applies a tracking id that is not its own to ${listSome(declared.map(({ ref }) => nameOf(ref)))}`,

@@ -1,10 +1,9 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { commandLine } from '../cluster/commands.ts';
 import { messageOf, RetrackError } from '../common/errors.ts';
 import { readDocument, readPresent } from '../common/files.ts';
-import type { StepResult } from '../common/result.ts';
 import { positionOf } from '../common/runbook.ts';
+import { commandLine } from '../common/text.ts';
 import { isAccepted } from '../findings/accept.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Execution } from '../machine/execute.ts';
@@ -12,7 +11,7 @@ import { bareResult } from '../machine/result/conclude.ts';
 import { dossierOf, type Dossier } from '../report/dossier.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { readHistory, type History } from '../state/history.ts';
-import type { Result } from '../state/output.ts';
+import type { Result, StepResult } from '../state/output.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
 import { findingsIn } from '../state/record.ts';
 import { savedResultSchema, typedResult } from '../state/released.ts';
@@ -28,10 +27,10 @@ export function saveLastResult(folder: string, result: Result): void {
 }
 
 /** Keeps a run's result for `report`, however it ended. A full disk must not cost the operator the result itself. */
-export function recordResult({ session, controlPlane, record, log }: Execution, result: Result): void {
+export function recordResult({ session, controlPlane, run, log }: Execution, result: Result): void {
   log?.save(result);
   try {
-    const folder = record?.store?.folder ?? (controlPlane && folderWithEarlierResult(controlPlane));
+    const folder = run?.record.beginning.store?.folder ?? (controlPlane && folderWithEarlierResult(controlPlane));
     if (folder === undefined) return;
     if (!session.lease) keepEarlier(folder);
     saveLastResult(folder, result);

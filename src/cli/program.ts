@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander';
+import { requireCode } from '../../steps/catalogue.ts';
 import { packageVersion } from '../common/process.ts';
 import { fromRows, takenBy, type Flags, type NamedRow } from '../state/options/table.ts';
 import { completion } from './commands/completion.ts';
@@ -126,7 +127,11 @@ export function buildProgram(
     const rows = takenBy(command.name());
     for (const row of rows) command.addOption(optionFor(row));
     const given = (row: NamedRow): unknown => command.getOptionValue(optionFor(row).attributeName());
-    command.action(() => perform(command.name(), action, command.args, fromRows(rows, given)));
+    command.action(() => {
+      const flags = fromRows(rows, given);
+      for (const rule of flags.accepted ?? []) requireCode(rule.split('=')[0] ?? '');
+      return perform(command.name(), action, command.args, flags);
+    });
   }
   return program;
 }

@@ -1,5 +1,5 @@
+import { needsAttention } from '../../steps/catalogue.ts';
 import { errorBehind, Interrupted } from '../common/errors.ts';
-import { needsAttention } from '../findings/catalogue.ts';
 import type { Progress, Question, StepEnd, Ui } from '../installation/ui.ts';
 import { visible } from '../report/wording.ts';
 import type { Flags } from '../state/options/table.ts';

@@ -1,9 +1,10 @@
 import { styleText } from 'node:util';
-import type { AppResult, Finding, WriteSort } from '../common/result.ts';
+import { entryOf } from '../../steps/catalogue.ts';
+import type { WriteSort } from '../cluster/writes.ts';
 import { listSome } from '../common/text.ts';
-import { groupBy } from '../common/values.ts';
+import { groupBy, inOrder } from '../common/values.ts';
 import { isOpenBlocker } from '../findings/accept.ts';
-import { entryOf } from '../findings/catalogue.ts';
+import { SEVERITIES, type Finding } from '../findings/finding.ts';
 import { partsOf } from '../machine/result/diagnosis.ts';
 import {
   appStateOf,
@@ -11,16 +12,13 @@ import {
   counts,
   groupFindings,
   HANDOVER_NOTICE,
-  inOrder,
   isListed,
-  isRollback,
   number,
   REHEARSAL_NOTICE,
-  SEVERITIES,
   SIDE_EFFECTS_TITLE,
   visible,
 } from '../report/wording.ts';
-import type { Result } from '../state/output.ts';
+import type { AppResult, Result } from '../state/output.ts';
 
 type Paint = (text: string) => string;
 
@@ -88,7 +86,7 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     style,
   );
   const apps = result.apps.filter(
-    ({ state }) => (rehearsal && style.whole) || (stoppedAt === 'done' && state === 'stamped' && !isRollback(result)),
+    (app) => (rehearsal && style.whole) || (stoppedAt === 'done' && appStateOf(result, app) === 'stamped'),
   );
   const lines = [
     ...writeLines(result, style),

@@ -1,15 +1,10 @@
-import { join } from 'shlex';
+import { commandLine } from '../common/text.ts';
 import { isRecord } from '../common/values.ts';
 import type { ResourceName } from '../tracking/application.ts';
 import { LAST_APPLIED } from '../tracking/id.ts';
 import { withoutNote } from '../tracking/leftover.ts';
 import type { MarkPatch } from '../tracking/patches.ts';
 import { POD_CONTEXT, resourceName, type Target } from './ports.ts';
-
-/** A command line for a person to read or paste. Nothing here is ever given to a shell. */
-export function commandLine(words: string[]): string {
-  return join(words);
-}
 
 /** The flag that aims kubectl at a context. */
 export function contextFlag(context: string): string[] {

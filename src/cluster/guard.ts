@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { hasFault, RetrackError } from '../common/errors.ts';
 import { isKind } from '../common/kube-object.ts';
-import type { WriteSort } from '../common/result.ts';
+import { commandLine } from '../common/text.ts';
 import { dig } from '../common/values.ts';
-import { commandLine, contextFlag, describePatch, kubectlLine, patchResourceArguments, shown } from './commands.ts';
+import { contextFlag, describePatch, kubectlLine, patchResourceArguments, shown } from './commands.ts';
 import { APP_PROJECT, type Argo, type CallOptions, type Kube, type Ports, type Target } from './ports.ts';
 import {
   isApplication,
@@ -14,10 +14,11 @@ import {
   type Line,
   type Write,
   type WritePermit,
+  type WriteSort,
 } from './writes.ts';
 
 /** What a run imposes on every external call. */
-export interface Rules {
+export interface Limits {
   readonly signal: AbortSignal;
   readonly timeoutMs: number;
   /** How many calls one server gets at a time. */
@@ -36,7 +37,7 @@ const FIRST_CONTACT_MS = 3000;
 const LONGEST_PAUSE_MS = 10_000;
 
 /** The same ports with retries, back-off, interruption and the journal. Live and in-memory ports share it. */
-export function guard(ports: Ports, rules: Rules): Ports {
+export function guard(ports: Ports, limits: Limits): Ports {
   const once = <T>(make: (...names: string[]) => T): ((...names: string[]) => T) => {
     const made = new Map<string, T>();
     return (...names) => {
@@ -47,10 +48,10 @@ export function guard(ports: Ports, rules: Rules): Ports {
   };
   return {
     clock: ports.clock,
-    kubeconfig: () => caller(ports, rules)(() => ports.kubeconfig()),
-    kube: once((context) => guardKube(ports.kube(context), context, caller(ports, rules), rules)),
-    dryRun: once((context) => guardKube(ports.dryRun(context), context, caller(ports, rules), rules)),
-    argo: once((context, namespace) => guardArgo(ports.argo(context, namespace), caller(ports, rules), rules)),
+    kubeconfig: () => caller(ports, limits)(() => ports.kubeconfig()),
+    kube: once((context) => guardKube(ports.kube(context), context, caller(ports, limits), limits)),
+    dryRun: once((context) => guardKube(ports.dryRun(context), context, caller(ports, limits), limits)),
+    argo: once((context, namespace) => guardArgo(ports.argo(context, namespace), caller(ports, limits), limits)),
   };
 }
 
@@ -66,38 +67,38 @@ interface Fence {
 class Fenced extends Error {}
 
 /** One server's calls. When it asks for a pause, every caller waits, not only the one that was told. */
-function caller({ clock }: Ports, rules: Rules): Caller {
+function caller({ clock }: Ports, limits: Limits): Caller {
   let answered = false;
   let quietUntil = 0;
-  const inTurn = pLimit(rules.concurrency);
+  const inTurn = pLimit(limits.concurrency);
   return async (call, { retryBudgetMs = Infinity, leastTries = 1, callLimitMs, enter, isOpen } = {}) => {
     let started: number | undefined;
     for (let tries = 1; ; tries++) {
       await enter?.();
       try {
         const result = await inTurn(async () => {
-          if (quietUntil > clock.now()) await clock.sleep(quietUntil - clock.now(), rules.signal);
-          rules.signal.throwIfAborted();
+          if (quietUntil > clock.now()) await clock.sleep(quietUntil - clock.now(), limits.signal);
+          limits.signal.throwIfAborted();
           if (isOpen?.() === false) throw new Fenced();
           started ??= clock.now();
-          return call(callLimitMs ? AbortSignal.any([rules.signal, AbortSignal.timeout(callLimitMs)]) : rules.signal);
+          return call(callLimitMs ? AbortSignal.any([limits.signal, AbortSignal.timeout(callLimitMs)]) : limits.signal);
         });
         answered = true;
         return result;
       } catch (error) {
-        rules.signal.throwIfAborted();
+        limits.signal.throwIfAborted();
         if (error instanceof Fenced) continue;
         if (!hasFault(error, 'transient')) throw error;
         // A server that has never answered is more likely a wrong address than a passing fault.
         const usual = answered || tries === 1 ? Infinity : FIRST_CONTACT_MS;
         const budget = tries < leastTries ? Infinity : retryBudgetMs;
         const patience = error.retryAfterMs === undefined ? Math.min(budget, usual) : Infinity;
-        const deadline = (started ?? 0) + Math.min(rules.timeoutMs, patience);
+        const deadline = (started ?? 0) + Math.min(limits.timeoutMs, patience);
         const pause = Math.min(100 * 2 ** tries, LONGEST_PAUSE_MS);
         const wait = error.retryAfterMs ?? pause * (0.5 + Math.random() / 2);
         if (clock.now() + wait > deadline) throw error;
-        rules.onRetry(error);
-        if (error.retryAfterMs === undefined) await clock.sleep(wait, rules.signal);
+        limits.onRetry(error);
+        if (error.retryAfterMs === undefined) await clock.sleep(wait, limits.signal);
         else quietUntil = Math.max(quietUntil, clock.now() + wait);
       }
     }
@@ -105,7 +106,7 @@ function caller({ clock }: Ports, rules: Rules): Caller {
 }
 
 /** Both refusals are faults of this program, and never of the operator or the cluster. */
-function permitFor({ lease, step, allowed }: Rules, sort: WriteSort, command: string): WritePermit {
+function permitFor({ lease, step, allowed }: Limits, sort: WriteSort, command: string): WritePermit {
   if (!lease) throw new Error(`A write was attempted before the gate: ${command}`);
   if (!allowed.some((one) => one === sort)) {
     throw new Error(`The step ${step} has not declared that it writes ${sort}: ${command}`);
@@ -121,21 +122,21 @@ const appIn = (target: Target): string | undefined =>
   isApplication(target) ? `${target.namespace}/${target.name}` : undefined;
 
 // An interrupt does not cancel a write, so that none lands after the run has tidied up.
-function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kube {
+function guardKube(kube: Kube, context: string, call: Caller, limits: Limits): Kube {
   const write = async <T>(
     target: Target,
     line: Line & { command: string; sort: WriteSort },
     send: () => Promise<T>,
   ): Promise<T> => {
-    rules.signal.throwIfAborted();
-    const pending = new PendingWrite((one) => rules.journal(one), line);
+    limits.signal.throwIfAborted();
+    const pending = new PendingWrite((one) => limits.journal(one), line);
     const make = (fence?: Fence): Promise<T> =>
       call(() => pending.attempt(send), fence).catch((error: unknown) => pending.fail(error));
     if (isOurLease(target)) {
       pending.note();
       return make();
     }
-    const lease = permitFor(rules, line.sort, line.command);
+    const lease = permitFor(limits, line.sort, line.command);
     const enter = async (): Promise<void> => {
       await (affectsFleet(target) ? lease.verify() : lease.require());
       pending.note();
@@ -178,13 +179,13 @@ function guardKube(kube: Kube, context: string, call: Caller, rules: Rules): Kub
   };
 }
 
-function guardArgo(argo: Argo, call: Caller, rules: Rules): Argo {
+function guardArgo(argo: Argo, call: Caller, limits: Limits): Argo {
   // The CLI may have got through before it failed, so the caller has to look again before it tries again.
   const patchResource: Argo['patchResource'] = async (app, resource, patch, before) => {
-    rules.signal.throwIfAborted();
+    limits.signal.throwIfAborted();
     const command = commandLine(['argocd', ...patchResourceArguments(app, resource, shown(patch))]);
-    await permitFor(rules, 'marks', command).require();
-    const pending = new PendingWrite((line) => rules.journal(line), {
+    await permitFor(limits, 'marks', command).require();
+    const pending = new PendingWrite((line) => limits.journal(line), {
       command,
       sort: 'marks',
       of: app,

@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
+import { writeSync } from 'node:fs';
 import { execa } from 'execa';
 import { RetrackError, systemCode } from '../common/errors.ts';
-import { promptIn } from './prompt.ts';
 
 type Environment = Record<string, string | undefined>;
 
@@ -11,7 +11,7 @@ export interface Finished {
   stderr: string;
 }
 
-export interface Started {
+export interface Serving {
   pid: number | undefined;
   /** Resolves once it has printed something. */
   ready: Promise<unknown>;
@@ -79,7 +79,7 @@ export async function runProgram(
 }
 
 /** Starts a kubectl that serves until it is stopped. */
-export function startKubectl(words: string[], env: Environment, onStderr: (text: string) => void): Started {
+export function startKubectl(words: string[], env: Environment, onStderr: (text: string) => void): Serving {
   const child = execa('kubectl', words, {
     env,
     stdin: 'ignore',
@@ -124,4 +124,28 @@ export function scrub(text: string): string {
     .replace(/(:\/\/)[^/\s@]+@/g, '$1***@')
     .replace(/(Bearer |--auth-token[= ])\S+/gi, '$1***')
     .replace(/eyJ[\w-]+\.[\w-]+\.[\w-]*/g, '***');
+}
+
+/** The lines that kubectl itself logs, and those with which it ends. */
+const KUBECTL_SAYS = /^([IWEF]\d{4} \d\d:|\d{4}\/\d\d\/\d\d \S+ (http|httputil): |error: )/;
+/** The task list erases the last lines of the terminal when it redraws, so blank lines follow a prompt. */
+const CLEARANCE = '\n'.repeat(4);
+
+/** Extracts what a credential plugin wrote to kubectl's stderr, without control characters. */
+export function promptIn(stderr: string): string {
+  return stderr
+    .split('\n')
+    .filter((line) => !KUBECTL_SAYS.test(line))
+    .map((line) => line.replace(/\p{Cc}(\[[\d;]*m)?/gu, ''))
+    .join('\n')
+    .trim();
+}
+
+/** Writes to the file descriptor, because the task list buffers `process.stderr` until its step has ended. */
+export function showPrompt(text: string): void {
+  try {
+    writeSync(2, `${text}\n${process.stderr.isTTY ? CLEARANCE : ''}`);
+  } catch {
+    // Stderr is closed. If the login is not answered, the error repeats the prompt.
+  }
 }

@@ -1,9 +1,9 @@
 import { Agent, request, type IncomingHttpHeaders } from 'node:http';
 import { messageOf, RetrackError } from '../common/errors.ts';
-import { commandLine, contextFlag } from './commands.ts';
+import { commandLine } from '../common/text.ts';
+import { contextFlag } from './commands.ts';
 import { POD_CONTEXT } from './ports.ts';
-import { startKubectl, type Started } from './processes.ts';
-import { promptIn } from './prompt.ts';
+import { promptIn, startKubectl, type Serving } from './processes.ts';
 import type { Scratch } from './scratch.ts';
 
 export interface Request {
@@ -38,7 +38,7 @@ let sockets = 0;
 /** One `kubectl proxy` on a private socket, started on first use and again whenever it has ended. */
 export class KubectlProxy {
   readonly #agent = new Agent({ keepAlive: true });
-  #running?: { child: Started; socket: Promise<string> };
+  #running?: { child: Serving; socket: Promise<string> };
   /** What a credential plugin has printed since the last answer. */
   #prompt = '';
   /** A credential plugin has spoken to the operator, and might again if the proxy were started anew. */
@@ -113,7 +113,7 @@ export class KubectlProxy {
     );
   }
 
-  #start(): { child: Started; socket: Promise<string> } {
+  #start(): { child: Serving; socket: Promise<string> } {
     const { context, env, scratch, rejected, timeoutMs } = this.options;
     this.#prompt = '';
     const path = scratch.path(`${sockets++}.sock`);

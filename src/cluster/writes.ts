@@ -1,8 +1,7 @@
+import { z } from 'zod';
 import { hasFault, RetrackError } from '../common/errors.ts';
 import { isKind } from '../common/kube-object.ts';
-import type { WriteSort } from '../common/result.ts';
 import { dig, isRecord } from '../common/values.ts';
-import type { JournalEntry } from '../state/journal.ts';
 import { LAST_APPLIED, REFRESH, TOOL } from '../tracking/id.ts';
 import { INSTALLATION_ID_KEY, METHOD_KEY } from '../tracking/settings.ts';
 import { APPLICATION, LEASE, type Target } from './ports.ts';
@@ -21,8 +20,34 @@ export const WRITES = {
 
 export type Write = keyof typeof WRITES;
 
-/** A line of the journal, before the session has added the time and the step. */
-export type Line = Omit<JournalEntry, 'at' | 'step'>;
+export const writeSortSchema = z.enum([
+  'marks',
+  'windows',
+  'settings',
+  'operation',
+  'refresh',
+  'probe',
+  'lease-taken',
+  'lease-released',
+]);
+
+export type WriteSort = z.infer<typeof writeSortSchema>;
+
+/** What the journal says of a write: before it is made, and again if it then fails. */
+export const writeLineSchema = z.object({
+  /** The write as a person would type it. The fields below say the same to a program. */
+  command: z.string().optional(),
+  sort: writeSortSchema.optional(),
+  /** Who takes the Lease. */
+  holder: z.string().optional(),
+  /** The app that is written, or whose object is. */
+  of: z.string().optional(),
+  /** The project whose sync windows are written. */
+  project: z.string().optional(),
+  replaced: z.record(z.string(), z.unknown()).optional(),
+  failed: z.object({ command: z.string(), mayBeMade: z.boolean() }).optional(),
+});
+export type Line = z.infer<typeof writeLineSchema>;
 
 /** The right to write, which the Lease gives. */
 export interface WritePermit {

@@ -1,5 +1,13 @@
-import type { z } from 'zod';
-import type { objectRef } from './result.ts';
+import { z } from 'zod';
+import { compareText } from './text.ts';
+
+export const objectRef = z.object({
+  cluster: z.string(),
+  group: z.string(),
+  kind: z.string(),
+  namespace: z.string(),
+  name: z.string(),
+});
 
 /** Where an object lives. `cluster` is Argo CD's name for the destination; `group` and `namespace` may be empty. */
 export type ObjectRef = z.infer<typeof objectRef>;
@@ -85,3 +93,13 @@ export function isCustom({ group, kind }: GroupKind): boolean {
 
 /** `Deployment.apps`, `Secret`. */
 export const kindName = ({ group, kind }: GroupKind): string => (group ? `${kind}.${group}` : kind);
+
+export function compareRefs(a: ObjectRef, b: ObjectRef): number {
+  return (
+    compareText(a.cluster, b.cluster) ||
+    compareText(a.group, b.group) ||
+    compareText(a.kind, b.kind) ||
+    compareText(a.namespace, b.namespace) ||
+    compareText(a.name, b.name)
+  );
+}

@@ -14,25 +14,10 @@ export const RUNBOOK = [
   'verify',
 ] as const;
 
-/** The steps of a rollback, in their order. */
-export const ROLLBACK = [
-  'preflight',
-  'inventory',
-  'rollback-scan',
-  'gate',
-  'probe',
-  'restore-labels',
-  'flip',
-  'handover',
-  'unstamp',
-  'verify',
-] as const;
-
 /** For each other step, the one whose place it takes. */
 const IN_PLACE_OF = {
   'rollback-scan': 'selector-audit',
   confirm: 'gate',
-  'confirm-resume': 'gate',
   'restore-labels': 'stamp',
   unstamp: 'sync',
 } as const satisfies Record<string, (typeof RUNBOOK)[number]>;

@@ -1,3 +1,5 @@
+import { join } from 'shlex';
+
 export function pluralise(amount: number, noun: string): string {
   return `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
 }
@@ -6,3 +8,11 @@ export function pluralise(amount: number, noun: string): string {
 export function listSome(names: string[], most = 3): string {
   return names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
 }
+
+/** A command line for a person to read or paste. Nothing here is ever given to a shell. */
+export function commandLine(words: string[]): string {
+  return join(words);
+}
+
+/** By code unit, so that the order is the same in every locale. */
+export const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);

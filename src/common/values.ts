@@ -28,3 +28,7 @@ export function batchesOf<T>(items: T[], size: number): T[][] {
     items.slice(index * size, (index + 1) * size),
   );
 }
+
+export function inOrder<T, K>(items: T[], order: K[], key: (item: T) => K): T[] {
+  return order.flatMap((wanted) => items.filter((item) => key(item) === wanted));
+}

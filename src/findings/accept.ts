@@ -1,33 +1,17 @@
 import { resolve } from 'node:path';
 import { RetrackError } from '../common/errors.ts';
 import { nameOf } from '../common/kube-object.ts';
-import type { Finding } from '../common/result.ts';
-import { isCode, type Code } from './catalogue.ts';
+import type { Finding } from './finding.ts';
 
-/** The codes of earlier releases that nothing raises now. A stored rule that names one accepts nothing. */
-const RETIRED =
-  /^(freeze-(too-long|limit-reached|ignored|refused)|hold-(expected|at-risk|vanished|stalls-rollout|ambiguous)|windows-owned-elsewhere|flip-refused|argocd-(not-ready|restart-pending)|commit-not-applied|id-mismatch)$/;
 const NEVER_ACCEPTED = 'plan-differs';
 
-type Subject = Pick<Finding, 'code' | 'app' | 'object' | 'file'>;
+export type Subject = Pick<Finding, 'code' | 'app' | 'object' | 'file'>;
 
-export function requireCode(code: string): asserts code is Code {
-  if (isCode(code)) return;
-  if (!RETIRED.test(code)) {
-    throw new RetrackError(`There is no finding code "${code}".`, '`argocd-retrack explain` lists them.');
-  }
-  throw new RetrackError(
-    `The finding code "${code}" is gone: it is from an earlier release, and nothing raises it now.`,
-    'Leave it out. `argocd-retrack explain` lists the codes that there are.',
-  );
-}
-
-/** Checks the values of `--accept`: `CODE`, `CODE=APP` or `CODE=OBJECT`, separated by commas. `\,` is a comma. */
+/** Splits the value of `--accept`: `CODE`, `CODE=APP` or `CODE=OBJECT`, separated by commas. `\,` is a comma. */
 export function parseAccepted(text: string): string[] {
   return text.split(/(?<!\\),/).map((part) => {
     const rule = part.trim().replaceAll('\\,', ',');
     const code = rule.split('=')[0] ?? '';
-    requireCode(code);
     if (code === NEVER_ACCEPTED) {
       throw new RetrackError(`${code} cannot be accepted.`, 'Rehearse again, and have the new plan approved.');
     }
@@ -57,10 +41,6 @@ export function acceptRule({ code, app, object, file }: Subject, withCluster: bo
   const place = object && (withCluster ? `${object.cluster}:${nameOf(object)}` : nameOf(object));
   const scope = place ?? file ?? app;
   return scope && `${code}=${scope}`;
-}
-
-export function openBlockers(accepted: string[], findings: Finding[]): Finding[] {
-  return findings.filter((finding) => finding.severity === 'blocker' && !isAccepted(accepted, finding));
 }
 
 export const isOpenBlocker = ({ severity, accepted }: Finding): boolean => severity === 'blocker' && !accepted;

@@ -12,6 +12,8 @@ import type { PlacedApp } from '../tracking/windows.ts';
 import { addDestination, clusterEntryOf, clusterNamed, clusterOf } from './clusters.ts';
 import { SETTINGS_NAME, type ControlPlane } from './control-plane.ts';
 
+export type ProbeName = Pick<Target, 'namespace' | 'name'>;
+
 export interface AppList {
   apps: App[];
   /** The instance names of other installations' apps, by the namespace of their controller. */
@@ -19,7 +21,7 @@ export interface AppList {
   /** By app: what its last operation applied and its `status.resources` lacks, as hooks and very new objects do. */
   applied: Map<string, Resource[]>;
   /** Our own temporary copies of Applications, which are no apps. */
-  probes: { namespace: string; name: string }[];
+  probes: ProbeName[];
 }
 
 /**
@@ -91,6 +93,12 @@ export function appTarget({ namespace, shortName }: App): Target {
   return { kind: APPLICATION, namespace, name: shortName };
 }
 
+/** The app as it is now, unless it has been deleted. */
+export async function readApp(controlPlane: ControlPlane, app: App): Promise<App | undefined> {
+  const application = await readApplication(controlPlane, app);
+  return application && toApp(controlPlane, application);
+}
+
 export async function readApplication(controlPlane: ControlPlane, app: App): Promise<Application | undefined> {
   return (await controlPlane.kube.get(appTarget(app))) as Application | undefined;
 }
@@ -112,10 +120,10 @@ export interface SettingsOwner {
 
 /** The Application that has this installation's argocd-cm, or the operator's resource behind it, in Git. */
 export function settingsOwner(
-  { controlPlane, settings }: { controlPlane: ControlPlane; settings: Keepers },
+  controlPlane: ControlPlane,
+  { operatorResource, markedFor }: Keepers,
   apps: App[],
 ): SettingsOwner | undefined {
-  const { operatorResource, markedFor } = settings;
   const isSettings = ({ kind, name, namespace }: Resource): boolean =>
     namespace === controlPlane.namespace &&
     ((kind === 'ConfigMap' && name === SETTINGS_NAME) || (kind === 'ArgoCD' && name === operatorResource?.name));

@@ -35,8 +35,8 @@ export function clusterEntryOf(controlPlane: ControlPlane, { name, server }: Des
   return controlPlane.clusters.find((cluster) => (server ? sameServer(cluster.server, server) : cluster.name === name));
 }
 
-export function clusterNamed(controlPlane: ControlPlane, name: string): Cluster {
-  return controlPlane.clusters.find((cluster) => cluster.name === name) ?? { name, server: '', connected: false };
+export function clusterNamed({ clusters }: Pick<ControlPlane, 'clusters'>, name: string): Cluster {
+  return clusters.find((cluster) => cluster.name === name) ?? { name, server: '', connected: false };
 }
 
 export function isReachable(cluster: Cluster): boolean {

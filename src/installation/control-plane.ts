@@ -1,9 +1,18 @@
 import { listAll } from '../cluster/paging.ts';
-import { CONFIG_MAP, NAMESPACE, type ArgoCluster, type Kube, type Kubeconfig, type Target } from '../cluster/ports.ts';
+import {
+  APP_PROJECT,
+  CONFIG_MAP,
+  NAMESPACE,
+  type ArgoCluster,
+  type Kube,
+  type Kubeconfig,
+  type Target,
+} from '../cluster/ports.ts';
 import { hasFault, RetrackError } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
+import type { Project } from '../tracking/windows.ts';
 import type { Session } from './session.ts';
 
 /** The cluster and namespace where Argo CD itself lives. Finding it takes kubectl alone. */
@@ -86,4 +95,12 @@ export interface Cluster extends ArgoCluster {
   context?: string;
   /** Its name and address, where a sync window may match an app by either. */
   aliases?: string[];
+}
+
+export async function listProjects(controlPlane: ControlPlane): Promise<Project[]> {
+  return listAll(controlPlane.kube, APP_PROJECT, { namespace: controlPlane.namespace });
+}
+
+export async function readProject(controlPlane: ControlPlane, name: string): Promise<Project | undefined> {
+  return controlPlane.kube.get({ kind: APP_PROJECT, namespace: controlPlane.namespace, name });
 }

@@ -85,15 +85,15 @@ export class ServedApis {
 
   /** As `unlessBroken`, but an API that takes long to fail is waited for only once. Later tries are cut short. */
   async read(api: string, read: (options: CallOptions) => Promise<void>): Promise<RetrackError | undefined> {
-    const { clock } = this.session.ports;
+    const { session } = this;
     const known = this.#down.get(api);
     if (known?.avoided) return known.error;
     let slowFailure: unknown;
     const attempt = async (): Promise<void> => {
-      const began = clock.now();
+      const began = session.now();
       const callLimitMs = known || slowFailure ? BROKEN_API_BUDGET_MS : undefined;
       await read({ retryBudgetMs: known ? 0 : BROKEN_API_BUDGET_MS, callLimitMs }).catch((error: unknown) => {
-        if (clock.now() - began >= (callLimitMs ?? 2 * BROKEN_API_BUDGET_MS)) slowFailure ??= error;
+        if (session.now() - began >= (callLimitMs ?? 2 * BROKEN_API_BUDGET_MS)) slowFailure ??= error;
         throw error;
       });
     };
@@ -122,7 +122,7 @@ export class ServedApis {
     const offered = new Set(answers.keys());
     // Each takes its place now, so that the order does not depend on the answers.
     for (const name of names) answers.set(name, answers.get(name) ?? []);
-    await this.session.forEach(names, async (name) => {
+    await this.session.map(names, async (name) => {
       const failure = await this.read(name, async (options) => {
         answers.set(name, await this.kube.kinds(name, options));
       });
@@ -143,10 +143,6 @@ function doubtful(answers: Map<string, Kind[] | RetrackError>, named: Resource[]
     if (!(answer instanceof Error) && !answer.some((served) => served.kind === kind)) names.add(name);
   }
   return [...names];
-}
-
-export function discover(session: Session, kube: Kube, cluster: string): Promise<Discovered> {
-  return ServedApis.of(session, kube).discover(cluster);
 }
 
 /**

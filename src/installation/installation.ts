@@ -1,29 +1,25 @@
 import type { Argo } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
-import type { RunRecord } from '../state/record.ts';
 import { atLeast, parseSettings, type Settings } from '../tracking/settings.ts';
 import { readOperator, type Operator } from './argocd-operator.ts';
 import { matchClusters, withLocal } from './clusters.ts';
 import { readSettingsMap, type ControlPlane } from './control-plane.ts';
-import type { Owner } from './owner.ts';
+import type { Reach } from './inventory/reach.ts';
 import { readServerVersion, type ServerVersion } from './server-version.ts';
-import type { Session } from './session.ts';
 
 /** What Git renders for an app, by `keyOf`. */
 export type Rendered = Map<string, KubeObject>;
 
 /** The installation, as the argocd CLI and argocd-cm describe it. */
-export interface Installation extends ServerVersion {
-  session: Session;
-  controlPlane: ControlPlane;
+export interface Installation extends ControlPlane, ServerVersion {
   argo: Argo;
   settings: Settings;
   operator?: Operator;
   /** Added to our clock, it gives the API server's. */
   clockSkewMs: number;
-  /** Who has to write argocd-cm, if we must not. */
-  owner?: Owner;
+  /** The way to the clusters that only Argo CD reaches, once one is needed. */
+  viaArgoCd?: Reach;
   /** The clusters for which the controller has answered no refresh within `--timeout`, as when a shard is dead. */
   silentClusters: Set<string>;
   /** The namespaces with a subscription to notifications about all their apps. Argo CD's own stands for every app. */
@@ -34,18 +30,11 @@ export interface Installation extends ServerVersion {
   cacheDeadline?: number;
 }
 
-/** What `preflight` makes, and all that a function needs if it looks at no object. */
-export interface Run {
-  installation: Installation;
-  record: RunRecord;
-}
-
 export async function readInstallation(
   controlPlane: ControlPlane,
   clusterContexts: Record<string, string>,
 ): Promise<Installation> {
-  const { session } = controlPlane;
-  const { ports } = session;
+  const { ports } = controlPlane.session;
   const argo = ports.argo(controlPlane.context, controlPlane.namespace);
   const settingsMap = await readSettingsMap(controlPlane);
   const [server, listed] = await Promise.all([readServerVersion(controlPlane, argo, settingsMap), argo.clusters()]);
@@ -60,23 +49,13 @@ export async function readInstallation(
     aliases: atLeast(version, 3, 0) ? undefined : [cluster.name, cluster.server],
   }));
   controlPlane.clusters = matchClusters(controlPlane, described, clusterContexts);
-  return {
-    ...server,
-    session,
-    controlPlane,
-    argo,
-    settings,
-    operator,
-    clockSkewMs,
-    silentClusters: new Set(),
-    subscribed: new Set(),
-  };
+  const [silentClusters, subscribed] = [new Set<string>(), new Set<string>()];
+  return { ...controlPlane, ...server, argo, settings, operator, clockSkewMs, silentClusters, subscribed };
 }
 
 /** Reads argocd-cm again. */
 export async function refreshSettings(installation: Installation): Promise<Settings> {
-  const { controlPlane } = installation;
-  const settings = parseSettings(await readSettingsMap(controlPlane), installation.version);
+  const settings = parseSettings(await readSettingsMap(installation), installation.version);
   if (settings.labelKey !== installation.settings.labelKey) {
     throw new RetrackError(
       `The label key changed to ${settings.labelKey} during the run.`,
@@ -86,4 +65,4 @@ export async function refreshSettings(installation: Installation): Promise<Setti
   return (installation.settings = settings);
 }
 
-export const serverTime = ({ session, clockSkewMs }: Installation): number => session.ports.clock.now() + clockSkewMs;
+export const serverTime = ({ session, clockSkewMs }: Installation): number => session.now() + clockSkewMs;

@@ -31,7 +31,7 @@ export async function leaseHolder(controlPlane: ControlPlane): Promise<Holder | 
   return holderOf(await controlPlane.kube.get(targetIn(controlPlane)), await controlPlane.kube.time());
 }
 
-export function heldBy({ name, since, secondsLeft }: Holder): RetrackError {
+function heldBy({ name, since, secondsLeft }: Holder): RetrackError {
   return new RetrackError(
     `Another run holds the Lease ${TOOL}: ${name}${since ? `, since ${since}` : ''}.`,
     `Let it finish. If it is dead, the Lease expires in ${secondsLeft} s.`,
@@ -89,7 +89,7 @@ class Lease implements WritePermit {
 
   /** Whether a write may begin at this instant. */
   isOurs(): boolean {
-    return !this.#lost && this.controlPlane.session.ports.clock.now() - this.#renewedAt < WRITABLE_MS;
+    return !this.#lost && this.controlPlane.session.now() - this.#renewedAt < WRITABLE_MS;
   }
 
   /** Resolves once a write may begin, renewing the Lease if that is due, and rejects if it is lost. */
@@ -137,7 +137,7 @@ class Lease implements WritePermit {
     return this.controlPlane.session.retryOnConflict(async () => {
       const object = await this.#read();
       // Our own clock is read first, so that the term never seems longer to us than it does to others.
-      const askedAt = session.ports.clock.now();
+      const askedAt = session.now();
       const now = await controlPlane.kube.time();
       const holder = holderOf(object, now);
       if (purpose === 'renew') this.#requireNamesUs(object);
@@ -212,4 +212,9 @@ export function ownName(): string {
     // A container's user often has no entry in the password file.
   }
   return `${user}@${hostname()} pid ${process.pid}`;
+}
+
+export async function requireNoHolder(controlPlane: ControlPlane): Promise<void> {
+  const holder = await leaseHolder(controlPlane);
+  if (holder) throw heldBy(holder);
 }

@@ -15,10 +15,10 @@ const CACHE_PATIENCE_MS = 1000;
 const GIT_PATIENCE_MS = 15_000;
 
 export async function readCachedManifests(installation: Installation, app: App): Promise<Reading<Rendered>> {
-  const { controlPlane, argo } = installation;
+  const { argo } = installation;
   if (!app.compared) return unknown('Argo CD cannot render or compare it');
   if (app.deleting) return GONE;
-  if (argo.core && app.namespace !== controlPlane.namespace) return unknown('--core sees no app in another namespace');
+  if (argo.core && app.namespace !== installation.namespace) return unknown('--core sees no app in another namespace');
   if (!showsGit(app)) return renderGit(installation, app);
 
   const isAboutCache = ({ message }: RetrackError): boolean => /\bcached?\b|redis/i.test(message);
@@ -36,7 +36,7 @@ export async function readCachedManifests(installation: Installation, app: App):
     if (hasFault(error, 'missing', 'transient', 'refused') && isAboutCache(error)) return notYet(NOT_CACHED);
     if (hasFault(error, 'forbidden', 'missing', 'refused')) {
       // Argo CD says "permission denied" of an app that is not there.
-      return (await readApplication(controlPlane, app)) ? unknown(error.message) : GONE;
+      return (await readApplication(installation, app)) ? unknown(error.message) : GONE;
     }
     throw error;
   }
@@ -46,15 +46,15 @@ export async function readCachedManifests(installation: Installation, app: App):
  * What the repo server renders for an app now. The controller does not compare a paused app, and compares one that was
  * synced with `--local` with other manifests.
  */
-export async function renderGit({ controlPlane, argo }: Installation, app: App): Promise<Reading<Rendered>> {
-  const application = await readApplication(controlPlane, app);
+export async function renderGit(installation: Installation, app: App): Promise<Reading<Rendered>> {
+  const application = await readApplication(installation, app);
   if (!application) return GONE;
   const { source, sources } = application.spec;
   if (!source && !sources?.length) return unknown('its spec names no source');
   const revisions = originsOf(application).map(({ revision }) => revision);
   try {
     const wanted = sources?.length ? { revisions } : { revision: revisions[0] ?? 'HEAD' };
-    const manifests = await argo.manifests(app.name, wanted, { retryBudgetMs: GIT_PATIENCE_MS });
+    const manifests = await installation.argo.manifests(app.name, wanted, { retryBudgetMs: GIT_PATIENCE_MS });
     const listed = new Set(app.resources.map((resource) => keyOf(resourceRef(app.cluster, resource))));
     const keyFor = (manifest: KubeObject): string => {
       const ref = refOf(app.cluster, manifest);

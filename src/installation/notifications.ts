@@ -16,7 +16,7 @@ export async function readSubscribed(
   apps: App[],
 ): Promise<Set<string>> {
   const subscribed = new Set<string>();
-  await session.forEach([...new Set([own, ...apps.map((app) => app.namespace)])], async (namespace) => {
+  await session.map([...new Set([own, ...apps.map((app) => app.namespace)])], async (namespace) => {
     try {
       const settings = await kube.get({ kind: CONFIG_MAP, namespace, name: NOTIFICATIONS_NAME });
       if (settings && hasSubscriptions(dataOf(settings).subscriptions ?? '')) subscribed.add(namespace);

@@ -6,14 +6,12 @@ import type { App } from '../tracking/app.ts';
 import { TOOL } from '../tracking/id.ts';
 import { usedClusters } from './clusters.ts';
 import { SETTINGS_NAME, type ControlPlane } from './control-plane.ts';
-import { discover } from './discovery.ts';
+import { ServedApis } from './discovery.ts';
 import type { Installation } from './installation.ts';
 import type { Session } from './session.ts';
 
 /** What reading Argo CD's own resources takes. */
-export function missingToRead(controlPlane: ControlPlane): Promise<string[]> {
-  const { session } = controlPlane;
-  const { namespace, context } = controlPlane;
+export function missingToRead({ session, context, namespace }: ControlPlane): Promise<string[]> {
   return denied(session, context, [
     { verb: 'get', kind: CONFIG_MAP, namespace, name: SETTINGS_NAME },
     { verb: 'get', kind: NAMESPACE, name: namespace },
@@ -24,16 +22,27 @@ export function missingToRead(controlPlane: ControlPlane): Promise<string[]> {
   ]);
 }
 
-/** What changing them takes: the apps, the Lease and, where we write it, argocd-cm. */
-export function missingToWrite(controlPlane: ControlPlane, settingsToo: boolean): Promise<string[]> {
-  const { session } = controlPlane;
-  const { namespace, context } = controlPlane;
+/** What any command that writes takes: the apps and the Lease. */
+export function missingToWrite({ session, context, namespace }: ControlPlane): Promise<string[]> {
   return denied(session, context, [
     { verb: 'patch', kind: APPLICATION },
     { verb: 'create', kind: LEASE, namespace },
     ...['get', 'patch', 'delete'].map((verb) => ({ verb, kind: LEASE, namespace, name: TOOL })),
-    ...(settingsToo ? [{ verb: 'patch', kind: CONFIG_MAP, namespace, name: SETTINGS_NAME }] : []),
   ]);
+}
+
+/** What it takes to change the settings ourselves, or else to follow their owner's changes. */
+export function missingToSet(
+  { session, context, settingsTarget, operator }: Installation,
+  writes: boolean,
+): Promise<string[]> {
+  const targets = [settingsTarget, ...(operator ? [operator.target] : [])];
+  const verbs = writes ? ['get', 'patch'] : ['get'];
+  return denied(
+    session,
+    context,
+    targets.flatMap((target) => verbs.map((verb) => ({ verb, ...target }))),
+  );
 }
 
 /** What it takes to lift the windows of an earlier release. Nothing else writes the spec of a project. */
@@ -47,11 +56,9 @@ export async function missingToStamp(
   apps: App[],
   gapsAccepted: boolean,
 ): Promise<string[]> {
-  const { session, controlPlane, operator, owner } = installation;
-  const verbs = owner ? ['get'] : ['get', 'patch'];
-  const forOperator = operator ? verbs.map((verb) => ({ verb, ...operator.target })) : [];
-  const missing = await denied(session, controlPlane.context, forOperator);
-  await session.forEach(usedClusters(controlPlane, apps), async ({ name, context }) => {
+  const { session } = installation;
+  const missing: string[] = [];
+  await session.map(usedClusters(installation, apps), async ({ name, context }) => {
     const used = new Map<string, Set<string | undefined>>();
     for (const { group = '', kind, namespace: where } of apps.flatMap((app) =>
       app.cluster === name ? app.resources : [],
@@ -59,9 +66,9 @@ export async function missingToStamp(
       used.set(`${group}/${kind}`, (used.get(`${group}/${kind}`) ?? new Set<string | undefined>()).add(where));
     }
     if (context === undefined || used.size === 0) return;
-    const { kinds } = await discover(session, session.ports.kube(context), name);
+    const { kinds } = await ServedApis.of(session, session.ports.kube(context)).discover(name);
     const kube = session.ports.dryRun(context);
-    await session.forEach(kinds, async (kind) => {
+    await session.map(kinds, async (kind) => {
       const namespaces = [...(used.get(`${kind.group}/${kind.kind}`) ?? [])];
       if (namespaces.length === 0 || isCrd(kind)) return;
       const closedTo = async (verb: string): Promise<string[]> => {
@@ -85,9 +92,9 @@ export async function missingToStamp(
 export async function missingInArgo(installation: Installation, apps: App[], actions: string[]): Promise<string[]> {
   const { session, argo } = installation;
   const missing: string[] = [];
-  await session.forEach(argo.core ? [] : actions, async (action) => {
+  await session.map(argo.core ? [] : actions, async (action) => {
     if (await argo.can(action, '*/*')) return;
-    await session.forEach([...new Set(apps.map((app) => app.project))], async (project) => {
+    await session.map([...new Set(apps.map((app) => app.project))], async (project) => {
       if (!(await argo.can(action, `${project}/*`))) missing.push(`${action} applications ${project}/* in Argo CD`);
     });
   });

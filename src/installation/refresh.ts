@@ -18,14 +18,14 @@ export function requestRefresh(controlPlane: ControlPlane, apps: App[]): Promise
  * same value is no change, and Argo CD reads any value but `hard` as `normal`.
  */
 export function repeatRefresh(controlPlane: ControlPlane, apps: App[]): Promise<void> {
-  return annotate(controlPlane, apps, `again-${Math.round(controlPlane.session.ports.clock.now())}`);
+  return annotate(controlPlane, apps, `again-${Math.round(controlPlane.session.now())}`);
 }
 
 async function annotate(controlPlane: ControlPlane, apps: App[], value: string): Promise<void> {
   const { session } = controlPlane;
   const request = { metadata: { annotations: { [REFRESH]: value } } };
   const ask = (app: App) => controlPlane.kube.patch(appTarget(app), request, { metadataOnly: true });
-  await session.forEach(apps, (app) => session.retryOnConflict(() => ask(app)).catch(tolerate('missing')));
+  await session.map(apps, (app) => session.retryOnConflict(() => ask(app)).catch(tolerate('missing')));
 }
 
 /** Up to this many apps are asked about one by one, which is cheaper than a list of a whole fleet. */
@@ -53,7 +53,7 @@ export async function refreshApps(controlPlane: ControlPlane, apps: App[], patie
     if (!answered) break;
     for (const { name } of answered) waiting.delete(name);
     // Asking again at once would spend on lists what the controller needs for its work.
-    if (waiting.size > 0) await session.ports.clock.sleep(Math.min(150 + waiting.size * 4, 5000), session.signal);
+    if (waiting.size > 0) await session.sleep(Math.min(150 + waiting.size * 4, 5000));
   }
   return [...waiting.values()];
 }
@@ -71,8 +71,7 @@ function someRefreshed(
   { silenceMs, meanwhile }: Patience,
 ): Promise<App[] | undefined> {
   const { session } = controlPlane;
-  const { clock } = session.ports;
-  const began = clock.now();
+  const began = session.now();
   let repeats = 0;
   return session.poll(async () => {
     await meanwhile?.();
@@ -80,7 +79,7 @@ function someRefreshed(
     const all = [...apps.values()];
     const done = all.filter(({ name }) => !pending.has(name));
     if (done.length > 0) return done;
-    if (clock.now() - began >= REPEAT.afterMs * 2 ** repeats) {
+    if (session.now() - began >= REPEAT.afterMs * 2 ** repeats) {
       const first = (repeats++ % Math.ceil(all.length / REPEAT.most)) * REPEAT.most;
       await repeatRefresh(controlPlane, all.slice(first, first + REPEAT.most));
     }
@@ -95,7 +94,7 @@ async function awaitingRefresh(controlPlane: ControlPlane, apps: Map<string, App
   };
   if (apps.size > MOST_GETS) await visitAll(controlPlane.kube, APPLICATION, { metadataOnly: true }, note);
   else {
-    await controlPlane.session.forEach([...apps.values()], async (app) => {
+    await controlPlane.session.map([...apps.values()], async (app) => {
       const application = await controlPlane.kube.get(appTarget(app), { metadataOnly: true });
       if (application) note(application);
     });

@@ -14,7 +14,7 @@ const PROBES = 3;
 async function strandedAmong(controlPlane: ControlPlane, apps: App[]): Promise<App[]> {
   const failed = apps.filter((app) => !app.compared && isWorkedOn(controlPlane, app));
   const stranded = new Set<App>();
-  await controlPlane.session.forEach(failed, async (app) => {
+  await controlPlane.session.map(failed, async (app) => {
     const application = await readApplication(controlPlane, app);
     if (application && renderFailureOf(application) === 'repo-server') stranded.add(app);
   });
@@ -27,31 +27,30 @@ async function strandedAmong(controlPlane: ControlPlane, apps: App[]): Promise<A
  * apps, and has those compared again. An app that fails while others render, as with a broken plugin, is left so.
  */
 export async function listComparedApps(installation: Installation, listed?: AppList): Promise<AppList> {
-  const { controlPlane } = installation;
-  let list = listed ?? (await listApps(controlPlane));
+  let list = listed ?? (await listApps(installation));
   const retried = new Set<string>();
   for (;;) {
-    const stranded = await strandedAmong(controlPlane, list.apps);
+    const stranded = await strandedAmong(installation, list.apps);
     if (stranded.every(({ name }) => retried.has(name))) return list;
     await awaitRepoServer(installation, stranded, list.apps);
-    await refreshApps(controlPlane, stranded);
+    await refreshApps(installation, stranded);
     for (const { name } of stranded) retried.add(name);
-    list = await listApps(controlPlane);
+    list = await listApps(installation);
   }
 }
 
 /** Waits until any of a few apps renders. The `stranded` ones have just failed for want of the repo server. */
 export function awaitRepoServer(installation: Installation, stranded: App[], all: App[]): Promise<void> {
-  const { session, controlPlane } = installation;
-  const others = all.filter((app) => app.compared && isWorkedOn(controlPlane, app));
+  const { session } = installation;
+  const others = all.filter((app) => app.compared && isWorkedOn(installation, app));
   const probes = [...stranded.slice(0, PROBES), ...others.slice(0, PROBES)];
   const anyRenders = async (): Promise<true | undefined> => {
-    const silent = new Set(await refreshApps(controlPlane, probes));
+    const silent = new Set(await refreshApps(installation, probes));
     for (const app of probes.filter((probe) => !silent.has(probe))) {
-      const application = await readApplication(controlPlane, app);
+      const application = await readApplication(installation, app);
       if (
         application &&
-        (toApp(controlPlane, application).compared || renderFailureOf(application) !== 'repo-server')
+        (toApp(installation, application).compared || renderFailureOf(application) !== 'repo-server')
       ) {
         return true;
       }

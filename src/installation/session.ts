@@ -2,11 +2,11 @@ import { setMaxListeners } from 'node:events';
 import pMap from 'p-map';
 import { guard } from '../cluster/guard.ts';
 import type { Ports } from '../cluster/ports.ts';
-import type { Line, Write, WritePermit } from '../cluster/writes.ts';
+import type { Write, WritePermit } from '../cluster/writes.ts';
 import { hasFault, type RetrackError } from '../common/errors.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
+import type { JournalEntry } from '../state/journal.ts';
 import type { RunOptions } from '../state/options/run-options.ts';
-import type { RunRecord } from '../state/record.ts';
 import type { Store } from '../state/store.ts';
 import { NO_PROGRESS, type Progress, type Ui } from './ui.ts';
 
@@ -63,12 +63,12 @@ export class Session {
     this.#journal = { store, runId, optional };
   }
 
-  journal(entry: Line): void {
+  journal(entry: Omit<JournalEntry, 'at' | 'step'>): void {
     if (entry.command) this.ui.detail(entry.command);
     // The run that took the Lease over may be writing the same journal.
     if (this.lease?.isLost) this.#failure.signal.throwIfAborted();
     try {
-      const at = new Date(this.ports.clock.now()).toISOString();
+      const at = new Date(this.now()).toISOString();
       this.#journal?.store.append(this.#journal.runId, { at, step: this.step, ...entry });
     } catch (error) {
       if (!this.#journal?.optional) throw error;
@@ -89,11 +89,12 @@ export class Session {
     if (this.#journal) this.#journal.optional = true;
   }
 
-  /** Saves the checkpoint under the Lease. Until the run has one, only `wind-down` may save. */
-  async save(record: RunRecord): Promise<void> {
-    if (!this.lease) return;
-    await this.lease.require();
-    record.save(true);
+  now(): number {
+    return this.ports.clock.now();
+  }
+
+  sleep(milliseconds: number): Promise<void> {
+    return this.ports.clock.sleep(milliseconds, this.signal);
   }
 
   onRetry(error: RetrackError): void {
@@ -101,46 +102,41 @@ export class Session {
   }
 
   /** Works on several items at a time. After a failure it starts no more, and lets those under way finish first. */
-  async forEach<T>(
-    items: readonly T[],
-    work: (item: T) => Promise<unknown>,
-    label?: string,
-    most = Infinity,
-  ): Promise<void> {
+  async map<T, R>(items: readonly T[], work: (item: T) => Promise<R>, label?: string, most = Infinity): Promise<R[]> {
     if (label) this.progress.begin(label, items.length);
     const failures: unknown[] = [];
-    const attempt = async (item: T): Promise<void> => {
-      if (failures.length > 0) return;
-      await work(item).catch((error: unknown) => failures.push(error));
+    const attempt = async (item: T): Promise<R | undefined> => {
+      if (failures.length > 0) return undefined;
+      const result = await work(item).catch((error: unknown) => void failures.push(error));
       if (label) this.progress.advance();
+      return result;
     };
-    await pMap(items, attempt, { concurrency: Math.min(this.concurrency, most) });
+    const results = await pMap(items, attempt, { concurrency: Math.min(this.concurrency, most) });
     if (failures.length > 0) throw failures[0];
+    return results as R[];
   }
 
   /** Polls until `look` gives something, or until a deadline that is fixed at the first look. */
   async poll<T>(look: () => Promise<T | undefined>, limitMs = this.timeoutMs): Promise<T | undefined> {
-    const { clock } = this.ports;
-    const deadline = clock.now() + limitMs;
+    const deadline = this.now() + limitMs;
     for (let pause = 150; ; pause = Math.min(pause * 1.4, 3000)) {
       const seen = await look();
-      if (seen !== undefined || clock.now() >= deadline) return seen;
-      await clock.sleep(Math.min(pause, deadline - clock.now()), this.signal);
+      if (seen !== undefined || this.now() >= deadline) return seen;
+      await this.sleep(Math.min(pause, deadline - this.now()));
     }
   }
 
   /** Repeats a read-then-write for as long as someone else gets there first. */
   async retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
-    const { clock } = this.ports;
-    const deadline = clock.now() + this.timeoutMs;
+    const deadline = this.now() + this.timeoutMs;
     for (let tries = 1, pause = 20; ; tries++, pause = Math.min(pause * 2, 2000)) {
       try {
         return await attempt();
       } catch (error) {
         // A process that was suspended past the deadline meets one conflict, which is no reason to give up.
-        if (!hasFault(error, 'conflict') || (tries > 1 && clock.now() >= deadline)) throw error;
+        if (!hasFault(error, 'conflict') || (tries > 1 && this.now() >= deadline)) throw error;
         this.onRetry(error);
-        await clock.sleep(pause * Math.random(), this.signal);
+        await this.sleep(pause * Math.random());
       }
     }
   }

@@ -1,4 +1,5 @@
-import type { Finding, StepResult } from '../common/result.ts';
+import type { Finding } from '../findings/finding.ts';
+import type { StepResult } from '../state/output.ts';
 
 export interface Progress {
   /** Starts a part of the step that has a count. */
@@ -48,7 +49,7 @@ export const UNSEEN: Ui = {
   detail() {},
 };
 
-export async function confirm(ui: Ui, text: string, more: Partial<Question<string>> = {}): Promise<boolean> {
+export async function agrees(ui: Ui, text: string, more: Partial<Question<string>> = {}): Promise<boolean> {
   const choices = [
     { value: 'no', label: 'No, stop here' },
     { value: 'yes', label: 'Yes' },

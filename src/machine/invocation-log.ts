@@ -1,12 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import type { Run } from '../../steps/step.ts';
 import { RetrackError } from '../common/errors.ts';
-import type { StepResult } from '../common/result.ts';
-import type { Run } from '../installation/installation.ts';
-import type { Migration } from '../installation/inventory/inventory.ts';
 import { ownName } from '../installation/lease.ts';
 import type { InvocationNote } from '../state/journal.ts';
 import { stageWords } from '../state/options/suggestion.ts';
-import type { Result } from '../state/output.ts';
+import type { Result, StepResult } from '../state/output.ts';
+import { markedFindings } from '../state/record.ts';
 
 /** Keeps a note of one invocation up to date, so that `report` knows of it even if it is killed. */
 export class InvocationLog {
@@ -24,7 +23,7 @@ export class InvocationLog {
   save(result?: Result): void {
     const { installation, record } = this.run;
     try {
-      record.store?.note?.(this.#note(result));
+      record.beginning.store?.note?.(this.#note(result));
     } catch (error) {
       if (!(error instanceof RetrackError)) throw error;
       installation.session.ui.detail(`This invocation was not noted for \`report\`: ${error.message}`);
@@ -33,7 +32,7 @@ export class InvocationLog {
 
   #note(result?: Result): InvocationNote {
     const { installation, record } = this.run;
-    const { session, controlPlane, settings } = installation;
+    const { session, context, settings } = installation;
     const { runId, goal, choices, startedAt, plan, chosen } = record.checkpoint;
     return {
       format: 'argocd-retrack/invocation',
@@ -42,9 +41,9 @@ export class InvocationLog {
       runId,
       command: session.options.intent,
       by: ownName(),
-      context: controlPlane.context,
+      context,
       startedAt: this.steps[0]?.startedAt ?? startedAt,
-      endedAt: result && new Date(session.ports.clock.now()).toISOString(),
+      endedAt: result && new Date(session.now()).toISOString(),
       method: { found: this.#foundMethod, left: settings.method, goal: goal.method },
       heldLease: session.lease !== undefined,
       exitCode: result?.exitCode,
@@ -56,14 +55,4 @@ export class InvocationLog {
       steps: this.steps,
     };
   }
-}
-
-/** A run's findings, of which those that were accepted and the side effects say so. */
-export function markedFindings(record: Migration['record']): Result['findings'] {
-  const sideEffects = new Set(record.under('side-effects'));
-  return record.findings.map((found) => ({
-    ...found,
-    ...(record.accepts(found) && { accepted: true }),
-    ...(sideEffects.has(found) && { sideEffect: true }),
-  }));
 }

@@ -1,28 +1,47 @@
-import { assign, setup, type OutputFrom } from 'xstate';
+import { assign, fromPromise, setup } from 'xstate';
+import { STEPS } from '../../steps/index.ts';
+import type { Ending } from '../../steps/step.ts';
 import { Interrupted } from '../common/errors.ts';
 import type { StepName } from '../common/runbook.ts';
 import { dig } from '../common/values.ts';
 import type { StopReason } from '../state/output.ts';
-import { isFlipped } from '../state/phases.ts';
-import { ACTORS, type Context } from './actors.ts';
-import { Paused } from './runner.ts';
+import { Paused, type StepRunner } from './runner.ts';
 
-/** Every actor is given the context, and takes from it what its step declares. */
-const input = ({ context }: { context: Context }): Context => context;
+export type Mode = 'audit' | 'verify' | 'migrate';
 
-/** The guard that a step has ended in this outcome. It does not compile where the step has no such outcome. */
-function ended<const Outcome extends string>(expected: Outcome) {
-  return {
-    type: 'outcome' as const,
-    expected,
-    params: <Actual extends string>({
-      event,
-    }: {
-      event: { output: { outcome?: Actual } } & Possible<Outcome, Actual>;
-    }) => (event.output.outcome as string | undefined) === expected,
-  };
+/** What the machine carries from step to step. */
+export interface Context {
+  mode: Mode;
+  runner: StepRunner;
+  /** The step that is waiting in `handover` for a commit. */
+  waiting?: 'restore-labels' | 'flip' | 'verify';
+  ending: Ending;
+  /** Why a step has stopped the run. */
+  reason?: StopReason;
+  error?: unknown;
 }
-type Possible<Expected, Actual> = [Expected] extends [Actual] ? unknown : never;
+
+const actor = (name: StepName) =>
+  fromPromise(({ input }: { input: Context }) => input.runner.perform(name, input.ending));
+const actors = Object.fromEntries((Object.keys(STEPS) as StepName[]).map((name) => [name, actor(name)]));
+
+/** An edge for an outcome that the step does not have does not compile. */
+type Edge<Name extends StepName> = string | { guard: string | { expected: keyof (typeof STEPS)[Name]['outcomes'] } };
+
+/** The state that runs a step, and where it leads. */
+const step = <const Name extends StepName, const Next extends string | readonly Edge<Name>[]>(
+  src: Name,
+  onDone: Next,
+) => ({
+  invoke: { src, input: ({ context }: { context: Context }) => context, onDone },
+});
+
+/** The guard that a step has ended in this outcome. */
+const ended = <const Outcome extends string>(expected: Outcome) => ({
+  type: 'outcome' as const,
+  expected,
+  params: ({ event }: { event: object }) => dig(event, 'output', 'outcome') === expected,
+});
 
 /** The edge of a step that needs an operator. */
 const STOP = { guard: ended('stop'), target: '#wind-down', actions: 'stop' } as const;
@@ -34,37 +53,30 @@ const handOver = <const Name extends Context['waiting']>(name: Name) =>
 /**
  * The runbook, forwards and back. The names of its guards are the labels of the chart in docs/architecture.md.
  *
- * `audit` and the `verify` in `reading` are branches of their own, from which no edge leads into `writing`. A migration
- * gets there only through `confirm` or `confirm-resume`, which take the Lease.
+ * A resume takes the same way as a run, since a step that has nothing left to do is passed over. The only edge into
+ * `writing` is from `confirm`, which takes the Lease.
  */
 export const runbook = setup({
   types: { context: {} as Context, input: {} as Pick<Context, 'mode' | 'runner'>, output: {} as Context },
-  actors: ACTORS,
+  actors,
   guards: {
     outcome: (_, isSo: boolean) => isSo,
-    'audit command': ({ context }) => context.mode === 'audit',
     'verify command': ({ context }) => context.mode === 'verify',
-    'asked to probe': ({ context }) => Boolean(context.runner.session.options.probe),
-    rollback: ({ context }) => Boolean(context.record?.isRollback),
-    'resumed after the flip': ({ context }) => context.record !== undefined && isFlipped(context.record.checkpoint),
-    'the label is kept': ({ context }) => Boolean(context.record?.checkpoint.labelKept),
+    'run or resume': ({ context }) => context.mode === 'migrate',
+    'audit --probe': ({ context }) => Boolean(context.runner.session.options.probe),
+    rollback: ({ context }) => context.runner.run?.record.direction.command === 'rollback',
+    'the label is kept': ({ context }) => Boolean(context.runner.run?.record.checkpoint.labelKept),
     'restore-labels waits': ({ context }) => context.waiting === 'restore-labels',
     'flip waits': ({ context }) => context.waiting === 'flip',
   },
   actions: {
     stop: assign(({ event }) => ({ ending: 'stopped', reason: dig(event, 'output', 'reason') as StopReason })),
     wait: assign((_, waiting: Context['waiting']) => ({ waiting })),
-    'keep what preflight made': assign((_, { installation, record, listed }: Made<'preflight'>) => ({
-      installation,
-      record,
-      listed,
-    })),
-    'keep the inventory': assign((_, { inventory }: Pick<Context, 'inventory'>) => ({ inventory, listed: undefined })),
   },
 }).createMachine({
   id: 'runbook',
-  context: ({ input: given }) => ({ ...given, ending: 'done' }),
-  output: input,
+  context: ({ input }) => ({ ...input, ending: 'done' }),
+  output: ({ context }) => context,
   initial: 'running',
   states: {
     running: {
@@ -81,86 +93,19 @@ export const runbook = setup({
           description: 'nothing is written but the Lease, after a yes, and the probes of audit --probe',
           initial: 'preflight',
           states: {
-            preflight: {
-              invoke: {
-                src: 'preflight',
-                input,
-                onDone: { target: 'command', actions: { type: 'keep what preflight made', params: output } },
-              },
-            },
-            command: {
-              always: [
-                { guard: 'audit command', target: 'audit' },
-                { guard: 'verify command', target: 'verify' },
-                { target: 'plan' },
-              ],
-            },
-            audit: {
-              initial: 'inventory',
-              states: {
-                inventory: {
-                  invoke: {
-                    src: 'inventory',
-                    input,
-                    onDone: { target: 'selector-audit', actions: { type: 'keep the inventory', params: output } },
-                  },
-                },
-                'selector-audit': { invoke: { src: 'selector-audit', input, onDone: 'sync-scan' } },
-                'sync-scan': {
-                  invoke: {
-                    src: 'sync-scan',
-                    input,
-                    onDone: [{ guard: 'asked to probe', target: 'probe' }, { target: '#wind-down' }],
-                  },
-                },
-                probe: { invoke: { src: 'probe', input, onDone: '#wind-down' } },
-              },
-            },
-            verify: {
-              id: 'verify-only',
-              invoke: {
-                src: 'verify',
-                input,
-                onDone: { target: '#wind-down', actions: { type: 'keep the inventory', params: output } },
-              },
-            },
-            plan: {
-              initial: 'inventory',
-              states: {
-                inventory: {
-                  invoke: {
-                    src: 'inventory',
-                    input,
-                    onDone: { target: 'resume-point', actions: { type: 'keep the inventory', params: output } },
-                  },
-                },
-                'resume-point': {
-                  always: [
-                    { guard: 'resumed after the flip', target: 'confirm-resume' },
-                    { guard: 'rollback', target: 'rollback-scan' },
-                    { target: 'selector-audit' },
-                  ],
-                },
-                'selector-audit': { invoke: { src: 'selector-audit', input, onDone: 'sync-scan' } },
-                'sync-scan': { invoke: { src: 'sync-scan', input, onDone: 'gate' } },
-                'rollback-scan': { invoke: { src: 'rollback-scan', input, onDone: 'gate' } },
-                gate: {
-                  invoke: {
-                    src: 'gate',
-                    input,
-                    onDone: [{ guard: ended('nothing-to-do'), target: '#verify-only' }, { target: 'confirm' }],
-                  },
-                },
-                confirm: {
-                  invoke: {
-                    src: 'confirm',
-                    input,
-                    onDone: [STOP, { guard: ended('keep-label'), target: 'selector-audit' }, { target: '#writing' }],
-                  },
-                },
-                'confirm-resume': { invoke: { src: 'confirm-resume', input, onDone: [STOP, { target: '#flip' }] } },
-              },
-            },
+            preflight: step('preflight', [{ guard: 'verify command', target: 'verify' }, 'inventory']),
+            inventory: step('inventory', [{ guard: 'rollback', target: 'rollback-scan' }, 'selector-audit']),
+            'selector-audit': step('selector-audit', 'sync-scan'),
+            'sync-scan': step('sync-scan', [
+              { guard: 'run or resume', target: 'gate' },
+              { guard: 'audit --probe', target: 'probe' },
+              '#wind-down',
+            ]),
+            'rollback-scan': step('rollback-scan', 'gate'),
+            gate: step('gate', [{ guard: ended('nothing-to-do'), target: 'verify' }, 'confirm']),
+            confirm: step('confirm', [STOP, { guard: ended('keep-label'), target: 'selector-audit' }, '#writing']),
+            probe: step('probe', '#wind-down'),
+            verify: step('verify', '#wind-down'),
           },
         },
         writing: {
@@ -168,53 +113,26 @@ export const runbook = setup({
           description: 'the run holds the Lease, and everyone can deploy',
           initial: 'probe',
           states: {
-            probe: {
-              invoke: {
-                src: 'probe',
-                input,
-                onDone: [STOP, { guard: 'rollback', target: 'restore-labels' }, { target: 'stamp' }],
-              },
-            },
-            stamp: { invoke: { src: 'stamp', input, onDone: [STOP, { target: 'flip' }] } },
-            'restore-labels': {
-              invoke: { src: 'restore-labels', input, onDone: [STOP, handOver('restore-labels'), { target: 'flip' }] },
-            },
-            flip: {
-              id: 'flip',
-              invoke: {
-                src: 'flip',
-                input,
-                onDone: [
-                  STOP,
-                  handOver('flip'),
-                  { guard: 'rollback', target: 'unstamp' },
-                  { guard: 'the label is kept', target: 'verify' },
-                  { target: 'review' },
-                ],
-              },
-            },
-            handover: {
-              invoke: {
-                src: 'handover',
-                input,
-                onDone: [
-                  STOP,
-                  { guard: 'restore-labels waits', target: 'restore-labels' },
-                  { guard: 'flip waits', target: 'flip' },
-                  { target: 'verify' },
-                ],
-              },
-            },
-            review: {
-              invoke: {
-                src: 'review',
-                input,
-                onDone: [STOP, { guard: ended('label-needed'), target: 'flip' }, { target: 'sync' }],
-              },
-            },
-            sync: { invoke: { src: 'sync', input, onDone: [STOP, { target: 'verify' }] } },
-            unstamp: { invoke: { src: 'unstamp', input, onDone: 'verify' } },
-            verify: { invoke: { src: 'verify', input, onDone: [STOP, handOver('verify'), { target: '#wind-down' }] } },
+            probe: step('probe', [STOP, { guard: 'rollback', target: 'restore-labels' }, 'stamp']),
+            stamp: step('stamp', [STOP, 'flip']),
+            'restore-labels': step('restore-labels', [STOP, handOver('restore-labels'), 'flip']),
+            flip: step('flip', [
+              STOP,
+              handOver('flip'),
+              { guard: 'rollback', target: 'unstamp' },
+              { guard: 'the label is kept', target: 'verify' },
+              'review',
+            ]),
+            handover: step('handover', [
+              STOP,
+              { guard: 'restore-labels waits', target: 'restore-labels' },
+              { guard: 'flip waits', target: 'flip' },
+              'verify',
+            ]),
+            review: step('review', [STOP, { guard: ended('label-needed'), target: 'flip' }, 'sync']),
+            sync: step('sync', [STOP, 'verify']),
+            unstamp: step('unstamp', 'verify'),
+            verify: step('verify', [STOP, handOver('verify'), '#wind-down']),
           },
         },
       },
@@ -222,9 +140,7 @@ export const runbook = setup({
     'wind-down': {
       id: 'wind-down',
       invoke: {
-        src: 'wind-down',
-        input,
-        onDone: 'ended',
+        ...step('wind-down', 'ended').invoke,
         onError: {
           description: 'an error',
           target: 'ended',
@@ -235,12 +151,6 @@ export const runbook = setup({
     ended: { type: 'final' },
   },
 });
-
-type Made<Name extends StepName> = OutputFrom<(typeof ACTORS)[Name]>;
-
-function output<T>({ event }: { event: { output: T } }): T {
-  return event.output;
-}
 
 function endingOf(error: unknown): Pick<Context, 'ending' | 'error'> {
   if (error instanceof Paused) return { ending: 'paused' };

@@ -1,13 +1,13 @@
-import type { GateQuestion, Step, StepOutput } from '../../steps/step.ts';
+import { STEPS } from '../../steps/index.ts';
+import type { Ending, Migration, Run, Step, StepOutput } from '../../steps/step.ts';
 import { Interrupted } from '../common/errors.ts';
-import type { StepResult } from '../common/result.ts';
 import { isBeyond, positionOf, type StepName } from '../common/runbook.ts';
+import type { Finding } from '../findings/finding.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
-import type { Run } from '../installation/installation.ts';
-import type { Migration } from '../installation/inventory/inventory.ts';
 import type { Session } from '../installation/session.ts';
-import { confirm, type StepEnd } from '../installation/ui.ts';
-import type { RunRecord } from '../state/record.ts';
+import { agrees, type StepEnd } from '../installation/ui.ts';
+import { isFlipped } from '../state/checkpoint.ts';
+import type { StepResult, StopReason } from '../state/output.ts';
 import { InvocationLog } from './invocation-log.ts';
 
 /** The operator has asked the run to rest, with `--until` or by declining a `--step`. */
@@ -21,7 +21,8 @@ export class StepRunner {
   lastStep: StepName = 'preflight';
   /** Known as soon as `preflight` has found it, even if that step then fails. */
   controlPlane?: ControlPlane;
-  /** It is there once `preflight` has succeeded. */
+  /** These are there once `preflight` has succeeded. */
+  run?: Run | Migration;
   log?: InvocationLog;
 
   constructor(
@@ -29,23 +30,32 @@ export class StepRunner {
     private readonly until: StepName | undefined,
   ) {}
 
-  /** `record` is undefined for `preflight`, which makes it. */
-  async perform<Input, Outcome extends string, Made extends Partial<Run>>(
-    name: StepName,
-    step: Step<Input, Outcome, Made>,
-    input: Input,
-    record: RunRecord | undefined,
-  ): Promise<StepOutput<Outcome> & Made> {
+  /** The statechart comes to each step only after the one that makes its input. */
+  async perform(name: StepName, ending: Ending): Promise<StepOutput<string>> {
+    const { session, run } = this;
+    const step = STEPS[name] as Step<string, unknown>;
+    if (name === 'wind-down') {
+      session.enter(name, step.writes);
+      // A run that failed in `preflight` has nothing to put right.
+      return run ? step.perform({ ...run, ending }) : { summary: ending };
+    }
+    if (step.prepares && run && isFlipped(run.record.checkpoint)) return { summary: 'nothing is missing' };
+    if (isBeyond(name, this.until)) throw new Paused();
+    session.signal.throwIfAborted();
+    const output = await (step.asks ? this.#ask(step) : this.#work(name, step));
+    return output.outcome === 'stop'
+      ? { ...output, reason: output.reason ?? reasonOf(this.run?.record.blockers()) }
+      : output;
+  }
+
+  async #work(name: StepName, step: Step<string, unknown>): Promise<StepOutput<string>> {
     const { session } = this;
-    this.#requireWanted(name);
     // A handover is part of the step that needs the commit, and that step has been agreed to.
-    const asks =
-      session.options.stepwise && name !== 'preflight' && name !== 'handover' && this.lastStep !== 'handover';
-    if (asks && !(await confirm(session.ui, `Go on with ${name}?`, { briefing: [step.about], assumed: undefined }))) {
+    const asks = session.options.stepwise && this.run && name !== 'handover' && this.lastStep !== 'handover';
+    if (asks && !(await agrees(session.ui, `Go on with ${name}?`, { briefing: [step.about], assumed: undefined }))) {
       throw new Paused();
     }
-    const { clock } = session.ports;
-    const started = clock.now();
+    const started = session.now();
     // Until the step ends, its result says what a kill would make true.
     const result: StepResult = { name, status: 'interrupted', seconds: 0, startedAt: new Date(started).toISOString() };
     this.steps.push(result);
@@ -53,47 +63,49 @@ export class StepRunner {
     session.enter(name, step.writes);
     let output;
     try {
-      await this.#save(record, result);
-      if (step.announce) session.ui.tell(step.announce(input));
-      output = await showStep(session, name, () => step.perform(input));
+      await this.#save(result);
+      if (step.announce) session.ui.tell(step.announce(this.run));
+      output = await showStep(session, name, () => step.perform(this.run ?? this));
       Object.assign(result, { summary: output.summary, status: 'done' }, output.halted && { halted: output.halted });
     } catch (error) {
       if (!(error instanceof Interrupted)) result.status = 'failed';
       throw error;
     } finally {
-      result.seconds = Math.round((clock.now() - started) / 100) / 10;
+      result.seconds = Math.round((session.now() - started) / 100) / 10;
     }
-    if (output.installation && output.record) {
-      this.log ??= new InvocationLog({ installation: output.installation, record: output.record }, this.steps);
-    }
-    await this.#save(record ?? output.record, result);
+    this.run = output.made ?? this.run;
+    this.log ??= this.run && new InvocationLog(this.run, this.steps);
+    this.run?.record.report(output.findings ?? {});
+    await this.#save(result);
     return output;
   }
 
-  async ask<Outcome extends string>(name: StepName, question: GateQuestion<Outcome>, migration: Migration) {
-    this.#requireWanted(name);
-    const answer = await question.ask(migration);
+  /** The answer decides how the gate has ended. */
+  async #ask(step: Step<string, unknown>): Promise<StepOutput<string>> {
+    const answer = await step.perform(this.run);
+    this.run?.record.report(answer.findings ?? {});
     const gate = this.steps.at(-1);
-    if (gate?.name === 'gate') {
-      if (answer.outcome === 'stop') gate.halted = 'stopped';
-      else delete gate.halted;
-    }
+    if (gate?.name === 'gate') gate.halted = answer.outcome === 'stop' ? 'stopped' : undefined;
     this.log?.save();
     return answer;
   }
 
-  #requireWanted(name: StepName): void {
-    if (isBeyond(name, this.until)) throw new Paused();
-    this.session.signal.throwIfAborted();
-  }
-
-  async #save(record: RunRecord | undefined, result: StepResult): Promise<void> {
-    if (!record) return;
-    const { checkpoint } = record;
-    checkpoint.steps = [...checkpoint.steps.filter(({ name }) => !outdates(result.name, name)), result];
+  async #save(result: StepResult): Promise<void> {
+    if (!this.run) return;
+    const { checkpoint } = this.run.record;
+    // The gate begins an attempt anew, which voids the results of all that follows it.
+    const isVoid = ({ name }: StepResult): boolean =>
+      result.name === 'gate' ? positionOf(name) >= positionOf('gate') : name === result.name;
+    checkpoint.steps = [...checkpoint.steps.filter((earlier) => !isVoid(earlier)), result];
     this.log?.save();
-    await this.session.save(record);
+    await this.run.record.save();
   }
+}
+
+function reasonOf(blockers: Finding[] = []): StopReason {
+  const has = (...codes: string[]): boolean => blockers.some(({ code }) => codes.includes(code));
+  if (has('plan-differs')) return 'plan-differs';
+  return has('operator-reacted', 'stayed-unhealthy') ? 'reaction' : blockers.length > 0 ? 'blocker' : 'halted';
 }
 
 /** Shows a piece of work as one step, with its progress and then its summary. */
@@ -109,10 +121,4 @@ export async function showStep<Output extends StepEnd>(
     return output;
   });
   return output as Output;
-}
-
-/** Whether beginning a step voids an earlier result: its own, and those of an attempt that is now made again. */
-function outdates(begun: string, recorded: string): boolean {
-  if (begun === 'gate') return positionOf(recorded) >= positionOf('gate');
-  return recorded === begun;
 }

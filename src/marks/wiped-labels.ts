@@ -1,21 +1,21 @@
-import { isDeepStrictEqual } from 'node:util';
 import { keyOf, nameOf, type StringMap } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
-import type { Migration } from '../installation/inventory/inventory.ts';
+import { about } from '../findings/finding.ts';
 import { trackedItems, type LiveObject } from '../installation/inventory/items.ts';
-import { editMarks, objectFinding } from '../installation/inventory/objects.ts';
+import { editMarks } from '../installation/inventory/objects.ts';
 import { otherLabels } from '../tracking/marks.ts';
+import { finding } from './codes.ts';
+import type { Marking } from './reactions/verdicts.ts';
 
 /**
  * A deploy just before the flip arms a label wipe again, and one just after can set it off before we have defused it.
  * So from the stamp to the end of the review, the checkpoint has the labels of each object that Git gives none. This
  * notes them from the latest scan, and puts them back on an object that has lost them all, the tracking label included.
  */
-export async function guardLabels(migration: Migration): Promise<void> {
-  const { installation, record, inventory } = migration;
+export async function guardLabels(marking: Marking): Promise<void> {
+  const { installation, record, inventory } = marking;
   const { session, settings } = installation;
-  const { checkpoint } = record;
-  const earlier = checkpoint.remembered;
+  const earlier = record.aim.remembered;
   if (!earlier) return;
 
   const remembered: typeof earlier = {};
@@ -29,21 +29,14 @@ export async function guardLabels(migration: Migration): Promise<void> {
     const labels = { ...wiped.get(item), ...Object.fromEntries(present) };
     if (Object.keys(labels).length > 0) remembered[keyOf(item.ref)] = { uid: item.uid, labels };
   }
-  checkpoint.remembered = remembered;
-  if (!isDeepStrictEqual(remembered, earlier)) await session.save(record);
-  await session.forEach([...wiped], ([item, labels]) => putBack(migration, item, labels));
+  await record.remember(remembered);
+  await session.map([...wiped], ([item, labels]) => putBack(marking, item, labels));
 }
 
-/** The labels that a wipe would take from an object, with those that one has just taken and that are to be put back. */
-export function labelsAtRisk({ installation, record }: Migration, item: LiveObject): string[] {
-  const remembered = Object.keys(record.checkpoint.remembered?.[keyOf(item.ref)]?.labels ?? {});
-  return [...new Set([...otherLabels(item, installation.settings.labelKey), ...remembered])];
-}
-
-async function putBack({ installation, record }: Migration, item: LiveObject, labels: StringMap): Promise<void> {
+async function putBack({ installation, record }: Marking, item: LiveObject, labels: StringMap): Promise<void> {
   const { labelKey } = installation.settings;
   if (!(await editMarks(installation, item, () => ({ labelKey, missingLabels: labels })))) return;
   item.labels = { ...labels, ...item.labels };
   const message = `A sync removed ${listSome(Object.keys(labels))} from ${nameOf(item.ref)}, and the run has put that back.`;
-  record.add('harm', objectFinding(item, 'labels-put-back', message));
+  record.note('events', finding('labels-put-back', message, about(item)));
 }

@@ -4,7 +4,7 @@ import { operatorPatch } from '../installation/argocd-operator.ts';
 import { hashesSettings, SETTINGS_HASH } from '../installation/rollout.ts';
 import type { Store } from '../state/store.ts';
 import { digest } from '../tracking/difference.ts';
-import { movesLeft, type Move, type SettingsChange } from '../tracking/ladder.ts';
+import { movesLeft, type SettingsChange } from '../tracking/ladder.ts';
 import { mergePatch } from './memory-kube.ts';
 import { describeApp } from './model/compare-app.ts';
 import type { Controller } from './model/controller.ts';
@@ -14,10 +14,8 @@ const REVISION = 'ASSUMED-COMMIT';
 
 /** An owner who merges the awaited commit as soon as a run, whose checkpoint is in `store`, waits in `handover`. */
 export function mergingAtHandover(controller: Controller, store: Store) {
-  const merged: Move[] = [];
   let isDue = false;
   return {
-    merged,
     /** It is told of each step that begins. */
     enter: (step: string): void => void (isDue = step === 'handover'),
     /** The clock for that run. */
@@ -27,10 +25,7 @@ export function mergingAtHandover(controller: Controller, store: Store) {
         const goal = isDue && store.load()?.goal;
         const move = goal && movesLeft(controller.world.settings, goal)[0];
         isDue = false;
-        if (move) {
-          mergeCommit(controller, move.data);
-          merged.push(move);
-        }
+        if (move) mergeCommit(controller, move.data);
         return clock.sleep(milliseconds, signal);
       },
     }),

@@ -1,14 +1,14 @@
+import { takeStock } from '../../steps/inventory.ts';
 import { preflight } from '../../steps/preflight.ts';
+import type { Migration, Run } from '../../steps/step.ts';
 import { APPLICATION } from '../cluster/ports.ts';
 import { Interrupted } from '../common/errors.ts';
 import { isKind, keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
 import { keepHeapSmall } from '../common/process.ts';
-import type { Finding } from '../common/result.ts';
 import { pluralise } from '../common/text.ts';
 import { dig } from '../common/values.ts';
-import { settingsOwner, type AppList } from '../installation/apps.ts';
-import type { Run } from '../installation/installation.ts';
-import { takeInventory, type Migration } from '../installation/inventory/inventory.ts';
+import type { Finding } from '../findings/finding.ts';
+import { settingsOwner } from '../installation/apps.ts';
 import { reachOf } from '../installation/inventory/objects.ts';
 import { readCachedManifests } from '../installation/manifests.ts';
 import { NOTIFICATIONS_NAME } from '../installation/notifications.ts';
@@ -22,7 +22,7 @@ import { maySpell } from '../installation/selectors/spelling.ts';
 import type { Session } from '../installation/session.ts';
 import { execute } from '../machine/execute.ts';
 import { showStep } from '../machine/runner.ts';
-import { readOwners } from '../setting/owner.ts';
+import { readOwners } from '../setting/whereabouts.ts';
 import { resourceRef, type App } from '../tracking/app.ts';
 import { isArgoManager } from '../tracking/difference.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
@@ -40,27 +40,27 @@ export async function capture(session: Session): Promise<{ snapshot: Snapshot; m
 
 /** Does what `audit --probe` does. It comes last, since the end of the machine winds the session up. */
 async function probe(session: Session): Promise<Finding[]> {
-  const { ending, error, record } = await execute(session, { mode: 'audit' });
+  const { ending, error, run } = await execute(session, { mode: 'audit' });
   if (ending === 'failed') throw error;
-  if (ending === 'interrupted' || !record) throw new Interrupted();
-  return record.under('renders');
+  if (ending === 'interrupted' || !run) throw new Interrupted();
+  return run.record.under('renders');
 }
 
 function copy(session: Session): Promise<{ snapshot: Snapshot; migration: Migration }> {
   return showStep(session, 'snapshot', async () => {
-    const { installation, record, listed } = await preflight.perform({ session, onFound() {} });
-    const { snapshot, migration } = await read({ installation, record }, listed);
+    const { snapshot, migration } = await read((await preflight.perform({ session })).made as Required<Run>);
     const objects = snapshot.clusters.reduce((sum, cluster) => sum + cluster.objects.length, 0);
     const summary = `${pluralise(migration.inventory.apps.length, 'app')} and ${pluralise(objects, 'object')} copied`;
     return { summary, snapshot, migration };
   });
 }
 
-async function read({ installation, record }: Run, listed: AppList) {
-  const { session, controlPlane } = installation;
+async function read(run: Required<Run>) {
+  const { installation, listed } = run;
+  const { session } = installation;
   const { labelKey } = installation.settings;
-  const owner = settingsOwner(installation, listed.apps);
-  const owners = owner && (await readOwners(controlPlane, owner.app, listed.apps));
+  const owner = settingsOwner(installation, installation.settings, listed.apps);
+  const owners = owner && (await readOwners(installation, owner.app, listed.apps));
   const redactor = new Redactor(
     labelKey,
     [owners?.application, owners?.parent].filter((application) => application !== undefined),
@@ -72,19 +72,20 @@ async function read({ installation, record }: Run, listed: AppList) {
     listed.apps
       .filter((app) => app.paused)
       .map(({ namespace, shortName }) =>
-        keyOf({ ...APPLICATION, cluster: controlPlane.clusters[0]?.name ?? '', namespace, name: shortName }),
+        keyOf({ ...APPLICATION, cluster: installation.clusters[0]?.name ?? '', namespace, name: shortName }),
       ),
   );
-  const objects = new Map(controlPlane.clusters.map(({ name }) => [name, new Map<string, KubeObject>()]));
+  const objects = new Map(installation.clusters.map(({ name }) => [name, new Map<string, KubeObject>()]));
   const add = (cluster: string, object: KubeObject): void => {
     const key = keyOf(refOf(cluster, object));
-    const isOwn = cluster === controlPlane.clusters[0]?.name && object.metadata.namespace === controlPlane.namespace;
+    const isOwn = cluster === installation.clusters[0]?.name && object.metadata.namespace === installation.namespace;
     const needed = claimed.has(key) ? object : neededPartOf(object, labelKey, isOwn);
     if (!needed) return;
     const redacted = redactor.object(needed);
     objects.get(cluster)?.set(key, paused.has(key) ? asPaused(redacted) : redacted);
   };
-  const inventory = await takeInventory({ installation, record }, listed, { add });
+  const migration = await takeStock(run, { add });
+  const { inventory } = migration;
 
   const rendered = new Map<string, KubeObject[]>();
   const render = async (app: App): Promise<void> => {
@@ -96,10 +97,10 @@ async function read({ installation, record }: Run, listed: AppList) {
       );
     }
   };
-  await session.forEach(inventory.apps, render, 'apps rendered');
+  await session.map(inventory.apps, render, 'apps rendered');
 
   const clusters: Snapshot['clusters'] = [];
-  for (const cluster of controlPlane.clusters) {
+  for (const cluster of installation.clusters) {
     const api = inventory.clusters.includes(cluster) && reachOf(installation, cluster.name).api;
     clusters.push({
       name: cluster.name,
@@ -117,9 +118,9 @@ async function read({ installation, record }: Run, listed: AppList) {
     format: 'argocd-retrack/snapshot',
     version: SNAPSHOT_VERSION,
     takenAt: new Date(session.ports.clock.now() + installation.clockSkewMs).toISOString(),
-    context: controlPlane.context,
-    server: controlPlane.identity.server,
-    namespace: controlPlane.namespace,
+    context: installation.context,
+    server: installation.identity.server,
+    namespace: installation.namespace,
     // The model needs a number, and the rehearsal finds out for itself that the server has not told it.
     argoVersion: installation.versionAssumed
       ? `v${installation.version.major}.${installation.version.minor}.0`
@@ -128,7 +129,7 @@ async function read({ installation, record }: Run, listed: AppList) {
     clusters,
     manifests: Object.fromEntries([...rendered].sort(([one], [other]) => (one < other ? -1 : 1))),
   };
-  return { snapshot, migration: { installation, record, inventory } };
+  return { snapshot, migration };
 }
 
 /** A snapshot has no cluster Secrets, so an app that is paused by its cluster's is copied as paused by itself. */

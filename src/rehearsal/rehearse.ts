@@ -1,23 +1,21 @@
+import { finding } from '../../steps/catalogue.ts';
+import type { Run } from '../../steps/step.ts';
+import { renderDoubts } from '../../steps/sync-scan.ts';
 import { sealed } from '../approval/plan-file.ts';
 import type { Ports } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import { keepHeapSmall } from '../common/process.ts';
-import type { Finding } from '../common/result.ts';
 import type { StepName } from '../common/runbook.ts';
-import { pluralise } from '../common/text.ts';
-import { finding } from '../findings/catalogue.ts';
-import { renderFindings } from '../installation/render-cache.ts';
+import type { Finding } from '../findings/finding.ts';
 import { Session, type Surroundings } from '../installation/session.ts';
 import { UNSEEN, type Ui } from '../installation/ui.ts';
-import { execute, type Execution } from '../machine/execute.ts';
+import { execute } from '../machine/execute.ts';
 import { conclude, handoverOf } from '../machine/result/conclude.ts';
 import type { RunOptions } from '../state/options/run-options.ts';
 import { printBare, type Print } from '../state/options/suggestion.ts';
 import type { Result } from '../state/output.ts';
 import { memoryStore, type Store } from '../state/store.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
-import { describeRung } from '../tracking/ladder.ts';
-import { needsFlip } from '../tracking/settings.ts';
 import { mergingAtHandover } from './assumed-commit.ts';
 import { worldOf } from './from-snapshot.ts';
 import { memoryPorts, stopwatch } from './memory.ts';
@@ -104,39 +102,26 @@ async function rehearseIn(world: World, rehearsal: Omit<Rehearsal, 'snapshot'>, 
     return print({ ...next, flags });
   };
   const execution = await execute(session, { mode: 'migrate', until });
-  const { record, installation, steps } = execution;
-  if (record && steps.some(({ name }) => name === 'probe')) {
+  const { run, migration, steps } = execution;
+  if (run && steps.some(({ name }) => name === 'probe')) {
     // The model renders nothing, so its probes settle no doubt.
-    const onCopy = record.under('renders');
+    const onCopy = run.record.under('renders');
     const isOpen = ({ app }: Finding): boolean =>
       !onCopy.some((found) => found.app === app && SETTLED.includes(found.code));
-    record.report('renders', probed ?? [...onCopy, ...doubts.filter(isOpen)]);
+    run.record.report({ renders: probed ?? [...onCopy, ...doubts.filter(isOpen)] });
   }
   const result = conclude(command, execution, aimed);
-  const findings = [...result.findings];
-  const { merged } = merging;
-  const real = installation && { ...installation, settings: asItStands };
-  if (merged.length > 0) {
-    const owner = installation?.owner;
-    const message = `The run will wait for ${pluralise(merged.length, 'commit')} to the settings, for ${merged.map(describeRung).join(', then ')}.`;
-    const firstInfo = findings.findIndex(({ severity }) => severity === 'info');
-    findings.splice(
-      firstInfo < 0 ? findings.length : firstInfo,
-      0,
-      finding('commit-assumed', message, owner?.is === 'app' ? { app: owner.app.name } : {}),
-    );
-  }
   return sealed({
     ...result,
     rehearsal: true,
     present,
-    handover: real && record && handoverOf({ installation: real, record }),
+    handover: run && handoverOf(run, asItStands),
     // What took time on the copy says nothing of the real run.
     steps: result.steps.map((step) => ({
       ...(step.name === 'handover' && step.status === 'done' ? assuming(step) : step),
       seconds: 0,
     })),
-    findings: result.apps.length > 0 ? [...findings, ...limits(execution, live !== undefined)] : findings,
+    findings: [...result.findings, ...(migration?.inventory.apps.length ? limits(migration, live !== undefined) : [])],
     writes,
   });
 }
@@ -155,17 +140,17 @@ async function presentOf(
   surroundings: Pick<Surroundings, 'ports' | 'signal'>,
 ): Promise<{ present?: Result['present']; doubts?: Finding[] }> {
   const session = new Session(options, { ...surroundings, ui: UNSEEN, openStore: memoryStore });
-  const { installation, record, inventory } = await execute(session, { mode: 'migrate', until: 'inventory' });
-  if (!installation || !record || !inventory) return {};
+  const { migration } = await execute(session, { mode: 'migrate', until: 'inventory' });
+  if (!migration) return {};
   const objects: Record<string, number> = {};
-  for (const { state } of inventory.items) objects[state] = (objects[state] ?? 0) + 1;
-  const flips = needsFlip(installation.settings, record.checkpoint.goal);
-  const doubts = flips ? await renderFindings({ installation, record, inventory }) : [];
-  return { present: { method: installation.settings.method, objects }, doubts };
+  for (const { state } of migration.inventory.items) objects[state] = (objects[state] ?? 0) + 1;
+  return {
+    present: { method: migration.installation.settings.method, objects },
+    doubts: await renderDoubts(migration),
+  };
 }
 
-function limits({ installation, record, inventory }: Execution, isLive: boolean): Finding[] {
-  if (!installation || !record || !inventory) return [];
+function limits({ installation, record }: Run, isLive: boolean): Finding[] {
   const { origin, goal } = record.checkpoint;
   const flips = origin.method !== goal.method;
   const consequence =

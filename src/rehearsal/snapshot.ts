@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { readDocument, readPresent } from '../common/files.ts';
 import type { KubeObject } from '../common/kube-object.ts';
-import type { Finding } from '../common/result.ts';
+import type { Finding } from '../findings/finding.ts';
 
 export const SNAPSHOT_VERSION = 1;
 

@@ -1,4 +1,4 @@
-import type { Finding } from '../common/result.ts';
+import type { Finding } from '../findings/finding.ts';
 import type { Dossier } from './dossier.ts';
 import type { counts } from './wording.ts';
 

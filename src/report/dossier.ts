@@ -1,9 +1,10 @@
-import type { Finding } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
+import type { Finding } from '../findings/finding.ts';
 import type { History, JournalledWrite, PastInvocation } from '../state/history.ts';
 import type { Result } from '../state/output.ts';
+import { directionTo } from '../tracking/direction.ts';
 import { layOut, type Timeline } from './timeline.ts';
-import { isRollback, OUTCOMES, when } from './wording.ts';
+import { commandOf, OUTCOMES, when } from './wording.ts';
 
 /** What both reports show: the last result and, where there is a state folder, all that led up to it. */
 export interface Dossier {
@@ -63,7 +64,7 @@ export function dossierOf(result: Result, history?: History, unended = false): D
 
 function rowOf(invocation: PastInvocation, index: number, later: PastInvocation[]): InvocationRow {
   const { command, method, exitCode, endedAt, summary, steps, writes } = invocation;
-  const title = `${index + 1} ${command}${method?.goal === 'label' && command !== 'rollback' ? ' (rollback)' : ''}`;
+  const title = `${index + 1} ${command}${command === 'resume' && method && directionTo({ method: method.goal }).resumedBy !== command ? ' (rollback)' : ''}`;
   if (endedAt) {
     const tone = exitCode === undefined ? 'ended' : exitCode === 0 ? 'ok' : exitCode === 1 ? 'error' : 'attention';
     const ending = summary ?? (command === 'release' ? lifted(writes) : 'Its result was not kept.');
@@ -128,7 +129,9 @@ export function headlineOf({
       ? `record of ${invocations.length} invocations`
       : result.command.replace(/^rehearse$/, 'rehearsal');
   const rollback =
-    isRollback(result) && subject !== 'rollback' && (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
+    commandOf(result) === 'rollback' &&
+    subject !== 'rollback' &&
+    (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
   const remarks = [rollback, result.rehearsal && subject !== 'rehearsal' && 'rehearsal'].filter(Boolean).join(', ');
   return {
     title: `Argo CD tracking migration: ${subject}${remarks && ` (${remarks})`}`,

@@ -1,11 +1,10 @@
 import { nameOf } from '../common/kube-object.ts';
-import type { ObjectResult } from '../common/result.ts';
-import { groupBy, isRecord } from '../common/values.ts';
-import type { Result } from '../state/output.ts';
+import { groupBy, inOrder, isRecord } from '../common/values.ts';
+import type { ObjectResult, Result } from '../state/output.ts';
 import { LAST_APPLIED } from '../tracking/id.ts';
 import { table, type Block, type Section } from './blocks.ts';
 import type { Dossier, WriteRow } from './dossier.ts';
-import { APP_STATES, appStateOf, inOrder, number, OBJECT_STATES, objectStateOf, placeOf, when } from './wording.ts';
+import { APP_STATES, appStateOf, number, OBJECT_STATES, objectStateOf, placeOf, when } from './wording.ts';
 
 // The sections that can have thousands of rows. A page has them all, and a ticket those that matter most.
 

@@ -1,4 +1,4 @@
-import { commandLine } from '../cluster/commands.ts';
+import { commandLine } from '../common/text.ts';
 import { partsOf } from '../machine/result/diagnosis.ts';
 import { argumentsOf } from '../state/options/suggestion.ts';
 import { commandIn } from '../state/released.ts';

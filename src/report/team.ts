@@ -1,7 +1,7 @@
+import { needsAttention } from '../../steps/catalogue.ts';
 import { RetrackError } from '../common/errors.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { isOpenBlocker } from '../findings/accept.ts';
-import { needsAttention } from '../findings/catalogue.ts';
 import type { Result } from '../state/output.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import type { Dossier } from './dossier.ts';
@@ -68,7 +68,8 @@ function noticeOf({ rehearsal, installation, apps, objects, findings }: Result):
         `Argo CD tracks by ${installation?.method}, and ${marked} of yours have the annotation \`${TRACKING_ID}\`.`,
         synced.length > 0 && `Argo CD has synced ${pluralise(synced.length, 'app')} with that annotation.`,
         left.length > 0 && `We have yet to finish ${listSome(left, 10)}.`,
-        held.length > 0 && `We have paused the auto-sync of ${listSome(held, 10)}. Ask us before you sync by hand.`,
+        held.length > 0 &&
+          `A sync window of an earlier release stops the auto-sync of ${listSome(held, 10)}. Ask us before you sync by hand.`,
       ];
   return [...sentences, warnings > 0 && `Please read the ${pluralise(warnings, 'finding')} below.`].filter(
     (one) => typeof one === 'string',

@@ -1,4 +1,4 @@
-import type { StepResult } from '../common/result.ts';
+import type { StepResult } from '../state/output.ts';
 import { hasRun } from './wording.ts';
 
 /** A stretch of a timeline, whose whole length is 1. */

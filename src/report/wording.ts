@@ -1,6 +1,8 @@
 import { nameOf, type ObjectRef } from '../common/kube-object.ts';
-import type { AppResult, Commit, Finding, StepResult } from '../common/result.ts';
-import type { Result } from '../state/output.ts';
+import { inOrder } from '../common/values.ts';
+import { SEVERITIES, type Finding } from '../findings/finding.ts';
+import type { AppResult, Commit, Result, StepResult } from '../state/output.ts';
+import { directionTo } from '../tracking/direction.ts';
 
 // The terminal and both reports share this wording and ordering. States are listed most urgent first.
 export const APP_STATES = ['failed', 'held', 'to restore', 'pending', 'stamped', 'synced', 'restored'];
@@ -15,7 +17,6 @@ export const OBJECT_STATES = [
   'restored',
   'exempt',
 ];
-export const SEVERITIES: Finding['severity'][] = ['blocker', 'warning', 'info'];
 
 export const OUTCOMES: Record<Result['outcome'], string> = {
   ok: 'OK',
@@ -28,16 +29,19 @@ export const REHEARSAL_NOTICE = 'The steps ran on an in-memory copy. Nothing was
 export const INCOMPLETE_NOTICE = 'Something could not be read, so these counts and lists may be short.';
 
 export const SIDE_EFFECTS_TITLE = 'What else changed';
-export const isRollback = ({ installation }: Result): boolean => installation?.target === 'label';
+
+/** The command that began the run of a result. */
+export const commandOf = ({ installation }: Result): string =>
+  directionTo({ method: installation?.target ?? '' }).command;
 
 /** The JSON names each state as a migration sees it, which would read backwards in a rollback. */
 export function objectStateOf(result: Result, state: string): string {
-  if (!isRollback(result)) return state;
+  if (commandOf(result) !== 'rollback') return state;
   return state === 'unmigrated' ? 'restored' : state === 'migrated' || state === 'wrong-id' ? 'to restore' : state;
 }
 
 export function appStateOf(result: Result, { state, restored }: AppResult): string {
-  if (!isRollback(result) || state === 'held' || state === 'failed') return state;
+  if (commandOf(result) !== 'rollback' || state === 'held' || state === 'failed') return state;
   return restored ? 'restored' : 'to restore';
 }
 
@@ -67,10 +71,6 @@ export function groupFindings(findings: Finding[]): FindingGroup[] {
     if (group.fix !== fix) group.fix = undefined;
   }
   return inOrder([...groups.values()], SEVERITIES, (group) => group.severity);
-}
-
-export function inOrder<T, K>(items: T[], order: K[], key: (item: T) => K): T[] {
-  return order.flatMap((wanted) => items.filter((item) => key(item) === wanted));
 }
 
 /** Counts how often each value in `order` occurs, and leaves out those that never do. */

@@ -1,32 +1,36 @@
 import { dump } from 'js-yaml';
 import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION } from '../cluster/ports.ts';
-import type { Finding } from '../common/result.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { isRecord } from '../common/values.ts';
-import { finding } from '../findings/catalogue.ts';
+import type { Finding } from '../findings/finding.ts';
 import { resourceOf, specChange } from '../installation/argocd-operator.ts';
 import { SETTINGS_NAME, type ControlPlane } from '../installation/control-plane.ts';
-import type { Installation, Run } from '../installation/installation.ts';
-import type { Owner } from '../installation/owner.ts';
+import type { Installation } from '../installation/installation.ts';
 import { hashesSettings, readOwnWorkloads, workloadName } from '../installation/rollout.ts';
 import type { App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import type { Move } from '../tracking/ladder.ts';
 import { isCommitId, originsOf, repositoryKey, type Origin } from '../tracking/sources.ts';
+import { finding } from './codes.ts';
+import { keeperOf, type Owner } from './owner.ts';
 
 const MOST_NAMES = 20;
 
-/** The object in which the settings are kept. */
-export const keeperOf = ({ operator }: Installation): string =>
-  operator ? `ArgoCD/${operator.target.name}` : SETTINGS_NAME;
-
 /** Who changes the settings, where the commits go, and what else they will do. */
-export async function ownerFindings({ installation }: Run, apps: App[]): Promise<Finding[]> {
-  const { controlPlane, operator, owner } = installation;
+export async function ownerFindings(
+  installation: Installation,
+  owner: Owner | undefined,
+  apps: App[],
+): Promise<Finding[]> {
+  const { operator } = installation;
   const found: Finding[] = [];
-  if (owner) found.push(ownedBy(installation, owner), ...(await restarts(controlPlane, owner)));
-  if (owner?.is === 'app') found.push(...(await neighbours(controlPlane, owner.app, owner.origins, apps)));
+  if (owner) {
+    const { who, refusal, app, origins = [] } = owner;
+    const message = `${who} The commits go to ${destination(installation, owner)}.${refusal ? ` ${refusal}` : ''}`;
+    found.push(finding('settings-owned', message, { app: app?.name }), ...(await restarts(installation, owner)));
+    if (app) found.push(...(await neighbours(installation, app, origins, apps)));
+  }
   if (operator) {
     const unread = operator.resource.is === 'known' ? '' : ` Who writes it is not known: ${operator.resource.because}.`;
     const message = `${keeperOf(installation)} owns ${SETTINGS_NAME}, so the settings are changed in its spec.${unread}`;
@@ -35,38 +39,14 @@ export async function ownerFindings({ installation }: Run, apps: App[]): Promise
   return found;
 }
 
-function ownedBy(installation: Installation, owner: Owner): Finding {
-  const keeper = keeperOf(installation);
-  const commits = `The commits go to ${destination(installation)}.`;
-  switch (owner.is) {
-    case 'app':
-      return finding('settings-owned-by-app', `${owner.app.name} manages ${keeper}. ${commits}`, {
-        app: owner.app.name,
-      });
-    case 'helm':
-      return finding('settings-owned-by-helm', `Helm owns ${keeper}. ${commits}`);
-    case 'tool':
-      return finding('settings-owned-elsewhere', `${owner.manager} writes ${keeper}. ${commits}`);
-    case 'policy':
-      return finding(
-        'settings-owned-elsewhere',
-        `The cluster refuses our change of ${keeper}. ${commits} ${owner.refusal}`,
-      );
-    case 'asked':
-      return finding('settings-owned-elsewhere', `--handover leaves ${keeper} to you. ${commits}`);
-  }
-}
-
-function destination(installation: Installation): string {
-  const { chart, place } = installation.owner ?? {};
+function destination(installation: Installation, { chart, place }: Owner): string {
   const form = chart ? `the values of the ${chart.name} chart` : `the manifest of ${keeperOf(installation)}`;
   return place ? `${form}, in ${place}` : form;
 }
 
 /** One commit in the owner's own form. It is YAML to merge into what is there, with all else said in comments. */
-export function commitText({ installation }: Run, { data }: Move): string {
-  const { operator, owner } = installation;
-  const chart = owner?.chart;
+export function commitText(installation: Installation, owner: Owner, { data }: Move): string {
+  const [{ operator }, { chart }] = [installation, owner];
   const values = { configs: { cm: data } };
   const change = operator
     ? { spec: specChange(resourceOf(operator), data) }
@@ -78,7 +58,7 @@ export function commitText({ installation }: Run, { data }: Move): string {
   const set = withoutRemovals(change);
   const removals = removalsIn(change, []);
   const comments = [
-    `In ${destination(installation)}${set ? ', set:' : ':'}`,
+    `In ${destination(installation, owner)}${set ? ', set:' : ':'}`,
     ...(set && chart?.guessed
       ? [
           chart.nested
@@ -119,7 +99,7 @@ async function restarts(controlPlane: ControlPlane, owner: Owner): Promise<Findi
     workloads.is === 'known'
       ? `Each commit restarts ${listSome(names, MOST_NAMES)}.`
       : `Each commit may restart Argo CD. That is not known, because ${workloads.because}.`;
-  return [finding('commit-restarts-argocd', message, owner.is === 'app' ? { app: owner.app.name } : {})];
+  return [finding('commit-restarts-argocd', message, { app: owner.app?.name })];
 }
 
 /** The other apps with auto-sync that follow a repository to which the commit goes. */

@@ -1,10 +1,12 @@
 import { z } from 'zod';
-import { findingSchema, stepSchema } from '../common/result.ts';
+import type { StepName } from '../common/runbook.ts';
+import { findingSchema, type Finding } from '../findings/finding.ts';
 import { baselineSchema } from '../tracking/auto-sync.ts';
 import { IGNORED } from '../tracking/ignore-rule.ts';
 import { METHODS } from '../tracking/settings.ts';
-import { approvedPlanSchema, planSchema } from './options/plan-format.ts';
+import { approvedPlanSchema, planSchema } from './options/run-options.ts';
 import { schemaOf } from './options/table.ts';
+import { stepSchema } from './output.ts';
 import { reactionsSchema } from './reactions.ts';
 
 export const CHECKPOINT_VERSION = 3;
@@ -32,7 +34,7 @@ export const storedSchema = z.object({
   goal: z.object({ method: z.enum(METHODS), installationId: z.string().optional() }),
   /** What argocd-cm said before the flip, to the letter, so that it can be put back. */
   origin: z.object({ method: z.enum(METHODS), written: z.string().optional(), installationId: z.string().optional() }),
-  /** How far the cluster has got. phases.ts has the events that move it. */
+  /** The phase: how far the cluster has got. It has nothing to do with the stages that `--project` chooses. */
   stage: z.enum(['before-flip', 'flipping', 'flipped', 'thawed', 'finished']),
   /** The rung of the ladder on which the run last saw argocd-cm. */
   rung: rungSchema
@@ -69,8 +71,6 @@ export const storedSchema = z.object({
   reopened: z.record(z.string(), z.number()).optional(),
   /** The apps that Argo CD did not compare after the flip. They are neither synced nor relabelled. */
   unreviewed: z.array(z.string()).optional(),
-  /** The apps that render, and whose manifests could not be read. */
-  unread: z.array(z.string()).optional(),
   /** For each app on which someone's request met our sync, the number of its last deploy at that time. */
   metAfter: z.record(z.string(), z.number()).optional(),
   exemptions: exemptionsSchema.optional(),
@@ -86,3 +86,43 @@ export type Checkpoint = Omit<StoredCheckpoint, 'stage'> & {
   stage: 'before-flip' | 'flipped' | 'finished';
   exemptions: Exemptions;
 };
+
+export const isFlipped = ({ stage }: Checkpoint): boolean => stage !== 'before-flip';
+
+export const hasBegun = ({ steps }: Checkpoint, ...names: StepName[]): boolean =>
+  steps.some(({ name }) => names.some((wanted) => wanted === name));
+
+export const hasPassedGate = (run: Checkpoint): boolean => hasBegun(run, 'probe', 'stamp', 'restore-labels', 'flip');
+
+/** Whether a run has begun to write, and has not come to its end. */
+export const isUnfinished = (run: Checkpoint): boolean =>
+  run.stage !== 'finished' && (isFlipped(run) || hasPassedGate(run));
+
+/** What a step has looked at. Its findings on a topic replace all that was found there before. */
+export type Topic =
+  | 'installation'
+  | 'windows'
+  | 'settings'
+  | 'scan'
+  /** The gaps of the scan that read the selectors, which a later scan of metadata does not make up for. */
+  | 'first-scan'
+  | 'selectors'
+  | 'mentions'
+  | 'apps'
+  | 'operators'
+  | 'renders'
+  | 'plan'
+  | 'marks'
+  | 'reactions'
+  | 'operations'
+  | 'manifests'
+  | 'policies'
+  | 'unreviewed'
+  | 'label-kept'
+  | 'sync'
+  | 'side-effects'
+  | 'left'
+  /** What has happened, and no later look could find again. */
+  | 'events';
+
+export type Found = Partial<Record<Topic, Finding[]>>;

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { RetrackError } from '../common/errors.ts';
 import { readDocument, readPresent } from '../common/files.ts';
 import { listSome } from '../common/text.ts';
+import { directionTo } from '../tracking/direction.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import { invocationSchema, type InvocationNote, type JournalEntry } from './journal.ts';
 import { entriesIn } from './store.ts';
@@ -111,7 +112,7 @@ function complete(unnoted: PastInvocation[], checkpoint: Checkpoint, noted: Past
     if (flips.length > 0) method = flips.at(-1)?.step === 'undo' ? origin.method : goal.method;
     invocation.method = { found, left: method, goal: goal.method };
     invocation.accepted = choices.accepted;
-    if (goal.method === 'label') invocation.command = 'rollback';
+    if (directionTo(goal).command !== 'run') invocation.command = directionTo(goal).command;
   }
 }
 

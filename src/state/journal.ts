@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import { appSchema, findingSchema, stepSchema, writeSortSchema } from '../common/result.ts';
+import { writeLineSchema } from '../cluster/writes.ts';
+import { findingSchema } from '../findings/finding.ts';
+import { appSchema, stepSchema } from './output.ts';
 
 /** One `run`, `resume`, `rollback` or `release`, as it was last noted. */
 export const invocationSchema = z.object({
@@ -34,22 +36,11 @@ export const invocationSchema = z.object({
 export type InvocationNote = z.infer<typeof invocationSchema>;
 
 /** One line of the journal: a write that is about to be made, one that then failed, or an app that has had its turn. */
-export const entrySchema = z.object({
+export const entrySchema = writeLineSchema.extend({
   at: z.string(),
   step: z.string(),
   /** The id of the invocation. Version 0.1.0 and `release` give none. */
   by: z.string().optional(),
-  /** The write as a person would type it. The fields below say the same to a program. */
-  command: z.string().optional(),
-  sort: writeSortSchema.optional(),
-  /** Who takes the Lease. */
-  holder: z.string().optional(),
-  /** The app that is written, or whose object is. */
-  of: z.string().optional(),
-  /** The project whose sync windows are written. */
-  project: z.string().optional(),
-  replaced: z.record(z.string(), z.unknown()).optional(),
-  failed: z.object({ command: z.string(), mayBeMade: z.boolean() }).optional(),
   app: appSchema.optional(),
   /** Something is left to do on that app, so it gets another turn. */
   again: z.boolean().optional(),

@@ -1,8 +1,52 @@
 import { z } from 'zod';
-import { appSchema, commitSchema, findingSchema, objectSchema, stepSchema, writeSortSchema } from '../common/result.ts';
-import { planSchema } from './options/plan-format.ts';
+import { writeSortSchema } from '../cluster/writes.ts';
+import { objectRef } from '../common/kube-object.ts';
+import { findingSchema } from '../findings/finding.ts';
+import { OBJECT_STATE_NAMES } from '../tracking/ownership.ts';
+import { planSchema } from './options/run-options.ts';
 
 const names = z.array(z.string());
+
+export const stepSchema = z.object({
+  name: z.string(),
+  status: z.enum(['done', 'skipped', 'pending', 'failed', 'interrupted']),
+  halted: z
+    .enum(['waiting', 'stopped'])
+    .optional()
+    .describe('The step is `done`, but the run could not go on from it. `waiting` is for a commit, and is expected.'),
+  seconds: z.number(),
+  startedAt: z.string().optional(),
+  summary: z.string().optional(),
+});
+
+export const appSchema = z.object({
+  name: z.string().describe('namespace/name'),
+  project: z.string().optional(),
+  state: z.enum(['pending', 'synced', 'stamped', 'held', 'failed']),
+  reason: z.string(),
+  restored: z.boolean().optional().describe('In a rollback, whether the app is back under the label.'),
+});
+
+export const objectSchema = z.object({
+  object: objectRef,
+  app: z.string().optional(),
+  state: z.enum(OBJECT_STATE_NAMES),
+  evidence: z.string().describe('What was read from the live object to give it this state.'),
+  route: z.string().optional().describe('Why a sync passes over this object, where it does.'),
+});
+
+export type StepResult = z.infer<typeof stepSchema>;
+export type AppResult = z.infer<typeof appSchema>;
+export type ObjectResult = z.infer<typeof objectSchema>;
+
+/** One commit that the owner of argocd-cm has to make. */
+export const commitSchema = z.object({
+  method: z.string().describe('The tracking method once it has arrived.'),
+  ignored: z.string().describe('The mark that the ignore rule then hides: nothing, label or id.'),
+  data: z.record(z.string(), z.string().nullable()).describe('The keys of argocd-cm to set. null removes one.'),
+  text: z.string().describe("The same in the owner's own form, to paste."),
+});
+export type Commit = z.infer<typeof commitSchema>;
 
 const STOP_REASONS = {
   done: 'It came to its end.',

@@ -1,16 +1,15 @@
-import type { AppResult } from '../common/result.ts';
 import { groupBy } from '../common/values.ts';
 import type { App } from '../tracking/app.ts';
+import { directionTo } from '../tracking/direction.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Turn } from './journal.ts';
+import type { AppResult } from './output.ts';
 
 /**
  * Which apps a run has finished, and which it has still to finish. The journal has each turn that an app has had, and
  * the checkpoint has the rest.
  */
 export class AppProgress {
-  /** The apps that render, and whose manifests could not be read. */
-  readonly unread: Set<string>;
   readonly #turns: Map<string, Turn[]>;
   /** The checkpoint has arrays, which are asked about thousands of apps. */
   readonly #sets = new WeakMap<string[], Set<string>>();
@@ -20,7 +19,6 @@ export class AppProgress {
     turns: Turn[] = [],
   ) {
     this.#turns = groupBy(turns, ({ app }) => app.name);
-    this.unread = new Set(checkpoint.unread);
   }
 
   resultOf(name: string): AppResult | undefined {
@@ -109,7 +107,8 @@ export class AppProgress {
   }
 
   #isOpen(app: App): boolean {
-    const inScope = this.#has(this.checkpoint.scope, app.name) ?? true;
+    const { goal, scope } = this.checkpoint;
+    const inScope = directionTo(goal).steps.includes('sync') && (this.#has(scope, app.name) ?? true);
     return inScope && this.isPlanned(app) && (this.#lastTurn(app.name)?.again ?? true);
   }
 

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { objectRef } from '../common/result.ts';
+import { keyOf, kindName, objectRef, type GroupKind, type ObjectRef } from '../common/kube-object.ts';
+import { MARKS, type Mark } from '../tracking/direction.ts';
 
 /** An operator may answer the id, which is an annotation, and not the label, or the other way round. */
-const markSchema = z.enum(['id', 'label']);
-export type Mark = z.infer<typeof markSchema>;
+const markSchema = z.enum(MARKS);
 
 /** All that is stored of an owned object. It has nothing that is derived from the object's content. */
 const traceSchema = z.object({
@@ -82,4 +82,53 @@ export function inheritedReactions(earlier: Reactions | undefined): Reactions | 
     }
   }
   return reactions;
+}
+
+/** The one way to change that. */
+export class ReactionLog {
+  constructor(readonly stored: Readonly<Reactions>) {}
+
+  verdictsOn(kind: GroupKind): Partial<Record<Mark, Verdict>> {
+    return this.stored.verdicts[kindName(kind)] ?? {};
+  }
+
+  doubtOn(kind: GroupKind, mark: Mark): Verdict | undefined {
+    return this.stored.doubts[`${kindName(kind)} ${mark}`];
+  }
+
+  doubt(mark: Mark, verdict: Verdict): void {
+    this.stored.doubts[`${kindName(verdict.object)} ${mark}`] = verdict;
+  }
+
+  decide(mark: Mark, verdict: Verdict): void {
+    (this.stored.verdicts[kindName(verdict.object)] ??= {})[mark] = verdict;
+    delete this.stored.doubts[`${kindName(verdict.object)} ${mark}`];
+  }
+
+  open(watch: Watch): Watch {
+    this.stored.watches.push(watch);
+    return watch;
+  }
+
+  noteWritten(watch: Watch): void {
+    if (!watch.counted) this.stored.writes[keyOf(watch.object)] = this.timesWritten(watch.object) + 1;
+    watch.counted = true;
+  }
+
+  noteJudged(watch: Watch): void {
+    watch.judged = true;
+  }
+
+  close(watch: Watch): void {
+    Object.assign(this.stored, { watches: this.stored.watches.filter((other) => other !== watch) });
+  }
+
+  timesWritten(object: ObjectRef): number {
+    return this.stored.writes[keyOf(object)] ?? 0;
+  }
+
+  /** What an earlier invocation has noted of the same object stays. */
+  noteBaseline(families: Record<string, TracedFamily>): void {
+    Object.assign(this.stored, { baseline: { ...families, ...this.stored.baseline } });
+  }
 }

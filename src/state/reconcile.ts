@@ -2,9 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { RetrackError } from '../common/errors.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { hasRule, needsFlip, type Goal, type Settings } from '../tracking/settings.ts';
-import { CHECKPOINT_VERSION, type Checkpoint } from './checkpoint.ts';
+import { CHECKPOINT_VERSION, hasPassedGate, isFlipped, isUnfinished, type Checkpoint } from './checkpoint.ts';
 import { choicesOf, requireAgreement, type Choices, type RunOptions } from './options/run-options.ts';
-import { hasPassedGate, isFlipped, isUnfinished, phaseAfter } from './phases.ts';
 import { inheritedReactions } from './reactions.ts';
 import type { Store } from './store.ts';
 
@@ -65,7 +64,7 @@ export function resumed(situation: Situation, saved: Checkpoint): Checkpoint {
   }
   // The run was killed just after its write, or the last change of method came while no run was there.
   const hasArrived = !isFlipped(saved) && hasPassedGate(saved) && saved.origin.method !== settings.method;
-  return hasArrived ? { ...checkpoint, stage: phaseAfter(saved.stage, 'flipped') } : checkpoint;
+  return hasArrived ? { ...checkpoint, stage: 'flipped' } : checkpoint;
 }
 
 export function started(situation: Situation, saved: Checkpoint | undefined): Checkpoint {

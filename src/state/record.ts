@@ -1,106 +1,59 @@
-import type { ObjectRef } from '../common/kube-object.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { WritePermit } from '../cluster/writes.ts';
+import { keyOf, type ObjectRef } from '../common/kube-object.ts';
 import { packageVersion } from '../common/process.ts';
-import type { Finding } from '../common/result.ts';
-import { isAccepted, openBlockers } from '../findings/accept.ts';
-import type { Rung } from '../tracking/ladder.ts';
-import { CHECKPOINT_VERSION, type Checkpoint, type Exemptions } from './checkpoint.ts';
-import { phaseAfter, type PhaseEvent } from './phases.ts';
+import { isAccepted, type Subject } from '../findings/accept.ts';
+import type { Finding } from '../findings/finding.ts';
+import type { App } from '../tracking/app.ts';
+import { directionTo, type Direction } from '../tracking/direction.ts';
+import { CHECKPOINT_VERSION, type Checkpoint, type Found, type Topic } from './checkpoint.ts';
+import type { RunOptions } from './options/run-options.ts';
 import { AppProgress } from './progress.ts';
+import { ReactionLog, reactionsSchema } from './reactions.ts';
 import type { Store } from './store.ts';
 
 const RELEASE = packageVersion();
 
-/** Findings are kept by topic, so that a step which looks again replaces what was found before. */
-type Topic =
-  | 'installation'
-  | 'gaps'
-  | 'survey-gaps'
-  | 'harm'
-  | 'cures'
-  | 'damage'
-  | 'objects'
-  | 'selectors'
-  | 'mentions'
-  | 'routes'
-  | 'renders'
-  | 'probes'
-  | 'trial'
-  | 'policies'
-  | 'stamp'
-  | 'rungs'
-  | 'rule'
-  | 'operations'
-  | 'label-kept'
-  | 'flip-effects'
-  | 'manifests'
-  | 'exported'
-  | 'old-windows'
-  | 'old-freeze'
-  | 'stamps'
-  | 'settings'
-  | 'sync'
-  | 'requests'
-  | 'unreviewed'
-  | 'ids'
-  | 'foreseen'
-  | 'reactions'
-  | 'side-effects'
-  | 'plan';
-
-/** The one object of an app that is synced, or why none is. */
-export interface Route {
-  object?: ObjectRef;
-  obstacle?: string;
-  /** The objects that their manifests ruled out, by `keyOf`, with the reason. */
-  passed?: Map<string, string>;
-}
-
-/** What the cluster showed when the run's stage was decided. `confirm` checks that it still does. */
-export interface Premise {
-  rung: Rung;
-  /** An earlier release has left a freeze, which the run has to lift. */
-  oldFreeze: boolean;
+/** What a run is heading for, and what it has decided on the way. It is all that a check may know of the run. */
+export interface Aim extends Readonly<
+  Pick<Checkpoint, 'runId' | 'goal' | 'choices' | 'exemptions' | 'stampedAt' | 'labelsNeeded' | 'remembered'>
+> {
+  direction: Direction;
+  accepts: (found: Subject) => boolean;
 }
 
 export interface Beginning {
-  premise: Premise;
   /** The commands that only read have none. */
   store?: Store;
   /** It would replace another run's unfinished checkpoint, which stays until this run has passed its gate. */
   supersedes: boolean;
-  /** Blockers are reported and stop nothing, as in a rehearsal. */
-  rehearsing: boolean;
+  /** The invocation. In a rehearsal, blockers are reported and stop nothing. */
+  session: { options: RunOptions; lease?: WritePermit };
 }
 
-/** What a run has decided, done and found: its checkpoint, the progress of its apps, and its findings. */
+/** What a run has decided, done and found. Only steps see its checkpoint; others go through its methods. */
 export class RunRecord {
-  readonly premise: Premise;
-  readonly store?: Store;
-  readonly supersedes: boolean;
   readonly progress: AppProgress;
-  /** The route of each app: as `sync-scan` expects it, and then as `sync` has taken it. */
-  readonly routes = new Map<string, Route>();
+  readonly reactions: ReactionLog;
   /** The operator was asked at the gate, and did not say yes. */
   declined = false;
-  readonly #rehearsing: boolean;
 
   constructor(
     readonly checkpoint: Checkpoint,
-    { premise, store, supersedes, rehearsing }: Beginning,
+    readonly beginning: Beginning,
   ) {
-    this.premise = premise;
-    this.store = store;
-    this.supersedes = supersedes;
-    this.#rehearsing = rehearsing;
-    this.progress = new AppProgress(checkpoint, store?.turns(checkpoint.runId));
+    this.progress = new AppProgress(checkpoint, beginning.store?.turns(checkpoint.runId));
+    this.reactions = new ReactionLog((checkpoint.reactions ??= reactionsSchema.parse({})));
   }
 
-  get isRollback(): boolean {
-    return this.checkpoint.goal.method === 'label';
+  get direction(): Direction {
+    return directionTo(this.checkpoint.goal);
   }
 
-  get exemptions(): Exemptions {
-    return this.checkpoint.exemptions;
+  get aim(): Aim {
+    const { runId, goal, choices, exemptions, stampedAt, labelsNeeded, remembered } = this.checkpoint;
+    const { direction, accepts } = this;
+    return { runId, goal, choices, exemptions, stampedAt, labelsNeeded, remembered, direction, accepts };
   }
 
   get findings(): Finding[] {
@@ -111,50 +64,77 @@ export class RunRecord {
     return topics.flatMap((topic) => this.checkpoint.findings[topic] ?? []);
   }
 
-  advance(event: PhaseEvent): void {
-    this.checkpoint.stage = phaseAfter(this.checkpoint.stage, event);
+  report(found: Found): void {
+    for (const [topic, findings] of Object.entries(found)) {
+      this.checkpoint.findings[topic] = findings.filter(({ code }) => !this.direction.moot.includes(code));
+    }
   }
 
-  report(topic: Topic, findings: Finding[]): void {
-    this.checkpoint.findings[topic] = findings;
+  /** Adds a finding at once, for what must outlive an error or a kill in the middle of a step. */
+  note(topic: Topic, found: Finding): void {
+    const findings = (this.checkpoint.findings[topic] ??= []);
+    if (!findings.some((other) => isSame(found, other))) findings.push(found);
   }
 
-  add(topic: Topic, ...findings: Finding[]): void {
-    for (const found of findings) (this.checkpoint.findings[topic] ??= []).push(found);
+  drop(topic: Topic, isOver: (found: Finding) => boolean): void {
+    this.report({ [topic]: this.under(topic).filter((found) => !isOver(found)) });
   }
 
-  clear(...topics: Topic[]): void {
-    for (const topic of topics) this.report(topic, []);
+  /** Has the run leave an object's marks as they are. */
+  exempt(object: ObjectRef): void {
+    this.checkpoint.exemptions.marks.push(keyOf(object));
   }
 
-  keep(topic: Topic, stands: (found: Finding) => boolean): void {
-    this.report(topic, this.under(topic).filter(stands));
+  async remember(labels: Checkpoint['remembered']): Promise<void> {
+    if (isDeepStrictEqual(labels, this.checkpoint.remembered)) return;
+    this.checkpoint.remembered = labels;
+    await this.save();
   }
 
-  /** Replaces what a topic has about one app. */
-  replace(topic: Topic, app: string, findings: Finding[]): void {
-    this.keep(topic, (found) => found.app !== app);
-    this.add(topic, ...findings);
+  /** Nothing in the cluster will show that a request was lost, so this saves at once. It stands until a later deploy. */
+  async noteLostRequests({ name, lastDeploy }: Pick<App, 'name' | 'lastDeploy'>, findings: Finding[]): Promise<void> {
+    if (findings.length === 0) return;
+    for (const found of findings) this.note('events', found);
+    this.checkpoint.metAfter = { ...this.checkpoint.metAfter, [name]: lastDeploy };
+    await this.save();
   }
 
-  accepts(finding: Parameters<typeof isAccepted>[1]): boolean {
-    return isAccepted(this.checkpoint.choices.accepted, finding);
-  }
+  readonly accepts = (found: Subject): boolean => isAccepted(this.checkpoint.choices.accepted, found);
 
   /** The blockers that stop the run here. */
   blockers(findings = this.findings): Finding[] {
-    return this.#rehearsing ? [] : openBlockers(this.checkpoint.choices.accepted, findings);
+    if (this.beginning.session.options.rehearsing) return [];
+    return findings.filter((found) => found.severity === 'blocker' && !this.accepts(found));
   }
 
-  save(holdsLease: boolean): void {
-    const version = CHECKPOINT_VERSION;
-    this.store?.save({ ...this.checkpoint, version, release: RELEASE, unread: [...this.progress.unread] }, holdsLease);
+  /** Saves the checkpoint under the Lease. Until the run has one, only `wind-down` may save. */
+  async save(): Promise<void> {
+    const { lease } = this.beginning.session;
+    await lease?.require();
+    if (lease) this.saveNow(true);
+  }
+
+  saveNow(holdsLease: boolean): void {
+    this.beginning.store?.save({ ...this.checkpoint, version: CHECKPOINT_VERSION, release: RELEASE }, holdsLease);
   }
 }
 
-/** A gap of the first scan stays a finding although a later scan can read that kind, since it hid selectors. */
+const isSame = (one: Finding, other: Finding): boolean =>
+  one.message === other.message && one.code === other.code && isDeepStrictEqual(one.object, other.object);
+
+/** What was kept from earlier is left out where the latest scan shows it too. */
 export function findingsIn({ findings }: Checkpoint): Finding[] {
-  const { 'survey-gaps': firstGaps = [], ...rest } = findings;
-  const others = Object.values(rest).flat();
-  return [...others, ...firstGaps.filter(({ message }) => !rest.gaps?.some((gap) => gap.message === message))];
+  const { 'first-scan': firstGaps = [], events = [], ...latest } = findings;
+  const kept = [...events, ...firstGaps].filter((found) => !latest.scan?.some((other) => isSame(found, other)));
+  return [...Object.values(latest).flat(), ...kept];
+}
+
+/** A run's findings, of which those that were accepted and the side effects say so. */
+export function markedFindings(record: RunRecord): Finding[] {
+  const sideEffects = new Set(record.under('side-effects'));
+  return record.findings.map((found) => ({
+    ...found,
+    ...(record.accepts(found) && { accepted: true }),
+    ...(sideEffects.has(found) && { sideEffect: true }),
+  }));
 }

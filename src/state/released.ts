@@ -1,10 +1,9 @@
 import { z } from 'zod';
+import type { WriteSort } from '../cluster/writes.ts';
 import { keyOf } from '../common/kube-object.ts';
-import type { Finding, WriteSort } from '../common/result.ts';
 import { isAccepted } from '../findings/accept.ts';
-import { isCode } from '../findings/catalogue.ts';
-import { RELEASED } from '../findings/codes/released.ts';
-import type { Checkpoint, StoredCheckpoint } from './checkpoint.ts';
+import type { Finding } from '../findings/finding.ts';
+import type { Checkpoint, Found, StoredCheckpoint } from './checkpoint.ts';
 import type { JournalEntry } from './journal.ts';
 import { resultSchema, type Result } from './output.ts';
 
@@ -50,47 +49,79 @@ const PHASES = {
   finished: 'finished',
 } as const;
 
-export function typedCheckpoint(saved: StoredCheckpoint): Checkpoint {
-  // No step would replace a finding whose code has gone. What is left of the windows is read from the cluster again.
-  const stands = ({ code }: Finding): boolean => saved.version > 2 || (isCode(code) && !(code in RELEASED));
-  const standing = Object.entries(saved.findings).map(([topic, found]) => [topic, found.filter(stands)] as const);
-  const stored = { ...saved, stage: PHASES[saved.stage], findings: Object.fromEntries(standing) };
-  if (saved.version < 3 && saved.stage !== 'thawed' && saved.stage !== 'finished') {
-    // Its list of unreviewed apps is empty although the review is still to come, and would pass for one that is over.
-    stored.unreviewed = undefined;
-    stored.findings.review = [];
+/** The codes that were merged into another, and those that nothing raises any more. */
+export const MERGED_CODES = new Map([
+  ...['by-app', 'by-helm', 'elsewhere'].map((how) => [`settings-owned-${how}`, 'settings-owned'] as const),
+  ...['long-name', 'prunable-copy', 'overwritten-label'].map((what) => [`cures-${what}`, 'cured'] as const),
+  ['commit-assumed', 'settings-owned'],
+  ['wipe-unchecked', 'manifests-unchecked'],
+]);
+export const RETIRED_CODES =
+  /^(freeze-(too-long|limit-reached|ignored|refused)|hold-(expected|at-risk|vanished|stalls-rollout|ambiguous)|windows-(owned-elsewhere|unowned)|flip-refused|argocd-(not-ready|restart-pending)|commit-not-applied|id-mismatch)$/;
+
+/** Today's topic for each of formats 1 and 2. Any other becomes `installation`, which `preflight` reads again. */
+const TOPICS = {
+  scan: ['gaps', 'objects'],
+  'first-scan': ['survey-gaps'],
+  selectors: ['selectors'],
+  mentions: ['mentions'],
+  apps: ['routes', 'cures'],
+  operators: ['foreseen'],
+  marks: ['trial', 'stamp'],
+  reactions: ['reactions'],
+  policies: ['policies'],
+  manifests: ['manifests', 'exported', 'ids'],
+  unreviewed: ['unreviewed'],
+  'side-effects': ['side-effects'],
+  events: ['harm', 'requests', 'sync', 'flip-effects', 'review'],
+} satisfies Partial<Record<keyof Found, string[]>>;
+
+/** These were among the findings of a topic that has been split. */
+const TOPIC_OF_CODE: Partial<Record<string, keyof Found>> = {
+  'manifests-unreadable': 'manifests',
+  'sync-failed': 'sync',
+  'sync-record-left': 'scan',
+};
+
+function refiled(stored: StoredCheckpoint['findings']): Found {
+  const found: Found = {};
+  for (const [old, findings] of Object.entries(stored)) {
+    const usual = Object.entries(TOPICS).find(([, olds]) => olds.includes(old))?.[0] as keyof Found | undefined;
+    for (const one of findings.filter(({ code }) => !RETIRED_CODES.test(code))) {
+      const topic = TOPIC_OF_CODE[one.code] ?? usual ?? 'installation';
+      (found[topic] ??= []).push({ ...one, code: MERGED_CODES.get(one.code) ?? one.code });
+    }
   }
-  const { release, findings, choices, reactions } = stored;
-  const all = Object.values(findings).flat();
+  return found;
+}
+
+export function typedCheckpoint(saved: StoredCheckpoint): Checkpoint {
+  const { version, release, stage, choices, reactions } = saved;
+  const all = Object.values(saved.findings).flat();
   const objectsOf = (fits: (found: Finding) => boolean): string[] =>
     all.filter(fits).flatMap(({ object }) => (object ? keyOf(object) : []));
   // Version 0.1.0 kept its exemptions in its findings alone.
-  const exemptions = stored.exemptions ?? {
+  const exemptions = saved.exemptions ?? {
     marks: objectsOf(
       (found) =>
         found.code === 'stamp-refused' || (found.code === 'id-overwritten' && isAccepted(choices.accepted, found)),
     ),
     relabel: objectsOf(({ code }) => code === 'relabel-refused'),
   };
-  if (release !== undefined) return { ...stored, exemptions };
-
-  for (const found of all) if (found.fix.includes('--to annotation+label')) found.curedByLabel = true;
-  const verdicts = Object.values(reactions?.verdicts ?? {}).flatMap((byMark) => Object.values(byMark));
-  for (const verdict of [...verdicts, ...Object.values(reactions?.doubts ?? {})]) {
-    verdict.lostData = verdict.changes.some((change) =>
-      /^(Secret|ConfigMap|PersistentVolumeClaim)\/\S+ (?!was created)/.test(change),
-    );
+  if (release === undefined) {
+    for (const found of all) if (found.fix.includes('--to annotation+label')) found.curedByLabel = true;
+    const verdicts = Object.values(reactions?.verdicts ?? {}).flatMap((byMark) => Object.values(byMark));
+    for (const verdict of [...verdicts, ...Object.values(reactions?.doubts ?? {})]) {
+      verdict.lostData = verdict.changes.some((change) =>
+        /^(Secret|ConfigMap|PersistentVolumeClaim)\/\S+ (?!was created)/.test(change),
+      );
+    }
   }
-  // Version 0.1.0 had the unread apps among the review's findings, where no later reading would replace them.
-  const unread = findings.review?.filter(({ code }) => code === 'manifests-unreadable') ?? [];
-  if (unread.length === 0) return { ...stored, exemptions };
-  const review = findings.review?.filter((found) => !unread.includes(found)) ?? [];
-  return {
-    ...stored,
-    exemptions,
-    unread: unread.flatMap(({ app }) => app ?? []),
-    findings: { ...findings, review, manifests: unread },
-  };
+  const checkpoint = { ...saved, stage: PHASES[stage], exemptions };
+  if (version > 2) return checkpoint;
+  // Before the thaw, the list of unreviewed apps is empty although the review is still to come.
+  const unreviewed = stage === 'thawed' || stage === 'finished' ? saved.unreviewed : undefined;
+  return { ...checkpoint, unreviewed, findings: refiled(saved.findings) };
 }
 
 /** A saved output can have a stop reason that has since gone. */
@@ -102,8 +133,8 @@ export const savedResultSchema = resultSchema.extend({
 });
 
 export function typedResult(result: Result): Result {
-  const { installation, apps, writes } = result;
-  if (installation?.target === 'label') for (const app of apps) app.restored ??= app.reason === 'tracked by label';
+  const { command, apps, writes } = result;
+  if (command !== 'audit') for (const app of apps) if (app.reason === 'tracked by label') app.restored ??= true;
   for (const write of writes ?? []) write.sort ??= sortOfCommand(write.command);
   return result;
 }

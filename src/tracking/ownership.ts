@@ -1,5 +1,4 @@
 import type { ObjectRef } from '../common/kube-object.ts';
-import type { ObjectResult } from '../common/result.ts';
 import type { App } from './app.ts';
 import type { Resource } from './application.ts';
 import { isArgoManager } from './difference.ts';
@@ -58,8 +57,18 @@ export interface OwnershipFacts {
   idOwner: App | undefined;
 }
 
+export const OBJECT_STATE_NAMES = [
+  'migrated',
+  'unmigrated',
+  'wrong-id',
+  'orphan',
+  'stranger',
+  'copy',
+  'exempt',
+] as const;
+
 export interface Classification {
-  state: ObjectResult['state'];
+  state: (typeof OBJECT_STATE_NAMES)[number];
   app?: App;
   /** The app owns it today, so the migration must carry it over. */
   tracked: boolean;

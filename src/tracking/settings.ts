@@ -26,8 +26,6 @@ export interface Goal {
   installationId?: string;
 }
 
-const RECONCILERS = /^(argocd-controller|kustomize-controller|terraform|hashicorp|pulumi)/i;
-
 /** Go reads null as the empty value of a type: a bare `-` is the core group in a list of groups. */
 const name = z
   .string()
@@ -115,15 +113,6 @@ export function keepersOf(configMap: KubeObject): Keepers {
 /** The key of the tracking label that the data of an argocd-cm names, or else Argo CD's default. */
 export function labelKeyIn(data: StringMap): string {
   return data[LABEL_KEY_KEY] || SHARED_KEY;
-}
-
-export function helmReleaseOf({ metadata }: KubeObject): string | undefined {
-  return metadata.annotations?.['meta.helm.sh/release-name'];
-}
-
-/** The field managers that rewrite an object from a source of their own. */
-export function reconcilersOf({ metadata }: KubeObject): string[] {
-  return (metadata.managedFields ?? []).map(({ manager = '' }) => manager).filter((name) => RECONCILERS.test(name));
 }
 
 export function isMisspelt({ writtenMethod, method }: Settings): boolean {

@@ -4,8 +4,8 @@ import { execa } from 'execa';
 import { describe, expect, it } from 'vitest';
 import { Meter } from '../../src/cli/meter.ts';
 import { findingLines, styleFor } from '../../src/cli/text.ts';
-import { finding } from '../../src/findings/catalogue.ts';
 import { resultSchema } from '../../src/state/output.ts';
+import { finding } from '../../steps/catalogue.ts';
 import { everyRoute } from '../memory/estates.ts';
 import { ROOT, sandbox } from './sandbox.ts';
 

@@ -2,7 +2,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { stripVTControlCharacters } from 'node:util';
 import { onTestFinished } from 'vitest';
-import { commandLine } from '../../src/cluster/commands.ts';
+import { commandLine } from '../../src/common/text.ts';
 import { which } from '../lab/available.ts';
 import { EXECUTABLE } from './sandbox.ts';
 

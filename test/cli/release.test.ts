@@ -1,7 +1,7 @@
 import { operatorAt } from './operator.ts';
 import { expect, it } from 'vitest';
 import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
-import { holdsIn } from '../../src/setting/old-windows.ts';
+import { holdsIn } from '../../steps/old-windows.ts';
 import { FREEZE, holdOn, leftBy } from '../findings/released-fixtures.ts';
 import { METHOD, shop, withProject } from '../findings/sites.ts';
 import { configMap, SELF_HEAL } from '../memory/estates.ts';

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { findingLines } from '../../src/cli/text.ts';
-import { finding } from '../../src/findings/catalogue.ts';
+import { finding } from '../../steps/catalogue.ts';
 import { selfManaged } from '../memory/self-managed.ts';
 import { shop } from '../findings/sites.ts';
 import { operatorAt } from './operator.ts';

@@ -3,8 +3,9 @@ import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/
 import { RetrackError } from '../../src/common/errors.ts';
 import { nameOf, refOf } from '../../src/common/kube-object.ts';
 import { listApps } from '../../src/installation/apps.ts';
-import { rescan, takeInventory } from '../../src/installation/inventory/inventory.ts';
+import { rescan } from '../../src/installation/inventory/inventory.ts';
 import { catchUp } from '../../src/installation/inventory/scan.ts';
+import { takeStock } from '../../steps/inventory.ts';
 import { preflight } from '../../steps/preflight.ts';
 import { configMap, estate, labelled, plainApp, secret, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
@@ -23,13 +24,13 @@ async function caughtUp(site, meanwhile, fails = () => false) {
     calls.push(call);
     return fails(call) ? Promise.reject(new RetrackError('Unavailable.', 'Wait.', 'transient')) : proceed();
   };
-  const found = await preflight.perform({ session: site.begin('audit', { intercept }), onFound() {} });
-  const migration = { ...found, inventory: await takeInventory(found, found.listed, 'metadata') };
+  const { made: run } = await preflight.perform({ session: site.begin('audit', { intercept }) });
+  const migration = await takeStock(run, 'metadata');
   meanwhile(site.argo);
   site.argo.settle();
-  const list = await listApps(found.installation.controlPlane);
+  const list = await listApps(run.installation);
   calls = [];
-  await catchUp(migration, list);
+  await catchUp(run.installation, run.record.aim.goal, migration.inventory, list);
   const [inventory, made] = [{ ...migration.inventory }, calls];
   calls = [];
   await rescan(migration);

@@ -3,9 +3,9 @@ import { describe, expect, it } from 'vitest';
 import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { ProxyPool } from '../../src/cluster/proxy-pool.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { listApps } from '../../src/installation/apps.ts';
-import { rescan, takeInventory } from '../../src/installation/inventory/inventory.ts';
+import { rescan } from '../../src/installation/inventory/inventory.ts';
 import { catchUp } from '../../src/installation/inventory/scan.ts';
+import { takeStock } from '../../steps/inventory.ts';
 import { preflight } from '../../steps/preflight.ts';
 import { objectStates } from '../e2e/results.ts';
 import { configMap, estate, labelled, plainApp } from '../memory/estates.ts';
@@ -30,7 +30,7 @@ describe('discovery', () => {
 
   it.each([
     ['a scan', (migration) => rescan(migration)],
-    ['a catch-up', async (migration) => catchUp(migration, await listApps(migration.installation.controlPlane))],
+    ['a catch-up', ({ installation, record, inventory }) => catchUp(installation, record.aim.goal, inventory)],
   ])('lets %s follow a kind whose version is no longer served', async (_title, readAgain) => {
     const site = estate((argo) => addApp(argo, 'shop', { manifests: [widget('shop/one')] }));
     const served = site.world.state.clusters[0].kinds;
@@ -38,8 +38,8 @@ describe('discovery', () => {
       name === 'list' && !served.some((one) => one.kind === kind.kind && one.version === kind.version)
         ? failure('missing')
         : proceed();
-    const found = await preflight.perform({ session: site.begin('audit', { intercept }), onFound() {} });
-    const migration = { ...found, inventory: await takeInventory(found, found.listed, 'metadata') };
+    const { made } = await preflight.perform({ session: site.begin('audit', { intercept }) });
+    const migration = await takeStock(made, 'metadata');
     served.push({ ...served.pop(), version: 'v2' });
 
     await readAgain(migration);

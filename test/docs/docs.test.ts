@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
+import { TESTED_VERSIONS } from '../../src/audit/codes/installation.ts';
 import { buildProgram } from '../../src/cli/program.ts';
-import { CATALOGUE } from '../../src/findings/catalogue.ts';
-import { TESTED_VERSIONS } from '../../src/findings/codes/installation.ts';
 import { KNOWN_OPERATORS } from '../../src/installation/operators/known-operators.ts';
+import { CATALOGUE } from '../../steps/catalogue.ts';
 import { movesFrom, pathsOf, placeOf } from '../machine/drive.ts';
 import { generatedFiles, ROOT } from './generated.ts';
 import { idOf } from './runbook.ts';

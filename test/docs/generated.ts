@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { z } from 'zod';
 import { buildProgram } from '../../src/cli/program.ts';
-import { CATALOGUE } from '../../src/findings/catalogue.ts';
 import { KNOWN_OPERATORS } from '../../src/installation/operators/known-operators.ts';
 import { resultSchema } from '../../src/state/output.ts';
-import { phaseTable, statechart, stepTables, table } from './runbook.ts';
+import { CATALOGUE } from '../../steps/catalogue.ts';
+import { statechart, stepTables, table } from './runbook.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 
@@ -70,7 +70,7 @@ export async function generatedFiles() {
     'docs/output.schema.json': `${JSON.stringify(z.toJSONSchema(resultSchema, { io: 'input' }), null, 2)}\n`,
   };
   for (const [path, ...texts] of [
-    ['docs/architecture.md', statechart(), stepTables(), phaseTable()],
+    ['docs/architecture.md', statechart(), stepTables()],
     ['docs/findings.md', findings()],
     ['docs/commands.md', commands(), stopReasons()],
     ['docs/operators.md', operators()],

@@ -1,6 +1,5 @@
 import { WRITES } from '../../src/cluster/writes.ts';
 import { runbook } from '../../src/machine/machine.ts';
-import { PHASE_EVENTS } from '../../src/state/phases.ts';
 import { STEPS } from '../../steps/index.ts';
 
 export const idOf = (path) =>
@@ -43,7 +42,7 @@ const listed = (entries) => Object.entries(entries).map(([name, text]) => [code(
 export function stepTables() {
   const steps = Object.entries(STEPS).map(([name, step]) => [
     code(name),
-    'ask' in step ? 'the Lease' : step.writes.join(', '),
+    step.asks ? 'the Lease' : step.writes.join(', '),
     step.about,
     listed(step.outcomes)
       .map((pair) => pair.join(': '))
@@ -54,12 +53,3 @@ export function stepTables() {
   );
 }
 
-export function phaseTable() {
-  const events = Object.entries(PHASE_EVENTS).map(([name, { when, moves }]) => [
-    code(name),
-    Object.keys(moves).map(code).join(', '),
-    code(Object.values(moves)[0]),
-    when,
-  ]);
-  return table(['Event', 'From', 'To', 'When'], events);
-}

@@ -148,7 +148,7 @@ suite('argoCd', 'the owner of argocd-cm makes each change', () => {
 
     expect(printed).toEqual(rehearsed.json.handover.map(({ text }) => text.trim()));
     expect(printed).toHaveLength(3);
-    expect(findings(run, 'settings-owned-by-app')[0].message).toContain('app/values.yaml of file://');
+    expect(findings(run, 'settings-owned')[0].message).toContain('app/values.yaml of file://');
     expect(await outcome('annotation')).toEqual({ faults: [], synced: ['argocd'], written: [] });
     expect(await dataNow()).toEqual({ ...data, [METHOD]: 'annotation' });
 
@@ -182,7 +182,7 @@ suite('argoCd', 'the owner of argocd-cm makes each change', () => {
     const run = expectExit(await handOver(['run'], merge), 0);
     await upgrade();
 
-    expect([run.commits, findings(run, 'settings-owned-by-helm').length]).toEqual([3, 1]);
+    expect([run.commits, findings(run, 'settings-owned').length]).toEqual([3, 1]);
     expect(await outcome('annotation')).toEqual({ faults: [], synced: [], written: [] });
     expect(await dataNow()).toEqual({ ...data, [METHOD]: 'annotation' });
 
@@ -206,7 +206,7 @@ suite('argoCd', 'the owner of argocd-cm makes each change', () => {
 
     const run = expectExit(await handOver(['run'], merge), 0);
 
-    expect(findings(run, 'settings-owned-elsewhere')[0].message).toContain('refused by policy');
+    expect(findings(run, 'settings-owned')[0].message).toContain('refused by policy');
     expect(await outcome('annotation')).toEqual({ faults: [], synced: [], written: [] });
 
     expectExit(await handOver(['rollback'], merge), 0);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
 import { formatSelector, matches, type Selector } from '../../src/common/label-selector.ts';
-import { parseSelector } from '../../src/installation/selectors/parse.ts';
+import { parseSelector } from '../../src/common/parse-selector.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { labelSets, selectors } from '../selectors/arbitraries.ts';
 

@@ -9,7 +9,7 @@ const globalProjectsBy = (matchLabels) => JSON.stringify([{ projectName: 'global
 
 suite('argoCd', 'a global project that selects by the label, and a release with a name of its own', () => {
   const lab = useLab({ labelKey: KEY, settings: { globalProjects: globalProjectsBy({ [KEY]: 'projects' }) } });
-  const guesses = (result) => ['label-changes-value', 'cures-overwritten-label'].flatMap((c) => findings(result, c));
+  const guesses = (result) => ['label-changes-value', 'cured'].flatMap((c) => findings(result, c));
   let projects, shop, audit;
 
   async function expectCommitKeptBack() {

@@ -1,15 +1,22 @@
 import { expect, it } from 'vitest';
+import { buildProgram } from '../../src/cli/program.ts';
 import { isAccepted, parseAccepted } from '../../src/findings/accept.ts';
-import { CATALOGUE } from '../../src/findings/catalogue.ts';
 import { resultSchema } from '../../src/state/output.ts';
+import { CATALOGUE } from '../../steps/catalogue.ts';
 import { FIXTURES } from './fixtures.ts';
 
+/** A code with several causes has a fixture for each, named `code.cause`. */
+const codeOf = (fixture) => fixture.split('.')[0];
+
 it('has a fixture for every code, and no other', () => {
-  expect(Object.keys(FIXTURES).sort()).toEqual(Object.keys(CATALOGUE).sort());
+  expect([...new Set(Object.keys(FIXTURES).map(codeOf))].sort()).toEqual(Object.keys(CATALOGUE).sort());
 });
 
-it.each(Object.entries(CATALOGUE))('raises %s', async (code, { severity, outcome }) => {
-  const result = resultSchema.parse(await FIXTURES[code]());
+it.each(Object.keys(FIXTURES))('raises %s', async (fixture) => {
+  const code = codeOf(fixture);
+  const { severity, outcome } = CATALOGUE[code];
+
+  const result = resultSchema.parse(await FIXTURES[fixture]());
 
   expect(result.error).toBeUndefined();
   expect(result.findings).toContainEqual(expect.objectContaining({ code, severity }));
@@ -36,6 +43,14 @@ it.each([
   expect(isAccepted(parseAccepted(text), found)).toBe(expected);
 });
 
-it.each(['selector-break', 'constructor', 'stranger=', ''])('refuses --accept "%s"', (text) => {
-  expect(() => parseAccepted(text)).toThrow(/no finding code|names nothing/);
+it.each([
+  ['selector-break', 'no finding code'],
+  ['constructor', 'no finding code'],
+  ['', 'no finding code'],
+  ['stranger=', 'names nothing'],
+  ['wipe-unchecked', 'has become "manifests-unchecked"'],
+])('refuses --accept "%s"', async (text, cause) => {
+  const parsing = buildProgram(async () => {}).parseAsync(['audit', '--accept', text], { from: 'user' });
+
+  await expect(parsing).rejects.toThrow(cause);
 });

@@ -5,10 +5,10 @@ import { selfManaged } from '../memory/self-managed.ts';
 import { audit, METHOD, settingsWith, shop } from './sites.ts';
 
 export const HANDOVER = {
-  'settings-owned-by-app': () =>
+  'settings-owned.app': () =>
     audit(shop((argo) => addApp(argo, 'argo', { manifests: [configMap('argocd/argocd-cm', { [METHOD]: 'label' })] }))),
-  'settings-owned-by-helm': () => audit(shop(settingsWith({ annotations: { 'meta.helm.sh/release-name': 'argo' } }))),
-  'settings-owned-elsewhere': () =>
+  'settings-owned.helm': () => audit(shop(settingsWith({ annotations: { 'meta.helm.sh/release-name': 'argo' } }))),
+  'settings-owned.elsewhere': () =>
     audit(shop(settingsWith({ managedFields: [{ manager: 'kustomize-controller', operation: 'Apply' }] }))),
   'settings-owned-by-operator': () =>
     audit(
@@ -16,6 +16,6 @@ export const HANDOVER = {
     ),
   'commit-restarts-argocd': () => audit(selfManaged()),
   'commit-syncs-apps': () => audit(selfManaged({ more: (argo) => plainApp(argo, 'other', { spec: SELF_HEAL }) })),
-  'commit-assumed': async () => rehearseOn(await selfManaged().snapshot()),
+  'settings-owned.rehearsal': async () => rehearseOn(await selfManaged().snapshot()),
   'rehearsal-limit': async () => rehearseOn(await shop().snapshot()),
 };

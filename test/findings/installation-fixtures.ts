@@ -18,7 +18,7 @@ export const INSTALLATION = {
     await run(site, { accepted: ['flip-starts-sync'] });
     return site.perform('rollback');
   },
-  'cures-long-name': () => audit(shop(longName)),
+  'cured.long-name': () => audit(shop(longName)),
   'still-label-tracking': () => shop().perform('verify'),
   'settings-reverted': () => {
     const site = shop((argo) => plainApp(argo, 'other'));

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { TESTED_VERSIONS } from '../../src/audit/codes/installation.ts';
 import { byHand, manifest } from '../../src/cli/demo/builder.ts';
-import { TESTED_VERSIONS } from '../../src/findings/codes/installation.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { configMap, plainApp, setMethod } from '../memory/estates.ts';
 import { codesOf, inMemory, rehearseOn } from '../memory/harness.ts';
@@ -104,7 +104,7 @@ describe('following the fix', () => {
     expect(site.method()).toBe('label');
   });
 
-  it('of settings-owned-by-helm gives commits that end migrated, with the id as text', async () => {
+  it('of settings-owned gives commits that end migrated, with the id as text', async () => {
     const site = shop(settingsWith(HELM));
     let result = await run(site, { installationId: '1234' });
     expect(result.handover[0].data).toMatchObject({ [METHOD]: 'annotation+label', installationID: '1234' });
@@ -119,7 +119,7 @@ describe('following the fix', () => {
     expect([result.exitCode, (await site.perform('verify')).exitCode]).toEqual([0, 0]);
   });
 
-  it('of settings-owned-elsewhere ends migrated, and hands a rollback over too', async () => {
+  it('of settings-owned ends migrated, and hands a rollback over too', async () => {
     const site = shop(settingsWith(FLUX));
     expect([(await run(site, { merges: true })).exitCode, site.method()]).toEqual([0, 'annotation']);
     const { stopReason, handover } = await site.perform('rollback');
@@ -151,8 +151,8 @@ describe('following the fix', () => {
 
 describe("an operator's resource", () => {
   it.each([
-    ['settings-owned-elsewhere', FLUX],
-    ['settings-owned-by-helm', HELM],
+    ['settings-owned', FLUX],
+    ['settings-owned', HELM],
   ])('raises %s, with the change for that resource', async (code, metadata) => {
     const result = await audit(operated({ resourceTrackingMethod: 'label' }, metadata));
     expect(found(result, code).message).toContain('ArgoCD/main');
@@ -163,7 +163,7 @@ describe("an operator's resource", () => {
     const isPatch = ({ name, args }) =>
       name === 'patch' && args[0].kind.kind === 'ArgoCD' && args[0].kind.version === 'v1beta1';
     const result = await run(operated({}), failing(isPatch, 'refused'));
-    expect([result.stopReason, found(result, 'settings-owned-elsewhere').message]).toEqual([
+    expect([result.stopReason, found(result, 'settings-owned').message]).toEqual([
       'handover',
       expect.stringContaining('ArgoCD/main'),
     ]);

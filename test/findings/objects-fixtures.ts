@@ -80,7 +80,7 @@ export const OBJECTS = {
   'shared-object': () =>
     audit(shop((argo) => addApp(argo, 'rival', { manifests: [configMap('shop/settings')], synced: false }))),
   'render-failed': () => audit(shop((argo) => commit(argo, 'shop', () => undefined))),
-  'wipe-unchecked': () =>
+  'manifests-unchecked.wipe': () =>
     audit(
       shop((argo) => {
         byHand(argo, configMap('shop/settings', undefined, { labels: { backup: 'daily' } }));
@@ -88,5 +88,5 @@ export const OBJECTS = {
       }),
     ),
   'label-wipe': () => audit(everyRoute()),
-  'cures-prunable-copy': () => audit(shop(stranger)),
+  'cured.prunable-copy': () => audit(shop(stranger)),
 };

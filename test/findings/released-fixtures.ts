@@ -42,5 +42,4 @@ export const RELEASED = {
     await run(site);
     return withoutNote(site, [NEVER]).perform('verify');
   },
-  'windows-unowned': () => run(withoutNote(shop(), [NEVER, FREEZE])),
 };

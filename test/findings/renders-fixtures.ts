@@ -27,7 +27,7 @@ export const RENDERS = {
     const manifests = [configMap('exported/settings', undefined, { annotations: { [LAST_APPLIED]: '{}' } })];
     return run(shop((argo) => plainApp(argo, 'exported', { manifests, spec: SELF_HEAL })));
   },
-  'export-unchecked': () =>
+  'manifests-unchecked.export': () =>
     run(
       shop((argo) => plainApp(argo, 'healing', { spec: SELF_HEAL })),
       failing(({ name, args }) => name === 'manifests' && args[0] === 'argocd/healing', 'forbidden'),

@@ -70,5 +70,5 @@ export const SELECTORS = {
     const chart = (argo) => addApp(argo, 'web', { manifests: [service, monitor(SHARED, 'web')] });
     return audit(shop(chart, { 'application.instanceLabelKey': SHARED }));
   },
-  'cures-overwritten-label': () => audit(shop(renamedRelease)),
+  'cured.overwritten-label': () => audit(shop(renamedRelease)),
 };

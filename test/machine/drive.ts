@@ -16,12 +16,11 @@ export function placeOf({ value }) {
   return [...names, at];
 }
 
-/** Each sort of checkpoint by which the machine chooses its way. Only a migration that has flipped can keep the label. */
+/** Each sort of record by which the machine chooses its way. Only a migration can keep the label. */
 const RECORDS = [
-  ...[false, true].flatMap((isRollback) =>
-    ['before-flip', 'flipped'].map((stage) => ({ isRollback, checkpoint: { stage } })),
-  ),
-  { isRollback: false, checkpoint: { stage: 'flipped', labelKept: true } },
+  { direction: { command: 'run' }, checkpoint: {} },
+  { direction: { command: 'rollback' }, checkpoint: {} },
+  { direction: { command: 'run' }, checkpoint: { labelKept: true } },
 ];
 
 /** All that a step can answer, as its own declaration has it. */
@@ -30,10 +29,11 @@ function outputsOf(step) {
   return [undefined, ...Object.keys(STEPS[step].outcomes)].map((outcome) => ({ outcome }));
 }
 
-/** The review notes in the checkpoint that it keeps the label. */
+/** `preflight` leaves the record with the runner, and the review notes there that it keeps the label. */
 function asLeftBy({ output }, snapshot) {
-  if (output?.outcome !== 'label-needed') return snapshot;
-  return { ...snapshot, context: { ...snapshot.context, record: RECORDS.at(-1) } };
+  const record = output?.outcome === 'label-needed' ? RECORDS.at(-1) : output?.record;
+  const runner = { ...snapshot.context.runner, run: { record } };
+  return record ? { ...snapshot, context: { ...snapshot.context, runner } } : snapshot;
 }
 
 /** Where the machine goes from here, for every answer and every kind of error. No step is run. */
@@ -57,8 +57,8 @@ export const startOf = (mode, options = {}) =>
   initialTransition(runbook, { mode, runner: { session: { options } } })[0];
 
 const keyOf = (snapshot) => {
-  const { record, waiting, ending } = snapshot.context;
-  return JSON.stringify([snapshot.value, record, waiting, ending]);
+  const { runner, waiting, ending } = snapshot.context;
+  return JSON.stringify([snapshot.value, runner.run, waiting, ending]);
 };
 
 /** Every path to the end that meets no state twice, as its list of snapshots. */

@@ -20,8 +20,8 @@ describe('every path of a migration', () => {
     console.info(`${paths.length} paths`);
   });
 
-  it('comes to the flip from the marks, and to those from the probe, unless it resumes after a flip', () => {
-    expect(comesFrom('flip')).toEqual(new Set(['stamp', 'restore-labels', 'confirm-resume']));
+  it('comes to the flip from the marks, and to those from the probe', () => {
+    expect(comesFrom('flip')).toEqual(new Set(['stamp', 'restore-labels']));
     expect(comesFrom('stamp', 'restore-labels')).toEqual(new Set(['probe']));
   });
 
@@ -52,7 +52,7 @@ describe('every path of a migration', () => {
       const first = places.findIndex((place) => place.includes('writing'));
       return first < 0 ? [] : steps[first - 1];
     });
-    expect(new Set(last)).toEqual(new Set(['confirm', 'confirm-resume']));
+    expect(new Set(last)).toEqual(new Set(['confirm']));
   });
 
   it('has only steps that declare no write where it reads, but for verify, which needs the Lease to write', () => {
@@ -87,7 +87,7 @@ const ORDER = [
   ['inventory'],
   ['selector-audit', 'rollback-scan'],
   ['sync-scan'],
-  ['gate', 'confirm', 'confirm-resume'],
+  ['gate', 'confirm'],
   ['probe'],
   ['stamp', 'restore-labels'],
   ['flip'],

@@ -1,5 +1,4 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { phaseAfter } from '../../src/state/phases.ts';
 import { STEPS } from '../../steps/index.ts';
 import { everyRoute } from '../memory/estates.ts';
 
@@ -17,9 +16,4 @@ it.each([
   const { error } = await everyRoute().perform('run');
 
   expect(error.message).toContain(`The step ${name} has not declared that it writes ${sort}`);
-});
-
-it('moves the phase only by an event that can come in it', () => {
-  expect(['flipped', 'verified'].reduce(phaseAfter, 'before-flip')).toBe('finished');
-  expect(() => phaseAfter('flipped', 'flipped')).toThrow('cannot come in the phase flipped');
 });

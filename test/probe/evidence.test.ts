@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { renderFindings } from '../../src/installation/render-cache.ts';
+import { mayBeRandom, unsettledApps } from '../../src/apps/probe/evidence.ts';
 import { summarise } from '../../src/tracking/app.ts';
 import { patched } from './applications.ts';
 
@@ -19,11 +19,8 @@ async function messagesFor(patches, workloads = [controller(), repoServer()], pa
     list: async ({ kind }) => ({ items: kind === 'Deployment' ? workloads : [] }),
     get: async () => ({ data: parameters }),
   };
-  const migration = {
-    installation: { controlPlane: { kube, namespace: 'argocd' } },
-    inventory: { apps: [summarise(patched(...patches), 'argocd', 'in-cluster')] },
-  };
-  return (await renderFindings(migration)).map(({ message }) => message);
+  const apps = [summarise(patched(...patches), 'argocd', 'in-cluster')];
+  return (await unsettledApps({ kube, namespace: 'argocd' }, apps)).map(mayBeRandom).map(({ message }) => message);
 }
 
 describe('the status of an auto-sync app', () => {

@@ -58,7 +58,7 @@ describe('a rehearsal foretells what the real run did', () => {
     const result = await rehearseOn(readSnapshot(join(ROOT, version, 'self-managed', 'snapshot.json')));
 
     expect([result.exitCode, result.handover.length]).toEqual([0, 3]);
-    expect(codesOf(result)).toContain('commit-assumed');
+    expect(codesOf(result)).toContain('settings-owned');
   });
 
   it('on every version that was recorded', () => {

@@ -78,7 +78,7 @@ describe('what to commit, and where', () => {
 
     const [{ handover }] = results;
     for (const result of results) {
-      expect(messageOf(result, 'settings-owned-by-app')).toContain(place);
+      expect(messageOf(result, 'settings-owned')).toContain(place);
       expect(result.handover).toEqual(handover);
     }
     expect(results.map(({ stoppedAt }) => stoppedAt)).toEqual(['done', 'done', 'handover']);
@@ -157,7 +157,7 @@ describe.each([
       expect(result).toMatchObject({ exitCode: 0, stoppedAt: 'done' });
       expect(rehearsed).toMatchObject({ exitCode: 0, stoppedAt: 'done', objects: result.objects });
       expect([rehearsed.handover.length, site.told.splice(0).length]).toEqual([commits, commits]);
-      expect(codesOf(rehearsed)).toContain('commit-assumed');
+      expect(codesOf(rehearsed)).toContain('settings-owned');
       expect(appStates(rehearsed)).toEqual(appStates(result));
       expect(writesOf(rehearsed.writes)).toEqual(writesOf(site.store.journal));
       expect(site.store.journal.filter(({ sort }) => sort === 'settings')).toEqual([]);
@@ -179,18 +179,18 @@ describe('who owns argocd-cm', () => {
   });
 
   it.each([
-    ['Helm', [settings({ ...HELM, labels: CHART_LABELS })], {}, 'settings-owned-by-helm', /^configs:$/m],
-    ['Flux', [settings({ managedFields: [{ manager: 'kustomize-controller' }] })], {}, 'settings-owned-elsewhere'],
-    ['Terraform', [settings({ managedFields: [{ manager: 'HashiCorp' }] })], {}, 'settings-owned-elsewhere'],
-    ['a policy', [], failing('refused'), 'settings-owned-elsewhere'],
+    ['Helm', [settings({ ...HELM, labels: CHART_LABELS })], {}, 'settings-owned', /^configs:$/m],
+    ['Flux', [settings({ managedFields: [{ manager: 'kustomize-controller' }] })], {}, 'settings-owned'],
+    ['Terraform', [settings({ managedFields: [{ manager: 'HashiCorp' }] })], {}, 'settings-owned'],
+    ['a policy', [], failing('refused'), 'settings-owned'],
     [
       'a policy that guards the last method only',
       [],
       failing('refused', ({ data }) => data[METHOD] === 'annotation'),
-      'settings-owned-elsewhere',
+      'settings-owned',
     ],
-    ['whoever gives --handover', [], { handover: true }, 'settings-owned-elsewhere'],
-    ['Helm, through the operator', [settings(OPERATED), resource(HELM)], {}, 'settings-owned-by-helm', /^spec:$/m],
+    ['whoever gives --handover', [], { handover: true }, 'settings-owned'],
+    ['Helm, through the operator', [settings(OPERATED), resource(HELM)], {}, 'settings-owned', /^spec:$/m],
   ])('is %s, who is asked for each commit', async (_title, objects, options, code, form = /^data:$/m) => {
     const site = estate((argo) => (plainApp(argo, 'shop'), objects.forEach((object) => byHand(argo, object))));
 

@@ -1,5 +1,5 @@
 import { ObjectRef } from '../../src/common/kube-object.ts';
-import { type Finding } from '../../src/common/result.ts';
+import { type Finding } from '../../src/findings/finding.ts';
 import { type Result } from '../../src/state/output.ts';
 
 const LINE = 'preflight inventory selector-audit sync-scan gate probe stamp flip handover review sync verify'.split(

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { marked } from 'marked';
 import { describe, expect, it } from 'vitest';
-import { CATALOGUE } from '../../src/findings/catalogue.ts';
-import { renderMarkdown as render } from '../../src/report/markdown/ticket.ts';
 import { dossierOf } from '../../src/report/dossier.ts';
+import { renderMarkdown as render } from '../../src/report/markdown/ticket.ts';
+import { CATALOGUE } from '../../steps/catalogue.ts';
 import { finding, fleet, longHistory, ref, result, saying } from './fixtures.ts';
 
 const CATALOGUED = Object.values(CATALOGUE);

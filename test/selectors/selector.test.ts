@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { fitsAny, formatSelector, fromLabelSelector, fromMap, matches } from '../../src/common/label-selector.ts';
-import { parseSelector } from '../../src/installation/selectors/parse.ts';
+import { parseSelector } from '../../src/common/parse-selector.ts';
 import { labelSets, requirements, selectors } from './arbitraries.ts';
 
 const SEEDED = { seed: 1, numRuns: 500 };

@@ -208,7 +208,7 @@ describe('a loss', () => {
     ['an object is deleted', 'hold-vanished', (record) => delete record.after[SETTINGS]],
     ['a password is replaced', 'freeze-ignored', (record) => (record.after[PASSWORD].data.password = 'bmV3')],
     ['a password is replaced', 'hold-vanished', (record) => (record.after[PASSWORD].data.password = 'bmV3')],
-    ['a label is wiped', 'wipe-unchecked', (record) => delete record.after[SETTINGS].metadata.labels],
+    ['a label is wiped', 'manifests-unchecked', (record) => delete record.after[SETTINGS].metadata.labels],
     ['a label is wiped', 'wipe-not-defused', (record) => delete record.after[SETTINGS].metadata.labels],
   ])('counts if %s and the tool said %s', (_what, code, lose) => {
     const reported = (record) => {

@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
+import { OBJECT_CODES } from '../../src/audit/codes/objects.ts';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
-import { OBJECTS } from '../../src/findings/codes/objects.ts';
 import { TRACKING_ID } from '../../src/tracking/id.ts';
 import { readMarks } from '../../src/tracking/marks.ts';
-import { OBJECTS as FIXTURES } from '../findings/objects-fixtures.ts';
+import { OBJECT_CODES as FIXTURES } from '../findings/objects-fixtures.ts';
 import { failing, isStamp, leftGit, SHARED, shop, stranger } from '../findings/sites.ts';
 import { configMap, estate, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { codesOf } from '../memory/harness.ts';
@@ -129,7 +129,7 @@ it.each([
   expect(readMarks('in-cluster', object, LABEL_KEY).writtenByArgo).toBe(expected);
 });
 
-it.each(Object.keys(OBJECTS))('names the object in every --accept of %s, and leaves no placeholder', async (code) => {
+it.each(Object.keys(OBJECT_CODES))('names the object in every --accept of %s, and leaves no placeholder', async (code) => {
   const { fix } = found(await FIXTURES[code](), code);
 
   expect(fix).not.toMatch(/OBJECT|APP|--accept [\w-]+(?![\w=-])/);

@@ -1,15 +1,15 @@
 import { APPLICATION } from '../../cluster/ports.ts';
-import type { Finding } from '../../common/result.ts';
-import { readApplication, toApp } from '../../installation/apps.ts';
+import type { Finding } from '../../findings/finding.ts';
+import { readApp, readApplication, toApp } from '../../installation/apps.ts';
 import { clusterEntryOf } from '../../installation/clusters.ts';
 import type { Installation } from '../../installation/installation.ts';
 import { revisionAndSpec } from '../../installation/manifests.ts';
-import { mayBeRandom } from '../../installation/render-cache.ts';
 import { sourceTypeOf, type App } from '../../tracking/app.ts';
 import type { Application } from '../../tracking/application.ts';
 import { renderFailureOf } from '../../tracking/render-failure.ts';
-import { compareProbe } from './compare.ts';
 import { copyOf } from './copy.ts';
+import { mayBeRandom } from './evidence.ts';
+import { compareProbe } from './lifetime.ts';
 import { probeFailed, verdictOn } from './verdict.ts';
 
 /** Half of the controller's usual 20 status processors, so that a deploy never queues behind our probes. */
@@ -20,7 +20,7 @@ interface Probing {
   installation: Installation;
   verdicts: Map<string, Finding | undefined>;
   /** By namespace, the verbs on Applications that we lack. */
-  lacking: Map<string, Promise<string[]>>;
+  lacking: Map<string, Promise<(string | string[])[]>>;
   /** By cluster, why its controller is not asked again, so that one which is away costs a single timeout. */
   silent: Map<string, string>;
 }
@@ -42,7 +42,7 @@ export async function probeApps(installation: Installation, apps: App[]): Promis
       const doubt = await probeOnce(probing, app);
       if (doubt === 'moved' || (doubt === 'differs' && round === 1)) again.push(app);
     };
-    await session.forEach(open, look, round === 1 ? 'apps probed' : 'apps probed again', AT_A_TIME);
+    await session.map(open, look, round === 1 ? 'apps probed' : 'apps probed again', AT_A_TIME);
     open = again;
   }
   return apps.flatMap(({ name }) => probing.verdicts.get(name) ?? []);
@@ -50,10 +50,10 @@ export async function probeApps(installation: Installation, apps: App[]): Promis
 
 /** Notes a verdict on one app, and says why it may not be the last word. */
 async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'moved' | undefined> {
-  const { controlPlane, settings } = probing.installation;
+  const { installation } = probing;
   const settle = (verdict?: Finding): undefined => void probing.verdicts.set(listed.name, verdict);
-  const original = await readApplication(controlPlane, listed);
-  const app = original && toApp(controlPlane, original);
+  const original = await readApplication(installation, listed);
+  const app = original && toApp(installation, original);
   if (!app?.automated || !original || app.deleting || !app.renderDoubt) return settle();
   if (isBehind(original, app)) {
     settle(probeFailed(app, 'Argo CD has not compared it since its spec was written'));
@@ -64,14 +64,17 @@ async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'mo
   const obstacle = await obstacleTo(probing, app);
   if (obstacle) return settle(probeFailed(app, obstacle));
 
-  const reading = await compareProbe(controlPlane, copyOf(original, app, settings.labelKey, controlPlane.namespace));
+  const reading = await compareProbe(
+    installation,
+    copyOf(original, app, installation.settings.labelKey, installation.namespace),
+  );
   if (reading.is === 'not-yet') probing.silent.set(app.cluster, reading.because);
   if (reading.is !== 'known') return settle(probeFailed(app, reading.because));
-  const verdict = verdictOn(app, toApp(controlPlane, reading.value));
+  const verdict = verdictOn(app, toApp(installation, reading.value));
   settle(verdict);
   if (!verdict) return undefined;
-  const after = await readApplication(controlPlane, app);
-  return after && stateOf(toApp(controlPlane, after)) === stateOf(app) ? 'differs' : 'moved';
+  const after = await readApp(installation, app);
+  return after && stateOf(after) === stateOf(app) ? 'differs' : 'moved';
 }
 
 const stateOf = (app: App): string => `${revisionAndSpec(app)} ${app.syncStatus} ${app.operation?.mark}`;
@@ -84,34 +87,29 @@ function isBroken(original: Application, app: App): boolean {
 }
 
 async function obstacleTo({ installation, lacking, silent }: Probing, app: App): Promise<string | undefined> {
-  const { controlPlane, session } = installation;
+  const { session, context } = installation;
   const { namespace } = app;
   if (!app.compared) return 'Argo CD cannot render or compare it at present';
   if (app.mirrored) return 'argocd-agent would copy its probe to another cluster';
-  if (clusterEntryOf(controlPlane, app.destination)?.paused) return 'Argo CD is told not to reconcile its cluster';
+  if (clusterEntryOf(installation, app.destination)?.paused) return 'Argo CD is told not to reconcile its cluster';
   // All are asked first, since a probe that may be created and not deleted would stay.
-  const ask = async (verb: string): Promise<string[]> =>
-    (await session.ports.dryRun(controlPlane.context).can({ verb, kind: APPLICATION, namespace })) ? [] : [verb];
-  if (!lacking.has(namespace)) {
-    const answers = Promise.all(['create', 'patch', 'delete'].map(ask));
-    lacking.set(
-      namespace,
-      answers.then((verbs) => verbs.flat()),
-    );
-  }
-  const verbs = await lacking.get(namespace);
+  const ask = async (verb: string) =>
+    (await session.ports.dryRun(context).can({ verb, kind: APPLICATION, namespace })) ? [] : verb;
+  if (!lacking.has(namespace)) lacking.set(namespace, Promise.all(['create', 'patch', 'delete'].map(ask)));
+  const verbs = (await lacking.get(namespace))?.flat();
   if (verbs?.length) return `you may not ${verbs.join(' or ')} Applications in namespace ${namespace}`;
   return silent.get(app.cluster);
 }
 
 /** Waits, for `--timeout` at most, until Argo CD has finished what it is doing to these apps. */
-async function awaitRest({ session, controlPlane }: Installation, apps: App[]): Promise<void> {
+async function awaitRest(installation: Installation, apps: App[]): Promise<void> {
+  const { session } = installation;
   const restless = new Set(apps);
-  const isAtWork = (application: Application, app = toApp(controlPlane, application)): boolean =>
+  const isAtWork = (application: Application, app = toApp(installation, application)): boolean =>
     !app.paused && (isBehind(application, app) || (app.busy && !app.stalled));
   await session.poll(async () => {
-    await session.forEach([...restless], async (app) => {
-      const application = await readApplication(controlPlane, app);
+    await session.map([...restless], async (app) => {
+      const application = await readApplication(installation, app);
       if (!application || !isAtWork(application)) restless.delete(app);
     });
     return restless.size === 0 || undefined;

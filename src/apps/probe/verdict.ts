@@ -1,16 +1,15 @@
 import { isSecret, keyOf, nameOf, type ObjectRef } from '../../common/kube-object.ts';
-import type { Finding } from '../../common/result.ts';
 import { listSome } from '../../common/text.ts';
-import { finding } from '../../findings/catalogue.ts';
-import { mayBeRandom } from '../../installation/render-cache.ts';
+import type { Finding } from '../../findings/finding.ts';
 import { isInGit, resourceRef, type App } from '../../tracking/app.ts';
+import { finding } from '../codes.ts';
+import { mayBeRandom } from './evidence.ts';
 
 type Listed = ObjectRef & { differs: boolean };
 
 function aboutApp(code: 'probe-failed' | 'renders-at-random', app: App, message: string, related?: Listed[]): Finding {
   const refs = related?.map(({ cluster, group, kind, namespace, name }) => ({ cluster, group, kind, namespace, name }));
-  const found = finding(code, message, { app: app.name, ...(refs && { related: refs }) });
-  return { ...found, fix: found.fix.replace('=APP', `=${app.name}`) };
+  return finding(code, message, { app: app.name, ...(refs && { related: refs }) });
 }
 
 export const probeFailed = (app: App, because: string, objects?: Listed[]): Finding =>

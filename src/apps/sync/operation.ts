@@ -3,7 +3,7 @@ import { RetrackError, tolerate } from '../../common/errors.ts';
 import type { ObjectRef } from '../../common/kube-object.ts';
 import { appTarget, readApplication, toApp } from '../../installation/apps.ts';
 import type { ControlPlane } from '../../installation/control-plane.ts';
-import type { Run } from '../../installation/installation.ts';
+import type { Stock } from '../../installation/inventory/inventory.ts';
 import { repeatRefresh } from '../../installation/refresh.ts';
 import type { RunRecord } from '../../state/record.ts';
 import { sameSources, type App } from '../../tracking/app.ts';
@@ -13,10 +13,15 @@ import { TOOL } from '../../tracking/id.ts';
 import { isBlocked, isOurOperation, isRunning, leftoverIn, tagIn, type Leftover } from '../../tracking/leftover.ts';
 import { APPLY_OPTIONS } from '../../tracking/understood.ts';
 import { blanked, noteOf, repairedState, withoutOurs } from './previous-state.ts';
-import { readRequesters, reportNarrowed, reportRequesters } from './requests.ts';
+import { deployedInPart, readRequesters, requestFindings } from './requests.ts';
+
+/** What a sync works on, with as much of the run's record as it may use. */
+export interface Syncing extends Stock {
+  record: Pick<RunRecord, 'aim' | 'note' | 'noteLostRequests'>;
+}
 
 /** An operation that this invocation has asked for, with the reading of the app that it was started on. */
-export interface Started {
+export interface Requested {
   operation: Operation;
   replaced: Application;
 }
@@ -25,7 +30,7 @@ export interface Started {
  * `gone` means that the app was deleted, or that someone's later operation has replaced the record of ours. `met` means
  * that someone's request has merged into ours or inherited from it.
  */
-export type Outcome = { ended: 'succeeded' | 'gone' | 'blocked' | 'met' } | { ended: 'failed'; why: string };
+export type OperationEnd = { ended: 'succeeded' | 'gone' | 'blocked' | 'met' } | { ended: 'failed'; why: string };
 
 /** Just after a window has gone, the controller may not have seen that. */
 const BLOCKED_MS = 3000;
@@ -43,11 +48,11 @@ export const BUSY_MS = 30_000;
  * what pins a `ref` source before 3.2 (util/argo, GetRefSources). The tag has the reading's version, from which a later
  * invocation can look for requests that met this one.
  */
-export function operationFor(record: RunRecord, application: Application, ref: ObjectRef): Operation {
+export function operationFor(runId: string, application: Application, ref: ObjectRef): Operation {
   const { metadata, spec, status } = application;
   const { revision, revisions } = status?.sync ?? {};
   const { group, kind, namespace, name } = ref;
-  const tag = `run ${record.checkpoint.runId} after ${metadata.resourceVersion}${noteOf(application)}`;
+  const tag = `run ${runId} after ${metadata.resourceVersion}${noteOf(application)}`;
   return {
     initiatedBy: { username: TOOL },
     info: [{ name: TOOL, value: tag }],
@@ -64,7 +69,7 @@ export function operationFor(record: RunRecord, application: Application, ref: O
 export async function startOperation(
   { kube }: ControlPlane,
   app: App,
-  { operation, replaced }: Started,
+  { operation, replaced }: Requested,
 ): Promise<void> {
   const metadata = { resourceVersion: replaced.metadata.resourceVersion };
   const patch = { metadata, operation, status: { operationState: null } };
@@ -72,14 +77,14 @@ export async function startOperation(
 }
 
 /** Whether the app's present or last operation is the one that we asked for. */
-export function hasLanded({ operation, status }: Application, started: Started): boolean {
+export function hasLanded({ operation, status }: Application, started: Requested): boolean {
   return [operation, status?.operationState?.operation].some(
     (one) => tagIn(one) === tagIn(started.operation) || hasOurList(one, started),
   );
 }
 
 /** A request that is merged into ours can replace the tag, and still have our object for its whole list. */
-function hasOurList(operation: Operation | undefined, started: Started | undefined): boolean {
+function hasOurList(operation: Operation | undefined, started: Requested | undefined): boolean {
   const { resources, syncStrategy } = operation?.sync ?? {};
   return !!started && !!syncStrategy?.apply && isDeepStrictEqual(resources, started.operation.sync?.resources);
 }
@@ -88,36 +93,35 @@ function hasOurList(operation: Operation | undefined, started: Started | undefin
  * Waits for our operation, ends it if it hangs or is blocked, takes its record off the app, and reports the requests
  * that have met it. Without `started`, it is one that an earlier invocation left.
  */
-export async function finishOperation(migration: Run, app: App, started?: Started): Promise<Outcome> {
-  const { controlPlane } = migration.installation;
-  const { application, outcome } = await awaitEnd(controlPlane, app, started);
+export async function finishOperation(syncing: Syncing, app: App, started?: Requested): Promise<OperationEnd> {
+  const { installation, record } = syncing;
+  const { application, outcome } = await awaitEnd(installation, app, started);
   if (!application) return outcome;
   const tag =
     tagIn(started?.operation ?? application.operation) ?? tagIn(application.status?.operationState?.operation);
   const [, since] = /^run \S+ after (\S+)/.exec(tag ?? '') ?? [];
   const reportUpTo = async (latest: Application): Promise<boolean> => {
     if (since === undefined) return false;
-    const requesters = await readRequesters(controlPlane, latest, since);
+    const requesters = await readRequesters(installation, latest, since);
     // Kubernetes keeps old versions for minutes only. By then an app that is Synced has lost no commit.
     if (requesters.is === 'known' || started || app.syncStatus !== 'Synced') {
-      await reportRequesters(migration, toApp(controlPlane, latest), requesters);
+      await record.noteLostRequests(toApp(installation, latest), requestFindings(app, requesters));
     }
     return requesters.is === 'known' && requesters.value.length > 0;
   };
   // After a kill, only our record leads a later invocation to look, so it stays until the requests are reported.
   const met = await reportUpTo(application);
-  const latest = await removeRecord(migration, app, application, started);
+  const latest = await removeRecord(syncing, app, application, started);
   return (latest === application ? met : await reportUpTo(latest)) ? { ended: 'met' } : outcome;
 }
 
 async function awaitEnd(
   controlPlane: ControlPlane,
   app: App,
-  started?: Started,
-): Promise<{ application?: Application; outcome: Outcome }> {
+  started?: Requested,
+): Promise<{ application?: Application; outcome: OperationEnd }> {
   const { session } = controlPlane;
-  const { clock } = session.ports;
-  const began = clock.now();
+  const began = session.now();
   let nudgeAt = began + NUDGE_MS;
   for (let blockedAt: number | undefined; ;) {
     const application = await readApplication(controlPlane, app);
@@ -130,20 +134,20 @@ async function awaitEnd(
         outcome: application && leftoverIn(application) === 'own' ? outcomeOf(state) : { ended: 'gone' },
       };
     }
-    if (isBlocked(state) && (!started || clock.now() >= (blockedAt ??= clock.now()) + BLOCKED_MS)) {
+    if (isBlocked(state) && (!started || session.now() >= (blockedAt ??= session.now()) + BLOCKED_MS)) {
       return { application, outcome: { ended: 'blocked' } };
     }
-    if (clock.now() >= began + session.timeoutMs) {
+    if (session.now() >= began + session.timeoutMs) {
       const why = `its operation did not finish in ${session.timeoutMs / 1000} s`;
       return { application, outcome: { ended: 'failed', why } };
     }
     // The controller looks at an operation that is blocked, or that arrived during a refresh, when the app next changes.
-    if (isBlocked(state) || (!state && clock.now() >= nudgeAt)) {
+    if (isBlocked(state) || (!state && session.now() >= nudgeAt)) {
       await repeatRefresh(controlPlane, [app]);
-      nudgeAt = clock.now() + NUDGE_MS;
+      nudgeAt = session.now() + NUDGE_MS;
     }
-    const pause = Math.max(PAUSE.leastMs, (clock.now() - began) * PAUSE.share);
-    await clock.sleep(Math.min(pause, PAUSE.mostMs), session.signal);
+    const pause = Math.max(PAUSE.leastMs, (session.now() - began) * PAUSE.share);
+    await session.sleep(Math.min(pause, PAUSE.mostMs));
   }
 }
 
@@ -153,21 +157,20 @@ async function awaitEnd(
  * never touched. Resolves with the app as it was last read.
  */
 async function removeRecord(
-  { installation, record }: Run,
+  { installation, record }: Syncing,
   app: App,
   seen: Application,
-  started: Started | undefined,
+  started: Requested | undefined,
 ): Promise<Application> {
-  const { session, controlPlane } = installation;
-  const { clock } = session.ports;
-  const patienceEnds = clock.now() + Math.min(BUSY_MS, session.timeoutMs / 2);
+  const { session, kube } = installation;
+  const patienceEnds = session.now() + Math.min(BUSY_MS, session.timeoutMs / 2);
   const leftIn = (application: Application): Leftover | undefined =>
     leftoverIn(application) ??
     (hasOurList(application.status?.operationState?.operation, started) ? 'inherited' : undefined);
   let latest = seen;
   let looks = 0;
   const look = async (): Promise<Application | undefined> => {
-    const application = looks++ === 0 ? seen : await readApplication(controlPlane, app);
+    const application = looks++ === 0 ? seen : await readApplication(installation, app);
     latest = application ?? latest;
     return application;
   };
@@ -175,8 +178,8 @@ async function removeRecord(
     let application = await look();
     // An ApplicationSet that keeps syncing an OutOfSync app leaves a fifth of a second between two operations.
     while (application && (leftIn(application) ?? 'own') !== 'own' && isRunning(application.status?.operationState)) {
-      if (clock.now() >= patienceEnds) return true;
-      await clock.sleep(PAUSE.leastMs, session.signal);
+      if (session.now() >= patienceEnds) return true;
+      await session.sleep(PAUSE.leastMs);
       application = await look();
     }
     const leftover = application && leftIn(application);
@@ -190,9 +193,9 @@ async function removeRecord(
     const change = applying
       ? { status: { operationState: { phase: 'Terminating' } } }
       : { ...(waiting && { operation: null }), status: { operationState: mergeDiff(state, next) } };
-    if (leftover === 'narrowed') reportNarrowed(record, app);
+    if (leftover === 'narrowed') record.note('events', deployedInPart(app));
     const metadata = { resourceVersion: application.metadata.resourceVersion };
-    await controlPlane.kube.patch(appTarget(app), { metadata, ...change }, { metadataOnly: true, before: application });
+    await kube.patch(appTarget(app), { metadata, ...change }, { metadataOnly: true, before: application });
     return applying ? undefined : true;
   };
   const stuck = session.poll(() => session.retryOnConflict(attempt)).then((ended) => !ended, tolerate('missing'));
@@ -211,7 +214,7 @@ function stateBefore(application: Application, replaced: Application): Operation
   return overtaken && state?.phase === 'Succeeded' ? blanked(state) : replaced.status?.operationState;
 }
 
-function outcomeOf(state: OperationState | undefined): Outcome {
+function outcomeOf(state: OperationState | undefined): OperationEnd {
   if (state?.phase !== 'Succeeded') return { ended: 'failed', why: failureOf(state) };
   const [asked = {}, result = {}] = [state.operation.sync, state.syncResult];
   const isPinned = sameSources(asked, result) && isDeepStrictEqual(revisionsOf(asked), revisionsOf(result));

@@ -1,17 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { commandLine } from '../../cluster/commands.ts';
 import { APPLICATION } from '../../cluster/ports.ts';
 import { hasFault } from '../../common/errors.ts';
 import { known, unknown, type Reading } from '../../common/reading.ts';
-import { finding } from '../../findings/catalogue.ts';
+import { commandLine } from '../../common/text.ts';
+import type { Finding } from '../../findings/finding.ts';
 import type { ControlPlane } from '../../installation/control-plane.ts';
-import type { Run } from '../../installation/installation.ts';
-import type { RunRecord } from '../../state/record.ts';
 import { withoutEmpty, type App } from '../../tracking/app.ts';
 import type { Application, Operation } from '../../tracking/application.ts';
 import { isArgoManager, owns } from '../../tracking/difference.ts';
 import { TOOL } from '../../tracking/id.ts';
 import { tagIn } from '../../tracking/leftover.ts';
+import { finding } from '../codes.ts';
 
 /** Who asked for a sync that met the one which we wrote on the version `since`. It needs the right to list, not to watch. */
 export async function readRequesters(
@@ -35,37 +34,23 @@ export async function readRequesters(
   return known(requestersThatMet(versions.reverse()));
 }
 
-export function reportRequesters(run: Run, app: App, requesters: Reading<string[]>): Promise<void> {
+export function requestFindings({ name }: App, requesters: Reading<string[]>): Finding[] {
   const messages =
     requesters.is === 'known'
-      ? requesters.value.map((who) => `${who} asked for a sync of ${app.name} that met ours, and must sync again.`)
-      : [`It is not known whether someone's request to sync ${app.name} met ours, because ${requesters.because}.`];
-  return reportRequests(run, app.name, app.lastDeploy, messages);
+      ? requesters.value.map((who) => `${who} asked for a sync of ${name} that met ours, and must sync again.`)
+      : [`It is not known whether someone's request to sync ${name} met ours, because ${requesters.because}.`];
+  return messages.map((message) => finding('sync-request-met', message, toSyncAgain(name)));
 }
 
-/** Nothing in the cluster will show these requests later, so the checkpoint is saved at once. */
-export async function reportRequests(
-  { installation, record }: Run,
-  name: string,
-  lastDeploy: number,
-  messages: string[],
-): Promise<void> {
-  const commands = ['diff', 'sync'].map((verb) => commandLine(['argocd', 'app', verb, name]));
-  const fresh = messages.filter((text) => !record.under('requests').some(({ message }) => message === text));
-  record.add('requests', ...fresh.map((message) => finding('sync-request-met', message, { app: name, commands })));
-  if (messages.length === 0) return;
-  record.checkpoint.metAfter = { ...record.checkpoint.metAfter, [name]: lastDeploy };
-  await installation.session.save(record);
+export function deployedInPart({ name }: App): Finding {
+  const message = `${name} has been deploying only part of each commit, although its syncs report success.`;
+  return finding('sync-deployed-part', message, toSyncAgain(name));
 }
 
-/** What an earlier invocation reported stays until the whole app has been synced since. */
-export function dropAnsweredRequests(record: RunRecord, apps: App[]): void {
-  const { metAfter = {} } = record.checkpoint;
-  const waiting = new Set(
-    apps.filter(({ name, lastDeploy }) => lastDeploy <= (metAfter[name] ?? -Infinity)).map(({ name }) => name),
-  );
-  record.keep('requests', ({ app = '' }) => waiting.has(app));
-}
+export const toSyncAgain = (app: string) => ({
+  app,
+  commands: ['diff', 'sync'].map((verb) => commandLine(['argocd', 'app', verb, app])),
+});
 
 /**
  * Who asked for a sync that met ours, given every version of the app from the one that our request was written on.
@@ -102,11 +87,4 @@ function requesterOf({ operation, metadata }: Application): string {
     (entry) => entry.manager !== TOOL && !isArgoManager(entry.manager) && owns(entry, ['operation']),
   );
   return writer ? `Someone using ${writer.manager}` : 'Someone';
-}
-
-export function reportNarrowed(record: RunRecord, { name }: App): void {
-  if (record.under('sync').some(({ code, app }) => code === 'sync-deployed-part' && app === name)) return;
-  const message = `${name} has been deploying only part of each commit, although its syncs report success.`;
-  const commands = ['diff', 'sync'].map((verb) => commandLine(['argocd', 'app', verb, name]));
-  record.add('sync', finding('sync-deployed-part', message, { app: name, commands }));
 }

@@ -1,59 +1,73 @@
-import { keyOf, nameOf } from '../../common/kube-object.ts';
-import type { Finding } from '../../common/result.ts';
+import { keyOf, nameOf, type ObjectRef } from '../../common/kube-object.ts';
 import { listSome, pluralise } from '../../common/text.ts';
-import { finding } from '../../findings/catalogue.ts';
-import { serverTime, type Installation, type Run } from '../../installation/installation.ts';
-import type { Migration } from '../../installation/inventory/inventory.ts';
+import type { Finding } from '../../findings/finding.ts';
+import { serverTime, type Installation } from '../../installation/installation.ts';
+import type { Stock } from '../../installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../../installation/inventory/items.ts';
-import { reactionObstacle } from '../../marks/reactions/verdicts.ts';
-import type { Route } from '../../state/record.ts';
 import { isSubscription, type App } from '../../tracking/app.ts';
 import { rankOfKind } from '../../tracking/apply.ts';
+import type { Settings } from '../../tracking/settings.ts';
 import { isClosed, withGlobalWindows, type Project } from '../../tracking/windows.ts';
+import { finding } from '../codes.ts';
 import { appObstacle, objectObstacle, type Circumstances } from './rules.ts';
 
-function obstacleOf(migration: Migration, app: App, item: LiveObject): string | undefined {
-  return objectObstacle(item, app, migration.installation.settings) ?? reactionObstacle(migration, item);
+/** The one object of an app that is synced, or why none is. */
+export interface Route {
+  object?: ObjectRef;
+  obstacle?: string;
+  /** The objects that their manifests ruled out, by `keyOf`, with the reason. */
+  passed?: Map<string, string>;
 }
 
+const APPLY_OUT_OF_SYNC_ONLY = 'ApplyOutOfSyncOnly=true';
+
 /** The objects of which one may be synced, as far as their metadata shows, the emptiest kind first. */
-export function candidates(migration: Migration, app: App, items: LiveObject[]): LiveObject[] {
+export function candidates({ installation }: Stock, app: App, items: LiveObject[]): LiveObject[] {
   return items
-    .filter((item) => rankOfKind(item.ref) >= 0 && !obstacleOf(migration, app, item))
+    .filter((item) => rankOfKind(item.ref) >= 0 && !objectObstacle(item, app, installation.settings))
     .sort((one, other) => rankOfKind(one.ref) - rankOfKind(other.ref));
 }
 
 /** The object that is expected to be synced, or why none is. Its manifest may yet rule it out. */
-export function chooseRoute(migration: Migration, app: App, items: LiveObject[], projects: Project[]): Route {
-  const obstacle = appObstacle(app, circumstances(migration, app, projects));
+export function chooseRoute(stock: Stock, app: App, items: LiveObject[], projects: Project[]): Route {
+  const obstacle = appObstacle(app, circumstances(stock, app, projects));
   if (obstacle) return { obstacle };
-  const [first] = candidates(migration, app, items);
-  return first ? { object: first.ref } : withoutObject(migration, app, items);
+  const [first] = candidates(stock, app, items);
+  return first ? { object: first.ref } : withoutObject(stock, app, items);
 }
 
 /** The route of an app in which no object may be synced. */
-export function withoutObject(migration: Migration, app: App, items: LiveObject[], passed?: Route['passed']): Route {
+export function withoutObject(stock: Stock, app: App, items: LiveObject[], passed?: Route['passed']): Route {
   const reasons = items
     .filter(({ ref }) => rankOfKind(ref) >= 0)
     .map(
       (item) =>
-        `${nameOf(item.ref)} (${passed?.get(keyOf(item.ref)) ?? obstacleOf(migration, app, item) ?? 'not tried'})`,
+        `${nameOf(item.ref)} (${passed?.get(keyOf(item.ref)) ?? objectObstacle(item, app, stock.installation.settings) ?? 'not tried'})`,
     );
   return { obstacle: listSome(reasons, 2) || 'it has no ServiceAccount, Service, role, binding or ConfigMap', passed };
 }
 
 /** Why the sync passes over an object. It is undefined for the one that it takes, and where no route was chosen. */
-export function whyPassedOver(migration: Migration, item: LiveObject): string | undefined {
-  const route = item.tracked && item.app && migration.record.routes.get(item.app.name);
-  if (!route || !item.app || (route.object && keyOf(route.object) === keyOf(item.ref))) return undefined;
-  const own = obstacleOf(migration, item.app, item) ?? route.passed?.get(keyOf(item.ref));
+export function whyPassedOver(item: LiveObject, route: Route | undefined, settings: Settings): string | undefined {
+  if (!route || !item.tracked || !item.app || (route.object && keyOf(route.object) === keyOf(item.ref)))
+    return undefined;
+  const own = objectObstacle(item, item.app, settings) ?? route.passed?.get(keyOf(item.ref));
   return own ?? route.obstacle ?? 'one object of each app is enough';
 }
 
+/** What the operator should know of an app's route. */
+export function routeFindings({ name, syncOptions }: App, { obstacle }: Route, wouldSync: boolean): Finding[] {
+  const [details, isSelective] = [{ app: name }, syncOptions.includes(APPLY_OUT_OF_SYNC_ONLY)];
+  return [
+    ...(obstacle && wouldSync ? [finding('sync-passed-over', `${name}: ${obstacle}.`, details)] : []),
+    ...(isSelective ? [finding('apply-out-of-sync-only', `${name} has ${APPLY_OUT_OF_SYNC_ONLY}.`, details)] : []),
+  ];
+}
+
 /** What an app's project and the operator's flags say about syncing it. `projects` must hold the global ones too. */
-export function circumstances({ installation, record }: Run, app: App, projects: Project[]): Circumstances {
+function circumstances({ installation, record }: Stock, app: App, projects: Project[]): Circumstances {
   const { version } = installation;
-  const { sync, excluded } = record.checkpoint.choices;
+  const { sync, excluded } = record.aim.choices;
   const project = projects.find(({ metadata }) => metadata.name === app.project);
   const now = serverTime(installation);
   return {
@@ -65,24 +79,22 @@ export function circumstances({ installation, record }: Run, app: App, projects:
 }
 
 /** Whether anyone is subscribed to an app: on the app, on its project, or in the notifications' own ConfigMap. */
-function notifies({ subscribed, controlPlane }: Installation, app: App, project: Project | undefined): boolean {
+function notifies({ subscribed, namespace }: Installation, app: App, project: Project | undefined): boolean {
   const onProject = Object.keys(project?.metadata.annotations ?? {}).some(isSubscription);
-  return app.notifies || onProject || subscribed.has(controlPlane.namespace) || subscribed.has(app.namespace);
+  return app.notifies || onProject || subscribed.has(namespace) || subscribed.has(app.namespace);
 }
 
 /** Says how many of the apps that this invocation expects to sync have subscribers, if any has. */
-export function notificationFindings(migration: Migration, projects: Project[]): Finding[] {
-  const { record, inventory } = migration;
-  const subscribed = record.progress
-    .due(inventory.apps)
-    .filter((app) => circumstances(migration, app, projects).notifies);
+export function notificationFindings(stock: Stock, due: App[], projects: Project[]): Finding[] {
+  const { record, inventory } = stock;
+  const subscribed = due.filter((app) => circumstances(stock, app, projects).notifies);
   const items = itemsByApp(subscribed.length > 0 ? trackedItems(inventory) : []);
   const names = subscribed
-    .filter((app) => chooseRoute(migration, atItsTurn(app), items.get(app.name) ?? [], projects).object)
+    .filter((app) => chooseRoute(stock, atItsTurn(app), items.get(app.name) ?? [], projects).object)
     .map(({ name }) => name)
     .sort();
   if (names.length === 0) return [];
-  const [count, among] = record.checkpoint.choices.sync === 'canary' ? [1, 'at most one of '] : [names.length, ''];
+  const [count, among] = record.aim.choices.sync === 'canary' ? [1, 'at most one of '] : [names.length, ''];
   const message = `The syncs can notify the subscribers of ${pluralise(count, 'app')} (${among}${listSome(names)}). With --sync none, nobody is notified.`;
   return [finding('notifications-fire', message)];
 }

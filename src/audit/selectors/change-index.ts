@@ -5,7 +5,7 @@ import {
   homeOf,
   type KindName,
   type PlainSelector,
-  type Target,
+  type SelectorScope,
 } from '../../installation/selectors/target.ts';
 
 export interface LabelChange {
@@ -65,7 +65,7 @@ export class ChangeIndex {
     return new Set(choices.reduce((best, next) => (sizeOf(next) < sizeOf(best) ? next : best)).flat());
   }
 
-  private within({ kinds, namespaces, clusterScopedToo }: Target): Buckets {
+  private within({ kinds, namespaces, clusterScopedToo }: SelectorScope): Buckets {
     const groups = [...this.byKind.values()].filter((group) => !kinds || fitsKind(kinds, group));
     if (!namespaces || namespaces.some(hasWildcard)) return groups.map(({ all }) => all);
     const homes = clusterScopedToo ? [...namespaces, ''] : namespaces;

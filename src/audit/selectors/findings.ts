@@ -1,11 +1,19 @@
 import { nameOf, type ObjectRef } from '../../common/kube-object.ts';
-import type { Finding } from '../../common/result.ts';
 import { listSome, pluralise } from '../../common/text.ts';
-import { CATALOGUE, finding, type Code } from '../../findings/catalogue.ts';
-import type { Migration } from '../../installation/inventory/inventory.ts';
+import type { Finding } from '../../findings/finding.ts';
+import type { Facts } from '../../installation/inventory/inventory.ts';
 import { SHARED_KEY } from '../../tracking/id.ts';
-import { needsFlip } from '../../tracking/settings.ts';
-import { changesIfUndeclared, isHydrated, labelChanges, verdictsAfter, type ItemChange } from '../label-changes.ts';
+import { finding } from '../codes/index.ts';
+import { SELECTOR_CODES } from '../codes/selectors.ts';
+import {
+  changesIfUndeclared,
+  expectedChanges,
+  isHydrated,
+  knownChanges,
+  verdictsAfter,
+  type ItemChange,
+} from '../label-changes.ts';
+import { listed } from '../objects.ts';
 import { fitFixes, fixOfBlocker, fixOfUnread } from './fixes.ts';
 import type { SelectorVerdict } from './simulate.ts';
 
@@ -14,6 +22,8 @@ const MAX_DOUBTED = 100;
 
 const HYDRATOR = 'A source hydrator commits the label to Git, so whether it outlasts the next hydration is not known.';
 
+type SelectorCode = keyof typeof SELECTOR_CODES;
+
 /** A verdict with the changes that lead to it. */
 interface Judged {
   verdict: SelectorVerdict;
@@ -21,59 +31,57 @@ interface Judged {
 }
 
 /** `flipped` is true once no review is to come, which is all that could settle a guess. */
-export function selectorFindings(
-  migration: Migration,
-  changes: ItemChange[],
-  flipped = !needsFlip(migration.installation.settings, migration.record.checkpoint.goal),
-): Finding[] {
-  const { labelKey } = migration.installation.settings;
-  const ifUndeclared = labelKey === SHARED_KEY ? judge(migration, changesIfUndeclared(migration)) : [];
+export function selectorFindings(facts: Facts, changes: ItemChange[], flipped = !facts.flips): Finding[] {
+  const { labelKey } = facts;
+  const ifUndeclared = labelKey === SHARED_KEY ? judge(facts, changesIfUndeclared(facts)) : [];
   const unproved: Judged[] = [];
-  const findings = judge(migration, changes).map((expected, index) => {
+  const findings = judge(facts, changes).map((expected, index) => {
     const worst = ifUndeclared[index];
-    if (expected.verdict.verdict !== 'safe' || !worst?.affected.length) return findingOf(migration, expected, flipped);
+    if (expected.verdict.verdict !== 'safe' || !worst?.affected.length) return findingOf(facts, expected, flipped);
     // An inference settles a selector only where the review is going to check it.
-    if (flipped || worst.affected.some(({ item }) => !item.inGit)) return findingOf(migration, worst, flipped);
+    if (flipped || worst.affected.some(({ item }) => !item.inGit)) return findingOf(facts, worst, flipped);
     unproved.push(worst);
     const reason = `It matches the same objects if Git declares ${labelKey} on them, as their other labels suggest.`;
-    return findingOf(migration, { verdict: { ...expected.verdict, reason }, affected: [] }, flipped);
+    return findingOf(facts, { verdict: { ...expected.verdict, reason }, affected: [] }, flipped);
   });
-  return fitFixes(migration, [...findings, ...unprovedFinding(labelKey, unproved)]);
+  return fitFixes(facts, [...findings, ...unprovedFinding(labelKey, unproved)]);
 }
 
 /**
  * The verdicts after the flip. Where Argo CD has not shown what Git declares, we leave the label, but a later sync may
  * not. So a selector that depends on such a label is judged as at the gate, but with no trust in an inference.
  */
-export function reviewedSelectors(migration: Migration, known: ItemChange[]): Finding[] {
-  const assumed = selectorFindings(migration, labelChanges(migration, true), true);
-  return selectorFindings(migration, known, true).map((exact, index) =>
+export function reviewedSelectors(facts: Facts): Finding[] {
+  const assumed = selectorFindings(facts, expectedChanges(facts), true);
+  return selectorFindings(facts, knownChanges(facts), true).map((exact, index) =>
     exact.severity === 'blocker' ? exact : (assumed[index] ?? exact),
   );
 }
 
-function judge(migration: Migration, changes: ItemChange[]): Judged[] {
+function judge(facts: Facts, changes: ItemChange[]): Judged[] {
   const byRef = new Map<ObjectRef, ItemChange>(changes.map((change) => [change.ref, change]));
-  return verdictsAfter(migration, changes).map((verdict) => ({
+  return verdictsAfter(facts, changes).map((verdict) => ({
     verdict,
     affected: [...verdict.stops, ...verdict.starts].flatMap((ref) => byRef.get(ref) ?? []),
   }));
 }
 
-function findingOf(migration: Migration, { verdict, affected }: Judged, flipped: boolean): Finding {
-  const refs = [...verdict.stops, ...verdict.starts];
-  const code = codeOf(migration, verdict, affected);
+function findingOf(facts: Facts, { verdict, affected }: Judged, flipped: boolean): Finding {
+  const code = codeOf(facts, verdict, affected);
   const hydrated = code === 'selector-may-break' && verdict.verdict !== 'unknown';
-  const related = verdict.verdict === 'unknown' ? refs.slice(0, MAX_DOUBTED) : refs;
-  const message = `${nameOf(verdict.holder)} selects ${verdict.selector} at ${verdict.path}. ${verdict.reason}`;
-  return finding(code, hydrated ? `${message} ${HYDRATOR}` : message, {
-    app: migration.inventory.classifier.claims(verdict.holder)[0]?.app.name,
-    object: verdict.holder,
-    ...(related.length > 0 && { related }),
-    path: verdict.path,
-    fix: fixOf(migration, code, verdict, affected, flipped),
-    ...(CATALOGUE[code].curedByLabel && { curedByLabel: true }),
+  return finding(code, describeVerdict(verdict) + (hydrated ? ` ${HYDRATOR}` : ''), {
+    ...detailsOf(facts, verdict),
+    fix: fixOf(facts, code, verdict, affected, flipped),
+    ...(SELECTOR_CODES[code].curedByLabel && { curedByLabel: true }),
   });
+}
+
+export const describeVerdict = ({ holder, selector, path, reason }: SelectorVerdict): string =>
+  `${nameOf(holder)} selects ${selector} at ${path}. ${reason}`;
+
+export function detailsOf(facts: Facts, { holder, path, verdict, stops, starts }: SelectorVerdict): Partial<Finding> {
+  const related = [...stops, ...starts].slice(0, verdict === 'unknown' ? MAX_DOUBTED : undefined);
+  return { ...listed(facts, holder), ...(related.length > 0 && { related }), path };
 }
 
 function unprovedFinding(labelKey: string, unproved: Judged[]): Finding[] {
@@ -85,42 +93,35 @@ function unprovedFinding(labelKey: string, unproved: Judged[]): Finding[] {
   return [finding('selectors-inferred', message, { related })];
 }
 
-function codeOf(
-  { installation, record, inventory }: Migration,
-  { verdict }: SelectorVerdict,
-  affected: ItemChange[],
-): Code {
+function codeOf(facts: Facts, { verdict }: SelectorVerdict, affected: ItemChange[]): SelectorCode {
   if (verdict === 'safe') return 'selector-safe';
-  if (record.isRollback) return 'rollback-changes-selector';
   if (verdict === 'starts-matching') return 'selector-starts-matching';
   if (affected.every(({ guessed }) => guessed)) {
     // No review can see past a hydrator, so that doubt has to be settled at the gate.
-    if (affected.some(({ item }) => isHydrated(inventory, item))) return 'selector-may-break';
-    if (installation.settings.labelKey === SHARED_KEY) return 'selector-unsettled';
+    if (affected.some(({ item }) => isHydrated(facts, item))) return 'selector-may-break';
+    if (facts.labelKey === SHARED_KEY) return 'selector-unsettled';
   }
   return verdict === 'breaks' ? 'selector-breaks' : 'selector-may-break';
 }
 
 function fixOf(
-  migration: Migration,
-  code: Code,
+  facts: Facts,
+  code: SelectorCode,
   verdict: SelectorVerdict,
   affected: ItemChange[],
   flipped: boolean,
 ): string {
-  const { installation } = migration;
-  const { severity, fix } = CATALOGUE[code];
-  if (severity === 'blocker') return fixOfBlocker(migration, code, verdict, affected);
+  const { severity, fix } = SELECTOR_CODES[code];
+  if (severity === 'blocker') return fixOfBlocker(facts, code, verdict, affected);
   const unread = code === 'selector-unsettled' ? affected.filter(({ item }) => flipped || !item.inGit) : [];
-  return unread.length > 0 ? fixOfUnread(installation.settings.labelKey, unread) : fix;
+  return unread.length > 0 ? fixOfUnread(facts.labelKey, unread) : fix;
 }
 
 /** One finding for each app whose label takes another value, or may. */
-export function valueFindings(migration: Migration, changes: ItemChange[]): Finding[] {
-  const { installation, record } = migration;
-  const { labelKey } = installation.settings;
+export function valueFindings(facts: Facts, changes: ItemChange[]): Finding[] {
+  const { labelKey, goal } = facts;
   const byApp = new Map<string, Finding[]>();
-  for (const { item, after, guessed } of record.checkpoint.goal.method === 'annotation' ? changes : []) {
+  for (const { item, after, guessed } of goal.method === 'annotation' ? changes : []) {
     const { app, ref } = item;
     const now = item.labels[labelKey];
     if (!app || after === undefined || now === undefined || byApp.has(app.name)) continue;
@@ -132,8 +133,8 @@ export function valueFindings(migration: Migration, changes: ItemChange[]): Find
         `In ${app.name}, ${labelKey} changes from ${now} to ${after}${condition}.`,
         details,
       ),
-      finding('cures-overwritten-label', `In ${app.name}, Argo CD overwrites the value ${after}${condition}.`, details),
+      finding('cured', `In ${app.name}, Argo CD overwrites the value ${after}${condition}.`, details),
     ]);
   }
-  return fitFixes(migration, [...byApp.values()].flat());
+  return fitFixes(facts, [...byApp.values()].flat());
 }

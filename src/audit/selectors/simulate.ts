@@ -1,13 +1,17 @@
-import { isKind, keyOf, type ObjectRef } from '../../common/kube-object.ts';
+import { compareRefs, isKind, keyOf, type ObjectRef } from '../../common/kube-object.ts';
 import { accepts, formatSelector, isPlain, labelValue, matches } from '../../common/label-selector.ts';
+import { compareText } from '../../common/text.ts';
 import { hasImmutableSelector } from '../../installation/selectors/known-kinds.ts';
-import { compareRefs, compareText } from '../../installation/selectors/order.ts';
 import type { HeldSelector, SelectorIndex } from '../../installation/selectors/selector-index.ts';
-import { fitsKind, fitsNamespace, homeOf, type Target, type Understood } from '../../installation/selectors/target.ts';
+import {
+  fitsKind,
+  fitsNamespace,
+  homeOf,
+  type SelectorScope,
+  type Understood,
+} from '../../installation/selectors/target.ts';
 import { ChangeIndex, type LabelChange } from './change-index.ts';
 import { reasonBreaks, reasonCopied, reasonSafe, reasonStarts, reasonUnknown, type Difference } from './wording.ts';
-
-export type { LabelChange };
 
 export type SelectorEffect = 'breaks' | 'starts-matching' | 'unknown' | 'safe';
 
@@ -24,7 +28,7 @@ export interface SelectorVerdict {
   starts: ObjectRef[];
 }
 
-interface World {
+interface Simulation {
   survey: SelectorIndex;
   byCluster: Map<string, ChangeIndex>;
   byKey: Map<string, LabelChange>;
@@ -48,18 +52,18 @@ interface Effect extends Difference {
  */
 export function simulate(survey: SelectorIndex, changes: LabelChange[]): SelectorVerdict[] {
   if (survey.selectors.length === 0) return [];
-  const world: World = { survey, byCluster: new Map(), byKey: new Map(), unscoped: new Map() };
+  const simulation: Simulation = { survey, byCluster: new Map(), byKey: new Map(), unscoped: new Map() };
   for (const change of changes) {
     if (change.after === labelValue(change.labels, survey.labelKey)) continue;
-    const index = world.byCluster.get(change.ref.cluster) ?? new ChangeIndex(survey.labelKey);
+    const index = simulation.byCluster.get(change.ref.cluster) ?? new ChangeIndex(survey.labelKey);
     index.add(change);
-    world.byCluster.set(change.ref.cluster, index);
-    world.byKey.set(keyOf(change.ref), change);
+    simulation.byCluster.set(change.ref.cluster, index);
+    simulation.byKey.set(keyOf(change.ref), change);
   }
   return survey.selectors
     .map((held) => {
       const { holder, path, text } = held;
-      return { holder, path, selector: text, immutable: isImmutable(held), ...judge(world, held) };
+      return { holder, path, selector: text, immutable: isImmutable(held), ...judge(simulation, held) };
     })
     .sort((a, b) => compareRefs(a.holder, b.holder) || compareText(a.path, b.path));
 }
@@ -79,9 +83,12 @@ export function labelCopies(survey: SelectorIndex, changes: LabelChange[]): { ow
     .sort((a, b) => compareRefs(a.owner, b.owner) || compareRefs(a.copy, b.copy));
 }
 
-function judge(world: World, held: HeldSelector): Pick<SelectorVerdict, 'verdict' | 'reason' | 'stops' | 'starts'> {
-  const key = world.survey.labelKey;
-  const effects = held.readings.map((reading) => effectOf(world, held.holder.cluster, reading));
+function judge(
+  simulation: Simulation,
+  held: HeldSelector,
+): Pick<SelectorVerdict, 'verdict' | 'reason' | 'stops' | 'starts'> {
+  const key = simulation.survey.labelKey;
+  const effects = held.readings.map((reading) => effectOf(simulation, held.holder.cluster, reading));
   const { stops, starts, widens } = effects.reduce((one, other) => ({
     stops: [...one.stops, ...other.stops].sort(compareRefs),
     starts: [...one.starts, ...other.starts].sort(compareRefs),
@@ -89,7 +96,7 @@ function judge(world: World, held: HeldSelector): Pick<SelectorVerdict, 'verdict
   }));
   const difference = { stops, starts };
 
-  const owner = copiedFrom(world, held);
+  const owner = copiedFrom(simulation, held);
   if (owner) return { verdict: 'breaks', reason: reasonCopied(key, owner), stops: [owner, ...stops], starts };
   if (stops.length + starts.length === 0) {
     return { verdict: 'safe', reason: reasonSafe(key, held.readings), ...difference };
@@ -102,30 +109,30 @@ function judge(world: World, held: HeldSelector): Pick<SelectorVerdict, 'verdict
   return { verdict: 'starts-matching', reason: reasonStarts(key, difference), ...difference };
 }
 
-function effectOf(world: World, cluster: string, reading: Understood): Effect {
-  const { byCluster, unscoped } = world;
+function effectOf(simulation: Simulation, cluster: string, reading: Understood): Effect {
+  const { byCluster, unscoped } = simulation;
   if (reading.target) {
-    return effectIn(world, reading.target.anyCluster ? [...byCluster.keys()] : [cluster], reading);
+    return effectIn(simulation, reading.target.anyCluster ? [...byCluster.keys()] : [cluster], reading);
   }
   // A kind that is not known may choose from other clusters, as the policies of fleet managers do.
   const text = formatSelector(reading.selector);
-  const effect = unscoped.get(text) ?? effectIn(world, [...byCluster.keys()], reading);
+  const effect = unscoped.get(text) ?? effectIn(simulation, [...byCluster.keys()], reading);
   unscoped.set(text, effect);
   return effect;
 }
 
-function effectIn(world: World, clusters: string[], reading: Understood): Effect {
-  const { labelKey } = world.survey;
+function effectIn(simulation: Simulation, clusters: string[], reading: Understood): Effect {
+  const { labelKey } = simulation.survey;
   const onKey = reading.selector.filter(({ key }) => key === labelKey);
   const others = reading.selector.filter(({ key }) => key !== labelKey);
   const [stops, starts]: [ObjectRef[], ObjectRef[]] = [[], []];
 
   for (const cluster of clusters) {
-    for (const change of world.byCluster.get(cluster)?.candidates(reading) ?? []) {
+    for (const change of simulation.byCluster.get(cluster)?.candidates(reading) ?? []) {
       const { ref, labels, after } = change;
       const matched = matches(onKey, labels);
       if (!reading.anyChange && matched === onKey.every((requirement) => accepts(requirement, after))) continue;
-      if (matches(others, labels) && isWithin(world, reading.target ?? {}, change)) {
+      if (matches(others, labels) && isWithin(simulation, reading.target ?? {}, change)) {
         (matched ? stops : starts).push(ref);
       }
     }
@@ -135,7 +142,7 @@ function effectIn(world: World, clusters: string[], reading: Understood): Effect
   return { stops: stops.sort(compareRefs), starts: starts.sort(compareRefs), widens };
 }
 
-function isWithin({ survey, byKey }: World, target: Target, { ref, resource }: LabelChange): boolean {
+function isWithin({ survey, byKey }: Simulation, target: SelectorScope, { ref, resource }: LabelChange): boolean {
   const home = homeOf(ref);
   if ((target.kinds && !fitsKind(target.kinds, { ...ref, resource })) || !fitsNamespace(target, home)) return false;
   // A requirement that is not understood rules nothing out.
@@ -159,7 +166,7 @@ function isImmutable({ holder, path }: HeldSelector): boolean {
 }
 
 /** The changing owner whose label a workload's immutable selector repeats. */
-function copiedFrom({ survey, byKey }: World, { holder, path, readings }: HeldSelector): ObjectRef | undefined {
+function copiedFrom({ survey, byKey }: Simulation, { holder, path, readings }: HeldSelector): ObjectRef | undefined {
   if (path !== 'spec.selector' || !hasImmutableSelector(holder)) return undefined;
   const selected = readings
     .flatMap(({ selector }) => selector)

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { CATALOGUE } from '../../../steps/catalogue.ts';
 import { RetrackError } from '../../common/errors.ts';
-import { CATALOGUE } from '../../findings/catalogue.ts';
 import type { Invocation } from '../invocation.ts';
 
 const CODES = Object.keys(CATALOGUE).join(' ');

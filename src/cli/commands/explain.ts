@@ -1,30 +1,20 @@
-import { requireCode } from '../../findings/accept.ts';
-import { CATALOGUE, finding, type Code } from '../../findings/catalogue.ts';
+import { CATALOGUE, finding, requireCode } from '../../../steps/catalogue.ts';
+import type { Entry } from '../../findings/finding.ts';
 import { bareResult } from '../../machine/result/conclude.ts';
 import type { Action } from '../invocation.ts';
 
 export const explain: Action = async ({ args: [code], flags, terminal }) => {
-  if (code !== undefined) requireCode(code);
-  const codes = code === undefined ? (Object.keys(CATALOGUE) as Code[]) : [code];
+  const entries: [string, Entry][] = code === undefined ? Object.entries(CATALOGUE) : [[code, requireCode(code)]];
   if (flags.output === 'json') {
-    return {
-      ...bareResult('explain', 'ok'),
-      findings: codes.map((one) => finding(one, `${CATALOGUE[one].title}. ${CATALOGUE[one].reason}`)),
-    };
+    const findings = entries.map(([one, { title, reason }]) =>
+      finding(one as keyof typeof CATALOGUE, `${title}. ${reason}`),
+    );
+    return { ...bareResult('explain', 'ok'), findings };
   }
-  if (code === undefined) {
-    terminal.say(codes.map((one) => `${one.padEnd(28)} ${CATALOGUE[one].severity.padEnd(8)} ${CATALOGUE[one].title}`));
-  } else {
-    const { severity, title, reason, fix } = CATALOGUE[code];
-    terminal.say([
-      `${code} (${severity}): ${title}`,
-      '',
-      reason,
-      '',
-      `Fix: ${fix}`,
-      '',
-      `See docs/findings.md#${code}`,
-    ]);
-  }
-  return undefined;
+  const lines = entries.flatMap(([one, { severity, title, reason, fix }]) =>
+    code === undefined
+      ? `${one.padEnd(28)} ${severity.padEnd(8)} ${title}`
+      : [`${one} (${severity}): ${title}`, '', reason, '', `Fix: ${fix}`, '', `See docs/findings.md#${one}`],
+  );
+  return void terminal.say(lines);
 };

@@ -4,9 +4,10 @@ import { gapFindings } from '../../audit/gaps.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { MAX_FILE_BYTES, readIfPresent } from '../../common/files.ts';
 import { findControlPlane } from '../../installation/control-plane.ts';
+import { factsOf } from '../../installation/inventory/inventory.ts';
 import type { Session } from '../../installation/session.ts';
-import type { Mode } from '../../machine/actors.ts';
 import { execute, type Execution } from '../../machine/execute.ts';
+import type { Mode } from '../../machine/machine.ts';
 import { bareResult, conclude, installationOf } from '../../machine/result/conclude.ts';
 import { newPlan } from '../../machine/result/next-commands.ts';
 import { capture } from '../../rehearsal/capture.ts';
@@ -47,7 +48,7 @@ export const snapshot: Action = async (invocation) => {
   return withSession(invocation, 'snapshot', 'read', async (live) => {
     const { snapshot: copy, migration } = await capture(live);
     saveFile(dirname(file), basename(file), serialise(copy));
-    const findings = gapFindings(migration);
+    const findings = gapFindings(factsOf(migration));
     return {
       ...bareResult(invocation.command, findings.length > 0 ? 'incomplete' : 'ok'),
       summary: `Saved ${file}.`,
@@ -81,8 +82,9 @@ function resultOf({ command, flags, print }: Invocation, execution: Execution): 
   const reached = ending === 'done' || (ending === 'paused' && (!flags.stepwise || lastStep === flags.until));
   const beyond: Print = (next) => print({ ...next, flags: { until: undefined, ...next.flags } });
   const result = conclude(command, execution, reached ? beyond : print);
-  if (!execution.record?.checkpoint.plan) return result;
-  const { flags: planned = {} } = newPlan(execution.record.checkpoint);
+  const checkpoint = execution.run?.record.checkpoint;
+  if (!checkpoint?.plan) return result;
+  const { flags: planned = {} } = newPlan(checkpoint);
   return { ...result, findings: result.findings.map((found) => ({ ...found, fix: fixUnderPlan(found.fix, planned) })) };
 }
 

@@ -1,18 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { removeProbes } from '../../apps/probe/leftovers.ts';
-import { RetrackError } from '../../common/errors.ts';
-import { nameOf } from '../../common/kube-object.ts';
-import { listSome, pluralise } from '../../common/text.ts';
-import { isAccepted } from '../../findings/accept.ts';
-import { findApp, listApps } from '../../installation/apps.ts';
-import { findControlPlane, readSettingsMap, type ControlPlane } from '../../installation/control-plane.ts';
-import { giveUpLease, heldBy, leaseHolder, takeLease } from '../../installation/lease.ts';
-import { missingToRead, missingToRelease, missingToWrite, requireAll } from '../../installation/permissions.ts';
-import { listProjects } from '../../installation/projects.ts';
-import { refreshApps } from '../../installation/refresh.ts';
-import type { Session } from '../../installation/session.ts';
-import { confirm } from '../../installation/ui.ts';
-import { bareResult } from '../../machine/result/conclude.ts';
 import {
   frozenProjects,
   holdsIn,
@@ -20,7 +6,25 @@ import {
   liftWindows,
   oldWindowFindings,
   syncsAtRisk,
-} from '../../setting/old-windows.ts';
+} from '../../../steps/old-windows.ts';
+import { removeProbes } from '../../apps/probe/lifetime.ts';
+import { RetrackError } from '../../common/errors.ts';
+import { nameOf } from '../../common/kube-object.ts';
+import { listSome, pluralise } from '../../common/text.ts';
+import { isAccepted } from '../../findings/accept.ts';
+import { findApp, listApps } from '../../installation/apps.ts';
+import {
+  findControlPlane,
+  listProjects,
+  readSettingsMap,
+  type ControlPlane,
+} from '../../installation/control-plane.ts';
+import { giveUpLease, requireNoHolder, takeLease } from '../../installation/lease.ts';
+import { missingToRead, missingToRelease, missingToWrite, requireAll } from '../../installation/permissions.ts';
+import { refreshApps } from '../../installation/refresh.ts';
+import type { Session } from '../../installation/session.ts';
+import { agrees } from '../../installation/ui.ts';
+import { bareResult } from '../../machine/result/conclude.ts';
 import { printBare, type Print, type Suggestion } from '../../state/options/suggestion.ts';
 import type { Result } from '../../state/output.ts';
 import { resourceRef, type App } from '../../tracking/app.ts';
@@ -55,10 +59,9 @@ export async function releaseWindows(
 ): Promise<Result> {
   const controlPlane = await findControlPlane(session);
   session.enter('release', ['windows', 'refresh', 'probe']);
-  const missing = [missingToRead(controlPlane), missingToWrite(controlPlane, false), missingToRelease(controlPlane)];
+  const missing = [missingToRead(controlPlane), missingToWrite(controlPlane), missingToRelease(controlPlane)];
   requireAll((await Promise.all(missing)).flat());
-  const holder = await leaseHolder(controlPlane);
-  if (holder) throw heldBy(holder);
+  await requireNoHolder(controlPlane);
   const projects = await listProjects(controlPlane);
   const held = holdsIn(projects).map(({ app }) => ({ name: app }));
   const wanted = given === 'all' ? given : given.map((text) => heldName(held, text, controlPlane.namespace));
@@ -89,7 +92,7 @@ async function look(controlPlane: ControlPlane, wanted: string[] | 'all', stale 
   const isAsked = (name: string): boolean => held.includes(name) && (wanted === 'all' || wanted.includes(name));
   const isUnder = ({ name, project }: App): boolean => held.includes(name) || frozen.includes(project);
   const asked = apps.filter((app) => (wanted === 'all' ? isUnder(app) : isAsked(app.name)));
-  const blockers = syncsAtRisk({ controlPlane, settings: keepersOf(configMap) }, apps, {
+  const blockers = syncsAtRisk(controlPlane, keepersOf(configMap), apps, {
     freed: asked,
     staying: new Set(apps.filter((app) => isUnder(app) && !asked.includes(app)).map(({ name }) => name)),
     stale,
@@ -129,7 +132,7 @@ async function askAndLift(controlPlane: ControlPlane, wanted: string[] | 'all') 
     ...blockers.map(({ message }) => message),
     ...(followsFlip ? [AFTER_FLIP] : []),
   ];
-  if (!(await confirm(session.ui, `Lift ${what}?`, { briefing }))) {
+  if (!(await agrees(session.ui, `Lift ${what}?`, { briefing }))) {
     // Whether auto-sync should deploy is the operator's decision, so no command is offered that makes it for them.
     const deploys = followsFlip || freed.some((app) => mayDeploy(app, stale));
     const same = { command: 'release', ...(wanted === 'all' ? { flags: { all: true } } : { args: wanted }) };
@@ -159,10 +162,10 @@ async function askAndLift(controlPlane: ControlPlane, wanted: string[] | 'all') 
       'Run the command again, and read what it shows now.',
     );
   }
-  const findings = [...blockers, ...(await liftWindows(controlPlane, now.apps, now))];
+  await liftWindows(controlPlane, now.apps, now);
   await removeProbes(controlPlane, now.probes);
-  if (blockers.length > 0) return { ...refused(`Lifted ${what}; ${kept}.`), findings };
-  return { outcome: 'ok' as const, summary: `Lifted ${what}.`, findings, next: [{ command: 'status' }] };
+  if (blockers.length > 0) return refused(`Lifted ${what}; ${kept}.`);
+  return { outcome: 'ok' as const, summary: `Lifted ${what}.`, findings: [], next: [{ command: 'status' }] };
 }
 
 /** An AppProject is OutOfSync over our own windows, which is no deployment. */

@@ -1,8 +1,7 @@
 import { basename, dirname, extname } from 'node:path';
 import { split } from 'shlex';
-import { commandLine } from '../../cluster/commands.ts';
 import { RetrackError } from '../../common/errors.ts';
-import { pluralise } from '../../common/text.ts';
+import { commandLine, pluralise } from '../../common/text.ts';
 import { isOpenBlocker } from '../../findings/accept.ts';
 import { bareResult } from '../../machine/result/conclude.ts';
 import { dossierOf } from '../../report/dossier.ts';

@@ -1,29 +1,27 @@
+import { finding, needsAttention } from '../../../steps/catalogue.ts';
+import { holdsIn, oldWindowFindings, releaseSuggestions } from '../../../steps/old-windows.ts';
 import { byProject, controlsOf, isStageOver } from '../../approval/stage.ts';
-import { probeFindings } from '../../apps/probe/leftovers.ts';
+import { probeFindings } from '../../apps/probe/lifetime.ts';
 import { ruleFindings } from '../../audit/installation.ts';
 import { stampsLeft } from '../../audit/objects.ts';
 import { hasFault } from '../../common/errors.ts';
-import type { AppResult } from '../../common/result.ts';
 import { positionOf } from '../../common/runbook.ts';
 import { listSome, pluralise } from '../../common/text.ts';
-import { finding, needsAttention } from '../../findings/catalogue.ts';
 import { listApps } from '../../installation/apps.ts';
-import { findControlPlane, readSettingsMap } from '../../installation/control-plane.ts';
+import { findControlPlane, listProjects, readSettingsMap } from '../../installation/control-plane.ts';
 import { leaseHolder } from '../../installation/lease.ts';
 import { missingToRead, requireAll } from '../../installation/permissions.ts';
-import { listProjects } from '../../installation/projects.ts';
 import type { Session } from '../../installation/session.ts';
 import { bareResult, withProjects } from '../../machine/result/conclude.ts';
 import { UNDIAGNOSED } from '../../machine/result/diagnosis.ts';
 import { nextStage } from '../../machine/result/next-commands.ts';
 import { duration, standingOf, visible } from '../../report/wording.ts';
-import { holdsIn, oldWindowFindings, releaseSuggestions } from '../../setting/old-windows.ts';
-import type { Checkpoint } from '../../state/checkpoint.ts';
+import { hasBegun, isFlipped, isUnfinished, type Checkpoint } from '../../state/checkpoint.ts';
 import { stageWords, type Print, type Suggestion } from '../../state/options/suggestion.ts';
-import type { Result } from '../../state/output.ts';
-import { hasStamped, isFlipped, isUnfinished } from '../../state/phases.ts';
+import type { AppResult, Result } from '../../state/output.ts';
 import { AppProgress } from '../../state/progress.ts';
 import { loadCheckpoint } from '../../state/reconcile.ts';
+import { directionTo } from '../../tracking/direction.ts';
 import { IGNORE_KEY, type Ignored } from '../../tracking/ignore-rule.ts';
 import { dataOf, LABEL_KEY_KEY, METHOD_KEY, parseSettings } from '../../tracking/settings.ts';
 import { withSession, type Action } from '../invocation.ts';
@@ -68,7 +66,7 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
     // What an unset method means depends on the version, which only a run that began with it unset has shown.
     (method === 'unset' ? !checkpoint.origin.written : method !== checkpoint.goal.method);
   const isStamped =
-    checkpoint?.stage === 'before-flip' && checkpoint.origin.method === 'label' && hasStamped(checkpoint);
+    checkpoint?.stage === 'before-flip' && checkpoint.origin.method === 'label' && hasBegun(checkpoint, 'stamp');
   const findings = [
     ...oldWindowFindings(projects),
     ...ruleFindings(settings),
@@ -118,7 +116,7 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
     steps: checkpoint?.steps ?? [],
     ...withProjects(apps, findings, results),
     ...(checkpoint && controlsOf(checkpoint)),
-    left: checkpoint && checkpoint.goal.method !== 'label' ? byProject(left) : undefined,
+    left: checkpoint && byProject(left),
     holds: holds.map(({ app, reason, since }) => ({
       app,
       reason,
@@ -134,12 +132,11 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
 /** None of these has consent: whoever asks for the status may never have seen the plan. */
 function onward(checkpoint: Checkpoint | undefined, method: string, brokenOff: boolean, ignored: Ignored): Suggestion {
   // `rollback` goes on with a rollback too, and unlike `resume` it says so.
-  const resume = { command: checkpoint?.goal.method === 'label' ? 'rollback' : 'resume' };
+  const resume = { command: checkpoint ? directionTo(checkpoint.goal).resumedBy : 'resume' };
   if (brokenOff || (checkpoint && isUnfinished(checkpoint))) return resume;
   if (ignored !== 'nothing') return { command: ignored === 'id' ? 'rollback' : 'run' };
   if (checkpoint?.labelKept) return { command: 'run', flags: { to: 'annotation' } };
-  const byLabel = method === 'label' || (method === 'unset' && checkpoint?.goal.method === 'label');
-  return { command: byLabel ? 'audit' : 'verify' };
+  return { command: (method === 'unset' ? checkpoint?.goal.method : method) === 'label' ? 'audit' : 'verify' };
 }
 
 function statusLines(

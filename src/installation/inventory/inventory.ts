@@ -1,15 +1,19 @@
 import { keyOf } from '../../common/kube-object.ts';
+import type { Aim } from '../../state/record.ts';
+import type { App } from '../../tracking/app.ts';
 import { digest } from '../../tracking/difference.ts';
+import { directionTo } from '../../tracking/direction.ts';
+import { needsFlip, type Goal } from '../../tracking/settings.ts';
 import type { AppList } from '../apps.ts';
 import { readSettingsMap } from '../control-plane.ts';
-import type { Installation, Run } from '../installation.ts';
+import type { Installation } from '../installation.ts';
 import { Foresight, type Outlook } from '../operators/foresight.ts';
 import { operatorOf } from '../operators/known-operators.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
 import { itemsByApp, trackedItems } from './items.ts';
 import { reachOf } from './objects.ts';
 import type { Bodies } from './reach.ts';
-import { scan, type Scan, type ScanOptions } from './scan.ts';
+import { scan, type Scan } from './scan.ts';
 
 /** The latest scan, with what this invocation has learnt about the tracking label. */
 export interface Inventory extends Scan, Outlook {
@@ -19,41 +23,55 @@ export interface Inventory extends Scan, Outlook {
   indexedAt: string;
   /** The tracking label that Git gives each object, by `keyOf`: null for none, no entry for unknown. */
   declared: Map<string, string | null>;
-  /** The revision and spec at which each app's labels were read. */
-  declaredAt: Map<string, string>;
-  /** By app, as JSON, the few small manifests from that reading of which one may be synced as the proof. */
-  proofManifests: Map<string, string>;
-  /** When the apps are next looked at for deploys. */
-  nextLookAt?: number;
+  /** By `keyOf`, the objects whose manifest has the last-applied annotation, which must stay as Git has it. */
+  exported: Set<string>;
 }
 
-/** All that the steps work on. */
-export interface Migration extends Run {
+/** All that a check may know. It is plain data, with no way to reach a cluster or to change what is stored. */
+export interface Facts extends Inventory, Aim, Pick<Installation, 'settings' | 'version'> {
+  labelKey: string;
+  /** argocd-cm has yet to get the method or the installation id of the goal. */
+  flips: boolean;
+  /** In the review: whether a deploy since the flip may have taken the label off this app's objects already. */
+  mayBeUnlabelled?: (app: App) => boolean;
+}
+
+/** An installation with its latest scan, and the aim of the run that has made it. */
+export interface Stock {
+  installation: Installation;
   inventory: Inventory;
+  record: { aim: Aim };
+}
+
+export function factsOf({ installation: { settings, version }, inventory, record: { aim } }: Stock): Facts {
+  return { ...inventory, ...aim, settings, version, labelKey: settings.labelKey, flips: needsFlip(settings, aim.goal) };
 }
 
 /**
- * The first scan of an invocation. Selectors are in the objects' bodies, which `selectors` reads only of the
- * kinds that can have one, and `whole` of all. A snapshot
- * brings a reader of its own, which is shown each whole object instead.
+ * The first scan of an invocation. Selectors are in the objects' bodies, which `selectors` reads only of the kinds that
+ * can have one, and `whole` of all. A snapshot brings a reader of its own, which is shown each whole object instead.
  */
 export async function takeInventory(
-  migration: Run,
+  installation: Installation,
+  goal: Goal,
   list: AppList,
   read: Bodies | Pick<SelectorIndex, 'add'>,
 ): Promise<Inventory> {
-  const { installation, record } = migration;
   const selectorIndex = new SelectorIndex(installation.settings.labelKey);
-  const foresight = new Foresight(installation.settings.labelKey, record.isRollback, selectorIndex.ownership);
+  const foresight = new Foresight(installation.settings.labelKey, directionTo(goal).comes, selectorIndex.ownership);
   const add: SelectorIndex['add'] = (cluster, object) => {
     if (read === 'selectors') selectorIndex.addSelectorsOf(cluster, object);
     else (typeof read === 'string' ? selectorIndex : read).add(cluster, object);
     foresight.add(cluster, object);
   };
   const bodies = typeof read === 'string' ? read : 'whole';
-  const seen = await scan(migration, { list, bodies, selectorIndex: read === 'metadata' ? undefined : { add } });
+  const seen = await scan(installation, goal, {
+    list,
+    bodies,
+    selectorIndex: read === 'metadata' ? undefined : { add },
+  });
   // Its globalProjects have selectors.
-  if (read === 'selectors') add(seen.clusters[0]?.name ?? '', await readSettingsMap(installation.controlPlane));
+  if (read === 'selectors') add(seen.clusters[0]?.name ?? '', await readSettingsMap(installation));
   if (read === 'metadata') await readCopiers(installation, seen, foresight);
   return {
     ...seen,
@@ -61,8 +79,7 @@ export async function takeInventory(
     indexedAt: deploysOf(seen),
     ...foresight.outlook(trackedItems(seen).map(({ ref }) => ref)),
     declared: new Map(),
-    declaredAt: new Map(),
-    proofManifests: new Map(),
+    exported: new Set(),
   };
 }
 
@@ -74,24 +91,23 @@ async function readCopiers(installation: Installation, seen: Scan, foresight: Fo
     const copies = operatorOf(ref)?.copies;
     return copies && places.has(keyOf({ ...ref, group: copies.group, kind: copies.kind, name: '' }));
   });
-  await installation.session.forEach([...itemsByApp(suspects).values()], async (items) => {
+  await installation.session.map([...itemsByApp(suspects).values()], async (items) => {
     const cluster = items[0]?.ref.cluster ?? '';
     for (const object of await reachOf(installation, cluster).read(items)) if (object) foresight.add(cluster, object);
   });
 }
 
 /** Replaces the inventory's scan with a new one, of metadata alone. */
-export async function rescan(migration: Migration, options: Pick<ScanOptions, 'list'> = {}): Promise<void> {
-  const { inventory } = migration;
-  Object.assign(inventory, await scan(migration, options));
+export async function rescan({ installation, inventory, record }: Stock, list?: AppList): Promise<void> {
+  Object.assign(inventory, await scan(installation, record.aim.goal, { list }));
 }
 
-/** The same, which also reads the selectors again after any deploy, and after a handover, which can take days. */
-export async function rescanWithSelectors(migration: Migration): Promise<void> {
-  const { installation, inventory } = migration;
-  if (!installation.owner && deploysOf(inventory) === inventory.indexedAt) return rescan(migration);
+/** The same, which also reads the selectors again if there has been a deploy, or if they are `outdated` anyway. */
+export async function rescanWithSelectors(stock: Stock, outdated: boolean): Promise<void> {
+  const { installation, inventory, record } = stock;
+  if (!outdated && deploysOf(inventory) === inventory.indexedAt) return rescan(stock);
   const selectorIndex = new SelectorIndex(installation.settings.labelKey);
-  const seen = await scan(migration, { bodies: 'whole', selectorIndex });
+  const seen = await scan(installation, record.aim.goal, { bodies: 'whole', selectorIndex });
   Object.assign(inventory, seen, { selectorIndex, indexedAt: deploysOf(seen) });
 }
 

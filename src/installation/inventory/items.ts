@@ -1,5 +1,6 @@
+import { kubectlLine } from '../../cluster/commands.ts';
 import type { Kind, Target } from '../../cluster/ports.ts';
-import { isCrd, isKind, keyOf, type KubeObject } from '../../common/kube-object.ts';
+import { isCrd, isKind, keyOf, kindName, type KubeObject } from '../../common/kube-object.ts';
 import { groupBy } from '../../common/values.ts';
 import type { ClassifiedObject, Classifier } from '../../tracking/classify.ts';
 import { elsewhere } from '../../tracking/doubt.ts';
@@ -111,3 +112,24 @@ export function targetOf({ kind, ref, resource, inGit, appliedVersion }: LiveObj
   const version = used && kind.versions?.includes(used) ? used : kind.version;
   return { kind: { ...kind, version }, namespace: ref.namespace, name: ref.name };
 }
+
+export function kubectlFor(
+  { clusters }: { clusters: Cluster[] },
+  item: LiveObject,
+  verb: string,
+  ...rest: string[]
+): string {
+  const target = targetOf(item);
+  const { resource, version } = target.kind;
+  // Left to itself, kubectl writes through the preferred version, which may lack some of the object's fields.
+  const kind = version === item.kind.version ? target.kind : { ...target.kind, resource: `${resource}.${version}` };
+  return kubectlLine(
+    clusters.find(({ name }) => name === item.ref.cluster)?.context ?? item.ref.cluster,
+    { ...target, kind },
+    [verb],
+    rest,
+  );
+}
+
+export const groupByKind = (items: LiveObject[]): Map<string, LiveObject[]> =>
+  groupBy(items, ({ ref }) => kindName(ref));

@@ -1,13 +1,16 @@
-import type { Kind } from '../../cluster/ports.ts';
+import { CONFIG_MAP, DEPLOYMENT, STATEFUL_SET, type Kind } from '../../cluster/ports.ts';
 import {
   groupOf,
   isCustom,
+  isKind,
   keyOf,
   kindName,
   type GroupKind,
   type KubeObject,
   type ObjectRef,
 } from '../../common/kube-object.ts';
+import type { Gap } from '../discovery.ts';
+import type { LiveObject } from './items.ts';
 
 const REVISIONS = ['ReplicaSet.apps', 'ControllerRevision.apps'];
 
@@ -62,4 +65,27 @@ export class OwnerIndex {
     this.#kinds.set(key, entry);
     return entry;
   }
+}
+
+/** What an operator is most likely to make, so these are looked at even where the scan saw it own none. */
+export const USUALLY_OWNED: Kind[] = [
+  { ...CONFIG_MAP, kind: 'Secret', resource: 'secrets' },
+  CONFIG_MAP,
+  DEPLOYMENT,
+  STATEFUL_SET,
+  { ...DEPLOYMENT, kind: 'DaemonSet', resource: 'daemonsets' },
+  { ...DEPLOYMENT, group: 'batch', kind: 'Job', resource: 'jobs' },
+];
+
+/** False only where the scan shows that an object is not a custom one, or owns nothing. */
+export function mayOwn(
+  { owners, gaps }: { owners: OwnerIndex; gaps: Gap[] },
+  { ref }: LiveObject,
+  isReached: boolean,
+): boolean {
+  const hidesOwned = ({ cluster, group, kind = '' }: Gap): boolean =>
+    cluster === ref.cluster && USUALLY_OWNED.some((usual) => isKind(usual, group, kind));
+  return (
+    isCustom(ref) && (!isReached || owners.isOwner(ref) || !owners.hasSeen(ref.cluster, ref) || gaps.some(hidesOwned))
+  );
 }

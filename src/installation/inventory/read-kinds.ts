@@ -18,7 +18,7 @@ export async function readKinds(
 ): Promise<Gap[]> {
   const outcomes = new Map<string, Unread>(kinds.map((kind) => [resourceName(kind), undefined]));
   const readAll = (some: Kind[]) =>
-    apis.session.forEach(some, async (kind) => outcomes.set(resourceName(kind), await read(kind)));
+    apis.session.map(some, async (kind) => outcomes.set(resourceName(kind), await read(kind)));
   await readAll(kinds);
   // Since discovery its CRD has been deleted with all its objects, or has moved on to another version.
   const isGone = (kind: Kind): boolean => outcomes.get(resourceName(kind)) === 'gone';

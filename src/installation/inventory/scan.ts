@@ -7,12 +7,12 @@ import { keyOf } from '../../common/kube-object.ts';
 import type { App } from '../../tracking/app.ts';
 import { Classifier } from '../../tracking/classify.ts';
 import type { OtherInstallation } from '../../tracking/ownership.ts';
-import { dataOf, INSTALLATION_ID_KEY, labelKeyIn } from '../../tracking/settings.ts';
+import { dataOf, INSTALLATION_ID_KEY, labelKeyIn, type Goal } from '../../tracking/settings.ts';
 import { listApps, type AppList } from '../apps.ts';
 import { usedClusters } from '../clusters.ts';
 import { SETTINGS_NAME, type Cluster, type ControlPlane } from '../control-plane.ts';
 import type { Gap } from '../discovery.ts';
-import { refreshSettings, type Run } from '../installation.ts';
+import { refreshSettings, type Installation } from '../installation.ts';
 import { listComparedApps } from '../repo-server.ts';
 import type { SelectorIndex } from '../selectors/selector-index.ts';
 import { isBroken } from './direct-catch-up.ts';
@@ -25,6 +25,7 @@ import { readKind } from './read-kinds.ts';
 /** What one pass over the installation has seen. */
 export interface Scan {
   apps: App[];
+  probes: AppList['probes'];
   /** The clusters that apps deploy to, and the hub. */
   clusters: Cluster[];
   items: LiveObject[];
@@ -44,12 +45,12 @@ export interface ScanOptions {
 
 /** Reads every app and every object of every listable kind, and classifies those that carry a mark. */
 export async function scan(
-  migration: Run,
+  installation: Installation,
+  goal: Goal,
   { selectorIndex, list, bodies = 'metadata' }: ScanOptions = {},
 ): Promise<Scan> {
-  const { installation } = migration;
   const { session } = installation;
-  const { collector, list: listed, ...found } = await beginScan(migration, list);
+  const { collector, list: listed, ...found } = await beginScan(installation, goal, list);
   const owners = new OwnerIndex();
   const inTurn = pLimit(LONG_PAGES.inAll);
   const parts = partsOf(found.clusters, listed);
@@ -66,19 +67,18 @@ export async function scan(
     };
     gaps.set(part, await reachOf(installation, cluster.name).scan(part, { bodies, visit, inTurn }));
   };
-  await session.forEach(inOrder, scanPart, undefined, scannedAtOnce(session.concurrency));
+  await session.map(inOrder, scanPart, undefined, scannedAtOnce(session.concurrency));
   return { ...found, items: collector.items(), gaps: [...gaps.values()].flat(), owners };
 }
 
 /** Brings a scan up to date with what apps have deployed since, in far fewer round trips than a new one takes. */
-export async function catchUp(migration: Run & { inventory: Scan }, listed?: AppList): Promise<void> {
-  const { installation, inventory: earlier } = migration;
+export async function catchUp(installation: Installation, goal: Goal, earlier: Scan, listed?: AppList): Promise<void> {
   const { session } = installation;
-  const { collector, list, ...found } = await beginScan(migration, listed);
+  const { collector, list, ...found } = await beginScan(installation, goal, listed);
   const inTurn = pLimit(LONG_PAGES.inAll);
   const gaps = new Map<Part, Gap[]>(partsOf(found.clusters, list).map((part) => [part, []]));
   // The clusters that were scanned last still have their connections.
-  await session.forEach([...gaps.keys()].reverse(), async (part) => {
+  await session.map([...gaps.keys()].reverse(), async (part) => {
     const { cluster } = part;
     const visit: Visit = (...seen) => {
       session.progress.advance();
@@ -91,7 +91,7 @@ export async function catchUp(migration: Run & { inventory: Scan }, listed?: App
   const settled = new Set(appless(earlier.items));
   // An object whose app is not ours is no orphan if some cluster has an Application of that name.
   if (appless(items).some((key) => !settled.has(key))) {
-    await session.forEach(found.clusters, async (cluster) => {
+    await session.map(found.clusters, async (cluster) => {
       const { api } = reachOf(installation, cluster.name);
       if (!api || isBroken(earlier.gaps, cluster, APPLICATION)) return;
       await readKind(api.served, APPLICATION, { metadataOnly: true }, [], (object) =>
@@ -116,22 +116,23 @@ function partsOf(clusters: Cluster[], { apps: all, applied }: AppList): Part[] {
 
 /** Reads the settings and the apps, which is all that a scan needs before it reads objects. */
 async function beginScan(
-  { installation, record }: Run,
+  installation: Installation,
+  goal: Goal,
   listed?: AppList,
 ): Promise<Omit<Scan, 'items' | 'gaps' | 'owners'> & { collector: Collector; list: AppList }> {
-  const { session, controlPlane } = installation;
+  const { session } = installation;
   const settings = await refreshSettings(installation);
   // Only a run that may write can have apps compared again.
   const list = session.lease
     ? await listComparedApps(installation, listed)
-    : (listed ?? (await listApps(controlPlane)));
-  const { apps, others } = list;
-  const clusters = usedClusters(controlPlane, apps);
-  const otherInstallations = await findOtherInstallations(controlPlane, others);
-  const classifier = new Classifier(apps, settings, record.checkpoint.goal, otherInstallations);
+    : (listed ?? (await listApps(installation)));
+  const { apps, probes, others } = list;
+  const clusters = usedClusters(installation, apps);
+  const otherInstallations = await findOtherInstallations(installation, others);
+  const classifier = new Classifier(apps, settings, goal, otherInstallations);
   const collector = new Collector(classifier, settings, session.lease !== undefined);
   session.progress.begin('objects read');
-  return { apps, clusters, otherInstallations, classifier, collector, list };
+  return { apps, probes, clusters, otherInstallations, classifier, collector, list };
 }
 
 async function findOtherInstallations(

@@ -28,7 +28,7 @@ export class ViaArgoCd implements Reach {
   async scan({ cluster, apps }: Part, { visit }: Scanning): Promise<Gap[]> {
     const gaps: Gap[] = [];
     const missed = (app: App, reason: string) => gaps.push({ cluster: cluster.name, group: '', app: app.name, reason });
-    await this.installation.session.forEach(cluster.connected ? apps : [], async (app) => {
+    await this.installation.session.map(cluster.connected ? apps : [], async (app) => {
       try {
         const objects = await this.#listAnew(app);
         // When the controller cannot read a cluster, it lists no objects and reports no error.
@@ -84,7 +84,6 @@ export class ViaArgoCd implements Reach {
 }
 
 async function list(installation: Installation, app: App, isBehind: boolean): Promise<KubeObject[]> {
-  const { controlPlane } = installation;
   if (app.paused) {
     throw new RetrackError(
       `Argo CD is told not to reconcile ${app.name}, so its copy of the objects is out of date.`,
@@ -92,7 +91,7 @@ async function list(installation: Installation, app: App, isBehind: boolean): Pr
       'refused',
     );
   }
-  if (isBehind && (await refreshApps(controlPlane, [app])).length > 0) {
+  if (isBehind && (await refreshApps(installation, [app])).length > 0) {
     throw controllerSilent([app]);
   }
   const lost = (reason: string): RetrackError =>

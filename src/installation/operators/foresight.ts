@@ -10,6 +10,7 @@ import {
 } from '../../common/kube-object.ts';
 import { listSome } from '../../common/text.ts';
 import { groupBy } from '../../common/values.ts';
+import type { Mark } from '../../tracking/direction.ts';
 import { TRACKING_ID } from '../../tracking/id.ts';
 import type { Ownership } from '../selectors/ownership.ts';
 import { Evidence, type Copies } from './evidence.ts';
@@ -51,7 +52,8 @@ export class Foresight {
 
   constructor(
     private readonly labelKey: string,
-    private readonly isRollback: boolean,
+    /** The mark that objects get. They lose the other. */
+    private readonly comes: Mark,
     ownership: Ownership,
   ) {
     this.#evidence = new Evidence(labelKey, ownership);
@@ -70,10 +72,10 @@ export class Foresight {
     const row = operatorOf(ref);
     if (!row) return;
     const { operator, stamp, label, copies } = row;
-    if (stamp?.when(object, { key: TRACKING_ID, added: !this.isRollback })) {
-      this.#matches.push({ ref, operator, mark: 'stamp', rule: stamp });
+    if (stamp?.when(object, { key: TRACKING_ID, added: this.comes === 'id' })) {
+      this.#matches.push({ ref, operator, mark: 'id', rule: stamp });
     }
-    if (label?.when(object, { key: this.labelKey, added: this.isRollback })) {
+    if (label?.when(object, { key: this.labelKey, added: this.comes === 'label' })) {
       this.#matches.push({ ref, operator, mark: 'label', rule: label });
     }
     const name = copies?.onto(object);
@@ -103,7 +105,7 @@ export class Foresight {
     for (const { ref, operator, mark, rule } of this.#matches) {
       const { harm, effect, fix, byCopyingLabel, unlessFilteredBy: filter } = rule;
       const key = keyOf(ref);
-      if (byCopyingLabel && this.#labelOnOwned.get(key) === this.isRollback) continue;
+      if (byCopyingLabel && this.#labelOnOwned.get(key) === (this.comes === 'label')) continue;
       if (filter && this.#filtered.get(`${ref.cluster}/${filter.deployment}`)) continue;
       found.set(key, { ...found.get(key), [mark]: { operator, harm, effect, fix, workloads: under.get(key) } });
     }
@@ -140,7 +142,7 @@ function fromEvidence(suspects: ObjectRef[], all: Map<string, Copies>): Map<stri
         evidence,
         workloads: shown === ref ? workloads : [],
       } as const;
-      found.set(keyOf(ref), { stamp: reaction, ...((labels.size > 0 || hasLabel) && { label: reaction }) });
+      found.set(keyOf(ref), { id: reaction, ...((labels.size > 0 || hasLabel) && { label: reaction }) });
     }
   }
   return found;

@@ -1,7 +1,7 @@
 import { isKind, type GroupKind, type KubeObject } from '../../common/kube-object.ts';
 import { dig } from '../../common/values.ts';
 import { SHARED_KEY, TRACKING_ID } from '../../tracking/id.ts';
-import type { Circumstances, KnownOperator, Rule } from './reaction.ts';
+import type { KnownOperator, MarkChange, Rule } from './reaction.ts';
 
 const inGroup = (group: string, ...kinds: string[]): string[] => kinds.map((kind) => `${kind}.${group}`);
 
@@ -54,7 +54,7 @@ const ECK_LABELS = 'eck.k8s.alpha.elastic.co/propagate-labels';
 
 const listedIn =
   (annotation: string) =>
-  ({ metadata }: KubeObject, { key }: Circumstances): boolean => {
+  ({ metadata }: KubeObject, { key }: MarkChange): boolean => {
     const list = metadata.annotations?.[annotation]?.trim() ?? '';
     return list === '*' || list.split(',').some((entry) => entry.trim() === key);
   };

@@ -1,4 +1,5 @@
 import type { KubeObject, ObjectRef } from '../../common/kube-object.ts';
+import type { Mark } from '../../tracking/direction.ts';
 
 export type Harm = 'data' | 'restart';
 
@@ -17,9 +18,9 @@ export interface Reaction {
 }
 
 /** What the table expects when an object's id is added or removed, and when its tracking label changes. */
-export type Foreseen = Partial<Record<'stamp' | 'label', Reaction>>;
+export type Foreseen = Partial<Record<Mark, Reaction>>;
 
-export interface Circumstances {
+export interface MarkChange {
   /** The annotation or the label that changes. */
   key: string;
   /** The mark is added, as the id is by a migration and the label by a rollback. */
@@ -27,7 +28,7 @@ export interface Circumstances {
 }
 
 export interface Rule extends Pick<Reaction, 'harm' | 'effect' | 'fix'> {
-  when: (object: KubeObject, circumstances: Circumstances) => boolean;
+  when: (object: KubeObject, circumstances: MarkChange) => boolean;
   /** It does not apply where what the object owns is already as it would be afterwards, with the label or without. */
   byCopyingLabel?: true;
   /** It does not apply if this setting of the operator keeps it from copying the annotations that we write. */

@@ -1,10 +1,10 @@
 import { loadAll } from 'js-yaml';
 import { isKind, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
 import { fromLabelSelector, fromMalformed, fromMap, isStringMap, type Selector } from '../../common/label-selector.ts';
+import { parseSelector } from '../../common/parse-selector.ts';
 import { dig, isRecord } from '../../common/values.ts';
 import { ciliumReadings } from './cilium.ts';
 import { scopeOf, SELECTOR_ANNOTATIONS } from './known-kinds.ts';
-import { parseSelector } from './parse.ts';
 import { bodyOf, fieldsOf, valueAt, walk, type Path } from './path.ts';
 import type { PlainSelector } from './target.ts';
 

@@ -1,7 +1,7 @@
 import { refOf, type KubeObject } from '../../common/kube-object.ts';
+import { isLabelValue } from '../../common/parse-selector.ts';
 import { IDENTITY_NAMESPACE, isIdentity } from './cilium.ts';
 import { findAnnotated, findSelectors, isFreeText, isSelectorField } from './find.ts';
-import { isLabelValue } from './parse.ts';
 import { formatPath, valueAt, type Path } from './path.ts';
 import { distinctSpellings, LINE_END, maySpell } from './spelling.ts';
 

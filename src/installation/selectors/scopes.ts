@@ -1,6 +1,6 @@
 import { fitsAny, fromLabelSelector, stringsIn } from '../../common/label-selector.ts';
 import { dig } from '../../common/values.ts';
-import type { KindPattern, Target } from './target.ts';
+import type { KindPattern, SelectorScope } from './target.ts';
 
 /** Where a selector sits. Snapshots keep every field that is read through it, and no other. */
 export interface Surroundings {
@@ -12,7 +12,7 @@ export interface Surroundings {
   sibling(field: string): unknown;
 }
 
-export type Scope = (around: Surroundings) => Target;
+export type Scope = (around: Surroundings) => SelectorScope;
 
 export const kindsOf = (group: string, ...kinds: string[]): KindPattern[] => [{ groups: [group], kinds }];
 

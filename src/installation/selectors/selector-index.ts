@@ -1,4 +1,5 @@
 import {
+  compareRefs,
   groupOf,
   isCrd,
   isKind,
@@ -9,19 +10,17 @@ import {
   type StringMap,
 } from '../../common/kube-object.ts';
 import { formatSelector } from '../../common/label-selector.ts';
+import { compareText } from '../../common/text.ts';
 import { dig } from '../../common/values.ts';
 import { SHARED_KEY } from '../../tracking/id.ts';
 import { isIdentity, namespaceIn } from './cilium.ts';
 import { findAnnotated, findGlobalProjects, findSelectors } from './find.ts';
 import { isWorkload } from './known-kinds.ts';
 import { annotationsOf, findMentions, type Mention } from './mentions.ts';
-import { compareRefs, compareText } from './order.ts';
 import { Ownership, podTemplateOf } from './ownership.ts';
 import { bodyOf, formatPath, type Path } from './path.ts';
 import { maySpell } from './spelling.ts';
 import { understand, type Understood } from './target.ts';
-
-export type { Mention };
 
 /** A selector that names the tracking label. */
 export interface HeldSelector {
@@ -92,8 +91,8 @@ export class SelectorIndex {
   }
 
   /** How many CiliumIdentities hold the tracking label of this Namespace. */
-  identitiesOf({ cluster, name }: ObjectRef): number {
-    return this.identities.get(`${cluster}/${name}`) ?? 0;
+  identitiesOf(ref: ObjectRef): number {
+    return (isKind(ref, '', 'Namespace') && this.identities.get(`${ref.cluster}/${ref.name}`)) || 0;
   }
 
   private addIdentity(cluster: string, identity: KubeObject): void {

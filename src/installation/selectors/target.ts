@@ -18,7 +18,7 @@ export interface KindPattern {
 }
 
 /** The objects that a selector chooses from, in its holder's cluster. A part that is left out restricts nothing. */
-export interface Target {
+export interface SelectorScope {
   kinds?: KindPattern[];
   namespaces?: string[];
   exceptNamespaces?: string[];
@@ -50,7 +50,10 @@ export function homeOf(ref: ObjectRef): string {
   return isKind(ref, '', 'Namespace') ? ref.name : ref.namespace;
 }
 
-export function fitsNamespace({ namespaces, exceptNamespaces = [], clusterScopedToo }: Target, home: string): boolean {
+export function fitsNamespace(
+  { namespaces, exceptNamespaces = [], clusterScopedToo }: SelectorScope,
+  home: string,
+): boolean {
   if (home === '' && clusterScopedToo) return true;
   return (!namespaces || fitsAny(namespaces, home)) && !fitsAny(exceptNamespaces, home);
 }
@@ -66,7 +69,7 @@ function isResourceOf(resource: string, kind: string): boolean {
 /** A selector in plain Kubernetes terms, with what it chooses from where that is known. */
 export interface PlainSelector {
   selector: Selector;
-  target?: Target;
+  target?: SelectorScope;
 }
 
 /**

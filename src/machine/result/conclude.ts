@@ -1,21 +1,22 @@
+import { entryOf } from '../../../steps/catalogue.ts';
+import { isDiagnosing, type Run } from '../../../steps/step.ts';
 import { planOf } from '../../approval/plan-file.ts';
 import { byProject, controlsOf, leftSentence } from '../../approval/stage.ts';
-import { isDiagnosing } from '../../audit/damage.ts';
 import { describeError, Interrupted } from '../../common/errors.ts';
-import type { AppResult, Commit, Finding, StepResult } from '../../common/result.ts';
-import { ROLLBACK, RUNBOOK } from '../../common/runbook.ts';
+import { RUNBOOK } from '../../common/runbook.ts';
 import { pluralise } from '../../common/text.ts';
+import { inOrder } from '../../common/values.ts';
 import { isOpenBlocker, OF_THE_PAST } from '../../findings/accept.ts';
-import { entryOf } from '../../findings/catalogue.ts';
-import type { Installation, Run } from '../../installation/installation.ts';
-import { inOrder, SEVERITIES } from '../../report/wording.ts';
+import { SEVERITIES, type Finding } from '../../findings/finding.ts';
+import type { Installation } from '../../installation/installation.ts';
+import { factsOf } from '../../installation/inventory/inventory.ts';
 import { commitText } from '../../setting/commit-advice.ts';
 import { printBare, type Print } from '../../state/options/suggestion.ts';
-import type { Result } from '../../state/output.ts';
+import type { AppResult, Commit, Result, StepResult } from '../../state/output.ts';
+import { markedFindings } from '../../state/record.ts';
 import type { App } from '../../tracking/app.ts';
 import { movesLeft } from '../../tracking/ladder.ts';
 import type { Execution } from '../execute.ts';
-import { markedFindings } from '../invocation-log.ts';
 import { diagnosisOf } from './diagnosis.ts';
 import { nextCommands } from './next-commands.ts';
 import { appsOf, objectsOf } from './states.ts';
@@ -47,8 +48,8 @@ export function bareResult(command: string, outcome: Result['outcome'], error?: 
 }
 
 export function conclude(command: string, execution: Execution, print: Print = printBare): Result {
-  const { installation, record, inventory, ending, error, lastStep } = execution;
-  if (!installation || !record) {
+  const { run, migration, ending, error, lastStep } = execution;
+  if (!run) {
     return {
       ...bareResult(command, ending === 'interrupted' ? 'attention' : 'error', error),
       steps: execution.steps,
@@ -56,34 +57,40 @@ export function conclude(command: string, execution: Execution, print: Print = p
       ...changeControlOf(execution),
     };
   }
-  const migration = { installation, record };
+  const { installation, record } = run;
   const findings = inOrder(markedFindings(record), SEVERITIES, ({ severity }) => severity);
-  const outcome = outcomeOf(migration, execution, findings);
+  const outcome = outcomeOf(run, execution, findings);
   const control = changeControlOf(execution);
   const left = control.stopReason === 'stage-done' ? ` ${leftSentence(control.left)}` : '';
-  const isWhole = inventory && ending === 'done' && isDiagnosing(installation);
-  const diagnosis = isWhole ? diagnosisOf({ ...migration, inventory }, findings) : undefined;
+  const isWhole = migration && ending === 'done' && isDiagnosing(installation);
+  const diagnosis = isWhole ? diagnosisOf(migration, findings) : undefined;
   return {
     // Ctrl-C is the usual way to end the wait for a commit, and is no interruption of anything.
     ...bareResult(command, outcome, control.stopReason === 'handover' ? undefined : error),
     stoppedAt: ending === 'done' ? 'done' : lastStep,
     summary: summarise(installation, execution, outcome, findings, diagnosis) + left,
     diagnosis,
-    installation: installationOf(migration),
-    steps: stepsOf(migration, execution),
-    ...withProjects(inventory?.apps ?? [], findings, inventory ? appsOf({ ...migration, inventory }) : []),
-    objects: inventory ? objectsOf({ ...migration, inventory }) : [],
-    handover: installation.session.options.intent === 'verify' ? undefined : handoverOf(migration),
+    installation: installationOf(run),
+    steps: stepsOf(run, execution),
+    ...withProjects(migration?.inventory.apps ?? [], findings, migration ? appsOf(migration) : []),
+    objects: migration ? objectsOf(migration) : [],
+    handover: handoverOf(run),
     ...control,
-    next: nextCommands(migration, execution, findings, diagnosis).map(print),
+    next: nextCommands(run, execution, findings, diagnosis).map(print),
   };
 }
 
 /** The commits that the owner of argocd-cm has still to make, if it has an owner. */
-export function handoverOf(run: Run): Commit[] | undefined {
-  const { owner, settings } = run.installation;
+export function handoverOf(
+  { installation, record, owner }: Run,
+  settings = installation.settings,
+): Commit[] | undefined {
   return (
-    owner && movesLeft(settings, run.record.checkpoint.goal).map((move) => ({ ...move, text: commitText(run, move) }))
+    owner &&
+    movesLeft(settings, record.checkpoint.goal).map((move) => ({
+      ...move,
+      text: commitText(installation, owner, move),
+    }))
   );
 }
 
@@ -102,18 +109,16 @@ export function withProjects(
 }
 
 export function installationOf({ installation, record }: Run): Result['installation'] {
-  const { controlPlane } = installation;
-  const { checkpoint } = record;
+  const { context, namespace, identity, versionText: version } = installation;
   const { labelKey, method, installationId } = installation.settings;
-  const { context, namespace, identity } = controlPlane;
   return {
     context,
     server: identity.server,
     namespace,
-    version: installation.versionText,
+    version,
     labelKey,
     method,
-    target: checkpoint.goal.method,
+    target: record.checkpoint.goal.method,
     installationId,
   };
 }
@@ -140,7 +145,7 @@ function stepsOf({ installation, record }: Run, { ending }: Execution): StepResu
   const { session } = installation;
   const { intent, probe } = session.options;
   const audited = [...RUNBOOK.slice(0, 4), ...(probe ? ['probe'] : [])];
-  const whole: readonly string[] = record.isRollback ? ROLLBACK : RUNBOOK;
+  const whole: readonly string[] = record.direction.steps;
   const names = intent === 'audit' ? audited : intent === 'verify' ? ['preflight', 'verify'] : whole;
   const recorded = new Map(record.checkpoint.steps.map((step) => [step.name, step]));
   return names.map(
@@ -196,13 +201,15 @@ function summarise(
 }
 
 /** The fields that a pipeline or a change review reads. */
-function changeControlOf({ session, installation, record, inventory, ending, stopReason }: Execution): Partial<Result> {
-  if (!installation || !record || !inventory) return { stopReason, planId: session.options.plan?.id };
-  const makesPlan = session.options.rehearsing && ending === 'done' && !record.checkpoint.plan;
+function changeControlOf({ session, migration, ending, stopReason }: Execution): Partial<Result> {
+  if (!migration) return { stopReason, planId: session.options.plan?.id };
+  const { installation, record, inventory } = migration;
+  const makesPlan =
+    session.options.rehearsing && session.options.intent === 'run' && ending === 'done' && !record.checkpoint.plan;
   return {
     stopReason,
     ...controlsOf(record.checkpoint),
     left: stopReason === 'stage-done' ? byProject(record.progress.todo(inventory.apps)) : undefined,
-    plan: makesPlan ? planOf({ installation, record, inventory }) : undefined,
+    plan: makesPlan ? planOf(installation, factsOf(migration), record.checkpoint) : undefined,
   };
 }

@@ -1,8 +1,8 @@
+import { entryOf } from '../../../steps/catalogue.ts';
+import type { Migration } from '../../../steps/step.ts';
 import { nameOf } from '../../common/kube-object.ts';
-import type { Finding } from '../../common/result.ts';
 import { listSome, pluralise } from '../../common/text.ts';
-import { entryOf } from '../../findings/catalogue.ts';
-import type { Migration } from '../../installation/inventory/inventory.ts';
+import type { Finding } from '../../findings/finding.ts';
 import { itemsByApp, trackedItems } from '../../installation/inventory/items.ts';
 import type { Result } from '../../state/output.ts';
 

@@ -1,9 +1,8 @@
-import type { Finding } from '../../common/result.ts';
+import { entryOf, needsAttention } from '../../../steps/catalogue.ts';
+import { releaseSuggestions } from '../../../steps/old-windows.ts';
+import type { Run } from '../../../steps/step.ts';
 import { acceptRule, isOpenBlocker } from '../../findings/accept.ts';
-import { isCode, needsAttention } from '../../findings/catalogue.ts';
-import type { Run } from '../../installation/installation.ts';
-import { verdictsOn } from '../../marks/reactions/verdicts.ts';
-import { releaseSuggestions } from '../../setting/old-windows.ts';
+import type { Finding } from '../../findings/finding.ts';
 import type { Checkpoint } from '../../state/checkpoint.ts';
 import { heldTo } from '../../state/options/run-options.ts';
 import type { Suggestion } from '../../state/options/suggestion.ts';
@@ -26,17 +25,17 @@ const MOST_RULES = 20;
 
 /** What to type next, best first. */
 export function nextCommands(
-  migration: Run,
+  run: Run,
   execution: Execution,
   findings: Finding[],
   diagnosis?: Result['diagnosis'],
 ): Suggestion[] {
-  const { ending, stopReason: reason, inventory: scanned } = execution;
-  const { installation, record } = migration;
+  const { ending, stopReason: reason, migration: scanned } = execution;
+  const { installation, record } = run;
   const { session } = installation;
   const { intent, rehearsing: rehearses } = session.options;
   const has = (...codes: string[]): boolean => findings.some(({ code }) => codes.includes(code));
-  const { again, start, onward, report } = commandsOf(migration);
+  const { again, start, onward, report } = commandsOf(run);
   const blockers = findings.filter(isOpenBlocker);
 
   // Whatever is half done now belongs to the run that took over.
@@ -44,14 +43,14 @@ export function nextCommands(
   const releases = rehearses ? [] : releaseSuggestions(findings);
   if (!rehearses && has('freeze-left')) {
     if (intent === 'audit' || intent === 'verify') return [{ command: 'resume' }, ...releases];
-    if (blockers.length > 0) return [...forBlockers(migration, blockers, onward, start), ...releases];
+    if (blockers.length > 0) return [...forBlockers(run, blockers, onward, start), ...releases];
     return [ending === 'stopped' && !session.lease ? { ...onward, consent: 'shown' } : onward, ...releases];
   }
   if (reason === 'handover' && !rehearses) return [onward];
-  if (reason === 'label-kept') return forBlockers(migration, blockers, rehearses ? again : start, start);
+  if (reason === 'label-kept') return forBlockers(run, blockers, rehearses ? again : start, start);
   const cutShort = ending === 'failed' || ending === 'interrupted';
   if (cutShort) return [session.lease && !rehearses ? onward : again];
-  if (blockers.length > 0 && intent !== 'verify') return forBlockers(migration, blockers, again, start);
+  if (blockers.length > 0 && intent !== 'verify') return forBlockers(run, blockers, again, start);
   const isHurt = diagnosis?.state === 'harmed' || diagnosis?.state === 'at-risk';
   if (intent === 'audit' && isHurt) return [{ command: 'verify' }];
   if (intent === 'verify' && isHurt && !has('app-held')) {
@@ -68,7 +67,7 @@ export function nextCommands(
   if (ending !== 'done' || has('sync-failed', 'settings-reverted')) return [intent === 'verify' ? again : onward];
   // An orphan also makes its app unsafe to prune, but a run leaves it alone.
   const unmarked =
-    has('unmigrated') && scanned?.items.some(({ state }) => state === 'unmigrated' || state === 'wrong-id');
+    has('unmigrated') && scanned?.inventory.items.some(({ state }) => state === 'unmigrated' || state === 'wrong-id');
   const unfinished =
     unmarked ||
     has('still-label-tracking', 'rollback-unfinished', 'cluster-unreachable', 'sync-record-left') ||
@@ -101,8 +100,8 @@ export function nextStage(checkpoint: Checkpoint): Suggestion {
 }
 
 /** A command with other flags, and so without consent. No approval covers those, so under a plan it is a rehearsal. */
-function changed(migration: Run, base: Suggestion, flags: Flags): Suggestion {
-  const { command, flags: own } = migration.record.checkpoint.plan ? newPlan(migration.record.checkpoint) : base;
+function changed(run: Run, base: Suggestion, flags: Flags): Suggestion {
+  const { command, flags: own } = run.record.checkpoint.plan ? newPlan(run.record.checkpoint) : base;
   return { command, flags: { ...own, ...flags } };
 }
 
@@ -116,28 +115,28 @@ export function newPlan(checkpoint: Checkpoint): Suggestion {
 /** An operator's reaction is easy to accept if it restarted something, and not if it has cost data. */
 function isAcceptable(record: RunRecord, { code, object }: Finding): boolean {
   if (code !== 'operator-reacted' || !object) return ACCEPTABLE.includes(code);
-  return !Object.values(verdictsOn(record, object)).some(({ lostData }) => lostData);
+  return !Object.values(record.reactions.verdictsOn(object)).some(({ lostData }) => lostData);
 }
 
 /** The fixes come first: keeping the label, or the same command once the operator has removed the cause. */
-function forBlockers(migration: Run, blockers: Finding[], again: Suggestion, start: Suggestion): Suggestion[] {
-  const { installation, record } = migration;
+function forBlockers(run: Run, blockers: Finding[], again: Suggestion, start: Suggestion): Suggestion[] {
+  const { installation, record } = run;
   if (blockers.some(({ code }) => code === 'plan-differs')) return [newPlan(record.checkpoint), again];
-  const { session, controlPlane } = installation;
+  const { session, clusters } = installation;
   const { goal } = record.checkpoint;
   const rehearses = session.options.rehearsing || session.options.intent === 'audit';
 
   const canKeep = goal.method === 'annotation' && installation.settings.method !== 'annotation+label';
   const keep =
     canKeep && blockers.some(({ curedByLabel }) => curedByLabel)
-      ? [changed(migration, start, { to: 'annotation+label' })]
+      ? [changed(run, start, { to: 'annotation+label' })]
       : [];
   const kept = keep.map((one) => (rehearses ? { ...one, command: 'rehearse' } : one));
 
-  const spans = controlPlane.clusters.length > 1;
+  const spans = clusters.length > 1;
   const rules = [...new Set(blockers.map((found) => isAcceptable(record, found) && acceptRule(found, spans)))];
   const named = rules.filter((rule) => typeof rule === 'string');
-  const accepting = changed(migration, rehearses ? start : again, {
+  const accepting = changed(run, rehearses ? start : again, {
     accepted: [...(flagsOf(record.checkpoint).accepted ?? []), ...named],
   });
   const accept = named.length === rules.length && named.length > 0 && named.length <= MOST_RULES ? [accepting] : [];
@@ -157,7 +156,7 @@ function flagsOf({ choices, goal, origin, labelKept }: Checkpoint): Flags {
   return {
     ...choices,
     // An earlier release may have stored a code that has gone, which `--accept` would refuse.
-    accepted: choices.accepted.filter((rule) => isCode(rule.split('=')[0] ?? '')),
+    accepted: choices.accepted.filter((rule) => entryOf(rule.split('=')[0] ?? '')),
     to: labelKept ? 'annotation' : namesTarget && goal.method !== 'label' ? goal.method : undefined,
     installationId: goal.installationId === origin.installationId ? undefined : goal.installationId,
     sync: choices.sync === 'all' ? undefined : choices.sync,
@@ -170,13 +169,15 @@ function commandsOf({ installation, record }: Run) {
   const { intent, rehearsing: rehearses } = session.options;
   const { checkpoint } = record;
   const flags = flagsOf(checkpoint);
-  const start: Suggestion = record.isRollback
-    ? { command: 'rollback', flags: fromRows(takenBy('rollback'), ({ name }) => flags[name]) }
-    : { command: 'run', flags: checkpoint.plan ? heldTo(checkpoint.plan, checkpoint.choices) : flags };
+  const { command, resumedBy } = record.direction;
+  const own = checkpoint.plan
+    ? heldTo(checkpoint.plan, checkpoint.choices)
+    : fromRows(takenBy(command), ({ name }) => flags[name]);
+  const start: Suggestion = { command, flags: own };
   // `rollback` goes on with an unfinished rollback too, and unlike `resume` it says so.
-  const onward: Suggestion = { ...(record.isRollback ? start : { command: 'resume' }), consent: 'same' };
+  const onward: Suggestion = { ...(resumedBy === command ? start : { command: resumedBy }), consent: 'same' };
   const onCopy =
-    record.isRollback || checkpoint.plan
+    command !== 'run' || checkpoint.plan
       ? { ...start, flags: { ...start.flags, dryRun: true } }
       : { command: 'rehearse', flags };
   const repeated: Partial<Record<typeof intent, Suggestion>> = {
@@ -185,6 +186,6 @@ function commandsOf({ installation, record }: Run) {
     resume: onward,
   };
   const again: Suggestion = rehearses ? onCopy : (repeated[intent] ?? { ...start, consent: 'same' });
-  const report = { command: 'report', args: ['migration.html'], flags: { stateDir: record.store?.folder } };
+  const report = { command: 'report', args: ['migration.html'], flags: { stateDir: record.beginning.store?.folder } };
   return { again, start, onward, report };
 }

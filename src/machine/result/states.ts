@@ -1,24 +1,25 @@
-import { whyPassedOver } from '../../apps/sync/route.ts';
+import type { Migration } from '../../../steps/step.ts';
+import { whyPassedOver, type Route } from '../../apps/sync/route.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { nameOf } from '../../common/kube-object.ts';
-import type { AppResult, ObjectResult } from '../../common/result.ts';
 import { pluralise } from '../../common/text.ts';
-import type { Migration } from '../../installation/inventory/inventory.ts';
+import type { Installation } from '../../installation/installation.ts';
 import { itemsByApp, type LiveObject } from '../../installation/inventory/items.ts';
-import { isUnfinished } from '../../state/phases.ts';
+import { isUnfinished } from '../../state/checkpoint.ts';
+import type { AppResult, ObjectResult } from '../../state/output.ts';
 import { AppProgress } from '../../state/progress.ts';
 import { loadCheckpoint } from '../../state/reconcile.ts';
-import type { Route } from '../../state/record.ts';
+import type { RunRecord } from '../../state/record.ts';
 import type { App } from '../../tracking/app.ts';
 import { evidenceFor } from '../../tracking/classify.ts';
 
 const BY_LABEL = 'tracked by label';
 
 /** Where each app stands. What the latest scan shows outranks what the journal remembers. */
-export function appsOf({ installation, record, inventory }: Migration): AppResult[] {
+export function appsOf({ installation, record, inventory, routes }: Migration): AppResult[] {
   const items = itemsByApp(inventory.items.filter(({ tracked }) => tracked));
   const byLabel = installation.settings.method === 'label';
-  const todo = new Set(record.store ? record.progress.todo(inventory.apps) : []);
+  const todo = new Set(record.beginning.store ? record.progress.todo(inventory.apps) : []);
   const unseen = new Map(
     record.findings
       .filter(({ code }) => code === 'cluster-unreachable' || code === 'unreadable-objects')
@@ -33,7 +34,7 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
     const pending = (reason: string): AppResult => ({ name, state: 'pending', reason });
     if (finished?.state === 'failed') return finished;
     if (unseen.has(name)) return pending(unseen.get(name) ?? '');
-    if (record.isRollback) {
+    if (record.direction.command === 'rollback') {
       const left = own.filter((item) => stateNow(record, item) !== 'unmigrated').length;
       const method = byLabel ? BY_LABEL : 'the tracking method is still to be changed back';
       return {
@@ -41,7 +42,7 @@ export function appsOf({ installation, record, inventory }: Migration): AppResul
         restored: byLabel && left === 0,
       };
     }
-    if (byLabel) return pending(expected(record.routes.get(name)));
+    if (byLabel) return pending(expected(routes.get(name)));
     if (behind > 0) return pending(`${pluralise(behind, 'object')} without the right id`);
     const applied = own.filter(({ appliedWithId }) => appliedWithId).length;
     if (finished?.state === 'stamped' && applied > 0) {
@@ -76,10 +77,10 @@ function fromEvidence(name: string, objects: number, applied: number, ours: AppR
 }
 
 /** How the last run from this state folder left each app. `audit` and `verify` work without it, if they must. */
-function lastRunsApps({ session, controlPlane }: Migration['installation'], apps: App[]): Map<string, AppResult> {
+function lastRunsApps({ session, identity }: Installation, apps: App[]): Map<string, AppResult> {
   try {
-    const store = session.openStore(controlPlane.identity);
-    const checkpoint = loadCheckpoint(store, controlPlane.identity);
+    const store = session.openStore(identity);
+    const checkpoint = loadCheckpoint(store, identity);
     if (!checkpoint || checkpoint.goal.method === 'label') return new Map();
     const progress = new AppProgress(checkpoint, store.turns(checkpoint.runId, 'leave'));
     return progress.standings(apps, isUnfinished(checkpoint) && 'its turn has not come');
@@ -90,8 +91,7 @@ function lastRunsApps({ session, controlPlane }: Migration['installation'], apps
   }
 }
 
-export function objectsOf(migration: Migration): ObjectResult[] {
-  const { installation, record, inventory } = migration;
+export function objectsOf({ installation, record, inventory, routes }: Migration): ObjectResult[] {
   return inventory.items.map((item) => {
     const state = stateNow(record, item);
     return {
@@ -99,12 +99,12 @@ export function objectsOf(migration: Migration): ObjectResult[] {
       app: item.app?.name,
       state,
       evidence: evidenceFor({ ...item, state }, installation.settings.labelKey, record.checkpoint.goal),
-      route: whyPassedOver(migration, item),
+      route: whyPassedOver(item, routes.get(item.app?.name ?? ''), installation.settings),
     };
   });
 }
 
 /** A rollback that stops before `verify` has removed ids since its last scan. */
-function stateNow({ isRollback }: Migration['record'], { tracked, id, state }: LiveObject): LiveObject['state'] {
-  return isRollback && tracked && id === undefined ? 'unmigrated' : state;
+function stateNow({ direction }: RunRecord, { tracked, id, state }: LiveObject): LiveObject['state'] {
+  return direction.goes === 'id' && tracked && id === undefined ? 'unmigrated' : state;
 }

@@ -1,33 +1,23 @@
 import { visitAll } from '../../cluster/paging.ts';
-import { apiVersionOf, CONFIG_MAP, DEPLOYMENT, STATEFUL_SET, type Kind, type Kube } from '../../cluster/ports.ts';
+import { apiVersionOf, CONFIG_MAP, type Kind, type Kube } from '../../cluster/ports.ts';
 import { hasFault } from '../../common/errors.ts';
 import { isCustom, isKind, keyOf, kindName, refOf, type KubeObject, type Metadata } from '../../common/kube-object.ts';
 import { known, unknown, type Reading } from '../../common/reading.ts';
 import { groupBy } from '../../common/values.ts';
 import { BROKEN_API_BUDGET_MS, unlessBroken } from '../../installation/discovery.ts';
-import type { Migration } from '../../installation/inventory/inventory.ts';
+import type { Stock } from '../../installation/inventory/inventory.ts';
 import { targetOf, type LiveObject } from '../../installation/inventory/items.ts';
 import { reachOf } from '../../installation/inventory/objects.ts';
+import { USUALLY_OWNED } from '../../installation/inventory/owners.ts';
 import { rollingTemplateOf } from '../../installation/operators/evidence.ts';
 import { operatorOf } from '../../installation/operators/known-operators.ts';
 import { TRACKING_ID } from '../../tracking/id.ts';
 import { expectedId } from '../../tracking/ownership.ts';
 import { fingerprint, isWorkload, type Family, type Fingerprint, type Parent } from './fingerprint.ts';
 
-type Parts = Pick<Migration, 'installation' | 'inventory'>;
-
 /** `pods` follows a workload down to its pods. `workloads` ends there, which costs far less for a whole fleet. */
 export type Depth = 'pods' | 'workloads';
 
-/** What an operator is most likely to make, so these are looked at even where the scan saw it own none. */
-const USUAL: Kind[] = [
-  { ...CONFIG_MAP, kind: 'Secret', resource: 'secrets' },
-  CONFIG_MAP,
-  DEPLOYMENT,
-  STATEFUL_SET,
-  { ...DEPLOYMENT, kind: 'DaemonSet', resource: 'daemonsets' },
-  { ...DEPLOYMENT, group: 'batch', kind: 'Job', resource: 'jobs' },
-];
 const POD: Kind = { ...CONFIG_MAP, kind: 'Pod', resource: 'pods' };
 /** These follow from other objects, and change all the time. */
 const IGNORED = ['Endpoints', 'EndpointSlice.discovery.k8s.io', 'ControllerRevision.apps', 'CiliumEndpoint.cilium.io'];
@@ -36,57 +26,40 @@ const MOST_NAMESPACES = 25;
 
 export const ONLY_ARGO = 'only Argo CD reaches its cluster';
 
-/** False only where the scan shows that an object is not a custom one, or owns nothing. */
-export function mayOwn({ installation, inventory }: Parts, item: LiveObject): boolean {
-  const { ref } = item;
-  if (!isCustom(ref)) return false;
-  return (
-    !reachOf(installation, ref.cluster).api ||
-    inventory.owners.isOwner(ref) ||
-    !inventory.owners.hasSeen(ref.cluster, ref) ||
-    inventory.gaps.some(
-      (gap) => gap.cluster === ref.cluster && USUAL.some(({ group, kind }) => group === gap.group && kind === gap.kind),
-    )
-  );
-}
-
 /** What each of these objects owns now. The value is undefined for one that has been deleted. */
 export async function readFamilies(
-  migration: Parts,
+  stock: Stock,
   items: LiveObject[],
   depth: Depth,
 ): Promise<Map<LiveObject, Reading<Family | undefined>>> {
-  const { session } = migration.installation;
+  const { session } = stock.installation;
   const families = new Map<LiveObject, Reading<Family | undefined>>();
-  await session.forEach([...groupBy(items, ({ ref }) => ref.cluster)], async ([cluster, here]) => {
-    const kube = reachOf(migration.installation, cluster).api?.kube;
+  await session.map([...groupBy(items, ({ ref }) => ref.cluster)], async ([cluster, here]) => {
+    const kube = reachOf(stock.installation, cluster).api?.kube;
     if (!kube) return here.forEach((item) => families.set(item, unknown(ONLY_ARGO)));
-    const { children, failures } = await listOwned(migration, kube, here, depth);
-    const loose = depth === 'pods' ? await readLoose(migration, kube, cluster) : [];
-    await session.forEach(here, async (item) => {
-      const failure = kindsUnder(migration, item, depth)
+    const { children, failures } = await listOwned(stock, kube, here, depth);
+    const loose = depth === 'pods' ? await readLoose(stock, kube, cluster) : [];
+    await session.map(here, async (item) => {
+      const failure = kindsUnder(stock, item, depth)
         .map((kind) => failures.get(placeOf(kind, item)) ?? failures.get(placeOf(kind)))
         .find(Boolean);
-      families.set(
-        item,
-        failure ? unknown(failure) : await readFamily(migration, kube, item, { children, loose }, depth),
-      );
+      families.set(item, failure ? unknown(failure) : await readFamily(stock, kube, item, { children, loose }, depth));
     });
   });
   return families;
 }
 
 /** Whether an operator that sets no owner references may have made workloads for this object, and nothing else. */
-export function mayHaveLoose({ inventory }: Parts, { ref }: LiveObject): boolean {
+export function mayHaveLoose({ inventory }: Stock, { ref }: LiveObject): boolean {
   const ownsNothing = inventory.owners.kindsOwnedBy(ref.cluster, ref).length === 0;
   return isCustom(ref) && ownsNothing && inventory.loose.has(ref.cluster) && !operatorOf(ref);
 }
 
 /** The scan has read these, so one that cannot be read now is a failure like any other. */
-async function readLoose({ installation, inventory }: Parts, kube: Kube, cluster: string): Promise<KubeObject[]> {
+async function readLoose({ installation, inventory }: Stock, kube: Kube, cluster: string): Promise<KubeObject[]> {
   const found: KubeObject[] = [];
-  await installation.session.forEach(inventory.loose.get(cluster) ?? [], async ({ group, kind: name, ...place }) => {
-    const kind = USUAL.find((usual) => isKind(usual, group, name));
+  await installation.session.map(inventory.loose.get(cluster) ?? [], async ({ group, kind: name, ...place }) => {
+    const kind = USUALLY_OWNED.find((usual) => isKind(usual, group, name));
     const workload = kind && (await kube.get({ kind, namespace: place.namespace, name: place.name }));
     if (workload) found.push(workload);
   });
@@ -95,8 +68,8 @@ async function readLoose({ installation, inventory }: Parts, kube: Kube, cluster
 
 const placeOf = (kind: Kind, item?: LiveObject): string => `${kindName(kind)}/${item?.ref.namespace ?? ''}`;
 
-function kindsUnder({ inventory }: Parts, { ref }: LiveObject, depth: Depth): Kind[] {
-  const kinds = new Map([...USUAL, ...(depth === 'pods' ? [POD] : [])].map((kind) => [kindName(kind), kind]));
+function kindsUnder({ inventory }: Stock, { ref }: LiveObject, depth: Depth): Kind[] {
+  const kinds = new Map([...USUALLY_OWNED, ...(depth === 'pods' ? [POD] : [])].map((kind) => [kindName(kind), kind]));
   const followed = new Set<string>();
   const follow = (owner: Pick<Kind, 'group' | 'kind'>): void => {
     if (followed.has(kindName(owner)) || (depth === 'workloads' && isWorkload(kindName(owner)))) return;
@@ -114,19 +87,19 @@ function kindsUnder({ inventory }: Parts, { ref }: LiveObject, depth: Depth): Ki
 type Children = Map<string, { kind: Kind; metadata: Metadata }[]>;
 
 /** The owned objects near these, by their owner's UID. It reads metadata alone, so no stranger's Secret is fetched. */
-async function listOwned(migration: Parts, kube: Kube, items: LiveObject[], depth: Depth) {
+async function listOwned(stock: Stock, kube: Kube, items: LiveObject[], depth: Depth) {
   const namespaces = new Set(items.map(({ ref }) => ref.namespace));
   const everywhere = namespaces.has('') || namespaces.size > MOST_NAMESPACES;
   const lists = new Map<string, { kind: Kind; namespace?: string }>();
   for (const item of items) {
-    for (const kind of kindsUnder(migration, item, depth)) {
+    for (const kind of kindsUnder(stock, item, depth)) {
       if (everywhere || !kind.namespaced) lists.set(placeOf(kind), { kind });
       else lists.set(placeOf(kind, item), { kind, namespace: item.ref.namespace });
     }
   }
   const children: Children = new Map();
   const failures = new Map<string, string>();
-  await migration.installation.session.forEach([...lists], async ([place, { kind, namespace }]) => {
+  await stock.installation.session.map([...lists], async ([place, { kind, namespace }]) => {
     const note = ({
       metadata: { ownerReferences = [], annotations, labels, managedFields, ...metadata },
     }: KubeObject) => {
@@ -144,7 +117,7 @@ async function listOwned(migration: Parts, kube: Kube, items: LiveObject[], dept
 }
 
 async function readFamily(
-  { installation, inventory }: Parts,
+  { installation, inventory }: Stock,
   kube: Kube,
   item: LiveObject,
   { children, loose }: { children: Children; loose: KubeObject[] },
@@ -179,8 +152,8 @@ async function readFamily(
     visited.add(object.metadata.uid);
     const owner = fingerprint(object, true, labelKey);
     await descend({ object, print: owner });
-    const { stamp, label } = inventory.foreseen.get(keyOf(item.ref)) ?? {};
-    const named = new Set((stamp ?? label)?.workloads?.map(keyOf));
+    const { id, label } = inventory.foreseen.get(keyOf(item.ref)) ?? {};
+    const named = new Set((id ?? label)?.workloads?.map(keyOf));
     for (const workload of loose) {
       const { labels, annotations } = rollingTemplateOf(workload) ?? {};
       const marks = [

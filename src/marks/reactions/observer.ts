@@ -1,43 +1,35 @@
-import { isDeepStrictEqual } from 'node:util';
 import { kindName, nameOf } from '../../common/kube-object.ts';
-import type { Finding } from '../../common/result.ts';
 import { pluralise } from '../../common/text.ts';
-import type { Migration } from '../../installation/inventory/inventory.ts';
-import type { LiveObject } from '../../installation/inventory/items.ts';
-import { objectFinding } from '../../installation/inventory/objects.ts';
-import type { RunRecord } from '../../state/record.ts';
+import { about } from '../../findings/finding.ts';
+import { groupByKind, type LiveObject } from '../../installation/inventory/items.ts';
+import { MARKS, type Mark } from '../../tracking/direction.ts';
+import { finding } from '../codes.ts';
+import type { Family } from './fingerprint.ts';
 import { noteFamilies } from './side-effects.ts';
-import { groupByKind, Probes } from './trials.ts';
-import { isForeseen, isReactionAccepted, kindFinding, reacts, reportVerdicts, verdictsOn } from './verdicts.ts';
+import { Trials } from './trials.ts';
+import { isForeseen, isReactionAccepted, reacts, type Marking } from './verdicts.ts';
 import { Watches, type MarkWrite } from './watches.ts';
 
 /** Once for the id, and once for the label. */
 const MOST_WRITES = 2;
 
-export interface Written {
+export interface Tally {
   count: number;
   /** The objects that were left as they are, because of what their operator does or may do. */
   withheld: LiveObject[];
 }
 
-const observers = new WeakMap<RunRecord, Observer>();
-
-/** The one observer of an invocation. */
-export function observerOf(migration: Migration): Observer {
-  const observer = observers.get(migration.record) ?? new Observer(migration);
-  observers.set(migration.record, observer);
-  return observer;
-}
-
 /** Stands between the steps and every write of marks, since an operator may answer one with more than metadata. */
-class Observer {
+export class Observer {
+  /** By `keyOf`: what each custom object owned before this invocation's first write. It never leaves memory. */
+  families?: Map<string, Family>;
   readonly #watches: Watches;
-  readonly #probes: Probes;
+  readonly #trials: Trials;
   #resumed?: Promise<void>;
 
-  constructor(private readonly migration: Migration) {
-    this.#watches = new Watches(migration);
-    this.#probes = new Probes(migration, this.#watches);
+  constructor(private readonly marking: Marking) {
+    this.#watches = new Watches(marking);
+    this.#trials = new Trials(marking, this.#watches);
   }
 
   /** Whether an object has stayed unhealthy. */
@@ -47,40 +39,38 @@ class Observer {
 
   /** For the start of a step that writes many marks. */
   async begin(): Promise<void> {
-    await noteFamilies(this.migration);
+    this.families ??= await noteFamilies(this.marking);
     await this.#finishWaits();
   }
 
   /** Finishes each wait that was broken off by a kill. */
   async #finishWaits(): Promise<void> {
     await this.#resume();
-    await this.#probes.judgeAbandoned();
-    reportVerdicts(this.migration);
+    await this.#trials.judgeAbandoned();
     await this.#watches.recover();
   }
 
   /** For when nothing more is to be written. */
   async end(): Promise<void> {
     await this.#finishWaits();
-    for (const mark of ['id', 'label'] as const) this.#probes.closeDoubts({ mark });
-    reportVerdicts(this.migration);
+    for (const mark of MARKS) this.#trials.closeDoubts(mark);
   }
 
   /** Whether writing this object would show how its kind answers, which is not yet known. */
-  wouldTry(item: LiveObject, how: Pick<MarkWrite, 'mark'>): boolean {
-    return this.#probes.isCandidate(item, how);
+  wouldTry(item: LiveObject, mark: Mark): boolean {
+    return this.#trials.isCandidate(item, mark);
   }
 
   /** Writes one of these objects of each kind that has not been tried, and no other. */
   async tryFirst(items: LiveObject[], how: MarkWrite): Promise<Map<LiveObject, boolean>> {
     await this.#resume();
-    const tried = await this.#probes.tryKinds(items, how);
-    if (!how.removal) this.#probes.closeDoubts(how);
+    const tried = await this.#trials.tryKinds(items, how);
+    if (!how.removal) this.#trials.closeDoubts(how.mark);
+    const { reactions } = this.marking.record;
     for (const { ref } of items) {
-      const verdict = verdictsOn(this.migration.record, ref)[how.mark];
-      if (verdict?.inherited) Object.assign(verdict, { inherited: undefined, removal: how.removal });
+      const verdict = reactions.verdictsOn(ref)[how.mark];
+      if (verdict?.inherited) reactions.decide(how.mark, { ...verdict, inherited: undefined, removal: how.removal });
     }
-    reportVerdicts(this.migration);
     return tried;
   }
 
@@ -88,8 +78,8 @@ class Observer {
    * Writes one object of each custom kind, and looks at what it owns. Then it writes those that do not react, all at
    * once, and those whose reaction is accepted, one at a time. It shows its progress under the `label`.
    */
-  async writeAll(items: LiveObject[], how: MarkWrite, label?: string): Promise<Written> {
-    const { session } = this.migration.installation;
+  async writeAll(items: LiveObject[], how: MarkWrite, label?: string): Promise<Tally> {
+    const { session } = this.marking.installation;
     const watches = this.#watches;
     if (label) session.progress.begin('trying one object of each custom kind');
     const tried = await this.tryFirst(items, how);
@@ -99,7 +89,7 @@ class Observer {
     const ways = { together: [] as LiveObject[], alone: [] as LiveObject[], withheld: [] as LiveObject[] };
     for (const item of rest) ways[unseen.has(item) ? 'withheld' : this.#wayFor(item, how)].push(item);
 
-    await session.forEach(ways.together, async (item) => (await how.write(item)) && count++, label);
+    await session.map(ways.together, async (item) => (await how.write(item)) && count++, label);
     if (label && ways.alone.length > 0) session.progress.begin(`${label}, one at a time`, ways.alone.length);
     for (const item of ways.alone) {
       const wrote = await watches.writeAlone(item, how);
@@ -112,28 +102,28 @@ class Observer {
   }
 
   #wayFor(item: LiveObject, { mark, removal }: MarkWrite): 'together' | 'alone' | 'withheld' {
-    const { migration } = this;
-    const { record } = migration;
-    if (isForeseen(migration, item, mark) || isReactionAccepted(record, item.ref)) {
-      if (this.#watches.timesWritten(item) < MOST_WRITES) return 'alone';
+    const { marking } = this;
+    const { record } = marking;
+    if (isForeseen(marking, item, mark) || isReactionAccepted(record, item.ref)) {
+      if (record.reactions.timesWritten(item.ref) < MOST_WRITES) return 'alone';
       if (removal) {
-        this.#addOnce(objectFinding(item, 'written-twice', `${nameOf(item.ref)} keeps its tracking ${mark}.`));
+        record.note('marks', finding('written-twice', `${nameOf(item.ref)} keeps its tracking ${mark}.`, about(item)));
       }
       return 'withheld';
     }
-    return reacts(verdictsOn(record, item.ref)[mark]) ? 'withheld' : 'together';
+    return reacts(record.reactions.verdictsOn(item.ref)[mark]) ? 'withheld' : 'together';
   }
 
   /** Reports the kinds that could not be tried, and returns their objects unless that is accepted. */
   #reportUnseen(items: LiveObject[], { mark }: MarkWrite): Set<LiveObject> {
-    const { migration } = this;
-    const { record, inventory } = migration;
+    const { marking } = this;
+    const { record, inventory } = marking;
     const unseen = new Set<LiveObject>();
     const blind = items.filter(
       (item) =>
-        this.#probes.blindness(item) &&
-        !verdictsOn(record, item.ref)[mark] &&
-        !isForeseen(migration, item) &&
+        this.#trials.blindness(item) &&
+        !record.reactions.verdictsOn(item.ref)[mark] &&
+        !isForeseen(marking, item) &&
         !isReactionAccepted(record, item.ref),
     );
     for (const [kind, group] of groupByKind(blind)) {
@@ -141,36 +131,23 @@ class Observer {
       // It names the same object whichever are left to write, so that one `--accept` goes for both writes.
       const [first] = group as [LiveObject];
       const { ref } = all[0] ?? first;
-      const because = this.#probes.blindness(first);
+      const because = this.#trials.blindness(first);
       const message = `What ${nameOf(ref)} and its like own cannot be seen, as ${because}. The apps have ${pluralise(all.length, 'object')} of the kind ${kind}.`;
-      const found = kindFinding('reaction-unobserved', ref, message);
-      this.#addOnce(found);
+      const found = finding('reaction-unobserved', message, { object: ref });
+      record.note('marks', found);
       if (record.blockers([found]).length > 0) for (const item of group) unseen.add(item);
     }
     return unseen;
   }
 
-  #addOnce(found: Finding): void {
-    const { record } = this.migration;
-    const isSame = ({ code, object }: Finding): boolean =>
-      code === found.code && isDeepStrictEqual(object, found.object);
-    if (!record.under('stamp').some(isSame)) record.add('stamp', found);
-  }
-
+  /** Takes over the tries that an earlier invocation did not live to judge, once. */
   #resume(): Promise<void> {
-    const resume = async (): Promise<void> => {
-      const { record } = this.migration;
-      // These are found again if they still hold.
-      const isOpen = new Set(record.blockers(record.under('stamp')));
-      record.keep(
-        'stamp',
-        (found) => !(isOpen.has(found) && ['stayed-unhealthy', 'reaction-unobserved'].includes(found.code)),
-      );
-      this.#probes.adopt(await this.#watches.leftOver());
-    };
-    return (this.#resumed ??= resume().catch((error: unknown) => {
-      this.#resumed = undefined;
-      throw error;
-    }));
+    return (this.#resumed ??= this.#watches.leftOver().then(
+      (written) => this.#trials.adopt(written),
+      (error: unknown) => {
+        this.#resumed = undefined;
+        throw error;
+      },
+    ));
   }
 }

@@ -1,11 +1,11 @@
-import { keyOf, kindName } from '../../common/kube-object.ts';
+import { isCustom, keyOf, kindName } from '../../common/kube-object.ts';
 import type { Reading } from '../../common/reading.ts';
-import { groupBy } from '../../common/values.ts';
-import type { Migration } from '../../installation/inventory/inventory.ts';
-import type { LiveObject } from '../../installation/inventory/items.ts';
+import { groupByKind, type LiveObject } from '../../installation/inventory/items.ts';
 import { reachOf } from '../../installation/inventory/objects.ts';
+import { mayOwn } from '../../installation/inventory/owners.ts';
 import type { Verdict, Watch } from '../../state/reactions.ts';
-import { mayHaveLoose, mayOwn, ONLY_ARGO, readFamilies } from './families.ts';
+import type { Mark } from '../../tracking/direction.ts';
+import { mayHaveLoose, ONLY_ARGO, readFamilies } from './families.ts';
 import {
   changeOf,
   changesIn,
@@ -16,7 +16,7 @@ import {
   type Change,
   type Family,
 } from './fingerprint.ts';
-import { isForeseen, isReactionAccepted, reactionsOf, settleMsOf, verdictsOn } from './verdicts.ts';
+import { isForeseen, isReactionAccepted, settleMsOf, type Marking } from './verdicts.ts';
 import type { MarkWrite, Watches } from './watches.ts';
 
 interface Seen {
@@ -25,13 +25,13 @@ interface Seen {
 }
 
 /** An object that is written first, and another of its kind that is not, to show what happens anyway. */
-interface Probe extends Seen {
+interface Trial extends Seen {
   watch: Watch;
   control?: Seen;
 }
 
 /** Tries a write on one object of each custom kind, and records the verdict. Concurrent callers share each try. */
-export class Probes {
+export class Trials {
   /** By kind. */
   readonly #underWay = new Map<string, Promise<void>>();
   /** By `keyOf`: why what an object owns cannot be seen, or null if it was seen to own nothing. */
@@ -39,11 +39,11 @@ export class Probes {
   /** The kinds and marks of which one try was spoilt by a deploy or a rollout. */
   readonly #spoilt = new Set<string>();
   /** Written and not yet judged. One stays here if its wait is broken off. */
-  readonly #pending = new Set<Probe>();
+  readonly #pending = new Set<Trial>();
   readonly #byKind = new WeakMap<LiveObject[], Map<string, LiveObject[]>>();
 
   constructor(
-    private readonly migration: Migration,
+    private readonly marking: Marking,
     private readonly watches: Watches,
   ) {}
 
@@ -52,7 +52,7 @@ export class Probes {
     const tried = new Map<LiveObject, boolean>();
     for (;;) {
       while (this.#abandoned().length > 0) await this.judgeAbandoned();
-      const open = groupByKind(items.filter((item) => !tried.has(item) && this.isCandidate(item, how)));
+      const open = groupByKind(items.filter((item) => !tried.has(item) && this.isCandidate(item, how.mark)));
       const theirs = [...groupByKind(items).keys()].flatMap((kind) => this.#underWay.get(kind) ?? []);
       for (const kind of this.#underWay.keys()) open.delete(kind);
       if (open.size === 0 && theirs.length === 0) return tried;
@@ -63,14 +63,14 @@ export class Probes {
   }
 
   judgeAbandoned(): Promise<void> {
-    const probes = this.#abandoned();
+    const trials = this.#abandoned();
     return this.#share(
-      probes.map(({ item }) => kindName(item.ref)),
-      this.#judgeAll(probes),
+      trials.map(({ item }) => kindName(item.ref)),
+      this.#judgeAll(trials),
     );
   }
 
-  #abandoned(): Probe[] {
+  #abandoned(): Trial[] {
     return [...this.#pending].filter(({ item }) => !this.#underWay.has(kindName(item.ref)));
   }
 
@@ -80,18 +80,18 @@ export class Probes {
     return shared;
   }
 
-  isCandidate(item: LiveObject, { mark }: Pick<MarkWrite, 'mark'>): boolean {
-    const { record } = this.migration;
-    return this.#canShow(item) && !verdictsOn(record, item.ref)[mark] && !isReactionAccepted(record, item.ref);
+  isCandidate(item: LiveObject, mark: Mark): boolean {
+    const { record } = this.marking;
+    return this.#canShow(item) && !record.reactions.verdictsOn(item.ref)[mark] && !isReactionAccepted(record, item.ref);
   }
 
   /** Why nothing is known of what an object owns, if that is so. */
   blindness(item: LiveObject): string | undefined {
-    const { migration } = this;
-    if (this.#isReached(item) || !mayOwn(migration, item)) return this.#unfit.get(keyOf(item.ref)) ?? undefined;
+    const { inventory } = this.marking;
+    if (this.#isReached(item) || !isCustom(item.ref)) return this.#unfit.get(keyOf(item.ref)) ?? undefined;
     // A kind that owns nothing where it can be seen is taken to own nothing elsewhere.
     const reached = this.#ofKind(item).filter((other) => this.#isReached(other));
-    return reached.length > 0 && !reached.some((other) => mayOwn(migration, other)) ? undefined : ONLY_ARGO;
+    return reached.length > 0 && !reached.some((other) => mayOwn(inventory, other, true)) ? undefined : ONLY_ARGO;
   }
 
   /** Takes over the tries that an earlier invocation did not live to judge. */
@@ -100,70 +100,66 @@ export class Probes {
   }
 
   /** With no other object to try, a write that may have led to a change counts as one that has. */
-  closeDoubts({ mark }: Pick<MarkWrite, 'mark'>): void {
-    const { doubts } = reactionsOf(this.migration.record);
-    for (const [key, doubt] of Object.entries(doubts)) {
-      const kind = kindName(doubt.object);
-      if (key === `${kind} ${mark}` && !this.#underWay.has(kind)) this.#decide(mark, doubt);
+  closeDoubts(mark: Mark): void {
+    const { reactions } = this.marking.record;
+    for (const doubt of Object.values(reactions.stored.doubts)) {
+      const isDue = reactions.doubtOn(doubt.object, mark) === doubt && !this.#underWay.has(kindName(doubt.object));
+      if (isDue) reactions.decide(mark, doubt);
     }
   }
 
   async #round(groups: LiveObject[][], how: MarkWrite, tried: Map<LiveObject, boolean>): Promise<void> {
     const { watches } = this;
-    const { session } = this.migration.installation;
+    const { session } = this.marking.installation;
     const chosen = await this.#choose(groups);
     if (chosen.length === 0) return;
     const later = await this.#watchAWhile(chosen);
-    const probes = await Promise.all(
+    const trials = await Promise.all(
       chosen.map(async (one) => {
         const reading = later.get(one.item);
         const before = (reading?.is === 'known' && reading.value) || one.before;
-        const watch = await watches.open(one.item, how, before);
-        watch.noise = changesOf(one, reading).map(sortOfChange);
-        return { ...one, before, watch };
+        const noise = changesOf(one, reading).map(sortOfChange);
+        return { ...one, before, watch: await watches.open(one.item, how, before, { noise }) };
       }),
     );
-    await watches.save();
-    await session.forEach(probes, async (probe) => {
-      tried.set(probe.item, await watches.write(probe.item, probe.watch, how));
-      if (tried.get(probe.item)) this.#pending.add(probe);
+    await this.marking.record.save();
+    await session.map(trials, async (trial) => {
+      tried.set(trial.item, await watches.write(trial.item, trial.watch, how));
+      if (tried.get(trial.item)) this.#pending.add(trial);
     });
-    await this.#judgeAll(probes.filter((probe) => this.#pending.has(probe)));
+    await this.#judgeAll(trials.filter((trial) => this.#pending.has(trial)));
   }
 
   /** What an object does for as long before its write as after it, such as starting Jobs, is no reaction. */
   async #watchAWhile(chosen: Seen[]): ReturnType<typeof readFamilies> {
-    const {
-      installation: { session },
-      record,
-    } = this.migration;
+    const { installation, record } = this.marking;
     const items = chosen.flatMap(({ item, before }) => (before.owned.some(({ loose }) => !loose) ? item : []));
-    if (items.length > 0) await session.ports.clock.sleep(settleMsOf(record), session.signal);
-    return readFamilies(this.migration, items, 'pods');
+    if (items.length > 0) await installation.session.sleep(settleMsOf(record));
+    return readFamilies(this.marking, items, 'pods');
   }
 
   /** From each group, the first that owns something. The choice rests only on what a snapshot keeps too. */
-  async #choose(groups: LiveObject[][]): Promise<Omit<Probe, 'watch'>[]> {
-    const chosen: Omit<Probe, 'watch'>[] = [];
+  async #choose(groups: LiveObject[][]): Promise<Omit<Trial, 'watch'>[]> {
+    const chosen: Omit<Trial, 'watch'>[] = [];
     const rank = ({ app }: LiveObject): number => Number(!app?.healthy) + Number(app?.busy ?? false);
     let open = groups.map((group) => group.toSorted((one, other) => rank(one) - rank(other)));
     for (let size = 1; open.length > 0; size *= 8) {
       const batches = open.map((group) => ({ few: group.slice(0, size), control: this.#controlFor(group, size) }));
       const wanted = batches.flatMap(({ few, control }) => few.concat(control ?? []));
-      const families = await readFamilies(this.migration, wanted, 'pods');
+      const families = await readFamilies(this.marking, wanted, 'pods');
       const seen = (item: LiveObject | undefined): Seen | undefined => {
         const reading = item && families.get(item);
         if (!item || !reading) return undefined;
         const before = reading.is === 'known' && reading.value;
-        if (before && (before.owned.length > 0 || mayHaveLoose(this.migration, item))) return { item, before };
+        if (before && (before.owned.length > 0 || mayHaveLoose(this.marking, item))) return { item, before };
         this.#unfit.set(keyOf(item.ref), reading.is === 'known' ? null : reading.because);
         return undefined;
       };
       const found = batches.map(({ few, control }) => [...few, control].flatMap((item) => seen(item) ?? []));
       open = open.flatMap((group, index) => {
-        const [probe, control] = found[index] ?? [];
-        if (!probe || !group.includes(probe.item)) return group.length > size ? [group.slice(size)] : [];
-        chosen.push({ ...probe, control });
+        const [trial, control] = found[index] ?? [];
+        if (!trial || !group.includes(trial.item)) return group.length > size ? [group.slice(size)] : [];
+        chosen.push({ ...trial, control });
         return [];
       });
     }
@@ -172,40 +168,46 @@ export class Probes {
 
   /** One that was written before may still be reacting to that. */
   #controlFor(group: LiveObject[], size: number): LiveObject | undefined {
+    const { reactions } = this.marking.record;
     const taken = new Set(group.slice(0, size).map(({ ref }) => keyOf(ref)));
     return [...group, ...(group[0] ? this.#ofKind(group[0]) : [])].find(
-      (item) => !taken.has(keyOf(item.ref)) && this.#canShow(item) && this.watches.timesWritten(item) === 0,
+      (item) => !taken.has(keyOf(item.ref)) && this.#canShow(item) && reactions.timesWritten(item.ref) === 0,
     );
   }
 
-  async #judgeAll(probes: Probe[]): Promise<void> {
-    if (probes.length === 0) return;
-    await this.watches.settle(probes.map(({ watch }) => watch));
-    const watched = probes.flatMap(({ item, control }) => (control ? [item, control.item] : item));
-    const families = await readFamilies(this.migration, watched, 'pods');
-    for (const probe of probes) {
-      this.#pending.delete(probe);
-      probe.watch.judged = true;
-      if (!this.#judge(probe, families)) this.watches.close(probe.watch);
+  async #judgeAll(trials: Trial[]): Promise<void> {
+    if (trials.length === 0) return;
+    const { record } = this.marking;
+    await this.watches.settle(trials.map(({ watch }) => watch));
+    const watched = trials.flatMap(({ item, control }) => (control ? [item, control.item] : item));
+    const families = await readFamilies(this.marking, watched, 'pods');
+    for (const trial of trials) {
+      this.#pending.delete(trial);
+      record.reactions.noteJudged(trial.watch);
+      if (!this.#judge(trial, families)) record.reactions.close(trial.watch);
     }
-    await this.watches.save();
+    await record.save();
   }
 
   /** Returns whether the object has reacted. A try that shows neither that nor the opposite is made once more. */
-  #judge({ item, before, watch, control }: Probe, families: Map<LiveObject, Reading<Family | undefined>>): boolean {
-    const { doubts } = reactionsOf(this.migration.record);
+  #judge({ item, before, watch, control }: Trial, families: Map<LiveObject, Reading<Family | undefined>>): boolean {
+    const { reactions } = this.marking.record;
     const { mark, removal } = watch;
     const key = `${kindName(item.ref)} ${mark}`;
-    if (verdictsOn(this.migration.record, item.ref)[mark]) return false;
+    if (reactions.verdictsOn(item.ref)[mark]) return false;
     const verdict = (changes: Change[]): Verdict => ({
       object: item.ref,
       removal,
       changes: changes.map(describeChange),
       lostData: changes.some(losesData),
     });
+    const decide = (changes: Change[], noise?: string[]): boolean => {
+      reactions.decide(mark, { ...verdict(changes), noise });
+      return changes.length > 0;
+    };
     const doubt = (changes: Change[]): boolean => {
-      if (doubts[key]) return this.#decide(mark, verdict(changes));
-      doubts[key] = verdict(changes);
+      if (reactions.doubtOn(item.ref, mark)) return decide(changes);
+      reactions.doubt(mark, verdict(changes));
       return false;
     };
     const reading = families.get(item);
@@ -220,42 +222,34 @@ export class Probes {
     const noise = new Set(anyway.filter(({ name }) => !all.some((own) => own.name === name)).map(sortOfChange));
     for (const sort of watch.noise ?? []) noise.add(sort);
     const changes = all.filter((change) => !noise.has(sortOfChange(change)));
-    if (changes.length === 0) return this.#decide(mark, { ...verdict([]), noise: [...noise] });
+    if (changes.length === 0) return decide([], [...noise]);
     const sure = changes.filter(({ unsure }) => !unsure);
     if (sure.length === 0) {
       return doubt(changes.map((change) => ({ ...change, remark: ' (its content could not be compared)' })));
     }
     const edit = changeOf(before.owner, after.owner);
     const explained = (edit && !edit.unsure) || (before.owner.unwell && sure.every(isOfRollout));
-    if (!explained || this.#spoilt.has(key)) return this.#decide(mark, verdict(sure));
+    if (!explained || this.#spoilt.has(key)) return decide(sure);
     this.#spoilt.add(key);
     return false;
   }
 
-  #decide(mark: MarkWrite['mark'], verdict: Verdict): boolean {
-    const { verdicts, doubts } = reactionsOf(this.migration.record);
-    const kind = kindName(verdict.object);
-    (verdicts[kind] ??= {})[mark] = verdict;
-    delete doubts[`${kind} ${mark}`];
-    return verdict.changes.length > 0;
-  }
-
   #canShow(item: LiveObject): boolean {
-    const { migration } = this;
+    const { marking } = this;
     return (
-      (mayOwn(migration, item) || mayHaveLoose(migration, item)) &&
+      (mayOwn(marking.inventory, item, true) || mayHaveLoose(marking, item)) &&
       this.#isReached(item) &&
-      !isForeseen(migration, item) &&
+      !isForeseen(marking, item) &&
       !this.#unfit.has(keyOf(item.ref))
     );
   }
 
   #isReached(item: LiveObject): boolean {
-    return reachOf(this.migration.installation, item.ref.cluster).api !== undefined;
+    return reachOf(this.marking.installation, item.ref.cluster).api !== undefined;
   }
 
   #ofKind({ ref }: LiveObject): LiveObject[] {
-    const { items } = this.migration.inventory;
+    const { items } = this.marking.inventory;
     if (!this.#byKind.has(items)) this.#byKind.set(items, groupByKind(items.filter(({ tracked }) => tracked)));
     return this.#byKind.get(items)?.get(kindName(ref)) ?? [];
   }
@@ -266,6 +260,3 @@ function changesOf({ before }: Seen, reading: Reading<Family | undefined> | unde
   const after = reading?.is === 'known' ? reading.value : undefined;
   return after?.owner.uid === before.owner.uid && !changeOf(before.owner, after.owner) ? changesIn(before, after) : [];
 }
-
-export const groupByKind = (items: LiveObject[]): Map<string, LiveObject[]> =>
-  groupBy(items, ({ ref }) => kindName(ref));

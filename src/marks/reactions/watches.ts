@@ -1,15 +1,17 @@
 import pLimit from 'p-limit';
 import { keyOf, nameOf } from '../../common/kube-object.ts';
 import { listSome } from '../../common/text.ts';
-import { readApplication, toApp } from '../../installation/apps.ts';
-import type { Migration } from '../../installation/inventory/inventory.ts';
+import { about } from '../../findings/finding.ts';
+import { readApp } from '../../installation/apps.ts';
 import type { LiveObject } from '../../installation/inventory/items.ts';
-import { objectFinding, readObject } from '../../installation/inventory/objects.ts';
-import type { Mark, Watch } from '../../state/reactions.ts';
+import { readObject } from '../../installation/inventory/objects.ts';
+import type { ReactionLog, Watch } from '../../state/reactions.ts';
+import type { Mark } from '../../tracking/direction.ts';
 import { readMarks } from '../../tracking/marks.ts';
+import { finding } from '../codes.ts';
 import { readFamilies } from './families.ts';
 import { healthLost, traceOf, type Family } from './fingerprint.ts';
-import { isForeseen, isReactionAccepted, reactionsOf, settleMsOf } from './verdicts.ts';
+import { isForeseen, isReactionAccepted, settleMsOf, type Marking } from './verdicts.ts';
 
 /** One sort of write, to be made on many objects. */
 export interface MarkWrite {
@@ -30,63 +32,41 @@ export class Watches {
   readonly #inTurn = pLimit(1);
   readonly #writtenAt = new WeakMap<Watch, number>();
 
-  constructor(private readonly migration: Migration) {}
+  constructor(private readonly marking: Marking) {}
 
-  get all(): Watch[] {
-    return reactionsOf(this.migration.record).watches;
+  get #log(): ReactionLog {
+    return this.marking.record.reactions;
   }
 
   /** The caller saves the checkpoint before it writes. */
-  async open(item: LiveObject, { mark, removal }: MarkWrite, family: Family, judged = false): Promise<Watch> {
+  async open(item: LiveObject, { mark, removal }: MarkWrite, family: Family, more: Partial<Watch>): Promise<Watch> {
     const was = await this.#marks(item, mark);
-    const watch = { object: item.ref, mark, removal, was, before: traceOf(family), judged };
-    this.all.push(watch);
-    return watch;
+    return this.#log.open({ object: item.ref, mark, removal, was, before: traceOf(family), ...more });
   }
 
   /** Makes the write of a watch, and closes the watch if there was nothing to write. */
   async write(item: LiveObject, watch: Watch, how: MarkWrite): Promise<boolean> {
     // A patch whose answer was lost is found, on the next try, to be no longer needed.
-    return this.#note(item, watch, (await how.write(item)) || (await this.#hasChanged(item, watch)));
-  }
-
-  close(watch: Watch): void {
-    reactionsOf(this.migration.record).watches = this.all.filter((other) => other !== watch);
-  }
-
-  /** Notes that an object has been written. */
-  count({ ref }: LiveObject): void {
-    const { writes } = reactionsOf(this.migration.record);
-    writes[keyOf(ref)] = (writes[keyOf(ref)] ?? 0) + 1;
-  }
-
-  timesWritten({ ref }: LiveObject): number {
-    return reactionsOf(this.migration.record).writes[keyOf(ref)] ?? 0;
+    return this.#note(watch, (await how.write(item)) || (await this.#hasChanged(item, watch)));
   }
 
   /** The watches of an earlier invocation whose write was made and not judged. Those that had no write are closed. */
   async leftOver(): Promise<Map<LiveObject, Watch>> {
     const unjudged = new Map<LiveObject, Watch>();
-    for (const watch of this.all.filter((one) => !this.#writtenAt.has(one))) {
+    for (const watch of this.#log.stored.watches.filter((one) => !this.#writtenAt.has(one))) {
       const item = this.#itemOf(watch);
-      if (!item) this.close(watch);
-      else if (this.#note(item, watch, await this.#hasChanged(item, watch)) && !watch.judged) unjudged.set(item, watch);
+      if (!item) this.#log.close(watch);
+      else if (this.#note(watch, await this.#hasChanged(item, watch)) && !watch.judged) unjudged.set(item, watch);
     }
     return unjudged;
   }
 
-  save(): Promise<void> {
-    const { installation, record } = this.migration;
-    return installation.session.save(record);
-  }
-
   /** Waits until `--settle` has passed since the last of these was written. */
   async settle(watches: Watch[]): Promise<void> {
-    const { session } = this.migration.installation;
-    const { clock } = session.ports;
+    const { session } = this.marking.installation;
     const last = Math.max(0, ...watches.map((watch) => this.#writtenAt.get(watch) ?? 0));
-    const left = last + settleMsOf(this.migration.record) - clock.now();
-    if (left > 0) await clock.sleep(left, session.signal);
+    const left = last + settleMsOf(this.marking.record) - session.now();
+    if (left > 0) await session.sleep(left);
   }
 
   /** Writes an object that reacts, once every other has recovered, and waits for it. Undefined if it was not its turn. */
@@ -96,8 +76,8 @@ export class Watches {
       if (this.halted) return undefined;
       const before = await this.#health(item);
       if (!before) return false;
-      const watch = await this.open(item, how, before, true);
-      await this.save();
+      const watch = await this.open(item, how, before, { judged: true });
+      await this.marking.record.save();
       if (!(await this.write(item, watch, how))) return false;
       await this.#awaitHealth();
       return true;
@@ -110,12 +90,12 @@ export class Watches {
   }
 
   async #awaitHealth(): Promise<void> {
-    const { migration } = this;
-    const { installation, record } = migration;
-    for (const watch of this.all.filter(({ judged }) => judged)) {
+    const { marking } = this;
+    const { installation, record } = marking;
+    for (const watch of this.#log.stored.watches.filter(({ judged }) => judged)) {
       const item = this.#itemOf(watch);
       if (this.halted) return;
-      if (item && !isForeseen(migration, item) && !isReactionAccepted(record, item.ref)) continue;
+      if (item && !isForeseen(marking, item) && !isReactionAccepted(record, item.ref)) continue;
       await this.settle([watch]);
       let lost: string[] = [];
       const recovered = async (): Promise<true | undefined> => {
@@ -126,33 +106,30 @@ export class Watches {
       const waived = record.accepts({ code: 'stayed-unhealthy', object: watch.object, app: item?.app?.name });
       if (!(await installation.session.poll(recovered, waived ? 0 : undefined)) && item) {
         const message = `${nameOf(item.ref)} is less healthy than before it was written: ${listSome(lost)}.`;
-        record.add('stamp', objectFinding(item, 'stayed-unhealthy', message));
+        record.note('marks', finding('stayed-unhealthy', message, about(item)));
         if (!waived) this.halted = true;
       }
-      if (!this.halted) this.close(watch);
+      if (!this.halted) this.#log.close(watch);
     }
   }
 
   /** The object's family, or where that cannot be read, its app as Argo CD judges it. */
   async #health(item: LiveObject): Promise<Family | undefined> {
-    const { controlPlane } = this.migration.installation;
-    const reading = (await readFamilies(this.migration, [item], 'pods')).get(item);
+    const reading = (await readFamilies(this.marking, [item], 'pods')).get(item);
     if (reading?.is === 'known') return reading.value;
-    const application = item.app && (await readApplication(controlPlane, item.app));
-    const unwell = !application || !toApp(controlPlane, application).healthy;
+    const unwell = !(item.app && (await readApp(this.marking.installation, item.app))?.healthy);
     return { owner: { name: `the app ${item.app?.name}`, uid: '', version: '', unwell }, owned: [] };
   }
 
   #itemOf({ object }: Watch): LiveObject | undefined {
     const key = keyOf(object);
-    return this.migration.inventory.items.find(({ ref }) => ref.name === object.name && keyOf(ref) === key);
+    return this.marking.inventory.items.find(({ ref }) => ref.name === object.name && keyOf(ref) === key);
   }
 
-  #note(item: LiveObject, watch: Watch, written: boolean): boolean {
-    if (!written) return (this.close(watch), false);
-    if (!watch.counted) this.count(item);
-    watch.counted = true;
-    this.#writtenAt.set(watch, this.migration.installation.session.ports.clock.now());
+  #note(watch: Watch, written: boolean): boolean {
+    if (!written) return (this.#log.close(watch), false);
+    this.#log.noteWritten(watch);
+    this.#writtenAt.set(watch, this.marking.installation.session.now());
     return true;
   }
 
@@ -162,7 +139,7 @@ export class Watches {
   }
 
   async #marks(item: LiveObject, mark: Mark): Promise<string | undefined> {
-    const { installation } = this.migration;
+    const { installation } = this.marking;
     const { labelKey } = installation.settings;
     const object = await readObject(installation, item);
     if (!object) return undefined;

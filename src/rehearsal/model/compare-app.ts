@@ -9,7 +9,7 @@ import type { Repository, World } from '../world.ts';
 import { contentDiffers, marksDiffer, type Comparison } from './diff.ts';
 import { render } from './render.ts';
 
-export interface Entry {
+export interface Listed {
   ref: ObjectRef;
   resource: Resource;
   /** Its manifest as Git has it, and as the repo server returns it. */
@@ -23,7 +23,7 @@ export interface Compared extends Comparison {
   repository: Repository;
   /** The name of the app that it copies, if it is a probe. */
   probe?: string;
-  entries: Entry[];
+  entries: Listed[];
 }
 
 export type Described = Omit<Compared, 'entries'>;
@@ -53,8 +53,8 @@ export function describeApp(world: World, application: Application): Described {
 export function compareApp(world: World, application: Application): Compared {
   const described = describeApp(world, application);
   const { app, repository } = described;
-  const entries = new Map<string, Entry>();
-  const add = (entry: Entry | undefined): void => void (entry && entries.set(keyOf(entry.ref), entry));
+  const entries = new Map<string, Listed>();
+  const add = (entry: Listed | undefined): void => void (entry && entries.set(keyOf(entry.ref), entry));
   for (const source of repository.manifests ?? []) {
     const target = render(source, described);
     add(targetEntry(world, described, refOf(app.cluster, target), target, source));
@@ -70,7 +70,7 @@ export function compareObject(
   described: Described,
   ref: ObjectRef,
   source: KubeObject | undefined,
-): Entry | undefined {
+): Listed | undefined {
   const isListedHook = described.repository.hooks.some((hook) => hook.name === ref.name && keyOf(hook) === keyOf(ref));
   return (
     (isListedHook ? hookEntry(world, described, ref) : undefined) ??
@@ -84,7 +84,7 @@ function targetEntry(
   ref: ObjectRef,
   target: KubeObject,
   source: KubeObject,
-): Entry | undefined {
+): Listed | undefined {
   const live = world.get(ref);
   if (isSkipped(target)) return live && { ...entryOf(ref, {}, live), source };
   const known = described.repository.random ? undefined : world.state.observed[keyOf(ref)];
@@ -96,12 +96,12 @@ function targetEntry(
   return { ...entryOf(ref, { status: differs ? 'OutOfSync' : 'Synced' }, live, target), source };
 }
 
-function hookEntry(world: World, { repository, probe }: Described, ref: ObjectRef): Entry | undefined {
+function hookEntry(world: World, { repository, probe }: Described, ref: ObjectRef): Listed | undefined {
   const live = probe ? undefined : world.get(ref);
   return repository.manifests && live && entryOf(ref, { hook: true, requiresPruning: true }, live);
 }
 
-function extraEntry(world: World, described: Described, ref: ObjectRef): Entry | undefined {
+function extraEntry(world: World, described: Described, ref: ObjectRef): Listed | undefined {
   const { app, repository, settings, cluster } = described;
   const live = world.get(ref);
   if (!live || ref.cluster !== app.cluster || !isTracked(world, app, live)) return undefined;
@@ -114,7 +114,7 @@ function extraEntry(world: World, described: Described, ref: ObjectRef): Entry |
   return entryOf(ref, { requiresPruning: true, ...(!isCopy && { status: renders ? 'OutOfSync' : 'Unknown' }) }, live);
 }
 
-function entryOf(ref: ObjectRef, fields: Partial<Resource>, live: KubeObject | undefined, target?: KubeObject): Entry {
+function entryOf(ref: ObjectRef, fields: Partial<Resource>, live: KubeObject | undefined, target?: KubeObject): Listed {
   const { apiVersion, metadata } = (target ?? live) as KubeObject;
   const wave = Number(metadata.annotations?.['argocd.argoproj.io/sync-wave'] ?? 0);
   const { group, kind, namespace, name } = ref;

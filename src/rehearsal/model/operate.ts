@@ -6,7 +6,7 @@ import { fitsInLabel } from '../../tracking/id.ts';
 import { syncOptionsOf } from '../../tracking/marks.ts';
 import type { World } from '../world.ts';
 import { apply } from './apply.ts';
-import type { Compared, Entry } from './compare-app.ts';
+import type { Compared, Listed } from './compare-app.ts';
 import { mark, unmark } from './render.ts';
 
 /** An operation as the controller has it at its start, and as it reads it back from the app's status afterwards. */
@@ -29,7 +29,7 @@ export function operate(
   if (!repository.manifests) return { phase: 'Error' };
   if (settings.method === 'label' && !fitsInLabel(app.instance)) return { phase: 'Failed' };
   let { sync = {} } = first;
-  const listed = (): Entry[] => {
+  const listed = (): Listed[] => {
     const named = new Set(sync.resources?.map((resource) => keyOf(resourceRef(app.cluster, resource))));
     return compared.entries.filter(({ ref }) => named.size === 0 || named.has(keyOf(ref)));
   };
@@ -52,7 +52,7 @@ export function operate(
     put({ ...namespace, metadata: { ...namespace.metadata, labels: { ...namespace.metadata.labels, ...labels } } });
   }
 
-  const tasksAfter = (wave: number): Entry[] => {
+  const tasksAfter = (wave: number): Listed[] => {
     const skipsSynced = sync.syncOptions?.includes('ApplyOutOfSyncOnly=true');
     return listed().filter(
       (entry) => entry.target && waveOf(entry) > wave && !(skipsSynced && entry.resource.status === 'Synced'),
@@ -80,9 +80,9 @@ export function operate(
   return { phase: 'Succeeded', whole: !sync.resources?.length };
 }
 
-const waveOf = ({ resource }: Entry): number => resource.syncWave ?? 0;
+const waveOf = ({ resource }: Listed): number => resource.syncWave ?? 0;
 
-function isUnhealthy({ ref, live, target }: Entry): boolean {
+function isUnhealthy({ ref, live, target }: Listed): boolean {
   return (
     ref.kind === 'Deployment' && dig(target, 'spec', 'replicas') !== 0 && !dig(live, 'status', 'availableReplicas')
   );

@@ -1,5 +1,5 @@
-import type { Finding } from '../../common/result.ts';
-import { entryOf } from '../../findings/catalogue.ts';
+import { entryOf } from '../../../steps/catalogue.ts';
+import type { Finding } from '../../findings/finding.ts';
 import { isListed, number, placeOf, subjectsOf, type FindingGroup } from '../wording.ts';
 import { markup, prose, type Content, type Markup } from './markup.ts';
 

@@ -1,5 +1,5 @@
-import type { Finding } from '../../common/result.ts';
-import { entryOf } from '../../findings/catalogue.ts';
+import { entryOf } from '../../../steps/catalogue.ts';
+import type { Finding } from '../../findings/finding.ts';
 import type { Block, Cell, Table } from '../blocks.ts';
 import { headlineOf, type Dossier } from '../dossier.ts';
 import { sectionsOf } from '../sections.ts';

@@ -1,4 +1,4 @@
-import { commandLine } from '../../cluster/commands.ts';
+import { commandLine } from '../../common/text.ts';
 import { ROWS, type Flags, type NamedRow } from './table.ts';
 
 /** A command to type next. It becomes text only when it is printed. */

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { StringMap } from '../../common/kube-object.ts';
 import { formatSelector } from '../../common/label-selector.ts';
+import { parseSelector } from '../../common/parse-selector.ts';
 import { RUNBOOK } from '../../common/runbook.ts';
 import { OF_THE_PAST, parseAccepted } from '../../findings/accept.ts';
-import { parseSelector } from '../../installation/selectors/parse.ts';
 import {
   commaList,
   CONTEXTS,

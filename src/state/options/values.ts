@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { InvalidArgumentError } from 'commander';
 import { z } from 'zod';
-import { parseSelector } from '../../installation/selectors/parse.ts';
+import { parseSelector } from '../../common/parse-selector.ts';
 import { parseDuration } from '../../tracking/windows.ts';
 
 /** How a flag's value is read from a command line, stored, and written to a command line again. */

@@ -1,0 +1,82 @@
+import { listAll } from '../../cluster/paging.ts';
+import { CONFIG_MAP, DEPLOYMENT, STATEFUL_SET } from '../../cluster/ports.ts';
+import { tolerate } from '../../common/errors.ts';
+import { dig } from '../../common/values.ts';
+import type { Finding } from '../../findings/finding.ts';
+import type { ControlPlane } from '../../installation/control-plane.ts';
+import type { App } from '../../tracking/app.ts';
+import { parseDuration } from '../../tracking/windows.ts';
+import { finding } from '../codes.ts';
+
+const USUAL_EXPIRY_MS = 24 * 3_600_000;
+/** Time for a periodic refresh after the expiry, which is the comparison that takes no diff from a cache. */
+const MARGIN_MS = 3_600_000;
+
+export function mayBeRandom({ name, renderDoubt }: App): Finding {
+  const message = renderDoubt?.healedSecret
+    ? `${name} last synced itself to heal the Secret ${renderDoubt.healedSecret}, as a chart with a random password keeps doing.`
+    : `${name} has auto-sync, and nothing shows that it renders the same each time.`;
+  return finding('may-render-at-random', message, { app: name });
+}
+
+/** The apps that can sync by themselves, and that have not been seen to render the same twice. */
+export async function unsettledApps(controlPlane: ControlPlane, apps: App[]): Promise<App[]> {
+  const doubted = apps.filter((app) => app.automated && !app.deleting && app.renderDoubt);
+  const outlasts = (app: App, ms: number): boolean => (app.renderDoubt?.syncedForMs ?? 0) > ms + MARGIN_MS;
+  if (!doubted.some((app) => outlasts(app, USUAL_EXPIRY_MS))) return doubted;
+  const lifetime = (await renderLifetimeMs(controlPlane).catch(tolerate('forbidden', 'missing'))) ?? Infinity;
+  return doubted.filter((app) => !outlasts(app, lifetime));
+}
+
+/**
+ * After how long an app has surely been rendered and diffed again, because its manifests have left the cache. There is
+ * no such time where the controller diffs on the server, or where the settings of either component cannot be seen.
+ */
+async function renderLifetimeMs(controlPlane: ControlPlane): Promise<number> {
+  const { kube, namespace } = controlPlane;
+  const workloads = (
+    await Promise.all([STATEFUL_SET, DEPLOYMENT].map((kind) => listAll(kube, kind, { namespace })))
+  ).flat();
+  const valuesOf = (component: string, flag: string, variable: string): Promise<(string | undefined)[]> => {
+    const containers = workloads
+      .filter(({ metadata }) => metadata.name.endsWith(component))
+      .flatMap((workload) => (dig(workload, 'spec', 'template', 'spec', 'containers') ?? []) as Container[]);
+    return Promise.all(containers.map((container) => settingOf(controlPlane, container, flag, variable)));
+  };
+  const [diffs, expiries] = await Promise.all([
+    valuesOf('application-controller', '--server-side-diff-enabled', 'ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF'),
+    valuesOf('repo-server', '--repo-cache-expiration', 'ARGOCD_REPO_CACHE_EXPIRATION'),
+  ]);
+  if (diffs.length === 0 || expiries.length === 0) return Infinity;
+  if (diffs.some((value) => value !== '' && value !== 'false')) return Infinity;
+  // A shorter expiry may have been set only just now, so the usual one is the least that counts. Zero means no end.
+  return Math.max(
+    USUAL_EXPIRY_MS,
+    ...expiries.map((value) => (value === '' ? 0 : parseDuration(value ?? '') || Infinity)),
+  );
+}
+
+interface Container {
+  command?: string[];
+  args?: string[];
+  env?: { name: string; value?: string; valueFrom?: { configMapKeyRef?: { name: string; key: string } } }[];
+  envFrom?: unknown[];
+}
+
+/** What a container is given by a flag or else a variable: '' for nothing, and undefined where that cannot be told. */
+async function settingOf(
+  { kube, namespace }: ControlPlane,
+  { command = [], args = [], env = [], envFrom = [] }: Container,
+  flag: string,
+  variable: string,
+): Promise<string | undefined> {
+  const given = new RegExp(`.*${flag}(?:[= ](\\S+))?`, 's').exec([...command, ...args].join(' '));
+  if (given) return given[1];
+  const entry = env.findLast(({ name }) => name === variable);
+  const unset = envFrom.length > 0 ? undefined : '';
+  if (!entry?.valueFrom) return entry?.value ?? unset;
+  const from = entry.valueFrom.configMapKeyRef;
+  if (!from) return undefined;
+  const value = dig(await kube.get({ kind: CONFIG_MAP, namespace, name: from.name }), 'data', from.key);
+  return typeof value === 'string' ? value : unset;
+}

@@ -1,0 +1,84 @@
+import { keyOf, nameOf, type KubeObject } from '../common/kube-object.ts';
+import type { Reading } from '../common/reading.ts';
+import { listSome } from '../common/text.ts';
+import { groupBy } from '../common/values.ts';
+import { about, type Finding } from '../findings/finding.ts';
+import type { Rendered } from '../installation/installation.ts';
+import type { Facts } from '../installation/inventory/inventory.ts';
+import { trackedItems, type LiveObject } from '../installation/inventory/items.ts';
+import { labelsAtRisk } from '../installation/inventory/work.ts';
+import { GONE } from '../installation/manifests.ts';
+import { resourceRef, showsGit, type App } from '../tracking/app.ts';
+import { isExported, isServerSide, nullsLabels } from '../tracking/apply.ts';
+import { turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
+import { finding } from './codes/index.ts';
+
+const EXPORTED =
+  'has the last-applied annotation in Git. It will stay OutOfSync once that annotation changes in the cluster, as it does at the next sync under annotation tracking.';
+const REFILL =
+  "Check that Argo CD's Redis is up, then use `argocd-retrack run`. Restarting the application controller refills the cache at once.";
+
+const unreadable = ({ name }: App, { because }: { because: string }): string =>
+  `The manifests of ${name} cannot be read: ${because.replace(/\.$/, '')}.`;
+
+/** Those of an app's objects that Git has, each with its manifest. */
+function withManifests(items: LiveObject[], rendered: Rendered): [LiveObject, KubeObject][] {
+  return items.flatMap((item): [LiveObject, KubeObject][] => {
+    const manifest = item.inGit && rendered.get(keyOf(item.ref));
+    return manifest ? [[item, manifest]] : [];
+  });
+}
+
+/** What an app's manifests show after the flip. If the app renders and they could not be read, that is the finding. */
+export function manifestFindings(app: App, items: LiveObject[], rendered: Reading<Rendered>): Finding[] {
+  if (rendered.is === 'known') {
+    return withManifests(items, rendered.value)
+      .filter(([, manifest]) => isExported(app, manifest))
+      .map(([item]) => finding('last-applied-in-git', `${nameOf(item.ref)} ${EXPORTED}`, about(item)));
+  }
+  if (!app.compared || rendered === GONE || !items.some((item) => item.tracked && item.inGit)) return [];
+  const fix = rendered.is === 'not-yet' && { fix: REFILL };
+  return [finding('manifests-unreadable', unreadable(app, rendered), { app: app.name, ...fix })];
+}
+
+/** The objects that every sync without the tracking label would leave with no label. */
+export function nullLabelFindings(facts: Facts, items: LiveObject[], rendered: Rendered): Finding[] {
+  return withManifests(facts.goal.method === 'annotation' ? items : [], rendered).flatMap(([item, manifest]) => {
+    const atRisk = item.tracked && item.state === 'migrated' && nullsLabels(manifest) ? labelsAtRisk(facts, item) : [];
+    if (atRisk.length === 0) return [];
+    const message = `${nameOf(item.ref)} has \`labels: null\` in Git, and would lose ${listSome(atRisk)}.`;
+    return finding('wipe-not-defused', message, about(item));
+  });
+}
+
+/**
+ * The apps that would sync themselves over a last-applied annotation in Git, with the objects that may have one. Only the
+ * manifests show it: an apply leaves it out of the text that it writes, so the live object is like any other.
+ */
+export function exposedToExports(facts: Facts): Map<App, LiveObject[]> {
+  const isExposed = (app: App): boolean =>
+    app.automated !== undefined &&
+    (app.automated.selfHeal || !app.lastOperation?.atThisRevision) &&
+    showsGit(app) &&
+    !facts.accepts({ code: 'exported-manifest', app: app.name });
+  const applied = trackedItems(facts).filter((item) => item.inGit && (item.hasLastApplied || item.lastAppliedLocked));
+  return groupBy(applied, ({ app, syncOptions }) =>
+    app && isExposed(app) && !isServerSide(app, syncOptions) ? app : undefined,
+  );
+}
+
+export function exportFindings(app: App, items: LiveObject[], rendered: Reading<Rendered>): Finding[] {
+  if (rendered === GONE) return [];
+  if (rendered.is !== 'known') return [finding('manifests-unchecked', unreadable(app, rendered), { app: app.name })];
+  return withManifests(items, rendered.value).flatMap(([item, manifest]) => {
+    const message = `${nameOf(item.ref)} has the last-applied annotation in Git, and ${app.name} has auto-sync.`;
+    return isExported(app, manifest) ? finding('exported-manifest', message, about(item)) : [];
+  });
+}
+
+/** Warns if the flip has turned an app OutOfSync, since its next sync will apply the difference. */
+export function flipEffectFindings(app: App, baseline: Baseline = {}): Finding[] {
+  const related = turnedOutOfSync(app, baseline).map((resource) => resourceRef(app.cluster, resource));
+  const message = `${app.name} has been OutOfSync since the flip, over ${listSome(related.map(nameOf), 10)}.`;
+  return related.length > 0 ? [finding('flip-out-of-sync', message, { app: app.name, related })] : [];
+}

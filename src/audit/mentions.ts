@@ -1,0 +1,69 @@
+import { keyOf, nameOf } from '../common/kube-object.ts';
+import { listSome } from '../common/text.ts';
+import { about, type Finding } from '../findings/finding.ts';
+import type { Facts } from '../installation/inventory/inventory.ts';
+import { unmarked } from '../installation/inventory/work.ts';
+import { LEGACY_KEY, SHARED_KEY } from '../tracking/id.ts';
+import { finding } from './codes/index.ts';
+import type { ItemChange } from './label-changes.ts';
+import { listed } from './objects.ts';
+import { fitFixes } from './selectors/fixes.ts';
+import type { GrepHit } from './selectors/grep.ts';
+import { labelCopies } from './selectors/simulate.ts';
+
+/** What reads or copies the tracking marks without being a selector. `inFiles` is what `--grep` has found. */
+export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: GrepHit[]): Finding[] {
+  const { goal, labelKey } = facts;
+  const labelGoes = goal.method === 'annotation' && changes.length > 0;
+  return fitFixes(facts, [
+    ...(labelGoes && labelKey === LEGACY_KEY ? [finding('legacy-label-key', `The label key is ${LEGACY_KEY}.`)] : []),
+    ...(labelGoes ? inCluster(facts) : []),
+    ...(goal.method === 'annotation' ? inFiles.map(inFile) : []),
+    ...copiedAnnotations(facts),
+    // Under the shared key, operators write the owner's name for reasons of their own.
+    ...(labelGoes && labelKey !== SHARED_KEY ? copiedLabels(facts, changes) : []),
+    ...changes.flatMap((change) => newIdentities(facts, change)),
+  ]);
+}
+
+function inCluster(facts: Facts): Finding[] {
+  return facts.selectorIndex.mentions.map(({ object, path, line, spelling }) => {
+    const message = `${nameOf(object)} has ${spelling} in ${path}${line ? `, line ${line}` : ''}.`;
+    return finding('key-mentioned', message, { ...listed(facts, object), line });
+  });
+}
+
+function inFile({ file, line, spelling, selectsApps }: GrepHit): Finding {
+  return selectsApps
+    ? finding('script-selects-apps', `${file}:${line} selects apps by ${spelling}.`, { file, line })
+    : finding('key-mentioned', `${file}:${line} has ${spelling}.`, { file, line });
+}
+
+/** Where a reaction is foreseen, that is a blocker. These are about operators that are known not to copy our annotations. */
+function copiedAnnotations(facts: Facts): Finding[] {
+  return unmarked(facts).flatMap((item) => {
+    const key = keyOf(item.ref);
+    const { workloads: related = [], annotations } = facts.copies.get(key) ?? {};
+    if (!annotations?.size || facts.foreseen.get(key)?.id) return [];
+    const message = `The annotations of ${nameOf(item.ref)} are copied into the pods of ${listSome(related.map(nameOf))}.`;
+    return finding('annotations-copied', message, { ...about(item), related });
+  });
+}
+
+function copiedLabels(facts: Facts, changes: ItemChange[]): Finding[] {
+  return labelCopies(facts.selectorIndex, changes).flatMap(({ owner, copy }) => {
+    if (facts.foreseen.get(keyOf(owner))?.label) return [];
+    const message = `${nameOf(copy)} repeats the label of its owner ${nameOf(owner)}.`;
+    return finding('label-copied', message, { ...listed(facts, owner), related: [copy] });
+  });
+}
+
+function newIdentities({ selectorIndex, goal }: Facts, { ref, item, guessed }: ItemChange): Finding[] {
+  const identities = selectorIndex.identitiesOf(ref);
+  if (identities === 0) return [];
+  const held = identities === 1 ? '1 Cilium identity' : `${identities} Cilium identities`;
+  const message = `The label of ${nameOf(ref)} is part of ${held}, so its pods will get new ones${guessed ? ', unless Git declares it' : ''}.`;
+  // Under annotation+label Argo CD overwrites what Git declares.
+  const fix = goal.method !== 'annotation' && { fix: 'Migrate at a quiet time.' };
+  return [finding('cilium-identities-change', message, { ...about(item), ...fix })];
+}
