@@ -1,8 +1,8 @@
 import { leftoverFindings } from '../src/apps/sync/leftovers.ts';
 import { deployedInPart } from '../src/apps/sync/requests.ts';
-import { contestFinding } from '../src/audit/contested.ts';
 import { gapFindings } from '../src/audit/gaps.ts';
 import { objectFindings } from '../src/audit/objects.ts';
+import { contestFinding } from '../src/audit/operators.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { keyOf } from '../src/common/kube-object.ts';
 import { pluralise } from '../src/common/text.ts';

@@ -3,7 +3,7 @@ import { APPLICATION } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import { matches } from '../common/label-selector.ts';
 import { parseSelector } from '../common/parse-selector.ts';
-import { listSome, pluralise } from '../common/text.ts';
+import { compareText, listSome, pluralise } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
@@ -66,15 +66,9 @@ export function controlsOf({ plan, chosen, choices }: Checkpoint): Pick<Result, 
 }
 
 export function byProject(apps: App[]): Result['left'] {
-  const projects = groupBy(apps, ({ project }) => project);
-  return [...projects.keys()].sort().map((project) => ({
-    project,
-    apps:
-      projects
-        .get(project)
-        ?.map(({ name }) => name)
-        .sort() ?? [],
-  }));
+  return [...groupBy(apps, ({ project }) => project)]
+    .sort(([one], [other]) => compareText(one, other))
+    .map(([project, own]) => ({ project, apps: own.map(({ name }) => name).sort() }));
 }
 
 export function leftSentence(left: Result['left'] = []): string {

@@ -14,8 +14,7 @@ import { finding } from './codes/index.ts';
 import { isFromUpgrade, wasLabelled } from './label-changes.ts';
 import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
-import { simulate } from './selectors/simulate.ts';
-import { listOf } from './selectors/wording.ts';
+import { listOf, simulate } from './selectors/simulate.ts';
 
 const MOST_RELATED = 100;
 const SELECTOR_BLOCKERS = ['selector-broken', 'selector-breaks', 'selector-may-break'];

@@ -1,11 +1,11 @@
-import { keyOf } from '../common/kube-object.ts';
+import { keyOf, type StringMap } from '../common/kube-object.ts';
 import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
 import type { LiveObject } from '../installation/inventory/items.ts';
 import { labelToCome } from '../installation/inventory/work.ts';
 import type { App } from '../tracking/app.ts';
-import { TOOL, truncateLabel } from '../tracking/id.ts';
+import { SHARED_KEY, TOOL, truncateLabel } from '../tracking/id.ts';
+import { hasChartLabels } from '../tracking/marks.ts';
 import type { LabelChange } from './selectors/change-index.ts';
-import { inferDeclared } from './selectors/declared.ts';
 import { labelCopies, simulate, type SelectorVerdict } from './selectors/simulate.ts';
 
 export interface ItemChange extends LabelChange {
@@ -128,4 +128,19 @@ export function worthAsking(facts: Facts): LiveObject[] {
 /** Argo CD shows no manifest of a hook, nor of an app that does not render. */
 export function readable(changes: ItemChange[]): LiveObject[] {
   return [...new Set(changes.filter(({ guessed, item }) => guessed && item.inGit).map(({ item }) => item))];
+}
+
+/**
+ * The value that Git most likely gives an object's tracking label, or undefined for none. Argo CD overwrites the label
+ * before anyone can see it, so this goes by the object's other labels and by `nested`, the key's value in its own pod
+ * template or selector. By convention, charts set only the shared key.
+ */
+export function inferDeclared(
+  labelKey: string,
+  app: App,
+  labels: StringMap | undefined,
+  nested: string | undefined,
+): string | undefined {
+  if (labelKey !== SHARED_KEY) return nested === truncateLabel(app.instance) ? undefined : nested;
+  return hasChartLabels(labels) ? (nested ?? app.helmRelease ?? app.shortName) : undefined;
 }

@@ -11,7 +11,7 @@ import { fitsInLabel, INSTALLATION_ID, TOOL, TRACKING_ID } from '../tracking/id.
 import { otherLabels } from '../tracking/marks.ts';
 import { expectedId } from '../tracking/ownership.ts';
 import { finding } from './codes/index.ts';
-import { contestFinding } from './contested.ts';
+import { contestFinding } from './operators.ts';
 
 /** The details of a finding about an object that need not be tracked, with the app that lists it. */
 export const listed = ({ classifier }: Facts, object: ObjectRef) => ({

@@ -2,8 +2,7 @@ import { Command, Option } from 'commander';
 import { requireCode } from '../../steps/catalogue.ts';
 import { packageVersion } from '../common/process.ts';
 import { fromRows, takenBy, type Flags, type NamedRow } from '../state/options/table.ts';
-import { completion } from './commands/completion.ts';
-import { explain } from './commands/explain.ts';
+import { completion, explain } from './commands/help.ts';
 import { audit, rehearsal, resume, rollback, run, snapshot, verify } from './commands/migrate.ts';
 import { release } from './commands/release.ts';
 import { report } from './commands/report.ts';
@@ -100,11 +99,7 @@ const definitions = (): Definition[] => [
   {
     usage: 'completion <shell>',
     about: 'print the completion script for bash, zsh or fish',
-    action: (invocation) =>
-      completion(
-        invocation,
-        buildProgram(async () => {}),
-      ),
+    action: (invocation) => completion(invocation, buildProgram()),
     examples: ['completion bash > ~/.local/share/bash-completion/completions/argocd-retrack'],
   },
 ];
@@ -112,7 +107,7 @@ const definitions = (): Definition[] => [
 const EXIT_CODES = 'Exit codes: 0 done or clean, 1 error, 2 needs attention, 3 incomplete, 130 interrupted.';
 
 export function buildProgram(
-  perform: (command: string, action: Action, args: string[], flags: Flags) => Promise<void>,
+  perform: (command: string, action: Action, args: string[], flags: Flags) => Promise<void> = async () => {},
 ): Command {
   const examples = (lines: string[]): string =>
     `\nExamples:\n${lines.map((line) => `  argocd-retrack ${line}\n`).join('')}`;

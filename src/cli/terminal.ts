@@ -1,5 +1,6 @@
 import { needsAttention } from '../../steps/catalogue.ts';
-import { errorBehind, Interrupted } from '../common/errors.ts';
+import { Interrupted } from '../common/errors.ts';
+import { dig } from '../common/values.ts';
 import type { Progress, Question, StepEnd, Ui } from '../installation/ui.ts';
 import { visible } from '../report/wording.ts';
 import type { Flags } from '../state/options/table.ts';
@@ -102,7 +103,7 @@ export class Terminal implements Ui {
     if (!spelt.error) return;
     const { bad } = styleFor(process.stderr, false);
     process.stderr.write(`${bad('Error:')} ${visible(spelt.error.message)}\n${visible(spelt.error.remedy)}\n`);
-    const error = this.flags.verbose && result.error ? errorBehind(result.error) : undefined;
+    const error = this.flags.verbose ? dig(result.error, 'cause') : undefined;
     if (error !== undefined) this.warn(causeChain(error));
   }
 

@@ -1,7 +1,7 @@
 import { styleText } from 'node:util';
 import { entryOf } from '../../steps/catalogue.ts';
 import type { WriteSort } from '../cluster/writes.ts';
-import { listSome } from '../common/text.ts';
+import { listNames } from '../common/text.ts';
 import { groupBy, inOrder } from '../common/values.ts';
 import { isOpenBlocker } from '../findings/accept.ts';
 import { SEVERITIES, type Finding } from '../findings/finding.ts';
@@ -175,7 +175,7 @@ function appLines(result: Result, apps: AppResult[], style: Style): string[] {
       '',
       style.bold(`Apps that ${result.rehearsal ? 'a run would patch and not sync' : 'were not synced'}:`),
       ...capped(reasons, MOST.reasons, style, ([reason, own]) => [
-        `  ${line(listSome(own.map(({ name }) => name)))}  ${style.dim(line(reason))}`,
+        `  ${line(listNames(own))}  ${style.dim(line(reason))}`,
       ]),
     ];
   }

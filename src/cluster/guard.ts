@@ -71,7 +71,7 @@ function caller({ clock }: Ports, limits: Limits): Caller {
   let answered = false;
   let quietUntil = 0;
   const inTurn = pLimit(limits.concurrency);
-  return async (call, { retryBudgetMs = Infinity, leastTries = 1, callLimitMs, enter, isOpen } = {}) => {
+  return async (call, { retryBudgetMs = Infinity, leastTries = 1, enter, isOpen } = {}) => {
     let started: number | undefined;
     for (let tries = 1; ; tries++) {
       await enter?.();
@@ -81,7 +81,7 @@ function caller({ clock }: Ports, limits: Limits): Caller {
           limits.signal.throwIfAborted();
           if (isOpen?.() === false) throw new Fenced();
           started ??= clock.now();
-          return call(callLimitMs ? AbortSignal.any([limits.signal, AbortSignal.timeout(callLimitMs)]) : limits.signal);
+          return call(limits.signal);
         });
         answered = true;
         return result;

@@ -15,6 +15,8 @@ interface Discovery {
   resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[] | null;
 }
 
+type ListPage = { items?: KubeObject[] | null; metadata?: { continue?: string } };
+
 /** The Kubernetes API of one context, through its kubectl proxy. */
 export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>, context: string): Kube {
   const send = async (request: Request): Promise<Response> => {
@@ -54,10 +56,8 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
     },
     async kinds(groupVersion, { signal } = {}) {
       const [version = '', group = ''] = groupVersion.split('/').reverse();
-      const { resources } = await listing<Discovery>(
-        { method: 'GET', path: basePath({ group, version }), signal },
-        'resources',
-      );
+      const path = basePath({ group, version });
+      const { resources } = await listing<Discovery>({ method: 'GET', path, signal }, 'resources');
       return (resources ?? [])
         .filter(({ name, verbs }) => !name.includes('/') && isWatchable(verbs))
         .map(({ name, kind, namespaced }) => ({ group, version, kind, resource: name, namespaced }));
@@ -82,26 +82,18 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
     },
     list: (kind, options = {}) =>
       lengths.read(kind, options, async (length) => {
-        const { namespace = '', name, cursor, withLabel, before, metadataOnly, signal } = options;
+        const { namespace = '', name, cursor, before, metadataOnly, signal } = options;
         const query = new URLSearchParams({ limit: String(length) });
         if (cursor) query.set('continue', cursor);
-        if (withLabel) query.set('labelSelector', withLabel);
         if (name) query.set('fieldSelector', `metadata.name=${name}`);
         if (before) {
           query.set('resourceVersion', String(BigInt(before) - 1n));
           query.set('resourceVersionMatch', 'Exact');
         }
         let characters = 0;
-        const page = await listing<{ items?: KubeObject[] | null; metadata?: { continue?: string } }>(
-          {
-            method: 'GET',
-            path: `${pathOf({ kind, namespace, name: '' })}?${query.toString()}`,
-            headers: accept({ metadataOnly }, 'List'),
-            signal,
-          },
-          'items',
-          (text) => (characters = text.length),
-        );
+        const path = `${pathOf({ kind, namespace, name: '' })}?${query.toString()}`;
+        const request = { method: 'GET', path, headers: accept({ metadataOnly }, 'List'), signal };
+        const page = await listing<ListPage>(request, 'items', (text) => (characters = text.length));
         const items = (page.items ?? []).map((item) => typed(item, kind));
         return { items, cursor: page.metadata?.continue || undefined, characters };
       }),
@@ -117,12 +109,8 @@ export function proxiedKube(proxy: Pick<KubectlProxy, 'send' | 'lastComplaint'>,
     create: (target, body) =>
       json({ method: 'POST', path: `${pathOf({ ...target, name: '' })}?fieldManager=${TOOL}`, headers: post, body }),
     async remove(target, resourceVersion) {
-      await send({
-        method: 'DELETE',
-        path: pathOf(target),
-        headers: post,
-        body: { preconditions: { resourceVersion } },
-      });
+      const body = { preconditions: { resourceVersion } };
+      await send({ method: 'DELETE', path: pathOf(target), headers: post, body });
     },
   };
 }

@@ -45,8 +45,6 @@ export interface CallOptions {
   retryBudgetMs?: number;
   /** So many tries are made even if a slow failure has used up that budget. */
   leastTries?: number;
-  /** Break off each try after this long. */
-  callLimitMs?: number;
 }
 
 export interface ReadOptions extends CallOptions {
@@ -59,8 +57,6 @@ export interface ListOptions extends ReadOptions {
   cursor?: string;
   /** A shorter page than the usual one. */
   limit?: number;
-  /** Only the objects that have this label, with any value. */
-  withLabel?: string;
   /** As things stood just before this resourceVersion. Kubernetes keeps that for some minutes, then says `expired`. */
   before?: string;
 }

@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { writeSync } from 'node:fs';
 import { execa } from 'execa';
-import { RetrackError, systemCode } from '../common/errors.ts';
+import { RetrackError, systemCode, type Fault } from '../common/errors.ts';
 
 type Environment = Record<string, string | undefined>;
 
@@ -45,35 +45,28 @@ export async function runProgram(
   releasePipesOnKill(child);
   const result = await child;
   const name = [program, ...words.filter((word) => !word.startsWith('-')).slice(0, 3)].join(' ');
+  const error = (message: string, remedy: string, fault?: Fault) =>
+    new RetrackError(message, remedy, fault).because(result);
   if (result.code === 'ENOENT' || result.code === 'EACCES') {
-    throw new RetrackError(
-      `${program} was not found on PATH, or cannot be run.`,
-      INSTALL[program] ?? 'Install it.',
-    ).because(result);
+    throw error(`${program} was not found on PATH, or cannot be run.`, INSTALL[program] ?? 'Install it.');
   }
   if (result.code === 'E2BIG') {
-    throw new RetrackError(
-      `The arguments of \`${name}\` are too long for this system.`,
-      'Add the cluster to your kubeconfig, so that the object is patched through kubectl.',
-      'refused',
-    ).because(result);
+    const remedy = 'Add the cluster to your kubeconfig, so that the object is patched through kubectl.';
+    throw error(`The arguments of \`${name}\` are too long for this system.`, remedy, 'refused');
   }
   if (result.isMaxBuffer) {
-    throw new RetrackError(
-      `\`${name}\` printed more than 256 MiB.`,
-      'Split that app, or leave it out with --exclude.',
-    ).because(result);
+    throw error(`\`${name}\` printed more than 256 MiB.`, 'Split that app, or leave it out with --exclude.');
   }
   if (result.timedOut || result.exitCode === undefined) {
     const what = result.timedOut
       ? `gave no answer in ${options.timeoutMs / 1000} s`
       : `died (${result.signal ?? result.code})`;
     const said = promptIn(scrub(result.stderr)).slice(-500);
-    throw new RetrackError(
+    throw error(
       `\`${name}\` ${what}.${said && ` It printed: ${said}`}`,
       'Check the connection, or raise --timeout.',
       'transient',
-    ).because(result);
+    );
   }
   return { failed: result.exitCode !== 0, stdout: result.stdout, stderr: scrub(result.stderr) };
 }

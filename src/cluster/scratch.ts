@@ -1,4 +1,5 @@
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, RetrackError, systemCode } from '../common/errors.ts';
@@ -36,7 +37,8 @@ export class Scratch {
 
 /** Ends the proxies of runs that were killed, and removes their sockets. */
 export async function sweepScratch(): Promise<void> {
-  for (const name of namesIn(root())) {
+  // A folder that cannot be listed is not swept. A command that needs it says what is wrong with it.
+  for (const name of await readdir(root()).catch(() => [])) {
     const owner = new RegExp(`^${TOOL}-(\\d+)-\\w{6}$`).exec(name)?.[1];
     if (!owner || isAlive(Number(owner))) continue;
     const folder = join(root(), name);
@@ -51,15 +53,6 @@ export async function sweepScratch(): Promise<void> {
     } catch {
       // Another invocation is sweeping the same folder.
     }
-  }
-}
-
-/** A folder that cannot be listed is not swept. A command that needs it says what is wrong with it. */
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
   }
 }
 

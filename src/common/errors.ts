@@ -34,26 +34,12 @@ export class Interrupted extends Error {
   }
 }
 
-/** The `error` field of a result. */
-interface Described {
-  message: string;
-  remedy: string;
-}
-
 const BUG = 'This is a bug in argocd-retrack. Please report it, with the output of -v.';
-/** The errors are kept apart from their descriptions, so that no stack or cause can reach a result's JSON. */
-const originals = new WeakMap<Described, unknown>();
 
-/** Makes the `error` field of a result, and remembers the error for `errorBehind`. */
-export function describeError(error: unknown): Described {
+/** The `error` field of a result. Its `cause` is not enumerable, so that no stack can reach the JSON or a copy. */
+export function describeError(error: unknown): { message: string; remedy: string } {
   const described = { message: messageOf(error), remedy: error instanceof RetrackError ? error.remedy : BUG };
-  originals.set(described, error);
-  return described;
-}
-
-/** Returns the error from which `describeError` made this object. A copy of the object has none. */
-export function errorBehind(described: Described): unknown {
-  return originals.get(described);
+  return Object.defineProperty(described, 'cause', { value: error });
 }
 
 export function hasFault(error: unknown, ...faults: Fault[]): error is RetrackError {

@@ -94,12 +94,9 @@ export function isCustom({ group, kind }: GroupKind): boolean {
 /** `Deployment.apps`, `Secret`. */
 export const kindName = ({ group, kind }: GroupKind): string => (group ? `${kind}.${group}` : kind);
 
-export function compareRefs(a: ObjectRef, b: ObjectRef): number {
-  return (
-    compareText(a.cluster, b.cluster) ||
-    compareText(a.group, b.group) ||
-    compareText(a.kind, b.kind) ||
-    compareText(a.namespace, b.namespace) ||
-    compareText(a.name, b.name)
+export function compareRefs(one: ObjectRef, other: ObjectRef): number {
+  const differing = (['cluster', 'group', 'kind', 'namespace', 'name'] as const).find(
+    (field) => one[field] !== other[field],
   );
+  return differing ? compareText(one[differing], other[differing]) : 0;
 }

@@ -1,11 +1,12 @@
 import type { StringMap } from './kube-object.ts';
 import { isRecord } from './values.ts';
 
-export type Operator = 'In' | 'NotIn' | 'Exists' | 'DoesNotExist' | 'Gt' | 'Lt';
+const OPERATORS = ['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt'] as const;
+const SIGNS = { In: '=', NotIn: '!=', Gt: '>', Lt: '<' };
 
 export interface Requirement {
   key: string;
-  operator: Operator;
+  operator: (typeof OPERATORS)[number];
   values: string[];
 }
 
@@ -21,22 +22,10 @@ export function matches(selector: Selector, labels: StringMap): boolean {
 /** Whether a requirement holds for a label's value; `undefined` is an absent label. */
 export function accepts({ operator, values }: Requirement, value: string | undefined): boolean {
   if (value === undefined) return operator === 'NotIn' || operator === 'DoesNotExist';
-  switch (operator) {
-    case 'Exists':
-      return true;
-    case 'DoesNotExist':
-      return false;
-    case 'In':
-      return fitsAny(values, value);
-    case 'NotIn':
-      return !fitsAny(values, value);
-    case 'Gt':
-    case 'Lt': {
-      const [actual, bound] = [asInt64(value), asInt64(values[0] ?? '')];
-      if (actual === undefined || bound === undefined) return false;
-      return operator === 'Gt' ? actual > bound : actual < bound;
-    }
-  }
+  if (operator === 'Exists' || operator === 'DoesNotExist') return operator === 'Exists';
+  if (operator === 'In' || operator === 'NotIn') return fitsAny(values, value) === (operator === 'In');
+  const [actual, bound] = [asInt64(value), asInt64(values[0] ?? '')];
+  return actual !== undefined && bound !== undefined && (operator === 'Gt' ? actual > bound : actual < bound);
 }
 
 /**
@@ -120,30 +109,15 @@ function fitsWildcard(pattern: string, text: string): boolean {
 
 function fromExpression(expression: unknown): Requirement | undefined {
   if (!isRecord(expression)) return undefined;
-  const { key, operator, values } = expression;
+  const { key, values } = expression;
+  const operator = OPERATORS.find((one) => one === expression.operator);
   if (Array.isArray(values) && stringsIn(values).length < values.length) return undefined;
-  return typeof key === 'string' && isOperator(operator) ? { key, operator, values: stringsIn(values) } : undefined;
-}
-
-function isOperator(value: unknown): value is Operator {
-  return typeof value === 'string' && ['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt'].includes(value);
+  return typeof key === 'string' && operator ? { key, operator, values: stringsIn(values) } : undefined;
 }
 
 function formatRequirement({ key, operator, values }: Requirement): string {
-  const list = values.join(',');
-  if (values.length === 0 && operator !== 'DoesNotExist') return key;
-  switch (operator) {
-    case 'Exists':
-      return key;
-    case 'DoesNotExist':
-      return `!${key}`;
-    case 'In':
-      return values.length === 1 ? `${key}=${list}` : `${key} in (${list})`;
-    case 'NotIn':
-      return values.length === 1 ? `${key}!=${list}` : `${key} notin (${list})`;
-    case 'Gt':
-      return `${key}>${list}`;
-    case 'Lt':
-      return `${key}<${list}`;
-  }
+  if (operator === 'DoesNotExist') return `!${key}`;
+  if (operator === 'Exists' || values.length === 0) return key;
+  const isSet = values.length > 1 && (operator === 'In' || operator === 'NotIn');
+  return isSet ? `${key} ${operator.toLowerCase()} (${values.join()})` : `${key}${SIGNS[operator]}${values.join()}`;
 }

@@ -9,24 +9,12 @@ const SET = /^([\w./-]+)\s+(in|notin)\s*\(([^()]*)\)$/;
 /** Reads the syntax of `kubectl -l`; undefined where Kubernetes would refuse the text. */
 export function parseSelector(text: string): Selector | undefined {
   if (text.trim() === '') return [];
-  const requirements = splitTerms(text).map((term) => parseTerm(term.trim()));
+  // A comma inside parentheses belongs to a set of values.
+  const requirements = (text.match(/(?<=^|,)(?:[^,(]|\([^)]*\)?)*/g) ?? []).map((term) => parseTerm(term.trim()));
   return requirements.every(isValid) ? requirements : undefined;
 }
 
 export const isLabelValue = (value: string): boolean => value === '' || NAME.test(value);
-
-function splitTerms(text: string): string[] {
-  const terms: string[] = [];
-  let [start, inSet] = [0, false];
-  for (const { 0: mark, index } of text.matchAll(/[(),]/g)) {
-    if (mark !== ',') inSet = mark === '(';
-    else if (!inSet) {
-      terms.push(text.slice(start, index));
-      start = index + 1;
-    }
-  }
-  return [...terms, text.slice(start)];
-}
 
 function parseTerm(term: string): Requirement | undefined {
   const presence = PRESENCE.exec(term);

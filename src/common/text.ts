@@ -16,3 +16,8 @@ export function commandLine(words: string[]): string {
 
 /** By code unit, so that the order is the same in every locale. */
 export const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
+
+export function listNames(named: { name: string }[], most?: number): string {
+  const names = named.map(({ name }) => name);
+  return listSome(names, most);
+}

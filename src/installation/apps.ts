@@ -2,7 +2,7 @@ import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION, APPLICATION_SET, IN_CLUSTER, type Target } from '../cluster/ports.ts';
 import { RetrackError, tolerate } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
-import { listSome } from '../common/text.ts';
+import { listNames } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import { controllerOf, instanceName, isInGit, summarise, type App } from '../tracking/app.ts';
 import type { Application, Resource } from '../tracking/application.ts';
@@ -108,7 +108,7 @@ export function findApp<T extends { name: string }>(apps: T[], text: string, con
   const exact = apps.find(({ name }) => name === text || name === `${controlNamespace}/${text}`);
   const bare = apps.filter(({ name }) => name.endsWith(`/${text}`));
   if (exact || bare.length <= 1) return exact ?? bare[0];
-  throw new RetrackError(`"${text}" could be ${listSome(bare.map(({ name }) => name))}.`, 'Give it as namespace/name.');
+  throw new RetrackError(`"${text}" could be ${listNames(bare)}.`, 'Give it as namespace/name.');
 }
 
 export const byName = (apps: App[]): Map<string, App> => new Map(apps.map((app) => [app.name, app]));

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CRD, type Kind, type Target } from '../cluster/ports.ts';
 import { tolerate } from '../common/errors.ts';
-import { groupOf, type KubeObject, type OwnerReference } from '../common/kube-object.ts';
+import { groupOf, isKind, type KubeObject, type OwnerReference } from '../common/kube-object.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { dig, isRecord } from '../common/values.ts';
 import { loadAsGo } from '../tracking/go-yaml.ts';
@@ -9,7 +9,7 @@ import { IGNORE_KEY } from '../tracking/ignore-rule.ts';
 import type { SettingsChange } from '../tracking/ladder.ts';
 import { INSTALLATION_ID_KEY, METHOD_KEY } from '../tracking/settings.ts';
 import type { ControlPlane } from './control-plane.ts';
-import { BROKEN_API_BUDGET_MS, unlessBroken } from './discovery.ts';
+import { ServedApis, unlessBroken } from './discovery.ts';
 
 /** The ArgoCD resource from which argocd-operator writes argocd-cm. */
 export interface Operator {
@@ -92,7 +92,7 @@ function isGenerated(resource: KubeObject | undefined, text: string | null | und
  * An owner reference can name an older version than the one that is stored. A patch in that version converts the whole
  * resource there and back, which loses the fields that it lacks. Where the CRD cannot be read, the newest is taken.
  */
-async function storedKind({ kube }: ControlPlane, { apiVersion, kind }: OwnerReference): Promise<Kind> {
+async function storedKind({ session, kube }: ControlPlane, { apiVersion, kind }: OwnerReference): Promise<Kind> {
   const group = groupOf(apiVersion);
   const base = { group, kind, resource: 'argocds', namespaced: true };
   let versions: unknown;
@@ -102,12 +102,9 @@ async function storedKind({ kube }: ControlPlane, { apiVersion, kind }: OwnerRef
   const stored: unknown = Array.isArray(versions) && versions.find((one) => dig(one, 'storage') && dig(one, 'served'));
   const version = dig(stored, 'name');
   if (typeof version === 'string') return { ...base, version };
-
-  for (const groupVersion of (await kube.groupVersions()).filter((name) => groupOf(name) === group)) {
-    const served = (await kube.kinds(groupVersion, { retryBudgetMs: BROKEN_API_BUDGET_MS })).find(
-      (one) => one.kind === kind,
-    );
-    if (served) return { ...base, version: served.version };
-  }
-  return { ...base, version: apiVersion.split('/').at(-1) ?? '' };
+  const { kinds } = await ServedApis.of(session, kube).discover('');
+  return {
+    ...base,
+    version: kinds.find((one) => isKind(one, group, kind))?.version ?? apiVersion.split('/').at(-1) ?? '',
+  };
 }

@@ -1,6 +1,6 @@
 import { IN_CLUSTER, type ArgoCluster } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
-import { listSome } from '../common/text.ts';
+import { listNames } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';
 import type { Destination } from '../tracking/application.ts';
 import type { Cluster, ControlPlane } from './control-plane.ts';
@@ -52,11 +52,10 @@ export function withLocal(listed: ArgoCluster[]): ArgoCluster[] {
 export function matchClusters(controlPlane: ControlPlane, all: Cluster[], chosen: Record<string, string>): Cluster[] {
   for (const [cluster, context] of Object.entries(chosen)) {
     if (!all.some(({ name, server }) => cluster === name || cluster === server)) {
-      const names = listSome(
-        all.map(({ name }) => name),
-        8,
+      throw new RetrackError(
+        `--cluster-context: Argo CD has no cluster "${cluster}".`,
+        `It has: ${listNames(all, 8)}.`,
       );
-      throw new RetrackError(`--cluster-context: Argo CD has no cluster "${cluster}".`, `It has: ${names}.`);
     }
     if (!controlPlane.kubeconfig.contexts.some(({ name }) => name === context)) {
       throw new RetrackError(

@@ -10,7 +10,7 @@ import {
 } from '../cluster/ports.ts';
 import { hasFault, RetrackError } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
-import { listSome } from '../common/text.ts';
+import { listNames, listSome } from '../common/text.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import type { Project } from '../tracking/windows.ts';
 import type { Session } from './session.ts';
@@ -38,10 +38,7 @@ export async function findControlPlane(session: Session): Promise<ControlPlane> 
   const name = wanted.context ?? kubeconfig.current;
   const context = kubeconfig.contexts.find((entry) => entry.name === name);
   if (!context) {
-    const known = listSome(
-      kubeconfig.contexts.map((entry) => entry.name),
-      8,
-    );
+    const known = listNames(kubeconfig.contexts, 8);
     throw new RetrackError(
       name === undefined ? 'The kubeconfig has no current context.' : `The kubeconfig has no context "${name}".`,
       known ? `Choose one with --context: ${known}.` : 'Point KUBECONFIG or --kubeconfig at the cluster of Argo CD.',
@@ -49,14 +46,10 @@ export async function findControlPlane(session: Session): Promise<ControlPlane> 
   }
   const kube = ports.kube(context.name);
   const candidates = wanted.namespace ? [wanted.namespace] : [...new Set([context.namespace || 'argocd', 'argocd'])];
+  const common = { session, kubeconfig, context: context.name, kube, clusters: [], plainSets: new Set<string>() };
   const at = (namespace: string, uid: string): ControlPlane => ({
-    session,
-    kubeconfig,
-    context: context.name,
+    ...common,
     namespace,
-    kube,
-    clusters: [],
-    plainSets: new Set(),
     identity: { uid, namespace, server: context.server },
     settingsTarget: { kind: CONFIG_MAP, namespace, name: SETTINGS_NAME },
   });

@@ -1,4 +1,4 @@
-import { apiVersionOf, type CallOptions, type Kind, type Kube } from '../cluster/ports.ts';
+import { apiVersionOf, type Kind, type Kube } from '../cluster/ports.ts';
 import { hasFault, type RetrackError } from '../common/errors.ts';
 import { groupOf } from '../common/kube-object.ts';
 import type { Resource } from '../tracking/application.ts';
@@ -29,13 +29,11 @@ export const BROKEN_API_BUDGET_MS = 4000;
 /** Argo CD never tracks these, and they hold no selector. */
 const UNMARKED = new Set(['/Event', 'events.k8s.io/Event', 'coordination.k8s.io/Lease', '/ComponentStatus']);
 
-/** What one invocation has learnt about the APIs of one server: what it serves, and which of that is down. */
+/** What one invocation has learnt about the APIs of one server. */
 export class ServedApis {
   static readonly #all = new WeakMap<Kube, ServedApis>();
   /** By group version, in the server's order of preference: its kinds, or why the server would not tell them. */
   #answers?: Map<string, Kind[] | RetrackError>;
-  /** The APIs that are down. One that took long to fail is `avoided`. */
-  readonly #down = new Map<string, { error: RetrackError; avoided: boolean }>();
 
   private constructor(
     readonly session: Session,
@@ -48,10 +46,9 @@ export class ServedApis {
     return apis;
   }
 
-  /** Has the next scan discover anew, and give each API that is down one more brief try. */
+  /** Has the next scan discover anew. */
   forget(): void {
     this.#answers = undefined;
-    for (const outage of this.#down.values()) outage.avoided = false;
   }
 
   /**
@@ -78,34 +75,6 @@ export class ServedApis {
     return { kinds: [...kinds.values()], gaps };
   }
 
-  rediscover(cluster: string): Promise<Discovered> {
-    this.#answers = undefined;
-    return this.discover(cluster);
-  }
-
-  /** As `unlessBroken`, but an API that takes long to fail is waited for only once. Later tries are cut short. */
-  async read(api: string, read: (options: CallOptions) => Promise<void>): Promise<RetrackError | undefined> {
-    const { session } = this;
-    const known = this.#down.get(api);
-    if (known?.avoided) return known.error;
-    let slowFailure: unknown;
-    const attempt = async (): Promise<void> => {
-      const began = session.now();
-      const callLimitMs = known || slowFailure ? BROKEN_API_BUDGET_MS : undefined;
-      await read({ retryBudgetMs: known ? 0 : BROKEN_API_BUDGET_MS, callLimitMs }).catch((error: unknown) => {
-        if (session.now() - began >= (callLimitMs ?? 2 * BROKEN_API_BUDGET_MS)) slowFailure ??= error;
-        throw error;
-      });
-    };
-    const failure = await unlessBroken(this.kube, attempt, known ? 1 : 2);
-    this.#down.delete(api);
-    if (failure?.fault !== 'transient') return failure;
-    // A try that was cut short says nothing about the cause.
-    const error = known?.error ?? (hasFault(slowFailure, 'transient') ? slowFailure : failure);
-    this.#down.set(api, { error, avoided: slowFailure !== undefined });
-    return error;
-  }
-
   async #askAll(): Promise<Map<string, Kind[] | RetrackError>> {
     const { kube } = this;
     const told = (await kube.allKinds?.()) ?? (await kube.groupVersions()).map((name) => [name, undefined] as const);
@@ -123,8 +92,8 @@ export class ServedApis {
     // Each takes its place now, so that the order does not depend on the answers.
     for (const name of names) answers.set(name, answers.get(name) ?? []);
     await this.session.map(names, async (name) => {
-      const failure = await this.read(name, async (options) => {
-        answers.set(name, await this.kube.kinds(name, options));
+      const failure = await unlessBroken(this.kube, async () => {
+        answers.set(name, await this.kube.kinds(name, { retryBudgetMs: BROKEN_API_BUDGET_MS }));
       });
       // An app may name a group version that the server has never offered.
       if (failure?.fault === 'missing' && !offered.has(name)) answers.delete(name);
@@ -149,18 +118,14 @@ function doubtful(answers: Map<string, Kind[] | RetrackError>, named: Resource[]
  * Reads one API, and returns the error if that API alone is down or forbidden. If the whole server is away, this waits
  * for it as any call does, and then tries again.
  */
-export async function unlessBroken(
-  kube: Kube,
-  read: () => Promise<void>,
-  tries = 2,
-): Promise<RetrackError | undefined> {
+export async function unlessBroken(kube: Kube, read: () => Promise<void>): Promise<RetrackError | undefined> {
   for (let attempt = 1; ; attempt++) {
     try {
       await read();
       return undefined;
     } catch (error) {
       if (!hasFault(error, 'transient', 'forbidden', 'missing', 'refused', 'expired')) throw error;
-      if (error.fault !== 'transient' || attempt === tries) return error;
+      if (error.fault !== 'transient' || attempt === 2) return error;
       await kube.time();
     }
   }

@@ -1,7 +1,7 @@
 // What an installation must be like for any command to work on it.
 
 import { hasFault, RetrackError } from '../common/errors.ts';
-import { listSome } from '../common/text.ts';
+import { listNames } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import type { App } from '../tracking/app.ts';
 import type { Resource } from '../tracking/application.ts';
@@ -30,7 +30,7 @@ export function refuseAgents(installation: Installation, apps: App[]): void {
   );
   if (copied.length === 0) return;
   throw new RetrackError(
-    `argocd-agent copies ${listSome(copied.map(({ name }) => name))} between clusters, so no one argocd-cm decides how they are tracked.`,
+    `argocd-agent copies ${listNames(copied)} between clusters, so no one argocd-cm decides how they are tracked.`,
     'Installations that use argocd-agent are not supported. Nothing was written.',
   );
 }

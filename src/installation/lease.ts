@@ -1,5 +1,5 @@
 import { hostname, userInfo } from 'node:os';
-import { LEASE, type Target } from '../cluster/ports.ts';
+import { apiVersionOf, LEASE, type Target } from '../cluster/ports.ts';
 import { isAlive } from '../cluster/processes.ts';
 import type { WritePermit } from '../cluster/writes.ts';
 import { hasFault, messageOf, RetrackError, tolerate } from '../common/errors.ts';
@@ -149,19 +149,11 @@ class Lease implements WritePermit {
         renewTime: microTime(now),
         ...(purpose === 'acquire' && { acquireTime: microTime(now) }),
       };
-      const metadata = { name: TOOL, namespace: controlPlane.namespace };
+      const [{ kube, namespace }, target] = [controlPlane, targetIn(controlPlane)];
+      const fresh = { apiVersion: apiVersionOf(LEASE), kind: LEASE.kind, metadata: { name: TOOL, namespace }, spec };
       try {
-        await (object
-          ? controlPlane.kube.patch(targetIn(controlPlane), {
-              metadata: { resourceVersion: object.metadata.resourceVersion },
-              spec,
-            })
-          : controlPlane.kube.create(targetIn(controlPlane), {
-              apiVersion: 'coordination.k8s.io/v1',
-              kind: 'Lease',
-              metadata,
-              spec,
-            }));
+        if (object) await kube.patch(target, { metadata: { resourceVersion: object.metadata.resourceVersion }, spec });
+        else await kube.create(target, fresh);
       } catch (error) {
         // It was deleted since it was read. The next reading tells what that means.
         throw object && hasFault(error, 'missing') ? new RetrackError(error.message, error.remedy, 'conflict') : error;

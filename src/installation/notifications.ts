@@ -1,5 +1,5 @@
 import { CONFIG_MAP } from '../cluster/ports.ts';
-import { hasFault } from '../common/errors.ts';
+import { tolerate } from '../common/errors.ts';
 import type { App } from '../tracking/app.ts';
 import { loadAsGo } from '../tracking/go-yaml.ts';
 import { dataOf } from '../tracking/settings.ts';
@@ -15,17 +15,13 @@ export async function readSubscribed(
   { session, kube, namespace: own }: ControlPlane,
   apps: App[],
 ): Promise<Set<string>> {
-  const subscribed = new Set<string>();
-  await session.map([...new Set([own, ...apps.map((app) => app.namespace)])], async (namespace) => {
-    try {
-      const settings = await kube.get({ kind: CONFIG_MAP, namespace, name: NOTIFICATIONS_NAME });
-      if (settings && hasSubscriptions(dataOf(settings).subscriptions ?? '')) subscribed.add(namespace);
-    } catch (error) {
-      if (!hasFault(error, 'forbidden')) throw error;
-      subscribed.add(namespace);
-    }
-  });
-  return subscribed;
+  const namespaces = [...new Set([own, ...apps.map((app) => app.namespace)])];
+  const subscribes = async (namespace: string): Promise<boolean> => {
+    const settings = await kube.get({ kind: CONFIG_MAP, namespace, name: NOTIFICATIONS_NAME });
+    return settings !== undefined && hasSubscriptions(dataOf(settings).subscriptions ?? '');
+  };
+  const answers = await session.map(namespaces, (namespace) => subscribes(namespace).catch(tolerate('forbidden')));
+  return new Set(namespaces.filter((_, at) => answers[at] !== false));
 }
 
 export function hasSubscriptions(text: string): boolean {

@@ -1,7 +1,7 @@
 import { visitAll } from '../cluster/paging.ts';
 import { APPLICATION } from '../cluster/ports.ts';
 import { RetrackError, tolerate } from '../common/errors.ts';
-import { listSome } from '../common/text.ts';
+import { listNames } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import { REFRESH } from '../tracking/id.ts';
@@ -60,7 +60,7 @@ export async function refreshApps(controlPlane: ControlPlane, apps: App[], patie
 
 export function controllerSilent(apps: App[]): RetrackError {
   return new RetrackError(
-    `The controller did not refresh ${listSome(apps.map(({ name }) => name))} in time.`,
+    `The controller did not refresh ${listNames(apps)} in time.`,
     'Check that argocd-application-controller is running, or raise --timeout. Then resume.',
   );
 }

@@ -1,8 +1,8 @@
 import { RetrackError } from '../common/errors.ts';
-import { listSome } from '../common/text.ts';
+import { listNames } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';
 import { renderFailureOf } from '../tracking/render-failure.ts';
-import { listApps, readApplication, toApp, type AppList } from './apps.ts';
+import { listApps, readApplication, type AppList } from './apps.ts';
 import { clusterNamed, isReachable } from './clusters.ts';
 import type { ControlPlane } from './control-plane.ts';
 import type { Installation } from './installation.ts';
@@ -13,12 +13,8 @@ const PROBES = 3;
 /** Those of these apps that are not compared for want of the repo server. */
 async function strandedAmong(controlPlane: ControlPlane, apps: App[]): Promise<App[]> {
   const failed = apps.filter((app) => !app.compared && isWorkedOn(controlPlane, app));
-  const stranded = new Set<App>();
-  await controlPlane.session.map(failed, async (app) => {
-    const application = await readApplication(controlPlane, app);
-    if (application && renderFailureOf(application) === 'repo-server') stranded.add(app);
-  });
-  return failed.filter((app) => stranded.has(app));
+  const applications = await controlPlane.session.map(failed, (app) => readApplication(controlPlane, app));
+  return failed.filter((_, at) => applications[at] && renderFailureOf(applications[at]) === 'repo-server');
 }
 
 /**
@@ -26,8 +22,8 @@ async function strandedAmong(controlPlane: ControlPlane, apps: App[]): Promise<A
  * the app's next refresh, which can be minutes after the server is back. So this waits for the server, once for all
  * apps, and has those compared again. An app that fails while others render, as with a broken plugin, is left so.
  */
-export async function listComparedApps(installation: Installation, listed?: AppList): Promise<AppList> {
-  let list = listed ?? (await listApps(installation));
+export async function listComparedApps(installation: Installation, listed: AppList): Promise<AppList> {
+  let list = listed;
   const retried = new Set<string>();
   for (;;) {
     const stranded = await strandedAmong(installation, list.apps);
@@ -46,22 +42,14 @@ export function awaitRepoServer(installation: Installation, stranded: App[], all
   const probes = [...stranded.slice(0, PROBES), ...others.slice(0, PROBES)];
   const anyRenders = async (): Promise<true | undefined> => {
     const silent = new Set(await refreshApps(installation, probes));
-    for (const app of probes.filter((probe) => !silent.has(probe))) {
-      const application = await readApplication(installation, app);
-      if (
-        application &&
-        (toApp(installation, application).compared || renderFailureOf(application) !== 'repo-server')
-      ) {
-        return true;
-      }
-    }
-    return undefined;
+    const answered = probes.filter((probe) => !silent.has(probe)).map((app) => ({ ...app, compared: false }));
+    return (await strandedAmong(installation, answered)).length < answered.length || undefined;
   };
   const wait = async (): Promise<void> => {
     session.ui.detail('waiting for the repo server');
     if (await session.poll(anyRenders)) return;
     throw new RetrackError(
-      `Argo CD's controller cannot reach its repo server, so it renders no app, such as ${listSome(stranded.map(({ name }) => name))}.`,
+      `Argo CD's controller cannot reach its repo server, so it renders no app, such as ${listNames(stranded)}.`,
       'Check that argocd-repo-server is running, or raise --timeout. Then resume.',
     );
   };

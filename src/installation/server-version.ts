@@ -1,14 +1,24 @@
-import { listAll, visitAll } from '../cluster/paging.ts';
-import { APPLICATION, DEPLOYMENT, STATEFUL_SET, type Argo } from '../cluster/ports.ts';
+import { visitAll } from '../cluster/paging.ts';
+import { APPLICATION, type Argo } from '../cluster/ports.ts';
 import { RetrackError, tolerate } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { dig } from '../common/values.ts';
-import { controllerOf, markedMetadata, summarise, type App } from '../tracking/app.ts';
+import { controllerOf, summarise, type App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
-import { parseId, TRACKING_ID } from '../tracking/id.ts';
-import { atLeast, dataOf, isMethod, labelKeyIn, METHOD_KEY, parseVersion, type Version } from '../tracking/settings.ts';
+import { fitsMethod } from '../tracking/ladder.ts';
+import {
+  atLeast,
+  dataOf,
+  isMethod,
+  labelKeyIn,
+  METHOD_KEY,
+  parseVersion,
+  type Method,
+  type Version,
+} from '../tracking/settings.ts';
 import type { ControlPlane } from './control-plane.ts';
+import { containersOf } from './workloads.ts';
 
 export interface ServerVersion {
   /** Where the server does not tell its version, the oldest that it can be, so that nothing newer is relied on. */
@@ -49,20 +59,12 @@ export async function readServerVersion(
 }
 
 /** The tag of the controller's image. An image of another name, such as a vendor's, has version numbers of its own. */
-async function controllerVersion({ kube, namespace }: ControlPlane): Promise<string | undefined> {
-  const tags = new Set<string>();
-  for (const kind of [STATEFUL_SET, DEPLOYMENT]) {
-    const workloads = (await listAll(kube, kind, { namespace }).catch(tolerate('forbidden'))) ?? [];
-    for (const workload of workloads.filter(({ metadata }) => metadata.name.endsWith('application-controller'))) {
-      if (dig(workload, 'spec', 'replicas') === 0) continue;
-      const containers = dig(workload, 'spec', 'template', 'spec', 'containers') as { image?: string }[] | undefined;
-      for (const { image = '' } of containers ?? []) {
-        const tag = /(?:^|\/)argo-?cd:v?([2-9]\.\d+\.\d+)/.exec(image)?.[1];
-        if (tag) tags.add(`v${tag}`);
-      }
-    }
-  }
-  return tags.size === 1 ? [...tags][0] : undefined;
+async function controllerVersion(controlPlane: ControlPlane): Promise<string | undefined> {
+  const containers = await containersOf(controlPlane, 'application-controller');
+  const tags = new Set(
+    containers.flatMap(({ image = '' }) => /(?:^|\/)argo-?cd:v?([2-9]\.\d+\.\d+)/.exec(image)?.[1] ?? []),
+  );
+  return tags.size === 1 ? `v${[...tags].join()}` : undefined;
 }
 
 /** The method under which the controller last rendered, which for an unset method tells 2.x from 3.x. */
@@ -75,14 +77,10 @@ async function renderedMethod(
   const changedAt = Math.max(0, ...(settingsMap.metadata.managedFields ?? []).map((entry) => timeAt(entry, 'time')));
   for (const { app, comparedAt } of (await latestCompared(controlPlane)).slice(0, RENDERINGS)) {
     const manifests = (await argo.manifests(app.name, 'git').catch(tolerate('forbidden', 'missing', 'refused'))) ?? [];
-    const marks = markedMetadata(app, manifests).map(({ labels, annotations }) => ({
-      label: labels?.[labelKey] === app.instance,
-      id: parseId(annotations?.[TRACKING_ID] ?? '')?.instance === app.instance,
-    }));
-    // Git may declare either mark, so only the lack of one is proof.
-    if (marks.some(({ label, id }) => label && !id)) return known('label');
+    const shows = (method: Method): boolean => fitsMethod(app, manifests, { method, labelKey }) === 'surely';
+    if (shows('label')) return known('label');
     // An older rendering may come from a method that has been taken out since, and would pass for a finished migration.
-    if (marks.some(({ label, id }) => id && !label) && comparedAt >= changedAt) return known('annotation');
+    if (shows('annotation') && comparedAt >= changedAt) return known('annotation');
   }
   return unknown('no app has a rendering that shows the method');
 }

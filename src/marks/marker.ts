@@ -1,22 +1,22 @@
 import { hasFault } from '../common/errors.ts';
-import { keyOf, nameOf } from '../common/kube-object.ts';
+import { keyOf, nameOf, type StringMap } from '../common/kube-object.ts';
+import { listSome } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import { about, type Finding } from '../findings/finding.ts';
 import type { AppList } from '../installation/apps.ts';
 import type { Installation } from '../installation/installation.ts';
-import { factsOf, type Facts, type Inventory } from '../installation/inventory/inventory.ts';
-import type { LiveObject } from '../installation/inventory/items.ts';
+import { catchUp, factsOf, type Facts, type Inventory } from '../installation/inventory/inventory.ts';
+import { trackedItems, type LiveObject } from '../installation/inventory/items.ts';
 import { editMarks } from '../installation/inventory/objects.ts';
-import { catchUp } from '../installation/inventory/scan.ts';
 import { markEdit, missingMark, unmarked } from '../installation/inventory/work.ts';
 import type { Mark } from '../tracking/direction.ts';
 import { INSTALLATION_ID, TRACKING_ID } from '../tracking/id.ts';
+import { otherLabels } from '../tracking/marks.ts';
 import { finding } from './codes.ts';
 import { stampRefused } from './dry-run.ts';
 import { Observer, type Tally } from './reactions/observer.ts';
 import { reactionFindings, type Marking, type MarksRecord } from './reactions/verdicts.ts';
 import type { MarkWrite } from './reactions/watches.ts';
-import { guardLabels } from './wiped-labels.ts';
 
 /** How often an object is marked and read back before it counts as one that does not keep its mark. */
 const ROUNDS = 4;
@@ -53,7 +53,7 @@ export class Marker implements Marking {
 
   /** Takes in what has been deployed since the last scan, and marks it. */
   async catchUpAndMark(list?: AppList): Promise<void> {
-    await catchUp(this.installation, this.record.aim.goal, this.inventory, list);
+    await catchUp(this, list);
     await this.markScanned();
   }
 
@@ -63,7 +63,6 @@ export class Marker implements Marking {
    * Resolves with the number of patches.
    */
   async markScanned(): Promise<number> {
-    const { installation, inventory, record } = this;
     const hopeless = new Set(this.overwritten);
     const occasion = ({ ref, app }: LiveObject): string => `${keyOf(ref)} ${app?.operation?.mark}`;
     const tries = new Map<string, number>();
@@ -82,7 +81,7 @@ export class Marker implements Marking {
         written += (await this.observer.writeAll(some, how, mark === 'id' ? 'objects stamped' : 'objects labelled'))
           .count;
       }
-      await catchUp(installation, record.aim.goal, inventory);
+      await catchUp(this);
     }
   }
 
@@ -149,4 +148,38 @@ function byApp(items: LiveObject[]): LiveObject[] {
     (one, other) =>
       one.ref.cluster.localeCompare(other.ref.cluster) || (one.app?.name ?? '').localeCompare(other.app?.name ?? ''),
   );
+}
+
+/**
+ * A deploy just before the flip arms a label wipe again, and one just after can set it off before we have defused it.
+ * So from the stamp to the end of the review, the checkpoint has the labels of each object that Git gives none. This
+ * notes them from the latest scan, and puts them back on an object that has lost them all, the tracking label included.
+ */
+export async function guardLabels(marking: Marking): Promise<void> {
+  const { installation, record, inventory } = marking;
+  const { session, settings } = installation;
+  const earlier = record.aim.remembered;
+  if (!earlier) return;
+
+  const remembered: typeof earlier = {};
+  const wiped = new Map<LiveObject, StringMap>();
+  for (const item of trackedItems(inventory).filter(({ appliedBare }) => appliedBare)) {
+    const before = earlier[keyOf(item.ref)];
+    const lost = before?.uid === item.uid ? (before?.labels ?? {}) : {};
+    const keys = Object.keys(lost);
+    if (keys.length > 0 && [settings.labelKey, ...keys].every((key) => !(key in item.labels))) wiped.set(item, lost);
+    const present = otherLabels(item, settings.labelKey).map((key) => [key, item.labels[key] ?? ''] as const);
+    const labels = { ...wiped.get(item), ...Object.fromEntries(present) };
+    if (Object.keys(labels).length > 0) remembered[keyOf(item.ref)] = { uid: item.uid, labels };
+  }
+  await record.remember(remembered);
+  await session.map([...wiped], ([item, labels]) => putBack(marking, item, labels));
+}
+
+async function putBack({ installation, record }: Marking, item: LiveObject, labels: StringMap): Promise<void> {
+  const { labelKey } = installation.settings;
+  if (!(await editMarks(installation, item, () => ({ labelKey, missingLabels: labels })))) return;
+  item.labels = { ...labels, ...item.labels };
+  const message = `A sync removed ${listSome(Object.keys(labels))} from ${nameOf(item.ref)}, and the run has put that back.`;
+  record.note('events', finding('labels-put-back', message, about(item)));
 }

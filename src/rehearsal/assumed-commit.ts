@@ -1,7 +1,7 @@
 import type { Clock } from '../cluster/ports.ts';
 import { keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
 import { operatorPatch } from '../installation/argocd-operator.ts';
-import { hashesSettings, SETTINGS_HASH } from '../installation/rollout.ts';
+import { hashesSettings, SETTINGS_HASH } from '../installation/workloads.ts';
 import type { Store } from '../state/store.ts';
 import { digest } from '../tracking/difference.ts';
 import { movesLeft, type SettingsChange } from '../tracking/ladder.ts';

@@ -1,7 +1,6 @@
 import { takeStock } from '../../steps/inventory.ts';
 import { preflight } from '../../steps/preflight.ts';
 import type { Migration, Run } from '../../steps/step.ts';
-import { APPLICATION } from '../cluster/ports.ts';
 import { Interrupted } from '../common/errors.ts';
 import { isKind, keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
 import { keepHeapSmall } from '../common/process.ts';
@@ -14,12 +13,12 @@ import { readCachedManifests } from '../installation/manifests.ts';
 import { NOTIFICATIONS_NAME } from '../installation/notifications.ts';
 import { mayBeOperated, rollingTemplateOf } from '../installation/operators/evidence.ts';
 import { filterIn } from '../installation/operators/filters.ts';
-import { isPartOfArgoCd } from '../installation/rollout.ts';
 import { annotationsOf } from '../installation/selectors/mentions.ts';
 import { podTemplateOf } from '../installation/selectors/ownership.ts';
 import { bodyOf } from '../installation/selectors/path.ts';
 import { maySpell } from '../installation/selectors/spelling.ts';
 import type { Session } from '../installation/session.ts';
+import { isPartOfArgoCd } from '../installation/workloads.ts';
 import { execute } from '../machine/execute.ts';
 import { showStep } from '../machine/runner.ts';
 import { readOwners } from '../setting/whereabouts.ts';
@@ -68,13 +67,7 @@ async function read(run: Required<Run>) {
   const claimed = new Set(
     listed.apps.flatMap((app) => app.resources.map((entry) => keyOf(resourceRef(app.cluster, entry)))),
   );
-  const paused = new Set(
-    listed.apps
-      .filter((app) => app.paused)
-      .map(({ namespace, shortName }) =>
-        keyOf({ ...APPLICATION, cluster: installation.clusters[0]?.name ?? '', namespace, name: shortName }),
-      ),
-  );
+  const paused = new Set(listed.apps.filter((app) => app.paused).map(({ name }) => name));
   const objects = new Map(installation.clusters.map(({ name }) => [name, new Map<string, KubeObject>()]));
   const add = (cluster: string, object: KubeObject): void => {
     const key = keyOf(refOf(cluster, object));
@@ -82,22 +75,20 @@ async function read(run: Required<Run>) {
     const needed = claimed.has(key) ? object : neededPartOf(object, labelKey, isOwn);
     if (!needed) return;
     const redacted = redactor.object(needed);
-    objects.get(cluster)?.set(key, paused.has(key) ? asPaused(redacted) : redacted);
+    const isPaused =
+      object.kind === 'Application' && paused.has(`${object.metadata.namespace}/${object.metadata.name}`);
+    objects.get(cluster)?.set(key, isPaused ? asPaused(redacted) : redacted);
   };
   const migration = await takeStock(run, { add });
   const { inventory } = migration;
 
-  const rendered = new Map<string, KubeObject[]>();
-  const render = async (app: App): Promise<void> => {
+  const render = async (app: App): Promise<[string, KubeObject[]][]> => {
     const manifests = await readCachedManifests(installation, app);
-    if (manifests.is === 'known') {
-      rendered.set(
-        app.name,
-        [...manifests.value.values()].map((manifest) => redactor.object(manifest)),
-      );
-    }
+    return manifests.is === 'known'
+      ? [[app.name, [...manifests.value.values()].map((one) => redactor.object(one))]]
+      : [];
   };
-  await session.map(inventory.apps, render, 'apps rendered');
+  const rendered = (await session.map(inventory.apps, render, 'apps rendered')).flat();
 
   const clusters: Snapshot['clusters'] = [];
   for (const cluster of installation.clusters) {

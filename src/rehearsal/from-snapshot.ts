@@ -1,4 +1,4 @@
-import { inferDeclared } from '../audit/selectors/declared.ts';
+import { inferDeclared } from '../audit/label-changes.ts';
 import { isCrd, keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
 import { SelectorIndex } from '../installation/selectors/selector-index.ts';
 import { controllerOf, isInGit, resourceRef, type App } from '../tracking/app.ts';

@@ -42,8 +42,9 @@ export function memoryKube(world: World, cluster: ClusterCopy, turn: () => Promi
       if (gap && !(gap.partial && namespace)) throw unreadable(gap.reason);
       const all = world
         .list(cluster.name, kind.group, kind.kind)
-        .filter(({ metadata }) => (!namespace || metadata.namespace === namespace) && (!name || metadata.name === name))
-        .filter(({ metadata }) => !options.withLabel || metadata.labels?.[options.withLabel] !== undefined);
+        .filter(
+          ({ metadata }) => (!namespace || metadata.namespace === namespace) && (!name || metadata.name === name),
+        );
       const end = Number(cursor) + PAGE;
       return {
         items: all.slice(Number(cursor), end).map((object) => shown(object, kind, options)),

@@ -83,40 +83,23 @@ export function tally<K>(values: K[], order: K[]): [K, number][] {
 /** How many findings, apps and objects are in each state. What a rehearsal foretells is kept apart from what is so. */
 export function counts(result: Result) {
   const { findings, apps, objects, rehearsal, present } = result;
-  const count = (what: string, amounts: [string, number][], order: string[], isForetold = false) => {
-    const sum = (wanted?: string): number =>
-      amounts.reduce((total, [state, amount]) => total + ((wanted ?? state) === state ? amount : 0), 0);
-    const parts = order.map((state): [string, number] => [state, sum(state)]).filter(([, amount]) => amount > 0);
-    return { title: isForetold ? `${what} after a run` : what, total: sum(), parts, isForetold };
+  const count = (what: string, states: string[], order: string[], isForetold = false) => {
+    const title = isForetold ? `${what} after a run` : what;
+    return { title, total: states.length, parts: tally(states, order), isForetold };
   };
-  const now = Object.entries(present?.objects ?? {});
+  const severities = findings.map(({ accepted, severity }) => (accepted ? 'accepted' : severity));
+  const now = Object.entries(present?.objects ?? {}).flatMap(([state, amount]) =>
+    Array.from({ length: amount }, () => objectStateOf(result, state)),
+  );
+  const [ofApps, ofObjects] = [
+    apps.map((app) => appStateOf(result, app)),
+    objects.map(({ state }) => objectStateOf(result, state)),
+  ];
   return [
-    count(
-      'Findings',
-      findings.map((it) => [it.accepted ? 'accepted' : it.severity, 1]),
-      [...SEVERITIES, 'accepted'],
-    ),
-    ...(present
-      ? [
-          count(
-            'Objects now',
-            now.map(([state, amount]) => [objectStateOf(result, state), amount]),
-            OBJECT_STATES,
-          ),
-        ]
-      : []),
-    count(
-      'Apps',
-      apps.map((app) => [appStateOf(result, app), 1]),
-      APP_STATES,
-      rehearsal,
-    ),
-    count(
-      'Objects',
-      objects.map(({ state }) => [objectStateOf(result, state), 1]),
-      OBJECT_STATES,
-      rehearsal,
-    ),
+    count('Findings', severities, [...SEVERITIES, 'accepted']),
+    ...(present ? [count('Objects now', now, OBJECT_STATES)] : []),
+    count('Apps', ofApps, APP_STATES, rehearsal),
+    count('Objects', ofObjects, OBJECT_STATES, rehearsal),
   ];
 }
 

@@ -7,7 +7,7 @@ import type { Finding } from '../findings/finding.ts';
 import { resourceOf, specChange } from '../installation/argocd-operator.ts';
 import { SETTINGS_NAME, type ControlPlane } from '../installation/control-plane.ts';
 import type { Installation } from '../installation/installation.ts';
-import { hashesSettings, readOwnWorkloads, workloadName } from '../installation/rollout.ts';
+import { restartedBySettings } from '../installation/workloads.ts';
 import type { App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
 import type { Move } from '../tracking/ladder.ts';
@@ -91,15 +91,14 @@ function removalsIn(change: unknown, path: string[]): string[] {
   return isRecord(change) ? Object.entries(change).flatMap(([key, value]) => removalsIn(value, [...path, key])) : [];
 }
 
-async function restarts(controlPlane: ControlPlane, owner: Owner): Promise<Finding[]> {
-  const workloads = await readOwnWorkloads(controlPlane);
-  const names = workloads.is === 'known' ? workloads.value.filter(hashesSettings).map(workloadName) : [];
-  if (workloads.is === 'known' && names.length === 0) return [];
+async function restarts(controlPlane: ControlPlane, { app }: Owner): Promise<Finding[]> {
+  const names = await restartedBySettings(controlPlane);
+  if (names.is === 'known' && names.value.length === 0) return [];
   const message =
-    workloads.is === 'known'
-      ? `Each commit restarts ${listSome(names, MOST_NAMES)}.`
-      : `Each commit may restart Argo CD. That is not known, because ${workloads.because}.`;
-  return [finding('commit-restarts-argocd', message, { app: owner.app?.name })];
+    names.is === 'known'
+      ? `Each commit restarts ${listSome(names.value, MOST_NAMES)}.`
+      : `Each commit may restart Argo CD. That is not known, because ${names.because}.`;
+  return [finding('commit-restarts-argocd', message, { app: app?.name })];
 }
 
 /** The other apps with auto-sync that follow a repository to which the commit goes. */

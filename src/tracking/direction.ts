@@ -36,23 +36,20 @@ const FORWARD: Direction = {
   },
 };
 
+const IN_A_ROLLBACK: Partial<Record<StepName, StepName[]>> = {
+  'selector-audit': ['rollback-scan'],
+  'sync-scan': [],
+  stamp: ['restore-labels'],
+  review: [],
+  sync: ['unstamp'],
+};
+
 const BACK: Direction = {
   comes: 'label',
   goes: 'id',
   command: 'rollback',
   resumedBy: 'rollback',
-  steps: [
-    'preflight',
-    'inventory',
-    'rollback-scan',
-    'gate',
-    'probe',
-    'restore-labels',
-    'flip',
-    'handover',
-    'unstamp',
-    'verify',
-  ],
+  steps: RUNBOOK.flatMap((name) => IN_A_ROLLBACK[name] ?? name),
   moot: ['leftover-id', 'wrong-id', 'id-contested'],
   words: {
     question: 'Roll back?',

@@ -95,7 +95,7 @@ export function moveTo(settings: Settings, { method, ignored }: Rung, { installa
 export function fitsMethod(
   app: App,
   manifests: Iterable<KubeObject>,
-  { method, labelKey, installationId }: Settings,
+  { method, labelKey, installationId }: Goal & { labelKey: string },
 ): 'no' | 'perhaps' | 'surely' {
   const marks = markedMetadata(app, [...manifests]);
   if (marks.length === 0) return 'perhaps';

@@ -1,10 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
 import { nameOf, refOf } from '../../src/common/kube-object.ts';
 import { listApps } from '../../src/installation/apps.ts';
-import { rescan } from '../../src/installation/inventory/inventory.ts';
-import { catchUp } from '../../src/installation/inventory/scan.ts';
+import { rescan, catchUp } from '../../src/installation/inventory/inventory.ts';
 import { takeStock } from '../../steps/inventory.ts';
 import { preflight } from '../../steps/preflight.ts';
 import { configMap, estate, labelled, plainApp, secret, SELF_HEAL, setMethod } from '../memory/estates.ts';
@@ -30,7 +29,7 @@ async function caughtUp(site, meanwhile, fails = () => false) {
   site.argo.settle();
   const list = await listApps(run.installation);
   calls = [];
-  await catchUp(run.installation, run.record.aim.goal, migration.inventory, list);
+  await catchUp(migration, list);
   const [inventory, made] = [{ ...migration.inventory }, calls];
   calls = [];
   await rescan(migration);
@@ -41,7 +40,7 @@ async function caughtUp(site, meanwhile, fails = () => false) {
 const remove = (site, id) => site.world.remove(refOf(site.world.hub, site.get(id)));
 
 describe('the catch-up', () => {
-  it('lists only the kinds that apps have, by label, and carries the others over', async () => {
+  it('lists only the kinds that apps have, and carries the others over', async () => {
     const site = estate((argo) => {
       plainApp(argo, 'shop', { spec: SELF_HEAL });
       byHand(argo, widget('shop/stray', labelled('nobody')));
@@ -50,7 +49,7 @@ describe('the catch-up', () => {
       commit(argo, 'shop', (manifests) => [...manifests, configMap('shop/new')]),
     );
     expect(states(inventory)).toMatchObject({ 'ConfigMap/shop/new': 'unmigrated', 'Widget/shop/stray': 'stranger' });
-    expect(lists).toMatchObject([[{ kind: 'ConfigMap' }, { withLabel: LABEL_KEY, metadataOnly: true }]]);
+    expect(lists).toMatchObject([[{ kind: 'ConfigMap' }, { metadataOnly: true }]]);
     expect(calls.map(({ name }) => name)).toEqual(['get', 'list']);
   });
 
@@ -92,11 +91,10 @@ describe('the catch-up', () => {
     expect(states(inventory)).toHaveProperty(['Job/shop/hook']);
   });
 
-  it('uses no selector under annotation tracking', async () => {
+  it('finds a new app under annotation tracking', async () => {
     const site = estate((argo) => setMethod(argo, 'annotation'));
-    const { inventory, lists } = await caughtUp(site, (argo) => plainApp(argo, 'shop'));
+    const { inventory } = await caughtUp(site, (argo) => plainApp(argo, 'shop'));
     expect(states(inventory)).toEqual({ 'ConfigMap/shop/settings': 'migrated' });
-    expect(lists.map(([, options]) => options.withLabel)).toEqual([undefined]);
   });
 
   it('does not ask an API that the scan found broken, and keeps its gap', async () => {

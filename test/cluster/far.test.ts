@@ -3,8 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
 import { ProxyPool } from '../../src/cluster/proxy-pool.ts';
 import { RetrackError } from '../../src/common/errors.ts';
-import { rescan } from '../../src/installation/inventory/inventory.ts';
-import { catchUp } from '../../src/installation/inventory/scan.ts';
+import { rescan, catchUp } from '../../src/installation/inventory/inventory.ts';
 import { takeStock } from '../../steps/inventory.ts';
 import { preflight } from '../../steps/preflight.ts';
 import { objectStates } from '../e2e/results.ts';
@@ -30,7 +29,7 @@ describe('discovery', () => {
 
   it.each([
     ['a scan', (migration) => rescan(migration)],
-    ['a catch-up', ({ installation, record, inventory }) => catchUp(installation, record.aim.goal, inventory)],
+    ['a catch-up', (migration) => catchUp(migration)],
   ])('lets %s follow a kind whose version is no longer served', async (_title, readAgain) => {
     const site = estate((argo) => addApp(argo, 'shop', { manifests: [widget('shop/one')] }));
     const served = site.world.state.clusters[0].kinds;
@@ -53,25 +52,24 @@ describe('an API that takes 30 s to fail', () => {
   async function migrate(healsIn = undefined) {
     const site = estate((argo) => (plainApp(argo, 'shop'), byHand(argo, widget('shop/one', labelled('x')))));
     const waits = [];
-    const intercept = async ({ name, args: [kind, options], run }, proceed) => {
+    const intercept = async ({ name, args: [kind], run }, proceed) => {
       if (name !== 'list' || kind.kind !== 'Widget' || run.step === healsIn) return proceed();
-      const seconds = Math.min(30, (options.callLimitMs ?? Infinity) / 1000);
-      waits.push(`${run.step} ${seconds}`);
-      await wait(site, seconds);
+      waits.push(run.step);
+      await wait(site, 30);
       return failure('transient');
     };
     return { waits, result: await site.perform('run', { intercept, accepted: ['scan-gap'] }) };
   }
 
-  it('is waited for once, and then only tried briefly', async () => {
+  it('is not waited for while the run keeps up with deploys', async () => {
     const { waits, result } = await migrate();
-    expect(waits).toEqual(['inventory 30', 'inventory 4', 'verify 4']);
+    expect([...new Set(waits)]).toEqual(['inventory', 'review', 'verify']);
     expect(result.findings.find(({ code }) => code === 'scan-gap').message).toContain('conversion webhook');
   });
 
   it('is read by the verification if it works again', async () => {
     const { waits, result } = await migrate('verify');
-    expect(waits).toContain('inventory 30');
+    expect(waits).toContain('inventory');
     expect(Object.keys(objectStates({ json: result }))).toContain('Widget/shop/one');
   });
 });

@@ -16,7 +16,7 @@ export function placeOf({ value }) {
   return [...names, at];
 }
 
-/** Each sort of record by which the machine chooses its way. Only a migration can keep the label. */
+/** Each sort of record by which the machine chooses its way. A command that only reads has the first. */
 const RECORDS = [
   { direction: { command: 'run' }, checkpoint: {} },
   { direction: { command: 'rollback' }, checkpoint: {} },
@@ -24,8 +24,8 @@ const RECORDS = [
 ];
 
 /** All that a step can answer, as its own declaration has it. */
-function outputsOf(step) {
-  if (step === 'preflight') return RECORDS.map((record) => ({ record }));
+function outputsOf(step, mode) {
+  if (step === 'preflight') return RECORDS.slice(0, mode === 'migrate' ? undefined : 1).map((record) => ({ record }));
   return [undefined, ...Object.keys(STEPS[step].outcomes)].map((outcome) => ({ outcome }));
 }
 
@@ -41,7 +41,7 @@ export function movesFrom(snapshot) {
   if (snapshot.status !== 'active') return [];
   const [{ id, src }] = placeOf(snapshot).reduce((node, name) => node.states[name], runbook.root).invoke;
   const events = [
-    ...outputsOf(src).map((output) => ({ type: `xstate.done.actor.${id}`, output })),
+    ...outputsOf(src, snapshot.context.mode).map((output) => ({ type: `xstate.done.actor.${id}`, output })),
     ...[new Error('broken'), new Interrupted(), new Paused()].map((error) => ({
       type: `xstate.error.actor.${id}`,
       error,

@@ -79,7 +79,7 @@ describe('three days without a sync', () => {
     ['nothing is set', stock, {}, 0],
     ['the cache lasts two days', stock, { diff: 'false', expiry: '48h0m0s' }, 0],
     ['the cache lasts a week', stock, { expiry: '168h' }, 1],
-    ['the expiry is not understood', stock, { expiry: '1.5h' }, 1],
+    ['the expiry is not understood', stock, { expiry: '1 day' }, 1],
     ['a flag sets the expiry', [controller(), repoServer({ args: ['--repo-cache-expiration', '168h'] })], {}, 1],
     ['the controller diffs on the server', stock, { diff: 'true' }, 1],
     ['a flag has it do so', [controller({ args: ['--server-side-diff-enabled'] }), repoServer()], {}, 1],

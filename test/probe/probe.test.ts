@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { copyOf } from '../../src/apps/probe/copy.ts';
-import { verdictOn } from '../../src/apps/probe/verdict.ts';
+import { verdictOn } from '../../src/apps/probe/probe.ts';
 import { commit } from '../../src/cli/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
 import { summarise } from '../../src/tracking/app.ts';

@@ -3,7 +3,7 @@ import { OBJECT_CODES } from '../../src/audit/codes/objects.ts';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { TRACKING_ID } from '../../src/tracking/id.ts';
 import { readMarks } from '../../src/tracking/marks.ts';
-import { OBJECT_CODES as FIXTURES } from '../findings/objects-fixtures.ts';
+import { FIXTURES } from '../findings/fixtures.ts';
 import { failing, isStamp, leftGit, SHARED, shop, stranger } from '../findings/sites.ts';
 import { configMap, estate, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { codesOf } from '../memory/harness.ts';
@@ -129,8 +129,11 @@ it.each([
   expect(readMarks('in-cluster', object, LABEL_KEY).writtenByArgo).toBe(expected);
 });
 
-it.each(Object.keys(OBJECT_CODES))('names the object in every --accept of %s, and leaves no placeholder', async (code) => {
-  const { fix } = found(await FIXTURES[code](), code);
+const ABOUT_OBJECTS = [...Object.keys(OBJECT_CODES), 'stamp-refused', 'stamp-mutated', 'relabel-refused', 'id-overwritten'];
+
+it.each(Object.keys(FIXTURES).filter((name) => ABOUT_OBJECTS.includes(name.split('.')[0])))('names the object in every --accept of %s, and leaves no placeholder', async (name) => {
+  const [code] = name.split('.');
+  const { fix } = found(await FIXTURES[name](), code);
 
   expect(fix).not.toMatch(/OBJECT|APP|--accept [\w-]+(?![\w=-])/);
 });

@@ -1,9 +1,9 @@
-import { listAll } from '../../cluster/paging.ts';
-import { CONFIG_MAP, DEPLOYMENT, STATEFUL_SET } from '../../cluster/ports.ts';
+import { CONFIG_MAP } from '../../cluster/ports.ts';
 import { tolerate } from '../../common/errors.ts';
 import { dig } from '../../common/values.ts';
 import type { Finding } from '../../findings/finding.ts';
 import type { ControlPlane } from '../../installation/control-plane.ts';
+import { containersOf, type Container } from '../../installation/workloads.ts';
 import type { App } from '../../tracking/app.ts';
 import { parseDuration } from '../../tracking/windows.ts';
 import { finding } from '../codes.ts';
@@ -33,16 +33,10 @@ export async function unsettledApps(controlPlane: ControlPlane, apps: App[]): Pr
  * no such time where the controller diffs on the server, or where the settings of either component cannot be seen.
  */
 async function renderLifetimeMs(controlPlane: ControlPlane): Promise<number> {
-  const { kube, namespace } = controlPlane;
-  const workloads = (
-    await Promise.all([STATEFUL_SET, DEPLOYMENT].map((kind) => listAll(kube, kind, { namespace })))
-  ).flat();
-  const valuesOf = (component: string, flag: string, variable: string): Promise<(string | undefined)[]> => {
-    const containers = workloads
-      .filter(({ metadata }) => metadata.name.endsWith(component))
-      .flatMap((workload) => (dig(workload, 'spec', 'template', 'spec', 'containers') ?? []) as Container[]);
-    return Promise.all(containers.map((container) => settingOf(controlPlane, container, flag, variable)));
-  };
+  const valuesOf = async (component: string, flag: string, variable: string): Promise<(string | undefined)[]> =>
+    Promise.all(
+      (await containersOf(controlPlane, component)).map((one) => settingOf(controlPlane, one, flag, variable)),
+    );
   const [diffs, expiries] = await Promise.all([
     valuesOf('application-controller', '--server-side-diff-enabled', 'ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF'),
     valuesOf('repo-server', '--repo-cache-expiration', 'ARGOCD_REPO_CACHE_EXPIRATION'),
@@ -54,13 +48,6 @@ async function renderLifetimeMs(controlPlane: ControlPlane): Promise<number> {
     USUAL_EXPIRY_MS,
     ...expiries.map((value) => (value === '' ? 0 : parseDuration(value ?? '') || Infinity)),
   );
-}
-
-interface Container {
-  command?: string[];
-  args?: string[];
-  env?: { name: string; value?: string; valueFrom?: { configMapKeyRef?: { name: string; key: string } } }[];
-  envFrom?: unknown[];
 }
 
 /** What a container is given by a flag or else a variable: '' for nothing, and undefined where that cannot be told. */

@@ -4,8 +4,7 @@ import { KEEP_LABEL, type Finding } from '../../findings/finding.ts';
 import type { Facts } from '../../installation/inventory/inventory.ts';
 import { SHARED_KEY } from '../../tracking/id.ts';
 import { changesIfKept, isHydrated, verdictsAfter, type ItemChange } from '../label-changes.ts';
-import type { SelectorVerdict } from './simulate.ts';
-import { listOf } from './wording.ts';
+import { listOf, type SelectorVerdict } from './simulate.ts';
 
 /** Takes the advice to keep the label out of these findings, unless following it would leave every selector as it is. */
 export function fitFixes(facts: Facts, findings: Finding[]): Finding[] {

@@ -10,7 +10,7 @@ import {
 import { removeProbes } from '../../apps/probe/lifetime.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { nameOf } from '../../common/kube-object.ts';
-import { listSome, pluralise } from '../../common/text.ts';
+import { listNames, listSome, pluralise } from '../../common/text.ts';
 import { isAccepted } from '../../findings/accept.ts';
 import { findApp, listApps } from '../../installation/apps.ts';
 import {
@@ -182,12 +182,7 @@ function heldName(held: { name: string }[], text: string, namespace: string): st
   if (found) return found.name;
   throw new RetrackError(
     `${text} is not held.`,
-    held.length > 0
-      ? `Held are: ${listSome(
-          held.map(({ name }) => name),
-          10,
-        )}.`
-      : 'No app is. `release --all` lifts a freeze.',
+    held.length > 0 ? `Held are: ${listNames(held, 10)}.` : 'No app is. `release --all` lifts a freeze.',
   );
 }
 

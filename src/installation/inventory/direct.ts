@@ -1,16 +1,18 @@
 import pLimit from 'p-limit';
-import { isCrd, isSecret } from '../../common/kube-object.ts';
+import { visitAll, type PagingOptions } from '../../cluster/paging.ts';
+import { resourceName, type Kind } from '../../cluster/ports.ts';
+import { isCrd, isKind, isSecret, type KubeObject } from '../../common/kube-object.ts';
+import { resourceRef } from '../../tracking/app.ts';
+import type { ResourceName } from '../../tracking/application.ts';
 import { slimReading } from '../../tracking/marks.ts';
 import { markPatch } from '../../tracking/patches.ts';
-import { SETTINGS_NAME } from '../control-plane.ts';
-import { ServedApis } from '../discovery.ts';
+import { SETTINGS_NAME, type Cluster } from '../control-plane.ts';
+import { BROKEN_API_BUDGET_MS, ServedApis, unlessBroken, type Discovered, type Gap } from '../discovery.ts';
 import type { Installation } from '../installation.ts';
-import { catchUpDirectly } from './direct-catch-up.ts';
 import { targetOf, type LiveObject } from './items.ts';
 import { LONG_PAGES, type Reach } from './reach.ts';
-import { readKind, readKinds } from './read-kinds.ts';
 
-const FIRST_PAGE = { whole: 10, metadata: 25 };
+const FIRST_PAGE = { whole: 10, metadata: 25, fewKinds: 100 };
 
 /** A cluster to which a context of the kubeconfig leads. */
 export function directly(installation: Installation, context: string): Reach {
@@ -20,21 +22,17 @@ export function directly(installation: Installation, context: string): Reach {
   return {
     api: { kube, dryRun: session.ports.dryRun(context), served },
 
-    async scan({ cluster, named }, { bodies, visit, inTurn: inAll }) {
+    async scan({ cluster, named }, { bodies, visit, only, inTurn: inAll }) {
       const here = pLimit(LONG_PAGES.perCluster);
       const inTurn = <T>(read: () => Promise<T>): Promise<T> => here(() => inAll(read));
-      return readKinds(served, cluster, await served.discover(cluster.name, named, 'ask'), (kind) => {
+      const { kinds, gaps } = await served.discover(cluster.name, named, only ? 'leave' : 'ask');
+      return readKinds(served, cluster, { kinds: only ? kinds.filter(only) : kinds, gaps }, (kind) => {
         const isPlain = kind.group === '' && ['ConfigMap', 'ServiceAccount', 'Endpoints'].includes(kind.kind);
         const metadataOnly =
           bodies === 'metadata' || (bodies === 'selectors' && isPlain) || isSecret(kind) || isCrd(kind);
-        const pages = { first: metadataOnly ? FIRST_PAGE.metadata : FIRST_PAGE.whole, inTurn };
+        const pages = { first: FIRST_PAGE[only ? 'fewKinds' : metadataOnly ? 'metadata' : 'whole'], inTurn };
         return readKind(served, kind, { metadataOnly, pages }, named, (object) => visit(kind, object));
       });
-    },
-
-    catchUp(part, how) {
-      const { method, labelKey } = installation.settings;
-      return catchUpDirectly(served, part, how, method === 'label' ? labelKey : undefined);
     },
 
     read: (items) => Promise.all(items.map((item) => kube.get(targetOf(item)))),
@@ -57,3 +55,53 @@ export function directly(installation: Installation, context: string): Reach {
 /** The run also writes settings and refreshes, and each outdates the reading that the scan kept. */
 const hasOtherWrites = ({ ref }: LiveObject): boolean =>
   ref.group === 'argoproj.io' || (ref.kind === 'ConfigMap' && ref.name === SETTINGS_NAME);
+
+/** Why a kind was not read. It is `gone` if the server no longer serves it in that version. */
+type Unread = Omit<Gap, 'cluster'> | 'gone' | undefined;
+
+/** Reads kinds side by side, and gives the gaps in the order of the kinds. */
+async function readKinds(
+  apis: ServedApis,
+  cluster: Cluster,
+  { kinds, gaps }: Discovered,
+  read: (kind: Kind) => Promise<Unread>,
+): Promise<Gap[]> {
+  const outcomes = new Map<string, Unread>(kinds.map((kind) => [resourceName(kind), undefined]));
+  const readAll = (some: Kind[]) =>
+    apis.session.map(some, async (kind) => outcomes.set(resourceName(kind), await read(kind)));
+  await readAll(kinds);
+  // Since discovery its CRD has been deleted with all its objects, or has moved on to another version.
+  const isGone = (kind: Kind): boolean => outcomes.get(resourceName(kind)) === 'gone';
+  if (kinds.some(isGone)) {
+    apis.forget();
+    const fresh = await apis.discover(cluster.name);
+    await readAll(fresh.kinds.filter(isGone));
+    gaps = fresh.gaps;
+  }
+  const unread = [...outcomes.values()].filter((outcome) => typeof outcome === 'object');
+  return [...gaps, ...unread.map((gap) => ({ cluster: cluster.name, ...gap }))];
+}
+
+/** Lists one kind. Where that is forbidden, it tries the namespaces in which the `listed` objects of that kind are. */
+async function readKind(
+  apis: ServedApis,
+  kind: Kind,
+  options: PagingOptions,
+  listed: ResourceName[],
+  visit: (object: KubeObject) => void,
+): Promise<Unread> {
+  const read = (namespace?: string) =>
+    unlessBroken(apis.kube, () =>
+      visitAll(apis.kube, kind, { ...options, retryBudgetMs: BROKEN_API_BUDGET_MS, namespace }, visit),
+    );
+  const failure = await read();
+  if (!failure) return undefined;
+  if (failure.fault === 'missing') return 'gone';
+  let partial = failure.fault === 'forbidden' && kind.namespaced;
+  if (partial) {
+    const used = listed.filter((resource) => isKind(resourceRef('', resource), kind.group, kind.kind));
+    const failures = await Promise.all([...new Set(used.map(({ namespace }) => namespace))].map(read));
+    partial = !failures.some(Boolean);
+  }
+  return { group: kind.group, kind: kind.kind, reason: failure.message, partial };
+}

@@ -97,6 +97,11 @@ async function readCopiers(installation: Installation, seen: Scan, foresight: Fo
   });
 }
 
+/** Brings the scan up to date with what apps have deployed since, in far fewer round trips than a new one takes. */
+export async function catchUp({ installation, inventory, record }: Stock, list?: AppList): Promise<void> {
+  Object.assign(inventory, await scan(installation, record.aim.goal, { list, earlier: inventory }));
+}
+
 /** Replaces the inventory's scan with a new one, of metadata alone. */
 export async function rescan({ installation, inventory, record }: Stock, list?: AppList): Promise<void> {
   Object.assign(inventory, await scan(installation, record.aim.goal, { list }));

@@ -23,19 +23,18 @@ export interface LiveObject extends ClassifiedObject {
 export class Collector {
   /** By cluster, then by UID. */
   readonly #items = new Map<Cluster, Map<string, LiveObject>>();
-  /** Where an Application of each name was seen, whichever Argo CD it belongs to. */
-  readonly #applications = new Map<string, string>();
 
   constructor(
     private readonly classifier: Classifier,
     private readonly settings: Settings,
     private readonly keepsReadings: boolean,
+    private readonly applications: Map<string, string>,
   ) {}
 
   add(cluster: Cluster, kind: Kind, object: KubeObject, lastAppliedLocked = false): void {
     const { settings } = this;
     const { labels, annotations, uid } = object.metadata;
-    if (isKind(kind, 'argoproj.io', 'Application')) this.noteApplication(cluster, object);
+    if (isKind(kind, 'argoproj.io', 'Application')) this.#noteApplication(cluster, object);
     if (labels?.[settings.labelKey] === undefined && annotations?.[TRACKING_ID] === undefined && !isCrd(kind)) return;
     const item = this.classifier.classify(readMarks(cluster.name, object, settings.labelKey));
     // What an app lists, Argo CD sees, whatever we make of its exclusions.
@@ -44,11 +43,11 @@ export class Collector {
     this.#keep(cluster, Object.assign(item, { kind, uid, lastAppliedLocked, reading }));
   }
 
-  noteApplication(cluster: Cluster, { metadata: { name, namespace } }: KubeObject): void {
+  #noteApplication(cluster: Cluster, { metadata: { name, namespace } }: KubeObject): void {
     const where = `${cluster.name} has the Application ${namespace}/${name}`;
     for (const instance of [name, `${namespace}_${name}`]) {
       // Of several, the same one is named whichever cluster answers first.
-      if (where <= (this.#applications.get(instance) ?? where)) this.#applications.set(instance, where);
+      if (where <= (this.applications.get(instance) ?? where)) this.applications.set(instance, where);
     }
   }
 
@@ -84,7 +83,7 @@ export class Collector {
   #unlessAppExists(item: LiveObject): LiveObject {
     if (item.state !== 'orphan' || item.app) return item;
     const names = [parseId(item.id ?? '')?.instance, item.labels[this.settings.labelKey]];
-    const where = names.map((name) => this.#applications.get(name ?? '')).find(Boolean);
+    const where = names.map((name) => this.applications.get(name ?? '')).find(Boolean);
     return where ? Object.assign(item, inDoubt(elsewhere(where))) : item;
   }
 }

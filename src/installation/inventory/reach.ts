@@ -1,6 +1,6 @@
 import type { LimitFunction } from 'p-limit';
 import type { Kind, Kube } from '../../cluster/ports.ts';
-import type { KubeObject } from '../../common/kube-object.ts';
+import type { GroupKind, KubeObject } from '../../common/kube-object.ts';
 import type { App } from '../../tracking/app.ts';
 import type { Resource } from '../../tracking/application.ts';
 import type { MarkEdit } from '../../tracking/patches.ts';
@@ -26,15 +26,12 @@ export const LONG_PAGES = { perCluster: 3, inAll: 12 };
 export type Bodies = 'whole' | 'selectors' | 'metadata';
 
 export interface Scanning {
+  bodies: Bodies;
   visit: Visit;
+  /** The kinds to read, if not all. */
+  only?: (kind: GroupKind) => boolean;
   /** Waits until a long page may be read. */
   inTurn: LimitFunction;
-}
-
-export interface CatchingUp extends Scanning {
-  earlier: { items: LiveObject[]; gaps: Gap[] };
-  /** Takes over an object whose kind is not read again. */
-  carry: (item: LiveObject) => void;
 }
 
 /** What an object's marks should be, given its latest reading, or undefined to leave it. */
@@ -45,9 +42,7 @@ export interface Reach {
   /** The cluster's own API, for all that Argo CD cannot do for us, such as a dry run or a list of what no app has. */
   readonly api?: { kube: Kube; dryRun: Kube; served: ServedApis };
   /** Visits every object that can be seen, and resolves with what cannot. */
-  scan(part: Part, how: Scanning & { bodies: Bodies }): Promise<Gap[]>;
-  /** The same for what the apps may have changed since an earlier scan. */
-  catchUp(part: Part, how: CatchingUp): Promise<Gap[]>;
+  scan(part: Part, how: Scanning): Promise<Gap[]>;
   /** These whole objects as they are now, in their order. */
   read(items: LiveObject[]): Promise<(KubeObject | undefined)[]>;
   /** Makes one conditional patch, and resolves with whether one was needed. A first try may use an older reading. */

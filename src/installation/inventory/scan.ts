@@ -1,9 +1,10 @@
 import pLimit from 'p-limit';
 import { listAll } from '../../cluster/paging.ts';
-import { APPLICATION, CONFIG_MAP } from '../../cluster/ports.ts';
+import { CONFIG_MAP } from '../../cluster/ports.ts';
 import { scannedAtOnce } from '../../cluster/proxy-pool.ts';
 import { tolerate } from '../../common/errors.ts';
-import { keyOf } from '../../common/kube-object.ts';
+import { kindName, type GroupKind } from '../../common/kube-object.ts';
+import { groupBy } from '../../common/values.ts';
 import type { App } from '../../tracking/app.ts';
 import { Classifier } from '../../tracking/classify.ts';
 import type { OtherInstallation } from '../../tracking/ownership.ts';
@@ -15,12 +16,10 @@ import type { Gap } from '../discovery.ts';
 import { refreshSettings, type Installation } from '../installation.ts';
 import { listComparedApps } from '../repo-server.ts';
 import type { SelectorIndex } from '../selectors/selector-index.ts';
-import { isBroken } from './direct-catch-up.ts';
-import { Collector, type LiveObject } from './items.ts';
+import { Collector, trackedItems, type LiveObject } from './items.ts';
 import { reachOf } from './objects.ts';
 import { OwnerIndex } from './owners.ts';
 import { LONG_PAGES, type Bodies, type Part, type Visit } from './reach.ts';
-import { readKind } from './read-kinds.ts';
 
 /** What one pass over the installation has seen. */
 export interface Scan {
@@ -34,6 +33,8 @@ export interface Scan {
   classifier: Classifier;
   /** Who owns what, as of the latest whole scan. */
   owners: OwnerIndex;
+  /** Where an Application of each name was seen, whichever Argo CD it belongs to. */
+  applications: Map<string, string>;
 }
 
 export interface ScanOptions {
@@ -41,98 +42,72 @@ export interface ScanOptions {
   /** It is shown each object. */
   selectorIndex?: Pick<SelectorIndex, 'add'>;
   list?: AppList;
+  /** With this, only the kinds are read that apps may have changed since, and the rest is taken over. */
+  earlier?: Scan;
 }
 
 /** Reads every app and every object of every listable kind, and classifies those that carry a mark. */
-export async function scan(
-  installation: Installation,
-  goal: Goal,
-  { selectorIndex, list, bodies = 'metadata' }: ScanOptions = {},
-): Promise<Scan> {
+export async function scan(installation: Installation, goal: Goal, options: ScanOptions): Promise<Scan> {
+  const { selectorIndex, bodies = 'metadata', earlier } = options;
   const { session } = installation;
-  const { collector, list: listed, ...found } = await beginScan(installation, goal, list);
-  const owners = new OwnerIndex();
+  const settings = await refreshSettings(installation);
+  const listed = options.list ?? (await listApps(installation));
+  // Only a run that may write can have apps compared again.
+  const { apps, probes, others, applied } = session.lease ? await listComparedApps(installation, listed) : listed;
+  const clusters = usedClusters(installation, apps);
+  const otherInstallations = await findOtherInstallations(installation, others);
+  const classifier = new Classifier(apps, settings, goal, otherInstallations);
+  const { owners = new OwnerIndex(), applications = new Map<string, string>() } = earlier ?? {};
+  const collector = new Collector(classifier, settings, session.lease !== undefined, applications);
+  const appsOn = groupBy(apps, ({ cluster }) => cluster);
   const inTurn = pLimit(LONG_PAGES.inAll);
-  const parts = partsOf(found.clusters, listed);
-  const gaps = new Map<Part, Gap[]>(parts.map((part) => [part, []]));
-  // Only so many clusters keep their connection. Those with apps go last, because later steps need theirs.
-  const inOrder = parts.toSorted((one, other) => Math.sign(one.apps.length) - Math.sign(other.apps.length));
-  const scanPart = async (part: Part): Promise<void> => {
-    const { cluster } = part;
+
+  const read = async (cluster: Cluster): Promise<Gap[]> => {
+    const here = appsOn.get(cluster.name) ?? [];
+    const part = {
+      cluster,
+      apps: here,
+      named: here.flatMap((app) => app.resources.concat(applied.get(app.name) ?? [])),
+    };
     const visit: Visit = (kind, object, locked) => {
       session.progress.advance();
       selectorIndex?.add(cluster.name, object);
       collector.add(cluster, kind, object, locked);
       owners.add(cluster.name, kind, object);
     };
-    gaps.set(part, await reachOf(installation, cluster.name).scan(part, { bodies, visit, inTurn }));
+    const { only, gaps = [] } = earlier ? takeOver(earlier, part, collector) : {};
+    return [...(await reachOf(installation, cluster.name).scan(part, { bodies, visit, only, inTurn })), ...gaps];
   };
-  await session.map(inOrder, scanPart, undefined, scannedAtOnce(session.concurrency));
-  return { ...found, items: collector.items(), gaps: [...gaps.values()].flat(), owners };
-}
-
-/** Brings a scan up to date with what apps have deployed since, in far fewer round trips than a new one takes. */
-export async function catchUp(installation: Installation, goal: Goal, earlier: Scan, listed?: AppList): Promise<void> {
-  const { session } = installation;
-  const { collector, list, ...found } = await beginScan(installation, goal, listed);
-  const inTurn = pLimit(LONG_PAGES.inAll);
-  const gaps = new Map<Part, Gap[]>(partsOf(found.clusters, list).map((part) => [part, []]));
-  // The clusters that were scanned last still have their connections.
-  await session.map([...gaps.keys()].reverse(), async (part) => {
-    const { cluster } = part;
-    const visit: Visit = (...seen) => {
-      session.progress.advance();
-      collector.add(cluster, ...seen);
-    };
-    const carry = (item: LiveObject): void => collector.carry(cluster, item);
-    gaps.set(part, await reachOf(installation, cluster.name).catchUp(part, { earlier, visit, carry, inTurn }));
-  });
-  let items = collector.items();
-  const settled = new Set(appless(earlier.items));
-  // An object whose app is not ours is no orphan if some cluster has an Application of that name.
-  if (appless(items).some((key) => !settled.has(key))) {
-    await session.map(found.clusters, async (cluster) => {
-      const { api } = reachOf(installation, cluster.name);
-      if (!api || isBroken(earlier.gaps, cluster, APPLICATION)) return;
-      await readKind(api.served, APPLICATION, { metadataOnly: true }, [], (object) =>
-        collector.noteApplication(cluster, object),
-      );
-    });
-    items = collector.items();
-  }
-  Object.assign(earlier, { ...found, items, gaps: [...gaps.values()].flat() } satisfies Partial<Scan>);
-}
-
-const appless = (items: LiveObject[]): string[] =>
-  items.filter(({ state, app }) => state === 'orphan' && !app).map(({ ref }) => keyOf(ref));
-
-function partsOf(clusters: Cluster[], { apps: all, applied }: AppList): Part[] {
-  return clusters.map((cluster) => {
-    const apps = all.filter((app) => app.cluster === cluster.name);
-    const named = apps.flatMap((app) => app.resources.concat(applied.get(app.name) ?? []));
-    return { cluster, apps, named };
-  });
-}
-
-/** Reads the settings and the apps, which is all that a scan needs before it reads objects. */
-async function beginScan(
-  installation: Installation,
-  goal: Goal,
-  listed?: AppList,
-): Promise<Omit<Scan, 'items' | 'gaps' | 'owners'> & { collector: Collector; list: AppList }> {
-  const { session } = installation;
-  const settings = await refreshSettings(installation);
-  // Only a run that may write can have apps compared again.
-  const list = session.lease
-    ? await listComparedApps(installation, listed)
-    : (listed ?? (await listApps(installation)));
-  const { apps, probes, others } = list;
-  const clusters = usedClusters(installation, apps);
-  const otherInstallations = await findOtherInstallations(installation, others);
-  const classifier = new Classifier(apps, settings, goal, otherInstallations);
-  const collector = new Collector(classifier, settings, session.lease !== undefined);
+  // Only so many clusters keep their connection. Those with apps go last, because later steps need theirs.
+  const inOrder = clusters.toSorted((one, other) => Number(appsOn.has(one.name)) - Number(appsOn.has(other.name)));
   session.progress.begin('objects read');
-  return { apps, probes, clusters, otherInstallations, classifier, collector, list };
+  const gaps = (await session.map(inOrder, read, undefined, scannedAtOnce(session.concurrency))).flat();
+  return {
+    apps,
+    probes,
+    clusters,
+    otherInstallations,
+    classifier,
+    items: collector.items(),
+    gaps,
+    owners,
+    applications,
+  };
+}
+
+/**
+ * The kinds to read again on one cluster: those that apps list, have applied last or tracked, unless their API is down.
+ * The objects and the gaps of all others are taken over from the earlier scan.
+ */
+function takeOver(earlier: Scan, { cluster, named }: Part, collector: Collector) {
+  const items = earlier.items.filter(({ ref }) => ref.cluster === cluster.name);
+  const gaps = earlier.gaps.filter((gap) => gap.cluster === cluster.name && gap.kind);
+  const nameOfKind = ({ group = '', kind = '' }): string => kindName({ group, kind });
+  const wanted = new Set([...named, ...trackedItems({ items }).map(({ ref }) => ref)].map(nameOfKind));
+  for (const gap of gaps) if (!gap.partial) wanted.delete(nameOfKind(gap));
+  const only = (kind: Partial<GroupKind>): boolean => wanted.has(nameOfKind(kind));
+  for (const item of items) if (!only(item.ref)) collector.carry(cluster, item);
+  return { only, gaps: gaps.filter((gap) => !only(gap)) };
 }
 
 async function findOtherInstallations(

@@ -42,10 +42,6 @@ export class ViaArgoCd implements Reach {
     return gaps.sort((one, other) => ((one.app ?? '') < (other.app ?? '') ? -1 : 1));
   }
 
-  catchUp(part: Part, how: Scanning): Promise<Gap[]> {
-    return this.scan(part, how);
-  }
-
   read(items: LiveObject[]): Promise<(KubeObject | undefined)[]> {
     for (const name of itemsByApp(items).keys()) {
       this.#behind.add(name);

@@ -57,13 +57,11 @@ export function mayHaveLoose({ inventory }: Stock, { ref }: LiveObject): boolean
 
 /** The scan has read these, so one that cannot be read now is a failure like any other. */
 async function readLoose({ installation, inventory }: Stock, kube: Kube, cluster: string): Promise<KubeObject[]> {
-  const found: KubeObject[] = [];
-  await installation.session.map(inventory.loose.get(cluster) ?? [], async ({ group, kind: name, ...place }) => {
-    const kind = USUALLY_OWNED.find((usual) => isKind(usual, group, name));
-    const workload = kind && (await kube.get({ kind, namespace: place.namespace, name: place.name }));
-    if (workload) found.push(workload);
+  const found = await installation.session.map(inventory.loose.get(cluster) ?? [], async (ref) => {
+    const kind = USUALLY_OWNED.find((usual) => isKind(usual, ref.group, ref.kind));
+    return kind && kube.get({ kind, namespace: ref.namespace, name: ref.name });
   });
-  return found;
+  return found.filter((workload) => workload !== undefined);
 }
 
 const placeOf = (kind: Kind, item?: LiveObject): string => `${kindName(kind)}/${item?.ref.namespace ?? ''}`;

@@ -7,7 +7,7 @@ import type { Stock } from '../../installation/inventory/inventory.ts';
 import { trackedItems, type LiveObject } from '../../installation/inventory/items.ts';
 import { reachOf } from '../../installation/inventory/objects.ts';
 import { mayOwn } from '../../installation/inventory/owners.ts';
-import { hashesSettings, readOwnWorkloads, workloadName } from '../../installation/rollout.ts';
+import { restartedBySettings } from '../../installation/workloads.ts';
 import type { Checkpoint } from '../../state/checkpoint.ts';
 import { finding } from '../codes.ts';
 import { readFamilies } from './families.ts';
@@ -122,8 +122,8 @@ async function rollouts({ installation, inventory }: Stock, { startedAt }: Check
   const owner = settingsOwner(installation, installation.settings, inventory.apps)?.app;
   const isOwn = ({ app, ref }: LiveObject): boolean =>
     app?.name === owner?.name && ref.namespace === installation.namespace;
-  const workloads = rolled.some(isOwn) ? await readOwnWorkloads(installation) : undefined;
-  const hashing = workloads?.is === 'known' ? workloads.value.filter(hashesSettings).map(workloadName) : [];
+  const workloads = rolled.some(isOwn) ? await restartedBySettings(installation) : undefined;
+  const hashing = workloads?.is === 'known' ? workloads.value : [];
   const causeOf = (item: LiveObject): string =>
     isOwn(item) && hashing.includes(`${item.ref.kind}/${item.ref.name}`)
       ? "as Argo CD's chart has them do when the setting is committed"

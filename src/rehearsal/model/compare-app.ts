@@ -40,13 +40,10 @@ export function describeApp(world: World, application: Application): Described {
   if (app?.cluster !== (cluster?.name ?? '')) {
     summaries.set(application, (app = summarise(application, namespace, cluster?.name ?? '')));
   }
-  const serverSideDiff = Boolean(
-    application.metadata.annotations?.['argocd.argoproj.io/compare-options']?.includes('ServerSideDiff=true'),
-  );
   const { labels, annotations } = application.metadata;
   const probe = labels?.[PROBE_LABEL] === undefined ? undefined : annotations?.[`${PROBE_LABEL}-of`];
   const repository = repositories[probe ?? app.name] ?? { hooks: [] };
-  return { app, cluster, repository, probe, settings: world.settings, version: world.version, serverSideDiff };
+  return { app, cluster, repository, probe, settings: world.settings, version: world.version };
 }
 
 /** An app's resources as Argo CD lists them: all that Git has, and every ownerless object that is tracked to it. */

@@ -12,7 +12,6 @@ export interface Comparison {
   app: App;
   settings: Settings;
   version: Version;
-  serverSideDiff: boolean;
 }
 
 type Marks = Pick<Metadata, 'labels' | 'annotations'>;
@@ -37,11 +36,7 @@ function normalised(marks: Marks, object: unknown, settings: Settings): Marks {
 }
 
 /** Whether the tracking metadata makes an object OutOfSync, after the normalisation that hides a missing id. */
-export function marksDiffer(
-  target: KubeObject,
-  live: KubeObject,
-  { app, settings, version, serverSideDiff }: Comparison,
-): boolean {
+export function marksDiffer(target: KubeObject, live: KubeObject, { app, settings, version }: Comparison): boolean {
   const { labelKey, method, rule } = settings;
   const labels = { ...live.metadata.labels };
   const annotations = { ...live.metadata.annotations };
@@ -52,7 +47,8 @@ export function marksDiffer(
     }
     if (!target.metadata.labels?.[labelKey]) {
       // The server's dry run starts from the real object, which still has the label.
-      if (serverSideDiff && !app.syncOptions.includes('ServerSideApply=true') && rule.ignored !== 'label') return true;
+      if (app.serverSideDiff && !app.syncOptions.includes('ServerSideApply=true') && rule.ignored !== 'label')
+        return true;
       delete labels[labelKey];
     }
   }

@@ -51,14 +51,7 @@ const isOutOfSync = ({ status }: Resource): boolean => status === 'OutOfSync';
 
 /** All that a comparison depends on, apart from the live objects. */
 function basisOf(world: World, application: Application): unknown[] {
-  const { repository, settings, serverSideDiff } = describeApp(world, application);
-  return [
-    application.spec,
-    settings,
-    serverSideDiff,
-    repository.manifests,
-    repository.hooks,
-    repository.random,
-    repository.revision,
-  ];
+  const { app, repository, settings } = describeApp(world, application);
+  const { manifests, hooks, random, revision } = repository;
+  return [application.spec, settings, app.serverSideDiff, manifests, hooks, random, revision];
 }

@@ -7,8 +7,7 @@ import { findingGroup } from './findings.ts';
 import { markup, Markup, prose, type Content } from './markup.ts';
 import { SCRIPT } from './script.ts';
 import { STYLES } from './styles.ts';
-import { cell, htmlTable, listing } from './tables.ts';
-import { timeline } from './timeline.ts';
+import { cell, htmlTable, listing, timeline } from './tables.ts';
 
 /** One page that needs no other file and may load none. */
 export function renderHtml(dossier: Dossier): string {

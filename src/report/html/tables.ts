@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import type { Cell, Listing, Table } from '../blocks.ts';
-import { number, tally, visible } from '../wording.ts';
+import type { Stretch, Timeline } from '../timeline.ts';
+import { duration, hasRun, number, standingOf, tally, visible } from '../wording.ts';
 import { json, markup, prose, type Content, type Markup } from './markup.ts';
 
 /** Rows beyond this many bytes are compressed, or the record of a large fleet could not be attached to a ticket. */
@@ -49,4 +50,20 @@ export function cell(value: Cell): Content {
   return 'prose' in value
     ? prose(value.prose)
     : markup`<span class="badge" data-tone="${value.tone}">${value.badge}</span>`;
+}
+
+export function timeline({ steps }: Timeline, isTimed: boolean): Markup {
+  const rows = steps.map(({ step, stretch }) => {
+    const word = standingOf(step);
+    const bar = stretch && markup`<rect ${extent(stretch)} y="50%" height="8" transform="translate(0 -4)" rx="2"/>`;
+    return markup`<tr data-tone="${word}"><th scope="row"><code>${step.name}</code></th><td><span class="badge">${word}</span></td>
+<td class="summary">${prose(step.summary)}</td><td class="span"><svg aria-hidden="true">${bar}</svg></td>
+<td class="time">${isTimed && hasRun(step) && duration(step.seconds)}</td></tr>`;
+  });
+  return markup`<div class="scroll"><table>${rows}</table></div>`;
+}
+
+function extent({ start, end }: Stretch): Markup {
+  const percent = (share: number): string => `${(100 * share).toFixed(2)}%`;
+  return markup`x="${percent(start)}" width="${percent(end - start)}"`;
 }

@@ -1,0 +1,46 @@
+import { listAll } from '../cluster/paging.ts';
+import { DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
+import { tolerate } from '../common/errors.ts';
+import type { KubeObject } from '../common/kube-object.ts';
+import { known, unknown, type Reading } from '../common/reading.ts';
+import { dig } from '../common/values.ts';
+import type { ControlPlane } from './control-plane.ts';
+
+/** The annotation in which the argo-cd chart gives its pods a hash of argocd-cm. */
+export const SETTINGS_HASH = 'checksum/cm';
+
+export function isPartOfArgoCd(workload: KubeObject): boolean {
+  return workload.metadata.labels?.['app.kubernetes.io/part-of'] === 'argocd' || hashesSettings(workload);
+}
+
+export function hashesSettings(workload: KubeObject): boolean {
+  return dig(workload, 'spec', 'template', 'metadata', 'annotations', SETTINGS_HASH) !== undefined;
+}
+
+async function listWorkloads({ kube, namespace }: ControlPlane): Promise<KubeObject[] | undefined> {
+  const listing = Promise.all([STATEFUL_SET, DEPLOYMENT].map((kind) => listAll(kube, kind, { namespace })));
+  return (await listing.catch(tolerate('forbidden')))?.flat();
+}
+
+/** The names of Argo CD's own workloads that a change of argocd-cm restarts. */
+export async function restartedBySettings(controlPlane: ControlPlane): Promise<Reading<string[]>> {
+  const workloads = await listWorkloads(controlPlane);
+  if (!workloads)
+    return unknown(`you may not list the Deployments and StatefulSets in namespace ${controlPlane.namespace}`);
+  return known(workloads.filter(hashesSettings).map(({ kind, metadata }) => `${kind}/${metadata.name}`));
+}
+
+export interface Container {
+  image?: string;
+  command?: string[];
+  args?: string[];
+  env?: { name: string; value?: string; valueFrom?: { configMapKeyRef?: { name: string; key: string } } }[];
+  envFrom?: unknown[];
+}
+
+/** The containers of a component of Argo CD, such as `repo-server`. There are none where they may not be seen. */
+export async function containersOf(controlPlane: ControlPlane, component: string): Promise<Container[]> {
+  return ((await listWorkloads(controlPlane)) ?? [])
+    .filter((workload) => workload.metadata.name.endsWith(component) && dig(workload, 'spec', 'replicas') !== 0)
+    .flatMap((workload) => (dig(workload, 'spec', 'template', 'spec', 'containers') ?? []) as Container[]);
+}
