@@ -18,11 +18,10 @@ export const flip: Step<'stop' | 'handover'> = {
     const { installation, record, inventory } = migration;
     const { checkpoint } = record;
     // These are found again if they still hold.
-    const open = record.blockers(record.under('marks'));
-    record.drop(
-      'marks',
-      (found) => open.includes(found) && ['stayed-unhealthy', 'reaction-unobserved'].includes(found.code),
-    );
+    const passing = record
+      .under('marks')
+      .filter(({ code }) => ['stayed-unhealthy', 'reaction-unobserved'].includes(code));
+    record.drop('marks', (found) => record.blockers(passing).includes(found));
     if (!(await liftOldFreeze(migration))) return stop(migration, 'an earlier release has left a freeze');
 
     const before = describeRung(rungOf(installation.settings));

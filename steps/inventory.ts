@@ -1,6 +1,6 @@
 import { leftoverFindings } from '../src/apps/sync/leftovers.ts';
 import { deployedInPart } from '../src/apps/sync/requests.ts';
-import { gapFindings } from '../src/audit/gaps.ts';
+import { gapFindings } from '../src/audit/installation.ts';
 import { objectFindings } from '../src/audit/objects.ts';
 import { contestFinding } from '../src/audit/operators.ts';
 import { RetrackError } from '../src/common/errors.ts';
@@ -52,12 +52,8 @@ export async function takeStock(
   read: Parameters<typeof takeInventory>[3],
 ): Promise<Migration> {
   const { installation, record } = run;
-  const found = await takeInventory(
-    installation,
-    record.checkpoint.goal,
-    listed ?? (await listApps(installation)),
-    read,
-  );
+  const list = listed ?? (await listApps(installation));
+  const found = await takeInventory(installation, record.checkpoint.goal, list, read);
   const marker = new Marker(installation, found, record, {
     isDue: (facts, item) => isDue(record, facts, item),
     contest: (item) => contestFinding(found, item),

@@ -52,10 +52,8 @@ export async function climb(
       record.report({ reactions: reactionFindings(marker) });
       const blockers = record.blockers().length;
       const cause = unkept > 0 ? `${pluralise(unkept, 'object')} did not keep the mark` : 'a sync has not ended';
-      return stop(
-        migration,
-        `argocd-cm stays at ${describeRung(from)}: ${blockers > 0 ? pluralise(blockers, 'new blocker') : cause}`,
-      );
+      const why = blockers > 0 ? pluralise(blockers, 'new blocker') : cause;
+      return stop(migration, `argocd-cm stays at ${describeRung(from)}: ${why}`);
     }
     if (hasMoved()) continue;
 

@@ -106,11 +106,8 @@ export async function learnOfAppsWith(migration: Migration, items: LiveObject[])
   const { installation, inventory } = migration;
   const [wanted, all] = [itemsByApp(items), itemsByApp(inventory.items)];
   const apps = inventory.apps.filter((app) => wanted.has(app.name));
-  await installation.session.map(
-    apps,
-    async (app) => void (await learnOf(migration, app, all.get(app.name))),
-    'apps rendered',
-  );
+  const learn = async (app: App): Promise<void> => void (await learnOf(migration, app, all.get(app.name)));
+  await installation.session.map(apps, learn, 'apps rendered');
 }
 
 export async function manifestsForProof(

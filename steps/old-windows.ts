@@ -11,7 +11,7 @@ import { listApps, settingsOwner, type SettingsOwner } from '../src/installation
 import { listProjects, readProject, type ControlPlane } from '../src/installation/control-plane.ts';
 import { missingToRelease, requireAll } from '../src/installation/permissions.ts';
 import { refreshApps, requestRefresh } from '../src/installation/refresh.ts';
-import { argumentsOf, type Suggestion } from '../src/state/options/suggestion.ts';
+import { argumentsOf, type Suggestion } from '../src/state/options/run-options.ts';
 import { resourceRef, type App } from '../src/tracking/app.ts';
 import {
   autoSyncWork,
@@ -20,7 +20,7 @@ import {
   isProject,
   turnedOutOfSync,
 } from '../src/tracking/auto-sync.ts';
-import { owns } from '../src/tracking/difference.ts';
+import { isSameWriter, owns } from '../src/tracking/difference.ts';
 import { matchesGlob } from '../src/tracking/glob.ts';
 import { LAST_APPLIED, TOOL } from '../src/tracking/id.ts';
 import { moveTo } from '../src/tracking/ladder.ts';
@@ -266,10 +266,8 @@ export async function liftWindows(
   // The controller does not notice that a window has gone until its next refresh, which can be minutes away.
   const thawed = freezeBut ? frozenProjects(projects) : [];
   const freed = apps.filter(({ name, project }) => holds.has(name) || thawed.includes(project));
-  await requestRefresh(
-    controlPlane,
-    freed.filter((app) => app.busy || autoSyncWork(app).length > 0),
-  );
+  const waiting = freed.filter((app) => app.busy || autoSyncWork(app).length > 0);
+  await requestRefresh(controlPlane, waiting);
 }
 
 // A project's windows are one field, so any write of ours takes the whole list from its field managers. That write
@@ -282,8 +280,6 @@ const entriesOf = ({ metadata }: Project): ManagedFields[] => metadata.managedFi
 const isNote = ({ manager = '' }: ManagedFields): boolean => manager.startsWith(NOTE);
 const ownsWindows = (entry: ManagedFields): boolean => owns(entry, ['spec', 'syncWindows']);
 const weOwn = (project: Project): boolean => entriesOf(project).some((one) => one.manager === TOOL && ownsWindows(one));
-const isSame = (one: ManagedFields, other: ManagedFields): boolean =>
-  one.manager === other.manager && one.operation === other.operation && one.subresource === other.subresource;
 
 function isUnreturned(project: Project): boolean {
   return (weOwn(project) || entriesOf(project).some(isNote)) && !windowsOf(project).some(isOurs);
@@ -312,9 +308,9 @@ function returned(project: Project): ManagedFields[] {
   const heirs = weOwn(project) ? heirsOf(project) : [];
   const present = entriesOf(project).filter((entry) => !isNote(entry));
   // A manager that owned nothing but the windows has lost its whole entry.
-  const absent = heirs.filter((heir) => !present.some((entry) => isSame(entry, heir)));
+  const absent = heirs.filter((heir) => !present.some((entry) => isSameWriter(entry, heir)));
   const entries = [...present, ...absent].flatMap((entry) => {
-    const isHeir = heirs.some((heir) => isSame(entry, heir));
+    const isHeir = heirs.some((heir) => isSameWriter(entry, heir));
     if (!isHeir && entry.manager !== TOOL) return entry;
     const { 'f:spec': had, ...others } = isRecord(entry.fieldsV1) ? entry.fieldsV1 : {};
     const { [FIELD]: _, ...spec } = isRecord(had) ? had : {};

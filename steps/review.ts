@@ -10,8 +10,7 @@ import { readAsCompared, refreshInBatches } from '../src/installation/compared.t
 import { factsOf, rescanWithSelectors, type Facts } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
 import { labelsAtRisk } from '../src/installation/inventory/work.ts';
-import { controllerSilent } from '../src/installation/refresh.ts';
-import { isWorkedOn } from '../src/installation/repo-server.ts';
+import { controllerSilent, isWorkedOn } from '../src/installation/refresh.ts';
 import { relabelRefused } from '../src/marks/dry-run.ts';
 import { keepUp } from '../src/marks/keep-up.ts';
 import type { App } from '../src/tracking/app.ts';
@@ -146,13 +145,8 @@ async function readApps(migration: Migration, isChosen: (app: App) => boolean): 
       const { app, rendered } = seen;
       if (rendered.is === 'known') read++;
       for (const found of flipEffectFindings(app, checkpoint.baseline)) record.note('events', found);
-      await takeIn(
-        migration,
-        app,
-        items.get(app.name) ?? [],
-        rendered,
-        checkpoint.choices.sync === 'all' && progress.isChosen(app),
-      );
+      const isProved = checkpoint.choices.sync === 'all' && progress.isChosen(app);
+      await takeIn(migration, app, items.get(app.name) ?? [], rendered, isProved);
       return listed;
     });
     progress.noteCompared(done.flat());

@@ -1,7 +1,7 @@
 import { listRepaired } from '../src/apps/sync/leftovers.ts';
 import { proofSync, UNREADABLE, type OpenOperations, type SyncReport } from '../src/apps/sync/proof.ts';
 import { chooseRoute } from '../src/apps/sync/route.ts';
-import { gapFindings } from '../src/audit/gaps.ts';
+import { gapFindings } from '../src/audit/installation.ts';
 import { hasFault, messageOf, tolerate } from '../src/common/errors.ts';
 import { kindName, nameOf } from '../src/common/kube-object.ts';
 import { clusterNamed, isReachable } from '../src/installation/clusters.ts';

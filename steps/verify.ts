@@ -1,5 +1,5 @@
 import { listRepaired } from '../src/apps/sync/leftovers.ts';
-import { gapFindings } from '../src/audit/gaps.ts';
+import { gapFindings, hidesObjects } from '../src/audit/installation.ts';
 import { expectedChanges, labelsToSettle } from '../src/audit/label-changes.ts';
 import { UNFINISHED } from '../src/audit/objects.ts';
 import { selectorFindings } from '../src/audit/selectors/findings.ts';
@@ -100,7 +100,7 @@ function isFinished(migration: Migration): boolean {
 function needsRule(facts: Facts, { labelKept }: Checkpoint): boolean {
   const stale = labelKept ? [] : relabellable(facts).filter((item) => needsRelabel(facts, item));
   return (
-    gapFindings(facts).some(({ code }) => code === 'cluster-unreachable' || code === 'unreadable-objects') ||
+    gapFindings(facts).some(hidesObjects) ||
     [...stale, ...toUnstamp(facts).filter((item) => item.appliedWithId)].some(({ app }) => app?.automated?.selfHeal)
   );
 }
@@ -110,10 +110,8 @@ async function damage(migration: Migration): Promise<Finding[]> {
   const facts = factsOf(migration);
   await learnOfAppsWith(migration, labelsToSettle(facts));
   const toCome = facts.selectorIndex.selectors.length > 0 ? selectorFindings(facts, expectedChanges(facts)) : [];
-  return diagnose(
-    migration,
-    toCome.filter(({ severity }) => severity === 'blocker'),
-  );
+  const blockers = toCome.filter(({ severity }) => severity === 'blocker');
+  return diagnose(migration, blockers);
 }
 
 /** The `verify` command has no run of its own, and looks back to the last one that was saved on this machine. */

@@ -4,7 +4,7 @@ import type { Facts } from '../installation/inventory/inventory.ts';
 import { trackedItems } from '../installation/inventory/items.ts';
 import type { Scan } from '../installation/inventory/scan.ts';
 import { unmarked } from '../installation/inventory/work.ts';
-import { stageWords } from '../state/options/suggestion.ts';
+import { stageWords } from '../state/options/run-options.ts';
 import type { App } from '../tracking/app.ts';
 import { IGNORE_KEY } from '../tracking/ignore-rule.ts';
 import { describeRung, movesLeft } from '../tracking/ladder.ts';

@@ -7,7 +7,7 @@ import { compareText, listSome, pluralise } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
-import { stageWords } from '../state/options/suggestion.ts';
+import { stageWords } from '../state/options/run-options.ts';
 import type { Result } from '../state/output.ts';
 import type { App } from '../tracking/app.ts';
 

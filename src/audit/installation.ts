@@ -1,15 +1,17 @@
 import { describePatch } from '../cluster/commands.ts';
-import { listSome } from '../common/text.ts';
+import { isCrd } from '../common/kube-object.ts';
+import { commandLine, listSome, pluralise } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
 import { declaredBy, operatorPatch, resourceOf } from '../installation/argocd-operator.ts';
+import type { Gap } from '../installation/discovery.ts';
 import type { Installation } from '../installation/installation.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
 import type { ServerVersion } from '../installation/server-version.ts';
-import type { App } from '../tracking/app.ts';
+import { resourceRef, type App } from '../tracking/app.ts';
 import { describeRung, rungOf } from '../tracking/ladder.ts';
-import { hasRule, isMisspelt, METHOD_KEY, type Settings } from '../tracking/settings.ts';
+import { hasRule, isExcluded, isMisspelt, METHOD_KEY, type Settings } from '../tracking/settings.ts';
 import { finding } from './codes/index.ts';
-import { TESTED_VERSIONS } from './codes/installation.ts';
+import { RESTORE_ACCESS, TESTED_VERSIONS } from './codes/installation.ts';
 
 type Configuration = Pick<Installation, 'context' | 'settings' | 'settingsTarget' | 'operator' | keyof ServerVersion>;
 
@@ -81,3 +83,50 @@ export function nameClashes({ goal, settings, otherInstallations, apps }: Facts)
     return common.length > 0 ? finding('instance-name-clash', message) : [];
   });
 }
+
+/** What the latest scan could not see. */
+export function gapFindings(facts: Facts): Finding[] {
+  const { apps, clusters, gaps, settings, goal } = facts;
+  const removesLabel = settings.method !== 'annotation' && goal.method === 'annotation';
+  const found = gaps.flatMap((gap) => {
+    const what = gap.app ?? (gap.kind ? [gap.kind, gap.group].filter(Boolean).join('.') : `the API group ${gap.group}`);
+    const remedy = gap.app === undefined ? {} : { fix: contextFix(gap.cluster) };
+    const gapFinding = finding('scan-gap', `On ${gap.cluster}, ${what} could not be read. ${gap.reason}`, {
+      ...(!removesLabel && { fix: RESTORE_ACCESS }),
+      ...remedy,
+    });
+    const affected = gap.partial ? [] : apps.filter((app) => isHiddenBy(facts, app, gap));
+    return [
+      gapFinding,
+      ...affected.map(({ name }) =>
+        finding('unreadable-objects', `${name} has objects that could not be read: ${what}.`, { app: name, ...remedy }),
+      ),
+    ];
+  });
+  for (const { name, connected } of clusters.filter(({ context }) => context === undefined)) {
+    const here = apps.filter((app) => app.cluster === name);
+    const message = `No working context leads to ${name}, which has ${pluralise(here.length, 'app')}.`;
+    const cutOff = ({ name: app }: App): Finding =>
+      finding('cluster-unreachable', `${app} deploys to ${name}, which cannot be reached.`, { app });
+    found.push(
+      ...(connected ? [finding('spoke-through-argocd', message, { fix: contextFix(name) })] : here.map(cutOff)),
+    );
+  }
+  return found;
+}
+
+function contextFix(cluster: string): string {
+  const flag = commandLine(['--cluster-context', `${cluster}=CONTEXT`]);
+  return `Add ${cluster} to your kubeconfig, or log in to it again. If its address there is not the one in Argo CD, give \`${flag}\`.`;
+}
+
+function isHiddenBy({ clusters, settings }: Facts, app: App, gap: Gap): boolean {
+  if (gap.app !== undefined || app.cluster !== gap.cluster) return gap.app === app.name;
+  const server = clusters.find(({ name }) => name === gap.cluster)?.server ?? '';
+  const kinds = app.resources.map((resource) => resourceRef('', resource)).filter(({ group }) => group === gap.group);
+  return kinds.some((one) => (gap.kind ?? one.kind) === one.kind && !isCrd(one) && !isExcluded(settings, one, server));
+}
+
+/** Whether a finding says that some objects of its app were not seen. */
+export const hidesObjects = ({ code }: Finding): boolean =>
+  code === 'cluster-unreachable' || code === 'unreadable-objects';

@@ -41,11 +41,8 @@ export const UNFINISHED: Record<Mark, (facts: Facts, items: LiveObject[]) => Fin
         settings.method === 'label'
           ? 'would be unsafe to delete or prune after a flip'
           : 'is unsafe to delete or prune';
-      return finding(
-        'unmigrated',
-        `${app} ${risk}: its id is missing from ${listSome(own.map(({ ref }) => nameOf(ref)))}.`,
-        { app },
-      );
+      const names = listSome(own.map(({ ref }) => nameOf(ref)));
+      return finding('unmigrated', `${app} ${risk}: its id is missing from ${names}.`, { app });
     }),
   label: ({ labelKey }, items) =>
     items.map((item) => {

@@ -22,13 +22,8 @@ export function operatorFindings(facts: Facts): Finding[] {
     label: new Set(expectedChanges(facts).map(({ item }) => item)),
   };
   const written = facts.items.filter((item) => changing.id.has(item) || changing.label.has(item));
-  const reactions = written.flatMap((item) =>
-    reactionTo(
-      facts,
-      item,
-      MARKS.filter((mark) => changing[mark].has(item)),
-    ),
-  );
+  const marksOf = (item: LiveObject): Mark[] => MARKS.filter((mark) => changing[mark].has(item));
+  const reactions = written.flatMap((item) => reactionTo(facts, item, marksOf(item)));
   const unforeseen = written.filter(({ ref }) => !facts.foreseen.has(keyOf(ref)));
   return [...fitFixes(facts, reactions), ...untried(facts, unforeseen), ...expected(stamped)];
 }

@@ -1,9 +1,8 @@
 import { readPlan } from '../approval/plan-file.ts';
 import { livePorts, type LiveOptions } from '../cluster/live.ts';
 import { scannedAtOnce } from '../cluster/proxy-pool.ts';
-import { Session } from '../installation/session.ts';
-import { underPlan, type RunOptions } from '../state/options/run-options.ts';
-import type { Print } from '../state/options/suggestion.ts';
+import { Session, type Surroundings } from '../installation/session.ts';
+import { underPlan, type Print, type RunOptions } from '../state/options/run-options.ts';
 import { DEFAULTS, type Flags } from '../state/options/table.ts';
 import type { Result } from '../state/output.ts';
 import { defaultFolder, fileStore } from '../state/store.ts';
@@ -30,26 +29,13 @@ export async function withSession<T>(
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   const options = runOptions(intent, flags);
-  const ports = livePorts({
-    kubeconfig: flags.kubeconfig,
-    core: Boolean(flags.core),
-    timeoutMs: options.timeoutMs,
-    access,
-    // A run keeps more, because it works on that many clusters at a time, and a start would slow its keeping up.
-    mostProxies: Math.max(
-      scannedAtOnce(options.concurrency),
-      access === 'read' || intent === 'audit' ? 0 : options.concurrency,
-    ),
-  });
+  const { kubeconfig, core = false, timeoutMs, concurrency } = options;
+  // A run keeps more, because it works on that many clusters at a time, and a start would slow its keeping up.
+  const mostProxies = Math.max(scannedAtOnce(concurrency), access === 'read' || intent === 'audit' ? 0 : concurrency);
+  const ports = livePorts({ kubeconfig, core, timeoutMs, access, mostProxies });
+  const openStore: Surroundings['openStore'] = (identity) => fileStore(flags.stateDir ?? defaultFolder(identity));
   try {
-    return await work(
-      new Session(options, {
-        ports,
-        ui: terminal,
-        signal,
-        openStore: (identity) => fileStore(flags.stateDir ?? defaultFolder(identity)),
-      }),
-    );
+    return await work(new Session(options, { ports, ui: terminal, signal, openStore }));
   } finally {
     await ports.close();
   }

@@ -27,12 +27,8 @@ export class Meter implements Progress {
 
   text(): string {
     const seconds = (this.now() - this.#begun) / 1000;
-    const counted =
-      this.#total === undefined
-        ? this.#done > 0
-          ? `${number(this.#done)} `
-          : ''
-        : `${number(this.#done)}/${number(this.#total)} `;
+    const total = this.#total === undefined ? '' : `/${number(this.#total)}`;
+    const counted = total || this.#done > 0 ? `${number(this.#done)}${total} ` : '';
     if (this.#done === 0 || seconds < 0.5) return `${counted}${this.label}`;
     const rate = this.#done / seconds;
     const left = this.#total === undefined ? '' : `, ${duration((this.#total - this.#done) / rate)} left`;

@@ -2,7 +2,7 @@ import { sealed } from '../approval/plan-file.ts';
 import { commandLine } from '../common/text.ts';
 import { OF_THE_PAST } from '../findings/accept.ts';
 import type { Finding } from '../findings/finding.ts';
-import { argumentsOf, type Print } from '../state/options/suggestion.ts';
+import { argumentsOf, type Print } from '../state/options/run-options.ts';
 import { fromRows, ROWS, takenBy, type Flags } from '../state/options/table.ts';
 import type { Result } from '../state/output.ts';
 

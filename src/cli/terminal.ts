@@ -41,14 +41,8 @@ export class Terminal implements Ui {
     const settled = this.flags.yes && assumed !== undefined ? assumed : this.canAsk ? undefined : cautious;
     if (optional && settled !== undefined) return settled;
     const unseen = findings.filter((found) => found.severity !== 'info' && !this.#shown.has(found.message));
-    this.say([
-      ...findingLines(
-        unseen.map((found) => aimFinding(found, this.flags)),
-        this.#style,
-      ),
-      ...(briefing.length > 0 ? ['', ...briefing.map(visible)] : []),
-      '',
-    ]);
+    const aimed = unseen.map((found) => aimFinding(found, this.flags));
+    this.say([...findingLines(aimed, this.#style), ...(briefing.length > 0 ? ['', ...briefing.map(visible)] : []), '']);
     for (const { message } of unseen) this.#shown.add(message);
     if (settled !== undefined) return settled;
 

@@ -40,14 +40,8 @@ export function styleFor(stream: NodeJS.WriteStream, whole: boolean): Style {
     (format: Parameters<typeof styleText>[0]): Paint =>
     (text) =>
       coloured ? styleText(format, text, { validateStream: false }) : text;
-  return {
-    bad: paint('red'),
-    warn: paint('yellow'),
-    good: paint('green'),
-    dim: paint('dim'),
-    bold: paint('bold'),
-    whole,
-  };
+  const [bad, warn, good] = [paint('red'), paint('yellow'), paint('green')];
+  return { bad, warn, good, dim: paint('dim'), bold: paint('bold'), whole };
 }
 
 /** Flattens text from a cluster to one line, so that it cannot move the cursor or imitate our own output. */
@@ -81,20 +75,15 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     .map(({ title, parts }) => `${title}: ${parts.map(([state, amount]) => `${number(amount)} ${state}`).join(', ')}`);
   const own = findings.filter(({ sideEffect }) => !sideEffect);
   const blockers = own.filter(isOpenBlocker);
-  const sideEffects = findingLines(
-    findings.filter(({ sideEffect }) => sideEffect),
-    style,
-  );
+  const linesOf = (some: Finding[]): string[] => findingLines(some, style);
+  const sideEffects = linesOf(findings.filter(({ sideEffect }) => sideEffect));
   const apps = result.apps.filter(
     (app) => (rehearsal && style.whole) || (stoppedAt === 'done' && appStateOf(result, app) === 'stamped'),
   );
   const lines = [
     ...writeLines(result, style),
     ...appLines(result, apps, style),
-    ...findingLines(
-      own.filter((found) => (style.whole || isListed(found)) && !isOpenBlocker(found)),
-      style,
-    ),
+    ...linesOf(own.filter((found) => (style.whole || isListed(found)) && !isOpenBlocker(found))),
     ...(sideEffects.length > 0 ? ['', style.warn(style.bold(`${SIDE_EFFECTS_TITLE}:`)), ...sideEffects.slice(1)] : []),
     ...commitLines(result, style),
     '',
@@ -179,10 +168,7 @@ function appLines(result: Result, apps: AppResult[], style: Style): string[] {
       ]),
     ];
   }
-  const width = Math.min(
-    40,
-    apps.reduce((widest, { name }) => Math.max(widest, name.length), 0),
-  );
+  const width = apps.reduce((widest, { name }) => Math.max(widest, Math.min(name.length, 40)), 0);
   return [
     '',
     style.bold(result.rehearsal ? 'The apps, as a run would leave them:' : 'Apps that were not synced:'),

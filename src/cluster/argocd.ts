@@ -19,15 +19,8 @@ const SKIP_RECONCILE_VALUES = /^(1|t|T|true|True|TRUE)$/;
 
 const versions = z.object({ server: z.object({ Version: z.string() }) });
 const projects = z.array(z.object({ metadata: z.object({ uid: z.string().default('') }) })).nullable();
-const clusters = z
-  .array(
-    z.looseObject({
-      name: z.string().default(''),
-      server: z.string(),
-      annotations: z.record(z.string(), z.string()).nullish(),
-    }),
-  )
-  .nullable();
+const annotations = z.record(z.string(), z.string()).nullish();
+const clusters = z.array(z.looseObject({ name: z.string().default(''), server: z.string(), annotations })).nullable();
 
 /** Argo CD, through its CLI and that CLI's own login. */
 export function argocdCli({ core, env, timeoutMs }: ArgocdOptions): Argo {

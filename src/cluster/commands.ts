@@ -39,14 +39,8 @@ export function resourceArguments({ group = '', kind, namespace = '', name }: Re
 }
 
 export function patchResourceArguments(app: string, resource: ResourceName, patch: string): string[] {
-  return [
-    'app',
-    'patch-resource',
-    app,
-    ...resourceArguments(resource),
-    '--patch-type=application/merge-patch+json',
-    `--patch=${patch}`,
-  ];
+  const how = ['--patch-type=application/merge-patch+json', `--patch=${patch}`];
+  return ['app', 'patch-resource', app, ...resourceArguments(resource), ...how];
 }
 
 /** JSON with the fields that can hold secrets left out. */

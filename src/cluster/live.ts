@@ -71,10 +71,8 @@ export function livePorts(options: LiveOptions): Ports & { close(): Promise<void
       proxies.get(context) ??
       new KubectlProxy({ context, env, scratch, rejected: REJECTED[options.access], timeoutMs, onPrompt });
     proxies.set(context, proxy);
-    return proxiedKube(
-      { send: (request) => pool.send(proxy, request), lastComplaint: () => proxy.lastComplaint() },
-      context,
-    );
+    const send: KubectlProxy['send'] = (request) => pool.send(proxy, request);
+    return proxiedKube({ send, lastComplaint: () => proxy.lastComplaint() }, context);
   };
 
   /**

@@ -62,11 +62,8 @@ export class KubectlProxy {
             if ((size += chunk.length) > RESPONSE_BYTES) call.destroy(new Error('one answer exceeded 400 MiB'));
           });
           response.on('error', reject).on('end', () => {
-            resolve({
-              status: response.statusCode ?? 0,
-              headers: response.headers,
-              text: Buffer.concat(chunks).toString(),
-            });
+            const text = Buffer.concat(chunks).toString();
+            resolve({ status: response.statusCode ?? 0, headers: response.headers, text });
           });
         });
         call.on('error', reject).on('timeout', () => {

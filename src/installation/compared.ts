@@ -2,14 +2,13 @@ import { RetrackError } from '../common/errors.ts';
 import type { Reading } from '../common/reading.ts';
 import { batchesOf } from '../common/values.ts';
 import type { App } from '../tracking/app.ts';
+import { renderFailureOf } from '../tracking/application.ts';
 import { fitsMethod } from '../tracking/ladder.ts';
-import { renderFailureOf } from '../tracking/render-failure.ts';
 import { readApplication, toApp } from './apps.ts';
 import { refreshSettings, type Installation, type Rendered } from './installation.ts';
 import type { Stock } from './inventory/inventory.ts';
 import { readOrRefillManifests } from './manifest-cache.ts';
-import { refreshApps } from './refresh.ts';
-import { awaitRepoServer } from './repo-server.ts';
+import { awaitRepoServer, refreshApps } from './refresh.ts';
 
 /** A change of method renders every app at once, so a render that worked before may fail for a moment. */
 const RENDER_TRIES = 3;

@@ -80,10 +80,8 @@ export class ServedApis {
     const told = (await kube.allKinds?.()) ?? (await kube.groupVersions()).map((name) => [name, undefined] as const);
     const wanted = [...told].filter(([name]) => !/(^|\.)metrics\.k8s\.io$/.test(groupOf(name)));
     const answers = new Map<string, Kind[] | RetrackError>(wanted.map(([name, kinds]) => [name, kinds ?? []]));
-    await this.#ask(
-      answers,
-      wanted.flatMap(([name, kinds]) => (kinds ? [] : name)),
-    );
+    const untold = wanted.flatMap(([name, kinds]) => (kinds ? [] : name));
+    await this.#ask(answers, untold);
     return answers;
   }
 

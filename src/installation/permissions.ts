@@ -38,11 +38,8 @@ export function missingToSet(
 ): Promise<string[]> {
   const targets = [settingsTarget, ...(operator ? [operator.target] : [])];
   const verbs = writes ? ['get', 'patch'] : ['get'];
-  return denied(
-    session,
-    context,
-    targets.flatMap((target) => verbs.map((verb) => ({ verb, ...target }))),
-  );
+  const wanted = targets.flatMap((target) => verbs.map((verb) => ({ verb, ...target })));
+  return denied(session, context, wanted);
 }
 
 /** What it takes to lift the windows of an earlier release. Nothing else writes the spec of a project. */

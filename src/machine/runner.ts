@@ -10,7 +10,7 @@ import type { Session } from '../installation/session.ts';
 import { agrees, type StepEnd } from '../installation/ui.ts';
 import { isFlipped } from '../state/checkpoint.ts';
 import type { InvocationNote } from '../state/journal.ts';
-import { stageWords } from '../state/options/suggestion.ts';
+import { stageWords } from '../state/options/run-options.ts';
 import type { Result, StepResult, StopReason } from '../state/output.ts';
 import { markedFindings } from '../state/record.ts';
 

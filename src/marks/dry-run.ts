@@ -43,13 +43,8 @@ export async function dryRun(installation: Installation, facts: Facts, items: Li
       exemptions.marks.push(key);
       return stampRefused(item, refusal);
     }
-    if (changes.length > 0) {
-      return finding(
-        'stamp-mutated',
-        `Patching ${nameOf(item.ref)} would also change ${listSome(changes)}.`,
-        about(item),
-      );
-    }
+    const mutation = `Patching ${nameOf(item.ref)} would also change ${listSome(changes)}.`;
+    if (changes.length > 0) return finding('stamp-mutated', mutation, about(item));
     if (!whole.refusal) return undefined;
     // A chart most likely declares the shared key, which then stays. Only the review can see that.
     if (facts.labelKey === SHARED_KEY && facts.declared.get(key) !== null)

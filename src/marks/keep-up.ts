@@ -1,7 +1,7 @@
 import { pluralise } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
 import { byName, listApps } from '../installation/apps.ts';
-import { isWorkedOn } from '../installation/repo-server.ts';
+import { isWorkedOn } from '../installation/refresh.ts';
 import type { App } from '../tracking/app.ts';
 import { finding } from './codes.ts';
 import type { Marker } from './marker.ts';

@@ -1,6 +1,6 @@
 import { hasFault } from '../common/errors.ts';
 import { keyOf, nameOf, type StringMap } from '../common/kube-object.ts';
-import { listSome } from '../common/text.ts';
+import { compareText, listSome } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import { about, type Finding } from '../findings/finding.ts';
 import type { AppList } from '../installation/apps.ts';
@@ -132,11 +132,8 @@ export class Marker implements Marking {
 
   #giveUp(item: LiveObject): void {
     const culprit = item.idWriter ? `; ${item.idWriter} wrote it last` : '';
-    const found = finding(
-      'id-overwritten',
-      `${nameOf(item.ref)} did not keep its mark in ${ROUNDS} tries${culprit}.`,
-      about(item),
-    );
+    const message = `${nameOf(item.ref)} did not keep its mark in ${ROUNDS} tries${culprit}.`;
+    const found = finding('id-overwritten', message, about(item));
     this.record.note('marks', found);
     if (this.record.accepts(found)) this.record.exempt(item.ref);
   }
@@ -144,10 +141,8 @@ export class Marker implements Marking {
 
 /** Cluster by cluster, and one app's objects in a row, so that a proxy or a listing through Argo CD serves them all. */
 function byApp(items: LiveObject[]): LiveObject[] {
-  return items.toSorted(
-    (one, other) =>
-      one.ref.cluster.localeCompare(other.ref.cluster) || (one.app?.name ?? '').localeCompare(other.app?.name ?? ''),
-  );
+  const place = ({ ref, app }: LiveObject): string => `${ref.cluster}\n${app?.name}`;
+  return items.toSorted((one, other) => compareText(place(one), place(other)));
 }
 
 /**

@@ -60,10 +60,8 @@ async function read(run: Required<Run>) {
   const { labelKey } = installation.settings;
   const owner = settingsOwner(installation, installation.settings, listed.apps);
   const owners = owner && (await readOwners(installation, owner.app, listed.apps));
-  const redactor = new Redactor(
-    labelKey,
-    [owners?.application, owners?.parent].filter((application) => application !== undefined),
-  );
+  const sources = [owners?.application, owners?.parent].filter((application) => application !== undefined);
+  const redactor = new Redactor(labelKey, sources);
   const claimed = new Set(
     listed.apps.flatMap((app) => app.resources.map((entry) => keyOf(resourceRef(app.cluster, entry)))),
   );

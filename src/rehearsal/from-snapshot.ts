@@ -25,15 +25,10 @@ export function worldOf(snapshot: Snapshot): World {
     const rendered = shown ?? inGit.flatMap((resource) => standIn(world.get(resourceRef(app.cluster, resource))));
     const madeUp = (manifest: KubeObject): boolean =>
       isManagedNamespace(app, refOf('', manifest)) && isFromSpec({ syncOptions: syncOptionsOf(manifest) });
-    const sources = rendered
-      .filter((manifest) => !madeUp(manifest))
-      .map((manifest) =>
-        unmark(
-          withStrayNamespace(manifest, app, world),
-          labelKey,
-          method === 'annotation' && shown ? manifest.metadata.labels?.[labelKey] : guessLabel(manifest, app, labelKey),
-        ),
-      );
+    const labelOf = (manifest: KubeObject): string | undefined =>
+      method === 'annotation' && shown ? manifest.metadata.labels?.[labelKey] : guessLabel(manifest, app, labelKey);
+    const inSource = rendered.filter((manifest) => !madeUp(manifest));
+    const sources = inSource.map((one) => unmark(withStrayNamespace(one, app, world), labelKey, labelOf(one)));
     world.state.repositories[app.name] = {
       manifests: app.compared ? sources : undefined,
       hooks: app.resources.filter(({ hook }) => hook).map((resource) => resourceRef(app.cluster, resource)),
@@ -58,12 +53,8 @@ export function worldOf(snapshot: Snapshot): World {
 function standIn(live: KubeObject | undefined): KubeObject[] {
   if (!live) return [];
   const { status, ...body } = live;
-  return [
-    {
-      ...(lastApplied(live) ?? body),
-      metadata: { ...lastApplied(live)?.metadata, name: live.metadata.name, namespace: live.metadata.namespace },
-    },
-  ];
+  const [applied, { name, namespace }] = [lastApplied(live), live.metadata];
+  return [{ ...(applied ?? body), metadata: { ...applied?.metadata, name, namespace } }];
 }
 
 /** A CRD that Argo CD has marked has a namespace in Git, which its rendering no longer shows. */

@@ -13,12 +13,11 @@ import { subjectOf } from '../installation/operators/evidence.ts';
 import { neededToForesee } from '../installation/operators/filters.ts';
 import { mentionSkeleton, neededVerbatim } from '../installation/selectors/keep.ts';
 import { fieldsOf } from '../installation/selectors/path.ts';
-import type { Application, Operation } from '../tracking/application.ts';
+import { passingCause, type Application, type Operation } from '../tracking/application.ts';
 import { digest, owns } from '../tracking/difference.ts';
 import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { APPLICATION_SETS, leftoverIn, tagIn, withoutNote } from '../tracking/leftover.ts';
 import { lastApplied } from '../tracking/marks.ts';
-import { passingCause } from '../tracking/render-failure.ts';
 import { isCommitId, originsOf, repositoryKey, SETTING_WORDS, withoutCredentials } from '../tracking/sources.ts';
 
 type Path = (string | number)[];

@@ -77,10 +77,6 @@ export type ClusterCopy = Snapshot['clusters'][number];
 
 export function readSnapshot(path: string): Snapshot {
   const remedy = 'Take it again with `argocd-retrack snapshot FILE`, and copy it whole.';
-  return readDocument(
-    path,
-    readPresent(path, 'snapshot'),
-    { name: 'snapshot', version: SNAPSHOT_VERSION, remedy },
-    snapshotSchema,
-  );
+  const format = { name: 'snapshot', version: SNAPSHOT_VERSION, remedy };
+  return readDocument(path, readPresent(path, 'snapshot'), format, snapshotSchema);
 }

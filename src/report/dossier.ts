@@ -1,10 +1,9 @@
 import { listSome, pluralise } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
 import type { History, JournalledWrite, PastInvocation } from '../state/history.ts';
-import type { Result } from '../state/output.ts';
+import type { Result, StepResult } from '../state/output.ts';
 import { directionTo } from '../tracking/direction.ts';
-import { layOut, type Timeline } from './timeline.ts';
-import { commandOf, OUTCOMES, when } from './wording.ts';
+import { commandOf, hasRun, OUTCOMES, when } from './wording.ts';
 
 /** What both reports show: the last result and, where there is a state folder, all that led up to it. */
 export interface Dossier {
@@ -115,14 +114,8 @@ export function lastSignOf({ endedAt, startedAt, steps, writes }: InvocationRow)
 export const secondsBetween = (from: string, to: string): number => (Date.parse(to) - Date.parse(from)) / 1000;
 
 /** The title, the outcome in a word, and which invocation that outcome is of. */
-export function headlineOf({
-  result,
-  invocations,
-  unended,
-  standing,
-  since,
-  team,
-}: Dossier): Record<'title' | 'verdict' | 'scope', string> {
+export function headlineOf(dossier: Dossier): Record<'title' | 'verdict' | 'scope', string> {
+  const { result, invocations, unended, standing, since, team } = dossier;
   const subject = team
     ? `project ${listSome(team.projects)}`
     : invocations.length > 1
@@ -133,17 +126,36 @@ export function headlineOf({
     subject !== 'rollback' &&
     (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
   const remarks = [rollback, result.rehearsal && subject !== 'rehearsal' && 'rehearsal'].filter(Boolean).join(', ');
+  const counted =
+    invocations.length > 1 && `The counts and findings are those of the last ${result.command} that got anywhere.`;
   return {
     title: `Argo CD tracking migration: ${subject}${remarks && ` (${remarks})`}`,
     verdict: unended ? 'No result' : (standing ?? OUTCOMES[result.outcome]),
-    scope: team
-      ? ''
-      : [
-          invocations.length > 1 &&
-            `The counts and findings are those of the last ${result.command} that got anywhere.`,
-          since,
-        ]
-          .filter(Boolean)
-          .join(' '),
+    scope: team ? '' : [counted, since].filter(Boolean).join(' '),
   };
+}
+
+/** A stretch of a timeline, whose whole length is 1. */
+export interface Stretch {
+  start: number;
+  end: number;
+}
+
+export interface Timeline {
+  steps: { step: StepResult; stretch?: Stretch }[];
+}
+
+/** No step is drawn shorter than this share of the working time. */
+const SHORTEST = 0.03;
+
+/** Lays steps out on working time alone, because a question or a pause may wait for days. */
+export function layOut(steps: StepResult[]): Timeline {
+  const ran = steps.filter(hasRun).sort((one, other) => (one.startedAt ?? '').localeCompare(other.startedAt ?? ''));
+  const least = SHORTEST * ran.reduce((sum, { seconds }) => sum + seconds, 0) || 1;
+  const total = ran.reduce((sum, { seconds }) => sum + Math.max(seconds, least), 0);
+  let end = 0;
+  const stretches = new Map(
+    ran.map((step) => [step, { start: end, end: (end += Math.max(step.seconds, least) / total) }]),
+  );
+  return { steps: steps.map((step) => ({ step, stretch: stretches.get(step) })) };
 }

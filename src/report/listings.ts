@@ -34,14 +34,8 @@ export function objectsSection({ result, unended }: Dossier): Section {
   const stateOf = ({ state }: ObjectResult): string => objectStateOf(result, state);
   const rows = inOrder(result.objects, OBJECT_STATES, stateOf).map((it) => {
     const { object, app = '', evidence, route } = it;
-    return [
-      stateOf(it),
-      nameOf(object),
-      object.group,
-      object.cluster,
-      app,
-      route ? `${evidence}\nNot synced: ${route}` : evidence,
-    ];
+    const shown = route ? `${evidence}\nNot synced: ${route}` : evidence;
+    return [stateOf(it), nameOf(object), object.group, object.cluster, app, shown];
   });
   const urgent = inOrder(result.objects, ['orphan', 'wrong-id', 'unmigrated', 'to restore'], stateOf).map((it) => [
     { code: placeOf(it.object) },

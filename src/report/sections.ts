@@ -1,6 +1,6 @@
 import { commandLine } from '../common/text.ts';
 import { partsOf } from '../machine/result/diagnosis.ts';
-import { argumentsOf } from '../state/options/suggestion.ts';
+import { argumentsOf } from '../state/options/run-options.ts';
 import { commandIn } from '../state/released.ts';
 import { table, type Block, type Cell, type Section } from './blocks.ts';
 import { lastSignOf, secondsBetween, type Dossier } from './dossier.ts';

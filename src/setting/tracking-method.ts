@@ -15,11 +15,8 @@ export async function writeSettings(installation: Installation, move: Move): Pro
     await session.retryOnConflict(async () => {
       const before = await kube.get(operator.target);
       const metadata = { resourceVersion: before?.metadata.resourceVersion };
-      await kube.patch(
-        operator.target,
-        { metadata, ...operatorPatch(before, move.data) },
-        { metadataOnly: true, before },
-      );
+      const patch = { metadata, ...operatorPatch(before, move.data) };
+      await kube.patch(operator.target, patch, { metadataOnly: true, before });
     });
   }
   await session.retryOnConflict(async () => {

@@ -1,5 +1,5 @@
 import { APPLICATION } from '../cluster/ports.ts';
-import { isKind, type StringMap } from '../common/kube-object.ts';
+import { keyOf, type StringMap } from '../common/kube-object.ts';
 import { readApplication } from '../installation/apps.ts';
 import type { ControlPlane } from '../installation/control-plane.ts';
 import { isInGit, resourceRef, type App } from '../tracking/app.ts';
@@ -37,15 +37,9 @@ interface Owners {
 
 /** The Application that manages argocd-cm, and the one that deploys that Application, if there is one. */
 export async function readOwners(controlPlane: ControlPlane, owner: App, apps: App[]): Promise<Owners> {
+  const key = keyOf({ ...APPLICATION, cluster: owner.cluster, namespace: owner.namespace, name: owner.shortName });
   const deploysOwner = (app: App): boolean =>
-    app.cluster === owner.cluster &&
-    app.resources.some(
-      (resource) =>
-        resource.name === owner.shortName &&
-        resource.namespace === owner.namespace &&
-        isKind(resourceRef('', resource), APPLICATION.group, APPLICATION.kind) &&
-        isInGit(app, resource),
-    );
+    app.resources.some((resource) => keyOf(resourceRef(app.cluster, resource)) === key && isInGit(app, resource));
   const parent = apps.find(deploysOwner);
   return {
     application: await readApplication(controlPlane, owner),

@@ -63,6 +63,8 @@ const STOP_REASONS = {
   error: 'It failed; see `error`.',
 };
 
+const MEANINGS = Object.entries(STOP_REASONS).map(([reason, meaning]) => `${reason}: ${meaning}`);
+
 export type StopReason = keyof typeof STOP_REASONS;
 
 /** The one document that `-o json` prints. Fields may be added, never changed. */
@@ -122,11 +124,7 @@ export const resultSchema = z.object({
   stopReason: z
     .enum(Object.keys(STOP_REASONS) as StopReason[])
     .optional()
-    .describe(
-      Object.entries(STOP_REASONS)
-        .map(([reason, meaning]) => `${reason}: ${meaning}`)
-        .join('\n'),
-    ),
+    .describe(MEANINGS.join('\n')),
   plan: planSchema.optional().describe('In a rehearsal that came to its end, what `run --plan` holds a run to.'),
   planId: z.string().optional().describe('The id of the plan that the run was held to.'),
   stage: z

@@ -41,13 +41,8 @@ export function typedEntry(entry: JournalEntry): JournalEntry {
 }
 
 /** Formats 1 and 2 had a phase on either side of the flip, for their sync windows. */
-const PHASES = {
-  'before-flip': 'before-flip',
-  flipping: 'before-flip',
-  flipped: 'flipped',
-  thawed: 'flipped',
-  finished: 'finished',
-} as const;
+const phaseOf = (stage: StoredCheckpoint['stage']): Checkpoint['stage'] =>
+  stage === 'flipping' ? 'before-flip' : stage === 'thawed' ? 'flipped' : stage;
 
 /** The codes that were merged into another, and those that nothing raises any more. */
 export const MERGED_CODES = new Map([
@@ -117,7 +112,7 @@ export function typedCheckpoint(saved: StoredCheckpoint): Checkpoint {
       );
     }
   }
-  const checkpoint = { ...saved, stage: PHASES[stage], exemptions };
+  const checkpoint = { ...saved, stage: phaseOf(stage), exemptions };
   if (version > 2) return checkpoint;
   // Before the thaw, the list of unreviewed apps is empty although the review is still to come.
   const unreviewed = stage === 'thawed' || stage === 'finished' ? saved.unreviewed : undefined;

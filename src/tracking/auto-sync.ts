@@ -53,11 +53,6 @@ export function turnedOutOfSync(app: App, baseline: Baseline): Resource[] {
   if (before?.spec !== app.specDigest || !before.compared) return [];
   if (before.revision !== app.revision && before.revision !== '' && !app.skipsCommits) return [];
   const already = new Set(before.outOfSync);
-  return app.resources.filter(
-    (resource) =>
-      resource.status === 'OutOfSync' &&
-      !resource.hook &&
-      !isProject(resource) &&
-      !already.has(keyOf(resourceRef(app.cluster, resource))),
-  );
+  const differing = app.resources.filter((one) => one.status === 'OutOfSync' && !one.hook && !isProject(one));
+  return differing.filter((resource) => !already.has(keyOf(resourceRef(app.cluster, resource))));
 }

@@ -25,12 +25,10 @@ export function withoutTrackingMetadata(object: KubeObject, labelKey: string): R
   const { status, metadata, ...body } = object;
   const { resourceVersion, generation, managedFields, ...rest } = metadata as typeof metadata & { generation?: number };
   const { [labelKey]: label, ...labels } = metadata.labels ?? {};
-  const {
-    [TRACKING_ID]: id,
-    [INSTALLATION_ID]: site,
-    [LAST_APPLIED]: last,
-    ...annotations
-  } = metadata.annotations ?? {};
+  const marks = [TRACKING_ID, INSTALLATION_ID, LAST_APPLIED];
+  const annotations = Object.fromEntries(
+    Object.entries(metadata.annotations ?? {}).filter(([key]) => !marks.includes(key)),
+  );
   return { ...body, metadata: { ...rest, labels, annotations } };
 }
 
@@ -38,10 +36,8 @@ export function withoutTrackingMetadata(object: KubeObject, labelKey: string): R
 export function changedContent(before: KubeObject, after: KubeObject, labelKey: string): Path[] {
   const unlabelled = { ...after, metadata: { ...after.metadata, labels: {} } };
   const defaulted = isLabelledByDefault(before, after, labelKey);
-  return changedPaths(
-    withoutTrackingMetadata(before, labelKey),
-    withoutTrackingMetadata(defaulted ? unlabelled : after, labelKey),
-  );
+  const content = (object: KubeObject): unknown => withoutTrackingMetadata(object, labelKey);
+  return changedPaths(content(before), content(defaulted ? unlabelled : after));
 }
 
 /** The API server gives a Job or ReplicationController that loses its last label the labels of its pods. */
@@ -108,10 +104,7 @@ export function dropsFields(applied: unknown, wanted: unknown, live: unknown): b
  */
 export function changesByArgo(before: KubeObject, after: KubeObject, labelKey: string): string[] {
   const earlier = (entry: ManagedFields): ManagedFields | undefined =>
-    before.metadata.managedFields?.find(
-      (old) =>
-        old.manager === entry.manager && old.operation === entry.operation && old.subresource === entry.subresource,
-    );
+    before.metadata.managedFields?.find((old) => isSameWriter(old, entry));
   const others = (after.metadata.managedFields ?? []).filter(
     ({ manager }) => !isArgoManager(manager) && manager !== TOOL,
   );
@@ -138,3 +131,6 @@ export function mergeDiff(from: unknown, to: unknown): unknown {
   const changed = fields.filter((field) => !isDeepStrictEqual(from[field], to[field]));
   return Object.fromEntries(changed.map((field) => [field, mergeDiff(from[field], to[field])]));
 }
+
+export const isSameWriter = (one: ManagedFields, other: ManagedFields): boolean =>
+  one.manager === other.manager && one.operation === other.operation && one.subresource === other.subresource;

@@ -72,7 +72,7 @@ export const APPLICATION_FIELDS: Table = {
 };
 
 /** The options that decide how an object is applied. They are the only ones that our operation takes from the app. */
-export const APPLY_OPTIONS = harmless(`ServerSideApply=true ServerSideApply=false Validate=true Validate=false
+export const APPLY_OPTIONS = harmless(`ServerSideApply=true ServerSideApply=false
   ClientSideApplyMigration=true ClientSideApplyMigration=false`);
 
 const OPTIONS: Table<true | string> = {
@@ -81,7 +81,7 @@ const OPTIONS: Table<true | string> = {
     FailOnSharedResource=true FailOnSharedResource=false RespectIgnoreDifferences=true RespectIgnoreDifferences=false
     SkipDryRunOnMissingResource=true SkipDryRunOnMissingResource=false Prune=true Prune=false Prune=confirm
     PruneLast=true PruneLast=false PrunePropagationPolicy=foreground PrunePropagationPolicy=background
-    PrunePropagationPolicy=orphan Delete=false Delete=confirm Replace=false Force=false`),
+    PrunePropagationPolicy=orphan Delete=false Delete=confirm Replace=false Force=false Validate=true Validate=false`),
   'Replace=true': 'Replace=true: a sync would rewrite or recreate it',
   'Force=true': 'Force=true: a sync could recreate it',
 };

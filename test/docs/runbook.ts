@@ -52,4 +52,3 @@ export function stepTables() {
     '\n\n',
   );
 }
-

@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeEach, expect, it } from 'vitest';
+import { beforeSyncOf } from '../lab/cli.ts';
 import { SETTINGS } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
@@ -57,9 +58,7 @@ suite('argoCd', 'interruptions and other operators', () => {
   });
 
   it('syncs no finished app again after Ctrl-C in the middle of the sync', async () => {
-    let started = 0;
-    const beforeArgocd = (args, run) =>
-      run.step() === 'sync' && args.includes('manifests') && ++started === 4 && run.interrupt();
+    const beforeArgocd = beforeSyncOf({ 'argocd/plain-4': (run) => run.interrupt() });
     await exits(0, lab, ['run', '--yes', '--until', 'review']);
     const states = appStates(await exits(130, lab, ['resume', '--yes', '--concurrency', '1'], { beforeArgocd }));
     const finished = Object.keys(states).filter((name) => states[name] === 'synced');

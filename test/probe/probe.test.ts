@@ -52,8 +52,18 @@ describe('the verdict on an object that is OutOfSync in the app as well', () => 
     status: { operationState: { syncResult: { source } } },
   };
 
+  const failed = { status: { operationState: { phase: 'Failed', syncResult: { source } } } };
+  const parked = {
+    operation: { sync: {} },
+    status: { operationState: { phase: 'Running', message: 'Sync operation blocked by sync window' } },
+  };
+
   it.each([
-    ['ConfigMap', 'with self-heal', {}, 'probe-failed'],
+    ['ConfigMap', 'with self-heal', { status: noSelfHeal.status }, 'probe-failed'],
+    ['Secret', 'at a commit that a window keeps back', {}, 'may-render-at-random'],
+    ['Secret', 'under a sync that a window has parked', parked, 'may-render-at-random'],
+    ['Secret', 'under a sync that is running', { operation: { sync: {} } }, 'probe-failed'],
+    ['ConfigMap', 'with a self-heal that has failed', failed, 'may-render-at-random'],
     ['Secret', 'without self-heal', noSelfHeal, 'probe-failed'],
     ['ConfigMap', 'without self-heal', noSelfHeal, 'may-render-at-random'],
   ])('for a %s %s', (kind, _, patch, code) => {

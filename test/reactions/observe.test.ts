@@ -43,7 +43,9 @@ describe.each(HARMS)('an operator that %s', (answer, change) => {
       expect(findingsOf(result, 'operator-reacted').map(({ message }) => message)).toEqual([
         `After a write to the tracking id of Widget/w0/main, ${change}. There are 9 more of the kind Widget.example.com.`,
       ]);
-      expect(findingsOf(result, 'operator-reacted')[0].fix).toContain('--accept operator-reacted=in-cluster:Widget/w0/main');
+      expect(findingsOf(result, 'operator-reacted')[0].fix).toContain(
+        '--accept operator-reacted=in-cluster:Widget/w0/main',
+      );
       // Lost data is not for a suggested command to accept.
       expect(result.next.join().includes('--accept operator-reacted')).toBe(answer === 'rolls');
     }

@@ -67,12 +67,14 @@ const NEEDS = {
   },
   password: { generated: HELM },
   // A RollingSync tries again for minutes if its request fails, and without end if the app stays OutOfSync. Its
-  // request inherits the results of the sync before, and can then wait for ever for a hook.
+  // request inherits the results of the sync before, and can then wait for ever for a hook. And it syncs a commit once,
+  // twice or three times by chance, with no migration too, so its syncs cannot be counted against a team's deploys.
   owner: {
     'rolling-sync': {
       ...except('last', 'local partial dry-run failed'),
       ...except('git', 'broken removed'),
       ...except('annotation', 'hook'),
+      ...only('actor', 'none'),
     },
   },
   annotation: {
@@ -123,5 +125,11 @@ export function dimensionsOf(version) {
 export const isHelm = (app) => HELM.source.includes(app.source);
 const hasAutoSync = (app) => !BY_HAND.policy.includes(app.policy);
 export const syncsItself = (app) => hasAutoSync(app) || app.owner === 'rolling-sync';
+/** Before 3.0, any write to such an app's Deployment can pass for drift, and be healed. */
+export const healsEveryWrite = (app, version) =>
+  version.startsWith('2.') &&
+  app.annotation === 'ServerSideDiff=true' &&
+  app.content === 'workload' &&
+  (app.policy === 'self-heal' || app.owner === 'rolling-sync');
 export const takesPatchedRequests = (app) =>
   Object.entries({ ...WHOLE_LAST, ...ONE_PHASE }).every(([name, values]) => values.includes(app[name]));

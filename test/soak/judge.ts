@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { comesWithDeploy, differences, dropsLabels, subjectOf, TRACKING_ID } from './changes.ts';
 import { KINDS, LABELS, versionOf } from './content.ts';
-import { syncsItself } from './dimensions.ts';
+import { healsEveryWrite, syncsItself } from './dimensions.ts';
 import { FOREIGN } from './team.ts';
 
 const OURS = 'argocd-retrack';
@@ -304,7 +304,7 @@ function* laterDeploys(trial) {
 }
 
 /** Whether the app gives cause for a blocker. Argo CD does not see the Fix of an app that is paused. */
-function needs(code, app, mended) {
+function needs(code, app, mended, version) {
   const isOpen = syncsItself(app) && (!mended.includes(app.name) || isPaused(app));
   const isRandom = isOpen && app.password === 'generated';
   const isExported = isOpen && app.annotation === 'exported';
@@ -312,18 +312,18 @@ function needs(code, app, mended) {
     'wipe-not-defused': app.labels === 'null',
     'renders-at-random': isRandom,
     'probe-failed': isRandom || (syncsItself(app) && (app.git === 'broken' || isPaused(app))),
-
     'exported-manifest': isExported,
+    'flip-starts-sync': healsEveryWrite(app, version) && !mended.includes(app.name),
   }[code];
 }
 
-function* alarms({ answers, appOf }) {
+function* alarms({ answers, appOf, version = '' }) {
   const found = new Map();
   for (const { json, mended } of answers) {
     const blockers = json?.findings.filter(({ severity, code }) => severity === 'blocker' && code !== 'plan-differs');
     for (const blocker of blockers ?? []) {
       for (const name of appsIn(blocker).length > 0 ? appsIn(blocker).map(bare) : [undefined]) {
-        if (appOf(name) && needs(blocker.code, appOf(name), mended)) continue;
+        if (appOf(name) && needs(blocker.code, appOf(name), mended, version)) continue;
         found.set(`${blocker.code} ${name}`, falseAlarm(name, 'blocked', `${blocker.code}: ${blocker.message}`));
       }
     }

@@ -2,17 +2,19 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { idOf } from '../lab/api.ts';
 import { toYaml } from '../lab/git.ts';
+import { argoVersion } from '../lab/available.ts';
 import { gitRepository, namespace } from '../scenarios/manifests.ts';
 import { applicationOf, homeOf, setOf } from './application.ts';
 import { filesOf, LAST_APPLIED, objectsOf, versionOf } from './content.ts';
-import { syncsItself, takesPatchedRequests } from './dimensions.ts';
+import { healsEveryWrite, syncsItself, takesPatchedRequests } from './dimensions.ts';
 import { isParked } from './observer.ts';
 import { createRequests } from './requests.ts';
 
+const COMPARE_OPTIONS = 'argocd.argoproj.io/compare-options';
 export const FOREIGN = 'example.com/backup';
 
 /** The people who own one app: its repository, and all that they do with it. */
-export async function createTeam({ lab, observer, plan, deploys }, app) {
+export async function createTeam({ lab, observer, plan, deploys, parents }, app) {
   const id = `Application/${homeOf(app)}/${app.name}`;
   const settings = `ConfigMap/${app.name}/settings`;
   const git = { version: 1, spare: app.git === 'removed' ? ['extra', 'leftover'] : ['extra'] };
@@ -55,6 +57,7 @@ export async function createTeam({ lab, observer, plan, deploys }, app) {
     return ids.filter((_, at) => !objects[at] || versionOf(objects[at]) !== git.version);
   }
 
+  const needsCommit = app.password === 'generated' || app.annotation === 'exported';
   const isDeployed = () => observer.live.has(settings) && versionOf(observer.live.get(settings)) === git.version;
   const prunesApart = app.owner === 'rolling-sync' || app.policy === 'automated';
 
@@ -80,6 +83,8 @@ export async function createTeam({ lab, observer, plan, deploys }, app) {
   /** The Fix of a blocker: Git gets the live password in place of the generated one, and loses an exported annotation. */
   async function mend() {
     if (observer.live.has(id)) await rested();
+    if (healsEveryWrite(app, argoVersion)) await dropServerSideDiff();
+    if (!needsCommit) return;
     const pinned = observer.live.get(`Secret/${app.name}/password`)?.data.password ?? btoa('pinned');
     Object.assign(git, { pinned, exported: undefined });
     // A repository that is empty gets the Fix with its next commit.
@@ -88,6 +93,17 @@ export async function createTeam({ lab, observer, plan, deploys }, app) {
     deploys.push({ app: app.name, version: git.edit ?? git.version, who: `${app.name}-fix`, outcome: 'committed' });
     await commit();
     if (observer.live.has(id)) await webhook();
+  }
+
+  /** Edits the Application where its owner keeps it. */
+  async function dropServerSideDiff() {
+    const annotations = { [COMPARE_OPTIONS]: 'ServerSideDiff=false' };
+    manifest.metadata.annotations = annotations;
+    if (app.owner.endsWith('parent')) await parents[app.owner]();
+    else if (['application-set', 'rolling-sync'].includes(app.owner)) {
+      await lab.api.patch(`ApplicationSet/argocd/${app.name}`, { spec: { template: { metadata: { annotations } } } });
+    } else await lab.api.patch(id, { metadata: { annotations } });
+    await rested(({ metadata }) => metadata.annotations?.[COMPARE_OPTIONS] === annotations[COMPARE_OPTIONS]);
   }
 
   async function hotfix() {
@@ -131,7 +147,7 @@ export async function createTeam({ lab, observer, plan, deploys }, app) {
   await commit();
   return {
     ...{ app, id, manifest, git, commits, release, webhook, rested, missing, create, mend, refusal: request.refusal },
-    hasFix: app.password === 'generated' || app.annotation === 'exported',
+    hasFix: needsCommit || healsEveryWrite(app, argoVersion),
 
     ask(route, who) {
       observer.log.push({ app: app.name, asked: 'sync' });

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { startApplicationSets } from '../lab/application-sets.ts';
 import { idOf } from '../lab/api.ts';
 import { argoVersion } from '../lab/available.ts';
@@ -73,7 +74,7 @@ async function runTrial(plan, hire = createOperator) {
       notifications = await startNotifications(lab, { everybody });
     }
     const sent = notifications?.sent ?? [];
-    const world = { lab, plan, hire, sent, deploys: [], observer: await observe(lab.api) };
+    const world = { lab, plan, hire, sent, deploys: [], parents: {}, observer: await observe(lab.api) };
     const seconds = {};
     const timed = async (phase) => {
       const start = Date.now();
@@ -83,7 +84,7 @@ async function runTrial(plan, hire = createOperator) {
     };
     await timed(build);
     const restlessBefore = [...world.observer.restless];
-    const record = { plan, ...(await timed(migrate)), ...(await timed(carryOn)), seconds };
+    const record = { plan, version: argoVersion, ...(await timed(migrate)), ...(await timed(carryOn)), seconds };
     return { ...record, restlessBefore, restless: [...world.observer.restless] };
   } finally {
     await notifications?.stop();
@@ -101,7 +102,10 @@ async function build(world) {
   await all(present, (team) => team.create());
   await all(Object.entries({ parent: undefined, 'self-healing-parent': SELF_HEAL }), async ([name, syncPolicy]) => {
     const children = present.filter(({ app }) => app.owner === name).map(({ manifest }) => manifest);
-    if (children.length > 0) await createPlatformApp(world, name, syncPolicy)(children);
+    const deploy = createPlatformApp(world, name, syncPolicy);
+    const inTurn = pLimit(1);
+    world.parents[name] = () => inTurn(() => deploy(children));
+    if (children.length > 0) await world.parents[name]();
   });
   await all(present, (team) => team.deployFirst());
   await observer.rest();

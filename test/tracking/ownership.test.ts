@@ -129,14 +129,23 @@ it.each([
   expect(readMarks('in-cluster', object, LABEL_KEY).writtenByArgo).toBe(expected);
 });
 
-const ABOUT_OBJECTS = [...Object.keys(OBJECT_CODES), 'stamp-refused', 'stamp-mutated', 'relabel-refused', 'id-overwritten'];
+const ABOUT_OBJECTS = [
+  ...Object.keys(OBJECT_CODES),
+  'stamp-refused',
+  'stamp-mutated',
+  'relabel-refused',
+  'id-overwritten',
+];
 
-it.each(Object.keys(FIXTURES).filter((name) => ABOUT_OBJECTS.includes(name.split('.')[0])))('names the object in every --accept of %s, and leaves no placeholder', async (name) => {
-  const [code] = name.split('.');
-  const { fix } = found(await FIXTURES[name](), code);
+it.each(Object.keys(FIXTURES).filter((name) => ABOUT_OBJECTS.includes(name.split('.')[0])))(
+  'names the object in every --accept of %s, and leaves no placeholder',
+  async (name) => {
+    const [code] = name.split('.');
+    const { fix } = found(await FIXTURES[name](), code);
 
-  expect(fix).not.toMatch(/OBJECT|APP|--accept [\w-]+(?![\w=-])/);
-});
+    expect(fix).not.toMatch(/OBJECT|APP|--accept [\w-]+(?![\w=-])/);
+  },
+);
 
 it('goes past a refused stamp with the flag that its fix prints', async () => {
   const site = shop();

@@ -43,11 +43,9 @@ async function renderLifetimeMs(controlPlane: ControlPlane): Promise<number> {
   ]);
   if (diffs.length === 0 || expiries.length === 0) return Infinity;
   if (diffs.some((value) => value !== '' && value !== 'false')) return Infinity;
+  const lifetimes = expiries.map((value) => (value === '' ? 0 : parseDuration(value ?? '') || Infinity));
   // A shorter expiry may have been set only just now, so the usual one is the least that counts. Zero means no end.
-  return Math.max(
-    USUAL_EXPIRY_MS,
-    ...expiries.map((value) => (value === '' ? 0 : parseDuration(value ?? '') || Infinity)),
-  );
+  return Math.max(USUAL_EXPIRY_MS, ...lifetimes);
 }
 
 /** What a container is given by a flag or else a variable: '' for nothing, and undefined where that cannot be told. */

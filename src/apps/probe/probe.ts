@@ -7,8 +7,7 @@ import { clusterEntryOf } from '../../installation/clusters.ts';
 import type { Installation } from '../../installation/installation.ts';
 import { revisionAndSpec } from '../../installation/manifests.ts';
 import { isInGit, resourceRef, sourceTypeOf, type App } from '../../tracking/app.ts';
-import type { Application } from '../../tracking/application.ts';
-import { renderFailureOf } from '../../tracking/render-failure.ts';
+import { renderFailureOf, type Application } from '../../tracking/application.ts';
 import { finding } from '../codes.ts';
 import { copyOf } from './copy.ts';
 import { mayBeRandom } from './evidence.ts';
@@ -66,10 +65,8 @@ async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'mo
   const obstacle = await obstacleTo(probing, app);
   if (obstacle) return settle(probeFailed(app, obstacle));
 
-  const reading = await compareProbe(
-    installation,
-    copyOf(original, app, installation.settings.labelKey, installation.namespace),
-  );
+  const copy = copyOf(original, app, installation.settings.labelKey, installation.namespace);
+  const reading = await compareProbe(installation, copy);
   if (reading.is === 'not-yet') probing.silent.set(app.cluster, reading.because);
   if (reading.is !== 'known') return settle(probeFailed(app, reading.because));
   const verdict = verdictOn(app, toApp(installation, reading.value));
@@ -147,7 +144,7 @@ export function verdictOn(app: App, probe: App): Finding | undefined {
   );
   const differing = [...own.values()].filter((object) => copied.get(keyOf(object))?.differs);
   if (differing.length + unmatched.length === 0) return undefined;
-  if (app.busy) return probeFailed(app, 'it is being synced, so its objects are not at rest');
+  if (app.busy && !app.stalled) return probeFailed(app, 'it is being synced, so its objects are not at rest');
 
   const names = (objects: Listed[]): string => listSome(objects.map(nameOf));
   const file = `.argocd-source-${app.instance}.yaml`;
@@ -160,8 +157,10 @@ export function verdictOn(app: App, probe: App): Finding | undefined {
     const because = `only one of it and its probe has ${names(unmatched)}. A random name does that, and so does a file ${file}, which the probe cannot see`;
     return probeFailed(app, because, unmatched);
   }
-  // Without self-heal, an app that has tried this revision waits for a commit, and that renders it anew in any case.
-  const rests = !app.automated?.selfHeal && app.lastOperation?.atThisRevision;
-  if (rests && !differing.some(isSecret)) return mayBeRandom(app);
+  // A commit that has yet to be deployed, as behind a closed window, brings the values of a new render in any case. So does
+  // the next commit, which is all that can start the sync of an app that does not heal itself or has failed to.
+  const { atThisRevision, failed } = app.lastOperation ?? {};
+  const rests = failed || !app.automated?.selfHeal;
+  if (app.busy || !atThisRevision || (rests && !differing.some(isSecret))) return mayBeRandom(app);
   return probeFailed(app, `it is OutOfSync already in ${names(differing)}, which hides any random value`, differing);
 }

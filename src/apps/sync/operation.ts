@@ -53,13 +53,15 @@ export function operationFor(runId: string, application: Application, ref: Objec
   const { revision, revisions } = status?.sync ?? {};
   const { group, kind, namespace, name } = ref;
   const tag = `run ${runId} after ${metadata.resourceVersion}${noteOf(application)}`;
+  const options = spec.syncPolicy?.syncOptions?.filter((option) => Object.hasOwn(APPLY_OPTIONS, option)) ?? [];
   return {
     initiatedBy: { username: TOOL },
     info: [{ name: TOOL, value: tag }],
     sync: {
       ...(spec.sources?.length ? { revisions, sources: spec.sources } : { revision, source: spec.source }),
       resources: [{ ...(group && { group }), kind, ...(namespace && { namespace }), name }],
-      syncOptions: spec.syncPolicy?.syncOptions?.filter((option) => Object.hasOwn(APPLY_OPTIONS, option)),
+      // The manifest has been seen to equal the live object. Validating it would be half of the controller's work.
+      syncOptions: [...options, 'Validate=false'],
       syncStrategy: { apply: {} },
     },
   };

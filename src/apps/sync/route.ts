@@ -38,12 +38,10 @@ export function chooseRoute(stock: Stock, app: App, items: LiveObject[], project
 
 /** The route of an app in which no object may be synced. */
 export function withoutObject(stock: Stock, app: App, items: LiveObject[], passed?: Route['passed']): Route {
-  const reasons = items
-    .filter(({ ref }) => rankOfKind(ref) >= 0)
-    .map(
-      (item) =>
-        `${nameOf(item.ref)} (${passed?.get(keyOf(item.ref)) ?? objectObstacle(item, app, stock.installation.settings) ?? 'not tried'})`,
-    );
+  const why = (item: LiveObject) =>
+    passed?.get(keyOf(item.ref)) ?? objectObstacle(item, app, stock.installation.settings);
+  const harmless = items.filter(({ ref }) => rankOfKind(ref) >= 0);
+  const reasons = harmless.map((item) => `${nameOf(item.ref)} (${why(item) ?? 'not tried'})`);
   return { obstacle: listSome(reasons, 2) || 'it has no ServiceAccount, Service, role, binding or ConfigMap', passed };
 }
 

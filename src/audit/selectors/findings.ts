@@ -1,6 +1,7 @@
 import { nameOf, type ObjectRef } from '../../common/kube-object.ts';
 import { listSome, pluralise } from '../../common/text.ts';
-import type { Finding } from '../../findings/finding.ts';
+import { groupBy } from '../../common/values.ts';
+import { about, type Finding } from '../../findings/finding.ts';
 import type { Facts } from '../../installation/inventory/inventory.ts';
 import { SHARED_KEY } from '../../tracking/id.ts';
 import { finding } from '../codes/index.ts';
@@ -120,21 +121,13 @@ function fixOf(
 /** One finding for each app whose label takes another value, or may. */
 export function valueFindings(facts: Facts, changes: ItemChange[]): Finding[] {
   const { labelKey, goal } = facts;
-  const byApp = new Map<string, Finding[]>();
-  for (const { item, after, guessed } of goal.method === 'annotation' ? changes : []) {
-    const { app, ref } = item;
-    const now = item.labels[labelKey];
-    if (!app || after === undefined || now === undefined || byApp.has(app.name)) continue;
-    const details = { app: app.name, object: ref };
-    const condition = guessed ? ', if its chart sets that label' : '';
-    byApp.set(app.name, [
-      finding(
-        'label-changes-value',
-        `In ${app.name}, ${labelKey} changes from ${now} to ${after}${condition}.`,
-        details,
-      ),
-      finding('cured', `In ${app.name}, Argo CD overwrites the value ${after}${condition}.`, details),
-    ]);
-  }
-  return fitFixes(facts, [...byApp.values()].flat());
+  const revalued = changes.filter(({ item, after }) => after !== undefined && labelKey in item.labels);
+  const firsts = [...groupBy(revalued, ({ item }) => item.app).values()].flatMap((own) => own.slice(0, 1));
+  const findings = (goal.method === 'annotation' ? firsts : []).flatMap(({ item, after, guessed }) => {
+    const [where, value] = [`In ${item.app?.name}`, `${after}${guessed ? ', if its chart sets that label' : ''}`];
+    const change = `${where}, ${labelKey} changes from ${item.labels[labelKey]} to ${value}.`;
+    const cure = `${where}, Argo CD overwrites the value ${value}.`;
+    return [finding('label-changes-value', change, about(item)), finding('cured', cure, about(item))];
+  });
+  return fitFixes(facts, findings);
 }

@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from 'node:path';
 import { otherInstallation } from '../../approval/plan-differences.ts';
-import { gapFindings } from '../../audit/gaps.ts';
+import { gapFindings } from '../../audit/installation.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { MAX_FILE_BYTES, readIfPresent } from '../../common/files.ts';
 import { findControlPlane } from '../../installation/control-plane.ts';
@@ -13,7 +13,7 @@ import { newPlan } from '../../machine/result/next-commands.ts';
 import { capture } from '../../rehearsal/capture.ts';
 import { rehearse } from '../../rehearsal/rehearse.ts';
 import { readSnapshot, type Snapshot } from '../../rehearsal/snapshot.ts';
-import type { Print } from '../../state/options/suggestion.ts';
+import type { Print } from '../../state/options/run-options.ts';
 import type { Result } from '../../state/output.ts';
 import { saveFile } from '../../state/store.ts';
 import { runOptions, withSession, type Action, type Invocation } from '../invocation.ts';

@@ -11,6 +11,7 @@ import { removeProbes } from '../../apps/probe/lifetime.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { nameOf } from '../../common/kube-object.ts';
 import { listNames, listSome, pluralise } from '../../common/text.ts';
+import { groupBy } from '../../common/values.ts';
 import { isAccepted } from '../../findings/accept.ts';
 import { findApp, listApps } from '../../installation/apps.ts';
 import {
@@ -25,9 +26,10 @@ import { refreshApps } from '../../installation/refresh.ts';
 import type { Session } from '../../installation/session.ts';
 import { agrees } from '../../installation/ui.ts';
 import { bareResult } from '../../machine/result/conclude.ts';
-import { printBare, type Print, type Suggestion } from '../../state/options/suggestion.ts';
+import { printBare, type Print, type Suggestion } from '../../state/options/run-options.ts';
 import type { Result } from '../../state/output.ts';
 import { resourceRef, type App } from '../../tracking/app.ts';
+import type { Resource } from '../../tracking/application.ts';
 import { autoSyncWork, isProject } from '../../tracking/auto-sync.ts';
 import { keepersOf } from '../../tracking/settings.ts';
 import { withSession, type Action } from '../invocation.ts';
@@ -146,16 +148,11 @@ async function askAndLift(controlPlane: ControlPlane, wanted: string[] | 'all') 
 
   // The question may have waited for a long time.
   const now = await look(controlPlane, wanted, stale);
-  const gist = (one: typeof shown): unknown => [
-    one.holds,
-    new Set(one.thaws),
-    new Set(one.blockers),
-    new Set(
-      one.freed
-        .filter(({ name }) => one.holds.has(name))
-        .map((app) => [app.revision, app.specDigest, app.busy, autoSyncWork(app)]),
-    ),
-  ];
+  const standing = (app: App): unknown => [app.revision, app.specDigest, app.busy, autoSyncWork(app)];
+  const gist = (one: typeof shown): unknown =>
+    [one.holds, one.thaws, one.blockers, one.freed.filter(({ name }) => one.holds.has(name)).map(standing)].map(
+      (part) => new Set<unknown>(part),
+    );
   if (!isDeepStrictEqual(gist(shown), gist(now))) {
     throw new RetrackError(
       'The holds, the freeze or what auto-sync would do have changed since they were shown. Nothing was lifted.',
@@ -170,41 +167,31 @@ async function askAndLift(controlPlane: ControlPlane, wanted: string[] | 'all') 
 
 /** An AppProject is OutOfSync over our own windows, which is no deployment. */
 function mayDeploy(app: App, stale: Set<string>): boolean {
-  if (app.busy) return true;
-  return (
-    app.automated !== undefined &&
-    (stale.has(app.name) || !app.compared || autoSyncWork(app).some((entry) => !isProject(entry)))
-  );
+  const isUnknown = app.automated !== undefined && (stale.has(app.name) || !app.compared);
+  return app.busy || isUnknown || autoSyncWork(app).some((entry) => !isProject(entry));
 }
 
 function heldName(held: { name: string }[], text: string, namespace: string): string {
   const found = findApp(held, text, namespace);
   if (found) return found.name;
-  throw new RetrackError(
-    `${text} is not held.`,
-    held.length > 0 ? `Held are: ${listNames(held, 10)}.` : 'No app is. `release --all` lifts a freeze.',
-  );
+  const remedy = held.length > 0 ? `Held are: ${listNames(held, 10)}.` : 'No app is. `release --all` lifts a freeze.';
+  throw new RetrackError(`${text} is not held.`, remedy);
 }
 
+/** What Argo CD will do with an app once its window has gone. */
 function consequences(app: App, stale: Set<string>): string[] {
-  const waiting = `  ${app.name}: an operation is waiting and will run, perhaps at the newest commit${app.parked ? ', or deploy nothing' : ''}`;
-  return [consequence(app, stale), ...(app.busy ? [waiting] : [])];
-}
-
-function consequence(app: App, stale: Set<string>): string {
-  if (app.automated && stale.has(app.name)) {
-    return `  ${app.name}: Argo CD did not compare it when asked, so what auto-sync will do is not known`;
-  }
-  if (app.automated && !app.compared) return `  ${app.name}: Argo CD cannot compare it; auto-sync may act once it can`;
-  const work = autoSyncWork(app);
-  const names = (pruned: boolean): string =>
-    listSome(
-      work
-        .filter(({ requiresPruning }) => Boolean(requiresPruning) === pruned)
-        .map((resource) => nameOf(resourceRef('', resource))),
-      10,
-    );
-  const actions = [names(false) && `apply ${names(false)}`, names(true) && `prune ${names(true)}`].filter(Boolean);
-  if (actions.length > 0) return `  ${app.name}: auto-sync will ${actions.join(' and ')}`;
-  return `  ${app.name}: auto-sync ${app.automated && app.syncStatus !== 'Synced' ? 'will sync it at its next commit' : 'has nothing to do'}`;
+  const work = groupBy(autoSyncWork(app), ({ requiresPruning }) => (requiresPruning ? 'prune' : 'apply'));
+  const names = (resources: Resource[]): string[] => resources.map((resource) => nameOf(resourceRef('', resource)));
+  const actions = [...work].map(([verb, resources]) => `${verb} ${listSome(names(resources), 10)}`).sort();
+  const outlooks = [
+    app.automated &&
+      stale.has(app.name) &&
+      'Argo CD did not compare it when asked, so what auto-sync will do is not known',
+    app.automated && !app.compared && 'Argo CD cannot compare it; auto-sync may act once it can',
+    actions.length > 0 && `auto-sync will ${actions.join(' and ')}`,
+    app.automated && app.syncStatus !== 'Synced' && 'auto-sync will sync it at its next commit',
+  ];
+  const waiting = `an operation is waiting and will run, perhaps at the newest commit${app.parked ? ', or deploy nothing' : ''}`;
+  const lines = [outlooks.find(Boolean) || 'auto-sync has nothing to do', ...(app.busy ? [waiting] : [])];
+  return lines.map((line) => `  ${app.name}: ${line}`);
 }

@@ -4,7 +4,7 @@ import { byProject, controlsOf, isStageOver } from '../../approval/stage.ts';
 import { probeFindings } from '../../apps/probe/lifetime.ts';
 import { ruleFindings } from '../../audit/installation.ts';
 import { stampsLeft } from '../../audit/objects.ts';
-import { hasFault } from '../../common/errors.ts';
+import { tolerate } from '../../common/errors.ts';
 import { positionOf } from '../../common/runbook.ts';
 import { listSome, pluralise } from '../../common/text.ts';
 import { listApps } from '../../installation/apps.ts';
@@ -17,7 +17,7 @@ import { UNDIAGNOSED } from '../../machine/result/diagnosis.ts';
 import { nextStage } from '../../machine/result/next-commands.ts';
 import { duration, standingOf, visible } from '../../report/wording.ts';
 import { hasBegun, isFlipped, isUnfinished, type Checkpoint } from '../../state/checkpoint.ts';
-import { stageWords, type Print, type Suggestion } from '../../state/options/suggestion.ts';
+import { stageWords, type Print, type Suggestion } from '../../state/options/run-options.ts';
 import type { AppResult, Result } from '../../state/output.ts';
 import { AppProgress } from '../../state/progress.ts';
 import { loadCheckpoint } from '../../state/reconcile.ts';
@@ -36,6 +36,8 @@ export const status: Action = (invocation) =>
     return result;
   });
 
+const unlessForbidden = (error: unknown): string => tolerate('forbidden')(error) ?? '(you may not read the Lease)';
+
 async function readStatus(session: Session, print: Print): Promise<Result> {
   const controlPlane = await findControlPlane(session);
   requireAll(await missingToRead(controlPlane));
@@ -45,11 +47,7 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
     readSettingsMap(controlPlane),
     listProjects(controlPlane),
     listApps(controlPlane),
-    leaseHolder(controlPlane).then(
-      (found) => found?.name,
-      (error: unknown) =>
-        hasFault(error, 'forbidden') ? '(you may not read the Lease)' : Promise.reject(error as Error),
-    ),
+    leaseHolder(controlPlane).then((found) => found?.name, unlessForbidden),
   ]);
   // Only these keys are read, so that a mistake in another does not stop it. The version decides what unset means.
   const entries = Object.entries(dataOf(configMap)).filter(([key]) =>
@@ -143,10 +141,14 @@ function statusLines(
   { installation, run, steps, planId, stage, left = [], holds = [] }: Result,
   whole: boolean,
 ): string[] {
-  const few = (lines: string[]): string[] =>
-    whole || lines.length <= 8
-      ? lines
-      : [...lines.slice(0, 7), `  … and ${lines.length - 7} more; -v or -o json shows all`];
+  const few = (title: string, lines: string[]): string[] => {
+    const more = `  … and ${lines.length - 7} more; -v or -o json shows all`;
+    return lines.length === 0 ? [] : [title, ...(whole || lines.length <= 8 ? lines : [...lines.slice(0, 7), more])];
+  };
+  const leftIn = ({ project, apps }: (typeof left)[number]): string =>
+    `  ${project}: ${pluralise(apps.length, 'app')} (${listSome(apps, whole ? Infinity : 3)})`;
+  const ageOf = ({ app, since, ageSeconds = 0 }: (typeof holds)[number]): string =>
+    `  ${app}: ${since ? `for ${duration(ageSeconds)}, since ${since}` : 'of unknown age, since version 0.1.0 did not record it'}`;
   return [
     `Argo CD in ${installation?.context}/${installation?.namespace}: the tracking method is ${installation?.method}`,
     ...(run?.leaseHolder ? [`Running now: ${run.leaseHolder}`] : []),
@@ -162,20 +164,7 @@ function statusLines(
       }),
     ...(planId ? [`Held to the plan ${planId}`] : []),
     ...(stage ? [`Last stage: ${stageWords(stage)}`] : []),
-    ...(left.length > 0 ? ['Left to finish, by project:'] : []),
-    ...few(
-      left.map(
-        ({ project, apps }) =>
-          `  ${project}: ${pluralise(apps.length, 'app')} (${listSome(apps, whole ? Infinity : 3)})`,
-      ),
-    ),
-    ...(holds.length > 0 ? ['Holds:'] : []),
-    ...few(
-      holds.map(({ app, since, ageSeconds }) =>
-        ageSeconds === undefined
-          ? `  ${app}: of unknown age, since version 0.1.0 did not record it`
-          : `  ${app}: for ${duration(ageSeconds)}, since ${since}`,
-      ),
-    ),
+    ...few('Left to finish, by project:', left.map(leftIn)),
+    ...few('Holds:', holds.map(ageOf)),
   ];
 }

@@ -69,16 +69,8 @@ export function addApp(
   const operation = synced && { operation: { sync: { syncOptions: spec?.syncPolicy?.syncOptions } } };
   for (const object of repository.manifests ?? []) serveKind(world, object);
   world.state.repositories[`argocd/${name}`] = { hooks: [], revision: '1', ...repository };
-  world.put(
-    world.hub,
-    manifest(
-      'argoproj.io/v1alpha1',
-      'Application',
-      `argocd/${name}`,
-      { spec: whole, status, ...operation },
-      { annotations },
-    ),
-  );
+  const body = { spec: whole, status, ...operation };
+  world.put(world.hub, manifest('argoproj.io/v1alpha1', 'Application', `argocd/${name}`, body, { annotations }));
   controller.settle();
 }
 
@@ -98,10 +90,8 @@ export function commit(
     serveKind(world, object);
     delete world.state.observed[keyOf(refOf(world.hub, object))];
   }
-  world.put(
-    world.hub,
-    patchedObject(world, ref, { metadata: { annotations: { [REFRESH]: 'normal' } } }, 'argocd-server'),
-  );
+  const webhook = { metadata: { annotations: { [REFRESH]: 'normal' } } };
+  world.put(world.hub, patchedObject(world, ref, webhook, 'argocd-server'));
   controller.settle();
 }
 
@@ -119,11 +109,6 @@ function serveKind(world: World, { apiVersion, kind, metadata }: KubeObject): vo
   const group = groupOf(apiVersion);
   if (kinds.some((known) => known.group === group && known.kind === kind)) return;
   const resource = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
-  kinds.push({
-    group,
-    version: apiVersion.split('/').at(-1) ?? '',
-    kind,
-    resource,
-    namespaced: metadata.namespace !== undefined,
-  });
+  const version = apiVersion.split('/').at(-1) ?? '';
+  kinds.push({ group, version, kind, resource, namespaced: metadata.namespace !== undefined });
 }

@@ -12,14 +12,9 @@ const settings = (app: string, data: StringMap): KubeObject => manifest('v1', 'C
 function workload(app: string, image = `${app}:1.0`): KubeObject[] {
   const labels = { app };
   const template = { metadata: { labels }, spec: { containers: [{ name: app, image }] } };
+  const spec = { replicas: 2, selector: { matchLabels: labels }, template };
   return [
-    manifest(
-      'apps/v1',
-      'Deployment',
-      `${app}/${app}`,
-      { spec: { replicas: 2, selector: { matchLabels: labels }, template } },
-      { labels },
-    ),
+    manifest('apps/v1', 'Deployment', `${app}/${app}`, { spec }, { labels }),
     manifest('v1', 'Service', `${app}/${app}`, { spec: { selector: labels, ports: [{ port: 80 }] } }, { labels }),
   ];
 }

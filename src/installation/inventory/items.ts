@@ -8,6 +8,7 @@ import { parseId, TRACKING_ID } from '../../tracking/id.ts';
 import { readMarks, slimReading } from '../../tracking/marks.ts';
 import { inDoubt } from '../../tracking/ownership.ts';
 import { isExcluded, type Settings } from '../../tracking/settings.ts';
+import { clusterNamed } from '../clusters.ts';
 import type { Cluster } from '../control-plane.ts';
 
 export interface LiveObject extends ClassifiedObject {
@@ -122,12 +123,8 @@ export function kubectlFor(
   const { resource, version } = target.kind;
   // Left to itself, kubectl writes through the preferred version, which may lack some of the object's fields.
   const kind = version === item.kind.version ? target.kind : { ...target.kind, resource: `${resource}.${version}` };
-  return kubectlLine(
-    clusters.find(({ name }) => name === item.ref.cluster)?.context ?? item.ref.cluster,
-    { ...target, kind },
-    [verb],
-    rest,
-  );
+  const context = clusterNamed({ clusters }, item.ref.cluster).context ?? item.ref.cluster;
+  return kubectlLine(context, { ...target, kind }, [verb], rest);
 }
 
 export const groupByKind = (items: LiveObject[]): Map<string, LiveObject[]> =>

@@ -14,7 +14,7 @@ import { usedClusters } from '../clusters.ts';
 import { SETTINGS_NAME, type Cluster, type ControlPlane } from '../control-plane.ts';
 import type { Gap } from '../discovery.ts';
 import { refreshSettings, type Installation } from '../installation.ts';
-import { listComparedApps } from '../repo-server.ts';
+import { listComparedApps } from '../refresh.ts';
 import type { SelectorIndex } from '../selectors/selector-index.ts';
 import { Collector, trackedItems, type LiveObject } from './items.ts';
 import { reachOf } from './objects.ts';

@@ -116,11 +116,6 @@ export function canSendLastApplied(object: KubeObject): boolean {
 /** With no discovery to ask, the plural is unknown. It is only ever shown, and kubectl takes the singular too. */
 function kindOf({ apiVersion, kind, metadata }: KubeObject): Kind {
   const version = apiVersion.split('/').at(-1) ?? '';
-  return {
-    group: groupOf(apiVersion),
-    version,
-    kind,
-    resource: kind.toLowerCase(),
-    namespaced: Boolean(metadata.namespace),
-  };
+  const namespaced = Boolean(metadata.namespace);
+  return { group: groupOf(apiVersion), version, kind, resource: kind.toLowerCase(), namespaced };
 }

@@ -114,10 +114,8 @@ function plainSelector(holder: ObjectRef, value: unknown, path: Path): Selector 
 function siteAt(holder: ObjectRef, body: unknown, path: Path, selector: Selector, parts: Path[]): FoundSelector {
   const fieldIndex = path.findLastIndex((step) => typeof step === 'string');
   const scopeFields: Path[] = [];
-  const target = scopeOf(
-    holder,
-    fieldsOf(path),
-  )?.({
+  const scope = scopeOf(holder, fieldsOf(path));
+  const target = scope?.({
     namespace: holder.namespace,
     field: String(path[fieldIndex]),
     sibling(field) {

@@ -3,7 +3,7 @@ import { dig } from '../../common/values.ts';
 import type { KindPattern, SelectorScope } from './target.ts';
 
 /** Where a selector sits. Snapshots keep every field that is read through it, and no other. */
-export interface Surroundings {
+export interface SelectorPlace {
   /** The holder's namespace; empty if it has none. */
   namespace: string;
   /** The name of the selector's field. */
@@ -12,7 +12,7 @@ export interface Surroundings {
   sibling(field: string): unknown;
 }
 
-export type Scope = (around: Surroundings) => SelectorScope;
+export type Scope = (around: SelectorPlace) => SelectorScope;
 
 export const kindsOf = (group: string, ...kinds: string[]): KindPattern[] => [{ groups: [group], kinds }];
 

@@ -11,7 +11,7 @@ import { SEVERITIES, type Finding } from '../../findings/finding.ts';
 import type { Installation } from '../../installation/installation.ts';
 import { factsOf } from '../../installation/inventory/inventory.ts';
 import { commitText } from '../../setting/commit-advice.ts';
-import { printBare, type Print } from '../../state/options/suggestion.ts';
+import { printBare, type Print } from '../../state/options/run-options.ts';
 import type { AppResult, Commit, Result, StepResult } from '../../state/output.ts';
 import { markedFindings } from '../../state/record.ts';
 import type { App } from '../../tracking/app.ts';

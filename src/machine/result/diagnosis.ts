@@ -23,15 +23,9 @@ export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diag
     ...line(open('orphan'), 'orphan', 'that no prune or deletion will remove'),
     ...line(open('selector-broken'), 'selector', 'that stopped matching'),
   ];
-  const done = [
-    ...certain,
-    ...line(
-      suspects.filter(({ object }) => object),
-      'Namespace',
-      'that may have lost labels',
-    ),
-    ...suspects.flatMap(({ object, message }) => (object ? [] : message)),
-  ];
+  const namespaces = suspects.filter(({ object }) => object);
+  const others = suspects.flatMap(({ object, message }) => (object ? [] : message));
+  const done = [...certain, ...line(namespaces, 'Namespace', 'that may have lost labels'), ...others];
   const toCome = [
     ...(unsafe.length > 0
       ? [`${pluralise(unsafe.length, 'app')} that a prune or a deletion would leave objects of: ${listSome(unsafe)}.`]

@@ -1,5 +1,6 @@
 import type { Migration } from '../../../steps/step.ts';
 import { whyPassedOver, type Route } from '../../apps/sync/route.ts';
+import { hidesObjects } from '../../audit/installation.ts';
 import { RetrackError } from '../../common/errors.ts';
 import { nameOf } from '../../common/kube-object.ts';
 import { pluralise } from '../../common/text.ts';
@@ -20,11 +21,7 @@ export function appsOf({ installation, record, inventory, routes }: Migration): 
   const items = itemsByApp(inventory.items.filter(({ tracked }) => tracked));
   const byLabel = installation.settings.method === 'label';
   const todo = new Set(record.beginning.store ? record.progress.todo(inventory.apps) : []);
-  const unseen = new Map(
-    record.findings
-      .filter(({ code }) => code === 'cluster-unreachable' || code === 'unreadable-objects')
-      .map(({ app, message }) => [app, message]),
-  );
+  const unseen = new Map(record.findings.filter(hidesObjects).map(({ app, message }) => [app, message]));
   let earlier: Map<string, AppResult> | undefined;
   return inventory.apps.map((app): AppResult => {
     const { name } = app;

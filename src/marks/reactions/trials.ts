@@ -64,10 +64,8 @@ export class Trials {
 
   judgeAbandoned(): Promise<void> {
     const trials = this.#abandoned();
-    return this.#share(
-      trials.map(({ item }) => kindName(item.ref)),
-      this.#judgeAll(trials),
-    );
+    const kinds = trials.map(({ item }) => kindName(item.ref));
+    return this.#share(kinds, this.#judgeAll(trials));
   }
 
   #abandoned(): Trial[] {

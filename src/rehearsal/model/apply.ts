@@ -19,12 +19,8 @@ export function apply(
 ): KubeObject {
   const has = (option: string): boolean => options.includes(`${option}=true`);
   const target = live && has('RespectIgnoreDifferences') ? respectIgnored(manifest, live, how) : manifest;
-  if (has('Replace')) {
-    return written(
-      { ...target, metadata: { ...target.metadata, uid: has('Force') ? undefined : live?.metadata.uid } },
-      target,
-    );
-  }
+  const uid = has('Force') ? undefined : live?.metadata.uid;
+  if (has('Replace')) return written({ ...target, metadata: { ...target.metadata, uid } }, target);
   // A server-side apply removes what Argo CD set last time, and takes over what `kubectl apply` set.
   const labels = live && reconcilers(live).length > 0 ? {} : { [how.settings.labelKey]: '' };
   const owned = { metadata: { labels, annotations: { [TRACKING_ID]: '' } } };

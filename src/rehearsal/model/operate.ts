@@ -40,13 +40,7 @@ export function operate(
       if (live) put(apply(mark(unmark(live, settings.labelKey, undefined), app, settings), undefined, [], compared));
     }
   }
-  const namespace = world.get({
-    cluster: app.cluster,
-    group: '',
-    kind: 'Namespace',
-    namespace: '',
-    name: app.destination.namespace ?? '',
-  });
+  const namespace = world.get(resourceRef(app.cluster, { kind: 'Namespace', name: app.destination.namespace ?? '' }));
   const labels = dig(application.spec.syncPolicy, 'managedNamespaceMetadata', 'labels') as StringMap | undefined;
   if (namespace && labels) {
     put({ ...namespace, metadata: { ...namespace.metadata, labels: { ...namespace.metadata.labels, ...labels } } });

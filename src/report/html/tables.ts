@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import type { Cell, Listing, Table } from '../blocks.ts';
-import type { Stretch, Timeline } from '../timeline.ts';
+import type { Stretch, Timeline } from '../dossier.ts';
 import { duration, hasRun, number, standingOf, tally, visible } from '../wording.ts';
 import { json, markup, prose, type Content, type Markup } from './markup.ts';
 

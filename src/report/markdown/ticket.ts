@@ -1,9 +1,8 @@
 import { entryOf } from '../../../steps/catalogue.ts';
 import type { Finding } from '../../findings/finding.ts';
 import type { Block, Cell, Table } from '../blocks.ts';
-import { headlineOf, type Dossier } from '../dossier.ts';
+import { headlineOf, type Dossier, type Stretch, type Timeline } from '../dossier.ts';
 import { sectionsOf } from '../sections.ts';
-import type { Stretch, Timeline } from '../timeline.ts';
 import {
   duration,
   groupFindings,
@@ -55,12 +54,7 @@ function print(block: Block, fit: Fit): string[] {
     case 'paragraph':
       return [`${block.lead ? `**${text(block.lead)}** ` : ''}${prose(block.prose)}`];
     case 'facts':
-      return [
-        markdownTable(
-          block.head,
-          block.facts.map(([name, value]) => [name, cell(value)]),
-        ),
-      ];
+      return [markdownTable(block.head, block.facts.map(factRow))];
     case 'counts': {
       const rows = block.counts.map(({ title, total, parts }) => [
         title,
@@ -88,6 +82,8 @@ function cell(value: Cell): string {
   if (Array.isArray(value)) return value.map(cell).join(', ');
   return 'code' in value ? code(value.code) : 'prose' in value ? prose(value.prose) : text(value.badge);
 }
+
+const factRow = ([name, value]: [string, Cell]): string[] => [name, cell(value)];
 
 /** The positions of some items, those of the greatest weight first. */
 const byWeight = (weights: number[]): number[] =>
