@@ -3,6 +3,7 @@ import { forApproval, nameInPlan, planDifferences, writesAhead } from '../src/ap
 import { notificationFindings } from '../src/apps/sync/route.ts';
 import { installationFindings } from '../src/audit/installation.ts';
 import { RetrackError } from '../src/common/errors.ts';
+import { keepHeapSmall } from '../src/common/process.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import { listProjects } from '../src/installation/control-plane.ts';
 import { refreshSettings } from '../src/installation/installation.ts';
@@ -123,6 +124,7 @@ async function askAndTakeLease(migration: Migration): Promise<boolean> {
   record.declined = false;
 
   await takeLease(installation);
+  keepHeapSmall('writing');
   try {
     // No Lease was held until now, so someone else may have moved argocd-cm since `preflight`.
     const [before, now] = [checkpoint.rung, rungOf(await refreshSettings(installation))];

@@ -42,7 +42,7 @@ export const INSTALLATION_CODES = {
   'last-applied-in-git': warning({
     title: 'A manifest in Git has the last-applied annotation',
     reason:
-      'It was exported from a cluster. The object is Synced only while its own annotation is the same text, and Argo CD now writes the tracking id there. Self-heal would then sync it without end. The object has its id, and is neither synced nor relabelled.',
+      'It was exported from a cluster. The object is Synced only while its own annotation is the same text, and Argo CD now writes the tracking id there. Self-heal would then sync it without end. The object has its id and is not synced, and its own last-applied annotation is left as it is.',
     fix: 'Remove the annotation `kubectl.kubernetes.io/last-applied-configuration` from the manifest, then `run` again.',
     outcome: 'attention',
   }),
