@@ -29,8 +29,9 @@ export function requireCode(code: string): Entry {
   const [entry, heir] = [entryOf(code), MERGED_CODES.get(code)];
   if (entry) return entry;
   if (heir) throw new RetrackError(`The finding code "${code}" has become "${heir}".`, `Use ${heir} in its place.`);
-  if (!RETIRED_CODES.test(code))
+  if (!RETIRED_CODES.test(code)) {
     throw new RetrackError(`There is no finding code "${code}".`, '`argocd-retrack explain` lists them.');
+  }
   throw new RetrackError(
     `The finding code "${code}" is gone: it is from an earlier release, and nothing raises it now.`,
     'Leave it out. `argocd-retrack explain` lists the codes that there are.',

@@ -84,8 +84,9 @@ async function choosesToKeepLabel({ installation, record }: Migration, blockers:
     record.checkpoint.plan ||
     isFlipped(record.checkpoint) ||
     installation.settings.method === 'annotation+label'
-  )
+  ) {
     return false;
+  }
   const answer = await installation.session.ui.ask({
     findings: blockers,
     optional: true,

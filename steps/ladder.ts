@@ -88,8 +88,9 @@ export async function settle(migration: Migration): Promise<void> {
   const { rung } = migration.record.checkpoint;
   if (!rung || rung.settled) return;
   const isNewMethod = rung.switchedAt === undefined;
-  if (isNewMethod || rung.ignored !== 'nothing')
+  if (isNewMethod || rung.ignored !== 'nothing') {
     await awaitSwitched(migration, isNewMethod, () => keepUp(migration.marker));
+  }
   rung.switchedAt ??= serverTime(migration.installation);
   rung.settled = true;
 }

@@ -25,8 +25,9 @@ export const stamp: Step<'stop'> = {
     if (flips) {
       // No probe settles a manual app that may render at random, so the review compares how it stood with how it stands.
       const doubted = apps.filter(({ automated, renderDoubt }) => !automated && renderDoubt);
-      if (settings.method === checkpoint.origin.method)
+      if (settings.method === checkpoint.origin.method) {
         checkpoint.baseline = { ...checkpoint.baseline, ...takeBaseline(doubted) };
+      }
       checkpoint.stampedAt ??= serverTime(installation);
       if (checkpoint.goal.method === 'annotation') checkpoint.remembered ??= {};
       await stampCrdsWithNamespace(marker);

@@ -37,8 +37,9 @@ export const windDown: Step<never, Run & Partial<Migration> & { ending: Ending }
         const stamps = leavesStamps(installation, record.checkpoint, inventory) ? [stampsLeft()] : [];
         record.report({ left: [...probeFindings(probes), ...stamps, ...ruleFindings(installation.settings)] });
         if (marker) record.report({ reactions: reactionFindings(marker) });
-        if (session.lease ? session.lease.isOurs() : savesWithoutLease(record, ending))
+        if (session.lease ? session.lease.isOurs() : savesWithoutLease(record, ending)) {
           record.saveNow(session.lease !== undefined);
+        }
       } finally {
         await giveUpLease(session);
       }

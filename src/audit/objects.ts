@@ -72,15 +72,17 @@ function markFinding(facts: Facts, item: LiveObject): Finding | undefined {
     const fix = `${item.idWriter === TOOL ? 'We wrote this id for another app, which may have been renamed' : 'An Argo CD wrote this id'}, so \`run\` leaves it. Unless another Argo CD deploys the object, give it to ${app.name}.`;
     return finding('wrong-id', said, { ...about(item), commands: [giveTo(facts, item, app)], fix });
   }
-  if (state !== 'unmigrated' || !doubt?.settle || facts.accepts({ code: 'owner-unknown', object: ref }))
+  if (state !== 'unmigrated' || !doubt?.settle || facts.accepts({ code: 'owner-unknown', object: ref })) {
     return undefined;
+  }
   const fix = `${doubt.settle} \`run ${accepting('owner-unknown', ref)}\` leaves it as it is.`;
   return finding('owner-unknown', said, { ...about(item), fix });
 }
 
 function orphanFinding(facts: Facts, item: LiveObject, said: string): Finding {
-  if (missingMark(facts, item))
+  if (missingMark(facts, item)) {
     return finding('orphan', said, { ...about(item), fix: 'The run gives it back to its app.' });
+  }
   const { app } = item;
   const danger = dangerOfDeleting(item);
   const commands = [...(danger ? [] : [kubectlFor(facts, item, 'delete')]), ...(app ? [giveTo(facts, item, app)] : [])];

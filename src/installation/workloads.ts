@@ -25,8 +25,9 @@ async function listWorkloads({ kube, namespace }: ControlPlane): Promise<KubeObj
 /** The names of Argo CD's own workloads that a change of argocd-cm restarts. */
 export async function restartedBySettings(controlPlane: ControlPlane): Promise<Reading<string[]>> {
   const workloads = await listWorkloads(controlPlane);
-  if (!workloads)
+  if (!workloads) {
     return unknown(`you may not list the Deployments and StatefulSets in namespace ${controlPlane.namespace}`);
+  }
   return known(workloads.filter(hashesSettings).map(({ kind, metadata }) => `${kind}/${metadata.name}`));
 }
 

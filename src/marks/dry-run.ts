@@ -47,8 +47,9 @@ export async function dryRun(installation: Installation, facts: Facts, items: Li
     if (changes.length > 0) return finding('stamp-mutated', mutation, about(item));
     if (!whole.refusal) return undefined;
     // A chart most likely declares the shared key, which then stays. Only the review can see that.
-    if (facts.labelKey === SHARED_KEY && facts.declared.get(key) !== null)
+    if (facts.labelKey === SHARED_KEY && facts.declared.get(key) !== null) {
       return void ((labelsNeeded ??= {})[key] = whole.refusal);
+    }
     exemptions.relabel.push(key);
     return relabelRefused(item, whole.refusal);
   };

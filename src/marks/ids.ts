@@ -43,8 +43,9 @@ export async function correctIds(marker: Marker, app: App, items: LiveObject[], 
     item.id = id;
     return written;
   };
-  if (corrections.size > 0)
+  if (corrections.size > 0) {
     await marker.observer.writeAll([...corrections.keys()], { mark: 'id', removal: false, write });
+  }
 }
 
 /**

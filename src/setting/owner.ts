@@ -69,12 +69,13 @@ export async function findOwner(
   ];
   const chart = operator ? undefined : argoChartOf(kept?.metadata.labels);
   const app = settingsOwner(installation, settings, apps)?.app;
-  if (app)
+  if (app) {
     return {
       who: `${app.name} manages ${keeper}.`,
       app,
       ...sourceIn(await readOwners(installation, app, apps), chart),
     };
+  }
 
   const owner = decide(OWNERS, { kept, keeper, isAsked })?.result ?? (await refusingPolicy(installation, moves));
   return owner && { ...owner, ...(chart !== undefined && { chart: chartByName(chart) }) };

@@ -47,8 +47,9 @@ export function withoutObject(stock: Stock, app: App, items: LiveObject[], passe
 
 /** Why the sync passes over an object. It is undefined for the one that it takes, and where no route was chosen. */
 export function whyPassedOver(item: LiveObject, route: Route | undefined, settings: Settings): string | undefined {
-  if (!route || !item.tracked || !item.app || (route.object && keyOf(route.object) === keyOf(item.ref)))
+  if (!route || !item.tracked || !item.app || (route.object && keyOf(route.object) === keyOf(item.ref))) {
     return undefined;
+  }
   const own = objectObstacle(item, item.app, settings) ?? route.passed?.get(keyOf(item.ref));
   return own ?? route.obstacle ?? 'one object of each app is enough';
 }

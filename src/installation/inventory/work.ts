@@ -60,8 +60,9 @@ export function markEdit(facts: Facts, item: LiveObject, { metadata }: KubeObjec
   ) {
     return undefined;
   }
-  if ((missingMark(facts, item) ?? direction.comes) === 'label')
+  if ((missingMark(facts, item) ?? direction.comes) === 'label') {
     return { labelKey, label: truncateLabel(app.instance) };
+  }
   const id = hasRightId(item, app) ? item.id : expectedId(item.ref, app);
   return { labelKey, id, installationId: goal.installationId ?? null, defuse: goal.method === 'annotation' };
 }

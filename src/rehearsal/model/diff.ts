@@ -47,8 +47,9 @@ export function marksDiffer(target: KubeObject, live: KubeObject, { app, setting
     }
     if (!target.metadata.labels?.[labelKey]) {
       // The server's dry run starts from the real object, which still has the label.
-      if (app.serverSideDiff && !app.syncOptions.includes('ServerSideApply=true') && rule.ignored !== 'label')
+      if (app.serverSideDiff && !app.syncOptions.includes('ServerSideApply=true') && rule.ignored !== 'label') {
         return true;
+      }
       delete labels[labelKey];
     }
   }
