@@ -1,7 +1,7 @@
 import { mayBeRandom, unsettledApps } from '../src/apps/probe/evidence.ts';
 import { chooseRoute, notificationFindings, routeFindings } from '../src/apps/sync/route.ts';
-import { nameClashes } from '../src/audit/installation.ts';
 import { labelHazards, selectorsWithLabel } from '../src/audit/label-tracking.ts';
+import { nameClashes } from '../src/audit/neighbours.ts';
 import { cures, wipeFindings } from '../src/audit/objects.ts';
 import { selfSyncFindings } from '../src/audit/self-syncs.ts';
 import { pluralise } from '../src/common/text.ts';

@@ -1,6 +1,6 @@
 import { describePatch } from '../cluster/commands.ts';
 import { isCrd } from '../common/kube-object.ts';
-import { commandLine, listSome, pluralise } from '../common/text.ts';
+import { commandLine, pluralise } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
 import { declaredBy, operatorPatch, resourceOf } from '../installation/argocd-operator.ts';
 import type { Gap } from '../installation/discovery.ts';
@@ -72,16 +72,6 @@ export function ruleFindings(settings: Settings): Finding[] {
   return [
     finding('ignore-rule-in', `argocd-cm has ${describeRung(rungOf(settings))}, so the migration is not finished.`),
   ];
-}
-
-/** The apps of another Argo CD that would have the same ids as ours. */
-export function nameClashes({ goal, settings, otherInstallations, apps }: Facts): Finding[] {
-  if (goal.installationId !== undefined || settings.method !== 'label') return [];
-  return otherInstallations.flatMap(({ namespace, instances }) => {
-    const common = apps.filter((app) => instances.has(app.instance)).map((app) => app.instance);
-    const message = `The Argo CD in namespace ${namespace} also has ${listSome(common)}.`;
-    return common.length > 0 ? finding('instance-name-clash', message) : [];
-  });
 }
 
 /** What the latest scan could not see. */

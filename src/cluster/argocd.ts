@@ -20,7 +20,10 @@ const SKIP_RECONCILE_VALUES = /^(1|t|T|true|True|TRUE)$/;
 const versions = z.object({ server: z.object({ Version: z.string() }) });
 const projects = z.array(z.object({ metadata: z.object({ uid: z.string().default('') }) })).nullable();
 const annotations = z.record(z.string(), z.string()).nullish();
-const clusters = z.array(z.looseObject({ name: z.string().default(''), server: z.string(), annotations })).nullable();
+const scope = { namespaces: z.array(z.string()).optional(), clusterResources: z.boolean().optional() };
+const clusters = z
+  .array(z.looseObject({ name: z.string().default(''), server: z.string(), annotations, ...scope }))
+  .nullable();
 
 /** Argo CD, through its CLI and that CLI's own login. */
 export function argocdCli({ core, env, timeoutMs }: ArgocdOptions): Argo {
@@ -52,6 +55,8 @@ export function argocdCli({ core, env, timeoutMs }: ArgocdOptions): Argo {
       ((await json(['cluster', 'list'], clusters, options)) ?? []).map((cluster) => ({
         name: cluster.name || cluster.server,
         server: cluster.server,
+        namespaces: cluster.namespaces,
+        clusterResources: cluster.clusterResources,
         connected: dig(cluster, 'info', 'connectionState', 'status') !== 'Failed',
         paused: SKIP_RECONCILE_VALUES.test(cluster.annotations?.[SKIP_RECONCILE] ?? ''),
       })),

@@ -1,5 +1,6 @@
 import type { GroupKind, KubeObject } from '../common/kube-object.ts';
 import type { ResourceName } from '../tracking/application.ts';
+import type { Limit } from '../tracking/neighbour.ts';
 
 /** Everything outside the process that a step can reach. There is a live set and an in-memory one. */
 export interface Ports {
@@ -99,7 +100,7 @@ export interface Kube {
   remove(target: Target, resourceVersion: string): Promise<void>;
 }
 
-export interface ArgoCluster {
+export interface ArgoCluster extends Limit {
   name: string;
   server: string;
   /** False when Argo CD reports that it cannot connect. */

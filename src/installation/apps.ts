@@ -5,7 +5,7 @@ import type { KubeObject } from '../common/kube-object.ts';
 import { listNames } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import { controllerOf, instanceName, isInGit, summarise, type App } from '../tracking/app.ts';
-import type { Application, Resource } from '../tracking/application.ts';
+import type { Application, Destination, Resource } from '../tracking/application.ts';
 import { PROBE_LABEL, truncateLabel } from '../tracking/id.ts';
 import type { Keepers } from '../tracking/settings.ts';
 import type { PlacedApp } from '../tracking/windows.ts';
@@ -14,10 +14,12 @@ import { SETTINGS_NAME, type ControlPlane } from './control-plane.ts';
 
 export type ProbeName = Pick<Target, 'namespace' | 'name'>;
 
+/** The apps of other installations: by the namespace of their controller, and then by the name in their marks. */
+export type OtherApps = Map<string, Map<string, { destination: Destination; inGit: Resource[] }>>;
+
 export interface AppList {
   apps: App[];
-  /** The instance names of other installations' apps, by the namespace of their controller. */
-  others: Map<string, Set<string>>;
+  others: OtherApps;
   /** By app: what its last operation applied and its `status.resources` lacks, as hooks and very new objects do. */
   applied: Map<string, Resource[]>;
   /** Our own temporary copies of Applications, which are no apps. */
@@ -44,13 +46,20 @@ export async function listApps(controlPlane: ControlPlane): Promise<AppList> {
       list.apps.push(app);
       const applied = appliedBeyondStatus(application);
       if (applied.length > 0) list.applied.set(app.name, applied);
-    } else list.others.set(home, (list.others.get(home) ?? new Set()).add(instanceName(application, home)));
+    } else noteOther(list.others, application);
   });
   if (list.apps.some(({ set }) => set)) {
     controlPlane.plainSets = await readPlainSets(controlPlane);
     for (const app of list.apps) noteRolling(controlPlane, app);
   }
   return list;
+}
+
+export function noteOther(others: OtherApps, application: Application): void {
+  const home = controllerOf(application);
+  const inGit = (application.status?.resources ?? []).filter(({ requiresPruning }) => !requiresPruning);
+  if (!others.has(home)) others.set(home, new Map());
+  others.get(home)?.set(instanceName(application, home), { destination: application.spec.destination ?? {}, inGit });
 }
 
 /** Only a strategy that is known to start no sync counts as none. A set that may not be read is taken to roll out. */

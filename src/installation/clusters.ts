@@ -3,6 +3,7 @@ import { RetrackError } from '../common/errors.ts';
 import { listNames } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';
 import type { Destination } from '../tracking/application.ts';
+import type { Limit } from '../tracking/neighbour.ts';
 import type { Cluster, ControlPlane } from './control-plane.ts';
 
 /**
@@ -65,12 +66,25 @@ export function matchClusters(controlPlane: ControlPlane, all: Cluster[], chosen
     }
   }
   const given = new Map(Object.entries(chosen));
-  return all.map((cluster) => ({
+  const matched = all.map((cluster) => ({
     ...cluster,
     // Objects are keyed by their cluster's name, which Argo CD does not keep unique.
     name: all.find(({ name }) => name === cluster.name) === cluster ? cluster.name : cluster.server,
     context: given.get(cluster.name) ?? given.get(cluster.server) ?? contextFor(controlPlane, cluster.server),
   }));
+  return matched.map((cluster) => {
+    const entries = matched.filter((one) => one === cluster || (one.context && one.context === cluster.context));
+    return { ...cluster, ...widest(entries) };
+  });
+}
+
+/** Argo CD sees whatever any of its entries for a cluster lets it. */
+function widest(limits: Limit[]): Limit {
+  const isLimited = limits.every(({ namespaces }) => namespaces?.length);
+  return {
+    namespaces: isLimited ? limits.flatMap(({ namespaces = [] }) => namespaces) : undefined,
+    clusterResources: limits.some(({ clusterResources }) => clusterResources) || undefined,
+  };
 }
 
 function contextFor(controlPlane: ControlPlane, server: string): string | undefined {

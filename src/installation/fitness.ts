@@ -6,7 +6,8 @@ import { dig } from '../common/values.ts';
 import type { App } from '../tracking/app.ts';
 import type { Resource } from '../tracking/application.ts';
 import { directionTo } from '../tracking/direction.ts';
-import { atLeast, type Goal } from '../tracking/settings.ts';
+import { knowsInstallationIds } from '../tracking/neighbour.ts';
+import type { Goal } from '../tracking/settings.ts';
 import type { Project } from '../tracking/windows.ts';
 import { readApplication } from './apps.ts';
 import { clusterNamed, usedClusters } from './clusters.ts';
@@ -71,7 +72,7 @@ async function argoReaches(installation: Installation, apps: App[]): Promise<boo
 /** An Argo CD that knows no installation id never renders one, so the run would wait for it in vain. */
 export function requireInstallationIds(installation: Installation, goal: Goal): void {
   const { version, versionText, versionAssumed, settings } = installation;
-  if (goal.installationId === undefined || directionTo(goal).comes !== 'id' || atLeast(version, 2, 12, 7)) return;
+  if (goal.installationId === undefined || directionTo(goal).comes !== 'id' || knowsInstallationIds(version)) return;
   const isSet = settings.installationId !== undefined;
   if (versionAssumed) {
     if (isSet) return;

@@ -1,7 +1,8 @@
 import { APP_PROJECT, APPLICATION, CONFIG_MAP, LEASE, NAMESPACE, resourceName, type Access } from '../cluster/ports.ts';
-import { RetrackError } from '../common/errors.ts';
-import { isCrd } from '../common/kube-object.ts';
+import { RetrackError, tolerate } from '../common/errors.ts';
+import { isCrd, type KubeObject } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
+import { dig, someLeaf } from '../common/values.ts';
 import type { App } from '../tracking/app.ts';
 import { TOOL } from '../tracking/id.ts';
 import { usedClusters } from './clusters.ts';
@@ -9,6 +10,8 @@ import { SETTINGS_NAME, type ControlPlane } from './control-plane.ts';
 import { ServedApis } from './discovery.ts';
 import type { Installation } from './installation.ts';
 import type { Session } from './session.ts';
+
+const POLICY_NAME = 'argocd-rbac-cm';
 
 /** What reading Argo CD's own resources takes. */
 export function missingToRead({ session, context, namespace }: ControlPlane): Promise<string[]> {
@@ -96,6 +99,21 @@ export async function missingInArgo(installation: Installation, apps: App[], act
     });
   });
   return missing.sort();
+}
+
+/**
+ * Whether Argo CD's policy denies the operator a sync of this one app, which no answer about a whole project shows. Each
+ * question takes a process, so it is asked only if the policy, or a role of the app's projects, may hold a denial.
+ */
+export async function isSyncDenied(installation: Installation, app: App, projects: KubeObject[]): Promise<boolean> {
+  const { argo, kube, namespace } = installation;
+  if (argo.core) return false;
+  const mayDeny = (rules: unknown): boolean => someLeaf(rules, (leaf) => String(leaf).includes('deny'));
+  const isInPolicy = await kube
+    .get({ kind: CONFIG_MAP, namespace, name: POLICY_NAME })
+    .then((policy) => mayDeny(policy?.data), tolerate('forbidden'));
+  if (isInPolicy === false && !projects.some(({ spec }) => mayDeny(dig(spec, 'roles')))) return false;
+  return !(await argo.can('sync', `${app.project}/${app.namespace === namespace ? app.shortName : app.name}`));
 }
 
 export function requireAll(missing: string[]): void {

@@ -18,7 +18,7 @@ import {
   type Version,
 } from '../tracking/settings.ts';
 import type { ControlPlane } from './control-plane.ts';
-import { containersOf } from './workloads.ts';
+import { containersOf, type Home } from './workloads.ts';
 
 export interface ServerVersion {
   /** Where the server does not tell its version, the oldest that it can be, so that nothing newer is relied on. */
@@ -59,8 +59,8 @@ export async function readServerVersion(
 }
 
 /** The tag of the controller's image. An image of another name, such as a vendor's, has version numbers of its own. */
-async function controllerVersion(controlPlane: ControlPlane): Promise<string | undefined> {
-  const containers = await containersOf(controlPlane, 'application-controller');
+export async function controllerVersion(home: Home): Promise<string | undefined> {
+  const containers = await containersOf(home, 'application-controller');
   const tags = new Set(
     containers.flatMap(({ image = '' }) => /(?:^|\/)argo-?cd:v?([2-9]\.\d+\.\d+)/.exec(image)?.[1] ?? []),
   );

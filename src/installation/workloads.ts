@@ -17,7 +17,10 @@ export function hashesSettings(workload: KubeObject): boolean {
   return dig(workload, 'spec', 'template', 'metadata', 'annotations', SETTINGS_HASH) !== undefined;
 }
 
-async function listWorkloads({ kube, namespace }: ControlPlane): Promise<KubeObject[] | undefined> {
+/** Where an Argo CD runs. */
+export type Home = Pick<ControlPlane, 'kube' | 'namespace'>;
+
+async function listWorkloads({ kube, namespace }: Home): Promise<KubeObject[] | undefined> {
   const listing = Promise.all([STATEFUL_SET, DEPLOYMENT].map((kind) => listAll(kube, kind, { namespace })));
   return (await listing.catch(tolerate('forbidden')))?.flat();
 }
@@ -40,8 +43,8 @@ export interface Container {
 }
 
 /** The containers of a component of Argo CD, such as `repo-server`. There are none where they may not be seen. */
-export async function containersOf(controlPlane: ControlPlane, component: string): Promise<Container[]> {
-  return ((await listWorkloads(controlPlane)) ?? [])
+export async function containersOf(home: Home, component: string): Promise<Container[]> {
+  return ((await listWorkloads(home)) ?? [])
     .filter((workload) => workload.metadata.name.endsWith(component) && dig(workload, 'spec', 'replicas') !== 0)
     .flatMap((workload) => (dig(workload, 'spec', 'template', 'spec', 'containers') ?? []) as Container[]);
 }

@@ -95,6 +95,8 @@ async function read(run: Required<Run>) {
       name: cluster.name,
       server: cluster.server,
       connected: cluster.connected,
+      namespaces: cluster.namespaces,
+      clusterResources: cluster.clusterResources,
       context: cluster.context,
       kinds: api ? (await api.served.discover(cluster.name)).kinds : [],
       gaps: inventory.gaps.filter((gap) => gap.cluster === cluster.name).map(({ cluster: _, ...gap }) => gap),

@@ -73,7 +73,7 @@ function memoryArgo(controller: Controller, turn: () => Promise<number>): Argo {
       world
         .list(world.hub, 'argoproj.io', 'AppProject')
         .flatMap(({ metadata }) => (metadata.namespace === namespace ? (metadata.uid ?? []) : [])),
-    clusters: async () => clusters.map(({ name, server, connected }) => ({ name, server, connected })),
+    clusters: async () => clusters.map(({ context, kinds, gaps, objects, ...listed }) => listed),
     can: async () => true,
     async manifests(name, source) {
       const { entries, repository, cluster } = compareApp(world, await find(name));

@@ -182,6 +182,8 @@ function verbatim(object: KubeObject): Keep {
   return (path, text) => {
     const field = String(path.at(-1));
     if (ref.name === NOTIFICATIONS_NAME && field === 'subscriptions') return hasSubscriptions(text) ? '[{}]' : '[]';
+    // A live rehearsal asks Argo CD about each app only where its policy has a denial.
+    if ((ref.name === 'argocd-rbac-cm' || ref.kind === 'AppProject') && text.includes('deny')) return 'deny';
     const cacheSetting = keptOfCaches(object, path, text);
     if (cacheSetting) return cacheSetting;
     // A copy of an object's annotation has to be known for one in the snapshot too.

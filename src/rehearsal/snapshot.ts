@@ -28,6 +28,9 @@ const cluster = z.object({
   name: z.string(),
   server: z.string(),
   connected: z.boolean(),
+  /** The limit in its Secret. */
+  namespaces: z.array(z.string()).optional(),
+  clusterResources: z.boolean().optional(),
   /** Absent where only Argo CD reaches it. */
   context: z.string().optional(),
   kinds: z.array(

@@ -4,6 +4,7 @@ import type { Resource } from './application.ts';
 import { doubtAboutApp, hasNamesake } from './doubt.ts';
 import { parseId } from './id.ts';
 import type { Marks } from './marks.ts';
+import type { Neighbour } from './neighbour.ts';
 import { OWNERSHIP_RULES } from './ownership-rules.ts';
 import {
   appNamed,
@@ -14,7 +15,6 @@ import {
   type Claim,
   type Classification,
   type Fleet,
-  type OtherInstallation,
   type OwnershipFacts,
 } from './ownership.ts';
 import { decide } from './rules.ts';
@@ -34,8 +34,8 @@ export class Classifier {
   /** The apps with managedNamespaceMetadata, by `cluster/namespace`. */
   readonly #managers = new Map<string, App[]>();
 
-  constructor(apps: Iterable<App>, settings: Settings, goal: Goal, otherInstallations: OtherInstallation[]) {
-    this.#fleet = { settings, goal, otherInstallations, apps: new Map(), unproven: new Map() };
+  constructor(apps: Iterable<App>, settings: Settings, goal: Goal, neighbours: Neighbour[]) {
+    this.#fleet = { settings, goal, neighbours, apps: new Map(), unproven: new Map() };
     for (const app of apps) {
       this.#fleet.apps.set(app.instance, app);
       const place = `${app.cluster}/${app.destination.namespace}`;

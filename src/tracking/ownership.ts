@@ -1,10 +1,11 @@
-import type { ObjectRef } from '../common/kube-object.ts';
+import { keyOf, type ObjectRef } from '../common/kube-object.ts';
 import type { App } from './app.ts';
 import type { Resource } from './application.ts';
 import { isArgoManager } from './difference.ts';
 import { doubtAboutApp, doubtAboutObject, elsewhere, movedAway, type Doubt } from './doubt.ts';
 import { buildId, namesObject, parseId, SHARED_KEY, TOOL, type TrackingId } from './id.ts';
 import { hasTrustedId, type Marks } from './marks.ts';
+import type { Neighbour } from './neighbour.ts';
 import type { Goal, Settings } from './settings.ts';
 
 /** An app that lists an object, and the entry in its `status.resources`. */
@@ -13,19 +14,11 @@ export interface Claim {
   resource: Resource;
 }
 
-/** Another Argo CD that works on the same cluster. */
-export interface OtherInstallation {
-  namespace: string;
-  labelKey: string;
-  installationId?: string;
-  instances: Set<string>;
-}
-
 /** What is the same for every object. */
 export interface Fleet {
   settings: Settings;
   goal: Goal;
-  otherInstallations: OtherInstallation[];
+  neighbours: Neighbour[];
   /** By the name that they have in labels and ids. */
   apps: Map<string, App>;
   /** By `cluster/namespace`: an app that deploys there, and whose status may not show all that its Git has. */
@@ -123,24 +116,26 @@ export function withoutApp({ fleet, marks, claims }: OwnershipFacts, instance = 
 }
 
 /**
- * Whether the object belongs to another Argo CD. An installation id settles that, unless it is unknown and either we
- * wrote it in an earlier attempt, or it came with an untrusted id on an object in our Git. Without an installation id,
- * what is in our Git is ours, and anything else is foreign if its label or id names an app that only the other Argo CD
- * has. An app name that both have counts as theirs under their own label key, or in an id when ours are to carry an
- * installation id.
+ * Whether the object belongs to another Argo CD. It does if that has it in Git and we do not. Otherwise an installation
+ * id settles it, unless that is unknown and either we wrote it in an earlier attempt, or it came with an untrusted id
+ * on an object in our Git. Without an installation id, what is in our Git is ours, and anything else is foreign if its
+ * label or id names an app that only the other Argo CD has. An app name that both have counts as theirs under their own
+ * label key, or in an id when ours are to carry an installation id.
  */
 export function isForeign({ fleet, marks, declarers }: OwnershipFacts, instance: string | undefined): boolean {
-  const { settings, goal, otherInstallations } = fleet;
+  const { settings, goal } = fleet;
   const { installationId, labels, ref } = marks;
+  const neighbours = fleet.neighbours.filter(({ isOnSpoke, cluster }) => !isOnSpoke || cluster === ref.cluster);
+  if (declarers.length === 0 && neighbours.some(({ declared }) => declared.has(keyOf(ref)))) return true;
   if (installationId !== undefined) {
     if (installationId === goal.installationId) return false;
-    const known = otherInstallations.some((other) => other.installationId === installationId);
+    const known = neighbours.some((other) => other.installationId === installationId);
     if (!known && marks.idWriter === TOOL && appNamed(fleet, instance, ref.cluster)) return false;
     return known || declarers.length === 0 || hasTrustedId(marks);
   }
   if (declarers.length > 0) return false;
   const unclaimed = (name: string | undefined): boolean => !appNamed(fleet, name, ref.cluster);
-  return otherInstallations.some(({ labelKey, instances }) => {
+  return neighbours.some(({ labelKey, instances }) => {
     const label = labels[labelKey];
     const theirKey = labelKey !== settings.labelKey && labelKey !== SHARED_KEY;
     if (label !== undefined && instances.has(label) && (theirKey || unclaimed(labels[settings.labelKey]))) {

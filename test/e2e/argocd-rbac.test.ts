@@ -5,8 +5,8 @@ import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { judge } from '../oracle/judge.ts';
 import { plainApps } from '../scenarios/estates.ts';
-import { configMap, namespace } from '../scenarios/manifests.ts';
-import { appStates, exits, objectStates, withoutWrites } from './results.ts';
+import { configMap, namespace, project } from '../scenarios/manifests.ts';
+import { appStates, exits, objectStates, syncedByUs, withoutWrites } from './results.ts';
 
 const MANUAL = readFileSync(join(import.meta.dirname, '../../docs/permissions.md'), 'utf8');
 const [READING, MIGRATING] = [...MANUAL.matchAll(/```csv\n([^`]*)```/g)].map(([, lines]) =>
@@ -43,6 +43,32 @@ suite('argoCd', "Argo CD's own RBAC, as the manual gives it", () => {
     expect(new Set(Object.values(appStates(result)))).toEqual(new Set(['synced']));
     expect(objectStates(result)['remote:ConfigMap/spoke/settings']).toBe('migrated');
     expect(judge(before, await lab.settle())).toEqual([]);
+  });
+
+  it.each([
+    ['the policy', (deny) => grant(`${READING}${MIGRATING}${deny}\n`, true)],
+    [
+      "the project's role",
+      async (deny) => {
+        await grant(`${READING}${MIGRATING}g, operator, proj:prod:careful\n`, true);
+        const roles = [{ name: 'careful', policies: [deny.replace('operator', 'proj:prod:careful')] }];
+        await lab.api.patch('AppProject/argocd/prod', { spec: { roles } });
+      },
+    ],
+  ])('does not sync an app where %s denies that, and says why', async (_, impose) => {
+    await lab.reset();
+    await lab.api.create(project('prod'));
+    await plainApps(lab, 1);
+    const pay = await lab.deploy('pay', [configMap('settings')], { project: 'prod' });
+    await impose('p, operator, applications, sync, prod/pay, deny');
+    const maySync = async () => (await lab.argocd(['account', 'can-i', 'sync', 'applications', 'prod/pay'])).stdout;
+    await until('the denial', async () => (await maySync()) === 'no');
+
+    const result = await exits(0, lab, ['run', '--yes']);
+
+    expect(appStates(result)).toEqual({ 'argocd/pay': 'stamped', 'argocd/plain-1': 'synced' });
+    expect(result.json.apps.find(({ name }) => name === pay.name).reason).toContain("Argo CD's policy");
+    expect(syncedByUs(await pay.get())).toBe(false);
   });
 
   it('says to log in when Argo CD refuses the token, and does not print it', async () => {

@@ -4,11 +4,11 @@ import { Classifier } from '../../src/tracking/classify.ts';
 import { SHARED_KEY } from '../../src/tracking/id.ts';
 import type { Marks } from '../../src/tracking/marks.ts';
 import { OWNERSHIP_RULES } from '../../src/tracking/ownership-rules.ts';
-import type { OtherInstallation } from '../../src/tracking/ownership.ts';
+import type { Neighbour } from '../../src/tracking/neighbour.ts';
 import type { Settings } from '../../src/tracking/settings.ts';
 import { appWith, KEY, marksWith, SETTINGS, SYNCED, testRules } from './rule-rows.ts';
 
-type Input = Partial<Marks> & { shop?: Partial<App>; settings?: Partial<Settings>; others?: OtherInstallation[] };
+type Input = Partial<Marks> & { shop?: Partial<App>; settings?: Partial<Settings>; others?: Neighbour[] };
 
 const classifierOf = ({ shop, settings, others = [] }: Input) =>
   new Classifier([appWith(shop), appWith({}, 'rival')], { ...SETTINGS, ...settings }, { method: 'annotation' }, others);
@@ -33,7 +33,7 @@ const CRD = refTo('apiextensions.k8s.io', 'CustomResourceDefinition', 'toys.exam
 const CRD_IN_GIT = { ref: CRD, shop: { resources: [{ ...CRD, status: 'Synced' }] } };
 const NAMESPACE = { ref: refTo('', 'Namespace', 'shop'), shop: { managesNamespace: true } };
 const NAMESPACE_ID = { ...NAMESPACE, id: 'shop:/Namespace:shop/shop' };
-const OTHER = { namespace: 'other', labelKey: KEY, instances: new Set(['theirs']) };
+const OTHER = { namespace: 'other', labelKey: KEY, instances: new Map([['theirs', undefined]]), declared: new Set() };
 
 const shop = expect.objectContaining({ instance: 'shop' });
 const because = (words: string) => expect.objectContaining({ because: expect.stringContaining(words) });

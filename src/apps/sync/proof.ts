@@ -7,6 +7,7 @@ import { readProject, type ControlPlane } from '../../installation/control-plane
 import type { Installation, Rendered } from '../../installation/installation.ts';
 import type { LiveObject } from '../../installation/inventory/items.ts';
 import { readObject } from '../../installation/inventory/objects.ts';
+import { isSyncDenied } from '../../installation/permissions.ts';
 import { isBusy, type App } from '../../tracking/app.ts';
 import type { Application } from '../../tracking/application.ts';
 import { changesByArgo, digest } from '../../tracking/difference.ts';
@@ -60,8 +61,11 @@ export async function proofSync(
   const app = toApp(installation, application);
   // Our sync would put that record back when it ends.
   if (app.leftover) return { app, obstacle: 'the record of an earlier sync is still on it' };
-  const planned = chooseRoute(syncing, app, items, await projectsOf(installation, app));
+  const projects = await projectsOf(installation, app);
+  const planned = chooseRoute(syncing, app, items, projects);
   if (!planned.object) return { app, ...planned };
+  // Our operation goes through kubectl, so Argo CD would not refuse it.
+  if (await isSyncDenied(installation, app, projects)) return { app, obstacle: "Argo CD's policy denies you its sync" };
 
   const rendered = await readManifests(app);
   if (rendered.is !== 'known') return { app, unread: true, obstacle: UNREADABLE };

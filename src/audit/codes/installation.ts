@@ -5,6 +5,9 @@ export const TESTED_VERSIONS = ['2.12.3', '3.1.9', '3.3.6', '3.4.3'];
 
 export const RESTORE_ACCESS = 'Restore the API or grant the permission, then `audit` or `verify` again.';
 
+export const UNLESS_KEPT_APART =
+  "If their cluster Secrets or projects keep the two out of each other's namespaces, use `--accept instance-name-clash`.";
+
 /** Findings about the installation, its clusters and its apps. */
 export const INSTALLATION_CODES = {
   'manifests-unreadable': warning({
@@ -67,8 +70,8 @@ export const INSTALLATION_CODES = {
   'instance-name-clash': blocker({
     title: 'Another Argo CD has an app of the same name',
     reason:
-      'Label keys tell two installations apart. Tracking ids do not, so each could prune the objects of the other.',
-    fix: 'Give this installation an id of its own with `--installation-id ID`, which needs Argo CD 2.12.7 or later.',
+      'Label keys tell two installations apart. Tracking ids do not, so each could prune the objects of the other. An installation id protects only against an Argo CD that honours it: not one before 2.12.7, and not one from 3.6 that has none of its own.',
+    fix: `Give this installation an id of its own with \`--installation-id ID\`, which needs Argo CD 2.12.7 or later. ${UNLESS_KEPT_APART}`,
   }),
   'rollback-name-too-long': blocker({
     title: 'An app cannot deploy under label tracking',

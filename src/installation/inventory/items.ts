@@ -6,6 +6,7 @@ import type { ClassifiedObject, Classifier } from '../../tracking/classify.ts';
 import { elsewhere } from '../../tracking/doubt.ts';
 import { parseId, TRACKING_ID } from '../../tracking/id.ts';
 import { readMarks, slimReading } from '../../tracking/marks.ts';
+import { isInScope } from '../../tracking/neighbour.ts';
 import { inDoubt } from '../../tracking/ownership.ts';
 import { isExcluded, type Settings } from '../../tracking/settings.ts';
 import { clusterNamed } from '../clusters.ts';
@@ -38,8 +39,9 @@ export class Collector {
     if (isKind(kind, 'argoproj.io', 'Application')) this.#noteApplication(cluster, object);
     if (labels?.[settings.labelKey] === undefined && annotations?.[TRACKING_ID] === undefined && !isCrd(kind)) return;
     const item = this.classifier.classify(readMarks(cluster.name, object, settings.labelKey));
-    // What an app lists, Argo CD sees, whatever we make of its exclusions.
-    if (!item || (!item.resource && isExcluded(settings, kind, cluster.server))) return;
+    if (!item) return;
+    // What an app lists, Argo CD sees, whatever we make of its exclusions and its limits.
+    if (!item.resource && (isExcluded(settings, kind, cluster.server) || !isInScope(cluster, item.ref))) return;
     const reading = this.keepsReadings ? slimReading(object) : undefined;
     this.#keep(cluster, Object.assign(item, { kind, uid, lastAppliedLocked, reading }));
   }

@@ -1,22 +1,20 @@
 import pLimit from 'p-limit';
-import { listAll } from '../../cluster/paging.ts';
-import { CONFIG_MAP } from '../../cluster/ports.ts';
 import { scannedAtOnce } from '../../cluster/proxy-pool.ts';
-import { tolerate } from '../../common/errors.ts';
 import { kindName, type GroupKind } from '../../common/kube-object.ts';
 import { groupBy } from '../../common/values.ts';
 import type { App } from '../../tracking/app.ts';
 import { Classifier } from '../../tracking/classify.ts';
-import type { OtherInstallation } from '../../tracking/ownership.ts';
-import { dataOf, INSTALLATION_ID_KEY, labelKeyIn, type Goal } from '../../tracking/settings.ts';
-import { listApps, type AppList } from '../apps.ts';
+import type { Neighbour } from '../../tracking/neighbour.ts';
+import type { Goal } from '../../tracking/settings.ts';
+import { byName, listApps, type AppList } from '../apps.ts';
 import { usedClusters } from '../clusters.ts';
-import { SETTINGS_NAME, type Cluster, type ControlPlane } from '../control-plane.ts';
+import type { Cluster } from '../control-plane.ts';
 import type { Gap } from '../discovery.ts';
 import { refreshSettings, type Installation } from '../installation.ts';
 import { listComparedApps } from '../refresh.ts';
 import type { SelectorIndex } from '../selectors/selector-index.ts';
 import { Collector, trackedItems, type LiveObject } from './items.ts';
+import { neighboursOf, neighboursOnSpoke } from './neighbours.ts';
 import { reachOf } from './objects.ts';
 import { OwnerIndex } from './owners.ts';
 import { LONG_PAGES, type Bodies, type Part, type Visit } from './reach.ts';
@@ -29,7 +27,7 @@ export interface Scan {
   clusters: Cluster[];
   items: LiveObject[];
   gaps: Gap[];
-  otherInstallations: OtherInstallation[];
+  neighbours: Neighbour[];
   classifier: Classifier;
   /** Who owns what, as of the latest whole scan. */
   owners: OwnerIndex;
@@ -55,14 +53,22 @@ export async function scan(installation: Installation, goal: Goal, options: Scan
   // Only a run that may write can have apps compared again.
   const { apps, probes, others, applied } = session.lease ? await listComparedApps(installation, listed) : listed;
   const clusters = usedClusters(installation, apps);
-  const otherInstallations = await findOtherInstallations(installation, others);
-  const classifier = new Classifier(apps, settings, goal, otherInstallations);
+  const [hub] = installation.clusters;
+  const neighbours = hub
+    ? await neighboursOf(installation, apps, { cluster: hub, kube: installation.kube, others })
+    : [];
+  neighbours.push(...(earlier?.neighbours.filter(({ isOnSpoke }) => isOnSpoke) ?? []));
+  const classifier = new Classifier(apps, settings, goal, neighbours);
   const { owners = new OwnerIndex(), applications = new Map<string, string>() } = earlier ?? {};
+  const present = byName(apps);
+  for (const { name, instance } of earlier?.apps ?? []) if (!present.has(name)) applications.delete(instance);
   const collector = new Collector(classifier, settings, session.lease !== undefined, applications);
   const appsOn = groupBy(apps, ({ cluster }) => cluster);
   const inTurn = pLimit(LONG_PAGES.inAll);
 
   const read = async (cluster: Cluster): Promise<Gap[]> => {
+    // The classifier shares this list, so it knows of a spoke's own Argo CD before it sees any object there.
+    if (!earlier) neighbours.push(...(await neighboursOnSpoke(installation, apps, cluster)));
     const here = appsOn.get(cluster.name) ?? [];
     const part = {
       cluster,
@@ -86,7 +92,7 @@ export async function scan(installation: Installation, goal: Goal, options: Scan
     apps,
     probes,
     clusters,
-    otherInstallations,
+    neighbours: neighbours.toSorted((one, other) => one.cluster.localeCompare(other.cluster)),
     classifier,
     items: collector.items(),
     gaps,
@@ -108,21 +114,4 @@ function takeOver(earlier: Scan, { cluster, named }: Part, collector: Collector)
   const only = (kind: Partial<GroupKind>): boolean => wanted.has(nameOfKind(kind));
   for (const item of items) if (!only(item.ref)) collector.carry(cluster, item);
   return { only, gaps: gaps.filter((gap) => !only(gap)) };
-}
-
-async function findOtherInstallations(
-  controlPlane: ControlPlane,
-  others: AppList['others'],
-): Promise<OtherInstallation[]> {
-  if (others.size === 0) return [];
-  // The scan of ConfigMaps reports the same refusal as a gap.
-  const found = await listAll(controlPlane.kube, CONFIG_MAP, { name: SETTINGS_NAME }).catch(tolerate('forbidden'));
-  return (found ?? []).flatMap((configMap) => {
-    const namespace = configMap.metadata.namespace ?? '';
-    const data = dataOf(configMap);
-    const instances = others.get(namespace);
-    return instances
-      ? { namespace, instances, labelKey: labelKeyIn(data), installationId: data[INSTALLATION_ID_KEY] }
-      : [];
-  });
 }

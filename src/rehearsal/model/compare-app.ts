@@ -3,6 +3,7 @@ import { summarise, type App } from '../../tracking/app.ts';
 import type { Application, Resource } from '../../tracking/application.ts';
 import { INSTALLATION_ID, namesObject, parseId, PROBE_LABEL, TRACKING_ID } from '../../tracking/id.ts';
 import { isHook, isSkipped, readMarks } from '../../tracking/marks.ts';
+import { isInScope } from '../../tracking/neighbour.ts';
 import { isExcluded } from '../../tracking/settings.ts';
 import type { ClusterCopy } from '../snapshot.ts';
 import type { Repository, World } from '../world.ts';
@@ -102,7 +103,7 @@ function extraEntry(world: World, described: Described, ref: ObjectRef): Listed 
   const { app, repository, settings, cluster } = described;
   const live = world.get(ref);
   if (!live || ref.cluster !== app.cluster || !isTracked(world, app, live)) return undefined;
-  if (isExcluded(settings, ref, cluster?.server ?? '')) return undefined;
+  if (isExcluded(settings, ref, cluster?.server ?? '') || !isInScope(cluster ?? {}, ref)) return undefined;
   const renders = repository.manifests !== undefined;
   if (isManagedNamespace(app, ref)) return entryOf(ref, { status: renders ? 'Synced' : 'Unknown' }, live);
   if (isHook(live)) return entryOf(ref, { hook: true, requiresPruning: true }, live);

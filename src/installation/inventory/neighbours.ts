@@ -1,0 +1,74 @@
+import { listAll, visitAll } from '../../cluster/paging.ts';
+import { APPLICATION, CONFIG_MAP, IN_CLUSTER, type Kube } from '../../cluster/ports.ts';
+import { tolerate } from '../../common/errors.ts';
+import { keyOf } from '../../common/kube-object.ts';
+import { resourceRef, type App } from '../../tracking/app.ts';
+import type { Application, Destination } from '../../tracking/application.ts';
+import type { Neighbour } from '../../tracking/neighbour.ts';
+import {
+  dataOf,
+  effectiveMethod,
+  INSTALLATION_ID_KEY,
+  labelKeyIn,
+  METHOD_KEY,
+  parseVersion,
+} from '../../tracking/settings.ts';
+import { noteOther, type OtherApps } from '../apps.ts';
+import { clusterEntryOf, clusterOf } from '../clusters.ts';
+import { readSettingsMap, SETTINGS_NAME, type Cluster, type ControlPlane } from '../control-plane.ts';
+import { controllerVersion } from '../server-version.ts';
+
+/** The other Argo CDs that run on a spoke. The scan reports as a gap whatever may not be listed here. */
+export async function neighboursOnSpoke(home: ControlPlane, apps: App[], cluster: Cluster): Promise<Neighbour[]> {
+  if (cluster.context === undefined || cluster.context === home.context) return [];
+  const kube = home.session.ports.kube(cluster.context);
+  const others: OtherApps = new Map();
+  await visitAll(kube, APPLICATION, {}, (object) => noteOther(others, object as Application)).catch(
+    tolerate('missing', 'forbidden'),
+  );
+  return neighboursOf(home, apps, { cluster, kube, others });
+}
+
+/** The other Argo CDs behind these apps, which one cluster has. */
+export async function neighboursOf(
+  home: ControlPlane,
+  apps: App[],
+  { cluster, kube, others }: { cluster: Cluster; kube: Kube; others: OtherApps },
+): Promise<Neighbour[]> {
+  if (others.size === 0) return [];
+  const ours = new Set(apps.map(({ instance }) => instance));
+  const ourSettings = await readSettingsMap(home);
+  const found = (await listAll(kube, CONFIG_MAP, { name: SETTINGS_NAME }).catch(tolerate('forbidden'))) ?? [];
+  // The names of its clusters are its own, so only an address shows which of ours one is.
+  const placeOf = ({ name, server }: Destination): string | undefined => {
+    if (server ? server === IN_CLUSTER.server : name === IN_CLUSTER.name) return cluster.name;
+    return server && clusterEntryOf(home, { server }) ? clusterOf(home, { server }).name : undefined;
+  };
+
+  const neighbours: Neighbour[] = [];
+  for (const configMap of found) {
+    const { namespace = '', uid } = configMap.metadata;
+    const theirs = [...(others.get(namespace) ?? [])];
+    // Argo CD may know its own cluster by a second address.
+    if (theirs.length === 0 || (uid !== undefined && uid === ourSettings.metadata.uid)) continue;
+    const data = dataOf(configMap);
+    const version = parseVersion((await controllerVersion({ kube, namespace })) ?? '');
+    const instances = new Map(theirs.map(([instance, { destination }]) => [instance, placeOf(destination)]));
+    const declared = theirs.flatMap(([instance, { inGit }]) => {
+      const place = instances.get(instance);
+      return place !== undefined && ours.has(instance) ? inGit.map((one) => keyOf(resourceRef(place, one))) : [];
+    });
+    neighbours.push({
+      cluster: cluster.name,
+      namespace,
+      isOnSpoke: kube !== home.kube,
+      version,
+      installationId: data[INSTALLATION_ID_KEY] || undefined,
+      labelKey: labelKeyIn(data),
+      byLabel: (version ? effectiveMethod(data[METHOD_KEY], version) : data[METHOD_KEY]) === 'label',
+      instances,
+      declared: new Set(declared),
+    });
+  }
+  return neighbours;
+}

@@ -1,0 +1,48 @@
+// Where this installation ends, and another begins.
+
+import type { ObjectRef } from '../common/kube-object.ts';
+import { atLeast, type Version } from './settings.ts';
+
+/** The limit in a cluster Secret. With no namespaces, Argo CD sees the whole cluster. */
+export interface Limit {
+  namespaces?: string[];
+  clusterResources?: boolean;
+}
+
+/** Whether Argo CD reads the place where this object is (cluster.go, processApi). */
+export function isInScope({ namespaces = [], clusterResources = false }: Limit, { namespace }: ObjectRef): boolean {
+  return namespaces.length === 0 || (namespace === '' ? clusterResources : namespaces.includes(namespace));
+}
+
+/** What decides how an Argo CD reads a tracking id. Its version may be unknown. */
+export interface Reader {
+  installationId?: string;
+  version?: Version;
+}
+
+/** Another Argo CD, on our own cluster or on one that we deploy to. */
+export interface Neighbour extends Reader {
+  cluster: string;
+  namespace: string;
+  /** It runs on a spoke, and only what it deploys to that cluster is known. */
+  isOnSpoke: boolean;
+  labelKey: string;
+  /** It is known to track by label, and so reads no id at present. */
+  byLabel: boolean;
+  /** By the name in its marks, the cluster that each of its apps deploys to, if that is one that we know. */
+  instances: Map<string, string | undefined>;
+  /** By `keyOf`, what those of its apps have in Git that are named like one of ours. */
+  declared: Set<string>;
+}
+
+export const knowsInstallationIds = (version: Version): boolean => atLeast(version, 2, 12, 7);
+
+/**
+ * Whether an Argo CD may take a tracking id for its own that comes with this installation id, or with none. From 3.6,
+ * one that has no installation id takes every id (resource_tracking.go, getAppInstanceValue).
+ */
+export function mayTakeId({ installationId, version }: Reader, written: string | undefined): boolean {
+  if (version && !knowsInstallationIds(version)) return true;
+  if (installationId !== undefined) return installationId === written;
+  return written === undefined || !version || atLeast(version, 3, 6);
+}
