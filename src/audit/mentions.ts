@@ -27,9 +27,9 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
 }
 
 function inCluster(facts: Facts): Finding[] {
-  return facts.selectorIndex.mentions.map(({ object, path, line, spelling }) => {
-    const message = `${nameOf(object)} has ${spelling} in ${path}${line ? `, line ${line}` : ''}.`;
-    return finding('key-mentioned', message, { ...listed(facts, object), line });
+  return facts.selectorIndex.mentions.map(({ object, path, line, spelling, selectsApps }) => {
+    const message = `${nameOf(object)} ${selectsApps ? 'selects apps by' : 'has'} ${spelling} in ${path}${line ? `, line ${line}` : ''}.`;
+    return finding(selectsApps ? 'script-selects-apps' : 'key-mentioned', message, { ...listed(facts, object), line });
   });
 }
 

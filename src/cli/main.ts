@@ -1,6 +1,6 @@
 import { CommanderError } from 'commander';
 import { sweepScratch } from '../cluster/scratch.ts';
-import { Interrupted, RetrackError } from '../common/errors.ts';
+import { Interrupted, RetrackError, systemCode } from '../common/errors.ts';
 import { keepHeapSmall } from '../common/process.ts';
 import { bareResult, EXIT } from '../machine/result/conclude.ts';
 import type { Flags } from '../state/options/table.ts';
@@ -17,8 +17,9 @@ const ECHO_MS = 300;
 export async function main(words: string[]): Promise<number> {
   let exitCode = 0;
   keepHeapSmall('inventory');
-  // A reader such as `head` may close the pipe. The run must go on, or it would be left half done.
+  // Whatever becomes of the output, the run must go on, or it would be left half done.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+  process.stdout.once('error', failAtExit);
   try {
     const program = buildProgram(async (command, action, args, flags) => {
       exitCode = await perform(command, action, args, flags);
@@ -37,6 +38,13 @@ export async function main(words: string[]): Promise<number> {
     );
     return EXIT.error;
   }
+}
+
+/** A reader such as `head` may close the pipe, and a terminal may go. Any other failure loses what someone has asked for. */
+function failAtExit(error: Error): void {
+  if (systemCode(error) === 'EPIPE' || process.stdout.isTTY) return;
+  process.stderr.write(`The output could not be written: ${error.message}. Make room, or send it elsewhere.\n`);
+  process.once('exit', () => (process.exitCode = EXIT.error));
 }
 
 async function perform(command: string, action: Action, args: string[], flags: Flags): Promise<number> {

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { z } from 'zod';
 import { messageOf, RetrackError, systemCode } from './errors.ts';
@@ -21,8 +21,9 @@ export interface Format {
 
 export function readIfPresent(path: string, what: string): Buffer | undefined {
   try {
-    const { size } = statSync(path);
-    if (size <= MAX_FILE_BYTES) return readFileSync(path);
+    const stats = statSync(path);
+    const bytes = stats.isFile() ? stats.size <= MAX_FILE_BYTES && readFileSync(path) : readUpToLimit(path);
+    if (bytes) return bytes;
   } catch (error) {
     if (systemCode(error) === 'ENOENT') return undefined;
     throw new RetrackError(
@@ -34,6 +35,23 @@ export function readIfPresent(path: string, what: string): Buffer | undefined {
     `The ${what} ${path} is larger than the limit of 500 MiB.`,
     'Check that it is the right file.',
   );
+}
+
+/** A pipe or a device does not tell its size beforehand, and may have no end. */
+function readUpToLimit(path: string): Buffer | undefined {
+  const descriptor = openSync(path, 'r');
+  try {
+    const [chunks, chunk] = [new Array<Buffer>(), Buffer.alloc(2 ** 20)];
+    for (let size = 0; size <= MAX_FILE_BYTES;) {
+      const read = readSync(descriptor, chunk);
+      if (read === 0) return Buffer.concat(chunks);
+      chunks.push(Buffer.from(chunk.subarray(0, read)));
+      size += read;
+    }
+    return undefined;
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 export function readPresent(path: string, what: string): Buffer {

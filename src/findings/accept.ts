@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { RetrackError } from '../common/errors.ts';
 import { nameOf } from '../common/kube-object.ts';
@@ -22,7 +23,8 @@ export function parseAccepted(text: string): string[] {
       );
     }
     // A rule is stored, so the file that it names must be the same from any folder.
-    return rule.startsWith('script-selects-apps=') ? `${code}=${resolve(rule.slice(code.length + 1))}` : rule;
+    const subject = rule.slice(code.length + 1);
+    return code === 'script-selects-apps' && existsSync(subject) ? `${code}=${resolve(subject)}` : rule;
   });
 }
 

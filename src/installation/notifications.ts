@@ -1,7 +1,7 @@
 import { CONFIG_MAP } from '../cluster/ports.ts';
 import { tolerate } from '../common/errors.ts';
 import type { App } from '../tracking/app.ts';
-import { loadAsGo } from '../tracking/go-yaml.ts';
+import { inAnyCase, loadAsGo } from '../tracking/go-yaml.ts';
 import { dataOf } from '../tracking/settings.ts';
 import type { ControlPlane } from './control-plane.ts';
 
@@ -18,17 +18,21 @@ export async function readSubscribed(
   const namespaces = [...new Set([own, ...apps.map((app) => app.namespace)])];
   const subscribes = async (namespace: string): Promise<boolean> => {
     const settings = await kube.get({ kind: CONFIG_MAP, namespace, name: NOTIFICATIONS_NAME });
-    return settings !== undefined && hasSubscriptions(dataOf(settings).subscriptions ?? '');
+    // Argo CD may make more than we do of a text that cannot be read.
+    return settings !== undefined && subscriptionsIn(dataOf(settings).subscriptions ?? '')?.length !== 0;
   };
   const answers = await session.map(namespaces, (namespace) => subscribes(namespace).catch(tolerate('forbidden')));
   return new Set(namespaces.filter((_, at) => answers[at] !== false));
 }
 
-export function hasSubscriptions(text: string): boolean {
+/** The subscriptions in that ConfigMap, with nothing but their selectors. Undefined if the text cannot be read. */
+export function subscriptionsIn(text: string): { selector?: string }[] | undefined {
   try {
-    return [loadAsGo(text) ?? []].flat().length > 0;
+    return [loadAsGo(text) ?? []].flat().map((one) => {
+      const selector = inAnyCase(one, 'selector');
+      return typeof selector === 'string' ? { selector } : {};
+    });
   } catch {
-    // Argo CD may make more of it than we do.
-    return true;
+    return undefined;
   }
 }

@@ -8,11 +8,13 @@ import {
   type Metadata,
 } from '../common/kube-object.ts';
 import { dig, isRecord } from '../common/values.ts';
-import { hasSubscriptions, NOTIFICATIONS_NAME } from '../installation/notifications.ts';
+import { NOTIFICATIONS_NAME, subscriptionsIn } from '../installation/notifications.ts';
 import { subjectOf } from '../installation/operators/evidence.ts';
 import { neededToForesee } from '../installation/operators/filters.ts';
 import { mentionSkeleton, neededVerbatim } from '../installation/selectors/keep.ts';
 import { fieldsOf } from '../installation/selectors/path.ts';
+import { hitsIn, leadOf } from '../installation/selectors/scripts.ts';
+import { maySpell } from '../installation/selectors/spelling.ts';
 import { passingCause, type Application, type Operation } from '../tracking/application.ts';
 import { digest, owns } from '../tracking/difference.ts';
 import { LAST_APPLIED, TOOL, TRACKING_ID } from '../tracking/id.ts';
@@ -65,7 +67,9 @@ export class Redactor {
     const { apiVersion, kind, metadata, ...body } = trimmed(object);
     const ref = refOf('', object);
     const bodiless = isSecret(ref) || isCrd(ref);
-    const keep = isKind(ref, 'argoproj.io', 'Application') ? this.#keptInApp(object.metadata) : verbatim(object);
+    const keep = isKind(ref, 'argoproj.io', 'Application')
+      ? this.#keptInApp(object.metadata)
+      : verbatim(object, this.labelKey);
     return {
       apiVersion,
       kind,
@@ -174,18 +178,24 @@ function isVerbatimInApp(path: Path, text: string): boolean {
   );
 }
 
-function verbatim(object: KubeObject): Keep {
+function verbatim(object: KubeObject, labelKey: string): Keep {
   const ref = refOf('', object);
   const needed = neededVerbatim(object);
   const foresees = neededToForesee(object);
   const holdsSettings = (isKind(ref, '', 'ConfigMap') && ref.name === 'argocd-cm') || ref.kind === 'ArgoCD';
   return (path, text) => {
     const field = String(path.at(-1));
-    if (ref.name === NOTIFICATIONS_NAME && field === 'subscriptions') return hasSubscriptions(text) ? '[{}]' : '[]';
+    if (ref.name === NOTIFICATIONS_NAME && field === 'subscriptions')
+      return JSON.stringify(subscriptionsIn(text) ?? [{}]);
     // A live rehearsal asks Argo CD about each app only where its policy has a denial.
     if ((ref.name === 'argocd-rbac-cm' || ref.kind === 'AppProject') && text.includes('deny')) return 'deny';
     const cacheSetting = keptOfCaches(object, path, text);
     if (cacheSetting) return cacheSetting;
+    // Only the words before it show what this word of a command means, and those are redacted.
+    const lead = maySpell(text, labelKey) && leadOf(object, path);
+    if (lead && hitsIn(text, labelKey, lead).some(({ selectsApps }) => selectsApps)) {
+      return mentionSkeleton(text, labelKey, lead) ?? false;
+    }
     // A copy of an object's annotation has to be known for one in the snapshot too.
     const isCopy = path[0] === 'spec' && path.at(-2) === 'annotations';
     if (isCopy && field === LAST_APPLIED) return subjectOf(text);

@@ -1,6 +1,7 @@
 import { FAILSAFE_SCHEMA, load, Type } from 'js-yaml';
 import { z } from 'zod';
 import { RetrackError } from '../common/errors.ts';
+import { isRecord } from '../common/values.ts';
 
 /** Go turns a number or a boolean into text where it expects text, so no scalar but null gets a type. */
 const SCHEMA = FAILSAFE_SCHEMA.extend({
@@ -42,3 +43,8 @@ export const goStruct = z
   .transform((fields) =>
     Object.fromEntries(Object.entries(fields ?? {}).map(([key, value]) => [key.toLowerCase(), value])),
   );
+
+/** Go reads a field's name in any case. */
+export function inAnyCase(map: unknown, field: string): unknown {
+  return Object.entries(isRecord(map) ? map : {}).findLast(([name]) => name.toLowerCase() === field.toLowerCase())?.[1];
+}

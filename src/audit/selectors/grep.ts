@@ -2,24 +2,11 @@ import { open, readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, RetrackError, systemCode } from '../../common/errors.ts';
 import { decodeText, ENCODINGS } from '../../common/files.ts';
-import { LINE_END, maySpell, spellingsIn } from '../../installation/selectors/spelling.ts';
+import { hitsIn, type Hit } from '../../installation/selectors/scripts.ts';
 
-export interface GrepHit {
-  file: string;
-  line: number;
-  spelling: string;
-  /** The key is in the selector of an `argocd app` command, which breaks. */
-  selectsApps: boolean;
-}
+export type GrepHit = Hit & { file: string };
 
 const SKIPPED = new Set(['.git', 'node_modules']);
-const MAX_COMMAND_LENGTH = 2000;
-/** How sh, PowerShell and cmd carry a command over to the next line. */
-const CONTINUED = /(\\|\s[`^])$/;
-const COMMAND_BREAK = /[|;&]|\$\(/;
-const ARGOCD_APP = /(?<![\w-])argocd(\.exe)?["'},]*\s(.*[\s"'])?app["',]*\s/i;
-/** Matches text that ends inside the value of `-l` or `--selector`, quoted or not. */
-const IN_SELECTOR = /[\s"'](-l|--selector)(["'],)?[=\s]*("[^"]*|'[^']*|[^\s"']*)$/;
 
 /**
  * Finds the lines of local files that spell the key. A line may hold a secret, so its text is never returned.
@@ -64,30 +51,6 @@ export async function grepPaths(
 
   for (const path of paths) await search(path, true);
   return hits;
-}
-
-function hitsIn(text: string, labelKey: string): Omit<GrepHit, 'file'>[] {
-  if (!maySpell(text, labelKey)) return [];
-  let carried = '';
-  return text.split(LINE_END).flatMap((line, lineIndex) => {
-    const found = new Map<string, boolean>();
-    for (const { spelling, index } of spellingsIn(line, labelKey)) {
-      const before = carried + line.slice(Math.max(0, index - MAX_COMMAND_LENGTH), index);
-      found.set(spelling, found.get(spelling) || (spelling === labelKey && selectsApps(before)));
-    }
-    carried = CONTINUED.test(line) ? `${carried}${line.slice(0, -1)} `.slice(-MAX_COMMAND_LENGTH) : '';
-    return [...found].map(([spelling, selects]) => ({ line: lineIndex + 1, spelling, selectsApps: selects }));
-  });
-}
-
-function selectsApps(before: string): boolean {
-  // A finished `$(…)` is only an argument of the command around it.
-  const command =
-    before
-      .replace(/\$\([^()]*\)/g, 'x')
-      .split(COMMAND_BREAK)
-      .at(-1) ?? '';
-  return IN_SELECTOR.test(command) && ARGOCD_APP.test(command) && !/\bkubectl\s(?!.*\bargocd\s+app\s)/.test(command);
 }
 
 function unreadable(path: string, error: unknown): RetrackError {

@@ -1,3 +1,4 @@
+import { tolerate } from '../../common/errors.ts';
 import { keyOf } from '../../common/kube-object.ts';
 import type { Aim } from '../../state/record.ts';
 import type { App } from '../../tracking/app.ts';
@@ -5,8 +6,9 @@ import { digest } from '../../tracking/difference.ts';
 import { directionTo } from '../../tracking/direction.ts';
 import { needsFlip, type Goal } from '../../tracking/settings.ts';
 import type { AppList } from '../apps.ts';
-import { readSettingsMap } from '../control-plane.ts';
+import { SETTINGS_NAME } from '../control-plane.ts';
 import type { Installation } from '../installation.ts';
+import { NOTIFICATIONS_NAME } from '../notifications.ts';
 import { Foresight, type Outlook } from '../operators/foresight.ts';
 import { operatorOf } from '../operators/known-operators.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
@@ -70,8 +72,14 @@ export async function takeInventory(
     bodies,
     selectorIndex: read === 'metadata' ? undefined : { add },
   });
-  // Its globalProjects have selectors.
-  if (read === 'selectors') add(seen.clusters[0]?.name ?? '', await readSettingsMap(installation));
+  // Of all ConfigMaps only these have selectors, and so are read whole.
+  for (const name of read === 'selectors' ? [SETTINGS_NAME, NOTIFICATIONS_NAME] : []) {
+    // The scan has reported a refusal as a gap.
+    const configMap = await installation.kube
+      .get({ ...installation.settingsTarget, name })
+      .catch(tolerate('forbidden'));
+    if (configMap) add(seen.clusters[0]?.name ?? '', configMap);
+  }
   if (read === 'metadata') await readCopiers(installation, seen, foresight);
   return {
     ...seen,

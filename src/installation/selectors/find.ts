@@ -3,6 +3,8 @@ import { isKind, type KubeObject, type ObjectRef } from '../../common/kube-objec
 import { fromLabelSelector, fromMalformed, fromMap, isStringMap, type Selector } from '../../common/label-selector.ts';
 import { parseSelector } from '../../common/parse-selector.ts';
 import { dig, isRecord } from '../../common/values.ts';
+import { inAnyCase } from '../../tracking/go-yaml.ts';
+import { NOTIFICATIONS_NAME, subscriptionsIn } from '../notifications.ts';
 import { ciliumReadings } from './cilium.ts';
 import { scopeOf, SELECTOR_ANNOTATIONS } from './known-kinds.ts';
 import { bodyOf, fieldsOf, valueAt, walk, type Path } from './path.ts';
@@ -22,6 +24,7 @@ interface FoundSelector {
 const SELECTOR_FIELD = /(?<!field)selectors?$|^match\w*labels$/i;
 const FREE_TEXT_FIELDS = new Set(['env', 'args', 'command']);
 const GLOBAL_PROJECTS = ['data', 'globalProjects'];
+const SUBSCRIPTIONS = ['data', 'subscriptions'];
 
 /** Every label selector in an object, whatever keys it names. */
 export function findSelectors(holder: ObjectRef, object: KubeObject): FoundSelector[] {
@@ -58,9 +61,12 @@ export function findGlobalProjects(holder: ObjectRef, object: KubeObject): Found
   return sitesIn(holder, { data: { globalProjects } }).map((site) => ({ ...site, parts: [GLOBAL_PROJECTS] }));
 }
 
-/** Go reads a field's name in any case. */
-function inAnyCase(map: unknown, field: string): unknown {
-  return Object.entries(isRecord(map) ? map : {}).findLast(([name]) => name.toLowerCase() === field.toLowerCase())?.[1];
+/** The selectors by which the notifications controller subscribes someone to apps. */
+export function findSubscriptions(holder: ObjectRef, object: KubeObject): FoundSelector[] {
+  const text = dig(object, ...SUBSCRIPTIONS);
+  if (!isKind(holder, '', 'ConfigMap') || holder.name !== NOTIFICATIONS_NAME || typeof text !== 'string') return [];
+  const sites = sitesIn(holder, { data: { subscriptions: subscriptionsIn(text) } });
+  return sites.map((site) => ({ ...site, parts: [SUBSCRIPTIONS] }));
 }
 
 export const isArgoCdConfig = (ref: ObjectRef): boolean => isKind(ref, '', 'ConfigMap') && ref.name === 'argocd-cm';

@@ -1,9 +1,11 @@
 import { refOf, type KubeObject } from '../../common/kube-object.ts';
 import { isLabelValue } from '../../common/parse-selector.ts';
+import { groupBy } from '../../common/values.ts';
 import { IDENTITY_NAMESPACE, isIdentity } from './cilium.ts';
 import { findAnnotated, findSelectors, isFreeText, isSelectorField } from './find.ts';
 import { formatPath, valueAt, type Path } from './path.ts';
-import { distinctSpellings, LINE_END, maySpell } from './spelling.ts';
+import { hitsIn, type Hit } from './scripts.ts';
+import { LINE_END } from './spelling.ts';
 
 /** Tells which of an object's strings the audit must read as they are: selectors, their scope, and label values. */
 export function neededVerbatim(object: KubeObject): (path: readonly (string | number)[]) => boolean {
@@ -23,11 +25,19 @@ export function neededVerbatim(object: KubeObject): (path: readonly (string | nu
   };
 }
 
-/** Reduces a text to its spellings of the label key, each on its original line. Undefined if it has none. */
-export function mentionSkeleton(text: string, labelKey: string): string | undefined {
-  if (!maySpell(text, labelKey)) return undefined;
-  const lines = text.split(LINE_END).map((line) => distinctSpellings(line, labelKey).join(' '));
-  return lines.some(Boolean) ? lines.join('\n') : undefined;
+/**
+ * Reduces a text to its spellings of the label key, each on its original line, and within a bare command where it selects
+ * apps. Undefined if it has none.
+ */
+export function mentionSkeleton(text: string, labelKey: string, lead?: string): string | undefined {
+  const hits = groupBy(hitsIn(text, labelKey, lead), ({ line }) => line);
+  if (hits.size === 0) return undefined;
+  const wordOf = ({ spelling, selectsApps }: Hit): string =>
+    selectsApps ? `argocd app list -l ${spelling}` : spelling;
+  return text
+    .split(LINE_END)
+    .map((_, index) => (hits.get(index + 1) ?? []).map(wordOf).join(' '))
+    .join('\n');
 }
 
 function isLabel(object: KubeObject, path: Path): boolean {

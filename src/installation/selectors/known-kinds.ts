@@ -139,6 +139,7 @@ const ROWS: Row[] = [
     ownNamespace(kindsOf('argoproj.io', 'Application')),
   ],
   ['/ConfigMap', 'data.globalProjects.labelSelector', ownNamespace(kindsOf('argoproj.io', 'AppProject'))],
+  ['/ConfigMap', 'data.subscriptions.selector', anywhere(kindsOf('argoproj.io', 'Application'))],
   [
     'argoproj.io/Application* helm.toolkit.fluxcd.io/HelmRelease',
     '*.kustomize.patches*.target.*Selector',

@@ -2,6 +2,7 @@ import { isKind, type KubeObject, type ObjectRef, type StringMap } from '../../c
 import { isArgoCdConfig } from './find.ts';
 import { choosesNothingLive, isPolicy } from './known-kinds.ts';
 import { bodyOf, fieldsOf, formatPath, walk, type Path } from './path.ts';
+import { hitsIn, leadOf } from './scripts.ts';
 import { distinctSpellings, LINE_END, maySpell } from './spelling.ts';
 
 export interface Mention {
@@ -11,6 +12,7 @@ export interface Mention {
   /** Counted from 1, where the field holds several lines. */
   line?: number;
   spelling: string;
+  selectsApps?: true;
 }
 
 /** These name a pod's own labels, which Argo CD never writes. */
@@ -50,12 +52,15 @@ export function findMentions(ref: ObjectRef, object: KubeObject, labelKey: strin
       for (const spelling of distinctSpellings(field, labelKey)) mentions.push({ object: ref, path, spelling });
     }
     if (inValue) {
-      value.split(LINE_END).forEach((text, index, lines) => {
-        const line = lines.length > 1 ? { line: index + 1 } : {};
-        for (const spelling of distinctSpellings(text, labelKey)) {
-          mentions.push({ object: ref, path, ...line, spelling });
-        }
-      });
+      for (const { line, spelling, selectsApps } of hitsIn(value, labelKey, leadOf(object, steps))) {
+        mentions.push({
+          object: ref,
+          path,
+          ...(LINE_END.test(value) && { line }),
+          spelling,
+          ...(selectsApps && { selectsApps }),
+        });
+      }
     }
     return true;
   });

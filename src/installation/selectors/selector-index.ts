@@ -14,7 +14,7 @@ import { compareText } from '../../common/text.ts';
 import { dig } from '../../common/values.ts';
 import { SHARED_KEY } from '../../tracking/id.ts';
 import { isIdentity, namespaceIn } from './cilium.ts';
-import { findAnnotated, findGlobalProjects, findSelectors } from './find.ts';
+import { findAnnotated, findGlobalProjects, findSelectors, findSubscriptions } from './find.ts';
 import { isWorkload } from './known-kinds.ts';
 import { annotationsOf, findMentions, type Mention } from './mentions.ts';
 import { Ownership, podTemplateOf } from './ownership.ts';
@@ -102,7 +102,9 @@ export class SelectorIndex {
   }
 
   private addSelectors(holder: ObjectRef, object: KubeObject): Path[] {
-    const sites = [findSelectors, findAnnotated, findGlobalProjects].flatMap((find) => find(holder, object));
+    const sites = [findSelectors, findAnnotated, findGlobalProjects, findSubscriptions].flatMap((find) =>
+      find(holder, object),
+    );
     return sites.flatMap((site) => {
       const readings = site.readings.flatMap((reading) => understand(reading, this.labelKey) ?? []);
       if (readings.length === 0) return [];

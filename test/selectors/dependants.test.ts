@@ -1,0 +1,72 @@
+import { describe, expect, it } from 'vitest';
+import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { parseAccepted } from '../../src/findings/accept.ts';
+import { configMap, estate, setMethod } from '../memory/estates.ts';
+import { rehearseOn } from '../memory/harness.ts';
+
+const CHILD = manifest('argoproj.io/v1alpha1', 'Application', 'argocd/child', {
+  spec: { project: 'default', destination: { name: 'in-cluster', namespace: 'child' } },
+});
+const withChildAnd = (object) =>
+  estate((argo) => {
+    addApp(argo, 'parent', { manifests: [CHILD] });
+    byHand(argo, object);
+  });
+const blockersOf = ({ findings }) =>
+  findings.filter(({ severity, accepted }) => severity === 'blocker' && !accepted).map(({ code }) => code);
+
+const cronJob = (container) =>
+  manifest('batch/v1', 'CronJob', 'ops/nightly', {
+    spec: { jobTemplate: { spec: { template: { spec: { containers: [{ name: 'cli', ...container }] } } } } },
+  });
+const subscription = (selector) =>
+  configMap('argocd/argocd-notifications-cm', {
+    subscriptions: `- recipients: [slack:secret-channel]\n  selector: ${selector}\n`,
+  });
+const CHILDREN = `${LABEL_KEY}=parent`;
+
+describe.each(['audit', 'rehearse'])('%s', (command) => {
+  const look = async (object) => {
+    const site = withChildAnd(object);
+    return command === 'audit' ? site.perform('audit') : rehearseOn(await site.snapshot());
+  };
+
+  it.each([
+    ['a shell line', cronJob({ command: ['sh', '-c', `argocd app sync -l ${CHILDREN}`] })],
+    ['a list of words', cronJob({ command: ['argocd', 'app', 'sync', '-l', CHILDREN] })],
+    ['a command with its arguments', cronJob({ command: ['argocd'], args: ['app', 'sync', `--selector=${CHILDREN}`] })],
+    ['a ConfigMap', configMap('ops/scripts', { 'sync.sh': `set -e\nargocd app sync \\\n  -l ${CHILDREN}\n` })],
+  ])('stops for a script that selects apps by the label, in %s', async (_, object) => {
+    expect(blockersOf(await look(object))).toEqual(['script-selects-apps']);
+  });
+
+  it('only warns of another command that has the key', async () => {
+    const result = await look(cronJob({ command: ['kubectl', 'get', 'pods', '-l', CHILDREN] }));
+    expect(blockersOf(result)).toEqual([]);
+    expect(result.findings.map(({ code }) => code)).toContain('key-mentioned');
+  });
+
+  it('stops for a subscription that selects child apps by the label', async () => {
+    const result = await look(subscription(CHILDREN));
+    expect(blockersOf(result)).toEqual(['selector-breaks']);
+    expect(JSON.stringify([result, await withChildAnd(subscription(CHILDREN)).snapshot()])).not.toContain(
+      'secret-channel',
+    );
+  });
+
+  it('passes a subscription that selects by another label', async () => {
+    expect(blockersOf(await look(subscription('team=shop')))).toEqual([]);
+  });
+});
+
+it('lets a script in the cluster be accepted by its object', async () => {
+  const site = withChildAnd(cronJob({ command: ['argocd', 'app', 'sync', '-l', CHILDREN] }));
+  const accepted = parseAccepted('script-selects-apps=CronJob/ops/nightly');
+  expect(blockersOf(await site.perform('audit', { accepted }))).toEqual([]);
+});
+
+it('verify names a subscription that the next sync of an upgraded installation will break', async () => {
+  const site = withChildAnd(subscription(CHILDREN));
+  setMethod(site.argo, 'annotation');
+  expect(blockersOf(await site.perform('verify'))).toEqual(['selector-breaks']);
+});
