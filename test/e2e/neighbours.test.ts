@@ -3,7 +3,7 @@ import { argoVersion, lacksIds, missing, versionOf } from '../lab/available.ts';
 import { DEFAULT_LABEL_KEY } from '../lab/installation.ts';
 import { limitTo, startNeighbour } from '../lab/neighbour.ts';
 import { suite, useLab } from '../lab/suite.ts';
-import { configMap, service } from '../scenarios/manifests.ts';
+import { configMap, namespace, service } from '../scenarios/manifests.ts';
 import { exits, expectBlocked, findings, objectStates, trackingId } from './results.ts';
 
 const OLD = process.env.ARGOCD_OLD_BIN;
@@ -38,13 +38,13 @@ suite('argoCd', 'beside a second Argo CD that also has an app named web', () => 
       await lab.reset({ method, labelKey: '' });
       await lab.api.create(limitTo('argocd', ['web']));
       await ours();
-      const isUntouched = await neighbour({ method, labelKey: '', namespaces: ['theirs'] });
+      await lab.api.create(namespace('theirs'));
       // No app lists this one, so only the limit shows that it is not ours.
       const labels = { [DEFAULT_LABEL_KEY]: 'gone' };
       await lab.kubectl(['create', '--field-manager=argocd-controller', '-f', '-'], {
         input: JSON.stringify(configMap('their-orphan', undefined, { namespace: 'theirs', labels })),
       });
-      return isUntouched;
+      return neighbour({ method, labelKey: '', namespaces: ['theirs'] });
     }
 
     it("verify lists none of the other's objects, and prints no command for them", async () => {
