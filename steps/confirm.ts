@@ -59,7 +59,8 @@ export const confirm: Step<'stop' | 'keep-label'> = {
 
 /** The findings that this invocation has looked for. Past the flip the others are history, and in the end all are. */
 function lookedFor(record: RunRecord): Finding[] {
-  return { 'before-flip': record.findings, flipped: record.under('operators'), finished: [] }[record.checkpoint.stage];
+  const flipped = [...record.under('neighbours'), ...record.under('operators')];
+  return { 'before-flip': record.findings, flipped, finished: [] }[record.checkpoint.stage];
 }
 
 export function differencesFromPlan(migration: Migration): Finding[] {

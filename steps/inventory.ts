@@ -1,6 +1,7 @@
 import { leftoverFindings } from '../src/apps/sync/leftovers.ts';
 import { deployedInPart } from '../src/apps/sync/requests.ts';
 import { gapFindings } from '../src/audit/installation.ts';
+import { nameClashes } from '../src/audit/neighbours.ts';
 import { objectFindings } from '../src/audit/objects.ts';
 import { contestFinding } from '../src/audit/operators.ts';
 import { RetrackError } from '../src/common/errors.ts';
@@ -38,9 +39,10 @@ export const inventory: Step<never, Run> = {
     record.drop('events', ({ code, app }) => code === 'sync-request-met' && isAnswered(app));
 
     const scan = scanFindings(migration);
+    const neighbours = nameClashes(factsOf(migration));
     const findings = isFlipped(checkpoint)
-      ? { scan, operators: await foresee(migration) }
-      : { scan, 'first-scan': scan.filter(({ code }) => code === 'scan-gap') };
+      ? { scan, neighbours, operators: await foresee(migration) }
+      : { scan, neighbours, 'first-scan': scan.filter(({ code }) => code === 'scan-gap') };
     const summary = `${pluralise(apps.length, 'app')} and ${pluralise(trackedItems(found).length, 'tracked object')} on ${pluralise(clusters.length, 'cluster')}`;
     return { summary, findings, made: migration };
   },

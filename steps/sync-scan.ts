@@ -1,7 +1,6 @@
 import { mayBeRandom, unsettledApps } from '../src/apps/probe/evidence.ts';
 import { chooseRoute, notificationFindings, routeFindings } from '../src/apps/sync/route.ts';
 import { labelHazards, selectorsWithLabel } from '../src/audit/label-tracking.ts';
-import { nameClashes } from '../src/audit/neighbours.ts';
 import { cures, wipeFindings } from '../src/audit/objects.ts';
 import { selfSyncFindings } from '../src/audit/self-syncs.ts';
 import { pluralise } from '../src/common/text.ts';
@@ -28,7 +27,6 @@ export const syncScan: Step = {
       return routeFindings(app, route, items.has(app.name) && facts.choices.sync !== 'none');
     });
     const apps = [
-      ...nameClashes(facts),
       ...cures(facts),
       ...aboutRoutes,
       // After a flip to annotation, the diagnosis names the wipes that are to come.

@@ -1,4 +1,4 @@
-import { keyOf, nameOf } from '../common/kube-object.ts';
+import { isKind, keyOf, nameOf } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import { about, type Finding } from '../findings/finding.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
@@ -17,7 +17,7 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
   const labelGoes = goal.method === 'annotation' && changes.length > 0;
   return fitFixes(facts, [
     ...(labelGoes && labelKey === LEGACY_KEY ? [finding('legacy-label-key', `The label key is ${LEGACY_KEY}.`)] : []),
-    ...(labelGoes ? inCluster(facts) : []),
+    ...(labelGoes ? inCluster(facts, changes) : []),
     ...(goal.method === 'annotation' ? inFiles.map(inFile) : []),
     ...copiedAnnotations(facts),
     // Under the shared key, operators write the owner's name for reasons of their own.
@@ -26,8 +26,13 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
   ]);
 }
 
-function inCluster(facts: Facts): Finding[] {
-  return facts.selectorIndex.mentions.map(({ object, path, line, spelling, selectsApps }) => {
+/** These keep a copy of the script that they were started with, which no fix in Git changes. */
+const RECORDS_OF_RUNS = ['Workflow', 'TaskRun', 'PipelineRun'];
+
+function inCluster(facts: Facts, changes: ItemChange[]): Finding[] {
+  const hasChildApps = changes.some(({ ref }) => isKind(ref, 'argoproj.io', 'Application'));
+  return facts.selectorIndex.mentions.map(({ object, path, line, spelling, ...mention }) => {
+    const selectsApps = mention.selectsApps && hasChildApps && !RECORDS_OF_RUNS.includes(object.kind);
     const message = `${nameOf(object)} ${selectsApps ? 'selects apps by' : 'has'} ${spelling} in ${path}${line ? `, line ${line}` : ''}.`;
     return finding(selectsApps ? 'script-selects-apps' : 'key-mentioned', message, { ...listed(facts, object), line });
   });

@@ -1,29 +1,46 @@
 import { listSome } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
+import { clusterNamed } from '../installation/clusters.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
-import { unmarked } from '../installation/inventory/work.ts';
+import { itemsByApp } from '../installation/inventory/items.ts';
+import { missingMark, unmarked } from '../installation/inventory/work.ts';
+import type { Mark } from '../tracking/direction.ts';
 import { knowsInstallationIds, mayTakeId, type Neighbour } from '../tracking/neighbour.ts';
 import { finding } from './codes/index.ts';
 import { UNLESS_KEPT_APART } from './codes/installation.ts';
 
-/** The other Argo CDs that would take the ids that we are about to write for their own, or whose ids we would. */
+const OTHER_KEY =
+  'It tracks by the same label key, and would take our objects for its own. Rename one of the apps, or move that Argo CD to annotation tracking first.';
+
+/** The other Argo CDs that would take the marks that we are about to write for their own, or whose ids we would. */
 export function nameClashes(facts: Facts): Finding[] {
-  // Under annotations, the only ids that are new are those of a repair.
-  const repaired = new Set(unmarked(facts).map(({ app }) => app?.instance));
-  const apps = facts.apps.filter(({ instance }) => facts.settings.method === 'label' || repaired.has(instance));
   return facts.neighbours.flatMap((other) => {
-    const { instances, namespace, cluster: where } = other;
-    const common = apps
-      .filter(({ instance, cluster }) => instances.has(instance) && (instances.get(instance) ?? cluster) === cluster)
-      .map(({ instance }) => instance);
-    if (common.length === 0 || !clashes(facts, other)) return [];
-    const message = `The Argo CD in namespace ${namespace} on ${where} also has ${listSome(common)}.`;
-    const fix = fixOnTheirSide(facts, other);
-    return finding('instance-name-clash', message, fix ? { fix: `${fix} ${UNLESS_KEPT_APART}` } : {});
+    const readsOurLabel = other.byLabel && other.labelKey === facts.labelKey;
+    return [
+      ...(mixesIds(facts, other) ? clash(facts, other, 'id', fixOnTheirSide(facts, other)) : []),
+      ...(readsOurLabel ? clash(facts, other, 'label', OTHER_KEY) : []),
+    ];
   });
 }
 
-function clashes({ settings, goal, version }: Facts, other: Neighbour): boolean {
+/** The finding, if an app whose objects are to get this mark has a namesake that may deploy to the same cluster. */
+function clash(facts: Facts, { instances, namespace, cluster }: Neighbour, mark: Mark, fix?: string): Finding[] {
+  const lacking = itemsByApp(unmarked(facts).filter((item) => missingMark(facts, item) === mark));
+  // From the flip on, Argo CD itself writes the id on whatever any app deploys.
+  const isForAll = mark === 'id' && facts.settings.method === 'label' && facts.goal.method !== 'label';
+  // A cluster for which we have no context may be another address of any other.
+  const isReached = (name: string): boolean => clusterNamed(facts, name).context !== undefined;
+  const isApart = (ours: string, theirs = ours): boolean => ours !== theirs && isReached(ours) && isReached(theirs);
+  const common = facts.apps
+    .filter(({ name, instance }) => instances.has(instance) && (isForAll || lacking.has(name)))
+    .filter((app) => !isApart(app.cluster, instances.get(app.instance)))
+    .map(({ instance }) => instance);
+  const message = `The Argo CD in namespace ${namespace} on ${cluster} also has ${listSome(common)}.`;
+  const details = fix ? { fix: `${fix} ${UNLESS_KEPT_APART}` } : {};
+  return common.length > 0 ? [finding('instance-name-clash', message, details)] : [];
+}
+
+function mixesIds({ settings, goal, version }: Facts, other: Neighbour): boolean {
   const flips = settings.method === 'label';
   // It reads no id today, but its own upgrade to 3.x would change that.
   if (other.byLabel) return flips && goal.installationId === undefined;

@@ -106,6 +106,7 @@ export type Topic =
   | 'scan'
   /** The gaps of the scan that read the selectors, which a later scan of metadata does not make up for. */
   | 'first-scan'
+  | 'neighbours'
   | 'selectors'
   | 'mentions'
   | 'apps'

@@ -116,17 +116,16 @@ export function withoutApp({ fleet, marks, claims }: OwnershipFacts, instance = 
 }
 
 /**
- * Whether the object belongs to another Argo CD. It does if that has it in Git and we do not. Otherwise an installation
- * id settles it, unless that is unknown and either we wrote it in an earlier attempt, or it came with an untrusted id
- * on an object in our Git. Without an installation id, what is in our Git is ours, and anything else is foreign if its
- * label or id names an app that only the other Argo CD has. An app name that both have counts as theirs under their own
- * label key, or in an id when ours are to carry an installation id.
+ * Whether the object belongs to another Argo CD. An installation id settles that, unless it is unknown and either we
+ * wrote it in an earlier attempt, or it came with an untrusted id on an object in our Git. Without an installation id,
+ * what is in our Git is ours, and anything else is foreign if the other has it in Git, or its label or id names an app
+ * that only the other Argo CD has. An app name that both have counts as theirs under their own label key, or in an id
+ * when ours are to carry an installation id.
  */
 export function isForeign({ fleet, marks, declarers }: OwnershipFacts, instance: string | undefined): boolean {
   const { settings, goal } = fleet;
   const { installationId, labels, ref } = marks;
   const neighbours = fleet.neighbours.filter(({ isOnSpoke, cluster }) => !isOnSpoke || cluster === ref.cluster);
-  if (declarers.length === 0 && neighbours.some(({ declared }) => declared.has(keyOf(ref)))) return true;
   if (installationId !== undefined) {
     if (installationId === goal.installationId) return false;
     const known = neighbours.some((other) => other.installationId === installationId);
@@ -134,6 +133,10 @@ export function isForeign({ fleet, marks, declarers }: OwnershipFacts, instance:
     return known || declarers.length === 0 || hasTrustedId(marks);
   }
   if (declarers.length > 0) return false;
+  // An app that does not render may have it in Git too. After a rollback our label would claim it, whoever has it there.
+  const app = appNamed(fleet, instance, ref.cluster) ?? appNamed(fleet, labels[settings.labelKey], ref.cluster);
+  const isNotOurs = app?.compared !== false && goal.method !== 'label';
+  if (isNotOurs && neighbours.some(({ declared }) => declared.has(keyOf(ref)))) return true;
   const unclaimed = (name: string | undefined): boolean => !appNamed(fleet, name, ref.cluster);
   return neighbours.some(({ labelKey, instances }) => {
     const label = labels[labelKey];

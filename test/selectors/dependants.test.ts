@@ -70,3 +70,12 @@ it('verify names a subscription that the next sync of an upgraded installation w
   setMethod(site.argo, 'annotation');
   expect(blockersOf(await site.perform('verify'))).toEqual(['selector-breaks']);
 });
+
+it('only warns of such a script where no Application loses the label, or in the record of a run', async () => {
+  const script = cronJob({ command: ['argocd', 'app', 'sync', '-l', CHILDREN] });
+  const childless = estate(
+    (argo) => (addApp(argo, 'shop', { manifests: [configMap('shop/a')] }), byHand(argo, script)),
+  );
+  const run = manifest('tekton.dev/v1', 'TaskRun', 'ops/run-1', { spec: script.spec });
+  for (const site of [childless, withChildAnd(run)]) expect(blockersOf(await site.perform('audit'))).toEqual([]);
+});

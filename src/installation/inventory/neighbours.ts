@@ -1,7 +1,7 @@
 import { listAll, visitAll } from '../../cluster/paging.ts';
 import { APPLICATION, CONFIG_MAP, IN_CLUSTER, type Kube } from '../../cluster/ports.ts';
 import { tolerate } from '../../common/errors.ts';
-import { keyOf } from '../../common/kube-object.ts';
+import { keyOf, type KubeObject } from '../../common/kube-object.ts';
 import { resourceRef, type App } from '../../tracking/app.ts';
 import type { Application, Destination } from '../../tracking/application.ts';
 import type { Neighbour } from '../../tracking/neighbour.ts';
@@ -16,16 +16,16 @@ import {
 import { noteOther, type OtherApps } from '../apps.ts';
 import { clusterEntryOf, clusterOf } from '../clusters.ts';
 import { readSettingsMap, SETTINGS_NAME, type Cluster, type ControlPlane } from '../control-plane.ts';
+import { BROKEN_API_BUDGET_MS, unlessBroken } from '../discovery.ts';
 import { controllerVersion } from '../server-version.ts';
 
-/** The other Argo CDs that run on a spoke. The scan reports as a gap whatever may not be listed here. */
+/** The other Argo CDs that run on a spoke. The scan reports as a gap whatever cannot be listed here. */
 export async function neighboursOnSpoke(home: ControlPlane, apps: App[], cluster: Cluster): Promise<Neighbour[]> {
   if (cluster.context === undefined || cluster.context === home.context) return [];
   const kube = home.session.ports.kube(cluster.context);
   const others: OtherApps = new Map();
-  await visitAll(kube, APPLICATION, {}, (object) => noteOther(others, object as Application)).catch(
-    tolerate('missing', 'forbidden'),
-  );
+  const note = (object: KubeObject): void => noteOther(others, object as Application);
+  await unlessBroken(kube, () => visitAll(kube, APPLICATION, { retryBudgetMs: BROKEN_API_BUDGET_MS }, note));
   return neighboursOf(home, apps, { cluster, kube, others });
 }
 
@@ -38,7 +38,7 @@ export async function neighboursOf(
   if (others.size === 0) return [];
   const ours = new Set(apps.map(({ instance }) => instance));
   const ourSettings = await readSettingsMap(home);
-  const found = (await listAll(kube, CONFIG_MAP, { name: SETTINGS_NAME }).catch(tolerate('forbidden'))) ?? [];
+  const found = await settingsMaps(kube, [...others.keys()]);
   // The names of its clusters are its own, so only an address shows which of ours one is.
   const placeOf = ({ name, server }: Destination): string | undefined => {
     if (server ? server === IN_CLUSTER.server : name === IN_CLUSTER.name) return cluster.name;
@@ -71,4 +71,17 @@ export async function neighboursOf(
     });
   }
   return neighbours;
+}
+
+/** The argocd-cm of each of these namespaces that has one. One that may not be read counts, with no setting known. */
+async function settingsMaps(kube: Kube, namespaces: string[]): Promise<KubeObject[]> {
+  const listed = await listAll(kube, CONFIG_MAP, { name: SETTINGS_NAME }).catch(tolerate('forbidden'));
+  if (listed) return listed;
+  const read = async (namespace: string): Promise<KubeObject[]> => {
+    const found = await kube
+      .get({ kind: CONFIG_MAP, namespace, name: SETTINGS_NAME })
+      .then((one) => (one ? [one] : []), tolerate('forbidden'));
+    return found ?? [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { namespace, name: SETTINGS_NAME } }];
+  };
+  return (await Promise.all(namespaces.map(read))).flat();
 }

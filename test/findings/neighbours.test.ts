@@ -1,0 +1,71 @@
+import { expect, it } from 'vitest';
+import { byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { configMap } from '../memory/estates.ts';
+import { codesOf } from '../memory/harness.ts';
+import { failing, ID, listing, METHOD, shop, withSpoke } from './sites.ts';
+
+const CLASH = 'instance-name-clash';
+const theirs = (argo, { app = 'shop', settings = {}, resources = [] } = {}) => {
+  const spec = { destination: { server: 'https://kubernetes.default.svc' } };
+  byHand(argo, configMap('other/argocd-cm', { [METHOD]: 'annotation', ...settings }));
+  byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', `other/${app}`, { spec, status: { resources } }));
+};
+const idOf = (site, name) => site.get(name).metadata.annotations?.[ID];
+
+it('stops a resume after the flip before it stamps for an app that a new neighbour also has', async () => {
+  const site = shop();
+  await site.perform('run', { until: 'flip' });
+  theirs(site.argo);
+  const { metadata, ...rest } = site.get('ConfigMap/shop/settings');
+  const { [ID]: _, ...annotations } = metadata.annotations;
+  site.world.put(site.world.hub, { ...rest, metadata: { ...metadata, annotations } });
+
+  const result = await site.perform('resume');
+
+  expect([result.exitCode, idOf(site, 'ConfigMap/shop/settings')]).toEqual([2, undefined]);
+  expect(codesOf(result)).toContain(CLASH);
+});
+
+it('does not take a neighbour for absent because ConfigMaps may not be listed', async () => {
+  const byName = (call) => listing('ConfigMap')(call) && call.args[1].name === 'argocd-cm';
+  let refused = false;
+  const result = await shop(theirs).perform(
+    'audit',
+    failing((call) => byName(call) && (refused = true), 'forbidden'),
+  );
+  expect(refused).toBe(true);
+  expect(codesOf(result)).toContain(CLASH);
+});
+
+it.each([
+  [LABEL_KEY, true],
+  ['example.com/theirs', false],
+])('a rollback beside a neighbour that tracks by the label %s is stopped: %s', async (key, isStopped) => {
+  const site = shop();
+  await site.perform('run');
+  theirs(site.argo, { settings: { [METHOD]: 'label', 'application.instanceLabelKey': key } });
+  const result = await site.perform('rollback');
+  expect([codesOf(result).includes(CLASH), site.method()]).toEqual([isStopped, isStopped ? 'annotation' : 'label']);
+});
+
+it("takes a cluster that only Argo CD reaches for one that may be the neighbour's", async () => {
+  const site = withSpoke([configMap('spoke/settings')], { more: ({ argo }) => theirs(argo, { app: 'spoke' }) });
+  expect(codesOf(await site.perform('audit'))).toContain(CLASH);
+});
+
+it('stamps the objects of an app that does not render, although a neighbour still lists them', async () => {
+  const site = shop((argo) =>
+    theirs(argo, { resources: [{ kind: 'ConfigMap', namespace: 'shop', name: 'settings' }] }),
+  );
+  site.world.state.repositories['argocd/shop'].manifests = undefined;
+  site.argo.refreshAll();
+  expect(site.get('Application/argocd/shop').status.sync.status).toBe('Unknown');
+  await site.perform('run', { accepted: [CLASH, 'render-failed'], until: 'stamp' });
+  expect(idOf(site, 'ConfigMap/shop/settings')).toBe('shop:/ConfigMap:shop/settings');
+});
+
+it('keeps a window in the snapshot as it is, although it has the word of a denial', async () => {
+  const syncWindows = [{ kind: 'allow', schedule: '* * * * *', duration: '1h', applications: ['default-deny'] }];
+  const project = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/other', { spec: { syncWindows } });
+  expect(JSON.stringify(await shop((argo) => byHand(argo, project)).snapshot())).toContain('"default-deny"');
+});
