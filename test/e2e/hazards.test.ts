@@ -113,7 +113,7 @@ suite('argoCd', 'an installation full of hazards', () => {
 
     it("syncs with the app's own options, less ApplyOutOfSyncOnly", async () => {
       const { operation } = (await versionsOfLarge()).find(({ object }) => hasOurTag(object)).object;
-      expect(operation.sync.syncOptions).toEqual(['ServerSideApply=true']);
+      expect(operation.sync.syncOptions).toEqual(['ServerSideApply=true', 'Validate=false']);
     });
 
     it('leaves self-heal at work, which the watch on our conduct sees', async () => {

@@ -106,7 +106,7 @@ suite('argoCd', 'charts that render at random', () => {
   /** Two apps that were last synced three days ago, on an Argo CD whose workloads show the usual settings. */
   async function deployIdle() {
     for (const name of ['argocd-application-controller', 'argocd-repo-server']) {
-      await lab.api.create(deployment(name, 0, { namespace: 'argocd' }));
+      await lab.api.create(deployment(name, 1, { namespace: 'argocd' }));
     }
     const token = chart([configMap('token', { token: '{{ randAlphaNum 24 }}' })]);
     const finishedAt = new Date(Date.now() - 3 * 86_400_000).toISOString().replace(/\.\d+/, '');
