@@ -168,7 +168,15 @@ export async function guardLabels(marking: Marking): Promise<void> {
     if (Object.keys(labels).length > 0) remembered[keyOf(item.ref)] = { uid: item.uid, labels };
   }
   await record.remember(remembered);
-  await session.map([...wiped], ([item, labels]) => putBack(marking, item, labels));
+  // Where the operator has accepted what `labels: null` does, putting labels back would only start a self-heal.
+  const isMeant = ({ appliedNull, app, ref }: LiveObject): boolean =>
+    appliedNull &&
+    settings.method === 'annotation' &&
+    record.aim.accepts({ code: 'wipe-not-defused', app: app?.name, object: ref });
+  await session.map(
+    [...wiped].filter(([item]) => !isMeant(item)),
+    ([item, labels]) => putBack(marking, item, labels),
+  );
 }
 
 async function putBack({ installation, record }: Marking, item: LiveObject, labels: StringMap): Promise<void> {

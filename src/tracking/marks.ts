@@ -7,7 +7,7 @@ import {
   type ObjectRef,
   type StringMap,
 } from '../common/kube-object.ts';
-import { isRecord } from '../common/values.ts';
+import { dig, isRecord } from '../common/values.ts';
 import { isArgoManager, owns } from './difference.ts';
 import { INSTALLATION_ID, LAST_APPLIED, namesObject, parseId, SHARED_KEY, TOOL, TRACKING_ID } from './id.ts';
 
@@ -38,6 +38,8 @@ export interface Marks {
   writtenAt?: number;
   /** Last-applied lists no label but the tracking label, if that. */
   appliedBare: boolean;
+  /** Last-applied has `labels: null`, so Argo CD takes any label for drift. */
+  appliedNull: boolean;
   /** Last-applied lists the tracking label and no other, so a later apply would remove every label. */
   wipePending: boolean;
   /** Argo CD has applied it again, with its id and with no label at all, which may have been such a removal. */
@@ -75,6 +77,7 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
     hasLastApplied: LAST_APPLIED in annotations,
     writtenAt: writes.length > 0 ? lastWrite(writes) : undefined,
     appliedBare: applied !== undefined && appliedLabels.every((key) => key === labelKey),
+    appliedNull: dig(applied, 'labels') === null,
     wipePending: appliedLabels.length === 1 && appliedLabels[0] === labelKey,
     mayBeWiped: lead < 0 && appliedLabels.length === 0 && applied?.annotations?.[TRACKING_ID] !== undefined,
     syncOptions,

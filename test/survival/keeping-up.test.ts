@@ -388,6 +388,26 @@ describe('a manifest with `labels: null` keeps the label', () => {
     expect(metadataOf(site, 'shop/settings').labels).toHaveProperty('backup');
   });
 
+  it.each([
+    ['and puts back the labels that a deploy has wiped', [], 'label-kept', 'daily'],
+    [
+      'unless that is accepted, and then starts no self-heal by putting labels back',
+      ['wipe-not-defused'],
+      'done',
+      undefined,
+    ],
+  ])('%s', async (_, accepted, stopReason, backup) => {
+    const site = prepare();
+    await site.perform('run', { until: 'flip', accepted });
+    commit(site.argo, 'shop', () => nulling('red'));
+    expect([metadataOf(site, 'shop/settings').labels, site.selfSynced()]).toEqual([undefined, ['shop']]);
+
+    const result = await site.perform('resume');
+
+    expect([result.stopReason, site.selfSynced()]).toEqual([stopReason, []]);
+    expect(metadataOf(site, 'shop/settings').labels?.backup).toBe(backup);
+  });
+
   it('also if the review is broken off after it has read that app', async () => {
     const site = prepare();
     plainApp(site.argo, 'other');
