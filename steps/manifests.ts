@@ -48,7 +48,9 @@ export async function takeIn(
     await correctIds(marker, app, items, rendered.value);
     findings.push(...nullLabelFindings(factsOf(migration), items, rendered.value));
   }
-  record.drop('manifests', (found) => found.app === app.name);
+  // A wipe that was accepted may have happened by now, which leaves nothing to find, and so it stays in the record.
+  const isKept = (found: Finding): boolean => found.code === 'wipe-not-defused' && record.accepts(found);
+  record.drop('manifests', (found) => found.app === app.name && !isKept(found));
   for (const found of findings) record.note('manifests', found);
 
   const current = rendered.is === 'known' && !isStale(migration, app, rendered) ? rendered.value : undefined;

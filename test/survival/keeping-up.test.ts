@@ -408,6 +408,15 @@ describe('a manifest with `labels: null` keeps the label', () => {
     expect(metadataOf(site, 'shop/settings').labels?.backup).toBe(backup);
   });
 
+  it('or else the result says that the wipe was accepted, also once no label is left to lose', async () => {
+    const site = prepare();
+    await site.perform('run', { until: 'review', accepted: ['wipe-not-defused'] });
+    commit(site.argo, 'shop', () => nulling('red'));
+    expect(metadataOf(site, 'shop/settings').labels).toBeUndefined();
+
+    expect(codesOf(await site.perform('resume'))).toContain('wipe-not-defused');
+  });
+
   it('also if the review is broken off after it has read that app', async () => {
     const site = prepare();
     plainApp(site.argo, 'other');
