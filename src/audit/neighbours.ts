@@ -50,8 +50,9 @@ function mixesIds({ settings, goal, version }: Facts, other: Neighbour): boolean
 
 /** It is undefined where a new installation id of ours is enough. */
 function fixOnTheirSide({ settings }: Facts, other: Neighbour): string | undefined {
-  if (settings.method === 'label' && (other.byLabel || !mayTakeId(other, 'one that it does not have')))
+  if (settings.method === 'label' && (other.byLabel || !mayTakeId(other, 'one that it does not have'))) {
     return undefined;
+  }
   const isOld = other.version && !knowsInstallationIds(other.version);
   const first = isOld ? 'Upgrade the other Argo CD to 2.12.7 or later, give it' : 'Give the other Argo CD';
   return `${first} an \`installationID\` of its own in its argocd-cm, and sync its apps so that their objects get it.`;

@@ -185,11 +185,16 @@ function verbatim(object: KubeObject, labelKey: string): Keep {
   const holdsSettings = (isKind(ref, '', 'ConfigMap') && ref.name === 'argocd-cm') || ref.kind === 'ArgoCD';
   return (path, text) => {
     const field = String(path.at(-1));
-    if (ref.name === NOTIFICATIONS_NAME && field === 'subscriptions')
+    if (ref.name === NOTIFICATIONS_NAME && field === 'subscriptions') {
       return JSON.stringify(subscriptionsIn(text) ?? [{}]);
+    }
     // A live rehearsal asks Argo CD about each app only where its policy has a denial.
-    if ((ref.name === 'argocd-rbac-cm' || (ref.kind === 'AppProject' && path[1] === 'roles')) && text.includes('deny'))
+    if (
+      (ref.name === 'argocd-rbac-cm' || (ref.kind === 'AppProject' && path[1] === 'roles')) &&
+      text.includes('deny')
+    ) {
       return 'deny';
+    }
     const cacheSetting = keptOfCaches(object, path, text);
     if (cacheSetting) return cacheSetting;
     // Only the words before it show what this word of a command means, and those are redacted.
