@@ -96,6 +96,20 @@ export async function deploy(lab, name, content, options = {}) {
   if (options.sync === false) await app.refresh();
   else if (syncPolicy?.automated)
     await app.waitFor('deployed', (live) => live.status?.operationState && isIdle(live)).then(app.synced);
-  else await app.sync();
+  else await firstSync(app);
   return app;
+}
+
+/**
+ * Argo CD learns of a new CRD a moment after the API server serves it, and until then its dry run of such an object
+ * fails. That applies nothing, so the first sync waits for the dry run to pass.
+ */
+async function firstSync(app, deadline = Date.now() + 30_000) {
+  try {
+    await app.sync();
+  } catch (error) {
+    if (!error.message.includes('(dry run)') || Date.now() > deadline) throw error;
+    await sleep(1000);
+    await firstSync(app, deadline);
+  }
 }
