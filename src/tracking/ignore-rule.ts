@@ -46,7 +46,7 @@ const NOTE = { own: `# Before ${TOOL}, this key was `, older: `# ${TOOL} has cop
  * number into a float wherever a jq entry succeeds, so this one fails unless it is needed and no number would be rounded.
  * It cannot replace the pointers, because Argo CD passes over a jq entry that takes too long.
  */
-function ourEntries(ignored: Exclude<Ignored, 'nothing'>, labelKey: string): Entries {
+export function ourEntries(ignored: Exclude<Ignored, 'nothing'>, labelKey: string): Entries {
   const [map, keys] = ignored === 'label' ? ['labels', [labelKey]] : ['annotations', [TRACKING_ID, INSTALLATION_ID]];
   return {
     ...NONE,

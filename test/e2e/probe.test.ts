@@ -55,7 +55,7 @@ const IMAGE_BY_FILE = {
 };
 
 /** The apps that only a probe shows to be steady, and those that it must stop the run for. */
-const STEADY = ['hooked', 'ignored', 'paused', 'server-side', 'steady-diff', 'two-sources', 'variables'];
+const STEADY = ['bare-diff', 'hooked', 'ignored', 'paused', 'server-side', 'steady-diff', 'two-sources', 'variables'];
 const RANDOM = ['cached-diff', 'child', 'file-image', 'postgres'];
 const UNPROBED = ['file-secret', 'random-name'];
 
@@ -174,6 +174,7 @@ suite('argoCd', 'charts that render at random', () => {
       heal('ignored', randomChart(), { ignoreDifferences }),
       heal('server-side', steadyChart([deployment('web')]), { syncPolicy: SERVER_SIDE_APPLY }),
       heal('steady-diff', steadyChart(isArgoCd2 ? [] : [deployment('web')]), { metadata: SERVER_SIDE_DIFF }),
+      heal('bare-diff', steadyChart(), { syncPolicy: SERVER_SIDE_APPLY, metadata: SERVER_SIDE_DIFF }),
       heal('paused', steadyChart()).then((app) => app.patch(paused)),
       heal('moved-on', steadyChart()).then((app) => app.commit({ README: 'A commit.' }).then(() => app.refresh())),
       lab.deploy('manual', randomChart()),

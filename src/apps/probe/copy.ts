@@ -3,7 +3,8 @@ import type { Metadata } from '../../common/kube-object.ts';
 import { dig, isRecord } from '../../common/values.ts';
 import { COMPARE_OPTIONS, sourceTypeOf, type App } from '../../tracking/app.ts';
 import { revisionsOf, sourcesOf, type Application, type Source } from '../../tracking/application.ts';
-import { INSTALLATION_ID, LEGACY_KEY, PROBE_LABEL, TRACKING_ID } from '../../tracking/id.ts';
+import { LEGACY_KEY, PROBE_LABEL } from '../../tracking/id.ts';
+import { ourEntries } from '../../tracking/ignore-rule.ts';
 import { SKIP_RECONCILE } from '../../tracking/settings.ts';
 
 export const PROBE_FINALIZER = PROBE_LABEL;
@@ -26,12 +27,12 @@ export function copyOf(original: Application, app: App, labelKey: string, contro
   const { project, destination, ignoreDifferences = [] } = original.spec;
   const compareOptions = original.metadata.annotations?.[COMPARE_OPTIONS];
   const sources = sourcesOf(original.spec).map((source = {}, index) => pinned(original, app, source, index));
-  const pointer = (map: string, key: string): string => `${map}/${key.replaceAll('/', '~1')}`;
-  const jsonPointers = [
-    pointer('/metadata/labels', labelKey),
-    ...[TRACKING_ID, INSTALLATION_ID].map((key) => pointer('/metadata/annotations', key)),
-    ...(labelKey === LEGACY_KEY ? [pointer('/spec/template/metadata/labels', labelKey)] : []),
-  ];
+  const [label, id] = [ourEntries('label', labelKey), ourEntries('id', labelKey)];
+  const inPods = labelKey === LEGACY_KEY ? label.jsonPointers.map((pointer) => `/spec/template${pointer}`) : [];
+  const marks = {
+    jsonPointers: [...label.jsonPointers, ...id.jsonPointers, ...inPods],
+    jqPathExpressions: [...label.jqPathExpressions, ...id.jqPathExpressions],
+  };
   const metadata: Metadata & { finalizers: string[] } = {
     name: `retrack-probe-${createHash('sha256').update(app.name).digest('hex').slice(0, 10)}`,
     namespace: app.namespace,
@@ -52,7 +53,7 @@ export function copyOf(original: Application, app: App, labelKey: string, contro
       destination,
       ...(app.severalSources ? { sources } : { source: sources[0] }),
       ...(app.syncOptions.length > 0 && { syncPolicy: { syncOptions: app.syncOptions } }),
-      ignoreDifferences: [...ignoreDifferences, { group: '*', kind: '*', jsonPointers }],
+      ignoreDifferences: [...ignoreDifferences, { group: '*', kind: '*', ...marks }],
     },
     status: {
       controllerNamespace: controlNamespace,
