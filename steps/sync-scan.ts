@@ -6,6 +6,7 @@ import { selfSyncFindings } from '../src/audit/self-syncs.ts';
 import { pluralise } from '../src/common/text.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import { listProjects } from '../src/installation/control-plane.ts';
+import { isBehindWindow } from '../src/installation/installation.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
 import { foresee } from './manifests.ts';
@@ -31,7 +32,7 @@ export const syncScan: Step = {
       ...aboutRoutes,
       // After a flip to annotation, the diagnosis names the wipes that are to come.
       ...wipeFindings(facts, isDiagnosing(installation) && facts.settings.method === 'annotation'),
-      ...selfSyncFindings(facts),
+      ...selfSyncFindings(facts, (app) => isBehindWindow(installation, app, projects)),
       ...notificationFindings(migration, record.progress.due(facts.apps), projects),
     ];
     const syncable = [...routes.values()].filter(({ object }) => object).length;
@@ -51,7 +52,11 @@ export const rollbackScan: Step = {
   async perform(migration) {
     const facts = factsOf(migration);
     const [hazards, selectors] = [labelHazards(facts), selectorsWithLabel(facts)];
-    const apps = [...hazards, ...selfSyncFindings(facts)];
+    const projects = await listProjects(migration.installation);
+    const apps = [
+      ...hazards,
+      ...selfSyncFindings(facts, (app) => isBehindWindow(migration.installation, app, projects)),
+    ];
     return {
       summary: `${pluralise(hazards.length, 'hazard')}, ${pluralise(selectors.length, 'selector')} affected`,
       findings: { apps, selectors, renders: await renderDoubts(migration), operators: await foresee(migration) },

@@ -9,17 +9,25 @@ import { autoSyncWork, isKeptBackByName } from '../tracking/auto-sync.ts';
 import { atLeast } from '../tracking/settings.ts';
 import { finding } from './codes/index.ts';
 
-/** The auto-sync apps that a mark or the new method would make Argo CD sync, and that no ignore rule can keep still. */
-export function selfSyncFindings(facts: Facts): Finding[] {
+/**
+ * The auto-sync apps that a mark or the new method would make Argo CD sync, and that no ignore rule can keep still.
+ * `isClosed` says whether a sync window of its project stops an app's auto-sync now.
+ */
+export function selfSyncFindings(facts: Facts, isClosed: (app: App) => boolean): Finding[] {
   const lacking = itemsByApp(unmarked(facts));
   return facts.apps.flatMap((app) => {
     const items = lacking.get(app.name) ?? [];
-    const cause = app.automated && (facts.flips || items.length > 0) && causeIn(facts, app, items);
+    const cause = app.automated && (facts.flips || items.length > 0) && causeIn(facts, app, items, isClosed);
     return cause ? finding('flip-starts-sync', `${app.name} ${cause.because}.`, { app: app.name, fix: cause.fix }) : [];
   });
 }
 
-function causeIn(facts: Facts, app: App, items: LiveObject[]): { because: string; fix: string } | undefined {
+function causeIn(
+  facts: Facts,
+  app: App,
+  items: LiveObject[],
+  isClosed: (app: App) => boolean,
+): { because: string; fix: string } | undefined {
   const otherwise = `Or turn its auto-sync off for the migration. \`--accept flip-starts-sync=${app.name}\` lets it sync.`;
   if (facts.settings.method === 'label' && facts.flips && isKeptBackByName(app) && app.syncStatus !== 'Synced') {
     return {
@@ -28,10 +36,11 @@ function causeIn(facts: Facts, app: App, items: LiveObject[]): { because: string
     };
   }
 
-  // With manifest-generate-paths, Argo CD leaves an app OutOfSync at a commit outside those paths, and syncs it once any
-  // of its objects is written (appcontroller.go, alreadyAttemptedSync).
-  const isDormant = app.skipsCommits && !app.automated?.selfHeal && !app.busy && !app.lastOperation?.atThisRevision;
-  if (isDormant && !app.paused && autoSyncWork(app).length > 0) {
+  // With manifest-generate-paths, Argo CD from 2.13 on leaves an app that it has synced before OutOfSync at a commit
+  // outside those paths, and syncs it once any of its objects is written (appcontroller.go, alreadyAttemptedSync).
+  const passesOver = app.skipsCommits && (facts.versionAssumed || atLeast(facts.version, 2, 13));
+  const isDormant = passesOver && !app.automated?.selfHeal && !app.busy && app.lastOperation?.atThisRevision === false;
+  if (isDormant && !app.paused && autoSyncWork(app).length > 0 && !isClosed(app)) {
     return {
       because:
         'is OutOfSync at a commit that its auto-sync has passed over, and a write to any of its objects starts that sync',

@@ -1,7 +1,9 @@
 import type { Argo } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
+import type { App } from '../tracking/app.ts';
 import { atLeast, parseSettings, type Settings } from '../tracking/settings.ts';
+import { isClosed, withGlobalWindows, type Project } from '../tracking/windows.ts';
 import { readOperator, type Operator } from './argocd-operator.ts';
 import { matchClusters, withLocal } from './clusters.ts';
 import { readSettingsMap, type ControlPlane } from './control-plane.ts';
@@ -28,6 +30,8 @@ export interface Installation extends ControlPlane, ServerVersion {
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
   cacheDeadline?: number;
+  /** By cluster, the time that has been given to the latest write of a Deployment. */
+  deploymentTurns: Map<string, number>;
 }
 
 export async function readInstallation(
@@ -49,8 +53,8 @@ export async function readInstallation(
     aliases: atLeast(version, 3, 0) ? undefined : [cluster.name, cluster.server],
   }));
   controlPlane.clusters = matchClusters(controlPlane, described, clusterContexts);
-  const [silentClusters, subscribed] = [new Set<string>(), new Set<string>()];
-  return { ...controlPlane, ...server, argo, settings, operator, clockSkewMs, silentClusters, subscribed };
+  const asYetEmpty = { silentClusters: new Set<string>(), subscribed: new Set<string>(), deploymentTurns: new Map() };
+  return { ...controlPlane, ...server, argo, settings, operator, clockSkewMs, ...asYetEmpty };
 }
 
 /** Reads argocd-cm again. */
@@ -66,3 +70,8 @@ export async function refreshSettings(installation: Installation): Promise<Setti
 }
 
 export const serverTime = ({ session, clockSkewMs }: Installation): number => session.now() + clockSkewMs;
+
+/** Whether a sync window stops an app's auto-sync now. `projects` must hold the global ones too. */
+export function isBehindWindow(installation: Installation, app: App, projects: Project[]): boolean {
+  return isClosed(withGlobalWindows(app.project, projects, installation.settings), app, serverTime(installation));
+}

@@ -1,13 +1,13 @@
 import { keyOf, nameOf, type ObjectRef } from '../../common/kube-object.ts';
 import { listSome, pluralise } from '../../common/text.ts';
 import type { Finding } from '../../findings/finding.ts';
-import { serverTime, type Installation } from '../../installation/installation.ts';
+import { isBehindWindow, type Installation } from '../../installation/installation.ts';
 import type { Stock } from '../../installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../../installation/inventory/items.ts';
 import { isSubscription, type App } from '../../tracking/app.ts';
 import { rankOfKind } from '../../tracking/apply.ts';
 import type { Settings } from '../../tracking/settings.ts';
-import { isClosed, withGlobalWindows, type Project } from '../../tracking/windows.ts';
+import type { Project } from '../../tracking/windows.ts';
 import { finding } from '../codes.ts';
 import { appObstacle, objectObstacle, type Circumstances } from './rules.ts';
 
@@ -68,10 +68,9 @@ function circumstances({ installation, record }: Stock, app: App, projects: Proj
   const { version } = installation;
   const { sync, excluded } = record.aim.choices;
   const project = projects.find(({ metadata }) => metadata.name === app.project);
-  const now = serverTime(installation);
   return {
     declinedBy: sync === 'none' ? '--sync none' : excluded.includes(app.name) ? '--exclude' : undefined,
-    closed: isClosed(withGlobalWindows(app.project, projects, installation.settings), app, now),
+    closed: isBehindWindow(installation, app, projects),
     notifies: notifies(installation, app, project),
     version,
   };

@@ -30,7 +30,7 @@ export interface Inventory extends Scan, Outlook {
 }
 
 /** All that a check may know. It is plain data, with no way to reach a cluster or to change what is stored. */
-export interface Facts extends Inventory, Aim, Pick<Installation, 'settings' | 'version'> {
+export interface Facts extends Inventory, Aim, Pick<Installation, 'settings' | 'version' | 'versionAssumed'> {
   labelKey: string;
   /** argocd-cm has yet to get the method or the installation id of the goal. */
   flips: boolean;
@@ -45,8 +45,10 @@ export interface Stock {
   record: { aim: Aim };
 }
 
-export function factsOf({ installation: { settings, version }, inventory, record: { aim } }: Stock): Facts {
-  return { ...inventory, ...aim, settings, version, labelKey: settings.labelKey, flips: needsFlip(settings, aim.goal) };
+export function factsOf({ installation, inventory, record: { aim } }: Stock): Facts {
+  const { settings, version, versionAssumed } = installation;
+  const flips = needsFlip(settings, aim.goal);
+  return { ...inventory, ...aim, settings, version, versionAssumed, labelKey: settings.labelKey, flips };
 }
 
 /**

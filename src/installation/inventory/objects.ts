@@ -1,5 +1,5 @@
 import { tolerate } from '../../common/errors.ts';
-import type { KubeObject } from '../../common/kube-object.ts';
+import { isKind, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
 import { clusterNamed } from '../clusters.ts';
 import type { Installation } from '../installation.ts';
 import { directly } from './direct.ts';
@@ -27,8 +27,23 @@ export async function readObject(installation: Installation, item: LiveObject): 
 export async function editMarks(installation: Installation, item: LiveObject, decide: Decide): Promise<boolean> {
   const { session } = installation;
   const reach = reachOf(installation, item.ref.cluster);
+  await awaitTurn(installation, item.ref);
   let tries = 0;
   const attempt = (): Promise<boolean> => reach.edit(item, decide, tries++ === 0);
   // It may be deleted between the reading and the patch. Every step that writes reads its objects back.
   return (await session.retryOnConflict(attempt).catch(tolerate('missing'))) ?? false;
+}
+
+/**
+ * Kubernetes answers a Deployment's new annotation with two writes, and by default its controller makes 20 a second.
+ * Everybody's rollouts wait in the same queue, so beyond a first few we write Deployments more slowly than it answers.
+ */
+const DEPLOYMENTS = { atOnce: 100, apartMs: 125 };
+
+async function awaitTurn({ session, deploymentTurns }: Installation, ref: ObjectRef): Promise<void> {
+  if (!isKind(ref, 'apps', 'Deployment')) return;
+  const earliest = session.now() - DEPLOYMENTS.atOnce * DEPLOYMENTS.apartMs;
+  const turn = Math.max(deploymentTurns.get(ref.cluster) ?? earliest, earliest) + DEPLOYMENTS.apartMs;
+  deploymentTurns.set(ref.cluster, turn);
+  if (turn > session.now()) await session.sleep(turn - session.now());
 }
