@@ -9,15 +9,21 @@ import { asApplied, createAsArgo, range } from './seed.ts';
 const RULE = 'resource.customizations.ignoreDifferences.all';
 const PAUSE = { kind: 'deny', schedule: '* * * * *', duration: '1h', applications: ['*'] };
 
-/** Synced apps from one repository, each with a Deployment, a Service and ConfigMaps in a namespace of its own. With `helm`, each is a chart. */
-export async function seedEstate(lab, { apps, objects, projects, isAutomated, helm = false }) {
+/**
+ * Synced apps from one repository, each with a Deployment, a Service and ConfigMaps in a namespace of its own. With `helm`,
+ * each is a chart. Git gives the objects of an app a label only where `hasLabels` says so.
+ */
+export async function seedEstate(lab, { apps, objects, projects, isAutomated, helm = false, hasLabels = () => false }) {
   const names = range(apps).map((number) => `app-${number}`);
   const teams = ['default', ...range(projects - 1).map((number) => `team-${number}`)];
-  const manifestsOf = (app) => [
-    deployment('web', 0, { namespace: app }),
-    service('web', { namespace: app }),
-    ...range(objects - 2).map((number) => configMap(`settings-${number}`, undefined, { namespace: app })),
-  ];
+  const manifestsOf = (app) => {
+    const metadata = {
+      namespace: app,
+      ...(hasLabels(names.indexOf(app)) && { labels: { 'app.kubernetes.io/name': app } }),
+    };
+    const configMaps = range(objects - 2).map((number) => configMap(`settings-${number}`, undefined, metadata));
+    return [deployment('web', 0, metadata), service('web', metadata), ...configMaps];
+  };
   const fileOf = (app) => `${app}/${helm ? 'templates/' : ''}manifests.yaml`;
   const charts = helm ? names.map((name) => [`${name}/Chart.yaml`, { apiVersion: 'v2', name, version: '1.0.0' }]) : [];
   const { url, commit } = await lab.repository(

@@ -5,13 +5,21 @@ import { seedEstate } from './estate.ts';
 import { median, range, ratio, row, timed } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_FLIP_APPS ?? 500);
+/** The share of the apps whose objects have no label in Git. The ignore rule has the most work with those. */
+const BARE = Number(process.env.BENCH_BARE ?? 0.2);
 const TRIALS = Number(process.env.BENCH_TRIALS ?? 3);
 
 /** How long a deploy takes that is asked for at the flip: in a run and under a bare flip, in turns on the same apps. */
 export async function flip() {
   const lab = await startLab();
   try {
-    const estate = await seedEstate(lab, { apps: APPS, objects: 4, projects: 20, isAutomated: () => true });
+    const estate = await seedEstate(lab, {
+      apps: APPS,
+      objects: 4,
+      projects: 20,
+      isAutomated: () => true,
+      hasLabels: (number) => number >= APPS * BARE,
+    });
     const trials = [];
     for (const number of range(TRIALS, 1)) {
       await estate.restore();
@@ -19,7 +27,7 @@ export async function flip() {
       await estate.restore();
       lab.forgetRuns();
       const ours = await deployAtFlip(lab, estate, async () => {
-        const { exitCode, json, stderr } = await lab.cli(['run', '--yes', '--until', 'review']);
+        const { exitCode, json, stderr } = await lab.cli(['run', '--yes', '--until', 'flip']);
         if (exitCode !== 0) throw new Error(`The run failed:\n${stderr}`);
         console.log(`  ${json.steps.map(({ name, seconds }) => `${name} ${seconds}`).join(', ')}`);
       });
