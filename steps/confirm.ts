@@ -5,7 +5,6 @@ import { installationFindings } from '../src/audit/installation.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { keepHeapSmall } from '../src/common/process.ts';
 import type { Finding } from '../src/findings/finding.ts';
-import { listProjects } from '../src/installation/control-plane.ts';
 import { refreshSettings } from '../src/installation/installation.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { giveUpLease, takeLease } from '../src/installation/lease.ts';
@@ -116,7 +115,7 @@ async function askAndTakeLease(migration: Migration): Promise<boolean> {
     `Argo CD ${versionText} in namespace ${namespace} of context ${context} (${identity.server})`,
     ...(plan ? [`It is held to the plan ${plan.id}, which was rehearsed at ${plan.madeAt}.`] : []),
     ...(dropped ? [`The last run was held to the plan ${dropped.id}. This one is held to none.`] : []),
-    ...gateBriefing(facts, outline, notificationFindings(migration, due, await listProjects(installation))),
+    ...gateBriefing(facts, outline, notificationFindings(migration, due, facts.projects)),
   ];
   const goesOn = isFlipped(checkpoint) && hasPassedGate(checkpoint);
   const question = goesOn ? `Resume the run that began at ${startedAt}?` : direction.words.question;

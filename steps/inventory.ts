@@ -1,22 +1,22 @@
 import { leftoverFindings } from '../src/apps/sync/leftovers.ts';
 import { deployedInPart } from '../src/apps/sync/requests.ts';
 import { gapFindings } from '../src/audit/installation.ts';
+import { isStillOutOfSync } from '../src/audit/manifests.ts';
 import { nameClashes } from '../src/audit/neighbours.ts';
 import { objectFindings } from '../src/audit/objects.ts';
 import { contestFinding } from '../src/audit/operators.ts';
 import { RetrackError } from '../src/common/errors.ts';
-import { keyOf } from '../src/common/kube-object.ts';
 import { pluralise } from '../src/common/text.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import { byName, listApps } from '../src/installation/apps.ts';
 import { factsOf, takeInventory, type Facts, type Inventory } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../src/installation/inventory/items.ts';
 import { hasIdFromGit, mayWaitForFlip, missingMark, unmarked } from '../src/installation/inventory/work.ts';
+import type { SelectorIndex } from '../src/installation/selectors/selector-index.ts';
 import { Marker } from '../src/marks/marker.ts';
 import { isFlipped } from '../src/state/checkpoint.ts';
 import { originOf } from '../src/state/reconcile.ts';
 import type { RunRecord } from '../src/state/record.ts';
-import { outOfSyncKeys } from '../src/tracking/auto-sync.ts';
 import { hasRule } from '../src/tracking/settings.ts';
 import { foresee } from './manifests.ts';
 import type { Migration, Run, Step } from './step.ts';
@@ -26,7 +26,7 @@ export const inventory: Step<never, Run> = {
   writes: [],
   outcomes: {},
   async perform(run) {
-    const migration = await takeStock(run, 'whole');
+    const migration = await takeStock(run);
     const { record, inventory: found } = migration;
     const { checkpoint } = record;
     const { apps, clusters } = found;
@@ -49,13 +49,10 @@ export const inventory: Step<never, Run> = {
 };
 
 /** The first scan of an invocation, with all that goes with it. */
-export async function takeStock(
-  { listed, ...run }: Run,
-  read: Parameters<typeof takeInventory>[3],
-): Promise<Migration> {
+export async function takeStock({ listed, ...run }: Run, reader?: Pick<SelectorIndex, 'add'>): Promise<Migration> {
   const { installation, record } = run;
   const list = listed ?? (await listApps(installation));
-  const found = await takeInventory(installation, record.checkpoint.goal, list, read);
+  const found = await takeInventory(installation, record.checkpoint.goal, list, reader);
   const marker = new Marker(installation, found, record, {
     isDue: (facts, item) => isDue(record, facts, item),
     contest: (item) => contestFinding(found, item),
@@ -77,11 +74,10 @@ export function scanFindings(migration: Migration): Finding[] {
   const { record } = migration;
   const facts = factsOf(migration);
   const apps = byName(facts.apps);
-  record.drop('events', ({ code, app: name = '', related = [] }) => {
-    const app = apps.get(name);
-    if (code === 'sync-deployed-part') return (app?.syncStatus ?? 'Synced') === 'Synced';
-    if (code !== 'flip-out-of-sync') return false;
-    return !app || (app.compared && !related.some((ref) => outOfSyncKeys(app).includes(keyOf(ref))));
+  record.drop('events', (found) => {
+    const app = apps.get(found.app ?? '');
+    if (found.code === 'sync-deployed-part') return (app?.syncStatus ?? 'Synced') === 'Synced';
+    return found.code === 'flip-out-of-sync' && !isStillOutOfSync(app, found);
   });
   // The repair removes the evidence of a partial deployment, so that is kept as an event.
   for (const app of facts.apps) if (app.leftover === 'narrowed') record.note('events', deployedInPart(app));

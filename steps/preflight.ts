@@ -7,6 +7,7 @@ import { findControlPlane, listProjects, type ControlPlane } from '../src/instal
 import {
   checkContexts,
   refuseAgents,
+  requireCoreReads,
   requireInstallationIds,
   requireSameInstallation,
 } from '../src/installation/fitness.ts';
@@ -95,6 +96,7 @@ export const preflight: Step<never, { session: Session; controlPlane?: ControlPl
     ]);
     // Until this step returns there is no record that could be saved, so bad input leaves the checkpoint as it was.
     requireAll([...unwritable, ...missing.flat()]);
+    if (writes && moves.length > 0 && record.direction.comes === 'id') await requireCoreReads(installation, apps);
 
     if (store) session.journalTo(store, checkpoint.runId);
     const run = { installation, record, owner, listed };

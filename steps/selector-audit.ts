@@ -8,6 +8,7 @@ import type { Finding } from '../src/findings/finding.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { readNotes } from '../src/state/history.ts';
 import { readLastRun } from '../src/state/reconcile.ts';
+import { findingsIn } from '../src/state/record.ts';
 import { learnOfAppsWith } from './manifests.ts';
 import { isDiagnosing, type Migration, type Step } from './step.ts';
 
@@ -17,44 +18,42 @@ export const selectorAudit: Step = {
   outcomes: {},
   prepares: true,
   async perform(migration) {
-    const { installation } = migration;
     const facts = factsOf(migration);
     // Already flipped, Argo CD shows what Git declares, so nothing need be assumed.
     if (!facts.flips) await learnOfAppsWith(migration, worthAsking(facts));
-    const changes = expectedChanges(facts);
-    const selectors = selectorFindings(facts, changes);
-    const shown = isDiagnosing(installation) ? diagnose(migration, selectors) : selectors;
-    const inFiles = await grepPaths(facts.choices.grep, facts.labelKey, (notice) =>
-      installation.session.ui.detail(notice),
-    );
-    const affected = selectors.filter(({ severity }) => severity !== 'info').length;
+    const { selectors, mentions } = await dependants(migration);
+    const affected = selectors.filter(({ path, severity }) => path && severity !== 'info').length;
     return {
       summary: `${pluralise(facts.selectorIndex.selectors.length, 'selector')} on the label, ${affected} affected`,
-      findings: {
-        selectors: [...shown, ...valueFindings(facts, changes)],
-        mentions: mentionFindings(facts, changes, inFiles),
-      },
+      findings: { selectors: [...selectors, ...valueFindings(facts, expectedChanges(facts))], mentions },
     };
   },
 };
 
-/** The damage done and to come, less what any run from this state folder has accepted. */
-export function diagnose(migration: Migration, toCome: Finding[]): Finding[] {
-  const { session, identity } = migration.installation;
-  const found = damageFindings(factsOf(migration), toCome);
+/** All that depends on the label, as every command sees it. After an upgrade that includes the damage done. */
+export async function dependants(migration: Migration): Promise<Record<'selectors' | 'mentions', Finding[]>> {
+  const { installation, record } = migration;
+  const { session, identity } = installation;
+  const facts = factsOf(migration);
+  const changes = expectedChanges(facts);
+  const inFiles = await grepPaths(facts.choices.grep, facts.labelKey, (notice) => session.ui.detail(notice));
+  const [selectors, mentions] = [selectorFindings(facts, changes), mentionFindings(facts, changes, inFiles)];
+  if (!isDiagnosing(installation)) return { selectors, mentions };
+
   const store = session.openStore(identity);
-  const last = readLastRun(store, identity);
+  const reading = readLastRun(store, identity);
   // A folder that cannot be read accepts nothing.
-  const earlier =
-    last.is === 'known' && last.value
-      ? [{ ...last.value.choices, heldLease: true }, ...(store.folder ? readNotes(store.folder) : [])]
-      : [];
+  const last = reading.is === 'known' ? reading.value : undefined;
+  const earlier = last ? [{ ...last.choices, heldLease: true }, ...(store.folder ? readNotes(store.folder) : [])] : [];
   const rules = [
-    ...migration.record.aim.choices.accepted,
+    ...record.aim.choices.accepted,
     ...earlier.flatMap(({ heldLease, accepted }) => (heldLease ? accepted : [])),
   ];
   // What an audit shows as to come is what a new run would stop for, and that remembers no earlier consent.
-  return found.map((one) =>
-    session.options.intent === 'audit' && toCome.includes(one) ? one : unlessAccepted(rules, one),
-  );
+  const toCome = new Set(session.options.intent === 'audit' ? [...selectors, ...mentions] : []);
+  const weigh = (found: Finding): Finding => (toCome.has(found) ? found : unlessAccepted(rules, found));
+  return {
+    selectors: damageFindings(facts, selectors, last ? findingsIn(last) : []).map(weigh),
+    mentions: mentions.map(weigh),
+  };
 }

@@ -3,12 +3,14 @@ import { chooseRoute, notificationFindings, routeFindings } from '../src/apps/sy
 import { labelHazards, selectorsWithLabel } from '../src/audit/label-tracking.ts';
 import { cures, wipeFindings } from '../src/audit/objects.ts';
 import { selfSyncFindings } from '../src/audit/self-syncs.ts';
+import { tolerate } from '../src/common/errors.ts';
 import { pluralise } from '../src/common/text.ts';
 import type { Finding } from '../src/findings/finding.ts';
-import { listProjects } from '../src/installation/control-plane.ts';
 import { isBehindWindow } from '../src/installation/installation.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
+import { serverSideDiffsOf } from '../src/installation/workloads.ts';
+import { atLeast } from '../src/tracking/settings.ts';
 import { foresee } from './manifests.ts';
 import { isDiagnosing, type Migration, type Step } from './step.ts';
 
@@ -20,7 +22,7 @@ export const syncScan: Step = {
   async perform(migration) {
     const { installation, record, routes } = migration;
     const facts = factsOf(migration);
-    const projects = await listProjects(installation);
+    const { projects } = facts;
     const items = itemsByApp(trackedItems(facts));
     const aboutRoutes = facts.apps.flatMap((app) => {
       const route = chooseRoute(migration, app, items.get(app.name) ?? [], projects);
@@ -31,8 +33,8 @@ export const syncScan: Step = {
       ...cures(facts),
       ...aboutRoutes,
       // After a flip to annotation, the diagnosis names the wipes that are to come.
-      ...wipeFindings(facts, isDiagnosing(installation) && facts.settings.method === 'annotation'),
-      ...selfSyncFindings(facts, (app) => isBehindWindow(installation, app, projects)),
+      ...wipeFindings(facts, !isDiagnosing(installation) || facts.settings.method !== 'annotation'),
+      ...(await selfSyncs(migration)),
       ...notificationFindings(migration, record.progress.due(facts.apps), projects),
     ];
     const syncable = [...routes.values()].filter(({ object }) => object).length;
@@ -52,17 +54,23 @@ export const rollbackScan: Step = {
   async perform(migration) {
     const facts = factsOf(migration);
     const [hazards, selectors] = [labelHazards(facts), selectorsWithLabel(facts)];
-    const projects = await listProjects(migration.installation);
-    const apps = [
-      ...hazards,
-      ...selfSyncFindings(facts, (app) => isBehindWindow(migration.installation, app, projects)),
-    ];
+    const apps = [...hazards, ...(await selfSyncs(migration))];
     return {
       summary: `${pluralise(hazards.length, 'hazard')}, ${pluralise(selectors.length, 'selector')} affected`,
       findings: { apps, selectors, renders: await renderDoubts(migration), operators: await foresee(migration) },
     };
   },
 };
+
+async function selfSyncs(migration: Migration): Promise<Finding[]> {
+  const [{ installation }, facts] = [migration, factsOf(migration)];
+  // From 3.0 on it makes no difference.
+  const diffs = atLeast(facts.version, 3, 0) ? [] : await serverSideDiffsOf(installation).catch(tolerate('forbidden'));
+  return selfSyncFindings(facts, {
+    isClosed: (app) => isBehindWindow(installation, app, facts.projects),
+    diffsOnServer: diffs?.includes('true') ?? false,
+  });
+}
 
 /** Names the apps that only a probe can settle, if a change of method is to come. */
 export async function renderDoubts(migration: Migration): Promise<Finding[]> {

@@ -5,7 +5,6 @@ import { gapFindings } from '../src/audit/installation.ts';
 import { hasFault, messageOf, tolerate } from '../src/common/errors.ts';
 import { kindName, nameOf } from '../src/common/kube-object.ts';
 import { clusterNamed, isReachable } from '../src/installation/clusters.ts';
-import { listProjects } from '../src/installation/control-plane.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../src/installation/inventory/items.ts';
 import { needsRelabel, relabellable } from '../src/installation/inventory/work.ts';
@@ -95,7 +94,7 @@ async function finishAll(migration: Migration, turns: Turns, apps: Set<App>): Pr
   const { choices } = record.checkpoint;
   session.progress.begin('apps', apps.size);
   const needsCanary = choices.sync !== 'none' && !turns.hasSynced();
-  for (const canary of needsCanary ? await canaries(migration, [...apps], turns.items) : []) {
+  for (const canary of needsCanary ? canaries(migration, [...apps], turns.items) : []) {
     apps.delete(canary);
     await turns.finish(canary, true);
     if (canary.name === choices.canary && record.progress.resultOf(canary.name)?.state === 'failed') {
@@ -107,10 +106,9 @@ async function finishAll(migration: Migration, turns: Turns, apps: Set<App>): Pr
 }
 
 /** The apps to try as the canary, best first: the one named, then healthy ones, smallest first. */
-async function canaries(migration: Migration, apps: App[], items: Map<string, LiveObject[]>): Promise<App[]> {
-  const { installation, record } = migration;
-
-  const projects = await listProjects(installation);
+function canaries(migration: Migration, apps: App[], items: Map<string, LiveObject[]>): App[] {
+  const { record } = migration;
+  const { projects } = migration.inventory;
   const rank = (app: App): number => (app.name === record.checkpoint.choices.canary ? 0 : app.healthy ? 1 : 2);
   const syncable = (app: App): boolean => !!chooseRoute(migration, app, items.get(app.name) ?? [], projects).object;
   return apps
@@ -198,7 +196,7 @@ class Turns {
     const report: SyncReport = withSync
       ? await proofSync(migration, listed, items, this.#open, (app) => manifestsForProof(migration, app, items))
       : { app: listed, obstacle: declined };
-    const { app, object, passed, failure, obstacle = failure, harmed } = report;
+    const { app, object, passed, failure, obstacle = failure, harmed, isProved } = report;
     migration.routes.set(name, { object, obstacle, passed });
     if (harmed) {
       this.halt ??= `the sync of ${name} changed an object`;
@@ -220,7 +218,7 @@ class Turns {
     const outcome = object ? `${nameOf(object)} synced` : obstacle;
     const why = [...new Set([outcome, unread && UNREADABLE, withheld && WITHHELD])].filter(Boolean).join(', and ');
     const again = unread || withheld || isUnseen;
-    return object
+    return object || isProved
       ? { name, state: 'synced', reason: why, again }
       : { name, state: 'stamped', reason: `not synced: ${why}`, again };
   }

@@ -1,8 +1,7 @@
 import { listRepaired } from '../src/apps/sync/leftovers.ts';
 import { gapFindings, hidesObjects } from '../src/audit/installation.ts';
-import { expectedChanges, labelsToSettle } from '../src/audit/label-changes.ts';
+import { labelsToSettle } from '../src/audit/label-changes.ts';
 import { UNFINISHED } from '../src/audit/objects.ts';
-import { selectorFindings } from '../src/audit/selectors/findings.ts';
 import { known } from '../src/common/reading.ts';
 import { pluralise } from '../src/common/text.ts';
 import type { Finding } from '../src/findings/finding.ts';
@@ -19,7 +18,7 @@ import { finding } from './catalogue.ts';
 import { scanFindings, takeStock } from './inventory.ts';
 import { climb, CLIMBING, stillFlipped } from './ladder.ts';
 import { learnOfAppsWith } from './manifests.ts';
-import { diagnose } from './selector-audit.ts';
+import { dependants } from './selector-audit.ts';
 import { isDiagnosing, type Migration, type Run, type Step } from './step.ts';
 
 export const verify: Step<'stop' | 'handover', Run | Migration> = {
@@ -29,17 +28,14 @@ export const verify: Step<'stop' | 'handover', Run | Migration> = {
     handover: CLIMBING.handover,
     stop: 'The label was kept, and the migration has ended under annotation+label.',
   },
-  // After a kill: The ignore rule may still be in, and the `verify` command leaves nothing at all. `resume` takes up
+  // After a kill: The ignore rule may still be in. `resume` takes up
   // only the apps that failed or could not be read, and comes here again.
   async perform(run) {
     const { installation, record } = run;
     const { session } = installation;
     const { checkpoint, direction } = record;
     const began = session.now();
-    const migration =
-      'inventory' in run
-        ? await scanAfresh(run)
-        : await takeStock(run, isDiagnosing(installation) ? 'selectors' : 'metadata');
+    const migration = 'inventory' in run ? await scanAfresh(run) : await takeStock(run);
     const { marker } = migration;
     const holds = session.options.intent !== 'verify' && (await stillFlipped(migration));
     if (session.lease && holds && hasRule(installation.settings)) {
@@ -51,7 +47,11 @@ export const verify: Step<'stop' | 'handover', Run | Migration> = {
     const facts = factsOf(migration);
     const unfinished = unfinishedItems(facts);
     const findings: Found = { scan: [...scanFindings(migration), ...UNFINISHED[direction.comes](facts, unfinished)] };
-    if (isDiagnosing(installation)) findings.selectors = await damage(migration);
+    if (isDiagnosing(installation)) {
+      await learnOfAppsWith(migration, labelsToSettle(facts));
+      const { selectors, mentions } = await dependants(migration);
+      Object.assign(findings, { selectors: selectors.filter(({ code }) => code !== 'selector-safe'), mentions });
+    }
     if (session.lease) await marker.observer.end();
     if (marker.observer.families?.size) await session.sleep(Math.max(0, began + settleMsOf(record) - session.now()));
     findings['side-effects'] = await sideEffects(migration);
@@ -103,15 +103,6 @@ function needsRule(facts: Facts, { labelKept }: Checkpoint): boolean {
     gapFindings(facts).some(hidesObjects) ||
     [...stale, ...toUnstamp(facts).filter((item) => item.appliedWithId)].some(({ app }) => app?.automated?.selfHeal)
   );
-}
-
-/** The selectors that are broken already, and those that a sync will break by taking a label that is still there. */
-async function damage(migration: Migration): Promise<Finding[]> {
-  const facts = factsOf(migration);
-  await learnOfAppsWith(migration, labelsToSettle(facts));
-  const toCome = facts.selectorIndex.selectors.length > 0 ? selectorFindings(facts, expectedChanges(facts)) : [];
-  const blockers = toCome.filter(({ severity }) => severity === 'blocker');
-  return diagnose(migration, blockers);
 }
 
 /** The `verify` command has no run of its own, and looks back to the last one that was saved on this machine. */

@@ -1,49 +1,69 @@
 // What an upgrade to 3.x has done to an installation that nobody migrated, and what its next syncs will do.
 
 import { isDeepStrictEqual } from 'node:util';
-import { isKind, nameOf } from '../common/kube-object.ts';
+import { isKind, keyOf, nameOf } from '../common/kube-object.ts';
 import { commandLine, listSome, pluralise } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
 import { isAccepted } from '../findings/accept.ts';
 import { about, KEEP_LABEL, type Finding } from '../findings/finding.ts';
+import { byName } from '../installation/apps.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
 import { trackedItems, type LiveObject } from '../installation/inventory/items.ts';
 import { fitsInLabel, TOOL } from '../tracking/id.ts';
 import { otherLabels } from '../tracking/marks.ts';
 import { finding } from './codes/index.ts';
 import { isFromUpgrade, wasLabelled } from './label-changes.ts';
+import { isStillOutOfSync } from './manifests.ts';
 import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
 import { listOf, simulate } from './selectors/simulate.ts';
 
 const MOST_RELATED = 100;
-const SELECTOR_BLOCKERS = ['selector-broken', 'selector-breaks', 'selector-may-break'];
+/** The codes in each list name one harm, before and after it has come. */
+const SAME_HARM = [
+  ['selector-broken', 'selector-breaks', 'selector-may-break'],
+  ['label-wipe-pending', 'wipe-not-defused'],
+  ['script-selects-apps'],
+];
 
 /**
  * The damage done and the labels that are about to go. `toCome` are the findings about the label changes to come, and
- * those of them that still say something are among the result.
+ * those of them that still say something are among the result. So are those of the last run's `warnings` that still hold.
  */
-export function damageFindings(facts: Facts, toCome: Finding[]): Finding[] {
+export function damageFindings(facts: Facts, toCome: Finding[], warnings: Finding[]): Finding[] {
   const broken = brokenSelectors(facts);
-  const inDoubt = ({ message, app, object, related }: Finding): Finding =>
-    finding('past-unknown', message, { app, object, related });
+  const apps = byName(facts.apps);
+  const undefused = new Set(
+    warnings.flatMap(({ code, object }) => (code === 'wipe-not-defused' && object ? keyOf(object) : [])),
+  );
   const isBroken = ({ object, path }: Finding): boolean =>
     broken.some((found) => found.path === path && isDeepStrictEqual(found.object, object));
   return [
-    ...(wasLabelled(facts) ? broken : broken.map(inDoubt)),
+    ...broken,
     ...(facts.items.some(isFromUpgrade) ? lostLabels(facts) : lostLabels(facts).map(inDoubt)),
-    ...trackedItems(facts).flatMap((item) => pendingWipe(facts, item)),
+    ...trackedItems(facts).flatMap((item) => pendingWipe(facts, item, undefused.has(keyOf(item.ref)))),
+    ...warnings.filter(
+      (found) => found.code === 'flip-out-of-sync' && isStillOutOfSync(apps.get(found.app ?? ''), found),
+    ),
     ...toCome.filter((found) => found.code !== 'selector-safe' || !isBroken(found)),
   ];
 }
 
-/** Whoever has accepted that a selector breaks need not hear of it again once it has. */
+const inDoubt = ({ message, app, object, related, path }: Finding): Finding =>
+  finding('past-unknown', message, { app, object, related, path });
+
+/** Whoever has accepted that something breaks need not be stopped by it again. */
 export function unlessAccepted(rules: string[], found: Finding): Finding {
-  const isKnown = SELECTOR_BLOCKERS.some((code) => isAccepted(rules, { ...found, code }));
-  return isKnown && SELECTOR_BLOCKERS.includes(found.code) ? { ...found, severity: 'info', accepted: true } : found;
+  const codes = SAME_HARM.find((same) => same.includes(found.code)) ?? [];
+  return codes.some((code) => isAccepted(rules, { ...found, code }))
+    ? { ...found, severity: 'info', accepted: true }
+    : found;
 }
 
-/** The simulation of the audit, from the labels that the ids stand for to those that the objects have now. */
+/**
+ * The simulation of the audit, from the labels that the ids stand for to those that the objects have now. With no sign
+ * that they ever had those labels, only a selector that matches nothing is known to be wrong.
+ */
 function brokenSelectors(facts: Facts): Finding[] {
   const { labelKey, selectorIndex } = facts;
   if (selectorIndex.selectors.length === 0) return [];
@@ -53,25 +73,42 @@ function brokenSelectors(facts: Facts): Finding[] {
       : [],
   );
   const values = new Map(changes.map(({ ref, labels }) => [ref, `${labelKey}: ${labels[labelKey]}`]));
-  const verdicts = simulate(selectorIndex, changes).filter(
-    ({ verdict }) => verdict === 'breaks' || verdict === 'unknown',
-  );
-  const found = verdicts.map(({ holder, path, selector, verdict, stops, starts }) => {
+  const hadLabels = wasLabelled(facts);
+  const unlabelled = facts.items.map(({ ref, labels, kind }) => ({
+    ref,
+    labels,
+    after: undefined,
+    resource: kind.resource,
+  }));
+  const present = hadLabels ? [] : simulate(selectorIndex, unlabelled);
+  // What an operator has made is in no inventory, and may be what the selector is for.
+  const made = new Set(selectorIndex.ownedLabels.map(({ value }) => `${labelKey}: ${value}`));
+
+  const found = simulate(selectorIndex, changes).flatMap(({ holder, path, selector, verdict, stops, starts }, at) => {
+    if (verdict !== 'breaks' && verdict !== 'unknown') return [];
     const related = [...stops, ...starts];
+    const isIdle =
+      verdict === 'breaks' &&
+      starts.length === 0 &&
+      present[at]?.stops.length === 0 &&
+      !stops.some((ref) => made.has(values.get(ref) ?? ''));
     const effect = stops.length > 0 ? `no longer matches ${listOf(stops)}` : `now matches ${listOf(starts)} too`;
-    const message = `${nameOf(holder)} selects ${selector} at ${path}. Without the tracking label it ${verdict === 'unknown' ? 'may be that it ' : ''}${effect}.`;
+    const said = isIdle
+      ? `It matches nothing, since that label is not on ${listOf(stops)}`
+      : `Without the tracking label it ${verdict === 'unknown' ? 'may be that it ' : ''}${effect}`;
     const declare = [...groupBy(related, (ref) => values.get(ref))].map(
       ([label, refs]) => `\`${label}\` to ${listOf(refs)}`,
     );
     const accept = commandLine(['--accept', `selector-broken=${nameOf(holder)}`]);
     const fix = `${KEEP_LABEL}. Or: In Git, add the label ${listSome(declare)}, and sync. Or: If the selector is of no use, pass \`${accept}\`.`;
-    return finding('selector-broken', message, {
+    const broken = finding('selector-broken', `${nameOf(holder)} selects ${selector} at ${path}. ${said}.`, {
       ...listed(facts, holder),
       path,
       related: related.slice(0, MOST_RELATED),
       fix,
       curedByLabel: true,
     });
+    return hadLabels || isIdle ? broken : inDoubt(broken);
   });
   return fitFixes(facts, found);
 }
@@ -92,9 +129,17 @@ function lostLabels(facts: Facts): Finding[] {
   ];
 }
 
-function pendingWipe({ settings }: Facts, item: LiveObject): Finding[] {
-  const others = item.wipePending && settings.method === 'annotation' ? otherLabels(item, settings.labelKey) : [];
-  return others.length > 0
-    ? [finding('label-wipe-pending', `${nameOf(item.ref)} will lose ${listSome(others)}.`, about(item))]
+/** `isUndefused` says that the last run was told to go on although it could not prevent a wipe of this object. */
+function pendingWipe({ settings }: Facts, item: LiveObject, isUndefused: boolean): Finding[] {
+  if (settings.method !== 'annotation') return [];
+  const others = listSome(otherLabels(item, settings.labelKey));
+  if (item.inGit && (item.appliedNull || (isUndefused && !item.appliedWithId))) {
+    const cause = item.appliedNull ? 'has `labels: null` in Git, so each sync removes' : 'may, at its next sync, lose';
+    const message = `${nameOf(item.ref)} ${cause} ${others || 'any label that it is given'}.`;
+    const fix = `${KEEP_LABEL}. Or: Declare any label for it in Git.`;
+    return [finding('label-wipe-pending', message, { ...about(item), fix, curedByLabel: true })];
+  }
+  return item.wipePending && others
+    ? [finding('label-wipe-pending', `${nameOf(item.ref)} will lose ${others}.`, about(item))]
     : [];
 }

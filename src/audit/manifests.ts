@@ -10,7 +10,7 @@ import { labelsAtRisk } from '../installation/inventory/work.ts';
 import { GONE } from '../installation/manifests.ts';
 import { resourceRef, showsGit, type App } from '../tracking/app.ts';
 import { isExported, isServerSide, nullsLabels } from '../tracking/apply.ts';
-import { turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
+import { outOfSyncKeys, turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
 import { finding } from './codes/index.ts';
 
 const EXPORTED =
@@ -41,13 +41,16 @@ export function manifestFindings(app: App, items: LiveObject[], rendered: Readin
   return [finding('manifests-unreadable', unreadable(app, rendered), { app: app.name, ...fix })];
 }
 
-/** The objects that every sync without the tracking label would leave with no label. */
+/** The objects that every sync without the tracking label would leave with no label, now or once they have been given one. */
 export function nullLabelFindings(facts: Facts, items: LiveObject[], rendered: Rendered): Finding[] {
   return withManifests(facts.goal.method === 'annotation' ? items : [], rendered).flatMap(([item, manifest]) => {
-    const atRisk = item.tracked && item.state === 'migrated' && nullsLabels(manifest) ? labelsAtRisk(facts, item) : [];
-    if (atRisk.length === 0) return [];
-    const message = `${nameOf(item.ref)} has \`labels: null\` in Git, and would lose ${listSome(atRisk)}.`;
-    return finding('wipe-not-defused', message, about(item));
+    if (!item.tracked || item.state !== 'migrated' || !nullsLabels(manifest)) return [];
+    const atRisk = listSome(labelsAtRisk(facts, item)) || 'any label that it is given';
+    return finding(
+      'wipe-not-defused',
+      `${nameOf(item.ref)} has \`labels: null\` in Git, and would lose ${atRisk}.`,
+      about(item),
+    );
   });
 }
 
@@ -81,4 +84,9 @@ export function flipEffectFindings(app: App, baseline: Baseline = {}): Finding[]
   const related = turnedOutOfSync(app, baseline).map((resource) => resourceRef(app.cluster, resource));
   const message = `${app.name} has been OutOfSync since the flip, over ${listSome(related.map(nameOf), 10)}.`;
   return related.length > 0 ? [finding('flip-out-of-sync', message, { app: app.name, related })] : [];
+}
+
+/** Whether such a warning still holds, as it does while Argo CD cannot compare the app. */
+export function isStillOutOfSync(app: App | undefined, { related = [] }: Finding): boolean {
+  return app !== undefined && (!app.compared || related.some((ref) => outOfSyncKeys(app).includes(keyOf(ref))));
 }

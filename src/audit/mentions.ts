@@ -1,7 +1,8 @@
-import { isKind, keyOf, nameOf } from '../common/kube-object.ts';
+import { isKind, keyOf, nameOf, type ObjectRef } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import { about, type Finding } from '../findings/finding.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
+import { trackedItems } from '../installation/inventory/items.ts';
 import { unmarked } from '../installation/inventory/work.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../tracking/id.ts';
 import { finding } from './codes/index.ts';
@@ -17,7 +18,7 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
   const labelGoes = goal.method === 'annotation' && changes.length > 0;
   return fitFixes(facts, [
     ...(labelGoes && labelKey === LEGACY_KEY ? [finding('legacy-label-key', `The label key is ${LEGACY_KEY}.`)] : []),
-    ...(labelGoes ? inCluster(facts, changes) : []),
+    ...(goal.method === 'annotation' ? inCluster(facts, changes) : []),
     ...(goal.method === 'annotation' ? inFiles.map(inFile) : []),
     ...copiedAnnotations(facts),
     // Under the shared key, operators write the owner's name for reasons of their own.
@@ -30,9 +31,13 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
 const RECORDS_OF_RUNS = ['Workflow', 'TaskRun', 'PipelineRun'];
 
 function inCluster(facts: Facts, changes: ItemChange[]): Finding[] {
-  const hasChildApps = changes.some(({ ref }) => isKind(ref, 'argoproj.io', 'Application'));
-  return facts.selectorIndex.mentions.map(({ object, path, line, spelling, ...mention }) => {
-    const selectsApps = mention.selectsApps && hasChildApps && !RECORDS_OF_RUNS.includes(object.kind);
+  const isChildApp = ({ ref }: { ref: ObjectRef }): boolean => isKind(ref, 'argoproj.io', 'Application');
+  const children = trackedItems(facts).filter(isChildApp);
+  const areUnlabelled = children.length > 0 && children.every(({ labels }) => !(facts.labelKey in labels));
+  const breaks = areUnlabelled || changes.some(isChildApp);
+  return facts.selectorIndex.mentions.flatMap(({ object, path, line, spelling, ...mention }) => {
+    const selectsApps = mention.selectsApps && breaks && !RECORDS_OF_RUNS.includes(object.kind);
+    if (!selectsApps && changes.length === 0) return [];
     const message = `${nameOf(object)} ${selectsApps ? 'selects apps by' : 'has'} ${spelling} in ${path}${line ? `, line ${line}` : ''}.`;
     return finding(selectsApps ? 'script-selects-apps' : 'key-mentioned', message, { ...listed(facts, object), line });
   });

@@ -1,3 +1,4 @@
+import { isKind } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
 import { clusterNamed } from '../installation/clusters.ts';
@@ -14,13 +15,30 @@ const OTHER_KEY =
 
 /** The other Argo CDs that would take the marks that we are about to write for their own, or whose ids we would. */
 export function nameClashes(facts: Facts): Finding[] {
-  return facts.neighbours.flatMap((other) => {
+  const clashes = facts.neighbours.flatMap((other) => {
     const readsOurLabel = other.byLabel && other.labelKey === facts.labelKey;
     return [
       ...(mixesIds(facts, other) ? clash(facts, other, 'id', fixOnTheirSide(facts, other)) : []),
       ...(readsOurLabel ? clash(facts, other, 'label', OTHER_KEY) : []),
     ];
   });
+  return [...clashes, ...unasked(facts)];
+}
+
+/** The clusters that get marks, and on which it cannot be seen whether another Argo CD has apps. */
+function unasked(facts: Facts): Finding[] {
+  const fix =
+    'Grant the right to list applications.argoproj.io there. If no Argo CD runs there, use `--accept instance-name-clash`.';
+  return facts.gaps
+    .filter(({ group, kind = 'Application' }) => isKind({ group, kind }, 'argoproj.io', 'Application'))
+    .filter(({ cluster }) => unmarked(facts).some(({ ref }) => ref.cluster === cluster))
+    .map(({ cluster }) =>
+      finding(
+        'instance-name-clash',
+        `The Applications on ${cluster} cannot be listed, so an Argo CD there may have apps of the same names as ours.`,
+        { fix },
+      ),
+    );
 }
 
 /** The finding, if an app whose objects are to get this mark has a namesake that may deploy to the same cluster. */
@@ -40,11 +58,12 @@ function clash(facts: Facts, { instances, namespace, cluster }: Neighbour, mark:
   return common.length > 0 ? [finding('instance-name-clash', message, details)] : [];
 }
 
-function mixesIds({ settings, goal, version }: Facts, other: Neighbour): boolean {
-  const flips = settings.method === 'label';
+function mixesIds({ settings, goal, version, versionAssumed }: Facts, other: Neighbour): boolean {
+  const byLabel = settings.method === 'label';
   // It reads no id today, but its own upgrade to 3.x would change that.
-  if (other.byLabel) return flips && goal.installationId === undefined;
-  const takesTheirs = flips && mayTakeId({ installationId: goal.installationId, version }, other.installationId);
+  if (other.byLabel) return byLabel && goal.installationId === undefined;
+  const ours = { installationId: goal.installationId, version: versionAssumed ? undefined : version };
+  const takesTheirs = byLabel && mayTakeId(ours, other.installationId);
   return takesTheirs || mayTakeId(other, goal.installationId);
 }
 

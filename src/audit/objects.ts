@@ -7,10 +7,12 @@ import { lacksLabel, missingMark } from '../installation/inventory/work.ts';
 import { isInGit, type App } from '../tracking/app.ts';
 import { evidenceFor } from '../tracking/classify.ts';
 import type { Mark } from '../tracking/direction.ts';
-import { fitsInLabel, INSTALLATION_ID, TOOL, TRACKING_ID } from '../tracking/id.ts';
+import { fitsInLabel, INSTALLATION_ID, SHARED_KEY, TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { otherLabels } from '../tracking/marks.ts';
 import { expectedId } from '../tracking/ownership.ts';
+import { atLeast } from '../tracking/settings.ts';
 import { finding } from './codes/index.ts';
+import { isHydrated } from './label-changes.ts';
 import { contestFinding } from './operators.ts';
 
 /** The details of a finding about an object that need not be tracked, with the app that lists it. */
@@ -142,17 +144,30 @@ export function cures({ settings, items, apps }: Facts): Finding[] {
   ];
 }
 
-/** The objects that a sync without the tracking label would leave with no label. Some of those wipes `stamp` prevents. */
-export function wipeFindings(facts: Facts, onlyLocked: boolean): Finding[] {
-  const armed = trackedItems(facts).filter((item) => item.wipePending && (item.lastAppliedLocked || !onlyLocked));
-  return (facts.goal.method === 'annotation' ? armed : []).flatMap((item) => {
-    const others = otherLabels(item, facts.labelKey);
-    const code = item.lastAppliedLocked
-      ? 'wipe-not-defused'
-      : item.app?.compared === false
-        ? 'manifests-unchecked'
-        : 'label-wipe';
-    const message = `${nameOf(item.ref)} ${code === 'manifests-unchecked' ? 'may' : 'would'} lose ${listSome(others)}.`;
-    return others.length > 0 ? finding(code, message, about(item)) : [];
+/**
+ * The objects that a sync without the tracking label would leave with no label. `stamp` prevents most such wipes, and those
+ * are left out unless `withDefused`.
+ */
+export function wipeFindings(facts: Facts, withDefused: boolean): Finding[] {
+  const armed = facts.goal.method === 'annotation' ? trackedItems(facts).filter(({ wipePending }) => wipePending) : [];
+  return armed.flatMap((item) => {
+    const [others, doubt] = [otherLabels(item, facts.labelKey), whyNotDefused(facts, item)];
+    if (others.length === 0 || !(doubt || withDefused)) return [];
+    const loss = `${nameOf(item.ref)} ${doubt ? 'may' : 'would'} lose ${listSome(others)}`;
+    return finding(
+      doubt ? 'wipe-not-defused' : 'label-wipe',
+      doubt ? `${loss}, because ${doubt}.` : `${loss}.`,
+      about(item),
+    );
   });
+}
+
+function whyNotDefused(facts: Facts, item: LiveObject): string | undefined {
+  if (item.lastAppliedLocked) return 'only Argo CD reaches it, and cannot be sent its last-applied annotation';
+  if (item.app?.compared === false) return 'its app does not render, which hides whether Git has `labels: null`';
+  // From 3.2 the hydrator leaves the shared key out of its commits.
+  const commitsLabel = isHydrated(facts, item) && !(facts.labelKey === SHARED_KEY && atLeast(facts.version, 3, 2));
+  return commitsLabel
+    ? 'a source hydrator has committed the tracking label, and will leave it out of a later commit'
+    : undefined;
 }

@@ -9,15 +9,19 @@ import { autoSyncWork, isKeptBackByName } from '../tracking/auto-sync.ts';
 import { atLeast } from '../tracking/settings.ts';
 import { finding } from './codes/index.ts';
 
-/**
- * The auto-sync apps that a mark or the new method would make Argo CD sync, and that no ignore rule can keep still.
- * `isClosed` says whether a sync window of its project stops an app's auto-sync now.
- */
-export function selfSyncFindings(facts: Facts, isClosed: (app: App) => boolean): Finding[] {
+export interface Controls {
+  /** Whether a sync window of its project stops an app's auto-sync now. */
+  isClosed: (app: App) => boolean;
+  /** The controller makes a server-side diff for every app that does not refuse one. */
+  diffsOnServer: boolean;
+}
+
+/** The auto-sync apps that a mark or the new method would make Argo CD sync, and that no ignore rule can keep still. */
+export function selfSyncFindings(facts: Facts, controls: Controls): Finding[] {
   const lacking = itemsByApp(unmarked(facts));
   return facts.apps.flatMap((app) => {
     const items = lacking.get(app.name) ?? [];
-    const cause = app.automated && (facts.flips || items.length > 0) && causeIn(facts, app, items, isClosed);
+    const cause = app.automated && (facts.flips || items.length > 0) && causeIn(facts, app, items, controls);
     return cause ? finding('flip-starts-sync', `${app.name} ${cause.because}.`, { app: app.name, fix: cause.fix }) : [];
   });
 }
@@ -26,7 +30,7 @@ function causeIn(
   facts: Facts,
   app: App,
   items: LiveObject[],
-  isClosed: (app: App) => boolean,
+  { isClosed, diffsOnServer }: Controls,
 ): { because: string; fix: string } | undefined {
   const otherwise = `Or turn its auto-sync off for the migration. \`--accept flip-starts-sync=${app.name}\` lets it sync.`;
   if (facts.settings.method === 'label' && facts.flips && isKeptBackByName(app) && app.syncStatus !== 'Synced') {
@@ -50,12 +54,12 @@ function causeIn(
 
   // A new annotation raises a Deployment's generation, and its status follows. The server-side diff of 2.x takes that for
   // drift whenever its dry run is ahead of its cache.
-  const racing = app.serverSideDiff && app.automated?.selfHeal && !atLeast(facts.version, 3, 0);
+  const racing = (app.serverSideDiff ?? diffsOnServer) && app.automated?.selfHeal && !atLeast(facts.version, 3, 0);
   if (racing && !app.paused && app.resources.some(({ group, kind }) => group === 'apps' && kind === 'Deployment')) {
     return {
       because:
         'heals itself under a server-side diff, which before Argo CD 3.0 can take a write to a Deployment for drift',
-      fix: `Take ServerSideDiff=true out of its compare options for the migration. ${otherwise}`,
+      fix: `Put ServerSideDiff=false in its compare options for the migration. ${otherwise}`,
     };
   }
 

@@ -9,6 +9,7 @@ import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Execution } from '../machine/execute.ts';
 import { bareResult } from '../machine/result/conclude.ts';
 import { dossierOf, type Dossier } from '../report/dossier.ts';
+import { commandOf } from '../report/wording.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { readHistory, type History } from '../state/history.ts';
 import type { Result, StepResult } from '../state/output.ts';
@@ -22,6 +23,9 @@ const LAST_RESULT = 'result.json';
 /** The result that a run which wrote nothing has replaced. It has the findings, apps and objects of the migration. */
 const EARLIER_RESULT = 'result-earlier.json';
 
+/** What `verify` has last found in an installation with a finished migration. */
+const VERIFIED_RESULT = 'result-verified.json';
+
 export function saveLastResult(folder: string, result: Result): void {
   saveFile(folder, LAST_RESULT, JSON.stringify(result));
 }
@@ -32,6 +36,7 @@ export function recordResult({ session, controlPlane, run, log }: Execution, res
   try {
     const folder = run?.record.beginning.store?.folder ?? (controlPlane && folderWithEarlierResult(controlPlane));
     if (folder === undefined) return;
+    if (session.options.intent === 'verify') return saveFile(folder, VERIFIED_RESULT, JSON.stringify(result));
     if (!session.lease) keepEarlier(folder);
     saveLastResult(folder, result);
   } catch (error) {
@@ -44,7 +49,8 @@ function keepEarlier(folder: string): void {
   const source = join(folder, LAST_RESULT);
   try {
     const earlier = existsSync(source) ? readResult(source).result : undefined;
-    if (earlier && hasWritten(earlier)) saveFile(folder, EARLIER_RESULT, JSON.stringify(earlier));
+    if (earlier && (hasWritten(earlier) || earlier.stoppedAt === 'done'))
+      saveFile(folder, EARLIER_RESULT, JSON.stringify(earlier));
   } catch (error) {
     // A damaged result is no record, and is simply replaced.
     if (!(error instanceof RetrackError)) throw error;
@@ -60,7 +66,7 @@ function hasWritten({ steps }: Result): boolean {
   );
 }
 
-/** A run that fails in `preflight` has no folder of its own, but must not leave an earlier result standing for it. */
+/** `verify` and a run that fails in `preflight` have no folder of their own, but must not leave an earlier result standing. */
 function folderWithEarlierResult({ session, identity }: ControlPlane): string | undefined {
   const store = session.openStore(identity);
   // This refuses the folder of another installation.
@@ -89,12 +95,22 @@ export function readRecord(stateDir: string | undefined): { source: string; doss
   const saved = [isVoid && readResult(earlier).result, last].find(
     (one) => one && (one.command === 'demo' || latest(one.steps) >= latest(checkpoint?.steps ?? [])),
   );
-  const dossier = saved ? dossierOf(saved, history) : dossierOf(resultSoFar(checkpoint, history), history, true);
+  const dossier = saved
+    ? dossierOf(checkpoint?.stage === 'finished' ? asVerified(folder, saved) : saved, history)
+    : dossierOf(resultSoFar(checkpoint, history), history, true);
   const since =
     isVoid && saved !== last
       ? `A later ${last.command} wrote nothing: ${last.error?.message ?? last.summary}`
       : undefined;
   return { source: folder, dossier: { ...dossier, since } };
+}
+
+/** The result of a finished migration, brought up to date by a later `verify`. */
+function asVerified(folder: string, run: Result): Result {
+  const file = join(folder, VERIFIED_RESULT);
+  const verified = existsSync(file) ? readResult(file).result : undefined;
+  if (!verified?.diagnosis || latest(verified.steps) < latest(run.steps) || commandOf(run) === 'rollback') return run;
+  return { ...verified, steps: run.steps, planId: run.planId };
 }
 
 /** What the checkpoint says, for an invocation that has left no result. */

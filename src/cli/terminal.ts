@@ -1,15 +1,19 @@
+import { join } from 'node:path';
 import { needsAttention } from '../../steps/catalogue.ts';
-import { Interrupted } from '../common/errors.ts';
+import { Interrupted, RetrackError } from '../common/errors.ts';
 import { dig } from '../common/values.ts';
 import type { Progress, Question, StepEnd, Ui } from '../installation/ui.ts';
 import { visible } from '../report/wording.ts';
 import type { Flags } from '../state/options/table.ts';
 import type { Result } from '../state/output.ts';
+import { saveFile, stateRoot } from '../state/store.ts';
 import { causeChain } from './causes.ts';
 import { Meter } from './meter.ts';
+import { fits, oneScreen } from './screen.ts';
 import { aimFinding, aimResult } from './suggested-commands.ts';
 import { findingLines, resultLines, styleFor, type Style } from './text.ts';
 
+const WHOLE_OUTPUT = 'last-output.txt';
 const REDRAW_MS = 100;
 const PLAIN_PROGRESS_MS = 5000;
 
@@ -42,7 +46,13 @@ export class Terminal implements Ui {
     if (optional && settled !== undefined) return settled;
     const unseen = findings.filter((found) => found.severity !== 'info' && !this.#shown.has(found.message));
     const aimed = unseen.map((found) => aimFinding(found, this.flags));
-    this.say([...findingLines(aimed, this.#style), ...(briefing.length > 0 ? ['', ...briefing.map(visible)] : []), '']);
+    this.say([
+      ...findingLines(aimed, this.#style),
+      ...(briefing.length > 0
+        ? ['', ...briefing.map((text) => this.#style.fold(visible(text).trimStart(), /^ */.exec(text)?.[0]))]
+        : []),
+      '',
+    ]);
     for (const { message } of unseen) this.#shown.add(message);
     if (settled !== undefined) return settled;
 
@@ -86,7 +96,10 @@ export class Terminal implements Ui {
     const fresh = result.findings.filter(
       (found) => !this.#shown.has(found.message) || found.sideEffect || needsAttention(found),
     );
-    this.say(resultLines(result, fresh, this.#style));
+    const lines = resultLines(result, fresh, this.#style);
+    const isTooLong = this.#out.isTTY && this.#out.rows > 0 && !this.flags.verbose && !fits(lines, this.#out);
+    const file = isTooLong ? this.#keepWhole(result) : undefined;
+    this.say(file === undefined ? lines : oneScreen(result, fresh, this.#style, this.#out, file));
     for (const { message } of fresh) this.#shown.add(message);
   }
 
@@ -99,6 +112,18 @@ export class Terminal implements Ui {
     process.stderr.write(`${bad('Error:')} ${visible(spelt.error.message)}\n${visible(spelt.error.remedy)}\n`);
     const error = this.flags.verbose ? dig(result.error, 'cause') : undefined;
     if (error !== undefined) this.warn(causeChain(error));
+  }
+
+  /** Saves the result as `-v` would print it, and gives the file. Where that fails, the terminal has to take it all. */
+  #keepWhole(result: Result): string | undefined {
+    const folder = this.flags.stateDir ?? stateRoot();
+    try {
+      saveFile(folder, WHOLE_OUTPUT, `${resultLines(result, result.findings, styleFor({}, true)).join('\n')}\n`);
+      return join(folder, WHOLE_OUTPUT);
+    } catch (error) {
+      if (error instanceof RetrackError) return undefined;
+      throw error;
+    }
   }
 
   async #plain(name: string, work: (progress: Progress) => Promise<StepEnd>): Promise<void> {

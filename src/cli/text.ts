@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import wrapAnsi from 'wrap-ansi';
 import { entryOf } from '../../steps/catalogue.ts';
 import type { WriteSort } from '../cluster/writes.ts';
 import { listNames } from '../common/text.ts';
@@ -28,47 +29,65 @@ export interface Style {
   good: Paint;
   dim: Paint;
   bold: Paint;
+  /** Indents a sentence, and at a terminal breaks it between words. What is to be pasted does not go through it. */
+  fold: (text: string, indent?: string) => string;
   /** Show long lists whole. */
   whole: boolean;
 }
 
 const MOST = { blocker: 5, warning: 3, info: 5, reasons: 5 };
 
-export function styleFor(stream: NodeJS.WriteStream, whole: boolean): Style {
+export function styleFor(stream: Partial<NodeJS.WriteStream>, whole: boolean): Style {
   const coloured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const paint =
     (format: Parameters<typeof styleText>[0]): Paint =>
     (text) =>
       coloured ? styleText(format, text, { validateStream: false }) : text;
   const [bad, warn, good] = [paint('red'), paint('yellow'), paint('green')];
-  return { bad, warn, good, dim: paint('dim'), bold: paint('bold'), whole };
+  const fold: Style['fold'] = (text, indent = '') =>
+    indent +
+    (stream.isTTY && stream.columns ? wrapped(text, stream.columns - indent.length) : text).replaceAll(
+      '\n',
+      `\n${indent}`,
+    );
+  return { bad, warn, good, dim: paint('dim'), bold: paint('bold'), fold, whole };
+}
+
+/** What stands between backticks is one word. */
+function wrapped(text: string, columns: number): string {
+  const bound = text.replace(/`[^`]+`/g, (code) => code.replaceAll(' ', '\u00a0'));
+  return wrapAnsi(bound, columns).replaceAll('\u00a0', ' ');
 }
 
 /** Flattens text from a cluster to one line, so that it cannot move the cursor or imitate our own output. */
-const line = (text: string): string => visible(text).replaceAll('\n', ' ');
+export const line = (text: string): string => visible(text).replaceAll('\n', ' ');
 
-export function findingLines(findings: Finding[], style: Style): string[] {
+/** Each kind of finding, with a few examples and one Fix. `most` is the number of examples, if not the usual one. */
+export function findingLines(findings: Finding[], style: Style, most?: number): string[] {
   const paints = { blocker: style.bad, warning: style.warn, info: style.dim };
   // What matters most comes last, where the eye is.
   return inOrder(groupFindings(findings), SEVERITIES.toReversed(), ({ severity }) => severity).flatMap(
-    ({ code, severity, findings: members, accepted, fix }) => [
-      '',
-      `${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`,
-      ...capped(members, MOST[severity], style, (found) => [
-        `  ${line(found.message)}${found.accepted ? ' (accepted)' : ''}`,
-        ...(found.accepted ? [] : (found.commands ?? [])).map((command) => `    $ ${line(command)}`),
-        ...(fix === undefined && !found.accepted ? [`    Fix: ${line(found.fix)}`] : []),
-      ]),
-      ...(fix === undefined || severity === 'info' || accepted === members.length
-        ? []
-        : [style.dim(`  Fix: ${line(fix)}`)]),
-    ],
+    ({ code, severity, findings: members, accepted, fix }) => {
+      const hasOwnFixes = fix === undefined && style.whole;
+      const lead = fix === undefined ? 'Fix for the first (-v shows each)' : 'Fix';
+      return [
+        '',
+        style.fold(`${paints[severity](severity)} ${style.bold(line(code))}: ${entryOf(code)?.title ?? ''}`),
+        ...capped(members, most ?? MOST[severity], style, (found) => [
+          style.fold(`${line(found.message)}${found.accepted ? ' (accepted)' : ''}`, '  '),
+          ...(found.accepted ? [] : (found.commands ?? [])).map((command) => `    $ ${line(command)}`),
+          ...(hasOwnFixes && !found.accepted ? [style.fold(`Fix: ${line(found.fix)}`, '    ')] : []),
+        ]),
+        ...(hasOwnFixes || severity === 'info' || accepted === members.length
+          ? []
+          : [style.dim(style.fold(`${lead}: ${line(members[0]?.fix ?? '')}`, '  '))]),
+      ];
+    },
   );
 }
 
 export function resultLines(result: Result, findings: Finding[], style: Style): string[] {
-  const { outcome, summary, next = [], rehearsal, stoppedAt } = result;
-  const paint = { ok: style.good, attention: style.warn, incomplete: style.warn, error: style.bad }[outcome];
+  const { rehearsal, stoppedAt } = result;
   const tallies = counts(result)
     .slice(1)
     .filter(({ total }) => total > 0)
@@ -87,17 +106,32 @@ export function resultLines(result: Result, findings: Finding[], style: Style): 
     ...(sideEffects.length > 0 ? ['', style.warn(style.bold(`${SIDE_EFFECTS_TITLE}:`)), ...sideEffects.slice(1)] : []),
     ...commitLines(result, style),
     '',
-    ...(style.whole ? [] : informationLine(own.filter((found) => !isListed(found)))),
+    ...(style.whole
+      ? []
+      : countLine(
+          'Information, which -v shows',
+          own.filter((found) => !isListed(found)),
+          style,
+        )),
     ...(rehearsal && result.present ? [`Tracking method now: ${line(result.present.method)}`] : []),
     ...tallies.map(line),
     ...(rehearsal ? [REHEARSAL_NOTICE] : []),
-    ...(result.plan ? [PLAN_LINE] : []),
+    ...(result.plan ? [style.fold(PLAN_LINE)] : []),
     ...(blockers.length > 0 ? [...findingLines(blockers, style), ''] : []),
-    ...(summary ? [paint(line(summary))] : []),
+    ...closingLines(result, style),
+  ];
+  return lines.length > 1 ? lines : [];
+}
+
+/** How the command has ended, and what to type next. */
+export function closingLines(result: Result, style: Style): string[] {
+  const { outcome, summary, next = [] } = result;
+  const paint = { ok: style.good, attention: style.warn, incomplete: style.warn, error: style.bad }[outcome];
+  return [
+    ...(summary ? [style.fold(paint(line(summary)))] : []),
     ...diagnosisLines(result, style),
     ...next.map((step, index) => `${index === 0 ? 'Next:' : '  or:'} ${style.bold(line(step))}`),
   ];
-  return lines.length > 1 ? lines : [];
 }
 
 /** A commit is not indented, so that it can be pasted. */
@@ -107,7 +141,7 @@ function commitLines({ handover = [] }: Result, style: Style): string[] {
     style.bold(line(commitTitle(commit, index, handover))),
     visible(commit.text),
   ]);
-  return commits.length > 0 ? ['', HANDOVER_NOTICE, ...commits] : [];
+  return commits.length > 0 ? ['', style.fold(HANDOVER_NOTICE), ...commits] : [];
 }
 
 /** The summary of an audit has the verdict already, and its next command gives the rest. */
@@ -117,8 +151,8 @@ function diagnosisLines({ command, diagnosis }: Result, style: Style): string[] 
     '',
     ...partsOf(diagnosis).flatMap(([title, lines]) =>
       lines.length === 1
-        ? `${style.bold(`${title}:`)} ${line(lines.join())}`
-        : [style.bold(`${title}:`), ...lines.map((one) => `  - ${line(one)}`)],
+        ? style.fold(`${style.bold(`${title}:`)} ${line(lines.join())}`)
+        : [style.bold(`${title}:`), ...lines.map((one) => style.fold(`- ${line(one)}`, '  '))],
     ),
   ];
 }
@@ -126,9 +160,9 @@ function diagnosisLines({ command, diagnosis }: Result, style: Style): string[] 
 const PLAN_LINE =
   'For an approval, save this as a plan by adding `-o json > FILE`; `run --plan FILE` then does that or nothing.';
 
-function informationLine(findings: Finding[]): string[] {
+export function countLine(title: string, findings: Finding[], style: Style): string[] {
   const kinds = groupFindings(findings).map(({ code, findings: members }) => `${number(members.length)} ${line(code)}`);
-  return kinds.length > 0 ? [`Information, which -v shows: ${kinds.join(', ')}`] : [];
+  return kinds.length > 0 ? [style.fold(`${title}: ${kinds.join(', ')}`)] : [];
 }
 
 function writeLines({ writes = [] }: Result, style: Style): string[] {
@@ -142,7 +176,7 @@ function writeLines({ writes = [] }: Result, style: Style): string[] {
   const sorts = [...groupBy(writes, ({ sort }) => sort && WRITTEN_TO[sort])].map(
     ([what, { length }]) => `${number(length)} to ${what}`,
   );
-  return sorts.length > 0 ? ['', `Writes, which -v lists: ${sorts.join(', ')}`] : [];
+  return sorts.length > 0 ? ['', style.fold(`Writes, which -v lists: ${sorts.join(', ')}`)] : [];
 }
 
 const WRITTEN_TO: Record<WriteSort, string | undefined> = {
@@ -164,7 +198,7 @@ function appLines(result: Result, apps: AppResult[], style: Style): string[] {
       '',
       style.bold(`Apps that ${result.rehearsal ? 'a run would patch and not sync' : 'were not synced'}:`),
       ...capped(reasons, MOST.reasons, style, ([reason, own]) => [
-        `  ${line(listNames(own))}  ${style.dim(line(reason))}`,
+        style.fold(`${line(listNames(own))}  ${style.dim(line(reason))}`, '  '),
       ]),
     ];
   }

@@ -6,7 +6,7 @@ import { dig, isRecord } from './values.ts';
 
 /** Just under the longest string that Node.js can hold. */
 export const MAX_FILE_BYTES = 500 * 1024 * 1024;
-const MAX_NESTING = 200;
+export const MAX_NESTING = 200;
 /** What `decodeText` reads, in the words of an error message. */
 export const ENCODINGS = 'UTF-8, or in UTF-16 with a byte-order mark';
 
@@ -101,6 +101,8 @@ export function readDocument<T>(path: string, bytes: Buffer, format: Format, sch
     ? parsed.data
     : fail(`is damaged at ${issue?.path.join('.')}: ${issue?.message}`, { cause: parsed.error });
 }
+
+export const isTooDeep = (json: string): boolean => nesting(json).deepest > MAX_NESTING;
 
 /** Measures the nesting of JSON text without parsing it. `depth` is how many brackets are still open at its end. */
 function nesting(text: string): { depth: number; deepest: number } {

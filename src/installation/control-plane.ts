@@ -12,7 +12,7 @@ import { hasFault, RetrackError } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
 import { listNames, listSome } from '../common/text.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
-import type { Project } from '../tracking/windows.ts';
+import type { Project } from '../tracking/project.ts';
 import type { Session } from './session.ts';
 
 /** The cluster and namespace where Argo CD itself lives. Finding it takes kubectl alone. */

@@ -3,15 +3,16 @@
 import { hasFault, RetrackError } from '../common/errors.ts';
 import { listNames } from '../common/text.ts';
 import { dig } from '../common/values.ts';
-import type { App } from '../tracking/app.ts';
+import { showsGit, type App } from '../tracking/app.ts';
 import type { Resource } from '../tracking/application.ts';
 import { directionTo } from '../tracking/direction.ts';
 import { knowsInstallationIds } from '../tracking/neighbour.ts';
+import type { Project } from '../tracking/project.ts';
 import type { Goal } from '../tracking/settings.ts';
-import type { Project } from '../tracking/windows.ts';
 import { readApplication } from './apps.ts';
 import { clusterNamed, usedClusters } from './clusters.ts';
 import type { Installation } from './installation.ts';
+import { readCachedManifests } from './manifests.ts';
 import { requireAll } from './permissions.ts';
 
 export async function requireSameInstallation(installation: Installation, projects: Project[]): Promise<void> {
@@ -86,5 +87,28 @@ export function requireInstallationIds(installation: Installation, goal: Goal): 
     isSet
       ? 'Take installationID out of argocd-cm, since this version ignores it. Or upgrade to a later 2.x while it tracks by label.'
       : 'Upgrade to a later 2.x first. If no other Argo CD deploys to these clusters, leave out --installation-id.',
+  );
+}
+
+/**
+ * In core mode the CLI finds Redis by the label of its pod, and its password in one Secret. Both have other names under
+ * argocd-operator and some releases of the chart. It could then show no manifests, and no id would be checked.
+ */
+export async function requireCoreReads(installation: Installation, apps: App[]): Promise<void> {
+  const { argo, namespace, operator, session } = installation;
+  const few = apps
+    .filter((app) => argo.core && app.namespace === namespace && showsGit(app) && !app.deleting)
+    .slice(0, 3);
+  const readings = await session.map(few, (app) => readCachedManifests(installation, app));
+  if (few.length === 0 || readings.some(({ is }) => is === 'known')) return;
+  const name = operator?.target.name ?? 'NAME';
+  throw new RetrackError(
+    `In core mode the argocd CLI shows no manifests of ${listNames(few)}, so no tracking id could be checked.`,
+    [
+      'Log in with `argocd login SERVER`, and leave out --core. Or make `argocd app manifests APP --core` work:',
+      `- Set ARGOCD_REDIS_NAME to the label app.kubernetes.io/name of the Redis pod (under argocd-operator, ${name}-redis), or ARGOCD_REDIS_HAPROXY_NAME to that of its HAProxy.`,
+      `- Put the password of Redis (under argocd-operator, it is in the Secret ${name}-redis-initial-password) into the key auth of a Secret argocd-redis.`,
+      '- Use a later CLI than 2.12. If Redis has been emptied, restart the application controller.',
+    ].join('\n'),
   );
 }

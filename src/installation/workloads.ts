@@ -1,5 +1,5 @@
 import { listAll } from '../cluster/paging.ts';
-import { DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
+import { CONFIG_MAP, DEPLOYMENT, STATEFUL_SET } from '../cluster/ports.ts';
 import { tolerate } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
@@ -47,4 +47,40 @@ export async function containersOf(home: Home, component: string): Promise<Conta
   return ((await listWorkloads(home)) ?? [])
     .filter((workload) => workload.metadata.name.endsWith(component) && dig(workload, 'spec', 'replicas') !== 0)
     .flatMap((workload) => (dig(workload, 'spec', 'template', 'spec', 'containers') ?? []) as Container[]);
+}
+
+/** What each container of a component is given for one setting. */
+export async function settingsOf(
+  home: Home,
+  component: string,
+  flag: string,
+  variable: string,
+): Promise<(string | undefined)[]> {
+  return Promise.all((await containersOf(home, component)).map((one) => settingOf(home, one, flag, variable)));
+}
+
+export const serverSideDiffsOf = (home: Home) =>
+  settingsOf(
+    home,
+    'application-controller',
+    '--server-side-diff-enabled',
+    'ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF',
+  );
+
+/** What a container is given by a flag or else a variable: '' for nothing, and undefined where that cannot be told. */
+async function settingOf(
+  { kube, namespace }: Home,
+  { command = [], args = [], env = [], envFrom = [] }: Container,
+  flag: string,
+  variable: string,
+): Promise<string | undefined> {
+  const given = new RegExp(`.*${flag}(?:[= ](\\S+))?`, 's').exec([...command, ...args].join(' '));
+  if (given) return given[1]?.startsWith('-') === false ? given[1] : 'true';
+  const entry = env.findLast(({ name }) => name === variable);
+  const unset = envFrom.length > 0 ? undefined : '';
+  if (!entry?.valueFrom) return entry?.value ?? unset;
+  const from = entry.valueFrom.configMapKeyRef;
+  if (!from) return undefined;
+  const value = dig(await kube.get({ kind: CONFIG_MAP, namespace, name: from.name }), 'data', from.key);
+  return typeof value === 'string' ? value : unset;
 }

@@ -13,6 +13,7 @@ import type { InvocationNote } from '../state/journal.ts';
 import { stageWords } from '../state/options/run-options.ts';
 import type { Result, StepResult, StopReason } from '../state/output.ts';
 import { markedFindings } from '../state/record.ts';
+import { describeRung, rungOf } from '../tracking/ladder.ts';
 
 /** The operator has asked the run to rest, with `--until` or by declining a `--step`. */
 export class Paused extends Error {}
@@ -55,9 +56,14 @@ export class StepRunner {
   async #work(name: StepName, step: Step<string, unknown>): Promise<StepOutput<string>> {
     const { session } = this;
     // A handover is part of the step that needs the commit, and that step has been agreed to.
-    const asks = session.options.stepwise && this.run && name !== 'handover' && this.lastStep !== 'handover';
-    if (asks && !(await agrees(session.ui, `Go on with ${name}?`, { briefing: [step.about], assumed: undefined }))) {
-      throw new Paused();
+    const isHandover = name === 'handover' || this.lastStep === 'handover';
+    if (session.options.stepwise && session.lease && this.run && !isHandover) {
+      const rung = describeRung(rungOf(this.run.installation.settings));
+      const briefing = [
+        step.about,
+        `No leaves argocd-cm at ${rung}. Everyone can deploy, and \`resume\` goes on from here.`,
+      ];
+      if (!(await agrees(session.ui, `Go on with ${name}?`, { briefing, assumed: undefined }))) throw new Paused();
     }
     const started = session.now();
     // Until the step ends, its result says what a kill would make true.

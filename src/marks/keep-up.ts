@@ -2,15 +2,12 @@ import { pluralise } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
 import { byName, listApps } from '../installation/apps.ts';
 import { isWorkedOn } from '../installation/refresh.ts';
-import type { App } from '../tracking/app.ts';
+import { hasBegunSince, type App } from '../tracking/app.ts';
 import { finding } from './codes.ts';
 import type { Marker } from './marker.ts';
 
 /** Looking for deploys takes at most a quarter of the time, however many apps there are. */
 const PAUSE = { leastMs: 500, timesTheLook: 3 };
-
-/** Argo CD dates an operation by its own clock, in whole seconds. */
-const CLOCK_SLACK_MS = 2000;
 
 /**
  * Marks what has been deployed since the last scan. Until the controller has switched, a sync writes the old mark alone,
@@ -43,7 +40,8 @@ export async function outwaitOperations(marker: Marker, switchedAt = -Infinity):
   const isStraddling = (app: App): boolean =>
     app.busy &&
     !app.stalled &&
-    Date.parse(app.operation?.startedAt ?? '') <= switchedAt + CLOCK_SLACK_MS &&
+    app.operation?.startedAt !== undefined &&
+    !hasBegunSince(app, switchedAt) &&
     isWorkedOn(installation, app) &&
     !silentClusters.has(app.cluster);
 

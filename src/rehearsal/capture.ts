@@ -12,7 +12,7 @@ import { reachOf } from '../installation/inventory/objects.ts';
 import { readCachedManifests } from '../installation/manifests.ts';
 import { NOTIFICATIONS_NAME } from '../installation/notifications.ts';
 import { mayBeOperated, rollingTemplateOf } from '../installation/operators/evidence.ts';
-import { filterIn } from '../installation/operators/filters.ts';
+import { filterIn, isGatewayClass } from '../installation/operators/filters.ts';
 import { annotationsOf } from '../installation/selectors/mentions.ts';
 import { podTemplateOf } from '../installation/selectors/ownership.ts';
 import { bodyOf } from '../installation/selectors/path.ts';
@@ -154,8 +154,9 @@ function neededPartOf(object: KubeObject, labelKey: string, isOwn: boolean): Kub
     // These show how long a render is cached, and whether a diff is.
     (isOwn && (isKind(ref, '', 'ConfigMap') || (ref.group === 'apps' && ref.name.endsWith('repo-server')))) ||
     (isOwn && ref.group === 'apps' && isPartOfArgoCd(object)) ||
-    // The table of operators reads such a Deployment although no app lists it.
+    // The table of operators reads these although no app lists them.
     filterIn(object) !== undefined ||
+    isGatewayClass(ref) ||
     // An owned object with a mark may only have inherited it. One that Argo CD has written may be in Git.
     (isMarked && (!isOwned || managedFields?.some(({ manager }) => isArgoManager(manager)))) ||
     maySpell(JSON.stringify(isOwned ? [annotationsOf(object), bodyOf(object)] : object), labelKey);

@@ -1,7 +1,10 @@
+import { RetrackError } from '../common/errors.ts';
+import { isTooDeep, MAX_NESTING } from '../common/files.ts';
 import {
   isCrd,
   isKind,
   isSecret,
+  nameOf,
   refOf,
   type KubeObject,
   type ManagedFields,
@@ -109,6 +112,10 @@ export class Redactor {
       if (KEPT_ANNOTATIONS.test(key)) return text;
       if (key !== LAST_APPLIED) return this.#value(text, ['metadata', 'annotations', key], keep) as string;
       if (!applied) return '';
+      if (isTooDeep(text)) {
+        const message = `The last-applied annotation of ${nameOf(refOf('', object))} is nested deeper than the limit of ${MAX_NESTING} levels.`;
+        throw new RetrackError(message, 'Remove that annotation from the object, then try again.');
+      }
       const { [LAST_APPLIED]: nested, ...rest } = applied.metadata.annotations ?? {};
       const flat = {
         ...applied,
@@ -212,7 +219,8 @@ function verbatim(object: KubeObject, labelKey: string): Keep {
       foresees(path, text) ||
       (holdsSettings && (KEPT_SETTINGS.test(field) || field === 'resourceTrackingMethod')) ||
       (ref.kind === 'ArgoCD' && path[1] === 'resourceIgnoreDifferences') ||
-      (ref.kind === 'AppProject' && path[1] === 'syncWindows') ||
+      (ref.kind === 'AppProject' &&
+        /^(syncWindows|destinations|\w+Resource(White|Black)list)$/.test(String(path[1]))) ||
       (ref.kind === 'ApplicationSet' && path.join() === 'spec,strategy,type') ||
       (field === 'image' && ref.name.endsWith('application-controller')) ||
       // A manifest may give a quantity as a number, which the server stores as text.

@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { readDocument, readPresent } from '../common/files.ts';
+import { isTooDeep, MAX_NESTING, readDocument, readPresent } from '../common/files.ts';
 import type { KubeObject } from '../common/kube-object.ts';
 import type { Finding } from '../findings/finding.ts';
+import { LAST_APPLIED } from '../tracking/id.ts';
 
 export const SNAPSHOT_VERSION = 1;
 
@@ -21,6 +22,10 @@ const kubeObject = z
     ({ apiVersion, kind, spec }) =>
       kind !== 'Application' || !apiVersion.startsWith('argoproj.io/') || spec instanceof Object,
     'an Application needs a spec',
+  )
+  .refine(
+    ({ metadata }) => !isTooDeep(metadata.annotations?.[LAST_APPLIED] ?? ''),
+    `its last-applied annotation is nested deeper than the limit of ${MAX_NESTING} levels`,
   )
   .transform((object) => object as KubeObject);
 

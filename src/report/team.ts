@@ -1,13 +1,16 @@
 import { needsAttention } from '../../steps/catalogue.ts';
 import { RetrackError } from '../common/errors.ts';
+import { keyOf } from '../common/kube-object.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { isOpenBlocker } from '../findings/accept.ts';
 import type { Result } from '../state/output.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import type { Dossier } from './dossier.ts';
-import { OUTCOMES } from './wording.ts';
+import { appStateOf, commandOf, OUTCOMES } from './wording.ts';
 
-/** One team's part of a report. It names no app of another project, unless a finding about one of its own does. */
+const FINISHED = ['synced', 'stamped', 'restored'];
+
+/** One team's part of a report. It names no app of another project, unless a finding about its own apps or objects does. */
 export function teamsPart(whole: Dossier, projects: string[]): Dossier {
   const { result } = whole;
   const known = new Set(result.apps.flatMap(({ project }) => project ?? []));
@@ -25,17 +28,20 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
   const own = <T extends { app?: string }>(all: T[]): T[] => all.filter(({ app }) => names.has(app));
   const isOwn = ({ of, project }: { of?: string; project?: string }): boolean =>
     names.has(of) || projects.includes(project ?? '');
-  const findings = own(result.findings);
+  const objects = own(result.objects);
+  const keys = new Set(objects.map(({ object }) => keyOf(object)));
+  const findings = result.findings.filter(
+    ({ app, related = [] }) => names.has(app) || related.some((ref) => keys.has(keyOf(ref))),
+  );
   const needsThem = findings.some((found) => isOpenBlocker(found) || needsAttention(found));
-  const isDone = !result.rehearsal && apps.every(({ state }) => state === 'synced' || state === 'stamped');
+  const isDone = !result.rehearsal && apps.every((app) => FINISHED.includes(appStateOf(result, app)));
   const part: Result = {
     ...result,
     outcome: result.outcome === 'incomplete' ? 'incomplete' : needsThem ? 'attention' : 'ok',
     summary: `This covers the ${pluralise(apps.length, 'app')} of ${listSome(projects, 10)}.`,
-    ...{ apps, findings, objects: own(result.objects), writes: result.writes?.filter(isOwn) },
+    ...{ apps, findings, objects, writes: result.writes?.filter(isOwn) },
     ...{ steps: [], next: [], error: undefined, present: undefined, diagnosis: undefined, plan: undefined },
     handover: undefined,
-    planId: result.plan?.id ?? result.planId,
   };
   return {
     ...whole,
@@ -48,29 +54,35 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
 }
 
 /** What to send to the team: from a plan what will happen, and from a record what did. */
-function noticeOf({ rehearsal, installation, apps, objects, findings }: Result): string[] {
+function noticeOf(result: Result): string[] {
+  const { rehearsal, installation, apps, objects, findings } = result;
   const named = (...states: string[]): string[] =>
-    apps.flatMap(({ name, state }) => (states.includes(state) ? name : []));
-  const [synced, held, left] = [named('synced'), named('held'), named('pending', 'failed')];
+    apps.flatMap((app) => (states.includes(appStateOf(result, app)) ? app.name : []));
+  const [synced, held, left] = [named('synced'), named('held'), named('pending', 'failed', 'to restore')];
   const marked = pluralise(objects.filter(({ state }) => state === 'migrated').length, 'object');
   const label = installation?.target === 'annotation' && `\`${installation.labelKey}\``;
   const warnings = findings.filter(({ severity }) => severity !== 'info').length;
-  const sentences = rehearsal
-    ? [
-        `We are going to change how Argo CD tracks your objects. That deploys nothing. Your ${marked} will get the annotation \`${TRACKING_ID}\`.`,
-        label &&
-          `They will lose the label ${label} unless your manifests declare it, so tell us if a script or a dashboard uses it.`,
-        'You can deploy all the while.',
-        synced.length > 0 &&
-          `${pluralise(synced.length, 'app')} will get a sync of one object by \`${TOOL}\`, which sends the usual notifications.`,
-      ]
-    : [
-        `Argo CD tracks by ${installation?.method}, and ${marked} of yours have the annotation \`${TRACKING_ID}\`.`,
-        synced.length > 0 && `Argo CD has synced ${pluralise(synced.length, 'app')} with that annotation.`,
-        left.length > 0 && `We have yet to finish ${listSome(left, 10)}.`,
-        held.length > 0 &&
-          `A sync window of an earlier release stops the auto-sync of ${listSome(held, 10)}. Ask us before you sync by hand.`,
-      ];
+  const sentences =
+    rehearsal && commandOf(result) === 'rollback'
+      ? [
+          `We are going to have Argo CD track your objects by the label \`${installation?.labelKey}\` again. That deploys nothing, and you can deploy all the while.`,
+        ]
+      : rehearsal
+        ? [
+            `We are going to change how Argo CD tracks your objects. That deploys nothing. Your ${marked} will get the annotation \`${TRACKING_ID}\`.`,
+            label &&
+              `They will lose the label ${label} unless your manifests declare it, so tell us if a script or a dashboard uses it.`,
+            'You can deploy all the while.',
+            synced.length > 0 &&
+              `${pluralise(synced.length, 'app')} will get a sync of one object by \`${TOOL}\`, which sends the usual notifications.`,
+          ]
+        : [
+            `Argo CD tracks by ${installation?.method}, and ${marked} of yours have the annotation \`${TRACKING_ID}\`.`,
+            synced.length > 0 && `Argo CD has synced ${pluralise(synced.length, 'app')} with that annotation.`,
+            left.length > 0 && `We have yet to finish ${listSome(left, 10)}.`,
+            held.length > 0 &&
+              `A sync window of an earlier release stops the auto-sync of ${listSome(held, 10)}. Ask us before you sync by hand.`,
+          ];
   return [...sentences, warnings > 0 && `Please read the ${pluralise(warnings, 'finding')} below.`].filter(
     (one) => typeof one === 'string',
   );

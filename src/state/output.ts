@@ -151,6 +151,7 @@ export const resultSchema = z.object({
       state: z.enum(['harmed', 'at-risk', 'unknown', 'sound']),
       verdict: z.string(),
       done: names.describe('The damage done, in sentences. The findings name every object.'),
+      wrongNow: names.optional().describe('What is wrong, with nothing to show that a change of method caused it.'),
       toCome: names,
       notKnown: names,
     })

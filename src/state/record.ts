@@ -13,11 +13,11 @@ import { ReactionLog, reactionsSchema } from './reactions.ts';
 import type { Store } from './store.ts';
 
 const RELEASE = packageVersion();
+type Course = 'runId' | 'startedAt' | 'goal' | 'origin' | 'rung';
+type Decisions = 'choices' | 'exemptions' | 'stampedAt' | 'labelsNeeded' | 'remembered';
 
 /** What a run is heading for, and what it has decided on the way. It is all that a check may know of the run. */
-export interface Aim extends Readonly<
-  Pick<Checkpoint, 'runId' | 'goal' | 'choices' | 'exemptions' | 'stampedAt' | 'labelsNeeded' | 'remembered'>
-> {
+export interface Aim extends Readonly<Pick<Checkpoint, Course | Decisions>> {
   direction: Direction;
   accepts: (found: Subject) => boolean;
 }
@@ -51,9 +51,7 @@ export class RunRecord {
   }
 
   get aim(): Aim {
-    const { runId, goal, choices, exemptions, stampedAt, labelsNeeded, remembered } = this.checkpoint;
-    const { direction, accepts } = this;
-    return { runId, goal, choices, exemptions, stampedAt, labelsNeeded, remembered, direction, accepts };
+    return { ...this.checkpoint, direction: this.direction, accepts: this.accepts };
   }
 
   get findings(): Finding[] {

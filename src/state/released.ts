@@ -49,7 +49,7 @@ export const MERGED_CODES = new Map([
   ...['by-app', 'by-helm', 'elsewhere'].map((how) => [`settings-owned-${how}`, 'settings-owned'] as const),
   ...['long-name', 'prunable-copy', 'overwritten-label'].map((what) => [`cures-${what}`, 'cured'] as const),
   ['commit-assumed', 'settings-owned'],
-  ['wipe-unchecked', 'manifests-unchecked'],
+  ['wipe-unchecked', 'wipe-not-defused'],
 ]);
 export const RETIRED_CODES =
   /^(freeze-(too-long|limit-reached|ignored|refused)|hold-(expected|at-risk|vanished|stalls-rollout|ambiguous)|windows-(owned-elsewhere|unowned)|flip-refused|argocd-(not-ready|restart-pending)|commit-not-applied|id-mismatch)$/;

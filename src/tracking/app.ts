@@ -11,6 +11,7 @@ import {
   type ResourceName,
   type Sources,
 } from './application.ts';
+import { askedBy, type AskedBy } from './asked-by.ts';
 import { digest } from './difference.ts';
 import { isBlocked, isRunning, leftoverIn, type Leftover } from './leftover.ts';
 import { doubtAboutFields } from './understood.ts';
@@ -40,8 +41,8 @@ export interface App {
   managesNamespace: boolean;
   /** It has manifest-generate-paths, so Argo CD skips commits that change nothing in those paths. */
   skipsCommits: boolean;
-  /** Its compare options ask for a server-side diff. The controller may be told to make one for every app. */
-  serverSideDiff?: true;
+  /** Whether its compare options ask for a server-side diff or refuse one. Otherwise the controller's setting decides. */
+  serverSideDiff?: boolean;
   /** Its spec has `sources`, even if only one, so that its revisions are given by position. */
   severalSources?: true;
   /** It is absent where the status shows that a new render gives the same objects. */
@@ -80,7 +81,10 @@ export interface App {
 }
 
 interface LastOperation {
+  askedBy: AskedBy;
   failed: boolean;
+  /** It has succeeded, and was no dry run. */
+  deployed: boolean;
   /** It came from the sources that the spec has now. */
   fromSpec: boolean;
   /** It did, and from the revision at which the app was last compared. */
@@ -101,8 +105,10 @@ interface RenderDoubt {
 const GENERATE_PATHS = 'argocd.argoproj.io/manifest-generate-paths';
 export const COMPARE_OPTIONS = 'argocd.argoproj.io/compare-options';
 
-const asksForServerSideDiff = (annotations: Record<string, string>): boolean =>
-  /ServerSideDiff=true/.test(annotations[COMPARE_OPTIONS] ?? '');
+function asksForServerSideDiff(annotations: Record<string, string>): boolean | undefined {
+  const answer = /ServerSideDiff=(true|false)/.exec(annotations[COMPARE_OPTIONS] ?? '')?.[1];
+  return answer === undefined ? undefined : answer === 'true';
+}
 
 export function summarise(application: Application, controlNamespace: string, cluster: string): App {
   const { metadata, spec, status = {} } = application;
@@ -137,7 +143,7 @@ export function summarise(application: Application, controlNamespace: string, cl
     managesNamespace: Boolean(spec.syncPolicy?.managedNamespaceMetadata),
     skipsCommits: GENERATE_PATHS in annotations,
     severalSources: Boolean(spec.sources?.length) || undefined,
-    serverSideDiff: asksForServerSideDiff(annotations) || undefined,
+    serverSideDiff: asksForServerSideDiff(annotations),
     renderDoubt: renderDoubtOf(application),
     notifies: Object.keys(annotations).some(isSubscription),
     helmRelease: helm < 0 ? undefined : (spec.sources?.[helm] ?? spec.source)?.helm?.releaseName || metadata.name,
@@ -224,7 +230,9 @@ function lastOperationOf({ spec, status }: Application, state: OperationState): 
   const fromSpec = syncResult !== undefined && sameSources(syncResult, spec);
   const sameRevision = revisionsOf(syncResult).join() === revisionsOf(status?.sync).join();
   return {
+    askedBy: askedBy(state),
     failed: phase === 'Failed' || phase === 'Error',
+    deployed: phase === 'Succeeded' && !operation.sync?.dryRun,
     fromSpec,
     atThisRevision: !syncResult || (sameRevision && fromSpec),
     aheadOfStatus: !sameRevision && Date.parse(status?.reconciledAt ?? '') <= Date.parse(finishedAt),
@@ -293,3 +301,10 @@ export function withoutEmpty(value: unknown): unknown {
   const kept = entries.filter(([, inner]) => inner !== undefined);
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
+
+/** Argo CD dates an operation by its own clock, in whole seconds. */
+const CLOCK_SLACK_MS = 2000;
+
+/** Whether the app's present or last operation has surely begun after this time, which is by the API server's clock. */
+export const hasBegunSince = ({ operation }: App, time: number): boolean =>
+  Date.parse(operation?.startedAt ?? '') > time + CLOCK_SLACK_MS;

@@ -1,9 +1,7 @@
 import { CronExpressionParser } from 'cron-parser';
-import type { KubeObject } from '../common/kube-object.ts';
-import { fromLabelSelector, matches } from '../common/label-selector.ts';
 import type { App } from './app.ts';
 import { matchesGlob } from './glob.ts';
-import type { Settings } from './settings.ts';
+import { withGlobalProjects, type Project } from './project.ts';
 
 export interface SyncWindow {
   kind?: string;
@@ -17,25 +15,13 @@ export interface SyncWindow {
   manualSync?: boolean;
 }
 
-export interface Project extends KubeObject {
-  spec?: { syncWindows?: SyncWindow[] };
-}
-
 const MINUTE = 60_000;
 
 export const windowsOf = (project: Project): SyncWindow[] => project.spec?.syncWindows ?? [];
 
 /** A project's windows, and those of every global project that selects it. */
-export function withGlobalWindows(
-  name: string,
-  projects: Project[],
-  { globalProjects }: Pick<Settings, 'globalProjects'>,
-): SyncWindow[] {
-  const named = (wanted: string): Project[] => projects.filter(({ metadata }) => metadata.name === wanted);
-  const labels = named(name)[0]?.metadata.labels ?? {};
-  const globals = globalProjects.filter(({ labelSelector }) => matches(fromLabelSelector(labelSelector) ?? [], labels));
-  return [name, ...globals.map(({ projectName }) => projectName)].flatMap(named).flatMap(windowsOf);
-}
+export const withGlobalWindows = (...which: Parameters<typeof withGlobalProjects>): SyncWindow[] =>
+  withGlobalProjects(...which).flatMap(windowsOf);
 
 /**
  * An app with both names of its cluster. 2.x fills in the one that the spec leaves out before it matches a window,

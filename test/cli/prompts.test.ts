@@ -2,11 +2,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import { addApp, LABEL_KEY } from '../../src/cli/demo/builder.ts';
+import { addApp, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { RUNBOOK } from '../../src/common/runbook.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { METHOD, monitored, shop } from '../findings/sites.ts';
-import { configMap } from '../memory/estates.ts';
+import { configMap, SELF_HEAL } from '../memory/estates.ts';
 import { inMemory } from '../memory/harness.ts';
 import { atTerminal, hasPty, KEYS } from './pty.ts';
 import { sandbox } from './sandbox.ts';
@@ -19,21 +19,23 @@ function deskAt(site, more = {}) {
   const env = { ...box.env, ...more, WORLD, NODE_OPTIONS: `--import ${new URL('in-memory.js', import.meta.url)}` };
   return {
     type: (...args) => atTerminal(args, { cwd: box.cwd, env }),
+    typeOnSmall: (...args) => atTerminal(args, { cwd: box.cwd, env, columns: 100, rows: 35 }),
     site: () => inMemory(new World(JSON.parse(readFileSync(WORLD, 'utf8')))),
     report: async () => (await box.cli('report', '-')).stdout,
   };
 }
 
 async function agreeUpTo(terminal, last) {
-  for (const step of RUNBOOK.slice(1, RUNBOOK.indexOf(last)).filter((name) => name !== 'handover')) {
-    await terminal.agree(`Go on with ${step}?`);
-    if (step === 'gate') await terminal.agree('Migrate?');
+  await terminal.agree('Migrate?');
+  for (const step of RUNBOOK.slice(RUNBOOK.indexOf('probe'), RUNBOOK.indexOf(last))) {
+    if (step !== 'handover') await terminal.agree(`Go on with ${step}?`);
   }
+  await terminal.shows('No leaves argocd-cm at');
   await terminal.asks(`Go on with ${last}?`);
 }
 
 describe.skipIf(!hasPty)('the questions of a run, at a terminal', () => {
-  it('asks before every step under --step', async () => {
+  it('asks before every step that writes under --step, and before no other', async () => {
     const desk = deskAt(shop());
     const terminal = desk.type('run', '--step');
 
@@ -42,12 +44,13 @@ describe.skipIf(!hasPty)('the questions of a run, at a terminal', () => {
 
     const { exitCode, text } = await terminal.ended();
     expect([exitCode, desk.site().method(), desk.site().windows()], text).toEqual([0, 'annotation', []]);
+    expect(text).not.toMatch(/Go on with (inventory|selector-audit|sync-scan|gate)/);
     expect(text).toMatch(/✔ verify[^]*1 of 1 tracked object migrated/);
   });
 
   it.each([
     ['Enter', KEYS.enter, 0, 'Paused after'],
-    ['Ctrl-C', KEYS.ctrlC, 130, 'Interrupted in'],
+    ['Ctrl-C', KEYS.ctrlC, 130, 'Interrupted after stamp'],
   ])('does not flip after %s at that question, and can be resumed', async (_name, key, code, summary) => {
     const desk = deskAt(shop());
     const terminal = desk.type('run', '--step');
@@ -105,3 +108,37 @@ describe.skipIf(!hasPty)('the questions of a run, at a terminal', () => {
     expect(await desk.report()).toMatch(/\| 1 run: flip \| unconfirmed \| .*argocd-cm/);
   });
 });
+
+it.skipIf(!hasPty).each(['audit', 'run --yes'])(
+  'ends `%s` with one screen of 100 by 35, and names a file with the rest',
+  async (line) => {
+    const site = shop((argo) => {
+      addApp(argo, 'argo', { manifests: [configMap('argocd/argocd-cm', { [METHOD]: 'label' })] });
+      for (let number = 0; number < 8; number++) {
+        const name = `web-${number}`;
+        const selector = { matchLabels: { [LABEL_KEY]: name } };
+        const monitor = manifest('monitoring.coreos.com/v1', 'ServiceMonitor', `${name}/web`, { spec: { selector } });
+        addApp(argo, name, {
+          manifests: [manifest('v1', 'Service', `${name}/web`), monitor],
+          helm: true,
+          spec: SELF_HEAL,
+        });
+      }
+    });
+
+    const { exitCode, text } = await deskAt(site)
+      .typeOnSmall(...line.split(' '))
+      .ended();
+
+    const screen = text.trimEnd().split(/\r?\n/).slice(-34);
+    const whole = readFileSync(
+      screen.find((one) => one.endsWith('last-output.txt')),
+      'utf8',
+    );
+    const start = screen.findIndex((one) => one.startsWith('blocker selector-breaks'));
+    expect([exitCode, start >= 0], text).toEqual([2, true]);
+    expect(screen.slice(start).filter(({ length }) => length > 100)).toEqual([]);
+    expect([/Fix\b.*:/, /^Next:/].map((pattern) => screen.filter((one) => pattern.test(one)).length)).toEqual([1, 1]);
+    expect(whole).toMatch(/Commit 3 of 3[^]*ServiceMonitor\/web-7\/web/);
+  },
+);

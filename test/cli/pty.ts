@@ -13,9 +13,9 @@ export const hasPty = Boolean(SCRIPT && spawnSync(SCRIPT, ['--version']).stdout?
 if (!hasPty) process.stderr.write('Skipping the tests at a terminal: they need `script` from util-linux.\n');
 
 /** The built CLI in a real pseudo-terminal, whose keyboard the test has. */
-export function atTerminal(args, { cwd, env }) {
+export function atTerminal(args, { cwd, env, columns = 160, rows = 50 }) {
   // `script` gives its terminal no size when it has none itself, and takes its command as text.
-  const size = commandLine([which('stty'), 'cols', '160', 'rows', '50']);
+  const size = commandLine([which('stty'), 'cols', String(columns), 'rows', String(rows)]);
   const line = `${size}; exec ${commandLine([process.execPath, EXECUTABLE, ...args])}`;
   const child = spawn(SCRIPT, ['--quiet', '--return', '--flush', '--command', line, '/dev/null'], {
     cwd,

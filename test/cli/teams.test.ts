@@ -2,8 +2,10 @@ import { operatorAt } from './operator.ts';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
-import { monitored, shop } from '../findings/sites.ts';
+import { refOf } from '../../src/common/kube-object.ts';
+import { leftGit, monitor, monitored, service, SHARED, shop } from '../findings/sites.ts';
 import { configMap, estate, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
+import { appStates, startsSync } from '../memory/harness.ts';
 
 function at(site) {
   const operator = operatorAt(site);
@@ -48,6 +50,25 @@ describe("a team's report", () => {
     },
   );
 
+  it('tells of a selector outside any app that chooses one of its objects', async () => {
+    const { type, report } = at(
+      shop((argo) => (addApp(argo, 'web', { manifests: [service] }), byHand(argo, monitor(LABEL_KEY, 'web')))),
+    );
+    await type('run --yes');
+    expect(await report('--project default')).toMatch(/Outcome: Needs attention[^]*selector-breaks/);
+  });
+
+  it('calls no plan approved, and says that a rollback is finished', async () => {
+    const { type, report } = at(twoTeams());
+    const { said, closing, ...plan } = await type('rehearse');
+    writeFileSync('plan.json', JSON.stringify(plan));
+    expect(await report('--from plan.json --project north')).not.toContain('Approved plan');
+
+    for (const command of ['run', 'rollback']) await type(`${command} --yes`);
+    const text = await report('--project north');
+    expect([text.includes('Outcome: Finished'), text.includes('yet to finish')]).toEqual([true, false]);
+  });
+
   it('is refused for a project that has no app', async () => {
     const { type } = at(twoTeams());
     await type('run --yes');
@@ -61,6 +82,32 @@ describe('the outcome of a record', () => {
     await type('run --yes');
     expect((await type('run --yes --exclude nobody')).exitCode).toBe(1);
     expect(await report()).toContain('**Outcome: Finished**');
+  });
+
+  it('is Finished after a last stage that had no app left, and a resume that was refused', async () => {
+    const site = twoTeams();
+    const { type, report } = at(site);
+    const { said, closing, ...plan } = await type('rehearse');
+    writeFileSync('plan.json', JSON.stringify(plan));
+    await type('run --yes --plan plan.json --project north');
+    for (const name of ['south-web', 'south-db']) site.world.remove(site.world.applicationRef(`argocd/${name}`));
+    for (const path of ['ConfigMap/south-web/settings', 'Secret/south-db/key'])
+      site.world.remove(refOf(site.world.hub, site.get(path)));
+    for (let times = 0; times < 2; times++) expect((await type('run --yes --plan plan.json')).exitCode).toBe(0);
+
+    expect((await type('resume --yes --settle 1s')).exitCode).toBe(1);
+    expect(await report()).toContain('**Outcome: Finished**');
+  });
+
+  it('is Finished once verify has seen that the last finding is dealt with', async () => {
+    const site = shop(leftGit);
+    const { type, report } = at(site);
+    expect((await type('run --yes')).exitCode).toBe(2);
+    expect(await report()).toContain('Outcome: Needs attention');
+
+    site.world.remove(refOf(site.world.hub, site.get('ConfigMap/shop/settings')));
+    expect((await type('verify')).exitCode).toBe(0);
+    expect(await report()).toMatch(/^(?![^]*## Next)[^]*Outcome: Finished/);
   });
 
   it('is Finished once the last stage is, and not before', async () => {
@@ -101,4 +148,25 @@ it('tells one story of an id that it wrote for an app which has been renamed sin
     expect.stringContaining('written by argocd-retrack'),
     expect.stringMatching(/^We wrote/),
   ]);
+});
+
+it('syncs the first stage once, where Git declares the default key', async () => {
+  const site = estate(
+    (argo) => {
+      for (const project of ['north', 'south']) {
+        byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+        const manifests = [configMap(`${project}/settings`, undefined, { labels: { [SHARED]: project } })];
+        addApp(argo, project, { manifests, spec: { project } });
+      }
+    },
+    { 'application.instanceLabelKey': SHARED },
+  );
+  const started = [];
+  const intercept = (call, proceed) => (startsSync(call) && started.push(call.args[0].name), proceed());
+
+  await site.perform('run', { projects: ['north'], intercept });
+  const result = await site.perform('run', { projects: ['south'], intercept });
+
+  expect([result.stopReason, appStates(result)]).toEqual(['done', { north: 'synced', south: 'synced' }]);
+  expect(started).toEqual(['north', 'south']);
 });

@@ -22,7 +22,7 @@ describe.skipIf(!hasPty)('at a terminal', () => {
 
   it.each([
     ['Enter', KEYS.enter, 2, 'not confirmed. Nothing was written.'],
-    ['Ctrl-C', KEYS.ctrlC, 130, 'Interrupted in gate. Nothing was written.'],
+    ['Ctrl-C', KEYS.ctrlC, 130, 'Interrupted after gate. Nothing was written.'],
   ])('writes nothing after %s at the gate', async (_name, key, code, summary) => {
     const terminal = atTerminal(['demo'], sandbox());
 

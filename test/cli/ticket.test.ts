@@ -1,12 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { findingLines } from '../../src/cli/text.ts';
+import { findingLines, styleFor } from '../../src/cli/text.ts';
 import { finding } from '../../steps/catalogue.ts';
 import { selfManaged } from '../memory/self-managed.ts';
 import { shop } from '../findings/sites.ts';
 import { operatorAt } from './operator.ts';
 
-const PLAIN = { bad: String, warn: String, good: String, dim: String, bold: String, whole: false };
+const PLAIN = styleFor({}, false);
 
 const METHOD = 'application.resourceTrackingMethod';
 const RULE = 'resource.customizations.ignoreDifferences.all';

@@ -24,7 +24,7 @@ async function caughtUp(site, meanwhile, fails = () => false) {
     return fails(call) ? Promise.reject(new RetrackError('Unavailable.', 'Wait.', 'transient')) : proceed();
   };
   const { made: run } = await preflight.perform({ session: site.begin('audit', { intercept }) });
-  const migration = await takeStock(run, 'metadata');
+  const migration = await takeStock(run);
   meanwhile(site.argo);
   site.argo.settle();
   const list = await listApps(run.installation);

@@ -38,7 +38,7 @@ describe('discovery', () => {
         ? failure('missing')
         : proceed();
     const { made } = await preflight.perform({ session: site.begin('audit', { intercept }) });
-    const migration = await takeStock(made, 'metadata');
+    const migration = await takeStock(made);
     served.push({ ...served.pop(), version: 'v2' });
 
     await readAgain(migration);

@@ -105,11 +105,9 @@ suite('argoCd', 'plain apps', () => {
     });
   });
 
-  it.skipIf(!hasPty)('asks before each step under --step, and stops for Ctrl-C at a question', async () => {
+  it.skipIf(!hasPty)('asks before each step that writes under --step, and stops for Ctrl-C at a question', async () => {
     const terminal = atTerminal(['run', '--step', '--until', 'flip'], { cwd: lab.dir, env: lab.env });
 
-    for (const step of ['inventory', 'selector-audit', 'sync-scan', 'gate'])
-      await terminal.agree(`Go on with ${step}?`);
     await terminal.agree('Migrate?');
     await terminal.agree('Go on with probe?');
     await terminal.asks('Go on with stamp?');

@@ -38,6 +38,18 @@ suite('upgrade', 'a 2.x server with the method unset, and a 3.x CLI after `argoc
     expect((await lab.cli(args)).json.error?.message.includes('2.12.7') ?? false).toBe(refuses);
   });
 
+  it('says what to set, and writes nothing, where Redis has the name that argocd-operator gives it', async () => {
+    const labels = { 'app.kubernetes.io/name': 'gitops-redis' };
+    await lab.api.patch('Pod/argocd/argocd-redis', { metadata: { labels } });
+    await lab.setMethod('label');
+
+    const { json } = await exits(1, lab, ['run', '--yes'], { env });
+
+    expect([json.stoppedAt, json.error.remedy]).toEqual(['preflight', expect.stringContaining('ARGOCD_REDIS_NAME')]);
+    await lab.setMethod(null);
+    env.ARGOCD_REDIS_NAME = 'gitops-redis';
+  });
+
   it('migrates it', async () => {
     const before = await lab.state();
     const result = await exits(0, lab, ['run', '--yes'], { env });

@@ -41,12 +41,15 @@ suite('argoCd', 'a dozen pipelines that deploy throughout', () => {
     },
   };
 
-  it(`has none of ${DEPLOYS} deploys undone, and none lost without a finding`, { timeout: 3_600_000 }, async () => {
+  it(`has none of ${DEPLOYS} deploys undone or lost`, { timeout: 3_600_000 }, async () => {
     const pipelines = await all([...Array(12).keys()], async (number) => {
       const route = Object.keys(ROUTES)[number % 3];
       const name = `${route}-${number}`;
       const inWaves = number % 4 === 1;
-      const app = await lab.deploy(name, release(0, inWaves));
+      const app = await lab.deploy(name, release(0, inWaves), { sync: false });
+      await ROUTES[route](name, (await app.get()).status.sync.revision, `${name}-first-deploy`);
+      await until(`the first deploy of ${name}`, async () => (await app.refresh()).status.sync.status === 'Synced');
+      await app.synced();
       const recordings = await all(NAMES, (key) => lab.api.record(`ConfigMap/${name}/${key}`));
       return { name, route, app, inWaves, recordings, history: await lab.api.record(app.id) };
     });
@@ -98,6 +101,6 @@ suite('argoCd', 'a dozen pipelines that deploy throughout', () => {
       JSON.stringify({ ...count, ourSyncs: ours.length, lost: lost.length, reported: new Set(reported).size }),
     );
     expect(ours.length).toBeGreaterThan(0);
-    expect(lost.filter((username) => !reported.some((message) => message.includes(`${username} `)))).toEqual([]);
+    expect([lost, reported]).toEqual([[], []]);
   });
 });

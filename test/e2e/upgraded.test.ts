@@ -145,16 +145,14 @@ suite('argoCd', 'an installation that tracks by annotation', () => {
   }
 
   describe.each([LABEL_KEY, DEFAULT_LABEL_KEY])('with the key %s', (labelKey) => {
-    it('raises no warning if it has always done so', async () => {
+    it('names only the selector that matches nothing if it has always done so, and blames no change', async () => {
       await lab.reset({ method: 'annotation', labelKey });
       await (
         await deployTwice(labelKey)
       )();
-      const result = await exits(0, lab, ['verify']);
-      expect([warnings(result), objectsOf(result, 'past-unknown')]).toEqual([
-        [],
-        ['Namespace//shop', 'ServiceMonitor/shop/web'],
-      ]);
+      const result = await exits(2, lab, ['verify']);
+      expect(warnings(result)).toMatchObject([{ code: 'selector-broken', object: 'ServiceMonitor/shop/web' }]);
+      expect([objectsOf(result, 'past-unknown'), result.json.diagnosis.done]).toEqual([['Namespace//shop'], []]);
     });
 
     it('raises none if we migrated it, with a selector that was accepted', async () => {

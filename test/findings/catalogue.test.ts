@@ -48,7 +48,7 @@ it.each([
   ['constructor', 'no finding code'],
   ['', 'no finding code'],
   ['stranger=', 'names nothing'],
-  ['wipe-unchecked', 'has become "manifests-unchecked"'],
+  ['wipe-unchecked', 'has become "wipe-not-defused"'],
 ])('refuses --accept "%s"', async (text, cause) => {
   const parsing = buildProgram(async () => {}).parseAsync(['audit', '--accept', text], { from: 'user' });
 

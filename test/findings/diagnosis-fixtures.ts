@@ -13,8 +13,8 @@ export function upgraded(more = monitored(LABEL_KEY)) {
 }
 
 /** The model does not date its writes. */
-function withReappliedNamespace() {
-  const site = upgraded((argo) => addApp(argo, 'web', { manifests: [manifest('v1', 'Namespace', 'web')] }));
+function withReappliedNamespace(build = upgraded) {
+  const site = build((argo) => addApp(argo, 'web', { manifests: [manifest('v1', 'Namespace', 'web')] }));
   const live = site.get('Namespace//web');
   const managedFields = live.metadata.managedFields.map((entry) => ({ ...entry, time: '2026-02-01T00:00:00Z' }));
   const metadata = { ...live.metadata, creationTimestamp: '2026-01-01T00:00:00Z', managedFields };
@@ -26,5 +26,6 @@ export const DIAGNOSIS = {
   'selector-broken': () => upgraded().perform('verify'),
   'labels-maybe-lost': () => withReappliedNamespace().perform('verify'),
   'label-wipe-pending': () => upgraded().perform('verify'),
-  'past-unknown': () => shop(monitored(LABEL_KEY), { [METHOD]: 'annotation' }).perform('verify'),
+  'past-unknown': () => withReappliedNamespace((more) => shop(more, { [METHOD]: 'annotation' })).perform('verify'),
+  'selector-broken.unblamed': () => shop(monitored(LABEL_KEY), { [METHOD]: 'annotation' }).perform('verify'),
 };

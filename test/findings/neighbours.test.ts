@@ -1,8 +1,8 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
-import { configMap } from '../memory/estates.ts';
-import { codesOf } from '../memory/harness.ts';
-import { failing, ID, listing, METHOD, shop, withSpoke } from './sites.ts';
+import { configMap, setMethod } from '../memory/estates.ts';
+import { codesOf, rehearseOn } from '../memory/harness.ts';
+import { failing, ID, listing, METHOD, shop, withProject, withSpoke } from './sites.ts';
 
 const CLASH = 'instance-name-clash';
 const theirs = (argo, { app = 'shop', settings = {}, resources = [] } = {}) => {
@@ -68,4 +68,46 @@ it('keeps a window in the snapshot as it is, although it has the word of a denia
   const syncWindows = [{ kind: 'allow', schedule: '* * * * *', duration: '1h', applications: ['default-deny'] }];
   const project = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/other', { spec: { syncWindows } });
   expect(JSON.stringify(await shop((argo) => byHand(argo, project)).snapshot())).toContain('"default-deny"');
+});
+
+describe("what carries an app's label outside the limits of its project", () => {
+  const server = 'https://kubernetes.default.svc';
+  const everywhere = [{ server: '*', namespace: '*' }];
+  const written = { labels: { [LABEL_KEY]: 'shop' }, managedFields: [{ manager: 'argocd-controller' }] };
+  const OTHERS = [
+    configMap('theirs/settings', undefined, written),
+    manifest('v1', 'Service', 'shop/theirs', {}, written),
+    manifest('rbac.authorization.k8s.io/v1', 'ClusterRole', 'theirs', {}, written),
+  ];
+
+  it.each([
+    [{ destinations: [{ server, namespace: 'sho*' }] }, ['Service']],
+    [{ destinations: [...everywhere, { server, namespace: '!theirs' }] }, ['Service']],
+    [{ destinations: everywhere, namespaceResourceBlacklist: [{ group: '', kind: 'Service' }] }, ['ConfigMap']],
+    [{ destinations: everywhere, namespaceResourceWhitelist: [{ group: '*', kind: 'ConfigMap' }] }, ['ConfigMap']],
+    [
+      { destinations: everywhere, clusterResourceWhitelist: [{ group: '*', kind: '*' }] },
+      ['ClusterRole', 'ConfigMap', 'Service'],
+    ],
+  ])('is left out of a rehearsal and a repair under %j', async (spec, kinds) => {
+    const site = withProject(shop(), spec);
+    setMethod(site.argo, 'annotation');
+    for (const object of OTHERS) byHand(site.argo, object);
+    const orphansIn = ({ objects }) =>
+      objects.flatMap(({ state, object }) => (state === 'orphan' ? object.kind : [])).sort();
+
+    expect(orphansIn(await rehearseOn(await site.snapshot()))).toEqual(kinds);
+    expect(orphansIn(await site.perform('run'))).toEqual(kinds);
+  });
+});
+
+it('stamps nothing on a spoke whose Applications it may not list', async () => {
+  const site = withSpoke([configMap('spoke/settings')]);
+  const edge = site.world.state.clusters.at(-1);
+  const gap = { group: 'argoproj.io', kind: 'Application', reason: 'It is forbidden.' };
+  Object.assign(edge, { context: 'edge', kinds: site.world.state.clusters[0].kinds, gaps: [gap] });
+
+  const result = await site.clone().perform('run');
+
+  expect([result.stopReason, codesOf(result)]).toEqual(['blocker', expect.arrayContaining([CLASH, 'scan-gap'])]);
 });

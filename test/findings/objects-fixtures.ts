@@ -80,7 +80,7 @@ export const OBJECTS = {
   'shared-object': () =>
     audit(shop((argo) => addApp(argo, 'rival', { manifests: [configMap('shop/settings')], synced: false }))),
   'render-failed': () => audit(shop((argo) => commit(argo, 'shop', () => undefined))),
-  'manifests-unchecked.wipe': () =>
+  'wipe-not-defused.unrendered': () =>
     audit(
       shop((argo) => {
         byHand(argo, configMap('shop/settings', undefined, { labels: { backup: 'daily' } }));

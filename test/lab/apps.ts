@@ -42,7 +42,19 @@ export function appHandle(api, name) {
     const { spec, status } = await refresh();
     const { revision, revisions } = status.sync;
     const mark = randomUUID();
-    const sync = { revision, revisions, syncOptions: spec.syncPolicy?.syncOptions, ...request };
+    // It has the shape that the API server gives a request of the CLI, but a patch cannot carry a null in a source.
+    const source = JSON.stringify([spec.source, spec.sources]).includes(':null') || {
+      source: spec.source,
+      sources: spec.sources,
+    };
+    const sync = {
+      revision,
+      revisions,
+      ...source,
+      syncOptions: spec.syncPolicy?.syncOptions,
+      syncStrategy: { hook: {} },
+      ...request,
+    };
     const operation = { initiatedBy: { username: 'someone' }, info: [{ name: 'lab', value: mark }], sync };
     await patch({ operation, status: { operationState: null } });
     // The controller can miss an operation that is written just as it ends a refresh. Another refresh wakes it.

@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } fr
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { commit } from '../../src/cli/demo/builder.ts';
+import { cliOperation, commit } from '../../src/cli/demo/builder.ts';
 import { readRecord, readResult } from '../../src/cli/last-result.ts';
 import { fileStore } from '../../src/state/store.ts';
 import { holdsIn } from '../../steps/old-windows.ts';
@@ -19,12 +19,20 @@ const NAMES = readdirSync(STORED, { recursive: true })
   .sort();
 const RULE = 'resource.customizations.ignoreDifferences.all';
 
+/** The model of those releases recorded a sync with none of the fields that show it to have come from the CLI. */
+function asFromCli({ spec, status: { operationState: state } }) {
+  if (state?.syncResult && !state.operation.info && !state.operation.initiatedBy?.automated) {
+    state.operation = cliOperation(spec, state.syncResult.revision);
+  }
+}
+
 function open(name) {
   const folder = mkdtempSync(join(tmpdir(), 'stored-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   cpSync(join(STORED, name), folder, { recursive: true });
   const read = (file) => stored(`${name}/${file}`);
   const site = leftBy(name);
+  for (const application of site.world.applications()) asFromCli(application);
   const operator = operatorAt(site, folder);
   const type = async (line) => {
     const result = await operator.type(`argocd-retrack ${line} --state-dir ${folder}`);
@@ -191,7 +199,8 @@ describe.each([
   it('has a snapshot that can be rehearsed on', async () => {
     const result = await open(`${release}/files`).type('rehearse --snapshot snapshot.json');
 
-    expect(appStates(result)).toEqual({ manual: 'stamped', waves: 'synced', random: 'stamped' });
+    expect(appStates(result)).toEqual({ manual: 'stamped', waves: 'stamped', random: 'stamped' });
+    expect(result.objects.filter(({ state }) => state === 'migrated')).not.toEqual([]);
   });
 
   it('has a hold that `status` names and `release` lifts', async () => {

@@ -1,4 +1,12 @@
-import { addApp, byHand, commit, emptyInstallation, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import {
+  addApp,
+  byHand,
+  cliOperation,
+  commit,
+  emptyInstallation,
+  LABEL_KEY,
+  manifest,
+} from '../../src/cli/demo/builder.ts';
 import { inMemory } from './harness.ts';
 
 export const SELF_HEAL = { syncPolicy: { automated: { prune: true, selfHeal: true } } };
@@ -42,6 +50,13 @@ export function setMethod(argo, method) {
   argo.refreshAll();
 }
 
-/** A person's sync of a whole app. */
-export const syncApp = (argo, name) =>
-  byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', `argocd/${name}`, { operation: { sync: {} } }));
+/** Someone's patch of `operation`, which inherits from the record of the last one. */
+export const patchSync = (argo, name, operation = { sync: {} }, more = {}) =>
+  byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', `argocd/${name}`, { operation, ...more }));
+
+/** A person's sync of a whole app, with the CLI. */
+export function syncApp(argo, name) {
+  const { spec, status } = argo.world.get(argo.world.applicationRef(`argocd/${name}`));
+  const revision = argo.world.state.repositories[`argocd/${name}`].revision ?? status.sync.revision;
+  patchSync(argo, name, cliOperation(spec, revision), { status: { operationState: null } });
+}

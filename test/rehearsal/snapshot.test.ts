@@ -202,6 +202,18 @@ describe('a snapshot file', () => {
       /damaged at clusters\.0\.server/,
     ],
     ['nested without end', () => `{"a":${'['.repeat(1_000_000)}`, /nested deeper than the limit/],
+    [
+      'nested 20,000 deep inside a last-applied annotation',
+      () => {
+        const copy = structuredClone(snapshot);
+        const applied = `{"metadata":{},"spec":${'['.repeat(20_000)}${']'.repeat(20_000)}}`;
+        copy.clusters[0].objects[0].metadata.annotations = {
+          'kubectl.kubernetes.io/last-applied-configuration': applied,
+        };
+        return JSON.stringify(copy);
+      },
+      /last-applied annotation is nested deeper than the limit of 200/,
+    ],
   ])('is refused when it is %s', (_title, content, cause) => {
     expect(() => readSnapshot(saved(content()))).toThrow(cause);
   });

@@ -28,8 +28,10 @@ function verdictsOf(record, checks) {
     findingsOn,
     appOf: (name) => record.plan.apps.find((app) => app.name === name),
     projectOf: (app) => record.plan.projects.find(({ name }) => name === app.project),
-    /** To accept this blocker is to ask for the wipe. */
-    mayWipe: (name) => findingsOn(name).some(({ code, accepted }) => code === 'wipe-not-defused' && accepted),
+    /** To accept this blocker for a manifest with `labels: null` is to ask for the wipe. */
+    mayWipe: (name) =>
+      record.plan.apps.some((app) => app.name === name && app.labels === 'null') &&
+      findingsOn(name).some(({ code, accepted }) => code === 'wipe-not-defused' && accepted),
   };
   // An app that was restless before the tool was started is its own control.
   return checks.flatMap((check) => [...check(trial)]).filter(({ subject }) => !record.restlessBefore.includes(subject));
@@ -309,7 +311,7 @@ function needs(code, app, mended, version) {
   const isRandom = isOpen && app.password === 'generated';
   const isExported = isOpen && app.annotation === 'exported';
   return {
-    'wipe-not-defused': app.labels === 'null',
+    'wipe-not-defused': app.labels === 'null' || (app.git === 'broken' && app.labels === 'none'),
     'renders-at-random': isRandom,
     'probe-failed': isRandom || (syncsItself(app) && (app.git === 'broken' || isPaused(app))),
     'exported-manifest': isExported,

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
-import { configMap, estate } from '../memory/estates.ts';
+import { configMap, estate, SELF_HEAL } from '../memory/estates.ts';
 import { codesOf } from '../memory/harness.ts';
 
 describe('an app with manifest-generate-paths that is OutOfSync at a commit which it has not synced', () => {
@@ -43,8 +43,34 @@ it("leaves Kubernetes' Deployment controller no long queue in front of a rollout
 
   await site.perform('run', { until: 'stamp', intercept });
 
-  // That controller answers about ten stamps a second.
-  const queues = times.map((time, at) => at + 1 - (time - times[0]) / 100);
+  // That controller answers a stamp every 150 ms.
+  const queues = times.map((time, at) => at + 1 - (time - times[0]) / 150);
   expect(times).toHaveLength(260);
   expect(Math.max(...queues)).toBeLessThanOrEqual(101);
 });
+
+it.each([
+  [undefined, true],
+  ['ServerSideDiff=false', false],
+])(
+  'on 2.12 with a server-side diff for every app, a self-healing Deployment with the option %s is a blocker: %s',
+  async (option, isBlocker) => {
+    const containers = [{ args: ['--server-side-diff-enabled', '--loglevel', 'info'] }];
+    const build = (argo) => {
+      const annotations = option && { 'argocd.argoproj.io/compare-options': option };
+      addApp(argo, 'shop', {
+        manifests: [manifest('apps/v1', 'Deployment', 'shop/web')],
+        spec: SELF_HEAL,
+        annotations,
+      });
+      byHand(
+        argo,
+        manifest('apps/v1', 'StatefulSet', 'argocd/argocd-application-controller', {
+          spec: { template: { spec: { containers } } },
+        }),
+      );
+    };
+
+    expect(codesOf(await estate(build, {}, 'v2.12.3').perform('audit')).includes('flip-starts-sync')).toBe(isBlocker);
+  },
+);

@@ -122,7 +122,7 @@ describe('an auto-sync app whose Git is out of reach', () => {
     outage.strike();
     site.argo.refreshAll();
 
-    const result = await site.perform('run', { intercept: outage.intercept });
+    const result = await site.perform('run', { intercept: outage.intercept, accepted: ['wipe-not-defused'] });
 
     expect(codesOf(result)).toContain('probe-failed');
     expect([outage.felt(), site.method()]).toEqual([true, 'label']);

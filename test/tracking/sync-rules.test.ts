@@ -11,8 +11,16 @@ const SERVER_SIDE = ['ServerSideApply=true'];
 
 describe('an app', () => {
   const factsOf = (input: Partial<App & Circumstances>) => {
-    const { closed = false, notifies = false, declinedBy, version = versionOf(3, 4), ...app } = input;
-    return { app: appWith(app), closed, notifies, declinedBy, version };
+    const {
+      closed = false,
+      notifies = false,
+      inUse,
+      mayBeUpgraded,
+      declinedBy,
+      version = versionOf(3, 4),
+      ...app
+    } = input;
+    return { app: appWith(app), closed, notifies, inUse, mayBeUpgraded, declinedBy, version };
   };
   const versionOf = (major, minor) => ({ major, minor, patch: 0 });
   const last = (changes) => ({
@@ -33,6 +41,11 @@ describe('an app', () => {
     ['paused', 'by skip-reconcile', { paused: true }, says('not to reconcile')],
     ['not-compared', 'it does not render', { compared: false }, says('cannot render')],
     ['window-closed', 'in its project', { closed: true }, says('window')],
+    ['in-use', 'deployed meanwhile', { inUse: true }, says('since this run began')],
+    ['patched', 'by its shape', last({ askedBy: 'patch' }), says('by a patch')],
+    ['patched', 'with no source, on 3.4', last({ askedBy: 'older-api' }), says('by a patch')],
+    ['none', 'with no source, on 3.1', { ...last({ askedBy: 'older-api' }), version: versionOf(3, 1) }],
+    ['none', 'with no source, after an upgrade', { ...last({ askedBy: 'older-api' }), mayBeUpgraded: true }],
     ['busy', 'with a sync', { busy: true }, says('another operation')],
     ['unread-version', 'too old', { version: versionOf(2, 11) }, says('version')],
     ['unread-version', 'too new', { version: versionOf(3, 7) }, says('version')],

@@ -1,9 +1,7 @@
-import { CONFIG_MAP } from '../../cluster/ports.ts';
 import { tolerate } from '../../common/errors.ts';
-import { dig } from '../../common/values.ts';
 import type { Finding } from '../../findings/finding.ts';
 import type { ControlPlane } from '../../installation/control-plane.ts';
-import { containersOf, type Container } from '../../installation/workloads.ts';
+import { serverSideDiffsOf, settingsOf } from '../../installation/workloads.ts';
 import type { App } from '../../tracking/app.ts';
 import { parseDuration } from '../../tracking/windows.ts';
 import { finding } from '../codes.ts';
@@ -33,35 +31,13 @@ export async function unsettledApps(controlPlane: ControlPlane, apps: App[]): Pr
  * no such time where the controller diffs on the server, or where the settings of either component cannot be seen.
  */
 async function renderLifetimeMs(controlPlane: ControlPlane): Promise<number> {
-  const valuesOf = async (component: string, flag: string, variable: string): Promise<(string | undefined)[]> =>
-    Promise.all(
-      (await containersOf(controlPlane, component)).map((one) => settingOf(controlPlane, one, flag, variable)),
-    );
   const [diffs, expiries] = await Promise.all([
-    valuesOf('application-controller', '--server-side-diff-enabled', 'ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF'),
-    valuesOf('repo-server', '--repo-cache-expiration', 'ARGOCD_REPO_CACHE_EXPIRATION'),
+    serverSideDiffsOf(controlPlane),
+    settingsOf(controlPlane, 'repo-server', '--repo-cache-expiration', 'ARGOCD_REPO_CACHE_EXPIRATION'),
   ]);
   if (diffs.length === 0 || expiries.length === 0) return Infinity;
   if (diffs.some((value) => value !== '' && value !== 'false')) return Infinity;
   const lifetimes = expiries.map((value) => (value === '' ? 0 : parseDuration(value ?? '') || Infinity));
   // A shorter expiry may have been set only just now, so the usual one is the least that counts. Zero means no end.
   return Math.max(USUAL_EXPIRY_MS, ...lifetimes);
-}
-
-/** What a container is given by a flag or else a variable: '' for nothing, and undefined where that cannot be told. */
-async function settingOf(
-  { kube, namespace }: ControlPlane,
-  { command = [], args = [], env = [], envFrom = [] }: Container,
-  flag: string,
-  variable: string,
-): Promise<string | undefined> {
-  const given = new RegExp(`.*${flag}(?:[= ](\\S+))?`, 's').exec([...command, ...args].join(' '));
-  if (given) return given[1];
-  const entry = env.findLast(({ name }) => name === variable);
-  const unset = envFrom.length > 0 ? undefined : '';
-  if (!entry?.valueFrom) return entry?.value ?? unset;
-  const from = entry.valueFrom.configMapKeyRef;
-  if (!from) return undefined;
-  const value = dig(await kube.get({ kind: CONFIG_MAP, namespace, name: from.name }), 'data', from.key);
-  return typeof value === 'string' ? value : unset;
 }

@@ -13,7 +13,7 @@ import type { Application } from '../../tracking/application.ts';
 import { changesByArgo, digest } from '../../tracking/difference.ts';
 import { TRACKING_ID } from '../../tracking/id.ts';
 import { slimReading } from '../../tracking/marks.ts';
-import type { Project } from '../../tracking/windows.ts';
+import type { Project } from '../../tracking/project.ts';
 import { finding } from '../codes.ts';
 import {
   BUSY_MS,

@@ -4,10 +4,10 @@ import type { Finding } from '../../findings/finding.ts';
 import { isBehindWindow, type Installation } from '../../installation/installation.ts';
 import type { Stock } from '../../installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../../installation/inventory/items.ts';
-import { isSubscription, type App } from '../../tracking/app.ts';
+import { hasBegunSince, isSubscription, type App } from '../../tracking/app.ts';
 import { rankOfKind } from '../../tracking/apply.ts';
+import type { Project } from '../../tracking/project.ts';
 import type { Settings } from '../../tracking/settings.ts';
-import type { Project } from '../../tracking/windows.ts';
 import { finding } from '../codes.ts';
 import { appObstacle, objectObstacle, type Circumstances } from './rules.ts';
 
@@ -15,11 +15,14 @@ import { appObstacle, objectObstacle, type Circumstances } from './rules.ts';
 export interface Route {
   object?: ObjectRef;
   obstacle?: string;
+  /** Someone's own sync since the flip has shown all that ours would. */
+  isProved?: true;
   /** The objects that their manifests ruled out, by `keyOf`, with the reason. */
   passed?: Map<string, string>;
 }
 
 const APPLY_OUT_OF_SYNC_ONLY = 'ApplyOutOfSyncOnly=true';
+const PROVED = 'someone else has synced it since the flip';
 
 /** The objects of which one may be synced, as far as their metadata shows, the emptiest kind first. */
 export function candidates({ installation }: Stock, app: App, items: LiveObject[]): LiveObject[] {
@@ -30,7 +33,9 @@ export function candidates({ installation }: Stock, app: App, items: LiveObject[
 
 /** The object that is expected to be synced, or why none is. Its manifest may yet rule it out. */
 export function chooseRoute(stock: Stock, app: App, items: LiveObject[], projects: Project[]): Route {
-  const obstacle = appObstacle(app, circumstances(stock, app, projects));
+  const around = circumstances(stock, app, projects);
+  if (!around.declinedBy && isProved(stock, app)) return { obstacle: PROVED, isProved: true };
+  const obstacle = appObstacle(app, around);
   if (obstacle) return { obstacle };
   const [first] = candidates(stock, app, items);
   return first ? { object: first.ref } : withoutObject(stock, app, items);
@@ -72,8 +77,21 @@ function circumstances({ installation, record }: Stock, app: App, projects: Proj
     declinedBy: sync === 'none' ? '--sync none' : excluded.includes(app.name) ? '--exclude' : undefined,
     closed: isBehindWindow(installation, app, projects),
     notifies: notifies(installation, app, project),
+    inUse: hasBegunSince(app, beginningOf({ installation, record })),
+    mayBeUpgraded: record.aim.origin.method !== 'label',
     version,
   };
+}
+
+const beginningOf = ({ installation, record }: Pick<Stock, 'installation' | 'record'>): number =>
+  Date.parse(record.aim.startedAt) + installation.clockSkewMs;
+
+/** A repair has seen no flip, and counts from its own beginning. */
+function isProved(stock: Stock, app: App): boolean {
+  const { rung, goal, origin } = stock.record.aim;
+  const since = origin.method === goal.method ? beginningOf(stock) : rung?.switchedAt;
+  const isDeployed = app.lastOperation?.deployed && !app.busy && !app.leftover;
+  return Boolean(isDeployed) && rung?.method === goal.method && hasBegunSince(app, since ?? Infinity);
 }
 
 /** Whether anyone is subscribed to an app: on the app, on its project, or in the notifications' own ConfigMap. */

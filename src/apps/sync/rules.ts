@@ -15,6 +15,10 @@ export interface Circumstances {
   closed: boolean;
   /** Someone is subscribed to notifications about it. */
   notifies: boolean;
+  /** Someone has started an operation on it since the run began. */
+  inUse: boolean;
+  /** The run is a repair, so the last sync may be from before the upgrade that changed the method. */
+  mayBeUpgraded: boolean;
   version: Version;
 }
 
@@ -45,6 +49,13 @@ export const APP_RULES: Rules<Circumstances & { app: App }, string> = {
   // The catalogue's triggers fire once for each revision, so the real deploy would pass in silence.
   'would-announce': ({ app, notifies }) =>
     notifies && app.lastOperation?.atThisRevision === false && 'a sync would announce a commit that nobody has synced',
+  // Argo CD has no lock, and drops a request that is patched in while any operation runs (appcontroller.go,
+  // setOperationState). So we stay off an app that is being deployed, and off one that has been patched before.
+  'in-use': ({ inUse }) => inUse && 'someone has deployed it since this run began, and may do so again',
+  patched: ({ app: { lastOperation }, version, mayBeUpgraded }) =>
+    (lastOperation?.askedBy === 'patch' ||
+      (lastOperation?.askedBy === 'older-api' && atLeast(version, 3, 2) && !mayBeUpgraded)) &&
+    'its last sync may have been asked for by a patch, and Argo CD would drop such a request during ours',
 };
 
 /** Why an object is not the one to sync, as far as its metadata shows. */

@@ -123,7 +123,7 @@ export const INSTALLATION_CODES = {
   'manifests-unchecked': warning({
     title: "An app's manifests could not be checked before the flip",
     reason:
-      'Argo CD does not show them. With `labels: null`, the next sync removes all labels of an object. With the last-applied annotation in Git, an app with auto-sync syncs itself once its tracking metadata changes.',
-    fix: 'Search its manifests for `labels: null` and for kubectl.kubernetes.io/last-applied-configuration, and remove them in Git.',
+      'Argo CD does not show them. With the last-applied annotation in Git, an app with auto-sync syncs itself once its tracking metadata changes.',
+    fix: 'Search its manifests for kubectl.kubernetes.io/last-applied-configuration, and remove it in Git.',
   }),
 };

@@ -9,9 +9,10 @@ export const OBJECT_CODES = {
   }),
   'wipe-not-defused': blocker({
     title: 'A label wipe cannot be defused',
-    reason: 'The next sync would remove all its labels: its manifest has `labels: null`, or only Argo CD reaches it.',
+    reason:
+      'Without the tracking label, a sync can remove all labels of this object, also those that others give it later. A run prevents that wherever it can, and the finding says why it cannot here.',
     curedByLabel: true,
-    fix: `${KEEP_LABEL}, or declare any label for it in Git and sync first.`,
+    fix: `${KEEP_LABEL}, or declare any label for it in Git, see that its app renders, and sync first.`,
   }),
   'rollback-prunes': blocker({
     title: 'Label tracking would make an object prunable',
@@ -90,6 +91,7 @@ export const OBJECT_CODES = {
     reason:
       'Git declares no label for the object, so the first apply without the tracking label deletes its whole map.',
     fix: 'Use `argocd-retrack run` before its app next syncs. That prevents it.',
+    outcome: 'attention',
   }),
   'past-unknown': info({
     title: 'Something looks like damage, and need not be',

@@ -55,7 +55,8 @@ export const SELECTOR_CODES = {
   }),
   'script-selects-apps': blocker({
     title: 'A script selects apps by the tracking label',
-    reason: 'Child Applications lose the label like any object, so `argocd app … -l KEY=parent` will find none.',
+    reason:
+      'Under annotation tracking, child Applications lack the label like any object, so `argocd app … -l KEY=parent` finds none.',
     curedByLabel: true,
     fix: keepOr('Give the children a label of your own in Git, sync their parent, and make the script use that.'),
   }),
@@ -92,9 +93,9 @@ export const SELECTOR_CODES = {
     fix: 'Nothing. `review` reads those manifests before any label is touched, and keeps the label if a selector would break.',
   }),
   'selector-broken': warning({
-    title: 'A selector has stopped matching',
+    title: 'A selector does not match the objects that it is meant for',
     reason:
-      'It selects on the tracking label, which Argo CD no longer writes, and a sync has taken that label off the objects that it is meant for.',
+      'It selects on the tracking label, which Argo CD does not write under annotation tracking, and those objects lack that label.',
     curedByLabel: true,
     fix: 'Have the label put back with `argocd-retrack run --to annotation+label`, or declare it in Git and sync. If the selector is of no use, pass `--accept selector-broken=OBJECT`.',
     outcome: 'attention',

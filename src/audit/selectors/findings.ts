@@ -121,13 +121,23 @@ function fixOf(
 /** One finding for each app whose label takes another value, or may. */
 export function valueFindings(facts: Facts, changes: ItemChange[]): Finding[] {
   const { labelKey, goal } = facts;
-  const revalued = changes.filter(({ item, after }) => after !== undefined && labelKey in item.labels);
-  const firsts = [...groupBy(revalued, ({ item }) => item.app).values()].flatMap((own) => own.slice(0, 1));
-  const findings = (goal.method === 'annotation' ? firsts : []).flatMap(({ item, after, guessed }) => {
-    const [where, value] = [`In ${item.app?.name}`, `${after}${guessed ? ', if its chart sets that label' : ''}`];
-    const change = `${where}, ${labelKey} changes from ${item.labels[labelKey]} to ${value}.`;
-    const cure = `${where}, Argo CD overwrites the value ${value}.`;
-    return [finding('label-changes-value', change, about(item)), finding('cured', cure, about(item))];
+  const labelled = goal.method === 'annotation' ? changes.filter(({ item }) => labelKey in item.labels) : [];
+  const findings = [...groupBy(labelled, ({ item }) => item.app)].flatMap(([{ name }, own]) => {
+    const first = own.find(({ after }) => after !== undefined);
+    if (!first) return [];
+    const { item, guessed } = first;
+    const values = [...groupBy(own, ({ after = '' }) => after)].map(
+      ([value, { length }]) => `${value || 'no value'} on ${pluralise(length, 'object')}`,
+    );
+    const to = `${listSome(values, 8)}${guessed ? ', if its chart sets that label' : ''}`;
+    return [
+      finding(
+        'label-changes-value',
+        `In ${name}, ${labelKey} changes from ${item.labels[labelKey]} to ${to}.`,
+        about(item),
+      ),
+      finding('cured', `In ${name}, Argo CD overwrites the value that Git gives the label.`, about(item)),
+    ];
   });
   return fitFixes(facts, findings);
 }

@@ -7,7 +7,6 @@ import { findControlPlane } from '../../installation/control-plane.ts';
 import { factsOf } from '../../installation/inventory/inventory.ts';
 import type { Session } from '../../installation/session.ts';
 import { execute, type Execution } from '../../machine/execute.ts';
-import type { Mode } from '../../machine/machine.ts';
 import { bareResult, conclude, installationOf } from '../../machine/result/conclude.ts';
 import { newPlan } from '../../machine/result/next-commands.ts';
 import { capture } from '../../rehearsal/capture.ts';
@@ -24,10 +23,17 @@ import { aimResult, fixUnderPlan, printer } from '../suggested-commands.ts';
 const accessOf = ({ flags }: Invocation) => (flags.probe ? 'write' : 'dry-run');
 
 export const audit: Action = (invocation) =>
-  withSession(invocation, 'audit', accessOf(invocation), (live) => carryOut(invocation, live, 'audit'));
+  withSession(invocation, 'audit', accessOf(invocation), async (live) =>
+    resultOf(invocation, await execute(live, { mode: 'audit' })),
+  );
 
 export const verify: Action = (invocation) =>
-  withSession(invocation, 'verify', 'read', (live) => carryOut(invocation, live, 'verify'));
+  withSession(invocation, 'verify', 'read', async (live) => {
+    const execution = await execute(live, { mode: 'verify' });
+    const result = resultOf(invocation, execution);
+    if (result.diagnosis) recordResult(execution, aimResult(result, invocation.flags));
+    return result;
+  });
 
 export const rehearsal: Action = (invocation) => onCopy(invocation, 'run');
 
@@ -70,10 +76,6 @@ function serialise(copy: Snapshot): string {
     'The snapshot would be larger than the limit of 500 MiB.',
     'Use `rehearse` on the live cluster instead.',
   );
-}
-
-async function carryOut(invocation: Invocation, live: Session, mode: Mode): Promise<Result> {
-  return resultOf(invocation, await execute(live, { mode }));
 }
 
 function resultOf({ command, flags, print }: Invocation, execution: Execution): Result {

@@ -3,7 +3,7 @@ import { groupOf, keyOf, refOf, type KubeObject, type Metadata, type StringMap }
 import { patchedObject } from '../../rehearsal/memory-kube.ts';
 import { Controller } from '../../rehearsal/model/controller.ts';
 import { World, type Repository } from '../../rehearsal/world.ts';
-import type { Application } from '../../tracking/application.ts';
+import type { Application, Operation } from '../../tracking/application.ts';
 import { REFRESH } from '../../tracking/id.ts';
 import { LABEL_KEY_KEY, METHOD_KEY } from '../../tracking/settings.ts';
 
@@ -66,12 +66,18 @@ export function addApp(
     sourceType: helm || repository.random ? 'Helm' : 'Directory',
     health: { status: 'Healthy' },
   };
-  const operation = synced && { operation: { sync: { syncOptions: spec?.syncPolicy?.syncOptions } } };
+  const operation = synced && { operation: cliOperation(whole, repository.revision ?? '1') };
   for (const object of repository.manifests ?? []) serveKind(world, object);
   world.state.repositories[`argocd/${name}`] = { hooks: [], revision: '1', ...repository };
   const body = { spec: whole, status, ...operation };
   world.put(world.hub, manifest('argoproj.io/v1alpha1', 'Application', `argocd/${name}`, body, { annotations }));
   controller.settle();
+}
+
+/** What Argo CD's API server writes for `argocd app sync`. */
+export function cliOperation({ source, sources, syncPolicy }: Application['spec'], revision: string): Operation {
+  const pinned = sources ? { sources, revisions: sources.map(() => revision) } : { source, revision };
+  return { sync: { ...pinned, syncOptions: syncPolicy?.syncOptions, syncStrategy: { hook: {} } } };
 }
 
 /** A commit, which Argo CD notices at once. Without manifests, the app fails to render. */

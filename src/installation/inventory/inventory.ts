@@ -1,20 +1,13 @@
-import { tolerate } from '../../common/errors.ts';
-import { keyOf } from '../../common/kube-object.ts';
 import type { Aim } from '../../state/record.ts';
 import type { App } from '../../tracking/app.ts';
 import { digest } from '../../tracking/difference.ts';
 import { directionTo } from '../../tracking/direction.ts';
 import { needsFlip, type Goal } from '../../tracking/settings.ts';
 import type { AppList } from '../apps.ts';
-import { SETTINGS_NAME } from '../control-plane.ts';
 import type { Installation } from '../installation.ts';
-import { NOTIFICATIONS_NAME } from '../notifications.ts';
 import { Foresight, type Outlook } from '../operators/foresight.ts';
-import { operatorOf } from '../operators/known-operators.ts';
 import { SelectorIndex } from '../selectors/selector-index.ts';
-import { itemsByApp, trackedItems } from './items.ts';
-import { reachOf } from './objects.ts';
-import type { Bodies } from './reach.ts';
+import { trackedItems } from './items.ts';
 import { scan, type Scan } from './scan.ts';
 
 /** The latest scan, with what this invocation has learnt about the tracking label. */
@@ -51,38 +44,20 @@ export function factsOf({ installation, inventory, record: { aim } }: Stock): Fa
   return { ...inventory, ...aim, settings, version, versionAssumed, labelKey: settings.labelKey, flips };
 }
 
-/**
- * The first scan of an invocation. Selectors are in the objects' bodies, which `selectors` reads only of the kinds that
- * can have one, and `whole` of all. A snapshot brings a reader of its own, which is shown each whole object instead.
- */
+/** The first scan of an invocation, which reads whole objects. A snapshot brings a `reader` of its own in place of the index. */
 export async function takeInventory(
   installation: Installation,
   goal: Goal,
   list: AppList,
-  read: Bodies | Pick<SelectorIndex, 'add'>,
+  reader?: Pick<SelectorIndex, 'add'>,
 ): Promise<Inventory> {
   const selectorIndex = new SelectorIndex(installation.settings.labelKey);
   const foresight = new Foresight(installation.settings.labelKey, directionTo(goal).comes, selectorIndex.ownership);
   const add: SelectorIndex['add'] = (cluster, object) => {
-    if (read === 'selectors') selectorIndex.addSelectorsOf(cluster, object);
-    else (typeof read === 'string' ? selectorIndex : read).add(cluster, object);
+    (reader ?? selectorIndex).add(cluster, object);
     foresight.add(cluster, object);
   };
-  const bodies = typeof read === 'string' ? read : 'whole';
-  const seen = await scan(installation, goal, {
-    list,
-    bodies,
-    selectorIndex: read === 'metadata' ? undefined : { add },
-  });
-  // Of all ConfigMaps only these have selectors, and so are read whole.
-  for (const name of read === 'selectors' ? [SETTINGS_NAME, NOTIFICATIONS_NAME] : []) {
-    // The scan has reported a refusal as a gap.
-    const configMap = await installation.kube
-      .get({ ...installation.settingsTarget, name })
-      .catch(tolerate('forbidden'));
-    if (configMap) add(seen.clusters[0]?.name ?? '', configMap);
-  }
-  if (read === 'metadata') await readCopiers(installation, seen, foresight);
+  const seen = await scan(installation, goal, { list, reader: { add } });
   return {
     ...seen,
     selectorIndex,
@@ -91,20 +66,6 @@ export async function takeInventory(
     declared: new Map(),
     exported: new Set(),
   };
-}
-
-/** Metadata does not show where an operator copies an id to, so this reads the few objects that may have one copied. */
-async function readCopiers(installation: Installation, seen: Scan, foresight: Foresight): Promise<void> {
-  const tracked = trackedItems(seen);
-  const places = new Set(tracked.map(({ ref }) => keyOf({ ...ref, name: '' })));
-  const suspects = tracked.filter(({ ref }) => {
-    const copies = operatorOf(ref)?.copies;
-    return copies && places.has(keyOf({ ...ref, group: copies.group, kind: copies.kind, name: '' }));
-  });
-  await installation.session.map([...itemsByApp(suspects).values()], async (items) => {
-    const cluster = items[0]?.ref.cluster ?? '';
-    for (const object of await reachOf(installation, cluster).read(items)) if (object) foresight.add(cluster, object);
-  });
 }
 
 /** Brings the scan up to date with what apps have deployed since, in far fewer round trips than a new one takes. */
@@ -122,7 +83,7 @@ export async function rescanWithSelectors(stock: Stock, outdated: boolean): Prom
   const { installation, inventory, record } = stock;
   if (!outdated && deploysOf(inventory) === inventory.indexedAt) return rescan(stock);
   const selectorIndex = new SelectorIndex(installation.settings.labelKey);
-  const seen = await scan(installation, record.aim.goal, { bodies: 'whole', selectorIndex });
+  const seen = await scan(installation, record.aim.goal, { reader: selectorIndex });
   Object.assign(inventory, seen, { selectorIndex, indexedAt: deploysOf(seen) });
 }
 

@@ -6,11 +6,10 @@ import type { ClassifiedObject, Classifier } from '../../tracking/classify.ts';
 import { elsewhere } from '../../tracking/doubt.ts';
 import { parseId, TRACKING_ID } from '../../tracking/id.ts';
 import { readMarks, slimReading } from '../../tracking/marks.ts';
-import { isInScope } from '../../tracking/neighbour.ts';
 import { inDoubt } from '../../tracking/ownership.ts';
-import { isExcluded, type Settings } from '../../tracking/settings.ts';
 import { clusterNamed } from '../clusters.ts';
 import type { Cluster } from '../control-plane.ts';
+import { isWithinLimits, type ArgoLimits } from './limits.ts';
 
 export interface LiveObject extends ClassifiedObject {
   kind: Kind;
@@ -28,20 +27,18 @@ export class Collector {
 
   constructor(
     private readonly classifier: Classifier,
-    private readonly settings: Settings,
+    private readonly limits: ArgoLimits,
     private readonly keepsReadings: boolean,
     private readonly applications: Map<string, string>,
   ) {}
 
   add(cluster: Cluster, kind: Kind, object: KubeObject, lastAppliedLocked = false): void {
-    const { settings } = this;
+    const { settings } = this.limits;
     const { labels, annotations, uid } = object.metadata;
     if (isKind(kind, 'argoproj.io', 'Application')) this.#noteApplication(cluster, object);
     if (labels?.[settings.labelKey] === undefined && annotations?.[TRACKING_ID] === undefined && !isCrd(kind)) return;
     const item = this.classifier.classify(readMarks(cluster.name, object, settings.labelKey));
-    if (!item) return;
-    // What an app lists, Argo CD sees, whatever we make of its exclusions and its limits.
-    if (!item.resource && (isExcluded(settings, kind, cluster.server) || !isInScope(cluster, item.ref))) return;
+    if (!item || !isWithinLimits(this.limits, cluster, item)) return;
     const reading = this.keepsReadings ? slimReading(object) : undefined;
     this.#keep(cluster, Object.assign(item, { kind, uid, lastAppliedLocked, reading }));
   }
@@ -85,7 +82,7 @@ export class Collector {
   /** A cluster may run an Argo CD of its own, whose apps are not among ours. */
   #unlessAppExists(item: LiveObject): LiveObject {
     if (item.state !== 'orphan' || item.app) return item;
-    const names = [parseId(item.id ?? '')?.instance, item.labels[this.settings.labelKey]];
+    const names = [parseId(item.id ?? '')?.instance, item.labels[this.limits.settings.labelKey]];
     const where = names.map((name) => this.applications.get(name ?? '')).find(Boolean);
     return where ? Object.assign(item, inDoubt(elsewhere(where))) : item;
   }

@@ -35,10 +35,10 @@ export async function editMarks(installation: Installation, item: LiveObject, de
 }
 
 /**
- * Kubernetes answers a Deployment's new annotation with two writes, and by default its controller makes 20 a second.
+ * Kubernetes answers a Deployment's new annotation with three requests, and by default its controller makes 20 a second.
  * Everybody's rollouts wait in the same queue, so beyond a first few we write Deployments more slowly than it answers.
  */
-const DEPLOYMENTS = { atOnce: 100, apartMs: 125 };
+const DEPLOYMENTS = { atOnce: 100, apartMs: 200 };
 
 async function awaitTurn({ session, deploymentTurns }: Installation, ref: ObjectRef): Promise<void> {
   if (!isKind(ref, 'apps', 'Deployment')) return;

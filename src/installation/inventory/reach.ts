@@ -22,11 +22,9 @@ export type Visit = (kind: Kind, object: KubeObject, locked?: boolean) => void;
 /** Long pages in flight are what the memory goes to, so few are read at a time, on one cluster and on all together. */
 export const LONG_PAGES = { perCluster: 3, inAll: 12 };
 
-/** How much of each object a scan reads. With `selectors`, it reads the bodies of the kinds that can have one. */
-export type Bodies = 'whole' | 'selectors' | 'metadata';
-
 export interface Scanning {
-  bodies: Bodies;
+  /** Whether the bodies of the objects are needed too. */
+  whole: boolean;
   visit: Visit;
   /** The kinds to read, if not all. */
   only?: (kind: GroupKind) => boolean;

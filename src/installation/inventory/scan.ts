@@ -5,10 +5,11 @@ import { groupBy } from '../../common/values.ts';
 import type { App } from '../../tracking/app.ts';
 import { Classifier } from '../../tracking/classify.ts';
 import type { Neighbour } from '../../tracking/neighbour.ts';
+import type { Project } from '../../tracking/project.ts';
 import type { Goal } from '../../tracking/settings.ts';
 import { byName, listApps, type AppList } from '../apps.ts';
 import { usedClusters } from '../clusters.ts';
-import type { Cluster } from '../control-plane.ts';
+import { listProjects, type Cluster } from '../control-plane.ts';
 import type { Gap } from '../discovery.ts';
 import { refreshSettings, type Installation } from '../installation.ts';
 import { listComparedApps } from '../refresh.ts';
@@ -17,12 +18,14 @@ import { Collector, trackedItems, type LiveObject } from './items.ts';
 import { neighboursOf, neighboursOnSpoke } from './neighbours.ts';
 import { reachOf } from './objects.ts';
 import { OwnerIndex } from './owners.ts';
-import { LONG_PAGES, type Bodies, type Part, type Visit } from './reach.ts';
+import { LONG_PAGES, type Part, type Visit } from './reach.ts';
 
 /** What one pass over the installation has seen. */
 export interface Scan {
   apps: App[];
   probes: AppList['probes'];
+  /** As of the latest whole scan. */
+  projects: Project[];
   /** The clusters that apps deploy to, and the hub. */
   clusters: Cluster[];
   items: LiveObject[];
@@ -36,9 +39,8 @@ export interface Scan {
 }
 
 export interface ScanOptions {
-  bodies?: Bodies;
-  /** It is shown each object. */
-  selectorIndex?: Pick<SelectorIndex, 'add'>;
+  /** It is shown each whole object. Without one, only metadata is read. */
+  reader?: Pick<SelectorIndex, 'add'>;
   list?: AppList;
   /** With this, only the kinds are read that apps may have changed since, and the rest is taken over. */
   earlier?: Scan;
@@ -46,23 +48,23 @@ export interface ScanOptions {
 
 /** Reads every app and every object of every listable kind, and classifies those that carry a mark. */
 export async function scan(installation: Installation, goal: Goal, options: ScanOptions): Promise<Scan> {
-  const { selectorIndex, bodies = 'metadata', earlier } = options;
+  const { reader, earlier } = options;
   const { session } = installation;
   const settings = await refreshSettings(installation);
   const listed = options.list ?? (await listApps(installation));
   // Only a run that may write can have apps compared again.
   const { apps, probes, others, applied } = session.lease ? await listComparedApps(installation, listed) : listed;
+  const projects = earlier?.projects ?? (await listProjects(installation));
   const clusters = usedClusters(installation, apps);
   const [hub] = installation.clusters;
-  const neighbours = hub
-    ? await neighboursOf(installation, apps, { cluster: hub, kube: installation.kube, others })
-    : [];
-  neighbours.push(...(earlier?.neighbours.filter(({ isOnSpoke }) => isOnSpoke) ?? []));
+  const neighbours =
+    earlier?.neighbours ??
+    (hub ? await neighboursOf(installation, apps, { cluster: hub, kube: installation.kube, others }) : []);
   const classifier = new Classifier(apps, settings, goal, neighbours);
   const { owners = new OwnerIndex(), applications = new Map<string, string>() } = earlier ?? {};
   const present = byName(apps);
   for (const { name, instance } of earlier?.apps ?? []) if (!present.has(name)) applications.delete(instance);
-  const collector = new Collector(classifier, settings, session.lease !== undefined, applications);
+  const collector = new Collector(classifier, { settings, projects }, session.lease !== undefined, applications);
   const appsOn = groupBy(apps, ({ cluster }) => cluster);
   const inTurn = pLimit(LONG_PAGES.inAll);
 
@@ -77,12 +79,15 @@ export async function scan(installation: Installation, goal: Goal, options: Scan
     };
     const visit: Visit = (kind, object, locked) => {
       session.progress.advance();
-      selectorIndex?.add(cluster.name, object);
+      reader?.add(cluster.name, object);
       collector.add(cluster, kind, object, locked);
       owners.add(cluster.name, kind, object);
     };
     const { only, gaps = [] } = earlier ? takeOver(earlier, part, collector) : {};
-    return [...(await reachOf(installation, cluster.name).scan(part, { bodies, visit, only, inTurn })), ...gaps];
+    return [
+      ...(await reachOf(installation, cluster.name).scan(part, { whole: reader !== undefined, visit, only, inTurn })),
+      ...gaps,
+    ];
   };
   // Only so many clusters keep their connection. Those with apps go last, because later steps need theirs.
   const inOrder = clusters.toSorted((one, other) => Number(appsOn.has(one.name)) - Number(appsOn.has(other.name)));
@@ -91,6 +96,7 @@ export async function scan(installation: Installation, goal: Goal, options: Scan
   return {
     apps,
     probes,
+    projects,
     clusters,
     neighbours: neighbours.toSorted((one, other) => one.cluster.localeCompare(other.cluster)),
     classifier,

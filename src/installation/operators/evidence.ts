@@ -21,6 +21,8 @@ type Entries = Map<string, { key: string; is: 'label' | 'annotation' }>;
 interface Workload {
   ref: ObjectRef;
   entries: Entries;
+  /** When a controller made it. It is NaN if a person or a deploy tool did. */
+  madeAt: number;
 }
 
 /** What shows that the operator of a custom object copies its metadata into pods. */
@@ -37,6 +39,8 @@ export interface Copies {
 const ROLLING = ['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'];
 /** Objects that belong together have these in common, whoever has made them. One counts only beside all the owner's other labels. */
 const CONVENTIONAL = /^(app|release|chart|heritage|helm\.sh\/chart|app\.kubernetes\.io\/.*|meta\.helm\.sh\/.*)$/;
+
+const DEPLOY_TOOLS = /^(helm|kubectl|oc$|kustomize-controller|terraform|hashicorp|pulumi|before-first-apply)/i;
 
 /** The metadata of an object's pod template, if a change of it replaces pods. That of a Job or a CronJob does not. */
 export function rollingTemplateOf(object: KubeObject): Pick<Metadata, 'labels' | 'annotations'> | undefined {
@@ -97,6 +101,7 @@ export class Evidence {
   /** By cluster and entry: the marked custom objects that have it. */
   readonly #holders = new Map<string, ObjectRef[]>();
   readonly #labelsOf = new Map<ObjectRef, string[]>();
+  readonly #madeAt = new Map<ObjectRef, number>();
   /** Those of them whose spec asks for that entry, by `keyOf` and entry. */
   readonly #asked = new Set<string>();
 
@@ -107,10 +112,15 @@ export class Evidence {
 
   add(cluster: string, object: KubeObject): void {
     const ref = refOf(cluster, object);
-    if (mayBeOperated(object)) this.#workloads.push({ ref, entries: entriesOf(rollingTemplateOf(object) ?? {}) });
-    const { labels = {}, annotations = {} } = object.metadata;
+    const { labels = {}, annotations = {}, managedFields = [], creationTimestamp = '' } = object.metadata;
+    if (mayBeOperated(object)) {
+      const isDeployed = managedFields.some(({ manager = '' }) => DEPLOY_TOOLS.test(manager));
+      const madeAt = isDeployed ? NaN : Date.parse(creationTimestamp);
+      this.#workloads.push({ ref, entries: entriesOf(rollingTemplateOf(object) ?? {}), madeAt });
+    }
     if (!isCustom(ref) || !(this.labelKey in labels || TRACKING_ID in annotations)) return;
     this.#labelsOf.set(ref, [...entriesOf({ labels }).keys()]);
+    this.#madeAt.set(ref, Date.parse(creationTimestamp));
     for (const [entry, { key, is }] of entriesOf({ labels, annotations })) {
       const place = `${cluster} ${entry}`;
       if (!this.#holders.get(place)?.push(ref)) this.#holders.set(place, [ref]);
@@ -161,12 +171,12 @@ export class Evidence {
   }
 
   /** An entry points to the owners that have it, or else to the one suspect that has it. */
-  #copiedInto({ ref, entries }: Workload, suspects: Set<string>) {
+  #copiedInto(workload: Workload, suspects: Set<string>) {
+    const { ref, entries } = workload;
     const owners = new Set(this.ownership.ancestorsOf(ref));
     const pointers = [...entries].flatMap(([entry, { key, is }]) => {
-      // Operators set this label to the name of their object, which is often that of its app.
-      if (key === SHARED_KEY) return [];
-      const holders = (this.#holders.get(`${ref.cluster} ${entry}`) ?? []).filter((one) => suspects.has(keyOf(one)));
+      const all = (this.#holders.get(`${ref.cluster} ${entry}`) ?? []).filter((one) => suspects.has(keyOf(one)));
+      const holders = key === SHARED_KEY ? this.#sourcesOfSharedKey(workload, entry, all) : all;
       const isCopy = (one: ObjectRef) =>
         !CONVENTIONAL.test(key) || this.#labelsOf.get(one)?.every((label) => entries.has(label));
       const own = holders.filter((one) => owners.has(keyOf(one)) && isCopy(one));
@@ -177,5 +187,22 @@ export class Evidence {
     });
     const known = new Set(pointers.flatMap(({ suspect, isVague }) => (isVague ? [] : suspect)));
     return pointers.filter(({ suspect }) => known.size === 0 || known.has(suspect));
+  }
+
+  /**
+   * Operators set the shared key to the name of their object, and charts to that of their release, either of which may be
+   * the app's name too. So it is a copy only if no object that it could name explains it. In a workload that has no owner,
+   * it must also have been put there by a controller, and after the object was made.
+   */
+  #sourcesOfSharedKey({ ref, entries, madeAt }: Workload, entry: string, holders: ObjectRef[]): ObjectRef[] {
+    const owners = this.ownership.ancestorsOf(ref);
+    const names = [ref.name, ...owners.map((key) => key.slice(key.lastIndexOf('/') + 1))];
+    const isNamed = (name: string): boolean => entry === `label ${SHARED_KEY}=${name}`;
+    if (this.labelKey !== SHARED_KEY || names.some(isNamed)) return [];
+    const hasAllLabels = (one: ObjectRef): boolean =>
+      this.#labelsOf.get(one)?.every((label) => entries.has(label)) ?? false;
+    if (owners.length > 0) return holders.filter((one) => owners.includes(keyOf(one)) && hasAllLabels(one));
+    if (holders.some(({ name }) => isNamed(name))) return [];
+    return holders.filter((one) => madeAt >= (this.#madeAt.get(one) ?? NaN) && hasAllLabels(one));
   }
 }

@@ -1,4 +1,4 @@
-import { isKind, refOf, type KubeObject } from '../../common/kube-object.ts';
+import { isKind, refOf, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
 import { dig } from '../../common/values.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TRACKING_ID } from '../../tracking/id.ts';
 import { fieldsOf, type Path } from '../selectors/path.ts';
@@ -43,6 +43,8 @@ function plainlyMatches(pattern: string, key: string): boolean {
   return `^${key}$`.includes(text.replace(/^\^?\.\*|\.?\*\$?$/g, ''));
 }
 
+export const isGatewayClass = (ref: ObjectRef): boolean => isKind(ref, 'gateway.networking.k8s.io', 'GatewayClass');
+
 /** Tells which of an object's strings the table of operators must read as they are. */
 export function neededToForesee(object: KubeObject): (path: Path, text: string) => boolean {
   const filter = filterIn(object);
@@ -51,6 +53,7 @@ export function neededToForesee(object: KubeObject): (path: Path, text: string) 
     const kept = [filter.variable, ...args, ...values];
     return (_path, text) => kept.includes(text);
   }
+  if (isGatewayClass(refOf('', object))) return (path) => path.at(-1) === 'controllerName';
   const reads = operatorOf(refOf('', object))?.reads?.map((fields) => fields.join('\n'));
   return (path) => reads?.includes(fieldsOf(path).join('\n')) ?? false;
 }

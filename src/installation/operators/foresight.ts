@@ -9,12 +9,12 @@ import {
   type ObjectRef,
 } from '../../common/kube-object.ts';
 import { listSome } from '../../common/text.ts';
-import { groupBy } from '../../common/values.ts';
+import { dig, groupBy } from '../../common/values.ts';
 import type { Mark } from '../../tracking/direction.ts';
 import { TRACKING_ID } from '../../tracking/id.ts';
 import type { Ownership } from '../selectors/ownership.ts';
 import { Evidence, type Copies } from './evidence.ts';
-import { filterIn, filtersOurAnnotations } from './filters.ts';
+import { filterIn, filtersOurAnnotations, isGatewayClass } from './filters.ts';
 import { erasersOf, operatorOf } from './known-operators.ts';
 import type { Foreseen, Rule } from './reaction.ts';
 
@@ -44,7 +44,9 @@ export class Foresight {
   readonly #copiers = new Map<string, Copier[]>();
   /** The operators that could erase an id, each with the `keyOf` that object. */
   readonly #erasable = new Set<string>();
-  readonly #matches: { ref: ObjectRef; operator: string; mark: keyof Foreseen; rule: Rule }[] = [];
+  readonly #matches: { ref: ObjectRef; operator: string; mark: keyof Foreseen; rule: Rule; className: string }[] = [];
+  /** By `cluster/name`, the controller of each GatewayClass. */
+  readonly #controllers = new Map<string, string>();
   /** By `keyOf` an owner: whether anything that it owns has the tracking label. */
   readonly #labelOnOwned = new Map<string, boolean>();
   /** By `cluster/deployment`: whether every such operator there is told not to copy our annotations. */
@@ -69,14 +71,17 @@ export class Foresight {
       const key = `${cluster}/${filter.deployment}`;
       this.#filtered.set(key, this.#filtered.get(key) !== false && filtersOurAnnotations(object, filter));
     }
+    if (isGatewayClass(ref))
+      this.#controllers.set(`${cluster}/${ref.name}`, String(dig(object, 'spec', 'controllerName')));
     const row = operatorOf(ref);
     if (!row) return;
+    const className = String(dig(object, 'spec', 'gatewayClassName'));
     const { operator, stamp, label, copies } = row;
     if (stamp?.when(object, { key: TRACKING_ID, added: this.comes === 'id' })) {
-      this.#matches.push({ ref, operator, mark: 'id', rule: stamp });
+      this.#matches.push({ ref, operator, mark: 'id', rule: stamp, className });
     }
     if (label?.when(object, { key: this.labelKey, added: this.comes === 'label' })) {
-      this.#matches.push({ ref, operator, mark: 'label', rule: label });
+      this.#matches.push({ ref, operator, mark: 'label', rule: label, className });
     }
     const name = copies?.onto(object);
     if (copies && name !== undefined) {
@@ -102,9 +107,11 @@ export class Foresight {
 
   #fromTable(under: Map<string, ObjectRef[]>): Map<string, Foreseen> {
     const found = new Map<string, Foreseen>();
-    for (const { ref, operator, mark, rule } of this.#matches) {
+    for (const { ref, operator, mark, rule, className } of this.#matches) {
       const { harm, effect, fix, byCopyingLabel, unlessFilteredBy: filter } = rule;
       const key = keyOf(ref);
+      if (rule.onlyForClass?.test(this.#controllers.get(`${ref.cluster}/${className}`) ?? className) === false)
+        continue;
       if (byCopyingLabel && this.#labelOnOwned.get(key) === (this.comes === 'label')) continue;
       if (filter && this.#filtered.get(`${ref.cluster}/${filter.deployment}`)) continue;
       found.set(key, { ...found.get(key), [mark]: { operator, harm, effect, fix, workloads: under.get(key) } });

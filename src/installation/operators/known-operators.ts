@@ -62,8 +62,10 @@ const listedIn =
 const inherits =
   (map: 'labels' | 'annotations'): Rule['when'] =>
   ({ spec }) =>
-    String(dig(spec, 'gatewayClassName')).startsWith('istio') && dig(spec, 'infrastructure', map) === undefined;
+    dig(spec, 'infrastructure', map) === undefined;
 
+/** OpenShift's own controller of gateways is Istio too. */
+const ISTIO = /^(istio(?!\.io\/unmanaged)|openshift\.io\/gateway-controller)/;
 const INFRASTRUCTURE =
   "In Git, give it `spec.infrastructure.annotations` and `spec.infrastructure.labels`, and sync. Istio then copies only those. Repeat there the Gateway's own annotations and labels as the cluster has them, the tracking label too, and no pod restarts.";
 
@@ -203,8 +205,8 @@ export const KNOWN_OPERATORS: KnownOperator[] = [
     kinds: ['Gateway.gateway.networking.k8s.io'],
     sharesKinds: true,
     otherwise: 'copies only what `spec.infrastructure` lists',
-    stamp: { ...ROLLS, when: inherits('annotations'), fix: INFRASTRUCTURE },
-    label: { ...ROLLS, when: inherits('labels'), fix: INFRASTRUCTURE },
+    stamp: { ...ROLLS, when: inherits('annotations'), onlyForClass: ISTIO, fix: INFRASTRUCTURE },
+    label: { ...ROLLS, when: inherits('labels'), onlyForClass: ISTIO, fix: INFRASTRUCTURE },
     reads: [['spec', 'gatewayClassName']],
   },
   {

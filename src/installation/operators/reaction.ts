@@ -33,6 +33,8 @@ export interface Rule extends Pick<Reaction, 'harm' | 'effect' | 'fix'> {
   byCopyingLabel?: true;
   /** It does not apply if this setting of the operator keeps it from copying the annotations that we write. */
   unlessFilteredBy?: Filter;
+  /** For a Gateway: it applies only if the `controllerName` of its class, or else the name of a class that was not seen, fits. */
+  onlyForClass?: RegExp;
 }
 
 /** A list of patterns in the Deployment of an operator, which is found by its `app.kubernetes.io/name`. */

@@ -48,13 +48,6 @@ export class SelectorIndex {
   constructor(readonly labelKey: string) {}
 
   add(cluster: string, object: KubeObject): void {
-    this.addSelectorsOf(cluster, object, (ref, judged) => {
-      for (const mention of findMentions(ref, object, this.labelKey, judged)) this.found.push(mention);
-    });
-  }
-
-  /** The same without the search for the key in text. */
-  addSelectorsOf(cluster: string, object: KubeObject, then?: (ref: ObjectRef, judged: Path[]) => void): void {
     const ref = refOf(cluster, object);
     if (isNoise(ref, object)) return;
     if (isIdentity(ref)) {
@@ -71,7 +64,7 @@ export class SelectorIndex {
     if (!maySpell(JSON.stringify([annotationsOf(object), bodyOf(object)]), this.labelKey)) return;
 
     const judged = this.addSelectors(ref, object);
-    then?.(ref, judged);
+    for (const mention of findMentions(ref, object, this.labelKey, judged)) this.found.push(mention);
     const nested = nestedValueOf(ref, object, this.labelKey);
     if (nested !== undefined) this.nestedValues.set(keyOf(ref), nested);
   }

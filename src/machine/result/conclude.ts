@@ -24,7 +24,7 @@ import { appsOf, objectsOf } from './states.ts';
 export const EXIT = { ok: 0, error: 1, attention: 2, incomplete: 3, interrupted: 130 } as const;
 
 /** The findings about objects that a run is there to repair. They count only once `verify` has looked. */
-const VERIFIED = ['orphan', 'owner-unknown', 'unmigrated', 'wrong-id', 'selector-broken'];
+const VERIFIED = ['orphan', 'owner-unknown', 'unmigrated', 'wrong-id', 'selector-broken', 'label-wipe-pending'];
 const CLEARED_BY_ACCEPTING = [...OF_THE_PAST, 'last-applied-in-git'];
 
 /** A result with nothing in it but how the command ended. This file alone turns endings into exit codes. */
@@ -133,7 +133,10 @@ function outcomeOf({ installation }: Run, { ending, lastStep }: Execution, findi
   if (ending === 'stopped' || ending === 'interrupted' || findings.some(isOpenBlocker)) return 'attention';
   const counts = (found: Finding): boolean => {
     if (VERIFIED.includes(found.code)) {
-      return lastStep === 'verify' && !(found.accepted && ['orphan', 'selector-broken'].includes(found.code));
+      return (
+        lastStep === 'verify' &&
+        !(found.accepted && ['orphan', 'selector-broken', 'label-wipe-pending'].includes(found.code))
+      );
     }
     if (CLEARED_BY_ACCEPTING.includes(found.code)) return !found.accepted;
     return session.options.intent !== 'audit' || found.code !== 'app-held';
@@ -175,7 +178,9 @@ function summarise(
   if (stopReason === 'handover') {
     return 'Stopped while waiting for a commit to argocd-cm. Everyone can deploy. Do not merge it until a run is waiting again.';
   }
-  if (ending === 'interrupted') return `Interrupted in ${lastStep}.${written}`;
+  if (ending === 'interrupted') {
+    return `Interrupted ${steps.at(-1)?.status === 'done' ? 'after' : 'in'} ${lastStep}.${written}`;
+  }
   if (ending === 'failed') return `Failed in ${lastStep}.${written}`;
   if (ending === 'paused' && session.options.rehearsing) return `A run would pause after ${lastStep}.${caveat}`;
   if (ending === 'paused') return `Paused after ${lastStep}.${written}${caveat}`;

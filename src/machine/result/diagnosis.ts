@@ -1,6 +1,7 @@
 import { entryOf } from '../../../steps/catalogue.ts';
 import type { Migration } from '../../../steps/step.ts';
-import { nameOf } from '../../common/kube-object.ts';
+import { isFromUpgrade, wasLabelled } from '../../audit/label-changes.ts';
+import { keyOf, nameOf } from '../../common/kube-object.ts';
 import { listSome, pluralise } from '../../common/text.ts';
 import type { Finding } from '../../findings/finding.ts';
 import { itemsByApp, trackedItems } from '../../installation/inventory/items.ts';
@@ -8,21 +9,35 @@ import type { Result } from '../../state/output.ts';
 
 type Diagnosis = NonNullable<Result['diagnosis']>;
 
-const objectsIn = (findings: Finding[]): string =>
-  listSome(findings.flatMap(({ object }) => (object ? nameOf(object) : [])));
+const subjectsIn = (findings: Finding[]): string =>
+  listSome(findings.flatMap(({ object, file, app }) => (object ? nameOf(object) : (file ?? app ?? []))));
+
+const line = (found: Finding[], noun: string, said: string): string[] =>
+  found.length > 0 ? [`${pluralise(found.length, noun)} ${said}: ${subjectsIn(found)}.`] : [];
 
 /** The answer to "am I harmed?", from the findings of a command that has looked at every object. */
 export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diagnosis {
-  const open = (...codes: string[]): Finding[] =>
-    findings.filter(({ code, accepted }) => codes.includes(code) && !accepted);
-  const line = (found: Finding[], noun: string, said: string): string[] =>
-    found.length > 0 ? [`${pluralise(found.length, noun)} ${said}: ${objectsIn(found)}.`] : [];
+  const all = (...codes: string[]): Finding[] => findings.filter(({ code }) => codes.includes(code));
+  const open = (...codes: string[]): Finding[] => all(...codes).filter(({ accepted }) => !accepted);
   const unsafe = [...itemsByApp(trackedItems(inventory).filter(({ state }) => state !== 'migrated')).keys()];
-  const suspects = open('labels-maybe-lost');
-  const certain = [
-    ...line(open('orphan'), 'orphan', 'that no prune or deletion will remove'),
-    ...line(open('selector-broken'), 'selector', 'that stopped matching'),
+
+  // The change of method gets the blame only where the objects show that there was one.
+  const stranded = new Set(inventory.items.filter(isFromUpgrade).map(({ ref }) => keyOf(ref)));
+  const hadLabels = wasLabelled(inventory);
+  const faults = (isBlamed: boolean): string[] => [
+    ...line(
+      open('orphan').filter(({ object }) => (object !== undefined && stranded.has(keyOf(object))) === isBlamed),
+      'orphan',
+      'that no prune or deletion will remove',
+    ),
+    ...line(
+      hadLabels === isBlamed ? open('selector-broken') : [],
+      'selector',
+      isBlamed ? 'that stopped matching' : 'that can match nothing',
+    ),
   ];
+  const [certain, wrongNow] = [faults(true), faults(false)];
+  const suspects = open('labels-maybe-lost');
   const namespaces = suspects.filter(({ object }) => object);
   const others = suspects.flatMap(({ object, message }) => (object ? [] : message));
   const done = [...certain, ...line(namespaces, 'Namespace', 'that may have lost labels'), ...others];
@@ -31,7 +46,9 @@ export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diag
       ? [`${pluralise(unsafe.length, 'app')} that a prune or a deletion would leave objects of: ${listSome(unsafe)}.`]
       : []),
     ...line(open('selector-breaks', 'selector-may-break'), 'selector', 'that the next sync can break'),
-    ...line(open('label-wipe-pending'), 'object', 'whose labels the next sync will wipe'),
+    ...line(open('script-selects-apps'), 'script', 'that cannot find apps without the label'),
+    ...line(all('label-wipe-pending'), 'object', 'whose labels the next sync will wipe'),
+    ...line(all('flip-out-of-sync'), 'app', 'whose next sync will apply a new render, such as a new password'),
   ];
   const isPartial = findings.some(({ code }) => entryOf(code)?.outcome === 'incomplete');
   const doubts = open('past-unknown', 'owner-unknown');
@@ -42,14 +59,19 @@ export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diag
       : []),
     'Which labels a sync has removed, what was deleted or changed for want of a label, and whether a dashboard or a script outside the cluster reads the label.',
   ];
-  const state = certain.length > 0 ? 'harmed' : toCome.length > 0 ? 'at-risk' : isPartial ? 'unknown' : 'sound';
+
+  const isAtRisk = toCome.length + wrongNow.length > 0;
+  const state = certain.length > 0 ? 'harmed' : isAtRisk ? 'at-risk' : isPartial ? 'unknown' : 'sound';
   const verdict = {
     harmed: `The change to annotation tracking has done damage${toCome.length > 0 ? ', and more is to come' : ''}.`,
-    'at-risk': 'No damage is certain so far, but the next sync, prune or deletion can do some.',
+    'at-risk':
+      wrongNow.length > 0
+        ? 'Something is wrong, and nothing shows since when or why.'
+        : 'No damage is certain so far, but the next sync, prune or deletion can do some.',
     unknown: 'No damage was found in what could be read.',
     sound: 'No damage was found, and none is to come.',
   }[state];
-  return { state, verdict, done, toCome, notKnown };
+  return { state, verdict, done, wrongNow, toCome, notKnown };
 }
 
 /** What `status` can say, which reads no object. */
@@ -63,10 +85,11 @@ export const UNDIAGNOSED: Diagnosis = {
 };
 
 /** The parts of a diagnosis that have something to say, in their order. */
-export function partsOf({ verdict, done, toCome, notKnown }: Diagnosis): [string, string[]][] {
+export function partsOf({ verdict, done, wrongNow = [], toCome, notKnown }: Diagnosis): [string, string[]][] {
   const parts: [string, string[]][] = [
     ['Verdict', [verdict]],
     ['Damage done', done],
+    ['Wrong now', wrongNow],
     ['Damage to come', toCome],
     ['Not known', notKnown],
   ];

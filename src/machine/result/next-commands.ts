@@ -21,6 +21,7 @@ const ACCEPTABLE = [
   'reaction-unobserved',
 ];
 const MOST_RULES = 20;
+const MENDED_BY_A_RUN = ['unmigrated', 'label-wipe-pending', 'selector-breaks', 'selector-may-break'];
 
 /** What to type next, best first. */
 export function nextCommands(
@@ -52,9 +53,7 @@ export function nextCommands(
   if (blockers.length > 0 && intent !== 'verify') return forBlockers(run, blockers, again, start);
   const isHurt = diagnosis?.state === 'harmed' || diagnosis?.state === 'at-risk';
   if (intent === 'audit' && isHurt) return [{ command: 'verify' }];
-  if (intent === 'verify' && isHurt && !has('app-held')) {
-    return [cure(findings, start, diagnosis.toCome.length > 0)];
-  }
+  if (intent === 'verify' && isHurt && !has('app-held')) return [cure(findings, start)];
   if (intent === 'audit') return [{ ...start, command: 'rehearse' }];
   if (rehearses) return [start];
   if (ending === 'stopped' && !session.lease) return [{ ...again, consent: 'shown' }];
@@ -82,11 +81,14 @@ export function nextCommands(
 }
 
 /** The one command for an installation that an upgrade has harmed. What it cannot mend is for a person. */
-function cure(findings: Finding[], start: Suggestion, hasWork: boolean): Suggestion {
+function cure(findings: Finding[], start: Suggestion): Suggestion {
   const needsLabel = findings.some(({ curedByLabel, accepted }) => curedByLabel && !accepted);
   if (needsLabel) return { ...start, flags: { ...start.flags, to: 'annotation+label' } };
-  const left = findings.find((found) => !found.accepted && needsAttention(found));
-  return hasWork || !left ? start : { command: 'explain', args: [left.code] };
+  const isWork = ({ code, accepted }: Finding): boolean => !accepted && MENDED_BY_A_RUN.includes(code);
+  const left =
+    findings.find((found) => !found.accepted && (needsAttention(found) || isOpenBlocker(found))) ??
+    findings.find(({ code }) => code === 'flip-out-of-sync' || code === 'label-wipe-pending');
+  return findings.some(isWork) || !left ? start : { command: 'explain', args: [left.code] };
 }
 
 /** What finishes the apps that a stage has left. It has no consent, since the stage was all that was agreed to. */

@@ -103,5 +103,8 @@ function written(object: KubeObject, target: KubeObject): KubeObject {
   const setsId = target.metadata.annotations?.[TRACKING_ID] !== undefined;
   const others = (object.metadata.managedFields ?? []).filter(({ manager }) => !isArgoManager(manager));
   const entry: ManagedFields = { manager: CONTROLLER, operation: 'Update', ...(setsId && { fieldsV1: ID_FIELDS }) };
-  return { ...object, metadata: { ...object.metadata, managedFields: [...others, ...reconcilers(object), entry] } };
+  // The API server stores no `labels: null`.
+  const { labels, ...metadata } = object.metadata;
+  const managedFields = [...others, ...reconcilers(object), entry];
+  return { ...object, metadata: { ...metadata, ...(labels && { labels }), managedFields } };
 }

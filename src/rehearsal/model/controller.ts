@@ -4,7 +4,8 @@ import { controllerOf, instanceName, isBusy, resourceRef } from '../../tracking/
 import type { Application, Operation } from '../../tracking/application.ts';
 import { withoutTrackingMetadata } from '../../tracking/difference.ts';
 import { REFRESH } from '../../tracking/id.ts';
-import { appliesTo, isActive, withGlobalWindows, type Project } from '../../tracking/windows.ts';
+import type { Project } from '../../tracking/project.ts';
+import { appliesTo, isActive, withGlobalWindows } from '../../tracking/windows.ts';
 import { patchedObject } from '../memory-kube.ts';
 import type { World } from '../world.ts';
 import { compareApp, describeApp, type Compared } from './compare-app.ts';

@@ -106,7 +106,7 @@ const OPTIONS = {
   grep: option(PATHS, {
     flag: '--grep <path>',
     help: 'also search this file or folder for the label key; repeatable',
-    commands: AIMING,
+    commands: [...AIMING, 'verify'],
     stored: 'replace',
     initial: [],
     planned: () => true,
@@ -190,7 +190,7 @@ const OPTIONS = {
   }),
   stepwise: option(SWITCH, {
     flag: '--step',
-    help: 'ask before each step',
+    help: 'ask before each step that writes',
     commands: ['run', 'resume', 'rollback'],
     oneCommand: true,
   }),

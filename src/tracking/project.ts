@@ -1,0 +1,66 @@
+import type { KubeObject, ObjectRef } from '../common/kube-object.ts';
+import { fromLabelSelector, matches } from '../common/label-selector.ts';
+import type { Destination } from './application.ts';
+import { matchesGlob } from './glob.ts';
+import type { Settings } from './settings.ts';
+import type { SyncWindow } from './windows.ts';
+
+interface KindRule {
+  group?: string;
+  kind?: string;
+  name?: string;
+}
+
+type KindList = `${'cluster' | 'namespace'}Resource${'White' | 'Black'}list`;
+
+export interface Project extends KubeObject {
+  spec?: { syncWindows?: SyncWindow[]; destinations?: Destination[] } & Partial<Record<KindList, KindRule[]>>;
+}
+
+/** A project, and every global project that selects it. Argo CD joins their lists. */
+export function withGlobalProjects(
+  name: string,
+  projects: Project[],
+  { globalProjects }: Pick<Settings, 'globalProjects'>,
+): Project[] {
+  const named = (wanted: string): Project[] => projects.filter(({ metadata }) => metadata.name === wanted);
+  const labels = named(name)[0]?.metadata.labels ?? {};
+  const globals = globalProjects.filter(({ labelSelector }) => matches(fromLabelSelector(labelSelector) ?? [], labels));
+  return [name, ...globals.map(({ projectName }) => projectName)].flatMap(named);
+}
+
+/**
+ * Whether these joined projects let an app have an object on its cluster. Argo CD neither compares nor prunes any other,
+ * whatever its marks say (state.go, CompareAppState).
+ */
+export function permits(projects: Project[], cluster: Destination, ref: Omit<ObjectRef, 'cluster'>): boolean {
+  const kinds = (list: KindList): KindRule[] => projects.flatMap(({ spec }) => spec?.[list] ?? []);
+  const isIn = (rules: KindRule[]): boolean =>
+    rules.some(
+      ({ group = '', kind = '', name }) =>
+        matchesGlob(group, ref.group) && matchesGlob(kind, ref.kind) && matchesGlob(name || '*', ref.name),
+    );
+  if (ref.namespace === '') return isIn(kinds('clusterResourceWhitelist')) && !isIn(kinds('clusterResourceBlacklist'));
+  const listed = kinds('namespaceResourceWhitelist');
+  const isKindPermitted = (listed.length === 0 || isIn(listed)) && !isIn(kinds('namespaceResourceBlacklist'));
+  return isKindPermitted && isDestination(projects, cluster, ref.namespace);
+}
+
+/** A pattern that begins with `!` matches all else, and overrules the other entries for its cluster. */
+export function isDestination(
+  projects: Project[],
+  { name = '', server = '' }: Destination,
+  namespace: string,
+): boolean {
+  const destinations = projects.flatMap(({ spec }) => spec?.destinations ?? []);
+  const fits = (pattern = '', text: string): boolean =>
+    pattern.startsWith('!') ? !matchesGlob(pattern.slice(1), text) : matchesGlob(pattern, text);
+  const isDenial = (entry: Destination): boolean =>
+    Boolean(entry.namespace?.startsWith('!')) && fits(entry.server, server) && !fits(entry.namespace, namespace);
+  return (
+    !destinations.some(isDenial) &&
+    destinations.some(
+      (entry) => (fits(entry.server, server) || fits(entry.name, name)) && fits(entry.namespace, namespace),
+    )
+  );
+}

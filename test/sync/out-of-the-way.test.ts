@@ -1,0 +1,61 @@
+import { expect, it } from 'vitest';
+import { commit } from '../../src/cli/demo/builder.ts';
+import { shop } from '../findings/sites.ts';
+import { patchSync, plainApp, SELF_HEAL, syncApp } from '../memory/estates.ts';
+import { appStates, startsSync } from '../memory/harness.ts';
+
+const later = (site) => site.ports.clock.sleep(5000, new AbortController().signal);
+
+async function finish(site, intent = 'run') {
+  const started = [];
+  const intercept = (call, proceed) => (startsSync(call) && started.push(call.args[0].name), proceed());
+  const result = await site.perform(intent, { intercept });
+  expect(result.exitCode).toBe(0);
+  return { started, states: appStates(result), reason: result.apps.find(({ name }) => name === 'argocd/web').reason };
+}
+
+it.each([
+  ["Argo CD's own example", { sync: { syncStrategy: { hook: {} } } }],
+  ['a pinned commit', { sync: { revision: '1' } }],
+  ['a pinned commit and a strategy', { sync: { revision: '1', syncStrategy: { hook: {} } } }],
+  ['a RollingSync', { initiatedBy: { automated: true, username: 'applicationset-controller' }, sync: {} }],
+])('starts no sync on an app that was last deployed by a patch with %s', async (_, operation) => {
+  const site = shop((argo) => (plainApp(argo, 'web', { synced: false }), patchSync(argo, 'web', operation)));
+
+  expect(await finish(site)).toEqual({
+    started: ['shop'],
+    states: { shop: 'synced', web: 'stamped' },
+    reason: expect.stringContaining('by a patch'),
+  });
+});
+
+it('tells a patch that has inherited the shape of a sync with the CLI by its revision', async () => {
+  const site = shop((argo) => plainApp(argo, 'web'));
+  commit(site.argo, 'web', (manifests) => manifests);
+  patchSync(site.argo, 'web');
+
+  expect((await finish(site)).started).toEqual(['shop']);
+});
+
+it('syncs an app that its own auto-sync has deployed', async () => {
+  const site = shop((argo) => plainApp(argo, 'web', { synced: false, spec: SELF_HEAL }));
+
+  expect((await finish(site)).started.sort()).toEqual(['shop', 'web']);
+});
+
+it.each([
+  ['stamp', 'stamped', 'since this run began'],
+  ['review', 'synced', 'someone else has synced it since the flip'],
+])('starts no sync on an app that is deployed after the %s, and calls it %s', async (until, state, reason) => {
+  const site = shop((argo) => plainApp(argo, 'web'));
+  await site.perform('run', { until });
+  await later(site);
+  syncApp(site.argo, 'web');
+  await later(site);
+
+  expect(await finish(site, 'resume')).toEqual({
+    started: ['shop'],
+    states: { shop: 'synced', web: state },
+    reason: expect.stringContaining(reason),
+  });
+});
