@@ -111,12 +111,12 @@ suite('argoCd', 'an installation that tracks by annotation', () => {
   const lab = useLab({ core: true });
 
   it.skipIf(!which('jq'))(
-    "gets one line from the README's loop, as does a context with no login (needs jq)",
+    "gets one line from the manual's loop, as does a context with no login (needs jq)",
     async () => {
       await lab.reset({ method: 'annotation' });
       await lab.deploy('shop', [configMap('settings')]);
       const [loop] = /^for context in[^]*?^done/m.exec(
-        readFileSync(join(import.meta.dirname, '../../README.md'), 'utf8'),
+        readFileSync(join(import.meta.dirname, '../../docs/situations.md'), 'utf8'),
       );
       const env = { ...lab.env, KUBECONFIG: join(lab.dir, 'two-contexts') };
       copyFileSync(lab.env.KUBECONFIG, env.KUBECONFIG);
