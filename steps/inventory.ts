@@ -77,7 +77,7 @@ export function scanFindings(migration: Migration): Finding[] {
   record.drop('events', (found) => {
     const app = apps.get(found.app ?? '');
     if (found.code === 'sync-deployed-part') return (app?.syncStatus ?? 'Synced') === 'Synced';
-    return found.code === 'flip-out-of-sync' && !isStillOutOfSync(app, found);
+    return ['flip-out-of-sync', 'local-sync-differs'].includes(found.code) && !isStillOutOfSync(app, found);
   });
   // The repair removes the evidence of a partial deployment, so that is kept as an event.
   for (const app of facts.apps) if (app.leftover === 'narrowed') record.note('events', deployedInPart(app));

@@ -23,8 +23,9 @@ export const stamp: Step<'stop'> = {
     const { checkpoint } = record;
     const { flips, settings, apps } = factsOf(migration);
     if (flips) {
-      // No probe settles a manual app that may render at random, so the review compares how it stood with how it stands.
-      const doubted = apps.filter(({ automated, renderDoubt }) => !automated && renderDoubt);
+      // No probe settles a manual app that may render at random or is compared with local manifests, so the review
+      // compares how it stood with how it stands.
+      const doubted = apps.filter((app) => !app.automated && (app.renderDoubt || app.lastOperation?.local));
       if (settings.method === checkpoint.origin.method) {
         checkpoint.baseline = { ...checkpoint.baseline, ...takeBaseline(doubted) };
       }

@@ -79,11 +79,12 @@ export function exportFindings(app: App, items: LiveObject[], rendered: Reading<
   });
 }
 
-/** Warns if the flip has turned an app OutOfSync, since its next sync will apply the difference. */
+/** Warns if the flip has turned an app OutOfSync. */
 export function flipEffectFindings(app: App, baseline: Baseline = {}): Finding[] {
   const related = turnedOutOfSync(app, baseline).map((resource) => resourceRef(app.cluster, resource));
   const message = `${app.name} has been OutOfSync since the flip, over ${listSome(related.map(nameOf), 10)}.`;
-  return related.length > 0 ? [finding('flip-out-of-sync', message, { app: app.name, related })] : [];
+  const code = app.lastOperation?.local ? 'local-sync-differs' : 'flip-out-of-sync';
+  return related.length > 0 ? [finding(code, message, { app: app.name, related })] : [];
 }
 
 /** Whether such a warning still holds, as it does while Argo CD cannot compare the app. */

@@ -12,6 +12,14 @@ export const REVIEW = {
   },
   'flip-out-of-sync': () =>
     run(shop((argo) => addApp(argo, 'random', { manifests: [secret('random/password')], random: true }))),
+  // The model has no local manifests, so a random render stands for the difference that a real Argo CD 2.12 finds.
+  'local-sync-differs': () => {
+    const site = shop((argo) => addApp(argo, 'local', { manifests: [secret('local/password')], random: true }));
+    const application = structuredClone(site.world.get(site.world.applicationRef('argocd/local')));
+    application.status.operationState.operation.sync.manifests = ['{}'];
+    site.world.put(site.world.hub, application);
+    return run(site);
+  },
   'id-corrected': () =>
     run(
       shop(),

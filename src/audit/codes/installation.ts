@@ -30,6 +30,12 @@ export const INSTALLATION_CODES = {
       'The flip renders every app anew, and this one came out differently, as a chart with a random password does. Nothing has been applied, but its next sync will apply that.',
     fix: 'See `argocd app diff APP`. Pin the value in Git, or list it under ignoreDifferences with RespectIgnoreDifferences=true, before the app next syncs.',
   }),
+  'local-sync-differs': warning({
+    title: 'The flip turned an app OutOfSync that was synced from local files',
+    reason:
+      'After `argocd app sync --local`, Argo CD compares with the manifests that it was sent, which have no tracking id. A server-side diff counts the id as a difference. Nothing has been applied, and the objects are tracked.',
+    fix: 'Nothing is needed. The next sync of the app ends it.',
+  }),
   'flip-starts-sync': blocker({
     title: 'The migration would make an app sync itself',
     reason:
