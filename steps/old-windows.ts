@@ -25,9 +25,9 @@ import { matchesGlob } from '../src/tracking/glob.ts';
 import { LAST_APPLIED, TOOL } from '../src/tracking/id.ts';
 import { moveTo } from '../src/tracking/ladder.ts';
 import { lastApplied } from '../src/tracking/marks.ts';
-import type { Project } from '../src/tracking/project.ts';
+import type { Project, SyncWindow } from '../src/tracking/project.ts';
 import { hasRule, type Keepers } from '../src/tracking/settings.ts';
-import { windowsOf, type SyncWindow } from '../src/tracking/windows.ts';
+import { windowsOf } from '../src/tracking/windows.ts';
 import { settle, write } from './ladder.ts';
 import type { Migration } from './step.ts';
 

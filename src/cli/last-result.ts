@@ -49,8 +49,9 @@ function keepEarlier(folder: string): void {
   const source = join(folder, LAST_RESULT);
   try {
     const earlier = existsSync(source) ? readResult(source).result : undefined;
-    if (earlier && (hasWritten(earlier) || earlier.stoppedAt === 'done'))
+    if (earlier && (hasWritten(earlier) || earlier.stoppedAt === 'done')) {
       saveFile(folder, EARLIER_RESULT, JSON.stringify(earlier));
+    }
   } catch (error) {
     // A damaged result is no record, and is simply replaced.
     if (!(error instanceof RetrackError)) throw error;

@@ -3,7 +3,18 @@ import { fromLabelSelector, matches } from '../common/label-selector.ts';
 import type { Destination } from './application.ts';
 import { matchesGlob } from './glob.ts';
 import type { Settings } from './settings.ts';
-import type { SyncWindow } from './windows.ts';
+
+export interface SyncWindow {
+  kind?: string;
+  schedule?: string;
+  duration?: string;
+  timeZone?: string;
+  applications?: string[];
+  namespaces?: string[];
+  clusters?: string[];
+  andOperator?: boolean;
+  manualSync?: boolean;
+}
 
 interface KindRule {
   group?: string;

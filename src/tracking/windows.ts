@@ -1,19 +1,7 @@
 import { CronExpressionParser } from 'cron-parser';
 import type { App } from './app.ts';
 import { matchesGlob } from './glob.ts';
-import { withGlobalProjects, type Project } from './project.ts';
-
-export interface SyncWindow {
-  kind?: string;
-  schedule?: string;
-  duration?: string;
-  timeZone?: string;
-  applications?: string[];
-  namespaces?: string[];
-  clusters?: string[];
-  andOperator?: boolean;
-  manualSync?: boolean;
-}
+import { withGlobalProjects, type Project, type SyncWindow } from './project.ts';
 
 const MINUTE = 60_000;
 

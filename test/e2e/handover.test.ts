@@ -68,6 +68,9 @@ async function hazardApps(lab) {
   await lab.api.patch('ConfigMap/wiped/settings', { metadata: { labels: { backup: 'daily' } } });
 }
 
+/** A manifest with `labels: null` keeps the label unless that is accepted, although this object has none to lose. */
+const NULL_ACCEPTED = ['--accept', 'wipe-not-defused=argocd/null-labels'];
+
 suite('argoCd', 'the owner of argocd-cm makes each change', () => {
   const lab = useLab();
   const dataNow = async () => (await lab.get(SETTINGS)).data;
@@ -141,10 +144,13 @@ suite('argoCd', 'the owner of argocd-cm makes each change', () => {
       return restartAfter(commit, [CONTROLLER, 'argocd-repo-server', 'argocd-server']);
     };
     const [outcome, data] = [await watch(), await dataNow()];
-    const rehearsed = await exits(0, lab, ['rehearse']);
+    const rehearsed = await exits(0, lab, ['rehearse', ...NULL_ACCEPTED]);
     const printed = [];
 
-    const run = expectExit(await handOver(['run'], (text) => (printed.push(text.trim()), merge(text))), 0);
+    const run = expectExit(
+      await handOver(['run', ...NULL_ACCEPTED], (text) => (printed.push(text.trim()), merge(text))),
+      0,
+    );
 
     expect(printed).toEqual(rehearsed.json.handover.map(({ text }) => text.trim()));
     expect(printed).toHaveLength(3);
@@ -179,7 +185,7 @@ suite('argoCd', 'the owner of argocd-cm makes each change', () => {
     const merge = (text) => restartAfter(() => ((values = withCommit(values, text)), upgrade()), [CONTROLLER]);
     const [outcome, data] = [await watch(), await dataNow()];
 
-    const run = expectExit(await handOver(['run'], merge), 0);
+    const run = expectExit(await handOver(['run', ...NULL_ACCEPTED], merge), 0);
     await upgrade();
 
     expect([run.commits, findings(run, 'settings-owned').length]).toEqual([3, 1]);

@@ -71,8 +71,9 @@ export class Foresight {
       const key = `${cluster}/${filter.deployment}`;
       this.#filtered.set(key, this.#filtered.get(key) !== false && filtersOurAnnotations(object, filter));
     }
-    if (isGatewayClass(ref))
+    if (isGatewayClass(ref)) {
       this.#controllers.set(`${cluster}/${ref.name}`, String(dig(object, 'spec', 'controllerName')));
+    }
     const row = operatorOf(ref);
     if (!row) return;
     const className = String(dig(object, 'spec', 'gatewayClassName'));
@@ -110,8 +111,9 @@ export class Foresight {
     for (const { ref, operator, mark, rule, className } of this.#matches) {
       const { harm, effect, fix, byCopyingLabel, unlessFilteredBy: filter } = rule;
       const key = keyOf(ref);
-      if (rule.onlyForClass?.test(this.#controllers.get(`${ref.cluster}/${className}`) ?? className) === false)
+      if (rule.onlyForClass?.test(this.#controllers.get(`${ref.cluster}/${className}`) ?? className) === false) {
         continue;
+      }
       if (byCopyingLabel && this.#labelOnOwned.get(key) === (this.comes === 'label')) continue;
       if (filter && this.#filtered.get(`${ref.cluster}/${filter.deployment}`)) continue;
       found.set(key, { ...found.get(key), [mark]: { operator, harm, effect, fix, workloads: under.get(key) } });
