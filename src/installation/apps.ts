@@ -7,7 +7,7 @@ import { dig } from '../common/values.ts';
 import { controllerOf, instanceName, isInGit, summarise, type App } from '../tracking/app.ts';
 import type { Application, Destination, Resource } from '../tracking/application.ts';
 import { PROBE_LABEL, truncateLabel } from '../tracking/id.ts';
-import type { Keepers } from '../tracking/settings.ts';
+import { atLeast, type Keepers, type Version } from '../tracking/settings.ts';
 import type { PlacedApp } from '../tracking/windows.ts';
 import { addDestination, clusterEntryOf, clusterNamed, clusterOf } from './clusters.ts';
 import { SETTINGS_NAME, type ControlPlane } from './control-plane.ts';
@@ -72,10 +72,20 @@ async function readPlainSets({ kube }: ControlPlane): Promise<Set<string>> {
   return sets;
 }
 
-/** A RollingSync switches its apps' own auto-sync off, and syncs each that turns OutOfSync. */
-function noteRolling<T extends App>({ plainSets }: ControlPlane, app: T): T {
-  if (app.set !== undefined && !plainSets.has(app.set)) app.automated = { prune: true, selfHeal: true };
+const isRolling = ({ plainSets }: ControlPlane, { set }: App): boolean => set !== undefined && !plainSets.has(set);
+
+/** A RollingSync switches its apps' own auto-sync off, and may sync each that turns OutOfSync. */
+function noteRolling<T extends App>(controlPlane: ControlPlane, app: T): T {
+  if (isRolling(controlPlane, app)) app.automated = { prune: true, selfHeal: true };
   return app;
+}
+
+/**
+ * Whether drift alone gets the app synced. From 3.3 a RollingSync waits for a new revision or spec
+ * (applicationset_controller.go, updateApplicationSetApplicationStatus).
+ */
+export function healsDrift(installation: ControlPlane & { version: Version }, app: App): boolean {
+  return isRolling(installation, app) ? !atLeast(installation.version, 3, 3) : Boolean(app.automated?.selfHeal);
 }
 
 function appliedBeyondStatus({ status }: Application): Resource[] {

@@ -3,6 +3,7 @@ import { copyOf } from '../../src/apps/probe/copy.ts';
 import { verdictOn } from '../../src/apps/probe/probe.ts';
 import { commit } from '../../src/cli/demo/builder.ts';
 import { Interrupted, RetrackError } from '../../src/common/errors.ts';
+import { healsDrift } from '../../src/installation/apps.ts';
 import { summarise } from '../../src/tracking/app.ts';
 import { PROBE_LABEL } from '../../src/tracking/id.ts';
 import { withRandomChart } from '../findings/renders-fixtures.ts';
@@ -68,7 +69,17 @@ describe('the verdict on an object that is OutOfSync in the app as well', () => 
     ['ConfigMap', 'without self-heal', noSelfHeal, 'may-render-at-random'],
   ])('for a %s %s', (kind, _, patch, code) => {
     const app = appOf(patched(patch, { status: { resources: [{ kind, name: 'one', status: 'OutOfSync' }] } }));
-    expect(verdictOn(app, app).code).toBe(code);
+    expect(verdictOn(app, app, healsDrift({ plainSets: new Set() }, app)).code).toBe(code);
+  });
+
+  it.each([
+    [2, 'probe-failed'],
+    [3, 'may-render-at-random'],
+  ])('for a ConfigMap under the RollingSync of Argo CD 3.%i', (minor, code) => {
+    const resources = [{ kind: 'ConfigMap', name: 'one', status: 'OutOfSync' }];
+    const app = { ...appOf(patched({ status: { ...noSelfHeal.status, resources } })), set: 'argocd/fleet' };
+    const installation = { plainSets: new Set(), version: { major: 3, minor, patch: 0 } };
+    expect(verdictOn(app, app, healsDrift(installation, app)).code).toBe(code);
   });
 });
 

@@ -2,7 +2,7 @@ import { APPLICATION } from '../../cluster/ports.ts';
 import { isSecret, keyOf, nameOf, type ObjectRef } from '../../common/kube-object.ts';
 import { listSome } from '../../common/text.ts';
 import type { Finding } from '../../findings/finding.ts';
-import { readApp, readApplication, toApp } from '../../installation/apps.ts';
+import { healsDrift, readApp, readApplication, toApp } from '../../installation/apps.ts';
 import { clusterEntryOf } from '../../installation/clusters.ts';
 import type { Installation } from '../../installation/installation.ts';
 import { revisionAndSpec } from '../../installation/manifests.ts';
@@ -69,7 +69,7 @@ async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'mo
   const reading = await compareProbe(installation, copy);
   if (reading.is === 'not-yet') probing.silent.set(app.cluster, reading.because);
   if (reading.is !== 'known') return settle(probeFailed(app, reading.because));
-  const verdict = verdictOn(app, toApp(installation, reading.value));
+  const verdict = verdictOn(app, toApp(installation, reading.value), healsDrift(installation, app));
   settle(verdict);
   if (!verdict) return undefined;
   const after = await readApp(installation, app);
@@ -133,7 +133,7 @@ function objectsOf(app: App): Map<string, Listed> {
 }
 
 /** What the comparison of its probe shows about an app. There is no finding if it renders the same each time. */
-export function verdictOn(app: App, probe: App): Finding | undefined {
+export function verdictOn(app: App, probe: App, heals: boolean): Finding | undefined {
   if (!probe.compared) return probeFailed(app, 'Argo CD could not render or compare a copy of it under another name');
   const [own, copied] = [objectsOf(app), objectsOf(probe)];
   // Argo CD makes up the Namespace of managedNamespaceMetadata only for the app whose mark it has.
@@ -160,7 +160,7 @@ export function verdictOn(app: App, probe: App): Finding | undefined {
   // A commit that has yet to be deployed, as behind a closed window, brings the values of a new render in any case. So does
   // the next commit, which is all that can start the sync of an app that does not heal itself or has failed to.
   const { atThisRevision, failed } = app.lastOperation ?? {};
-  const rests = failed || !app.automated?.selfHeal;
+  const rests = failed || !heals;
   if (app.busy || !atThisRevision || (rests && !differing.some(isSecret))) return mayBeRandom(app);
   return probeFailed(app, `it is OutOfSync already in ${names(differing)}, which hides any random value`, differing);
 }
