@@ -81,11 +81,19 @@ suite('argoCd', 'the syncs that come after ours', () => {
     result = await lab.cli(['run', '--yes', ...ROUTES.flatMap((route) => ['--exclude', `${route}-twin`])]);
   });
 
-  it('follow a migration that synced each app and not its twin, and put its last operation back', async () => {
+  it('follow a migration that synced each app but the rolling one, and no twin, and put its last operation back', async () => {
     const states = appStates(expectExit(result, 0));
     for (const route of ROUTES) {
-      expect(pairOf(route).map((name) => states[`argocd/${name}`])).toEqual(['synced', 'stamped']);
-      expect(await all(pairOf(route), async (name) => syncedByUs(await lab.app(name).get()))).toEqual([true, false]);
+      // A RollingSync asks by a patch, which Argo CD would drop during our operation.
+      const isSynced = route !== 'rolling';
+      expect(pairOf(route).map((name) => states[`argocd/${name}`])).toEqual([
+        isSynced ? 'synced' : 'stamped',
+        'stamped',
+      ]);
+      expect(await all(pairOf(route), async (name) => syncedByUs(await lab.app(name).get()))).toEqual([
+        isSynced,
+        false,
+      ]);
     }
     expect(await all(ROUTES, stateOf)).toEqual(before);
   });

@@ -202,8 +202,14 @@ suite('argoCd', 'charts that render at random', () => {
     ];
     for (const kill of kills) {
       const run = await lab.start(['audit', '--probe', '-v', '--accept', accept]);
-      if (kill.then) await run.printed(kill.before);
-      await run.pauseAt(kill.then ?? kill.before, () => run.kill('SIGKILL'));
+      const end = () => run.kill('SIGKILL');
+      // The run first removes the probe that the last kill has left, so only a line after `before` counts.
+      const then = kill.then && {
+        source: kill.then.source,
+        test: (text) => kill.then.test(text.split(kill.before)[1]),
+      };
+      const [ending] = await run.pauseAt(kill.before, () => [then ? run.pauseAt(then, end) : end()]);
+      await ending;
       expect((await run.result).signal).toBe('SIGKILL');
       await lab.api.remove('Lease/argocd/argocd-retrack');
 

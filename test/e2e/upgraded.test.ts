@@ -151,7 +151,9 @@ suite('argoCd', 'an installation that tracks by annotation', () => {
         await deployTwice(labelKey)
       )();
       const result = await exits(2, lab, ['verify']);
-      expect(warnings(result)).toMatchObject([{ code: 'selector-broken', object: 'ServiceMonitor/shop/web' }]);
+      expect(warnings(result)).toMatchObject([
+        { code: 'selector-broken', object: { kind: 'ServiceMonitor', name: 'web' } },
+      ]);
       expect([objectsOf(result, 'past-unknown'), result.json.diagnosis.done]).toEqual([['Namespace//shop'], []]);
     });
 
