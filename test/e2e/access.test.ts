@@ -80,7 +80,7 @@ suite('argoCd', 'limited access', () => {
 
     expect(findings(result, 'spoke-through-argocd')).not.toEqual([]);
     expect(objectStates(result)['remote:ConfigMap/spoke/settings']).toBe('migrated');
-    expect(judge(before, await lab.settle())).toEqual([]);
+    expect(judge(before, await lab.settle()), result.stdout).toEqual([]);
   });
 
   it('outlasts a restart of the API server, with no app syncing itself', async () => {

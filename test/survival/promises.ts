@@ -63,7 +63,9 @@ export function endState(site, result) {
       { ...body, uid: metadata.uid, labels: metadata.labels, annotations: { ...metadata.annotations }, sync },
     ];
   });
-  const apps = result.apps.map(({ name, state }) => [name, state]);
+  // The commits of a handover deploy the app that owns argocd-cm. Whether it is then synced depends on their times.
+  const owner = result.findings.find(({ code }) => code === 'settings-owned')?.app;
+  const apps = result.apps.map(({ name, state }) => [name, name === owner && state === 'synced' ? 'stamped' : state]);
   return { objects: Object.fromEntries(objects), apps: Object.fromEntries(apps), exitCode: result.exitCode };
 }
 
