@@ -2,11 +2,13 @@ import { listRepaired } from '../src/apps/sync/leftovers.ts';
 import { gapFindings, hidesObjects } from '../src/audit/installation.ts';
 import { labelsToSettle } from '../src/audit/label-changes.ts';
 import { UNFINISHED } from '../src/audit/objects.ts';
+import { tolerate } from '../src/common/errors.ts';
 import { known } from '../src/common/reading.ts';
 import { pluralise } from '../src/common/text.ts';
+import { groupBy } from '../src/common/values.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import { factsOf, rescan, type Facts } from '../src/installation/inventory/inventory.ts';
-import { trackedItems } from '../src/installation/inventory/items.ts';
+import { trackedItems, type LiveObject } from '../src/installation/inventory/items.ts';
 import { reachOf } from '../src/installation/inventory/objects.ts';
 import { needsRelabel, relabellable, toUnstamp, unfinishedItems } from '../src/installation/inventory/work.ts';
 import { sideEffectFindings } from '../src/marks/reactions/side-effects.ts';
@@ -78,7 +80,27 @@ async function scanAfresh(migration: Migration): Promise<Migration> {
   // Asking each server again what it serves shows a CRD that no app names.
   for (const { name } of installation.clusters) reachOf(installation, name).api?.served.forget();
   await rescan(migration, list);
+  if (list && hasRule(installation.settings)) await lookAgainThroughArgoCd(migration);
   return migration;
+}
+
+/**
+ * Argo CD's copy of an object can be behind our last write, and a change of an ignored mark prompts no new comparison.
+ * So a mark that would keep the rule in counts only once its app has been compared again.
+ */
+async function lookAgainThroughArgoCd(migration: Migration): Promise<void> {
+  const { installation, record } = migration;
+  const doubted = hiddenDrift(factsOf(migration), record.checkpoint).filter(
+    ({ ref, app }) => !reachOf(installation, ref.cluster).api && record.progress.resultOf(app?.name ?? ''),
+  );
+  if (doubted.length === 0) return;
+  const clusters = [...groupBy(doubted, ({ ref }) => ref.cluster)];
+  await installation.session.map(clusters, ([cluster, items]) =>
+    reachOf(installation, cluster)
+      .read(items)
+      .catch(tolerate('forbidden', 'missing', 'refused')),
+  );
+  await rescan(migration);
 }
 
 /** Whether nothing is left that needs the ignore rule, or another turn of this run. */
@@ -96,13 +118,16 @@ function isFinished(migration: Migration): boolean {
   return progress.count('failed') === 0 && !awaitsReading && progress.later(facts.apps).length === 0;
 }
 
-/** Whether an app would heal itself over a mark that only the rule hides. What could not be read may have such a mark. */
-function needsRule(facts: Facts, { labelKept }: Checkpoint): boolean {
+/** What could not be read may have a mark that needs the rule. */
+function needsRule(facts: Facts, checkpoint: Checkpoint): boolean {
+  return gapFindings(facts).some(hidesObjects) || hiddenDrift(facts, checkpoint).length > 0;
+}
+
+/** The objects with a mark that only the rule hides, and over which their app would heal itself. */
+function hiddenDrift(facts: Facts, { labelKept }: Checkpoint): LiveObject[] {
   const stale = labelKept ? [] : relabellable(facts).filter((item) => needsRelabel(facts, item));
-  return (
-    gapFindings(facts).some(hidesObjects) ||
-    [...stale, ...toUnstamp(facts).filter((item) => item.appliedWithId)].some(({ app }) => app?.automated?.selfHeal)
-  );
+  const applied = toUnstamp(facts).filter((item) => item.appliedWithId);
+  return [...stale, ...applied].filter(({ app }) => app?.automated?.selfHeal);
 }
 
 /** The `verify` command has no run of its own, and looks back to the last one that was saved on this machine. */

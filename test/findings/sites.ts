@@ -74,12 +74,12 @@ export function unanswered(app, fits, isOver = () => false) {
 }
 
 /** A hub with one app on a second cluster, for which the operator has no context. */
-export function withSpoke(manifests, { connected = true, more = undefined } = {}) {
+export function withSpoke(manifests, { connected = true, more = undefined, syncPolicy = undefined } = {}) {
   const hub = shop();
   const edge = { name: 'edge', server: 'https://edge.example.com', connected: true, kinds: [], gaps: [], objects: [] };
   const state = hub.world.toState();
   const site = inMemory(new World({ ...state, clusters: [...state.clusters, edge] }));
-  addApp(site.argo, 'spoke', { manifests, spec: { destination: { name: 'edge', namespace: 'spoke' } } });
+  addApp(site.argo, 'spoke', { manifests, spec: { syncPolicy, destination: { name: 'edge', namespace: 'spoke' } } });
   more?.(site);
   site.world.state.clusters.at(-1).connected = connected;
   return site;

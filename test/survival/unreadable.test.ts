@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, LABEL_KEY } from '../../src/cli/demo/builder.ts';
+import { rewriting, withSpoke } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';
@@ -155,4 +156,21 @@ it('names what the flip turned OutOfSync in a manual app, until that app has bee
 
   expect(codesOf(await site.perform('resume', { answer: () => 'no' }))).not.toContain('flip-out-of-sync');
   expect(codesOf(await site.perform('resume'))).not.toContain('flip-out-of-sync');
+});
+
+it("takes the rule out although Argo CD's copy of a relabelled object is behind at first", async () => {
+  const site = withSpoke([configMap('spoke/settings')], SELF_HEAL);
+  let readings = 0;
+  const isFirstInVerify = ({ name, args, run }) =>
+    name === 'manifests' && args[1] === 'live' && run.step === 'verify' && readings++ === 0;
+  const withLabel = (one) => ({ ...one, metadata: { ...one.metadata, labels: { [LABEL_KEY]: 'spoke' } } });
+
+  const result = await site.perform(
+    'run',
+    rewriting(isFirstInVerify, (objects) => objects.map(withLabel)),
+  );
+
+  expect(readings).toBeGreaterThan(0);
+  expect(codesOf(result)).toContain('spoke-through-argocd');
+  expect(codesOf(result)).not.toContain('ignore-rule-in');
 });
