@@ -64,7 +64,8 @@ export function endState(site, result) {
     ];
   });
   // The commits of a handover deploy the app that owns argocd-cm. Whether it is then synced depends on their times.
-  const owner = result.findings.find(({ code }) => code === 'settings-owned')?.app;
+  const owns = ({ status }) => status?.resources?.some(({ name }) => name === 'argocd-cm');
+  const owner = `argocd/${site.world.applications().find(owns)?.metadata.name}`;
   const apps = result.apps.map(({ name, state }) => [name, name === owner && state === 'synced' ? 'stamped' : state]);
   return { objects: Object.fromEntries(objects), apps: Object.fromEntries(apps), exitCode: result.exitCode };
 }
