@@ -3,13 +3,12 @@ import { chooseRoute, notificationFindings, routeFindings } from '../src/apps/sy
 import { labelHazards, selectorsWithLabel } from '../src/audit/label-tracking.ts';
 import { cures, wipeFindings } from '../src/audit/objects.ts';
 import { selfSyncFindings } from '../src/audit/self-syncs.ts';
-import { tolerate } from '../src/common/errors.ts';
 import { pluralise } from '../src/common/text.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import { isBehindWindow } from '../src/installation/installation.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
-import { serverSideDiffsOf } from '../src/installation/workloads.ts';
+import { mayDiffOnServer } from '../src/installation/workloads.ts';
 import { atLeast } from '../src/tracking/settings.ts';
 import { foresee } from './manifests.ts';
 import { isDiagnosing, type Migration, type Step } from './step.ts';
@@ -65,10 +64,10 @@ export const rollbackScan: Step = {
 async function selfSyncs(migration: Migration): Promise<Finding[]> {
   const [{ installation }, facts] = [migration, factsOf(migration)];
   // From 3.0 on it makes no difference.
-  const diffs = atLeast(facts.version, 3, 0) ? [] : await serverSideDiffsOf(installation).catch(tolerate('forbidden'));
+  const diffsOnServer = !atLeast(facts.version, 3, 0) && (await mayDiffOnServer(installation)) === true;
   return selfSyncFindings(facts, {
     isClosed: (app) => isBehindWindow(installation, app, facts.projects),
-    diffsOnServer: diffs?.includes('true') ?? false,
+    diffsOnServer,
   });
 }
 

@@ -10,7 +10,7 @@ import { byName } from '../installation/apps.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
 import { trackedItems, type LiveObject } from '../installation/inventory/items.ts';
 import { fitsInLabel, TOOL } from '../tracking/id.ts';
-import { otherLabels } from '../tracking/marks.ts';
+import { CREATION_SECONDS, hasTrustedId, otherLabels } from '../tracking/marks.ts';
 import { finding } from './codes/index.ts';
 import { isFromUpgrade, wasLabelled } from './label-changes.ts';
 import { isStillOutOfSync } from './manifests.ts';
@@ -24,6 +24,7 @@ const SAME_HARM = [
   ['selector-broken', 'selector-breaks', 'selector-may-break'],
   ['label-wipe-pending', 'wipe-not-defused'],
   ['script-selects-apps'],
+  ['labels-maybe-lost', 'past-unknown'],
 ];
 
 /**
@@ -31,7 +32,9 @@ const SAME_HARM = [
  * those of them that still say something are among the result. So are those of the last run's `warnings` that still hold.
  */
 export function damageFindings(facts: Facts, toCome: Finding[], warnings: Finding[]): Finding[] {
-  const broken = brokenSelectors(facts);
+  const older = olderThanAnnotations(facts);
+  const broken = brokenSelectors(facts, older);
+  const lost = lostLabels(facts, older);
   const apps = byName(facts.apps);
   const undefused = new Set(
     warnings.flatMap(({ code, object }) => (code === 'wipe-not-defused' && object ? keyOf(object) : [])),
@@ -40,13 +43,24 @@ export function damageFindings(facts: Facts, toCome: Finding[], warnings: Findin
     broken.some((found) => found.path === path && isDeepStrictEqual(found.object, object));
   return [
     ...broken,
-    ...(facts.items.some(isFromUpgrade) ? lostLabels(facts) : lostLabels(facts).map(inDoubt)),
+    ...(facts.items.some(isFromUpgrade) ? lost : lost.map(inDoubt)),
     ...trackedItems(facts).flatMap((item) => pendingWipe(facts, item, undefused.has(keyOf(item.ref)))),
     ...warnings.filter(
       (found) => found.code === 'flip-out-of-sync' && isStillOutOfSync(apps.get(found.app ?? ''), found),
     ),
     ...toCome.filter((found) => found.code !== 'selector-safe' || !isBroken(found)),
   ];
+}
+
+/**
+ * The objects that Argo CD may once have tracked by label. One that it has written with an id and no label shows that it
+ * tracked by annotation then, so whatever has been made since never had a tracking label to lose.
+ */
+function olderThanAnnotations(facts: Facts): LiveObject[] {
+  const items = trackedItems(facts);
+  const signs = items.filter((item) => hasTrustedId(item) && !(facts.labelKey in item.labels));
+  const since = signs.reduce((first, { idWrittenAt }) => (idWrittenAt < first ? idWrittenAt : first), Infinity);
+  return items.filter(({ createdAt }) => createdAt < since - CREATION_SECONDS * 1000);
 }
 
 const inDoubt = ({ message, app, object, related, path }: Finding): Finding =>
@@ -64,7 +78,7 @@ export function unlessAccepted(rules: string[], found: Finding): Finding {
  * The simulation of the audit, from the labels that the ids stand for to those that the objects have now. With no sign
  * that they ever had those labels, only a selector that matches nothing is known to be wrong.
  */
-function brokenSelectors(facts: Facts): Finding[] {
+function brokenSelectors(facts: Facts, older: LiveObject[]): Finding[] {
   const { labelKey, selectorIndex } = facts;
   if (selectorIndex.selectors.length === 0) return [];
   const changes = trackedItems(facts).flatMap(({ app, ref, labels, kind, inGit }) =>
@@ -73,7 +87,7 @@ function brokenSelectors(facts: Facts): Finding[] {
       : [],
   );
   const values = new Map(changes.map(({ ref, labels }) => [ref, `${labelKey}: ${labels[labelKey]}`]));
-  const hadLabels = wasLabelled(facts);
+  const [hadLabels, mayHaveHad] = [wasLabelled(facts), new Set(older.map(({ ref }) => ref))];
   const unlabelled = facts.items.map(({ ref, labels, kind }) => ({
     ref,
     labels,
@@ -108,14 +122,15 @@ function brokenSelectors(facts: Facts): Finding[] {
       fix,
       curedByLabel: true,
     });
-    return hadLabels || isIdle ? broken : inDoubt(broken);
+    if (hadLabels || isIdle) return broken;
+    return related.some((ref) => mayHaveHad.has(ref)) ? inDoubt(broken) : [];
   });
   return fitFixes(facts, found);
 }
 
 /** A Namespace's labels switch on sidecars and policies, so each is named, whatever labels it has been given since. */
-function lostLabels(facts: Facts): Finding[] {
-  const suspects = trackedItems(facts).filter(({ mayBeWiped, idWriter }) => mayBeWiped && idWriter !== TOOL);
+function lostLabels(facts: Facts, older: LiveObject[]): Finding[] {
+  const suspects = older.filter(({ mayBeWiped, idWriter }) => mayBeWiped && idWriter !== TOOL);
   const isNamespace = ({ ref }: LiveObject): boolean => isKind(ref, '', 'Namespace');
   const others = suspects.filter((item) => !isNamespace(item) && otherLabels(item, facts.labelKey).length === 0);
   const related = others.slice(0, MOST_RELATED).map(({ ref }) => ref);

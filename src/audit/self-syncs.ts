@@ -12,7 +12,7 @@ import { finding } from './codes/index.ts';
 export interface Controls {
   /** Whether a sync window of its project stops an app's auto-sync now. */
   isClosed: (app: App) => boolean;
-  /** The controller makes a server-side diff for every app that does not refuse one. */
+  /** The controller may make a server-side diff for every app that does not refuse one. */
   diffsOnServer: boolean;
 }
 

@@ -4,6 +4,7 @@ import { tolerate } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { dig } from '../common/values.ts';
+import { dataOf } from '../tracking/settings.ts';
 import type { ControlPlane } from './control-plane.ts';
 
 /** The annotation in which the argo-cd chart gives its pods a hash of argocd-cm. */
@@ -59,13 +60,12 @@ export async function settingsOf(
   return Promise.all((await containersOf(home, component)).map((one) => settingOf(home, one, flag, variable)));
 }
 
-export const serverSideDiffsOf = (home: Home) =>
-  settingsOf(
-    home,
-    'application-controller',
-    '--server-side-diff-enabled',
-    'ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF',
-  );
+/** Whether the controller may diff every app on the server. It is undefined if no controller can be seen. */
+export async function mayDiffOnServer(home: Home): Promise<boolean | undefined> {
+  const variable = 'ARGOCD_APPLICATION_CONTROLLER_SERVER_SIDE_DIFF';
+  const values = await settingsOf(home, 'application-controller', '--server-side-diff-enabled', variable);
+  return values.length > 0 ? values.some((value) => value !== '' && value !== 'false') : undefined;
+}
 
 /** What a container is given by a flag or else a variable: '' for nothing, and undefined where that cannot be told. */
 async function settingOf(
@@ -81,6 +81,6 @@ async function settingOf(
   if (!entry?.valueFrom) return entry?.value ?? unset;
   const from = entry.valueFrom.configMapKeyRef;
   if (!from) return undefined;
-  const value = dig(await kube.get({ kind: CONFIG_MAP, namespace, name: from.name }), 'data', from.key);
-  return typeof value === 'string' ? value : unset;
+  const valueIn = (configMap?: KubeObject): string | undefined => (configMap && dataOf(configMap)[from.key]) ?? unset;
+  return kube.get({ kind: CONFIG_MAP, namespace, name: from.name }).then(valueIn, tolerate('forbidden'));
 }

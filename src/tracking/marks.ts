@@ -36,6 +36,9 @@ export interface Marks {
   hasLastApplied: boolean;
   /** When Argo CD last wrote it, in milliseconds by the API server's clock. */
   writtenAt?: number;
+  /** When it was made, and when the field manager that holds its id last wrote it. Each is NaN if it is not known. */
+  createdAt: number;
+  idWrittenAt: number;
   /** Last-applied lists no label but the tracking label, if that. */
   appliedBare: boolean;
   /** Last-applied has `labels: null`, so Argo CD takes any label for drift. */
@@ -54,16 +57,19 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
   const ref = refOf(cluster, object);
   const applied = lastApplied(object)?.metadata;
   const appliedLabels = Object.keys(applied?.labels ?? {});
-  const idHolders = managedFields.filter((entry) => owns(entry, ID_PATH)).map((entry) => entry.manager);
+  const idHolders = managedFields.filter((entry) => owns(entry, ID_PATH));
+  const idHolder = idHolders.find(({ manager }) => isArgoManager(manager)) ?? idHolders[0];
   const writes = managedFields.filter((entry) => isArgoManager(entry.manager) && isApply(entry, ref, labelKey));
-  const lead = secondsBeforeCreation(object, writes);
+  const [createdAt, writtenAt] = [Date.parse(object.metadata.creationTimestamp ?? ''), lastWrite(writes)];
+  // How many seconds before the object's creation the last write was made, or 0 where a date is missing.
+  const lead = (createdAt - (writtenAt ?? NaN)) / 1000 || 0;
   const copied = applied?.name ? namesAnother(applied, ref) : lead >= CREATION_SECONDS;
   const syncOptions = syncOptionsOf(object);
   return {
     ref,
     labels,
     id: annotations[TRACKING_ID],
-    idWriter: idHolders.find(isArgoManager) ?? idHolders[0],
+    idWriter: idHolder?.manager,
     installationId: annotations[INSTALLATION_ID] || undefined,
     owned: Boolean(object.metadata.ownerReferences?.length) || hasImplicitOwner(ref, annotations),
     writtenByArgo: writes.length > 0 && !copied,
@@ -73,9 +79,11 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
     kept:
       annotations['helm.sh/resource-policy'] === 'keep' ||
       (syncOptions?.some((option) => /^(Prune|Delete)=false$/.test(option)) ?? false),
-    appliedWithId: applied?.annotations?.[TRACKING_ID] !== undefined || idHolders.some(isArgoManager),
+    appliedWithId: applied?.annotations?.[TRACKING_ID] !== undefined || isArgoManager(idHolder?.manager),
     hasLastApplied: LAST_APPLIED in annotations,
-    writtenAt: writes.length > 0 ? lastWrite(writes) : undefined,
+    writtenAt,
+    createdAt,
+    idWrittenAt: Date.parse(idHolder?.time ?? ''),
     appliedBare: applied !== undefined && appliedLabels.every((key) => key === labelKey),
     appliedNull: dig(applied, 'labels') === null,
     wipePending: appliedLabels.length === 1 && appliedLabels[0] === labelKey,
@@ -88,15 +96,10 @@ export function readMarks(cluster: string, object: KubeObject, labelKey: string)
  * The API server dates a write before admission runs and the creation after it, both in whole seconds. So the write
  * that created an object can seem a second older than the object.
  */
-const CREATION_SECONDS = 2;
+export const CREATION_SECONDS = 2;
 
-const lastWrite = (writes: ManagedFields[]): number => Math.max(...writes.map(({ time }) => Date.parse(time ?? '')));
-
-/** How long before the object's creation the last of these writes was made, or 0 where the dates are missing. */
-function secondsBeforeCreation({ metadata }: KubeObject, writes: ManagedFields[]): number {
-  const lead = (Date.parse(metadata.creationTimestamp ?? '') - lastWrite(writes)) / 1000;
-  return Number.isFinite(lead) ? lead : 0;
-}
+const lastWrite = (writes: ManagedFields[]): number | undefined =>
+  writes.length > 0 ? Math.max(...writes.map(({ time }) => Date.parse(time ?? ''))) : undefined;
 
 /** A backup tool copies `managedFields`, but leaves the original's name and namespace in last-applied. */
 function namesAnother({ name, namespace }: Metadata, ref: ObjectRef): boolean {

@@ -82,6 +82,40 @@ describe('with no sign of a change of method, verify blames none', () => {
   });
 });
 
+describe('where every app has been synced under annotation tracking', () => {
+  /** The model does not date its writes. */
+  function dated(site, name, created, written = created) {
+    const live = site.get(name);
+    const managedFields = live.metadata.managedFields.map((entry) => ({ ...entry, time: `2026-${written}T00:00:00Z` }));
+    const metadata = { ...live.metadata, creationTimestamp: `2026-${created}T00:00:00Z`, managedFields };
+    site.world.put(site.world.hub, { ...live, metadata });
+  }
+  const declared = manifest('v1', 'Service', 'web/metrics', {}, labelled('web'));
+
+  describe.each([
+    ['a Namespace with no labels in Git', [manifest('v1', 'Namespace', 'web')], 'Namespace//web'],
+    ['a Service that a selector passes over', [service, declared, monitor(LABEL_KEY, 'web')], 'Service/web/web'],
+  ])('%s', (_, manifests, name) => {
+    function madeOn(day) {
+      const site = shop((argo) => addApp(argo, 'web', { manifests }), ANNOTATION);
+      dated(site, 'ConfigMap/shop/settings', '02-01');
+      dated(site, name, day, '04-01');
+      return site;
+    }
+
+    it('is not called sound if it is older than every sign of that method', async () => {
+      const { exitCode, diagnosis } = await verify(madeOn('01-01'));
+      expect([exitCode, diagnosis.state, diagnosis.done]).toEqual([0, 'unknown', []]);
+      expect((await verify(madeOn('01-01'), { accepted: ['past-unknown'] })).diagnosis.state).toBe('sound');
+    });
+
+    it('raises no doubt if it was made later', async () => {
+      const result = await verify(madeOn('03-01'));
+      expect([result.diagnosis.state, found(result, 'past-unknown')]).toEqual(['sound', []]);
+    });
+  });
+});
+
 it("says that a manual app's new password is to come, until the app has been synced", async () => {
   const site = shop((argo) => addApp(argo, 'db', { manifests: [secret('db/password')], random: true }));
   expect(codesOf(await run(site))).toContain('flip-out-of-sync');

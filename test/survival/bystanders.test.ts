@@ -49,13 +49,17 @@ it("leaves Kubernetes' Deployment controller no long queue in front of a rollout
   expect(Math.max(...queues)).toBeLessThanOrEqual(101);
 });
 
+const FOR_EVERY_APP = { args: ['--server-side-diff-enabled', '--loglevel', 'info'] };
+
 it.each([
-  [undefined, true],
-  ['ServerSideDiff=false', false],
+  [FOR_EVERY_APP, undefined, true],
+  [FOR_EVERY_APP, 'ServerSideDiff=false', false],
+  [{ envFrom: [{ secretRef: { name: 'settings' } }] }, undefined, true],
+  [{ args: ['--loglevel', 'info'] }, undefined, false],
 ])(
-  'on 2.12 with a server-side diff for every app, a self-healing Deployment with the option %s is a blocker: %s',
-  async (option, isBlocker) => {
-    const containers = [{ args: ['--server-side-diff-enabled', '--loglevel', 'info'] }];
+  'on 2.12 with the controller %j, a self-healing Deployment with the option %s is a blocker: %s',
+  async (container, option, isBlocker) => {
+    const containers = [container];
     const build = (argo) => {
       const annotations = option && { 'argocd.argoproj.io/compare-options': option };
       addApp(argo, 'shop', {

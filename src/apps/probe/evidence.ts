@@ -1,7 +1,6 @@
-import { tolerate } from '../../common/errors.ts';
 import type { Finding } from '../../findings/finding.ts';
 import type { ControlPlane } from '../../installation/control-plane.ts';
-import { serverSideDiffsOf, settingsOf } from '../../installation/workloads.ts';
+import { mayDiffOnServer, settingsOf } from '../../installation/workloads.ts';
 import type { App } from '../../tracking/app.ts';
 import { parseDuration } from '../../tracking/windows.ts';
 import { finding } from '../codes.ts';
@@ -22,7 +21,7 @@ export async function unsettledApps(controlPlane: ControlPlane, apps: App[]): Pr
   const doubted = apps.filter((app) => app.automated && !app.deleting && app.renderDoubt);
   const outlasts = (app: App, ms: number): boolean => (app.renderDoubt?.syncedForMs ?? 0) > ms + MARGIN_MS;
   if (!doubted.some((app) => outlasts(app, USUAL_EXPIRY_MS))) return doubted;
-  const lifetime = (await renderLifetimeMs(controlPlane).catch(tolerate('forbidden', 'missing'))) ?? Infinity;
+  const lifetime = await renderLifetimeMs(controlPlane);
   return doubted.filter((app) => !outlasts(app, lifetime));
 }
 
@@ -31,12 +30,11 @@ export async function unsettledApps(controlPlane: ControlPlane, apps: App[]): Pr
  * no such time where the controller diffs on the server, or where the settings of either component cannot be seen.
  */
 async function renderLifetimeMs(controlPlane: ControlPlane): Promise<number> {
-  const [diffs, expiries] = await Promise.all([
-    serverSideDiffsOf(controlPlane),
+  const [diffsOnServer, expiries] = await Promise.all([
+    mayDiffOnServer(controlPlane),
     settingsOf(controlPlane, 'repo-server', '--repo-cache-expiration', 'ARGOCD_REPO_CACHE_EXPIRATION'),
   ]);
-  if (diffs.length === 0 || expiries.length === 0) return Infinity;
-  if (diffs.some((value) => value !== '' && value !== 'false')) return Infinity;
+  if (diffsOnServer !== false || expiries.length === 0) return Infinity;
   const lifetimes = expiries.map((value) => (value === '' ? 0 : parseDuration(value ?? '') || Infinity));
   // A shorter expiry may have been set only just now, so the usual one is the least that counts. Zero means no end.
   return Math.max(USUAL_EXPIRY_MS, ...lifetimes);

@@ -61,14 +61,17 @@ export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diag
   ];
 
   const isAtRisk = toCome.length + wrongNow.length > 0;
-  const state = certain.length > 0 ? 'harmed' : isAtRisk ? 'at-risk' : isPartial ? 'unknown' : 'sound';
+  const isUnsure = isPartial || doubts.length + suspects.length > 0;
+  const state = certain.length > 0 ? 'harmed' : isAtRisk ? 'at-risk' : isUnsure ? 'unknown' : 'sound';
   const verdict = {
     harmed: `The change to annotation tracking has done damage${toCome.length > 0 ? ', and more is to come' : ''}.`,
     'at-risk':
       wrongNow.length > 0
         ? 'Something is wrong, and nothing shows since when or why.'
         : 'No damage is certain so far, but the next sync, prune or deletion can do some.',
-    unknown: 'No damage was found in what could be read.',
+    unknown: isPartial
+      ? 'No damage was found in what could be read.'
+      : 'No damage is to come, but some may have been done that the cluster no longer shows.',
     sound: 'No damage was found, and none is to come.',
   }[state];
   return { state, verdict, done, wrongNow, toCome, notKnown };
