@@ -6,7 +6,7 @@ import { TRACKING_ID } from '../oracle/tracked.ts';
 import { application, AUTO, configMap, deployment, namespace, project, service } from '../scenarios/manifests.ts';
 import { asApplied, createAsArgo, range } from './seed.ts';
 
-const RULE = 'resource.customizations.ignoreDifferences.all';
+export const RULE = 'resource.customizations.ignoreDifferences.all';
 const PAUSE = { kind: 'deny', schedule: '* * * * *', duration: '1h', applications: ['*'] };
 
 /**

@@ -1,15 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { METHOD } from '../lab/installation.ts';
+import { METHOD, SETTINGS } from '../lab/installation.ts';
 import { startLab } from '../lab/lab.ts';
-import { seedEstate } from './estate.ts';
+import { RULE, seedEstate } from './estate.ts';
 import { median, range, ratio, row, timed } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_FLIP_APPS ?? 500);
 /** The share of the apps whose objects have no label in Git. The ignore rule has the most work with those. */
 const BARE = Number(process.env.BENCH_BARE ?? 0.2);
-const TRIALS = Number(process.env.BENCH_TRIALS ?? 3);
+const TRIALS = Number(process.env.BENCH_TRIALS ?? 5);
 
-/** How long a deploy takes that is asked for at the flip: in a run and under a bare flip, in turns on the same apps. */
+/**
+ * How long a deploy takes that is asked for at the flip: in a run and under a bare flip, in turns on the same apps. A
+ * third flip, by hand with the ids in place, shows what any migration costs that keeps the objects tracked.
+ */
 export async function flip() {
   const lab = await startLab();
   try {
@@ -31,11 +34,16 @@ export async function flip() {
         if (exitCode !== 0) throw new Error(`The run failed:\n${stderr}`);
         console.log(`  ${json.steps.map(({ name, seconds }) => `${name} ${seconds}`).join(', ')}`);
       });
-      row(`${APPS} apps, trial ${number}`, `bare flip ${bare.toFixed(2)} s, run ${ours.toFixed(2)} s`);
-      trials.push({ bare, ours });
+      await lab.api.patch(SETTINGS, { data: { [METHOD]: 'annotation+label', [RULE]: null } });
+      await lab.settle();
+      const tracked = await deployAtFlip(lab, estate, () => lab.setMethod('annotation'));
+      const seconds = [bare, ours, tracked].map((one) => `${one.toFixed(2)} s`);
+      row(`${APPS} apps, trial ${number}`, `bare flip ${seconds[0]}, run ${seconds[1]}, ids and no rule ${seconds[2]}`);
+      trials.push({ bare, ours, tracked });
     }
     const typical = (name) => median(trials.map((trial) => trial[name]));
     ratio('a deploy at the flip, run / bare flip', typical('ours') / typical('bare'), 1.5);
+    ratio('the same with ids on the objects and no rule / bare flip', typical('tracked') / typical('bare'));
   } finally {
     await lab.stop();
   }

@@ -3,12 +3,13 @@ import { argoVersion, missing } from '../lab/available.ts';
 import { far } from './far.ts';
 import { fleet } from './fleet.ts';
 import { flip } from './flip.ts';
+import { heal } from './heal.ts';
 import { probe } from './probe.ts';
 import { rehearse } from './rehearse.ts';
 import { scale } from './scale.ts';
 
 // `npm run bench` runs every part. `-- fleet` runs that one, and `-- fleet run old` only those of its trials.
-const PARTS = { fleet, flip, probe, far, rehearse, scale };
+const PARTS = { fleet, flip, heal, probe, far, rehearse, scale };
 const [part, ...trials] = process.argv.slice(2);
 if (part && !Object.hasOwn(PARTS, part)) {
   console.error(`The benchmark has no part "${part}". Name one of ${Object.keys(PARTS).join(', ')}, or none for all.`);

@@ -1,0 +1,54 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { METHOD, SETTINGS } from '../lab/installation.ts';
+import { startLab } from '../lab/lab.ts';
+import { configMap, deployment, SELF_HEAL, service } from '../scenarios/manifests.ts';
+import { RULE } from './estate.ts';
+import { range, row } from './seed.ts';
+
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 16);
+
+const release = (version) => {
+  const metadata = { labels: { tier: 'web' }, annotations: { version: String(version) } };
+  return [deployment('web', 0, metadata), service('web', metadata), configMap('settings', undefined, metadata)];
+};
+
+/**
+ * How often self-heal repeats a deploy that begins within two seconds of a write of argocd-cm: a change of method with
+ * our rule in, against a write that has nothing to do with tracking, and against no write at all.
+ */
+export async function heal() {
+  const lab = await startLab();
+  try {
+    const apps = await Promise.all(
+      range(8).map((at) => lab.deploy(`app-${at}`, release(0), { syncPolicy: SELF_HEAL })),
+    );
+    const { stdout } = await lab.cli(['run', '--yes', '--until', 'flip']);
+    if (!(await lab.get(SETTINGS)).data[RULE]) throw new Error(`The run did not put its rule in:\n${stdout}`);
+    const WRITES = {
+      'no write': () => undefined,
+      'an unrelated health check': (round) => ({ 'resource.customizations.health.example.com_Widget': `-- ${round}` }),
+      'a change of method': (round) => ({ [METHOD]: round % 2 ? 'annotation' : 'annotation+label' }),
+    };
+    const healed = new Set();
+    await lab.api.watch('Application', ({ object: { operation } }) => {
+      if (operation?.sync.resources) healed.add(operation.sync.revision);
+    });
+    const revisions = Object.fromEntries(Object.keys(WRITES).map((name) => [name, []]));
+    let version = 0;
+    for (const round of range(ROUNDS)) {
+      for (const [name, dataOf] of Object.entries(WRITES)) {
+        version++;
+        const commits = await Promise.all(apps.map((app, at) => app.commit(release(`${at}.${version}`))));
+        revisions[name].push(...commits);
+        if (dataOf(round)) await lab.api.patch(SETTINGS, { data: dataOf(round) });
+        await Promise.all(apps.map((app) => sleep(Math.random() * 2000).then(() => app.refresh().then(app.synced))));
+        await sleep(500);
+      }
+    }
+    for (const [name, all] of Object.entries(revisions)) {
+      row(`deploys repeated after ${name}`, `${all.filter((one) => healed.has(one)).length} of ${all.length}`);
+    }
+  } finally {
+    await lab.stop();
+  }
+}
