@@ -6,7 +6,6 @@ import { asApplied, createAsArgo, measured, median, METADATA, range, ratio, row,
 const APPS = Number(process.env.BENCH_SCALE_APPS ?? 5000);
 const OLD = process.env.RETRACK_OLD_BIN;
 const NAMESPACES = 100;
-const BODILESS = { audit: [], verify: ['ConfigMap', 'ServiceAccount'] };
 
 function manifestsOf(app, home) {
   const own = { namespace: home, labels: { app } };
@@ -32,7 +31,7 @@ export async function scale() {
     await seed(lab, range(APPS * 0.9, APPS / 10));
     const whole = await measure(lab, APPS);
     for (const command of ['audit', 'verify']) {
-      ratio(`${command} / bare listing`, whole[command].seconds / whole[command].bare, 1.5);
+      ratio(`${command} / bare listing`, whole[command].seconds / whole[command].bare, 1.35);
       row(`${command}, peak memory in MB`, whole[command].megabytes.toFixed(0), 400, whole[command].megabytes);
       ratio(`${command}, time at the whole / at a tenth`, whole[command].seconds / tenth[command].seconds, 10);
       ratio(`${command}, memory at the whole / at a tenth`, whole[command].megabytes / tenth[command].megabytes, 10);
@@ -80,7 +79,7 @@ async function measure(lab, apps) {
     await lab.setMethod(command === 'audit' ? 'label' : 'annotation');
     const turns = [];
     while (turns.length < 3) {
-      const { seconds: bare } = await timed(() => listEverything(lab.api, BODILESS[command]));
+      const { seconds: bare } = await timed(() => listEverything(lab.api));
       turns.push({ bare, ...(await costOf(lab, command, apps)) });
     }
     const [seconds, bare, megabytes] = ['seconds', 'bare', 'megabytes'].map((name) =>
@@ -107,9 +106,9 @@ async function besideOld(lab) {
 }
 
 /** Pages through every kind straight from the API server, and parses each page only to throw it away. */
-async function listEverything(api, bodiless) {
+async function listEverything(api) {
   for (const kind of api.kinds()) {
-    const whole = !['Secret', 'CustomResourceDefinition', ...bodiless].includes(kind);
+    const whole = !['Secret', 'CustomResourceDefinition'].includes(kind);
     let token = '';
     do {
       const path = `${await api.pathOf(kind)}?limit=500&continue=${encodeURIComponent(token)}`;

@@ -61,14 +61,23 @@ suite('publicCharts', 'public charts', () => {
   });
 
   it.each([LABEL_KEY, DEFAULT_LABEL_KEY])(
-    'get no blocker that the earlier release lacks, under the key %s',
+    'get no blocker or warning that the earlier release lacks, under the key %s',
     async (key) => {
       expectExit(await lab.cli(['rollback', '--yes']), 0);
       await lab.api.patch(SETTINGS, { data: { 'application.instanceLabelKey': key } });
       await pMap(publicCharts(), (name) => lab.app(name).sync({ syncStrategy: { apply: {} } }), { concurrency: 4 });
-      const found = async (executable = undefined) =>
-        blockers(await lab.cli(['rehearse'], { executable })).map(({ code, object }) => ({ code, object }));
-      expect(await found(process.env.RETRACK_OLD_BIN)).toEqual(expect.arrayContaining(await found()));
+      async function newIn(command) {
+        lab.forgetRuns();
+        const found = async (executable = undefined) =>
+          (await lab.cli([command], { executable })).json.findings.filter(({ severity }) => severity !== 'info');
+        const gist = ({ code, severity, object, app }) => JSON.stringify([code, severity, object, app]);
+        const earlier = (await found(process.env.RETRACK_OLD_BIN)).map(gist);
+        return (await found()).filter((one) => !earlier.includes(gist(one)));
+      }
+
+      expect([await newIn('audit'), await newIn('rehearse')]).toEqual([[], []]);
+      await exits(0, lab, ['run', '--yes', '--sync', 'none']);
+      expect(await newIn('verify')).toEqual([]);
     },
   );
 });

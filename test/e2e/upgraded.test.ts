@@ -98,7 +98,9 @@ for (const [key, way] of [
 
       await exits(0, lab, [...wordsOf(next[0]), '--yes']);
 
-      expect((await exits(0, lab, ['verify'])).json.diagnosis.state).toBe('sound');
+      // Nobody has put back the labels that the Namespaces lost.
+      const stateWith = async (...flags) => (await exits(0, lab, ['verify', ...flags])).json.diagnosis.state;
+      expect([await stateWith(), await stateWith('--accept', 'past-unknown')]).toEqual(['unknown', 'sound']);
       await all(['monitored-3', 'mesh-3'], (name) => apps[name].sync());
       const after = await lab.settle();
       expect(scraped(after)).toEqual(scraped(before));
@@ -154,7 +156,7 @@ suite('argoCd', 'an installation that tracks by annotation', () => {
       expect(warnings(result)).toMatchObject([
         { code: 'selector-broken', object: { kind: 'ServiceMonitor', name: 'web' } },
       ]);
-      expect([objectsOf(result, 'past-unknown'), result.json.diagnosis.done]).toEqual([['Namespace//shop'], []]);
+      expect(result.json.diagnosis.done).toEqual([]);
     });
 
     it('raises none if we migrated it, with a selector that was accepted', async () => {

@@ -10,9 +10,9 @@ const REVISION = 'app.status.operationState?.syncResult?.revision';
 
 /**
  * Starts the real notifications controller, by default with everybody subscribed to a trigger that works as the catalogue's
- * `on-deployed` does: once for each revision that is synced and healthy. `sent` collects the messages.
+ * `on-deployed` does: once for each revision that is synced and healthy. A `selector` narrows that to some apps. `sent` collects the messages.
  */
-export async function startNotifications(lab, { everybody = true } = {}) {
+export async function startNotifications(lab, { everybody = true, selector = undefined } = {}) {
   const sent = [];
   const server = createServer(async (request, response) => {
     sent.push(await json(request));
@@ -24,10 +24,11 @@ export async function startNotifications(lab, { everybody = true } = {}) {
     'service.webhook.chat': toYaml({ url: `http://${LOOPBACK}:${await listen(server)}` }),
     'template.deployed': toYaml({ webhook: { chat: { method: 'POST', body } } }),
     'trigger.on-deployed': toYaml([{ when, oncePer: REVISION, send: ['deployed'] }]),
-    ...(everybody && { subscriptions: toYaml([{ recipients: ['chat'], triggers: ['on-deployed'] }]) }),
+    ...(everybody && { subscriptions: toYaml([{ recipients: ['chat'], triggers: ['on-deployed'], selector }]) }),
   };
   const metadata = { namespace: 'argocd', labels: PART_OF };
-  await lab.api.create(configMap(`${NAME}-cm`, data, metadata));
+  await lab.api.ensure(configMap(`${NAME}-cm`, {}, metadata));
+  await lab.api.patch(`ConfigMap/argocd/${NAME}-cm`, { data });
   await lab.api.create(object('v1', 'Secret', `${NAME}-secret`, {}, metadata));
 
   const { program, env, repoServer } = lab.argoCd().server;
