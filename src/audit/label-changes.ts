@@ -1,4 +1,4 @@
-import { keyOf, type StringMap } from '../common/kube-object.ts';
+import { isKind, keyOf, type ObjectRef, type StringMap } from '../common/kube-object.ts';
 import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
 import type { LiveObject } from '../installation/inventory/items.ts';
 import { labelToCome } from '../installation/inventory/work.ts';
@@ -97,12 +97,13 @@ function isAppliedAgain({ inGit, resource, app }: LiveObject): boolean {
 
 /**
  * The objects whose declared label must be read before the review can decide: a selector matches them differently if
- * Git declares what is expected of it, or if Git declares nothing, or a policy needs it. An object leaves the list once it
- * has been read.
+ * Git declares what is expected of it, or if Git declares nothing, or a policy or a script needs it. An object leaves the
+ * list once it has been read.
  */
 export function labelsToSettle(facts: Facts): LiveObject[] {
   const { selectorIndex, labelsNeeded } = facts;
-  if (selectorIndex.selectors.length === 0 && !labelsNeeded) return [];
+  const isScripted = selectorIndex.mentions.some(({ selectsApps }) => selectsApps);
+  if (selectorIndex.selectors.length === 0 && !labelsNeeded && !isScripted) return [];
   const affected = (changes: ItemChange[]): ItemChange[] => {
     // Selectors with the same text share their lists.
     const lists = new Set(simulate(selectorIndex, changes).flatMap(({ stops, starts }) => [stops, starts]));
@@ -110,9 +111,13 @@ export function labelsToSettle(facts: Facts): LiveObject[] {
     return changes.filter(({ ref }) => named.has(keyOf(ref)));
   };
   const undeclared = changesIfUndeclared(facts);
-  const needed = undeclared.filter(({ ref }) => labelsNeeded?.[keyOf(ref)] !== undefined);
+  const needed = undeclared.filter(
+    ({ ref }) => labelsNeeded?.[keyOf(ref)] !== undefined || (isScripted && isChildApp({ ref })),
+  );
   return readable([...[expectedChanges(facts), undeclared].flatMap(affected), ...needed]);
 }
+
+export const isChildApp = ({ ref }: { ref: ObjectRef }): boolean => isKind(ref, 'argoproj.io', 'Application');
 
 /** The objects about which any finding would otherwise rest on a guess. */
 export function worthAsking(facts: Facts): LiveObject[] {

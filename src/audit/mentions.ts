@@ -1,4 +1,4 @@
-import { isKind, keyOf, nameOf, type ObjectRef } from '../common/kube-object.ts';
+import { keyOf, nameOf } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import { about, type Finding } from '../findings/finding.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
@@ -6,7 +6,7 @@ import { trackedItems } from '../installation/inventory/items.ts';
 import { unmarked } from '../installation/inventory/work.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../tracking/id.ts';
 import { finding } from './codes/index.ts';
-import type { ItemChange } from './label-changes.ts';
+import { isChildApp, type ItemChange } from './label-changes.ts';
 import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
 import type { GrepHit } from './selectors/grep.ts';
@@ -31,7 +31,6 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
 const RECORDS_OF_RUNS = ['Workflow', 'TaskRun', 'PipelineRun'];
 
 function inCluster(facts: Facts, changes: ItemChange[]): Finding[] {
-  const isChildApp = ({ ref }: { ref: ObjectRef }): boolean => isKind(ref, 'argoproj.io', 'Application');
   const children = trackedItems(facts).filter(isChildApp);
   const areUnlabelled = children.length > 0 && children.every(({ labels }) => !(facts.labelKey in labels));
   const breaks = areUnlabelled || changes.some(isChildApp);

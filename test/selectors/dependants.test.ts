@@ -79,3 +79,26 @@ it('only warns of such a script where no Application loses the label, or in the 
   const run = manifest('tekton.dev/v1', 'TaskRun', 'ops/run-1', { spec: script.spec });
   for (const site of [childless, withChildAnd(run)]) expect(blockersOf(await site.perform('audit'))).toEqual([]);
 });
+
+describe('a script that selects child apps is judged by what their Git declares', () => {
+  const family = (key, labels, settings) =>
+    estate((argo) => {
+      addApp(argo, 'parent', { manifests: [{ ...CHILD, metadata: { ...CHILD.metadata, labels } }] });
+      byHand(argo, cronJob({ command: ['argocd', 'app', 'sync', '-l', `${key}=parent`] }));
+    }, settings);
+
+  it('so verify passes it where that is the label', async () => {
+    const site = family(LABEL_KEY, { [LABEL_KEY]: 'parent' }, { 'application.resourceTrackingMethod': 'annotation' });
+    expect((await site.perform('verify')).diagnosis.state).toBe('sound');
+  });
+
+  it('so a run keeps the label where they only look as if a chart had set it', async () => {
+    const key = 'app.kubernetes.io/instance';
+    const site = family(key, { 'app.kubernetes.io/name': 'child' }, { 'application.instanceLabelKey': key });
+
+    const result = await site.perform('run');
+
+    expect([result.stopReason, blockersOf(result)]).toEqual(['label-kept', ['script-selects-apps']]);
+    expect(site.get('Application/argocd/child').metadata.labels[key]).toBe('parent');
+  });
+});
