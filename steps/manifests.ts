@@ -3,11 +3,11 @@
 import { expectedChanges, readable } from '../src/audit/label-changes.ts';
 import { manifestFindings, nullLabelFindings } from '../src/audit/manifests.ts';
 import { operatorFindings } from '../src/audit/operators.ts';
-import { keyOf, refOf, type KubeObject } from '../src/common/kube-object.ts';
+import { keyOf, lookUp, refOf, type KubeObject } from '../src/common/kube-object.ts';
 import { known, notYet, type Reading } from '../src/common/reading.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import type { Rendered } from '../src/installation/installation.ts';
-import { factsOf, type Inventory } from '../src/installation/inventory/inventory.ts';
+import { factsOf, withItems, type Inventory } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../src/installation/inventory/items.ts';
 import { identifies } from '../src/installation/inventory/work.ts';
 import { readOrRefillManifests } from '../src/installation/manifest-cache.ts';
@@ -126,7 +126,9 @@ export async function manifestsForProof(
 /** What operators will do. Already flipped, Argo CD shows whether Git declares a label, in which case that stays. */
 export async function foresee(migration: Migration): Promise<Finding[]> {
   const facts = factsOf(migration);
-  const reacting = facts.flips ? [] : expectedChanges(facts).filter(({ ref }) => facts.foreseen.get(keyOf(ref))?.label);
+  const reacting = facts.flips
+    ? []
+    : expectedChanges(withItems(facts, (ref) => Boolean(lookUp(facts.foreseen, ref)?.label)));
   await learnOfAppsWith(migration, readable(reacting));
   return operatorFindings(factsOf(migration));
 }

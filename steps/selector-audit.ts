@@ -21,21 +21,24 @@ export const selectorAudit: Step = {
     const facts = factsOf(migration);
     // Already flipped, Argo CD shows what Git declares, so nothing need be assumed.
     if (!facts.flips) await learnOfAppsWith(migration, worthAsking(facts));
-    const { selectors, mentions } = await dependants(migration);
+    const changes = expectedChanges(facts);
+    const { selectors, mentions } = await dependants(migration, changes);
     const affected = selectors.filter(({ path, severity }) => path && severity !== 'info').length;
     return {
       summary: `${pluralise(facts.selectorIndex.selectors.length, 'selector')} on the label, ${affected} affected`,
-      findings: { selectors: [...selectors, ...valueFindings(facts, expectedChanges(facts))], mentions },
+      findings: { selectors: [...selectors, ...valueFindings(facts, changes)], mentions },
     };
   },
 };
 
 /** All that depends on the label, as every command sees it. After an upgrade that includes the damage done. */
-export async function dependants(migration: Migration): Promise<Record<'selectors' | 'mentions', Finding[]>> {
+export async function dependants(
+  migration: Migration,
+  changes = expectedChanges(factsOf(migration)),
+): Promise<Record<'selectors' | 'mentions', Finding[]>> {
   const { installation, record } = migration;
   const { session, identity } = installation;
   const facts = factsOf(migration);
-  const changes = expectedChanges(facts);
   const inFiles = await grepPaths(facts.choices.grep, facts.labelKey, (notice) => session.ui.detail(notice));
   const [selectors, mentions] = [selectorFindings(facts, changes), mentionFindings(facts, changes, inFiles)];
   if (!isDiagnosing(installation)) return { selectors, mentions };

@@ -1,4 +1,4 @@
-import { keyOf, nameOf } from '../common/kube-object.ts';
+import { keyOf, lookUp, nameOf } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import { about, type Finding } from '../findings/finding.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
@@ -51,9 +51,8 @@ function inFile({ file, line, spelling, selectsApps }: GrepHit): Finding {
 /** Where a reaction is foreseen, that is a blocker. These are about operators that are known not to copy our annotations. */
 function copiedAnnotations(facts: Facts): Finding[] {
   return unmarked(facts).flatMap((item) => {
-    const key = keyOf(item.ref);
-    const { workloads: related = [], annotations } = facts.copies.get(key) ?? {};
-    if (!annotations?.size || facts.foreseen.get(key)?.id) return [];
+    const { workloads: related = [], annotations } = lookUp(facts.copies, item.ref) ?? {};
+    if (!annotations?.size || lookUp(facts.foreseen, item.ref)?.id) return [];
     const message = `The annotations of ${nameOf(item.ref)} are copied into the pods of ${listSome(related.map(nameOf))}.`;
     return finding('annotations-copied', message, { ...about(item), related });
   });

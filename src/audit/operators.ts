@@ -1,7 +1,7 @@
-import { isCustom, isKind, keyOf, nameOf } from '../common/kube-object.ts';
+import { isCustom, isKind, keyOf, lookUp, nameOf } from '../common/kube-object.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { about, accepting, KEEP_LABEL, type Finding } from '../findings/finding.ts';
-import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
+import { withItems, type Facts, type Inventory } from '../installation/inventory/inventory.ts';
 import { groupByKind, type LiveObject } from '../installation/inventory/items.ts';
 import { missingMark, toUnstamp, unmarked } from '../installation/inventory/work.ts';
 import type { Copier } from '../installation/operators/foresight.ts';
@@ -15,17 +15,19 @@ import { fitFixes } from './selectors/fixes.ts';
 const CODES = { data: 'operator-loses-data', restart: 'operator-restarts-pods' } as const;
 
 /** What operators will do in answer to the writes that are still to come. */
-export function operatorFindings(facts: Facts): Finding[] {
-  const stamped = unmarked(facts).filter((item) => missingMark(facts, item) === 'id');
+export function operatorFindings(all: Facts): Finding[] {
+  const stampedIn = (some: Facts): LiveObject[] => unmarked(some).filter((item) => missingMark(some, item) === 'id');
+  const facts = withItems(all, isCustom);
   const changing = {
-    id: new Set([...stamped, ...toUnstamp(facts)]),
+    id: new Set([...stampedIn(facts), ...toUnstamp(facts)]),
     label: new Set(expectedChanges(facts).map(({ item }) => item)),
   };
   const written = facts.items.filter((item) => changing.id.has(item) || changing.label.has(item));
   const marksOf = (item: LiveObject): Mark[] => MARKS.filter((mark) => changing[mark].has(item));
   const reactions = written.flatMap((item) => reactionTo(facts, item, marksOf(item)));
   const unforeseen = written.filter(({ ref }) => !facts.foreseen.has(keyOf(ref)));
-  return [...fitFixes(facts, reactions), ...untried(facts, unforeseen), ...expected(stamped)];
+  const deployments = stampedIn(withItems(all, (ref) => isKind(ref, 'apps', 'Deployment')));
+  return [...fitFixes(all, reactions), ...untried(facts, unforeseen), ...expected(deployments.length)];
 }
 
 function reactionTo({ foreseen, direction, goal }: Facts, item: LiveObject, changing: Mark[]): Finding[] {
@@ -67,8 +69,7 @@ function untried(inventory: Inventory, items: LiveObject[]): Finding[] {
   });
 }
 
-function expected(stamped: LiveObject[]): Finding[] {
-  const count = stamped.filter(({ ref }) => isKind(ref, 'apps', 'Deployment')).length;
+function expected(count: number): Finding[] {
   if (count === 0) return [];
   const message = `Stamping raises the generation of ${pluralise(count, 'Deployment')}, and Kubernetes copies the annotation to the current ReplicaSet of each. No pod restarts. The field manager argocd-retrack stays on the objects that are stamped.`;
   return [finding('expected-changes', message)];
@@ -82,9 +83,9 @@ export function contestFinding(inventory: Inventory, item: LiveObject): Finding 
   if (!item.tracked) return undefined;
   const name = nameOf(item.ref);
   const source = idCopiedFrom(item);
-  const copier = inventory.copiers
-    .get(keyOf(item.ref))
-    ?.find(({ ref, erases }) => erases || inventory.classifier.claims(ref).length > 0);
+  const copier = lookUp(inventory.copiers, item.ref)?.find(
+    ({ ref, erases }) => erases || inventory.classifier.claims(ref).length > 0,
+  );
   if (copier) {
     const last = source ? ` Its field manager ${item.idWriter} has done so already.` : '';
     const message = copier.erases

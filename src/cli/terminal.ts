@@ -105,7 +105,8 @@ export class Terminal implements Ui {
 
   finish(result: Result): void {
     const spelt = aimResult(result, this.flags);
-    if (this.flags.output === 'json') process.stdout.write(`${JSON.stringify(spelt)}\n`);
+    // Joining the two would copy a document of tens of megabytes.
+    if (this.flags.output === 'json') for (const part of [JSON.stringify(spelt), '\n']) process.stdout.write(part);
     else this.show(spelt);
     if (!spelt.error) return;
     const { bad } = styleFor(process.stderr, false);

@@ -13,7 +13,7 @@ export function packageVersion(): string {
  * In per cent. A copy of the installation is much larger than an inventory, and so is worth more collecting. A run that
  * writes spends its time waiting for servers, and so can afford more.
  */
-const GROWTH = { inventory: 80, copy: 30, writing: 30 };
+const GROWTH = { inventory: 60, copy: 30, writing: 30 };
 
 /**
  * Has garbage collected sooner. On a machine with much memory, Node.js lets the heap grow to four times what is in use,

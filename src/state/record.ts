@@ -51,7 +51,23 @@ export class RunRecord {
   }
 
   get aim(): Aim {
-    return { ...this.checkpoint, direction: this.direction, accepts: this.accepts };
+    const { runId, startedAt, goal, origin, rung, choices, exemptions, stampedAt, labelsNeeded, remembered } =
+      this.checkpoint;
+    const { direction, accepts } = this;
+    return {
+      runId,
+      startedAt,
+      goal,
+      origin,
+      rung,
+      choices,
+      exemptions,
+      stampedAt,
+      labelsNeeded,
+      remembered,
+      direction,
+      accepts,
+    };
   }
 
   get findings(): Finding[] {

@@ -1,5 +1,5 @@
-import { isCrd, isKind, keyOf, type ObjectRef } from '../common/kube-object.ts';
-import { isInGit, resourceRef, type App } from './app.ts';
+import { isCrd, isKind, type ObjectRef } from '../common/kube-object.ts';
+import { isInGit, type App } from './app.ts';
 import type { Resource } from './application.ts';
 import { doubtAboutApp, hasNamesake } from './doubt.ts';
 import { parseId } from './id.ts';
@@ -30,7 +30,8 @@ export interface ClassifiedObject extends Marks, Classification {
 /** Indexes the apps once, then gathers the facts about each object and applies the ownership rules to them. */
 export class Classifier {
   readonly #fleet: Fleet;
-  readonly #claims = new Map<string, Claim[]>();
+  /** By cluster, namespace and name. A key that joins them would have to be built and hashed for each of 100,000 objects. */
+  readonly #claims = new Map<string, Map<string, Map<string, Claim[]>>>();
   /** The apps with managedNamespaceMetadata, by `cluster/namespace`. */
   readonly #managers = new Map<string, App[]>();
 
@@ -42,15 +43,16 @@ export class Classifier {
       if (app.managesNamespace) this.#managers.set(place, (this.#managers.get(place) ?? []).concat(app));
       if (!app.deleting && doubtAboutApp(app)) this.#fleet.unproven.set(place, app);
       for (const resource of app.resources) {
-        const key = keyOf(resourceRef(app.cluster, resource));
-        this.#claims.set(key, (this.#claims.get(key) ?? []).concat({ app, resource }));
+        const names = mapIn(mapIn(this.#claims, app.cluster), resource.namespace ?? '');
+        names.set(resource.name, (names.get(resource.name) ?? []).concat({ app, resource }));
       }
     }
   }
 
   /** The apps that list an object in their status. */
   claims(ref: ObjectRef): Claim[] {
-    return this.#claims.get(keyOf(ref)) ?? [];
+    const namesakes = this.#claims.get(ref.cluster)?.get(ref.namespace)?.get(ref.name) ?? [];
+    return namesakes.filter(({ resource }) => isKind(ref, resource.group ?? '', resource.kind));
   }
 
   /** The app that a label or id names, if it deploys to that cluster. */
@@ -98,6 +100,11 @@ export class Classifier {
       idOwner: ownId ? identified : undefined,
     };
   }
+}
+
+function mapIn<T>(maps: Map<string, Map<string, T>>, key: string): Map<string, T> {
+  if (!maps.has(key)) maps.set(key, new Map());
+  return maps.get(key) as Map<string, T>;
 }
 
 /** What was read from the object to give it its state. */

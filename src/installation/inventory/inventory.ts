@@ -1,3 +1,4 @@
+import type { ObjectRef } from '../../common/kube-object.ts';
 import type { Aim } from '../../state/record.ts';
 import type { App } from '../../tracking/app.ts';
 import { digest } from '../../tracking/difference.ts';
@@ -43,6 +44,12 @@ export function factsOf({ installation, inventory, record: { aim } }: Stock): Fa
   const flips = needsFlip(settings, aim.goal);
   return { ...inventory, ...aim, settings, version, versionAssumed, labelKey: settings.labelKey, flips };
 }
+
+/** The same facts about only some of the objects, for a check that the others cannot concern. */
+export const withItems = (facts: Facts, isWanted: (ref: ObjectRef) => boolean): Facts => ({
+  ...facts,
+  items: facts.items.filter(({ ref }) => isWanted(ref)),
+});
 
 /** The first scan of an invocation, which reads whole objects. A snapshot brings a `reader` of its own in place of the index. */
 export async function takeInventory(

@@ -1,6 +1,6 @@
 // What each object lacks for the goal, and what it has too much.
 
-import { keyOf, type KubeObject } from '../../common/kube-object.ts';
+import { keyOf, lookUp, type KubeObject } from '../../common/kube-object.ts';
 import type { App } from '../../tracking/app.ts';
 import type { Mark } from '../../tracking/direction.ts';
 import { fitsInLabel, namesObject, parseId, TRACKING_ID, truncateLabel } from '../../tracking/id.ts';
@@ -17,7 +17,7 @@ const DATING_MS = 2000;
 /** The objects that lack a mark which they need for the goal, but for those that the run leaves alone. */
 export function unmarked(facts: Facts): LiveObject[] {
   const waived = new Set(facts.exemptions.marks);
-  return facts.items.filter((item) => missingMark(facts, item) && !waived.has(keyOf(item.ref)));
+  return facts.items.filter((item) => missingMark(facts, item) && !(waived.size > 0 && waived.has(keyOf(item.ref))));
 }
 
 export function missingMark(facts: Facts, item: LiveObject): Mark | undefined {
@@ -69,7 +69,7 @@ export function markEdit(facts: Facts, item: LiveObject, { metadata }: KubeObjec
 
 /** The tracking label that an object is known to end up with: null for none, and undefined if that is not known. */
 export function labelToCome({ goal, declared }: Facts, { ref, app }: LiveObject): string | null | undefined {
-  return goal.method === 'label' ? app?.instance : declared.get(keyOf(ref));
+  return goal.method === 'label' ? app?.instance : lookUp(declared, ref);
 }
 
 /** Whether the object's label is known to differ from what Git declares. */

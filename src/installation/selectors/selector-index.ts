@@ -4,6 +4,7 @@ import {
   isCrd,
   isKind,
   keyOf,
+  lookUp,
   refOf,
   type KubeObject,
   type ObjectRef,
@@ -76,7 +77,7 @@ export class SelectorIndex {
 
   /** The key's value in the object's own pod template or selector, which suggests the value that its chart declares. */
   nestedValue(ref: ObjectRef): string | undefined {
-    return this.nestedValues.get(keyOf(ref));
+    return lookUp(this.nestedValues, ref);
   }
 
   namespaceLabels(cluster: string, name: string): StringMap | undefined {
