@@ -16,16 +16,8 @@ export const CLIMBING = {
 };
 const HANDOVER = { summary: 'ready for the next commit', outcome: 'handover' } as const;
 
-/**
- * After each write of argocd-cm the controller reads every cluster anew, and any deploy has to wait for that. In a large
- * installation our own reads would slow it, so the run leaves the servers alone before and after the last change of method.
- */
-const STAND_BACK = { fromApps: 200, msPerApp: 7, mostMs: 5000 };
-
-async function standBack({ installation, inventory: { apps } }: Migration): Promise<void> {
-  const { fromApps, msPerApp, mostMs } = STAND_BACK;
-  if (apps.length >= fromApps) await installation.session.sleep(Math.min(apps.length * msPerApp, mostMs));
-}
+/** For how long the run leaves the servers alone after the change to `annotation`. */
+const STAND_BACK = { msPerApp: 7, mostMs: 5000 };
 
 export const nextMove = ({ installation, record }: Run): Move | undefined =>
   movesLeft(installation.settings, record.checkpoint.goal)[0];
@@ -53,9 +45,7 @@ export async function climb(
     if (move.method !== from.method) await marker.catchUpAndMark();
     // An operation from before the last switch can still write the marks of that time, which only the present rule hides.
     const dropsRule = from.ignored !== 'nothing' && move.ignored !== from.ignored;
-    const isLastChange = from.method === 'annotation+label' && move.method === 'annotation' && !migration.owner;
-    if (isLastChange) await standBack(migration);
-    if (isLastChange || (!dropsRule && move.method === from.method)) await keepUp(marker, 'now');
+    if (!dropsRule && move.method === from.method) await keepUp(marker, 'now');
     const hasEnded = !dropsRule || (await outwait(migration));
     const unkept = marker.overwritten.length;
     if (!hasEnded || marker.blockers.length > 0 || unkept > 0 || !mayMove()) {
@@ -75,19 +65,22 @@ export async function climb(
       migration.owner = policyOwner(installation, error.message);
       return HANDOVER;
     }
-    // There is nothing to keep up with, since a deploy on the rung before wrote the id too.
-    if (isLastChange) await standBack(migration);
   }
 }
 
 export async function write(migration: Migration, move: Move): Promise<void> {
-  const { installation, record } = migration;
+  const { installation, record, inventory } = migration;
   const { rung } = record.checkpoint;
   if (rung) rung.next = { method: move.method, ignored: move.ignored };
   await record.save();
   await writeSettings(installation, move);
   noteRung(migration);
   record.report({ settings: [] });
+  // The controller now reads every cluster anew, which any deploy has to wait for, and our own reads would slow it. There
+  // is nothing to keep up with, since a deploy on the rung before wrote the id too.
+  if (rung?.method === 'annotation+label' && move.method === 'annotation') {
+    await installation.session.sleep(Math.min(inventory.apps.length * STAND_BACK.msPerApp, STAND_BACK.mostMs));
+  }
 }
 
 /** Keeps up until the controller works on the present rung. Nothing depends on when it sees the rule go. */
