@@ -1,6 +1,5 @@
 import { expectedChanges, worthAsking } from '../src/audit/label-changes.ts';
 import { flipEffectFindings } from '../src/audit/manifests.ts';
-import { mentionFindings } from '../src/audit/mentions.ts';
 import { reviewedSelectors, valueFindings } from '../src/audit/selectors/findings.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { keyOf } from '../src/common/kube-object.ts';
@@ -26,7 +25,7 @@ export const review: Step<'label-needed' | 'stop'> = {
   about: "Read every app's manifests as Argo CD now renders them, correct any id, and decide whether the label may go.",
   writes: ['marks', 'refresh'],
   outcomes: {
-    'label-needed': 'A selector, a script or a policy needs the label, or a sync would wipe other labels without it.',
+    'label-needed': 'A selector or a policy needs the label, or a sync would wipe other labels without it.',
     stop: 'The label is needed in a repair, which has no rung to go back to. Or something that was deployed meanwhile cannot be marked.',
   },
   // After a kill: The ignore rule stays in, and we have removed no label. `resume` reads the apps that are left.
@@ -87,7 +86,7 @@ function decidingApps(facts: Facts): Set<string> {
   );
 }
 
-/** Judges the selectors, the scripts and the admission policies by the labels that Argo CD has shown since the flip. */
+/** Judges the selectors and the admission policies by the labels that Argo CD has shown since the flip. */
 function labelBlockers(migration: Migration): Finding[] {
   const { installation, record } = migration;
   const facts = reviewFacts(migration);
@@ -99,8 +98,7 @@ function labelBlockers(migration: Migration): Finding[] {
   // A rehearsal's Git is made from the same guess as the gate's verdicts, so its review settles none of them.
   const isGuess = installation.session.options.rehearsing && facts.labelKey === SHARED_KEY;
   if (!isGuess) record.report({ selectors: [...selectors, ...valueFindings(facts, expected)] });
-  const scripts = mentionFindings(facts, expected, []).filter(({ code }) => code === 'script-selects-apps');
-  return record.blockers([...selectors, ...scripts, ...record.under('policies', 'manifests')]);
+  return record.blockers([...selectors, ...record.under('policies', 'manifests')]);
 }
 
 /** Changes the goal to annotation+label. Later steps find nothing against that, so the reasons get a topic of their own. */

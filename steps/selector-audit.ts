@@ -4,12 +4,14 @@ import { mentionFindings } from '../src/audit/mentions.ts';
 import { selectorFindings, valueFindings } from '../src/audit/selectors/findings.ts';
 import { grepPaths } from '../src/audit/selectors/grep.ts';
 import { pluralise } from '../src/common/text.ts';
+import { isOpenBlocker } from '../src/findings/accept.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
+import { isUnfinished } from '../src/state/checkpoint.ts';
 import { readNotes } from '../src/state/history.ts';
 import { readLastRun } from '../src/state/reconcile.ts';
 import { findingsIn } from '../src/state/record.ts';
-import { learnOfAppsWith } from './manifests.ts';
+import { foresee, learnOfAppsWith } from './manifests.ts';
 import { isDiagnosing, type Migration, type Step } from './step.ts';
 
 export const selectorAudit: Step = {
@@ -35,7 +37,7 @@ export const selectorAudit: Step = {
 export async function dependants(
   migration: Migration,
   changes = expectedChanges(factsOf(migration)),
-): Promise<Record<'selectors' | 'mentions', Finding[]>> {
+): Promise<{ selectors: Finding[]; mentions: Finding[]; operators?: Finding[] }> {
   const { installation, record } = migration;
   const { session, identity } = installation;
   const facts = factsOf(migration);
@@ -47,16 +49,24 @@ export async function dependants(
   const reading = readLastRun(store, identity);
   // A folder that cannot be read accepts nothing.
   const last = reading.is === 'known' ? reading.value : undefined;
-  const earlier = last ? [{ ...last.choices, heldLease: true }, ...(store.folder ? readNotes(store.folder) : [])] : [];
-  const rules = [
-    ...record.aim.choices.accepted,
-    ...earlier.flatMap(({ heldLease, accepted }) => (heldLease ? accepted : [])),
-  ];
+  const notes = (last && store.folder ? readNotes(store.folder) : []).filter(({ heldLease }) => heldLease);
+  const rules = [record.aim.choices, last?.choices ?? [], notes].flat().flatMap(({ accepted }) => accepted);
+  const earlier = {
+    warnings: [
+      ...(last ? findingsIn(last) : []),
+      ...notes.flatMap(({ findings }) => findings.filter(({ code }) => code === 'wipe-not-defused')),
+    ],
+    stoppedShort:
+      last !== undefined && last.goal.method !== 'label' && (last.goal.method !== 'annotation' || isUnfinished(last)),
+  };
   // What an audit shows as to come is what a new run would stop for, and that remembers no earlier consent.
   const toCome = new Set(session.options.intent === 'audit' ? [...selectors, ...mentions] : []);
   const weigh = (found: Finding): Finding => (toCome.has(found) ? found : unlessAccepted(rules, found));
   return {
-    selectors: damageFindings(facts, selectors, last ? findingsIn(last) : []).map(weigh),
+    selectors: damageFindings(facts, selectors, earlier).map(weigh),
     mentions: mentions.map(weigh),
+    // An audit comes to the operators in `sync-scan`.
+    operators:
+      session.options.intent === 'verify' ? (await foresee(migration)).filter(isOpenBlocker).map(weigh) : undefined,
   };
 }

@@ -51,8 +51,8 @@ export const verify: Step<'stop' | 'handover', Run | Migration> = {
     const findings: Found = { scan: [...scanFindings(migration), ...UNFINISHED[direction.comes](facts, unfinished)] };
     if (isDiagnosing(installation)) {
       await learnOfAppsWith(migration, labelsToSettle(facts));
-      const { selectors, mentions } = await dependants(migration);
-      Object.assign(findings, { selectors: selectors.filter(({ code }) => code !== 'selector-safe'), mentions });
+      const { selectors, ...others } = await dependants(migration);
+      Object.assign(findings, { selectors: selectors.filter(({ code }) => code !== 'selector-safe'), ...others });
     }
     if (session.lease) await marker.observer.end();
     if (marker.observer.families?.size) await session.sleep(Math.max(0, began + settleMsOf(record) - session.now()));

@@ -12,7 +12,7 @@ import { trackedItems, type LiveObject } from '../installation/inventory/items.t
 import { fitsInLabel, TOOL } from '../tracking/id.ts';
 import { CREATION_SECONDS, hasTrustedId, otherLabels } from '../tracking/marks.ts';
 import { finding } from './codes/index.ts';
-import { isFromUpgrade, wasLabelled } from './label-changes.ts';
+import { isFromUpgrade, servicesUnder, wasLabelled } from './label-changes.ts';
 import { isStillOutOfSync } from './manifests.ts';
 import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
@@ -24,43 +24,75 @@ const SAME_HARM = [
   ['selector-broken', 'selector-breaks', 'selector-may-break'],
   ['label-wipe-pending', 'wipe-not-defused'],
   ['script-selects-apps'],
+  ['operator-restarts-pods'],
+  ['operator-loses-data'],
+  ['legacy-label-key'],
   ['labels-maybe-lost', 'past-unknown'],
 ];
 
+/** What the runs from this state folder have left to know. */
+export interface EarlierRuns {
+  warnings: Finding[];
+  /** The last run did not take the installation to `annotation`, so its ids do not show that a wipe was prevented. */
+  stoppedShort: boolean;
+}
+
 /**
  * The damage done and the labels that are about to go. `toCome` are the findings about the label changes to come, and
- * those of them that still say something are among the result. So are those of the last run's `warnings` that still hold.
+ * those of them that still say something are among the result. So are the earlier warnings that still hold.
  */
-export function damageFindings(facts: Facts, toCome: Finding[], warnings: Finding[]): Finding[] {
-  const older = olderThanAnnotations(facts);
+export function damageFindings(facts: Facts, toCome: Finding[], { warnings, stoppedShort }: EarlierRuns): Finding[] {
+  const [items, apps, older] = [trackedItems(facts), byName(facts.apps), olderThanAnnotations(facts)];
   const broken = brokenSelectors(facts, older);
-  const lost = lostLabels(facts, older);
-  const apps = byName(facts.apps);
+  const lost = lostLabels(
+    facts,
+    older.filter(({ idWriter }) => stoppedShort || idWriter !== TOOL),
+  );
   const undefused = new Set(
     warnings.flatMap(({ code, object }) => (code === 'wipe-not-defused' && object ? keyOf(object) : [])),
   );
   const isBroken = ({ object, path }: Finding): boolean =>
     broken.some((found) => found.path === path && isDeepStrictEqual(found.object, object));
+  const stillHolds = (found: Finding): boolean => {
+    const { code, object, app = '' } = found;
+    if (code === 'flip-out-of-sync') return isStillOutOfSync(apps.get(app), found);
+    const keepsLabel = ({ ref, labels }: LiveObject) =>
+      object && isKind(ref, object.group, object.kind) && facts.labelKey in labels;
+    return code === 'reacted-to-removal' && facts.settings.method === 'annotation' && items.some(keepsLabel);
+  };
   return [
     ...broken,
     ...(facts.items.some(isFromUpgrade) ? lost : lost.map(inDoubt)),
-    ...trackedItems(facts).flatMap((item) => pendingWipe(facts, item, undefused.has(keyOf(item.ref)))),
-    ...warnings.filter(
-      (found) => found.code === 'flip-out-of-sync' && isStillOutOfSync(apps.get(found.app ?? ''), found),
-    ),
+    ...items.flatMap((item) => pendingWipe(facts, item, undefused.size > 0 && undefused.has(keyOf(item.ref)))),
+    ...warnings.filter(stillHolds),
     ...toCome.filter((found) => found.code !== 'selector-safe' || !isBroken(found)),
   ];
 }
 
 /**
- * The objects that Argo CD may once have tracked by label. One that it has written with an id and no label shows that it
- * tracked by annotation then, so whatever has been made since never had a tracking label to lose.
+ * The objects that Argo CD may once have tracked by label. One that has its id and no label shows that Argo CD tracked by
+ * annotation when it was last written, so whatever has been made since never had a tracking label to lose.
  */
 function olderThanAnnotations(facts: Facts): LiveObject[] {
   const items = trackedItems(facts);
-  const signs = items.filter((item) => hasTrustedId(item) && !(facts.labelKey in item.labels));
-  const since = signs.reduce((first, { idWrittenAt }) => (idWrittenAt < first ? idWrittenAt : first), Infinity);
-  return items.filter(({ createdAt }) => createdAt < since - CREATION_SECONDS * 1000);
+  const since = items
+    .filter((item) => hasTrustedId(item) && !(facts.labelKey in item.labels))
+    .map(({ idWrittenAt, writtenAt = 0 }) => Math.max(idWrittenAt, writtenAt))
+    .reduce((first, time) => (time < first ? time : first), Infinity);
+  return items.filter(({ createdAt }) => !(createdAt >= since - CREATION_SECONDS * 1000));
+}
+
+/** Tells the findings for which the objects show that a change of method is to blame. */
+export function blamedOnMethod(facts: Facts): (found: Finding) => boolean {
+  const keysOf = (items: LiveObject[]): Set<string> => new Set(items.map(({ ref }) => keyOf(ref)));
+  let stranded: Set<string> | undefined;
+  let unlabelled: Set<string> | undefined;
+  return ({ code, object, related = [] }) => {
+    if (code === 'orphan')
+      return (stranded ??= keysOf(facts.items.filter(isFromUpgrade))).has(object ? keyOf(object) : '');
+    const lostIt = (unlabelled ??= keysOf(wasLabelled(facts) ? olderThanAnnotations(facts) : []));
+    return related.some((ref) => lostIt.has(keyOf(ref)));
+  };
 }
 
 const inDoubt = ({ message, app, object, related, path }: Finding): Finding =>
@@ -86,7 +118,15 @@ function brokenSelectors(facts: Facts, older: LiveObject[]): Finding[] {
       ? { ref, labels: { ...labels, [labelKey]: app.instance }, after: labels[labelKey], resource: kind.resource }
       : [],
   );
-  const values = new Map(changes.map(({ ref, labels }) => [ref, `${labelKey}: ${labels[labelKey]}`]));
+  const made = servicesUnder(facts, changes).flatMap(({ ref, labels, owner }) =>
+    labelKey in labels
+      ? []
+      : { ...owner, ref, labels: { ...labels, [labelKey]: owner.labels[labelKey] ?? '' }, resource: 'services' },
+  );
+  const verdicts = simulate(selectorIndex, [...changes, ...made]);
+  if (verdicts.every(({ verdict }) => verdict === 'safe')) return [];
+  const values = new Map([...changes, ...made].map(({ ref, labels }) => [ref, `${labelKey}: ${labels[labelKey]}`]));
+  const isMade = new Set(made.map(({ ref }) => ref));
   const [hadLabels, mayHaveHad] = [wasLabelled(facts), new Set(older.map(({ ref }) => ref))];
   const unlabelled = facts.items.map(({ ref, labels, kind }) => ({
     ref,
@@ -94,18 +134,22 @@ function brokenSelectors(facts: Facts, older: LiveObject[]): Finding[] {
     after: undefined,
     resource: kind.resource,
   }));
-  const present = hadLabels ? [] : simulate(selectorIndex, unlabelled);
+  const present = simulate(selectorIndex, unlabelled);
   // What an operator has made is in no inventory, and may be what the selector is for.
-  const made = new Set(selectorIndex.ownedLabels.map(({ value }) => `${labelKey}: ${value}`));
+  const operated = new Set(selectorIndex.ownedLabels.map(({ value }) => `${labelKey}: ${value}`));
 
-  const found = simulate(selectorIndex, changes).flatMap(({ holder, path, selector, verdict, stops, starts }, at) => {
+  const found = verdicts.flatMap(({ holder, path, selector, verdict, starts, ...all }, at) => {
     if (verdict !== 'breaks' && verdict !== 'unknown') return [];
-    const related = [...stops, ...starts];
     const isIdle =
       verdict === 'breaks' &&
       starts.length === 0 &&
       present[at]?.stops.length === 0 &&
-      !stops.some((ref) => made.has(values.get(ref) ?? ''));
+      !all.stops.some((ref) => operated.has(values.get(ref) ?? ''));
+    // Nothing shows that an operator ever copied the label, so its Services count only for a selector with nothing else.
+    const stops = all.stops.filter((ref) => isIdle || !isMade.has(ref));
+    const related = [...stops, ...starts];
+    const mayBeLost = related.some((ref) => mayHaveHad.has(ref));
+    if (!isIdle && !mayBeLost) return [];
     const effect = stops.length > 0 ? `no longer matches ${listOf(stops)}` : `now matches ${listOf(starts)} too`;
     const said = isIdle
       ? `It matches nothing, since that label is not on ${listOf(stops)}`
@@ -122,15 +166,14 @@ function brokenSelectors(facts: Facts, older: LiveObject[]): Finding[] {
       fix,
       curedByLabel: true,
     });
-    if (hadLabels || isIdle) return broken;
-    return related.some((ref) => mayHaveHad.has(ref)) ? inDoubt(broken) : [];
+    return hadLabels || isIdle ? broken : inDoubt(broken);
   });
   return fitFixes(facts, found);
 }
 
 /** A Namespace's labels switch on sidecars and policies, so each is named, whatever labels it has been given since. */
 function lostLabels(facts: Facts, older: LiveObject[]): Finding[] {
-  const suspects = older.filter(({ mayBeWiped, idWriter }) => mayBeWiped && idWriter !== TOOL);
+  const suspects = older.filter(({ mayBeWiped }) => mayBeWiped);
   const isNamespace = ({ ref }: LiveObject): boolean => isKind(ref, '', 'Namespace');
   const others = suspects.filter((item) => !isNamespace(item) && otherLabels(item, facts.labelKey).length === 0);
   const related = others.slice(0, MOST_RELATED).map(({ ref }) => ref);

@@ -1,4 +1,4 @@
-import { isKind, keyOf, type ObjectRef, type StringMap } from '../common/kube-object.ts';
+import { isCrd, isKind, keyOf, type ObjectRef, type StringMap } from '../common/kube-object.ts';
 import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
 import type { LiveObject } from '../installation/inventory/items.ts';
 import { labelToCome } from '../installation/inventory/work.ts';
@@ -53,12 +53,37 @@ export function changesIfKept(facts: Facts): ItemChange[] {
 }
 
 /** Whether an object still has the label by which Argo CD tracked it, and no id. No migration leaves one so. */
-export const isFromUpgrade = ({ id, state, writtenByArgo }: LiveObject): boolean =>
-  id === undefined && writtenByArgo && (state === 'unmigrated' || state === 'orphan');
+export const isFromUpgrade = ({ id, state, writtenByArgo, ref }: LiveObject): boolean =>
+  id === undefined && writtenByArgo && !isCrd(ref) && (state === 'unmigrated' || state === 'orphan');
 
 /** Whether there is a sign that this installation has tracked by label. */
 export const wasLabelled = ({ items }: Inventory): boolean =>
   items.some((item) => isFromUpgrade(item) || item.idWriter === TOOL);
+
+/** Each Service that an operator has made for one of these objects, with the nearest such object. */
+export function servicesUnder<T extends { ref: ObjectRef }>({ selectorIndex }: Facts, owners: T[]) {
+  if (selectorIndex.ownedServices.length === 0) return [];
+  const byKey = new Map(owners.map((owner) => [keyOf(owner.ref), owner]));
+  return selectorIndex.ownedServices.flatMap((service) => {
+    const [owner] = selectorIndex.ownership.ancestorsOf(service.ref).flatMap((key) => byKey.get(key) ?? []);
+    return owner && !byKey.has(keyOf(service.ref)) ? { ...service, owner } : [];
+  });
+}
+
+/**
+ * These changes, and the same for each Service that repeats the label of a changing owner. Operators set the shared key
+ * to the name of their object, so there that value is no copy.
+ */
+export function withCopies(facts: Facts, changes: ItemChange[]): ItemChange[] {
+  const { labelKey } = facts;
+  const copies = servicesUnder(facts, changes).flatMap(({ ref, labels, owner }) => {
+    const value = labels[labelKey];
+    const isCopy =
+      value !== undefined && value === owner.labels[labelKey] && !(labelKey === SHARED_KEY && value === owner.ref.name);
+    return isCopy ? { ...owner, ref, labels, resource: 'services' } : [];
+  });
+  return [...changes, ...copies];
+}
 
 /** How the selectors take these changes. Giving back a label that the flip took away only mends a selector. */
 export function verdictsAfter(facts: Facts, changes: ItemChange[]): SelectorVerdict[] {
@@ -102,9 +127,10 @@ function isAppliedAgain({ inGit, resource, app }: LiveObject): boolean {
  */
 export function labelsToSettle(facts: Facts): LiveObject[] {
   const { selectorIndex, labelsNeeded } = facts;
-  const isScripted = selectorIndex.mentions.some(({ selectsApps }) => selectsApps);
+  const isScripted = facts.choices.grep.length > 0 || selectorIndex.mentions.some(({ selectsApps }) => selectsApps);
   if (selectorIndex.selectors.length === 0 && !labelsNeeded && !isScripted) return [];
-  const affected = (changes: ItemChange[]): ItemChange[] => {
+  const affected = (own: ItemChange[]): ItemChange[] => {
+    const changes = withCopies(facts, own);
     // Selectors with the same text share their lists.
     const lists = new Set(simulate(selectorIndex, changes).flatMap(({ stops, starts }) => [stops, starts]));
     const named = new Set([...lists].flat().map(keyOf));
@@ -112,12 +138,12 @@ export function labelsToSettle(facts: Facts): LiveObject[] {
   };
   const undeclared = changesIfUndeclared(facts);
   const needed = undeclared.filter(
-    ({ ref }) => labelsNeeded?.[keyOf(ref)] !== undefined || (isScripted && isChildApp({ ref })),
+    ({ ref }) => labelsNeeded?.[keyOf(ref)] !== undefined || (isScripted && isChildApp(ref)),
   );
   return readable([...[expectedChanges(facts), undeclared].flatMap(affected), ...needed]);
 }
 
-export const isChildApp = ({ ref }: { ref: ObjectRef }): boolean => isKind(ref, 'argoproj.io', 'Application');
+export const isChildApp = (ref: ObjectRef): boolean => isKind(ref, 'argoproj.io', 'Application');
 
 /** The objects about which any finding would otherwise rest on a guess. */
 export function worthAsking(facts: Facts): LiveObject[] {

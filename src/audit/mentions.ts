@@ -1,12 +1,13 @@
 import { keyOf, lookUp, nameOf } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import { about, type Finding } from '../findings/finding.ts';
-import type { Facts } from '../installation/inventory/inventory.ts';
+import { withItems, type Facts } from '../installation/inventory/inventory.ts';
 import { trackedItems } from '../installation/inventory/items.ts';
 import { unmarked } from '../installation/inventory/work.ts';
+import type { Hit } from '../installation/selectors/scripts.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../tracking/id.ts';
 import { finding } from './codes/index.ts';
-import { isChildApp, type ItemChange } from './label-changes.ts';
+import { changesIfUndeclared, isChildApp, type ItemChange } from './label-changes.ts';
 import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
 import type { GrepHit } from './selectors/grep.ts';
@@ -18,8 +19,7 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
   const labelGoes = goal.method === 'annotation' && changes.length > 0;
   return fitFixes(facts, [
     ...(labelGoes && labelKey === LEGACY_KEY ? [finding('legacy-label-key', `The label key is ${LEGACY_KEY}.`)] : []),
-    ...(goal.method === 'annotation' ? inCluster(facts, changes) : []),
-    ...(goal.method === 'annotation' ? inFiles.map(inFile) : []),
+    ...(goal.method === 'annotation' ? inText(facts, changes.length > 0, inFiles) : []),
     ...copiedAnnotations(facts),
     // Under the shared key, operators write the owner's name for reasons of their own.
     ...(labelGoes && labelKey !== SHARED_KEY ? copiedLabels(facts, changes) : []),
@@ -30,22 +30,36 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
 /** These keep a copy of the script that they were started with, which no fix in Git changes. */
 const RECORDS_OF_RUNS = ['Workflow', 'TaskRun', 'PipelineRun'];
 
-function inCluster(facts: Facts, changes: ItemChange[]): Finding[] {
-  const children = trackedItems(facts).filter(isChildApp);
-  const areUnlabelled = children.length > 0 && children.every(({ labels }) => !(facts.labelKey in labels));
-  const breaks = areUnlabelled || changes.some(isChildApp);
-  return facts.selectorIndex.mentions.flatMap(({ object, path, line, spelling, ...mention }) => {
-    const selectsApps = mention.selectsApps && breaks && !RECORDS_OF_RUNS.includes(object.kind);
-    if (!selectsApps && changes.length === 0) return [];
-    const message = `${nameOf(object)} ${selectsApps ? 'selects apps by' : 'has'} ${spelling} in ${path}${line ? `, line ${line}` : ''}.`;
-    return finding(selectsApps ? 'script-selects-apps' : 'key-mentioned', message, { ...listed(facts, object), line });
+function inText(facts: Facts, anyLabelChanges: boolean, inFiles: GrepHit[]): Finding[] {
+  const lost = lostByChildren(facts);
+  const breaks = ({ selectsApps, value }: Partial<Hit>): boolean =>
+    Boolean(selectsApps) && (value === undefined ? lost.size > 0 : lost.has(value));
+  const say = (isBroken: boolean, subject: string, what: string, details: Partial<Finding>): Finding =>
+    finding(
+      isBroken ? 'script-selects-apps' : 'key-mentioned',
+      `${subject} ${isBroken ? 'selects apps by' : 'has'} ${what}.`,
+      details,
+    );
+  const inCluster = facts.selectorIndex.mentions.flatMap(({ object, path, line, spelling, ...hit }) => {
+    const isBroken = breaks(hit) && !RECORDS_OF_RUNS.includes(object.kind);
+    const what = `${spelling} in ${path}${line ? `, line ${line}` : ''}`;
+    return isBroken || anyLabelChanges ? say(isBroken, nameOf(object), what, { ...listed(facts, object), line }) : [];
   });
+  return [
+    ...inCluster,
+    ...inFiles.map(({ file, line, spelling, ...hit }) => say(breaks(hit), `${file}:${line}`, spelling, { file, line })),
+  ];
 }
 
-function inFile({ file, line, spelling, selectsApps }: GrepHit): Finding {
-  return selectsApps
-    ? finding('script-selects-apps', `${file}:${line} selects apps by ${spelling}.`, { file, line })
-    : finding('key-mentioned', `${file}:${line} has ${spelling}.`, { file, line });
+/**
+ * The values of the label by which some child Application is not found, now or after its next sync. The review judges no
+ * script, so a label counts as declared only once Argo CD has shown that.
+ */
+function lostByChildren(facts: Facts): Set<string | undefined> {
+  const children = withItems(facts, isChildApp);
+  const unfound = trackedItems(children).filter(({ app, labels }) => labels[facts.labelKey] !== app?.instance);
+  const going = changesIfUndeclared(children).map(({ labels }) => labels[facts.labelKey]);
+  return new Set([...unfound.map(({ app }) => app?.instance), ...going]);
 }
 
 /** Where a reaction is foreseen, that is a blocker. These are about operators that are known not to copy our annotations. */

@@ -152,8 +152,10 @@ export function wipeFindings(facts: Facts, withDefused: boolean): Finding[] {
   const armed = facts.goal.method === 'annotation' ? trackedItems(facts).filter(({ wipePending }) => wipePending) : [];
   return armed.flatMap((item) => {
     const [others, doubt] = [otherLabels(item, facts.labelKey), whyNotDefused(facts, item)];
-    if (others.length === 0 || !(doubt || withDefused)) return [];
-    const loss = `${nameOf(item.ref)} ${doubt ? 'may' : 'would'} lose ${listSome(others)}`;
+    // A Namespace is the likeliest object to be given a label later, which `labels: null` would wipe at every sync.
+    const isExposed = others.length > 0 || (item.app?.compared === false && isKind(item.ref, '', 'Namespace'));
+    if (!isExposed || !(doubt || withDefused)) return [];
+    const loss = `${nameOf(item.ref)} ${doubt ? 'may' : 'would'} lose ${listSome(others) || 'any label that it is given'}`;
     return finding(
       doubt ? 'wipe-not-defused' : 'label-wipe',
       doubt ? `${loss}, because ${doubt}.` : `${loss}.`,

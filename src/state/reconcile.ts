@@ -99,7 +99,8 @@ function fresh({ options, identity, settings, now }: Situation, goal: Goal, save
     plan: options.plan,
     reactions: inheritedReactions(saved?.reactions),
     steps: [],
-    findings: {},
+    // The next sync of such an app still applies a new render, and no later look could find that out.
+    findings: { events: saved?.findings.events?.filter(({ code }) => code === 'flip-out-of-sync') ?? [] },
     exemptions: { marks: [], relabel: [] },
   };
 }

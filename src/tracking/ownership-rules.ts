@@ -116,6 +116,8 @@ function markedFor({ labelled, identified }: OwnershipFacts): App | undefined {
 /** The app for which Argo CD has marked a CRD. */
 function markerOfCrd({ fleet, marks, claims, declarers, byLabel, idOwner }: OwnershipFacts): App | undefined {
   if (listedBy(claims, idOwner) && (!byLabel || hasTrustedId(marks))) return idOwner;
+  // Argo CD writes no label under `annotation`, and Git often has the shared key.
+  if (fleet.settings.method === 'annotation' && fleet.settings.labelKey === SHARED_KEY) return undefined;
   return declarers.find(({ instance }) => hasArgoLabel(marks.labels, fleet.settings.labelKey, instance));
 }
 

@@ -154,12 +154,16 @@ suite('argoCd', 'what depends on the label, before the flip', () => {
     expect(await announces(notifications)).toBe(true);
   });
 
-  it("says that a manual app's new password is to come", async () => {
+  it("says that a manual app's new password is to come, and a wipe that was accepted, also after another run", async () => {
     await lab.reset();
-    await lab.deploy('db', randomChart());
+    await Promise.all([lab.deploy('db', randomChart()), lab.deploy('mesh', withEmptyLabels('mesh'))]);
+    await exits(0, lab, ['run', '--yes', '--accept', 'wipe-not-defused']);
     await exits(0, lab, ['run', '--yes']);
-    const { diagnosis } = (await lab.cli(['verify'])).json;
-    expect(diagnosis).toMatchObject({ state: 'at-risk', toCome: [expect.stringContaining('argocd/db')] });
+    const { state, toCome } = (await lab.cli(['verify'])).json.diagnosis;
+    expect([state, toCome]).toEqual([
+      'at-risk',
+      ['Namespace/mesh', 'argocd/db'].map((name) => expect.stringContaining(name)),
+    ]);
   });
 
   it.skipIf(!hasHydrator)('lets no hydration wipe a label (from 3.1)', async () => {

@@ -1,6 +1,6 @@
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { configMap, labelled } from '../memory/estates.ts';
-import { SHARED, shop, audit, add, monitor, monitored, renamedRelease, script, after } from './sites.ts';
+import { CHILD, SHARED, shop, audit, add, monitor, monitored, renamedRelease, script, after } from './sites.ts';
 
 export const SELECTORS = {
   'selector-breaks': () => audit(shop(monitored(LABEL_KEY))),
@@ -16,7 +16,11 @@ export const SELECTORS = {
     ),
   'legacy-label-key': () =>
     audit(shop(undefined, { 'application.instanceLabelKey': 'applications.argoproj.io/app-name' })),
-  'script-selects-apps': () => audit(shop(), script(`argocd app list -l ${LABEL_KEY}=shop\n`)),
+  'script-selects-apps': () =>
+    audit(
+      shop((argo) => addApp(argo, 'parent', { manifests: [CHILD] })),
+      script(`argocd app list -l ${LABEL_KEY}=parent\n`),
+    ),
   'selector-unsettled': () => audit(shop(monitored(SHARED), { 'application.instanceLabelKey': SHARED })),
   'selector-starts-matching': () => audit(shop(renamedRelease)),
   'rollback-changes-selector': async () => (await after(shop(renamedRelease), 'run'))('rollback'),

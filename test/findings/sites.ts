@@ -85,6 +85,12 @@ export function withSpoke(manifests, { connected = true, more = undefined, syncP
   return site;
 }
 
+/** An Application for a parent to deploy. */
+export const CHILD = manifest('argoproj.io/v1alpha1', 'Application', 'argocd/child', {
+  spec: { project: 'default', destination: { name: 'in-cluster', namespace: 'child' } },
+  status: { controllerNamespace: 'argocd' },
+});
+
 export function script(text) {
   const file = join(mkdtempSync(join(tmpdir(), 'grep-')), 'deploy.sh');
   writeFileSync(file, text);

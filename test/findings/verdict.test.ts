@@ -3,12 +3,21 @@ import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/
 import { configMap, labelled, plainApp, secret, setMethod, syncApp } from '../memory/estates.ts';
 import { codesOf, rehearseOn } from '../memory/harness.ts';
 import { childOf, deploying } from './operators-fixtures.ts';
-import { audit, METHOD, monitor, monitored, run, script, service, SHARED, shop } from './sites.ts';
+import { audit, ID, METHOD, monitor, monitored, run, script, service, SHARED, shop } from './sites.ts';
 
 const found = (result, code) => result.findings.filter((one) => one.code === code);
 const verify = (site, options = undefined) => site.perform('verify', options);
 const ANNOTATION = { [METHOD]: 'annotation' };
+const DEFAULT_KEY = { 'application.instanceLabelKey': SHARED };
 const BLAME = /change to annotation/;
+
+/** The model does not date its writes. */
+function dated(site, name, created, written = created) {
+  const live = site.get(name);
+  const managedFields = live.metadata.managedFields.map((entry) => ({ ...entry, time: `2026-${written}T00:00:00Z` }));
+  const metadata = { ...live.metadata, creationTimestamp: `2026-${created}T00:00:00Z`, managedFields };
+  site.world.put(site.world.hub, { ...live, metadata });
+}
 
 describe('a manifest with labels: null', () => {
   const nulled = (argo) =>
@@ -70,6 +79,14 @@ describe('with no sign of a change of method, verify blames none', () => {
       (argo) => addApp(argo, 'web', { manifests: [service, declared, monitor(LABEL_KEY, 'web')] }),
       ANNOTATION,
     );
+    dated(site, 'Service/web/web', '01-01');
+    expect((await verify(site)).diagnosis.state).toBe('sound');
+  });
+
+  it('and takes no label that Git gives a CRD for a sign of one', async () => {
+    const labels = { [SHARED]: 'web' };
+    const crd = manifest('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'widgets.example.com', {}, { labels });
+    const site = shop((argo) => addApp(argo, 'web', { manifests: [crd] }), { ...ANNOTATION, ...DEFAULT_KEY });
     expect((await verify(site)).diagnosis.state).toBe('sound');
   });
 
@@ -83,13 +100,6 @@ describe('with no sign of a change of method, verify blames none', () => {
 });
 
 describe('where every app has been synced under annotation tracking', () => {
-  /** The model does not date its writes. */
-  function dated(site, name, created, written = created) {
-    const live = site.get(name);
-    const managedFields = live.metadata.managedFields.map((entry) => ({ ...entry, time: `2026-${written}T00:00:00Z` }));
-    const metadata = { ...live.metadata, creationTimestamp: `2026-${created}T00:00:00Z`, managedFields };
-    site.world.put(site.world.hub, { ...live, metadata });
-  }
   const declared = manifest('v1', 'Service', 'web/metrics', {}, labelled('web'));
 
   describe.each([
@@ -119,6 +129,7 @@ describe('where every app has been synced under annotation tracking', () => {
 it("says that a manual app's new password is to come, until the app has been synced", async () => {
   const site = shop((argo) => addApp(argo, 'db', { manifests: [secret('db/password')], random: true }));
   expect(codesOf(await run(site))).toContain('flip-out-of-sync');
+  await run(site);
   expect((await verify(site)).diagnosis).toMatchObject({
     state: 'at-risk',
     toCome: [expect.stringContaining('argocd/db')],
@@ -194,4 +205,108 @@ it.each([
   for (const result of [await audit(site), await rehearseOn(await site.snapshot())]) {
     expect(codesOf(result).includes('operator-restarts-pods')).toBe(isIstio);
   }
+});
+
+it('blames no migration for a selector of an app that was made after it', async () => {
+  const site = shop();
+  await run(site, { sync: 'none' });
+  addApp(site.argo, 'web', { manifests: [service, monitor(LABEL_KEY, 'web')] });
+  dated(site, 'ConfigMap/shop/settings', '01-01', '02-01');
+  dated(site, 'Service/web/web', '03-01');
+
+  expect((await verify(site)).diagnosis).toMatchObject({ state: 'at-risk', done: [], wrongNow: [expect.any(String)] });
+});
+
+describe('after a run that stamped and was given up, an upgrade and a sync of every app', () => {
+  async function givenUp(more) {
+    const settings = configMap('web/settings', undefined, { labels: { tier: 'web' } });
+    const site = shop((argo) => (addApp(argo, 'web', { manifests: [settings] }), more?.(argo)));
+    await run(site, { until: 'stamp' });
+    return site;
+  }
+  /** The sync leaves our id as it is, with the date of the stamp. */
+  function syncedSince(site, name) {
+    dated(site, name, '01-01', '04-01');
+    const live = site.get(name);
+    const fieldsV1 = { 'f:metadata': { 'f:annotations': { [`f:${ID}`]: {} } } };
+    const managedFields = [
+      { manager: 'argocd-retrack', fieldsV1, time: '2026-02-01T00:00:00Z' },
+      { manager: 'argocd-controller', time: '2026-04-01T00:00:00Z' },
+    ];
+    site.world.put(site.world.hub, { ...live, metadata: { ...live.metadata, managedFields } });
+  }
+  const mesh = (argo) => addApp(argo, 'mesh', { manifests: [manifest('v1', 'Namespace', 'mesh')] });
+
+  it.each([
+    ['before', true],
+    ['after', false],
+  ])('a Namespace from %s the stamp may have lost labels', async (_, isStamped) => {
+    const site = await givenUp(isStamped ? mesh : undefined);
+    if (!isStamped) mesh(site.argo);
+    setMethod(site.argo, 'annotation');
+    for (const name of ['web', 'mesh']) syncApp(site.argo, name);
+    syncedSince(site, 'ConfigMap/web/settings');
+    if (isStamped) syncedSince(site, 'Namespace//mesh');
+    else dated(site, 'Namespace//mesh', '03-01', '04-01');
+
+    const doubted = found(await verify(site), 'past-unknown').map(({ object }) => object?.name);
+
+    expect(doubted).toContain('mesh');
+  });
+});
+
+it('counts a copy of the label in pods as to come, in audit and verify alike', async () => {
+  const listener = manifest('triggers.example.com/v1', 'EventListener', 'db/github');
+  const pods = { spec: { template: { metadata: { labels: { [LABEL_KEY]: 'db' } } } } };
+  const site = deploying([listener], [childOf(listener, pods)], { [METHOD]: 'annotation+label' });
+  setMethod(site.argo, 'annotation');
+
+  for (const result of [await audit(site), await verify(site)]) {
+    expect([result.diagnosis.state, found(result, 'operator-restarts-pods').length]).toEqual(['at-risk', 1]);
+  }
+});
+
+describe('an app that does not render', () => {
+  const broken = (manifests, settings = undefined) =>
+    shop((argo) => (addApp(argo, 'web', { manifests }), commit(argo, 'web', () => undefined)), settings);
+
+  it.each([
+    ['a selector that most likely breaks', [service, monitor(SHARED, 'web')], 'selector-may-break'],
+    ['a Namespace that has no other label yet', [manifest('v1', 'Namespace', 'web')], 'wipe-not-defused'],
+  ])('stops a run for %s', async (_, manifests, code) => {
+    const result = await run(broken(manifests, DEFAULT_KEY));
+    expect([result.stopReason, found(result, code).length]).toEqual(['blocker', 1]);
+  });
+
+  it('leaves the verdict unknown', async () => {
+    expect((await verify(broken([service], ANNOTATION))).diagnosis.state).toBe('unknown');
+  });
+});
+
+describe('a selector on a Service that an operator has made', () => {
+  const owner = (name) => manifest('example.com/v1', 'Database', `db/${name}`);
+  const site = (key, name, labels, settings = {}) => {
+    const ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'Database', name }];
+    const selector = manifest('monitoring.coreos.com/v1', 'ServiceMonitor', 'db/db', {
+      spec: { selector: { matchLabels: { [key]: 'db' } } },
+    });
+    const made = manifest('v1', 'Service', 'db/made', {}, { labels, ownerReferences });
+    return deploying([owner(name), selector], [made], { 'application.instanceLabelKey': key, ...settings });
+  };
+
+  it.each([
+    [LABEL_KEY, 'main', true],
+    [SHARED, 'main', true],
+    [SHARED, 'db', false],
+  ])('under the key %s, with the label of an owner named %s, is a blocker: %s', async (key, name, isBlocker) => {
+    const copied = site(key, name, { [key]: 'db' });
+    for (const result of [await audit(copied), await rehearseOn(await copied.snapshot())]) {
+      expect(codesOf(result).includes('selector-may-break')).toBe(isBlocker);
+    }
+  });
+
+  it('is named by verify once it matches nothing', async () => {
+    const result = await verify(site(LABEL_KEY, 'main', {}, ANNOTATION));
+    expect([result.diagnosis.state, found(result, 'selector-broken').length]).toEqual(['at-risk', 1]);
+  });
 });

@@ -1,12 +1,10 @@
+import { CHILD, script } from '../findings/sites.ts';
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { parseAccepted } from '../../src/findings/accept.ts';
 import { configMap, estate, setMethod } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 
-const CHILD = manifest('argoproj.io/v1alpha1', 'Application', 'argocd/child', {
-  spec: { project: 'default', destination: { name: 'in-cluster', namespace: 'child' } },
-});
 const withChildAnd = (object) =>
   estate((argo) => {
     addApp(argo, 'parent', { manifests: [CHILD] });
@@ -83,6 +81,7 @@ it('only warns of such a script where no Application loses the label, or in the 
 describe('a script that selects child apps is judged by what their Git declares', () => {
   const family = (key, labels, settings) =>
     estate((argo) => {
+      addApp(argo, 'child', { manifests: [] });
       addApp(argo, 'parent', { manifests: [{ ...CHILD, metadata: { ...CHILD.metadata, labels } }] });
       byHand(argo, cronJob({ command: ['argocd', 'app', 'sync', '-l', `${key}=parent`] }));
     }, settings);
@@ -92,13 +91,36 @@ describe('a script that selects child apps is judged by what their Git declares'
     expect((await site.perform('verify')).diagnosis.state).toBe('sound');
   });
 
-  it('so a run keeps the label where they only look as if a chart had set it', async () => {
+  it('so a run stops where they only look as if a chart had set it', async () => {
     const key = 'app.kubernetes.io/instance';
     const site = family(key, { 'app.kubernetes.io/name': 'child' }, { 'application.instanceLabelKey': key });
 
     const result = await site.perform('run');
 
-    expect([result.stopReason, blockersOf(result)]).toEqual(['label-kept', ['script-selects-apps']]);
+    expect([result.stopReason, blockersOf(result)]).toEqual(['blocker', ['script-selects-apps']]);
     expect(site.get('Application/argocd/child').metadata.labels[key]).toBe('parent');
+  });
+});
+
+describe.each([
+  ['a CronJob', (site, line) => (byHand(site.argo, cronJob({ command: ['sh', '-c', line] })), {})],
+  ['a file', (_, line) => script(line)],
+])('where only the child of one parent has the label from Git, a script in %s', (_, place) => {
+  it.each([
+    ['=declaring', []],
+    ['=parent', ['script-selects-apps']],
+    ['=$PARENT', ['script-selects-apps']],
+    [' in (declaring,parent)', ['script-selects-apps']],
+  ])('that selects KEY%s has the blockers %j', async (rest, blockers) => {
+    const declared = { ...CHILD, metadata: { ...CHILD.metadata, name: 'other', labels: { [LABEL_KEY]: 'declaring' } } };
+    const build = (argo) => {
+      addApp(argo, 'parent', { manifests: [CHILD] });
+      addApp(argo, 'declaring', { manifests: [declared] });
+    };
+    const site = estate(build, { 'application.resourceTrackingMethod': 'annotation' });
+    const options = place(site, `argocd app sync -l "${LABEL_KEY}${rest}"`);
+
+    expect(blockersOf(await site.perform('verify', options))).toEqual(blockers);
+    expect(blockersOf(await rehearseOn(await site.snapshot(), 'run', options))).toEqual(blockers);
   });
 });

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../../src/tracking/id.ts';
-import { script } from '../findings/sites.ts';
+import { CHILD, script } from '../findings/sites.ts';
 import { configMap, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { aboutLabel, shopWith } from './audit.ts';
 import { KEY, make, ownedBy } from './builders.ts';
@@ -79,7 +79,7 @@ describe.each([
 
 describe("where annotation+label would overwrite a chart's value that a selector needs", () => {
   async function migrated() {
-    const site = shop([monitor({ [KEY]: 'release' })], [labelled(SERVICE, { [KEY]: 'release' })]);
+    const site = shop([monitor({ [KEY]: 'release' })], [labelled(SERVICE, { [KEY]: 'release' }), CHILD]);
     await site.perform('run');
     return site;
   }
@@ -118,7 +118,7 @@ describe('keeping the label', () => {
     'label-copied': () => shop([copy], [DATABASE]),
     'cilium-identities-change': () => shop([identity], [manifest('v1', 'Namespace', 'shop')]),
     'label-changes-value': () => shop([], [release]),
-    'script-selects-apps': () => shop([]),
+    'script-selects-apps': () => shop([], [CHILD]),
   };
 
   test.each(Object.entries(sites))('clears %s', async (code, build) => {
@@ -141,7 +141,7 @@ describe('keeping the label', () => {
   });
 
   test('is not needed once the script uses another label', async () => {
-    const [site, options] = [shop([]), script(`argocd app list -l ${KEY}=shop\n`)];
+    const [site, options] = [shop([], [CHILD]), script(`argocd app list -l ${KEY}=shop\n`)];
     expect((await site.perform('run', options)).exitCode).toBe(2);
     writeFileSync(options.grep[0], 'argocd app list -l team=shop\n');
     expect((await site.perform('run', options)).exitCode).toBe(0);
@@ -153,6 +153,13 @@ test('a selector is left to the review only where the review can settle it', asy
   addApp(site.argo, 'other', { manifests: [configMap('other/settings')] });
   expect(found(await site.perform('audit'), 'selector-unsettled').fix).toContain('`review` settles it');
 
+  commit(site.argo, 'shop', () => undefined);
+  expect(found(await site.perform('audit'), 'selector-may-break').fix).toContain(`Declare ${SHARED_KEY}`);
+});
+
+test('a selector on the objects of a chart that does not render is only doubted', async () => {
+  const charted = labelled(SERVICE, { 'app.kubernetes.io/name': 'shop' });
+  const site = shop([monitor({ [SHARED_KEY]: 'shop' })], [charted], SHARED_KEY);
   commit(site.argo, 'shop', () => undefined);
   expect(found(await site.perform('audit'), 'selector-unsettled').fix).toContain(`see that Git declares ${SHARED_KEY}`);
 });

@@ -348,15 +348,14 @@ describe('a null in a live object', () => {
   });
 });
 
-it('leaves a selector unsettled where review cannot read the manifests', async () => {
+it('keeps the label for a selector where review cannot read the manifests', async () => {
   const manifests = [manifest('v1', 'Service', 'web/web'), monitor('web/web', { [SHARED]: 'web' })];
   const site = estate((argo) => addApp(argo, 'web', { manifests }), { 'application.instanceLabelKey': SHARED });
   const intercept = ({ name }, proceed) => (name === 'manifests' ? refuse('forbidden') : proceed());
 
   const result = await site.perform('run', { intercept });
 
-  expect(codesOf(result)).toContain('selector-unsettled');
-  expect(result.steps.find(({ name }) => name === 'review').summary).toContain('0 apps read, and 1 could not be');
+  expect([result.stopReason, codesOf(result)]).toEqual(['label-kept', expect.arrayContaining(['selector-may-break'])]);
   expect(site.get('Service/web/web').metadata.labels).toEqual({ [SHARED]: 'web' });
 });
 

@@ -78,7 +78,6 @@ describe('an object', () => {
     ['kind', 'a Namespace', ofKind('', 'Namespace'), says('kind')],
     ['kind', 'a workload', ofKind('apps', 'Deployment'), says('kind')],
     ['kind', "another group's Service", ofKind('serving.knative.dev', 'Service'), says('kind')],
-    ['settings', 'argocd-cm', { ref: { ...marksWith().ref, name: 'argocd-cm' } }, says('argocd-cm')],
     ['ignored-fields', 'of its kind', { app: { ignoreRules: [{ kind: 'Config*' }] } }, says('ignoreDifferences')],
     ['none', 'ignored fields of another object', { app: { ignoreRules: [{ kind: 'ConfigMap', name: 'other' }] } }],
     ['unfamiliar', 'Replace', { syncOptions: ['Replace=true'] }, says('Replace=true')],

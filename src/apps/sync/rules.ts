@@ -1,5 +1,4 @@
 import type { KubeObject } from '../../common/kube-object.ts';
-import { SETTINGS_NAME } from '../../installation/control-plane.ts';
 import type { App } from '../../tracking/app.ts';
 import { isExported, isIgnored, isServerSide, nullsLabels, rankOfKind } from '../../tracking/apply.ts';
 import type { ClassifiedObject } from '../../tracking/classify.ts';
@@ -65,8 +64,6 @@ export const OBJECT_RULES: Rules<{ app: App; item: ClassifiedObject; settings: S
   hook: ({ item }) => item.resource?.hook && 'a hook would run again',
   'not-in-git': ({ item }) => !item.inGit && 'not in Git',
   kind: ({ item }) => rankOfKind(item.ref) < 0 && 'its kind is never synced',
-  // A commit to it can arrive at any moment of a handover, and our sync is pinned to the one before.
-  settings: ({ item }) => item.ref.name === SETTINGS_NAME && `${SETTINGS_NAME} is left to its owner`,
   // Synced says nothing about ignored fields, and a sync applies them (controller/sync.go, normalizeTargetResources).
   'ignored-fields': ({ item, app, settings }) =>
     isIgnored(item.ref, app, settings) && 'under ignoreDifferences: a sync would revert the ignored fields',

@@ -97,7 +97,7 @@ export const OBJECT_CODES = {
     title: 'Something looks like damage, and need not be',
     reason:
       'An object that was made under annotation tracking looks just like one that has been synced since an upgrade. Nothing shows that an upgrade has left this installation unmigrated.',
-    fix: 'If it has ever tracked by label, compare what is named with a backup. Then `--accept past-unknown` ends the doubt.',
+    fix: 'If it has ever tracked by label, compare what is named with a backup. Then give this code to `--accept`, which ends the doubt.',
   }),
   'operator-loses-data': blocker({
     title: 'An operator would replace generated secrets',

@@ -12,6 +12,7 @@ import {
   isHydrated,
   knownChanges,
   verdictsAfter,
+  withCopies,
   type ItemChange,
 } from '../label-changes.ts';
 import { listed } from '../objects.ts';
@@ -29,6 +30,8 @@ type SelectorCode = keyof typeof SELECTOR_CODES;
 interface Judged {
   verdict: SelectorVerdict;
   affected: ItemChange[];
+  /** They are the worst case, and not what is expected. */
+  isUnlikely?: boolean;
 }
 
 /** `flipped` is true once no review is to come, which is all that could settle a guess. */
@@ -40,7 +43,8 @@ export function selectorFindings(facts: Facts, changes: ItemChange[], flipped = 
     const worst = ifUndeclared[index];
     if (expected.verdict.verdict !== 'safe' || !worst?.affected.length) return findingOf(facts, expected, flipped);
     // An inference settles a selector only where the review is going to check it.
-    if (flipped || worst.affected.some(({ item }) => !item.inGit)) return findingOf(facts, worst, flipped);
+    if (flipped || worst.affected.some(({ item }) => !item.inGit))
+      return findingOf(facts, { ...worst, isUnlikely: true }, flipped);
     unproved.push(worst);
     const reason = `It matches the same objects if Git declares ${labelKey} on them, as their other labels suggest.`;
     return findingOf(facts, { verdict: { ...expected.verdict, reason }, affected: [] }, flipped);
@@ -59,7 +63,8 @@ export function reviewedSelectors(facts: Facts): Finding[] {
   );
 }
 
-function judge(facts: Facts, changes: ItemChange[]): Judged[] {
+function judge(facts: Facts, own: ItemChange[]): Judged[] {
+  const changes = withCopies(facts, own);
   const byRef = new Map<ObjectRef, ItemChange>(changes.map((change) => [change.ref, change]));
   return verdictsAfter(facts, changes).map((verdict) => ({
     verdict,
@@ -67,9 +72,12 @@ function judge(facts: Facts, changes: ItemChange[]): Judged[] {
   }));
 }
 
-function findingOf(facts: Facts, { verdict, affected }: Judged, flipped: boolean): Finding {
-  const code = codeOf(facts, verdict, affected);
-  const hydrated = code === 'selector-may-break' && verdict.verdict !== 'unknown';
+function findingOf(facts: Facts, judged: Judged, flipped: boolean): Finding {
+  const [{ verdict, affected }, code] = [judged, codeOf(facts, judged, flipped)];
+  const hydrated =
+    code === 'selector-may-break' &&
+    verdict.verdict !== 'unknown' &&
+    affected.some(({ item }) => isHydrated(facts, item));
   return finding(code, describeVerdict(verdict) + (hydrated ? ` ${HYDRATOR}` : ''), {
     ...detailsOf(facts, verdict),
     fix: fixOf(facts, code, verdict, affected, flipped),
@@ -94,13 +102,16 @@ function unprovedFinding(labelKey: string, unproved: Judged[]): Finding[] {
   return [finding('selectors-inferred', message, { related })];
 }
 
-function codeOf(facts: Facts, { verdict }: SelectorVerdict, affected: ItemChange[]): SelectorCode {
+function codeOf(facts: Facts, { verdict: { verdict }, affected, isUnlikely }: Judged, flipped: boolean): SelectorCode {
   if (verdict === 'safe') return 'selector-safe';
   if (verdict === 'starts-matching') return 'selector-starts-matching';
+  // Not every operator takes away a label that it has copied.
+  if (affected.length > 0 && affected.every(({ ref, item }) => ref !== item.ref)) return 'selector-may-break';
   if (affected.every(({ guessed }) => guessed)) {
     // No review can see past a hydrator, so that doubt has to be settled at the gate.
     if (affected.some(({ item }) => isHydrated(facts, item))) return 'selector-may-break';
-    if (facts.labelKey === SHARED_KEY) return 'selector-unsettled';
+    const isReadLater = !flipped && affected.every(({ item }) => item.inGit);
+    if (facts.labelKey === SHARED_KEY) return isReadLater || isUnlikely ? 'selector-unsettled' : 'selector-may-break';
   }
   return verdict === 'breaks' ? 'selector-breaks' : 'selector-may-break';
 }

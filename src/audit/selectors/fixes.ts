@@ -25,7 +25,7 @@ function keepingHelps(facts: Facts): boolean {
 /** The ways to clear a blocker on a selector that matches these changing objects differently. */
 export function fixOfBlocker(facts: Facts, code: string, verdict: SelectorVerdict, changes: ItemChange[]): string {
   const { goal, labelKey: key } = facts;
-  const objects = listOf(changes.map(({ ref }) => ref));
+  const objects = listOf(changes.map(({ item }) => item.ref));
   const accept = `\`${commandLine(['--accept', `${code}=${nameOf(verdict.holder)}`])}\``;
   const ways = [KEEP_LABEL];
 

@@ -32,8 +32,8 @@ export function neededVerbatim(object: KubeObject): (path: readonly (string | nu
 export function mentionSkeleton(text: string, labelKey: string, lead?: string): string | undefined {
   const hits = groupBy(hitsIn(text, labelKey, lead), ({ line }) => line);
   if (hits.size === 0) return undefined;
-  const wordOf = ({ spelling, selectsApps }: Hit): string =>
-    selectsApps ? `argocd app list -l ${spelling}` : spelling;
+  const wordOf = ({ spelling, selectsApps, value }: Hit): string =>
+    selectsApps ? `argocd app list -l ${spelling}${value ? `=${value}` : ''}` : spelling;
   return text
     .split(LINE_END)
     .map((_, index) => (hits.get(index + 1) ?? []).map(wordOf).join(' '))

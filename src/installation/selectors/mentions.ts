@@ -13,6 +13,7 @@ export interface Mention {
   line?: number;
   spelling: string;
   selectsApps?: true;
+  value?: string;
 }
 
 /** These name a pod's own labels, which Argo CD never writes. */
@@ -52,13 +53,13 @@ export function findMentions(ref: ObjectRef, object: KubeObject, labelKey: strin
       for (const spelling of distinctSpellings(field, labelKey)) mentions.push({ object: ref, path, spelling });
     }
     if (inValue) {
-      for (const { line, spelling, selectsApps } of hitsIn(value, labelKey, leadOf(object, steps))) {
+      for (const { line, spelling, selectsApps, value: asked } of hitsIn(value, labelKey, leadOf(object, steps))) {
         mentions.push({
           object: ref,
           path,
           ...(LINE_END.test(value) && { line }),
           spelling,
-          ...(selectsApps && { selectsApps }),
+          ...(selectsApps && { selectsApps, value: asked }),
         });
       }
     }

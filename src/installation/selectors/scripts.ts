@@ -10,6 +10,8 @@ export interface Hit {
   spelling: string;
   /** The key is in the selector of an `argocd app` command, which breaks. */
   selectsApps: boolean;
+  /** The one value that such a selector asks for, unless that is a variable or there are several. */
+  value?: string;
 }
 
 const MAX_COMMAND_LENGTH = 2000;
@@ -19,19 +21,23 @@ const COMMAND_BREAK = /[|;&]|\$\(/;
 const ARGOCD_APP = /(?<![\w-])argocd(\.exe)?["'},]*\s(.*[\s"'])?app["',]*\s/i;
 /** Matches text that ends inside the value of `-l` or `--selector`, quoted or not. */
 const IN_SELECTOR = /[\s"'](-l|--selector)(["'],)?[=\s]*("[^"]*|'[^']*|[^\s"']*)$/;
+const ONE_VALUE = /^==?([\w.-]+)(?=$|[\s,;|&)]|["'](?:$|[\s,;|&)\]]))/;
 
 /** Each spelling of the key on each line. `lead` is the start of the command, if the text is only a later word of it. */
 export function hitsIn(text: string, labelKey: string, lead = ''): Hit[] {
   if (!maySpell(text, labelKey)) return [];
   let carried = lead;
   return text.split(LINE_END).flatMap((line, lineIndex) => {
-    const found = new Map<string, boolean>();
+    const found = new Map<string, Hit>();
     for (const { spelling, index } of spellingsIn(line, labelKey)) {
       const before = carried + line.slice(Math.max(0, index - MAX_COMMAND_LENGTH), index);
-      found.set(spelling, found.get(spelling) || (spelling === labelKey && selectsApps(before)));
+      const selects = spelling === labelKey && selectsApps(before);
+      const value = selects ? ONE_VALUE.exec(line.slice(index + spelling.length))?.[1] : undefined;
+      const hit = { line: lineIndex + 1, spelling, selectsApps: selects, ...(value && { value }) };
+      found.set(`${spelling} ${selects} ${value}`, hit);
     }
     carried = CONTINUED.test(line) ? `${carried}${line.slice(0, -1)} `.slice(-MAX_COMMAND_LENGTH) : '';
-    return [...found].map(([spelling, selects]) => ({ line: lineIndex + 1, spelling, selectsApps: selects }));
+    return [...found.values()];
   });
 }
 

@@ -39,6 +39,8 @@ export class SelectorIndex {
   readonly ownership = new Ownership();
   /** Owned Services that have the key, and owned workloads whose pods have it. */
   readonly ownedLabels: { ref: ObjectRef; value: string }[] = [];
+  /** Every Service that has an owner, whose labels its operator may keep copied there. */
+  readonly ownedServices: { ref: ObjectRef; labels: StringMap }[] = [];
   /** The Applications that have a source hydrator, as `namespace/name`. */
   readonly hydratedApps = new Set<string>();
   private readonly identities = new Map<string, number>();
@@ -60,6 +62,9 @@ export class SelectorIndex {
     }
     if (isKind(ref, '', 'Namespace')) this.namespaces.set(`${cluster}/${ref.name}`, { ...object.metadata.labels });
     if (!isKind(ref, '', 'Pod')) this.ownership.add(ref, object);
+    if (isKind(ref, '', 'Service') && object.metadata.ownerReferences?.length) {
+      this.ownedServices.push({ ref, labels: { ...object.metadata.labels } });
+    }
     const value = inheritableValueOf(ref, object, this.labelKey);
     if (value !== undefined) this.ownedLabels.push({ ref, value });
     if (!maySpell(JSON.stringify([annotationsOf(object), bodyOf(object)]), this.labelKey)) return;

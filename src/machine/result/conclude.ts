@@ -25,7 +25,7 @@ export const EXIT = { ok: 0, error: 1, attention: 2, incomplete: 3, interrupted:
 
 /** The findings about objects that a run is there to repair. They count only once `verify` has looked. */
 const VERIFIED = ['orphan', 'owner-unknown', 'unmigrated', 'wrong-id', 'selector-broken', 'label-wipe-pending'];
-const CLEARED_BY_ACCEPTING = [...OF_THE_PAST, 'last-applied-in-git'];
+const CLEARED_BY_ACCEPTING = [...OF_THE_PAST, 'last-applied-in-git', 'reacted-to-removal'];
 
 /** A result with nothing in it but how the command ended. This file alone turns endings into exit codes. */
 export function bareResult(command: string, outcome: Result['outcome'], error?: unknown): Result {

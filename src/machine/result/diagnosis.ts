@@ -1,9 +1,10 @@
 import { entryOf } from '../../../steps/catalogue.ts';
 import type { Migration } from '../../../steps/step.ts';
-import { isFromUpgrade, wasLabelled } from '../../audit/label-changes.ts';
-import { keyOf, nameOf } from '../../common/kube-object.ts';
+import { blamedOnMethod } from '../../audit/damage.ts';
+import { nameOf } from '../../common/kube-object.ts';
 import { listSome, pluralise } from '../../common/text.ts';
 import type { Finding } from '../../findings/finding.ts';
+import { factsOf } from '../../installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../../installation/inventory/items.ts';
 import type { Result } from '../../state/output.ts';
 
@@ -16,26 +17,20 @@ const line = (found: Finding[], noun: string, said: string): string[] =>
   found.length > 0 ? [`${pluralise(found.length, noun)} ${said}: ${subjectsIn(found)}.`] : [];
 
 /** The answer to "am I harmed?", from the findings of a command that has looked at every object. */
-export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diagnosis {
+export function diagnosisOf(migration: Migration, findings: Finding[]): Diagnosis {
+  const facts = factsOf(migration);
   const all = (...codes: string[]): Finding[] => findings.filter(({ code }) => codes.includes(code));
   const open = (...codes: string[]): Finding[] => all(...codes).filter(({ accepted }) => !accepted);
-  const unsafe = [...itemsByApp(trackedItems(inventory).filter(({ state }) => state !== 'migrated')).keys()];
+  const unsafe = [...itemsByApp(trackedItems(facts).filter(({ state }) => state !== 'migrated')).keys()];
 
-  // The change of method gets the blame only where the objects show that there was one.
-  const stranded = new Set(inventory.items.filter(isFromUpgrade).map(({ ref }) => keyOf(ref)));
-  const hadLabels = wasLabelled(inventory);
-  const faults = (isBlamed: boolean): string[] => [
-    ...line(
-      open('orphan').filter(({ object }) => (object !== undefined && stranded.has(keyOf(object))) === isBlamed),
-      'orphan',
-      'that no prune or deletion will remove',
-    ),
-    ...line(
-      hadLabels === isBlamed ? open('selector-broken') : [],
-      'selector',
-      isBlamed ? 'that stopped matching' : 'that can match nothing',
-    ),
-  ];
+  const isBlamed = blamedOnMethod(facts);
+  const faults = (blamed: boolean): string[] => {
+    const among = (code: string): Finding[] => open(code).filter((found) => isBlamed(found) === blamed);
+    return [
+      ...line(among('orphan'), 'orphan', 'that no prune or deletion will remove'),
+      ...line(among('selector-broken'), 'selector', blamed ? 'that stopped matching' : 'that can match nothing'),
+    ];
+  };
   const [certain, wrongNow] = [faults(true), faults(false)];
   const suspects = open('labels-maybe-lost');
   const namespaces = suspects.filter(({ object }) => object);
@@ -47,15 +42,26 @@ export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diag
       : []),
     ...line(open('selector-breaks', 'selector-may-break'), 'selector', 'that the next sync can break'),
     ...line(open('script-selects-apps'), 'script', 'that cannot find apps without the label'),
+    ...line(
+      open('operator-restarts-pods', 'operator-loses-data', 'reacted-to-removal'),
+      'object',
+      'whose operator will restart pods or change data at a sync',
+    ),
+    ...line(open('id-contested'), 'object', 'whose id an operator overwrites'),
+    ...open('legacy-label-key').map(
+      () => 'The next syncs will restart every pod, since the legacy label key is in their templates.',
+    ),
     ...line(all('label-wipe-pending'), 'object', 'whose labels the next sync will wipe'),
     ...line(all('flip-out-of-sync'), 'app', 'whose next sync will apply a new render, such as a new password'),
   ];
   const isPartial = findings.some(({ code }) => entryOf(code)?.outcome === 'incomplete');
-  const doubts = open('past-unknown', 'owner-unknown');
+  const doubts = open('past-unknown', 'owner-unknown', 'render-failed', 'selector-unsettled');
   const notKnown = [
     ...(isPartial ? ['Part of the installation could not be read, so there may be more.'] : []),
     ...(doubts.length > 0
-      ? [`Whether ${pluralise(doubts.length, 'finding')} of past-unknown or owner-unknown is damage. -v shows them.`]
+      ? [
+          `Whether there is damage behind ${pluralise(doubts.length, 'finding')}: ${listSome([...new Set(doubts.map(({ code }) => code))], 4)}. -v shows them.`,
+        ]
       : []),
     'Which labels a sync has removed, what was deleted or changed for want of a label, and whether a dashboard or a script outside the cluster reads the label.',
   ];
@@ -71,7 +77,7 @@ export function diagnosisOf({ inventory }: Migration, findings: Finding[]): Diag
         : 'No damage is certain so far, but the next sync, prune or deletion can do some.',
     unknown: isPartial
       ? 'No damage was found in what could be read.'
-      : 'No damage is to come, but some may have been done that the cluster no longer shows.',
+      : 'No damage was found, but there may be some that the cluster does not show.',
     sound: 'No damage was found, and none is to come.',
   }[state];
   return { state, verdict, done, wrongNow, toCome, notKnown };
