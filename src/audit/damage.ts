@@ -82,17 +82,15 @@ function olderThanAnnotations(facts: Facts): LiveObject[] {
   return items.filter(({ createdAt }) => !(createdAt >= since - CREATION_SECONDS * 1000));
 }
 
-/** Tells the findings for which the objects show that a change of method is to blame. */
-export function blamedOnMethod(facts: Facts): (found: Finding) => boolean {
+/** Those of these orphans and broken selectors for which the objects show that a change of method is to blame. */
+export function blamedOnMethod(facts: Facts, findings: Finding[]): Finding[] {
+  if (findings.length === 0) return [];
   const keysOf = (items: LiveObject[]): Set<string> => new Set(items.map(({ ref }) => keyOf(ref)));
-  let stranded: Set<string> | undefined;
-  let unlabelled: Set<string> | undefined;
-  return ({ code, object, related = [] }) => {
-    if (code === 'orphan')
-      return (stranded ??= keysOf(facts.items.filter(isFromUpgrade))).has(object ? keyOf(object) : '');
-    const lostIt = (unlabelled ??= keysOf(wasLabelled(facts) ? olderThanAnnotations(facts) : []));
-    return related.some((ref) => lostIt.has(keyOf(ref)));
-  };
+  const stranded = keysOf(facts.items.filter(isFromUpgrade));
+  const onceLabelled = keysOf(wasLabelled(facts) ? olderThanAnnotations(facts) : []);
+  return findings.filter(({ code, object, related = [] }) =>
+    code === 'orphan' ? object && stranded.has(keyOf(object)) : related.some((ref) => onceLabelled.has(keyOf(ref))),
+  );
 }
 
 const inDoubt = ({ message, app, object, related, path }: Finding): Finding =>

@@ -43,8 +43,9 @@ export function selectorFindings(facts: Facts, changes: ItemChange[], flipped = 
     const worst = ifUndeclared[index];
     if (expected.verdict.verdict !== 'safe' || !worst?.affected.length) return findingOf(facts, expected, flipped);
     // An inference settles a selector only where the review is going to check it.
-    if (flipped || worst.affected.some(({ item }) => !item.inGit))
+    if (flipped || worst.affected.some(({ item }) => !item.inGit)) {
       return findingOf(facts, { ...worst, isUnlikely: true }, flipped);
+    }
     unproved.push(worst);
     const reason = `It matches the same objects if Git declares ${labelKey} on them, as their other labels suggest.`;
     return findingOf(facts, { verdict: { ...expected.verdict, reason }, affected: [] }, flipped);

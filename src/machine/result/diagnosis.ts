@@ -23,9 +23,9 @@ export function diagnosisOf(migration: Migration, findings: Finding[]): Diagnosi
   const open = (...codes: string[]): Finding[] => all(...codes).filter(({ accepted }) => !accepted);
   const unsafe = [...itemsByApp(trackedItems(facts).filter(({ state }) => state !== 'migrated')).keys()];
 
-  const isBlamed = blamedOnMethod(facts);
+  const ofMethod = new Set(blamedOnMethod(facts, open('orphan', 'selector-broken')));
   const faults = (blamed: boolean): string[] => {
-    const among = (code: string): Finding[] => open(code).filter((found) => isBlamed(found) === blamed);
+    const among = (code: string): Finding[] => open(code).filter((found) => ofMethod.has(found) === blamed);
     return [
       ...line(among('orphan'), 'orphan', 'that no prune or deletion will remove'),
       ...line(among('selector-broken'), 'selector', blamed ? 'that stopped matching' : 'that can match nothing'),

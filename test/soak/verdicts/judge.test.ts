@@ -18,9 +18,9 @@ function state({ labels = { [KEY]: 'shop', backup: 'on' }, listed = ['settings']
   return { 'in-cluster': objects.concat(reader) };
 }
 
-function record({ history = 'upgraded', says = 'sound', first = state(), now = first, last = now }) {
+function record({ history = 'upgraded', since = 'deleted', says = 'sound', first = state(), now = first, last = now }) {
   const verified = { json: { diagnosis: { state: says, verdict: '' } } };
-  return { plan: { history, labelKey: KEY }, first, now, next: now, last, verified };
+  return { plan: { history, labelKey: KEY, apps: [{ since }] }, first, now, next: now, last, verified };
 }
 
 const monitor = { ...serviceMonitor('web', { [KEY]: 'shop' }), metadata: { name: 'web', ...HOME } };
@@ -55,4 +55,9 @@ it.each(['always', 'migrated'])('fails the blame for an orphan where the history
   const now = state({ listed: [] });
   expect(faultsOf(record({ history, now, says: 'harmed' }))).toEqual([expect.stringContaining('blames')]);
   expect(faultsOf(record({ history, now, says: 'at-risk' }))).toEqual([]);
+});
+
+it('fails a run that has done harm, although verify says so', () => {
+  const harmed = record({ history: 'migrated', since: 'synced', now: state({ labels: {} }), says: 'at-risk' });
+  expect(faultsOf(harmed)).toEqual([expect.stringContaining('the run has done harm')]);
 });

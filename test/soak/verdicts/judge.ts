@@ -62,7 +62,9 @@ export function faultsOf(record) {
   const { diagnosis } = record.verified.json ?? {};
   if (!diagnosis) return ['no verdict'];
   const blames = diagnosis.state === 'harmed' || /change to annotation/.test(diagnosis.verdict);
+  const isOurDoing = record.plan.history === 'migrated' && record.plan.apps.every(({ since }) => since !== 'deleted');
   return [
+    isOurDoing && state !== 'sound' && `the run has done harm: ${reasons.join('; ')}`,
     diagnosis.state === 'sound' && state !== 'sound' && `wrongly sound: ${reasons.join('; ')}`,
     blames && record.plan.history === 'always' && 'blames a change of method that did not happen',
     blames &&
