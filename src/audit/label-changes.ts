@@ -1,4 +1,4 @@
-import { isCrd, isKind, keyOf, type ObjectRef, type StringMap } from '../common/kube-object.ts';
+import { isApplication, isCrd, keyOf, type ObjectRef, type StringMap } from '../common/kube-object.ts';
 import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
 import type { LiveObject } from '../installation/inventory/items.ts';
 import { labelToCome } from '../installation/inventory/work.ts';
@@ -138,12 +138,10 @@ export function labelsToSettle(facts: Facts): LiveObject[] {
   };
   const undeclared = changesIfUndeclared(facts);
   const needed = undeclared.filter(
-    ({ ref }) => labelsNeeded?.[keyOf(ref)] !== undefined || (isScripted && isChildApp(ref)),
+    ({ ref }) => labelsNeeded?.[keyOf(ref)] !== undefined || (isScripted && isApplication(ref)),
   );
   return readable([...[expectedChanges(facts), undeclared].flatMap(affected), ...needed]);
 }
-
-export const isChildApp = (ref: ObjectRef): boolean => isKind(ref, 'argoproj.io', 'Application');
 
 /** The objects about which any finding would otherwise rest on a guess. */
 export function worthAsking(facts: Facts): LiveObject[] {

@@ -1,4 +1,4 @@
-import { keyOf, lookUp, nameOf } from '../common/kube-object.ts';
+import { isApplication, keyOf, lookUp, nameOf } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import { about, type Finding } from '../findings/finding.ts';
 import { withItems, type Facts } from '../installation/inventory/inventory.ts';
@@ -7,7 +7,7 @@ import { unmarked } from '../installation/inventory/work.ts';
 import type { Hit } from '../installation/selectors/scripts.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../tracking/id.ts';
 import { finding } from './codes/index.ts';
-import { changesIfUndeclared, isChildApp, type ItemChange } from './label-changes.ts';
+import { changesIfUndeclared, type ItemChange } from './label-changes.ts';
 import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
 import type { GrepHit } from './selectors/grep.ts';
@@ -56,7 +56,7 @@ function inText(facts: Facts, anyLabelChanges: boolean, inFiles: GrepHit[]): Fin
  * script, so a label counts as declared only once Argo CD has shown that.
  */
 function lostByChildren(facts: Facts): Set<string | undefined> {
-  const children = withItems(facts, isChildApp);
+  const children = withItems(facts, isApplication);
   const unfound = trackedItems(children).filter(({ app, labels }) => labels[facts.labelKey] !== app?.instance);
   const going = changesIfUndeclared(children).map(({ labels }) => labels[facts.labelKey]);
   return new Set([...unfound.map(({ app }) => app?.instance), ...going]);

@@ -1,4 +1,4 @@
-import { isKind } from '../common/kube-object.ts';
+import { isApplication } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
 import { clusterNamed } from '../installation/clusters.ts';
@@ -30,7 +30,7 @@ function unasked(facts: Facts): Finding[] {
   const fix =
     'Grant the right to list applications.argoproj.io there. If no Argo CD runs there, use `--accept instance-name-clash`.';
   return facts.gaps
-    .filter(({ group, kind = 'Application' }) => isKind({ group, kind }, 'argoproj.io', 'Application'))
+    .filter(({ group, kind = 'Application' }) => isApplication({ group, kind }))
     .filter(({ cluster }) => unmarked(facts).some(({ ref }) => ref.cluster === cluster))
     .map(({ cluster }) =>
       finding(

@@ -101,6 +101,9 @@ export function compareRefs(one: ObjectRef, other: ObjectRef): number {
   return differing ? compareText(one[differing], other[differing]) : 0;
 }
 
+export const isApplication = (ref: { group: string; kind: string }): boolean =>
+  isKind(ref, 'argoproj.io', 'Application');
+
 /** What a map by `keyOf` has for an object. Most such maps are empty, and then no key is built. */
 export const lookUp = <T>(map: Map<string, T>, ref: ObjectRef): T | undefined =>
   map.size > 0 ? map.get(keyOf(ref)) : undefined;

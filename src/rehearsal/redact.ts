@@ -1,6 +1,7 @@
 import { RetrackError } from '../common/errors.ts';
 import { isTooDeep, MAX_NESTING } from '../common/files.ts';
 import {
+  isApplication,
   isCrd,
   isKind,
   isSecret,
@@ -70,9 +71,7 @@ export class Redactor {
     const { apiVersion, kind, metadata, ...body } = trimmed(object);
     const ref = refOf('', object);
     const bodiless = isSecret(ref) || isCrd(ref);
-    const keep = isKind(ref, 'argoproj.io', 'Application')
-      ? this.#keptInApp(object.metadata)
-      : verbatim(object, this.labelKey);
+    const keep = isApplication(ref) ? this.#keptInApp(object.metadata) : verbatim(object, this.labelKey);
     return {
       apiVersion,
       kind,
@@ -245,7 +244,7 @@ const STALLS = ['blocked by sync window', 'Retrying attempt'];
 
 /** Less the parts that are large and that nothing reads. */
 function trimmed(object: KubeObject): KubeObject {
-  if (!isKind(refOf('', object), 'argoproj.io', 'Application')) {
+  if (!isApplication(refOf('', object))) {
     const { status, ...rest } = object;
     const { availableReplicas, completionTimestamp } = isRecord(status) ? status : ({} as Record<string, unknown>);
     return availableReplicas || completionTimestamp

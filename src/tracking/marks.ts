@@ -1,4 +1,5 @@
 import {
+  isApplication,
   isKind,
   refOf,
   type KubeObject,
@@ -145,7 +146,7 @@ export function hasArgoLabel(labels: StringMap | undefined, labelKey: string, in
  * the manager name that it uses for Replace, so on an Application that name counts only if it owns the label or the id.
  */
 function isApply(entry: ManagedFields, ref: ObjectRef, labelKey: string): boolean {
-  if (!isKind(ref, 'argoproj.io', 'Application') || entry.manager === 'argocd-controller') return true;
+  if (!isApplication(ref) || entry.manager === 'argocd-controller') return true;
   return owns(entry, ID_PATH) || owns(entry, ['metadata', 'labels', labelKey]);
 }
 

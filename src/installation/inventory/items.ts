@@ -1,6 +1,6 @@
 import { kubectlLine } from '../../cluster/commands.ts';
 import type { Kind, Target } from '../../cluster/ports.ts';
-import { isCrd, isKind, keyOf, kindName, type KubeObject } from '../../common/kube-object.ts';
+import { isApplication, isCrd, keyOf, kindName, type KubeObject } from '../../common/kube-object.ts';
 import { groupBy } from '../../common/values.ts';
 import type { ClassifiedObject, Classifier } from '../../tracking/classify.ts';
 import { elsewhere } from '../../tracking/doubt.ts';
@@ -35,7 +35,7 @@ export class Collector {
   add(cluster: Cluster, kind: Kind, object: KubeObject, lastAppliedLocked = false): void {
     const { settings } = this.limits;
     const { labels, annotations, uid } = object.metadata;
-    if (isKind(kind, 'argoproj.io', 'Application')) this.#noteApplication(cluster, object);
+    if (isApplication(kind)) this.#noteApplication(cluster, object);
     if (labels?.[settings.labelKey] === undefined && annotations?.[TRACKING_ID] === undefined && !isCrd(kind)) return;
     const item = this.classifier.classify(readMarks(cluster.name, object, settings.labelKey));
     if (!item || !isWithinLimits(this.limits, cluster, item)) return;

@@ -1,6 +1,7 @@
 import {
   compareRefs,
   groupOf,
+  isApplication,
   isCrd,
   isKind,
   keyOf,
@@ -57,7 +58,7 @@ export class SelectorIndex {
       this.addIdentity(cluster, object);
       return;
     }
-    if (isKind(ref, 'argoproj.io', 'Application') && dig(object, 'spec', 'sourceHydrator')) {
+    if (isApplication(ref) && dig(object, 'spec', 'sourceHydrator')) {
       this.hydratedApps.add(`${ref.namespace}/${ref.name}`);
     }
     if (isKind(ref, '', 'Namespace')) this.namespaces.set(`${cluster}/${ref.name}`, { ...object.metadata.labels });

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isKind, keyOf, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
+import { isApplication, keyOf, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
 import { controllerOf, instanceName, isBusy, resourceRef } from '../../tracking/app.ts';
 import type { Application, Operation } from '../../tracking/application.ts';
 import { withoutTrackingMetadata } from '../../tracking/difference.ts';
@@ -88,11 +88,7 @@ export class Controller {
       object && { ...withoutTrackingMetadata(object, labelKey), metadata: undefined, operation: undefined };
     const sameBody = isDeepStrictEqual(body(before), body(after));
     if (!sameBody) delete this.world.state.observed[keyOf(ref)];
-    if (
-      after &&
-      isKind(ref, 'argoproj.io', 'Application') &&
-      controllerOf(after as Application) === this.world.state.namespace
-    ) {
+    if (after && isApplication(ref) && controllerOf(after as Application) === this.world.state.namespace) {
       this.#index(after as Application, before as Application | undefined);
       if (!sameBody || after.operation || after.metadata.annotations?.[REFRESH]) {
         this.#dirty.set(`${ref.namespace}/${ref.name}`, 'all');
