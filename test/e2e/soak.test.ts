@@ -30,8 +30,8 @@ suite('argoCd', 'a generated installation', () => {
   });
 
   it("is migrated by the commits of its owner, beside that owner's own rule", async () => {
-    // Self-heal can repeat a sync that runs while the controller lists its cluster anew, as it does after each commit.
-    // That is a race, which no control meets, so here nobody deploys the app that heals itself.
+    // Self-heal sometimes repeats a deploy, with no migration too. That is a race, which a control seldom meets
+    // in the same trial, so here nobody deploys the app that heals itself.
     const deployed = ['commit', 'api', 'kubectl'].map((actor) => ({ policy: 'automated', actor }));
     const plan = plainPlan([...deployed, { policy: 'self-heal', actor: 'none' }]);
     const record = await trialOf(plan, { handover: true, rule: 'same-key' });
