@@ -3,10 +3,9 @@ import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { z } from 'zod';
 import { buildProgram } from '../../src/cli/program.ts';
-import { KNOWN_OPERATORS } from '../../src/installation/operators/known-operators.ts';
 import { resultSchema } from '../../src/state/output.ts';
 import { CATALOGUE } from '../../steps/catalogue.ts';
-import { statechart, stepTables, table } from './runbook.ts';
+import { statechart, stepTable, table } from './runbook.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 
@@ -28,23 +27,18 @@ function commands() {
   const { commands: all } = buildProgram(async () => {});
   const cell = (text) => text.replaceAll('|', '\\|');
   const flags = new Map(all.flatMap(({ options }) => options).map((option) => [option.long, option]));
-  const flagRow = ({ long, flags: spelling, description, argChoices }) => {
-    const on = all
-      .filter(({ options }) => options.some((option) => option.long === long))
-      .map((command) => command.name());
-    const choices =
-      argChoices && long !== '--until' ? `: ${argChoices.map((choice) => `\`${choice}\``).join(', ')}` : '';
-    return `| \`${cell(spelling)}\`${choices} | ${cell(description)} | ${on.length === all.length ? 'all' : on.join(', ')} |`;
+  const commandRow = (command) => {
+    const usage = [command.name(), command.usage().replace(/\[options\] ?/, '')].join(' ').trim();
+    return [`\`${usage}\``, command.description()];
+  };
+  const flagRow = ({ flags: spelling, description, argChoices }) => {
+    const choices = argChoices?.map((choice) => `\`${choice}\``).join(', ');
+    return [`\`${cell(spelling)}\``, cell(choices ? `${description} (choices: ${choices})` : description)];
   };
   return [
-    '| Command | Does |\n| --- | --- |',
-    ...all.map(
-      (command) =>
-        `| \`${[command.name(), command.usage().replace(/\[options\] ?/, '')].join(' ').trim()}\` | ${command.description()} |`,
-    ),
-    '\n| Flag | Does | Commands |\n| --- | --- | --- |',
-    ...[...flags.values()].map(flagRow),
-  ].join('\n');
+    table(['Command', 'Does'], all.map(commandRow)),
+    table(['Flag', 'Does'], [...flags.values()].map(flagRow)),
+  ].join('\n\n');
 }
 
 function stopReasons() {
@@ -55,25 +49,15 @@ function stopReasons() {
   );
 }
 
-function operators() {
-  const rows = KNOWN_OPERATORS.map(({ operator, version, kinds, otherwise, stamp, label }) => [
-    `${operator} ${version}`,
-    kinds.map((kind) => kind.split('.')[0]).join(', '),
-    `${stamp || label ? 'Where the table above does not apply, it' : 'It'} ${otherwise}.`,
-  ]);
-  return table(['Operator', 'Kinds', 'What it does when a mark changes'], rows);
-}
-
 /** Each generated file as it should be. In a page, each generated part lies between two comments. */
 export async function generatedFiles() {
   const files = {
     'docs/output.schema.json': `${JSON.stringify(z.toJSONSchema(resultSchema, { io: 'input' }), null, 2)}\n`,
   };
   for (const [path, ...texts] of [
-    ['docs/architecture.md', statechart(), stepTables()],
+    ['docs/architecture.md', statechart(), stepTable()],
     ['docs/findings.md', findings()],
     ['docs/commands.md', commands(), stopReasons()],
-    ['docs/operators.md', operators()],
   ]) {
     const filepath = join(ROOT, path);
     const page = readFileSync(filepath, 'utf8').replace(

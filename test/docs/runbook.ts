@@ -1,4 +1,3 @@
-import { WRITES } from '../../src/cluster/writes.ts';
 import { runbook } from '../../src/machine/machine.ts';
 import { STEPS } from '../../steps/index.ts';
 
@@ -10,9 +9,8 @@ export const idOf = (path) =>
 
 function edgesOf(node) {
   const transitions = [...[...node.transitions.values()].flat(), ...(node.always ?? [])];
-  const hasChoice = transitions.some(({ guard }) => guard);
   return transitions.map(({ target: [target], guard, description }) => {
-    const label = description ?? guard?.expected ?? guard ?? (hasChoice ? 'otherwise' : '');
+    const label = description ?? guard?.expected ?? guard ?? '';
     return `${idOf(node.path)} --> ${idOf(target.path)}${label && `: ${label}`}`;
   });
 }
@@ -36,19 +34,12 @@ export function statechart() {
 
 export const table = (head, rows) =>
   [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
-const code = (text) => `\`${text}\``;
-const listed = (entries) => Object.entries(entries).map(([name, text]) => [code(name), text]);
 
-export function stepTables() {
-  const steps = Object.entries(STEPS).map(([name, step]) => [
-    code(name),
+export function stepTable() {
+  const rows = Object.entries(STEPS).map(([name, step]) => [
+    `\`${name}\``,
     step.asks ? 'the Lease' : step.writes.join(', '),
     step.about,
-    listed(step.outcomes)
-      .map((pair) => pair.join(': '))
-      .join(' '),
   ]);
-  return [table(['Step', 'May write', 'Does', 'Other outcomes'], steps), table(['Write', 'To'], listed(WRITES))].join(
-    '\n\n',
-  );
+  return table(['Step', 'May write', 'Does'], rows);
 }
