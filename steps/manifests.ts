@@ -106,6 +106,7 @@ export async function learnOf(migration: Migration, app: App, items: LiveObject[
 /** The same for the apps of these objects. */
 export async function learnOfAppsWith(migration: Migration, items: LiveObject[]): Promise<void> {
   const { installation, inventory } = migration;
+  if (items.length === 0) return;
   const [wanted, all] = [itemsByApp(items), itemsByApp(inventory.items)];
   const apps = inventory.apps.filter((app) => wanted.has(app.name));
   const learn = async (app: App): Promise<void> => void (await learnOf(migration, app, all.get(app.name)));

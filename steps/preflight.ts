@@ -69,7 +69,7 @@ export const preflight: Step<never, { session: Session; controlPlane?: ControlPl
       );
     }
 
-    const [listed] = await Promise.all([listApps(installation), requireSameInstallation(installation, projects)]);
+    const [listed] = await Promise.all([listApps(installation, []), requireSameInstallation(installation, projects)]);
     const { apps } = listed;
     refuseAgents(installation, apps);
     if (options.intent !== 'verify') installation.subscribed = await readSubscribed(installation, apps);

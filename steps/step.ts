@@ -55,7 +55,7 @@ export function stop({ marker }: Migration, summary: string, findings?: Found): 
 /**
  * One step of the runbook. It looks at the cluster and does only what is missing, so a resume is the same as a run. Each
  * of its calls is retried until `--timeout` while a server is away, and it writes only while the Lease is still ours. The
- * table of steps in docs/architecture.md is written from these fields.
+ * table of steps in docs/architecture.md is written from `about`, `writes` and `asks`.
  */
 export interface Step<Outcome extends string = never, Input = Migration> {
   /** What it does, which `--step` also shows. */

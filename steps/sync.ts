@@ -30,7 +30,7 @@ export const sync: Step<'stop'> = {
     stop: 'argocd-cm was changed back, a sync changed an object, an object stayed unhealthy, the named canary failed, or five apps did with no good sync between them.',
   },
   // After a kill: The record of our operation may be left on an app, where a sync by kubectl could inherit it.
-  // `resume` removes that record, and takes up the apps that are not finished.
+  // `resume` removes that record, and takes up the apps that are not noted as finished, so it may sync one again.
   async perform(migration) {
     const { installation, record } = migration;
     const { progress } = record;

@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isKind, keyOf, nameOf } from '../common/kube-object.ts';
 import { commandLine, listSome, pluralise } from '../common/text.ts';
-import { groupBy } from '../common/values.ts';
+import { groupBy, picked } from '../common/values.ts';
 import { isAccepted } from '../findings/accept.ts';
 import { about, KEEP_LABEL, type Finding } from '../findings/finding.ts';
 import { byName } from '../installation/apps.ts';
@@ -63,7 +63,7 @@ export function damageFindings(facts: Facts, toCome: Finding[], { warnings, stop
   return [
     ...broken,
     ...(facts.items.some(isFromUpgrade) ? lost : lost.map(inDoubt)),
-    ...items.flatMap((item) => pendingWipe(facts, item, undefused.size > 0 && undefused.has(keyOf(item.ref)))),
+    ...picked(items, (item) => pendingWipe(facts, item, undefused.size > 0 && undefused.has(keyOf(item.ref)))),
     ...warnings.filter(stillHolds),
     ...toCome.filter((found) => found.code !== 'selector-safe' || !isBroken(found)),
   ];
@@ -186,16 +186,16 @@ function lostLabels(facts: Facts, older: LiveObject[]): Finding[] {
 }
 
 /** `isUndefused` says that the last run was told to go on although it could not prevent a wipe of this object. */
-function pendingWipe({ settings }: Facts, item: LiveObject, isUndefused: boolean): Finding[] {
-  if (settings.method !== 'annotation') return [];
+function pendingWipe({ settings }: Facts, item: LiveObject, isUndefused: boolean): Finding | undefined {
+  if (settings.method !== 'annotation') return undefined;
   const others = listSome(otherLabels(item, settings.labelKey));
   if (item.inGit && (item.appliedNull || (isUndefused && !item.appliedWithId))) {
     const cause = item.appliedNull ? 'has `labels: null` in Git, so each sync removes' : 'may, at its next sync, lose';
     const message = `${nameOf(item.ref)} ${cause} ${others || 'any label that it is given'}.`;
     const fix = `${KEEP_LABEL}. Or: Declare any label for it in Git.`;
-    return [finding('label-wipe-pending', message, { ...about(item), fix, curedByLabel: true })];
+    return finding('label-wipe-pending', message, { ...about(item), fix, curedByLabel: true });
   }
   return item.wipePending && others
-    ? [finding('label-wipe-pending', `${nameOf(item.ref)} will lose ${others}.`, about(item))]
-    : [];
+    ? finding('label-wipe-pending', `${nameOf(item.ref)} will lose ${others}.`, about(item))
+    : undefined;
 }

@@ -1,4 +1,5 @@
 import { isApplication, isCrd, keyOf, type ObjectRef, type StringMap } from '../common/kube-object.ts';
+import { picked } from '../common/values.ts';
 import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
 import type { LiveObject } from '../installation/inventory/items.ts';
 import { labelToCome } from '../installation/inventory/work.ts';
@@ -104,14 +105,14 @@ function changesBy(
   { items, labelKey, mayBeUnlabelled }: Facts,
   outcomeOf: (item: LiveObject, app: App) => Pick<ItemChange, 'after' | 'guessed'>,
 ): ItemChange[] {
-  return items.flatMap((item) => {
+  return picked(items, (item) => {
     const { tracked, app, ref, kind, inGit } = item;
-    if (!tracked || !app) return [];
+    if (!tracked || !app) return undefined;
     const { after, guessed } = outcomeOf(item, app);
     // A label that a deploy has just dropped is judged like a change that is still to come.
     const labels =
       inGit && mayBeUnlabelled?.(app) ? { ...item.labels, [labelKey]: truncateLabel(app.instance) } : item.labels;
-    return after === labels[labelKey] ? [] : { item, ref, labels, after, guessed, resource: kind.resource };
+    return after === labels[labelKey] ? undefined : { item, ref, labels, after, guessed, resource: kind.resource };
   });
 }
 

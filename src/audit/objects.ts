@@ -1,5 +1,6 @@
 import { isKind, nameOf, type ObjectRef } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
+import { picked } from '../common/values.ts';
 import { about, accepting, type Finding } from '../findings/finding.ts';
 import type { Facts, Inventory } from '../installation/inventory/inventory.ts';
 import { itemsByApp, kubectlFor, trackedItems, type LiveObject } from '../installation/inventory/items.ts';
@@ -28,9 +29,8 @@ export function objectFindings(facts: Facts): Finding[] {
     return { ...found, fix: found.fix.replace('APP', () => name) };
   };
   return [
-    ...facts.items.flatMap((item) =>
-      [contestFinding(facts, item) ?? markFinding(facts, item) ?? [], sharingFinding(facts, item) ?? []].flat(),
-    ),
+    ...picked(facts.items, (item) => contestFinding(facts, item) ?? markFinding(facts, item)),
+    ...picked(facts.items, (item) => sharingFinding(facts, item)),
     ...facts.apps.filter((app) => !app.compared && !app.paused).map(unrendered),
   ];
 }

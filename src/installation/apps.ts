@@ -24,15 +24,19 @@ export interface AppList {
   applied: Map<string, Resource[]>;
   /** Our own temporary copies of Applications, which are no apps. */
   probes: ProbeName[];
+  /** Every Application without its status, if they were kept. The first scan takes them out in place of a second listing. */
+  objects?: KubeObject[];
 }
 
 /**
  * Every app of this installation, in any namespace, with its destination added to the control plane's clusters. The
- * list is read through kubectl, since Argo CD's RBAC would leave apps out without saying so.
+ * list is read through kubectl, since Argo CD's RBAC would leave apps out without saying so. The Applications
+ * themselves are kept in `objects`, if that is given.
  */
-export async function listApps(controlPlane: ControlPlane): Promise<AppList> {
-  const list: AppList = { apps: [], others: new Map(), applied: new Map(), probes: [] };
+export async function listApps(controlPlane: ControlPlane, objects?: KubeObject[]): Promise<AppList> {
+  const list: AppList = { apps: [], others: new Map(), applied: new Map(), probes: [], objects };
   await visitAll(controlPlane.kube, APPLICATION, {}, (object) => {
+    objects?.push({ ...object, status: undefined });
     const application = object as Application;
     const home = controllerOf(application);
     const { namespace = '', name, labels } = application.metadata;

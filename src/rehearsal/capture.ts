@@ -77,6 +77,8 @@ async function read(run: Required<Run>) {
       object.kind === 'Application' && paused.has(`${object.metadata.namespace}/${object.metadata.name}`);
     objects.get(cluster)?.set(key, isPaused ? asPaused(redacted) : redacted);
   };
+  // A snapshot needs the status of each Application too, so the scan has to list them again.
+  listed.objects = undefined;
   const migration = await takeStock(run, { add });
   const { inventory } = migration;
 

@@ -67,7 +67,7 @@ const MEANINGS = Object.entries(STOP_REASONS).map(([reason, meaning]) => `${reas
 
 export type StopReason = keyof typeof STOP_REASONS;
 
-/** The one document that `-o json` prints. Fields may be added, never changed. */
+/** The one document that `-o json` prints. Fields may be added. One that changes or goes needs an upgrade step in the changelog. */
 export const resultSchema = z.object({
   schemaVersion: z.literal(1),
   command: z.string(),

@@ -78,7 +78,7 @@ async function measure(lab, apps) {
     // Only under annotation tracking does `verify` look for damage, and so read bodies.
     await lab.setMethod(command === 'audit' ? 'label' : 'annotation');
     const turns = [];
-    while (turns.length < 3) {
+    while (turns.length < 5) {
       const { seconds: bare } = await timed(() => listEverything(lab.api));
       turns.push({ bare, ...(await costOf(lab, command, apps)) });
     }

@@ -28,8 +28,10 @@ export async function measured(lab, args, executable = undefined) {
   const peakFile = join(lab.dir, 'peak');
   const reportPeak = `import{writeFileSync as w}from'node:fs';process.on('exit',()=>w('${peakFile}',''+process.resourceUsage().maxRSS))`;
   const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(reportPeak)}` };
-  const { seconds, value } = await timed(() => lab.cli(args, { env, executable }));
-  return { result: value, seconds, megabytes: Number(readFileSync(peakFile, 'utf8')) / 1024 };
+  const start = performance.now();
+  const result = await lab.cli(args, { env, executable });
+  // The time that the lab takes to parse the output is not the CLI's.
+  return { result, seconds: (result.endedAt - start) / 1000, megabytes: Number(readFileSync(peakFile, 'utf8')) / 1024 };
 }
 
 export const range = (length, from = 0) => Array.from({ length }, (_, index) => from + index);

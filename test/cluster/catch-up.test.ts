@@ -39,6 +39,18 @@ async function caughtUp(site, meanwhile, fails = () => false) {
 
 const remove = (site, id) => site.world.remove(refOf(site.world.hub, site.get(id)));
 
+it('lists the Applications once in an audit, and still sees the label on a child app', async () => {
+  const site = estate((argo) => {
+    const child = manifest('argoproj.io/v1alpha1', 'Application', 'elsewhere/child', { spec: { destination: {} } });
+    addApp(argo, 'root', { manifests: [child] });
+  });
+  const listed = [];
+  const intercept = ({ name, args }, proceed) => (name === 'list' && listed.push(args[0].kind), proceed());
+  const { made: run } = await preflight.perform({ session: site.begin('audit', { intercept }) });
+  expect(states((await takeStock(run)).inventory)['Application/elsewhere/child']).toBe('unmigrated');
+  expect(listed.filter((kind) => kind === 'Application')).toHaveLength(1);
+});
+
 describe('the catch-up', () => {
   it('lists only the kinds that apps have, and carries the others over', async () => {
     const site = estate((argo) => {

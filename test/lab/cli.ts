@@ -68,7 +68,7 @@ export async function startCli(lab, args, options = {}) {
   const result = once(child, 'close').then(([exitCode, signal]) => {
     shim?.close();
     if (errors.length > 0) throw errors[0];
-    return { exitCode, signal, json: parse(stdout), stdout, stderr };
+    return { exitCode, signal, endedAt: performance.now(), json: parse(stdout), stdout, stderr };
   });
 
   const run = {

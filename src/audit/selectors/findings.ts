@@ -37,6 +37,7 @@ interface Judged {
 /** `flipped` is true once no review is to come, which is all that could settle a guess. */
 export function selectorFindings(facts: Facts, changes: ItemChange[], flipped = !facts.flips): Finding[] {
   const { labelKey } = facts;
+  if (facts.selectorIndex.selectors.length === 0) return [];
   const ifUndeclared = labelKey === SHARED_KEY ? judge(facts, changesIfUndeclared(facts)) : [];
   const unproved: Judged[] = [];
   const findings = judge(facts, changes).map((expected, index) => {

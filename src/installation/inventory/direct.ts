@@ -22,11 +22,12 @@ export function directly(installation: Installation, context: string): Reach {
   return {
     api: { kube, dryRun: session.ports.dryRun(context), served },
 
-    async scan({ cluster, named }, { whole, visit, only, inTurn: inAll }) {
+    async scan({ cluster, named }, { whole, visit, only, except, inTurn: inAll }) {
       const here = pLimit(LONG_PAGES.perCluster);
       const inTurn = <T>(read: () => Promise<T>): Promise<T> => here(() => inAll(read));
       const { kinds, gaps } = await served.discover(cluster.name, named, only ? 'leave' : 'ask');
-      return readKinds(served, cluster, { kinds: only ? kinds.filter(only) : kinds, gaps }, (kind) => {
+      const wanted = kinds.filter((kind) => (only?.(kind) ?? true) && !except?.(kind));
+      return readKinds(served, cluster, { kinds: wanted, gaps }, (kind) => {
         const metadataOnly = !whole || isSecret(kind) || isCrd(kind);
         const pages = { first: FIRST_PAGE[only ? 'fewKinds' : metadataOnly ? 'metadata' : 'whole'], inTurn };
         return readKind(served, kind, { metadataOnly, pages }, named, (object) => visit(kind, object));

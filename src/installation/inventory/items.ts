@@ -1,7 +1,7 @@
 import { kubectlLine } from '../../cluster/commands.ts';
 import type { Kind, Target } from '../../cluster/ports.ts';
 import { isApplication, isCrd, keyOf, kindName, type KubeObject } from '../../common/kube-object.ts';
-import { groupBy } from '../../common/values.ts';
+import { groupBy, picked } from '../../common/values.ts';
 import type { ClassifiedObject, Classifier } from '../../tracking/classify.ts';
 import { elsewhere } from '../../tracking/doubt.ts';
 import { parseId, TRACKING_ID } from '../../tracking/id.ts';
@@ -73,7 +73,7 @@ export class Collector {
       !item.resource && clusters.some((items) => items.get(uid)?.resource);
     return clusters
       .flatMap((items) =>
-        [...items].flatMap(([uid, item]) => (isAlias(uid, item) ? [] : { key: keyOf(item.ref), item })),
+        picked([...items], ([uid, item]) => (isAlias(uid, item) ? undefined : { key: keyOf(item.ref), item })),
       )
       .sort((one, other) => (one.key < other.key ? -1 : 1))
       .map(({ item }) => this.#unlessAppExists(item));

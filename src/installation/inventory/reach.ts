@@ -28,6 +28,8 @@ export interface Scanning {
   visit: Visit;
   /** The kinds to read, if not all. */
   only?: (kind: GroupKind) => boolean;
+  /** The kinds whose objects have been visited already. */
+  except?: (kind: GroupKind) => boolean;
   /** Waits until a long page may be read. */
   inTurn: LimitFunction;
 }

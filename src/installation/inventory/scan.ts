@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
+import { APPLICATION } from '../../cluster/ports.ts';
 import { scannedAtOnce } from '../../cluster/proxy-pool.ts';
-import { kindName, type GroupKind } from '../../common/kube-object.ts';
+import { isApplication, kindName, type GroupKind } from '../../common/kube-object.ts';
 import { groupBy } from '../../common/values.ts';
 import type { App } from '../../tracking/app.ts';
 import { Classifier } from '../../tracking/classify.ts';
@@ -53,7 +54,8 @@ export async function scan(installation: Installation, goal: Goal, options: Scan
   const settings = await refreshSettings(installation);
   const listed = options.list ?? (await listApps(installation));
   // Only a run that may write can have apps compared again.
-  const { apps, probes, others, applied } = session.lease ? await listComparedApps(installation, listed) : listed;
+  const list = session.lease ? await listComparedApps(installation, listed) : listed;
+  const { apps, probes, others, applied } = list;
   const projects = earlier?.projects ?? (await listProjects(installation));
   const clusters = usedClusters(installation, apps);
   const [hub] = installation.clusters;
@@ -84,10 +86,12 @@ export async function scan(installation: Installation, goal: Goal, options: Scan
       owners.add(cluster.name, kind, object);
     };
     const { only, gaps = [] } = earlier ? takeOver(earlier, part, collector) : {};
-    return [
-      ...(await reachOf(installation, cluster.name).scan(part, { whole: reader !== undefined, visit, only, inTurn })),
-      ...gaps,
-    ];
+    // Applications are the slowest kind to list, since each names all its objects.
+    const kept = (cluster.context === installation.context && list.objects) || [];
+    const except = kept.length > 0 ? isApplication : undefined;
+    for (const object of kept.splice(0)) visit(APPLICATION, object);
+    const how = { whole: reader !== undefined, visit, only, except, inTurn };
+    return [...(await reachOf(installation, cluster.name).scan(part, how)), ...gaps];
   };
   // Only so many clusters keep their connection. Those with apps go last, because later steps need theirs.
   const inOrder = clusters.toSorted((one, other) => Number(appsOn.has(one.name)) - Number(appsOn.has(other.name)));

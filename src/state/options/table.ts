@@ -93,7 +93,7 @@ const OPTIONS = {
   }),
   to: option(oneOf('annotation', 'annotation+label'), {
     flag: '--to <method>',
-    help: 'the target (default: annotation, or the present method if that is not label)',
+    help: 'the target (default: annotation; a finished annotation+label stays)',
     commands: AIMING,
     planned: same,
   }),
@@ -172,7 +172,7 @@ const OPTIONS = {
   }),
   probe: option(SWITCH, {
     flag: '--probe',
-    help: 'settle which auto-sync apps render at random, with a passing copy of each Application',
+    help: 'settle which auto-sync apps render at random, with a short-lived copy of each Application',
     commands: ['audit', 'rehearse'],
   }),
   settleMs: option(DURATION, {
@@ -249,7 +249,7 @@ const OPTIONS = {
   }),
   format: option(oneOf('markdown', 'html'), {
     flag: '--format <format>',
-    help: "(default: by the file's extension)",
+    help: "markdown or html (default: by the file's extension)",
     commands: ['report'],
     oneCommand: true,
   }),
