@@ -9,6 +9,8 @@ import { expectExit, findings, hasOurTag } from './results.ts';
 
 const DEPLOYS = Number(process.env.PIPELINE_DEPLOYS ?? 48);
 const NAMES = ['a', 'b', 'c'];
+/** These pipelines deploy at the worst moment, which is when our sync of their app has just been asked for. */
+const COLLIDING = ['cli-1', 'cli-4'];
 const REFUSED = /another operation is already in progress/;
 const all = (items, work) => Promise.all(items.map(work));
 
@@ -57,10 +59,19 @@ suite('argoCd', 'a dozen pipelines that deploy throughout', () => {
     const count = { deploys: 0, refused: 0, runs: 0 };
     let over = false;
 
+    /** Resolves as soon as an operation of ours is on the app, or the test is over. */
+    async function ourSyncOf(name) {
+      let hasBegun = false;
+      const listener = ({ object }) => (hasBegun ||= Boolean(object.operation) && hasOurTag(object));
+      const watch = await lab.api.watch('Application/argocd', listener, `&fieldSelector=metadata.name=${name}`);
+      while (!hasBegun && !over) await sleep(10);
+      watch.destroy();
+    }
+
     async function deployAgainAndAgain({ name, route, app, inWaves }) {
       for (let version = 1; !over; version++) {
-        // A pipeline that never rested would leave us no idle app to sync.
-        await sleep(Math.random() * 4000);
+        // A run keeps off an app that has been deployed since it began, so with rests at random it may sync none.
+        await (COLLIDING.includes(name) ? ourSyncOf(name) : sleep(Math.random() * 4000));
         const revision = await app.commit(release(version, inWaves));
         const username = `${name}-deploy-${version}`;
         while (!(await ROUTES[route](name, revision, username))) await sleep(500, count.refused++);
