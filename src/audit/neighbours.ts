@@ -5,8 +5,9 @@ import { clusterNamed } from '../installation/clusters.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
 import { itemsByApp } from '../installation/inventory/items.ts';
 import { missingMark, unmarked } from '../installation/inventory/work.ts';
+import type { App } from '../tracking/app.ts';
 import type { Mark } from '../tracking/direction.ts';
-import { knowsInstallationIds, mayTakeId, type Neighbour } from '../tracking/neighbour.ts';
+import { knowsInstallationIds, maySee, mayTakeId, type Neighbour } from '../tracking/neighbour.ts';
 import { finding } from './codes/index.ts';
 import { UNLESS_KEPT_APART } from './codes/installation.ts';
 
@@ -18,8 +19,8 @@ export function nameClashes(facts: Facts): Finding[] {
   const clashes = facts.neighbours.flatMap((other) => {
     const readsOurLabel = other.byLabel && other.labelKey === facts.labelKey;
     return [
-      ...(mixesIds(facts, other) ? clash(facts, other, 'id', fixOnTheirSide(facts, other)) : []),
-      ...(readsOurLabel ? clash(facts, other, 'label', OTHER_KEY) : []),
+      ...clash(facts, other, 'id', takesIds(facts, other), fixOnTheirSide(facts, other)),
+      ...clash(facts, other, 'label', { they: readsOurLabel, we: readsOurLabel }, OTHER_KEY),
     ];
   });
   return [...clashes, ...unasked(facts)];
@@ -41,30 +42,41 @@ function unasked(facts: Facts): Finding[] {
     );
 }
 
-/** The finding, if an app whose objects are to get this mark has a namesake that may deploy to the same cluster. */
-function clash(facts: Facts, { instances, namespace, cluster }: Neighbour, mark: Mark, fix?: string): Finding[] {
+/** Which of the two would take the other's objects for its own, if it saw them. */
+interface Takes {
+  they: boolean;
+  we: boolean;
+}
+
+/** The finding, if an app whose objects are to get this mark has a namesake, and either Argo CD would take the other's. */
+function clash(facts: Facts, other: Neighbour, mark: Mark, takes: Takes, fix?: string): Finding[] {
   const lacking = itemsByApp(unmarked(facts).filter((item) => missingMark(facts, item) === mark));
   // From the flip on, Argo CD itself writes the id on whatever any app deploys.
   const isForAll = mark === 'id' && facts.settings.method === 'label' && facts.goal.method !== 'label';
   // A cluster for which we have no context may be another address of any other.
   const isReached = (name: string): boolean => clusterNamed(facts, name).context !== undefined;
   const isApart = (ours: string, theirs = ours): boolean => ours !== theirs && isReached(ours) && isReached(theirs);
-  const common = facts.apps
-    .filter(({ name, instance }) => instances.has(instance) && (isForAll || lacking.has(name)))
-    .filter((app) => !isApart(app.cluster, instances.get(app.instance)))
-    .map(({ instance }) => instance);
-  const message = `The Argo CD in namespace ${namespace} on ${cluster} also has ${listSome(common)}.`;
+  const meets = (app: App): boolean => {
+    const theirs = other.instances.get(app.instance);
+    if (!theirs || isApart(app.cluster, theirs.cluster)) return false;
+    const objects = [...app.resources, ...(lacking.get(app.name) ?? []).map(({ ref }) => ref)];
+    const used = [app.destination.namespace, ...objects.map(({ namespace = '' }) => namespace)];
+    const limit = clusterNamed(facts, app.cluster);
+    return (takes.they && maySee(theirs.limit, { limit, used })) || (takes.we && maySee(limit, theirs));
+  };
+  const common = facts.apps.filter((app) => (isForAll || lacking.has(app.name)) && meets(app));
+  const message = `The Argo CD in namespace ${other.namespace} on ${other.cluster} also has ${listSome(common.map(({ instance }) => instance))}.`;
   const details = fix ? { fix: `${fix} ${UNLESS_KEPT_APART}` } : {};
   return common.length > 0 ? [finding('instance-name-clash', message, details)] : [];
 }
 
-function mixesIds({ settings, goal, version, versionAssumed }: Facts, other: Neighbour): boolean {
+function takesIds({ settings, goal, version, versionAssumed }: Facts, other: Neighbour): Takes {
   const byLabel = settings.method === 'label';
-  // It reads no id today, but its own upgrade to 3.x would change that.
-  if (other.byLabel) return byLabel && goal.installationId === undefined;
+  // It reads and writes no id today, but its own upgrade to 3.x would change that.
+  const onceUpgraded = byLabel && goal.installationId === undefined;
+  if (other.byLabel) return { they: onceUpgraded, we: onceUpgraded };
   const ours = { installationId: goal.installationId, version: versionAssumed ? undefined : version };
-  const takesTheirs = byLabel && mayTakeId(ours, other.installationId);
-  return takesTheirs || mayTakeId(other, goal.installationId);
+  return { they: mayTakeId(other, goal.installationId), we: byLabel && mayTakeId(ours, other.installationId) };
 }
 
 /** It is undefined where a new installation id of ours is enough. */

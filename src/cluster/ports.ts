@@ -138,6 +138,7 @@ export const APPLICATION = builtIn('argoproj.io/v1alpha1', 'Application', 'appli
 export const APPLICATION_SET = builtIn('argoproj.io/v1alpha1', 'ApplicationSet', 'applicationsets');
 export const APP_PROJECT = builtIn('argoproj.io/v1alpha1', 'AppProject', 'appprojects');
 export const CONFIG_MAP = builtIn('v1', 'ConfigMap', 'configmaps');
+export const SECRET = builtIn('v1', 'Secret', 'secrets');
 export const NAMESPACE = builtIn('v1', 'Namespace', 'namespaces', false);
 export const LEASE = builtIn('coordination.k8s.io/v1', 'Lease', 'leases');
 export const STATEFUL_SET = builtIn('apps/v1', 'StatefulSet', 'statefulsets');

@@ -3,7 +3,7 @@ import { RetrackError } from '../common/errors.ts';
 import { listNames } from '../common/text.ts';
 import type { App } from '../tracking/app.ts';
 import type { Destination } from '../tracking/application.ts';
-import type { Limit } from '../tracking/neighbour.ts';
+import { widest } from '../tracking/neighbour.ts';
 import type { Cluster, ControlPlane } from './control-plane.ts';
 
 /**
@@ -78,21 +78,12 @@ export function matchClusters(controlPlane: ControlPlane, all: Cluster[], chosen
   });
 }
 
-/** Argo CD sees whatever any of its entries for a cluster lets it. */
-function widest(limits: Limit[]): Limit {
-  const isLimited = limits.every(({ namespaces }) => namespaces?.length);
-  return {
-    namespaces: isLimited ? limits.flatMap(({ namespaces = [] }) => namespaces) : undefined,
-    clusterResources: limits.some(({ clusterResources }) => clusterResources) || undefined,
-  };
-}
-
 function contextFor(controlPlane: ControlPlane, server: string): string | undefined {
   if (server === IN_CLUSTER.server || sameServer(server, controlPlane.identity.server)) return controlPlane.context;
   return controlPlane.kubeconfig.contexts.find((context) => sameServer(context.server, server))?.name;
 }
 
-function sameServer(one: string, other: string): boolean {
+export function sameServer(one: string, other: string): boolean {
   const plain = (url: string): string =>
     url
       .toLowerCase()

@@ -81,6 +81,12 @@ async function read(run: Required<Run>) {
   listed.objects = undefined;
   const migration = await takeStock(run, { add });
   const { inventory } = migration;
+  for (const { cluster, clusterSecrets } of inventory.neighbours) {
+    for (const limit of clusterSecrets) {
+      const [here, key] = [objects.get(cluster), keyOf(refOf(cluster, limit))];
+      here?.set(key, { ...limit, ...here.get(key), data: limit.data });
+    }
+  }
 
   const render = async (app: App): Promise<[string, KubeObject[]][]> => {
     const manifests = await readCachedManifests(installation, app);
@@ -125,7 +131,7 @@ async function read(run: Required<Run>) {
   return { snapshot, migration };
 }
 
-/** A snapshot has no cluster Secrets, so an app that is paused by its cluster's is copied as paused by itself. */
+/** A snapshot has none of our cluster Secrets, so an app that is paused by its cluster's is copied as paused by itself. */
 function asPaused(application: KubeObject): KubeObject {
   const { metadata } = application;
   return {

@@ -1,6 +1,6 @@
 // Where this installation ends, and another begins.
 
-import type { ObjectRef } from '../common/kube-object.ts';
+import type { KubeObject, ObjectRef } from '../common/kube-object.ts';
 import { atLeast, type Version } from './settings.ts';
 
 /** The limit in a cluster Secret. With no namespaces, Argo CD sees the whole cluster. */
@@ -10,8 +10,32 @@ export interface Limit {
 }
 
 /** Whether Argo CD reads the place where this object is (cluster.go, processApi). */
-export function isInScope({ namespaces = [], clusterResources = false }: Limit, { namespace }: ObjectRef): boolean {
+export function isInScope(
+  { namespaces = [], clusterResources = false }: Limit,
+  { namespace }: Pick<ObjectRef, 'namespace'>,
+): boolean {
   return namespaces.length === 0 || (namespace === '' ? clusterResources : namespaces.includes(namespace));
+}
+
+/** Argo CD sees whatever any of its entries for a cluster lets it, and with no entry all of its own cluster. */
+export function widest(limits: Limit[]): Limit {
+  const isLimited = limits.every(({ namespaces }) => namespaces?.length);
+  return {
+    namespaces: isLimited ? limits.flatMap(({ namespaces = [] }) => namespaces) : undefined,
+    clusterResources: limits.some(({ clusterResources }) => clusterResources) || undefined,
+  };
+}
+
+/** Where an app deploys on its cluster: the limit of its Argo CD there, and the namespaces that it uses today. */
+export interface Footprint {
+  limit: Limit;
+  used: (string | undefined)[];
+}
+
+/** Whether an Argo CD with this limit sees any place to which another's app deploys, or to which its limit lets it. */
+export function maySee(viewer: Limit, { limit, used }: Footprint): boolean {
+  const places = [...used, ...(limit.namespaces ?? []), isInScope(limit, { namespace: '' }) ? '' : undefined];
+  return places.some((namespace) => namespace !== undefined && isInScope(viewer, { namespace }));
 }
 
 /** What decides how an Argo CD reads a tracking id. Its version may be unknown. */
@@ -29,8 +53,10 @@ export interface Neighbour extends Reader {
   labelKey: string;
   /** It is known to track by label, and so reads no id at present. */
   byLabel: boolean;
-  /** By the name in its marks, the cluster that each of its apps deploys to, if that is one that we know. */
-  instances: Map<string, string | undefined>;
+  /** By the name in its marks, where each of its apps deploys. It has a `cluster` if that is one that we know. */
+  instances: Map<string, Footprint & { cluster?: string }>;
+  /** Its cluster Secrets, cut down to their addresses and limits. They are read only if it has a namesake of an app of ours. */
+  clusterSecrets: KubeObject[];
   /** By `keyOf`, what those of its apps have in Git that are named like one of ours. */
   declared: Set<string>;
 }

@@ -57,7 +57,7 @@ suite('argoCd', 'beside a second Argo CD that also has an app named web', () => 
     it('a rehearsal and a run leave them alone', async () => {
       const isUntouched = await limited('label');
       for (const command of [['rehearse'], ['run', '--yes']]) {
-        const result = await exits(0, lab, [...command, '--accept', 'instance-name-clash']);
+        const result = await exits(0, lab, command);
         expect(listed(result)).toEqual(['ConfigMap/web/settings']);
       }
       await isUntouched();

@@ -26,6 +26,54 @@ it('stops a resume after the flip before it stamps for an app that a new neighbo
   expect(codesOf(result)).toContain(CLASH);
 });
 
+describe('a neighbour whose cluster Secret limits it', () => {
+  const server = 'https://kubernetes.default.svc';
+  const TOKEN = Buffer.from('their-bearer-token').toString('base64');
+  const limit = (argo, fields, name = 'cluster') => {
+    const data = Object.entries({ server, ...fields }).map(([key, text]) => [
+      key,
+      Buffer.from(text).toString('base64'),
+    ]);
+    const labels = { 'argocd.argoproj.io/secret-type': 'cluster' };
+    const body = { data: { ...Object.fromEntries(data), config: TOKEN } };
+    byHand(argo, manifest('v1', 'Secret', `other/${name}`, body, { labels }));
+  };
+  const beside = (ours, method, ...limits) => {
+    const site = shop((argo) => {
+      theirs(argo, { resources: [{ kind: 'ConfigMap', namespace: 'theirs', name: 'settings' }] });
+      limits.forEach((fields, number) => limit(argo, fields, `cluster-${number}`));
+    });
+    Object.assign(site.world.state.clusters[0], ours);
+    if (method !== 'label') setMethod(site.argo, method);
+    return site;
+  };
+  const [OWN, THEIRS] = [{ namespaces: ['shop'] }, { namespaces: 'theirs' }];
+
+  it.each([
+    ['each keeps to its own namespaces', false, OWN, 'label', [THEIRS]],
+    ['they share a namespace', true, OWN, 'label', [{ namespaces: 'theirs, shop' }]],
+    ['only one sees cluster-scoped objects', false, OWN, 'label', [{ ...THEIRS, clusterResources: 'true' }]],
+    ['both do', true, { ...OWN, clusterResources: true }, 'label', [{ ...THEIRS, clusterResources: 'true' }]],
+    ['the limit is for another cluster', true, OWN, 'label', [{ ...THEIRS, server: 'https://elsewhere' }]],
+    ['a second Secret has no limit', true, OWN, 'label', [THEIRS, {}]],
+    ['ours sees everything, and would take its ids after the flip', true, {}, 'label', [THEIRS]],
+    ['ours sees everything, and a repair only stamps out of its sight', false, {}, 'annotation', [THEIRS]],
+  ])('where %s, is a clash: %s', async (_, isClash, ours, method, limits) => {
+    const site = beside(ours, method, ...limits);
+    const snapshot = await site.snapshot();
+    expect(JSON.stringify(snapshot)).not.toContain(TOKEN);
+    const results = [await rehearseOn(snapshot), await site.perform('run')];
+    expect(results.map((result) => codesOf(result).includes(CLASH))).toEqual([isClash, isClash]);
+  });
+
+  it('is a clash if that Secret may not be read', async () => {
+    let refused = false;
+    const readsSecret = ({ name, args }) => name === 'get' && args[0].kind.kind === 'Secret' && (refused = true);
+    const result = await beside(OWN, 'label', THEIRS).perform('audit', failing(readsSecret, 'forbidden'));
+    expect([refused, codesOf(result).includes(CLASH)]).toEqual([true, true]);
+  });
+});
+
 it('does not take a neighbour for absent because ConfigMaps may not be listed', async () => {
   const byName = (call) => listing('ConfigMap')(call) && call.args[1].name === 'argocd-cm';
   let refused = false;

@@ -6,7 +6,7 @@ export const TESTED_VERSIONS = ['2.12.3', '3.1.9', '3.3.6', '3.4.3'];
 export const RESTORE_ACCESS = 'Restore the API or grant the permission, then `audit` or `verify` again.';
 
 export const UNLESS_KEPT_APART =
-  "If their cluster Secrets or projects keep the two out of each other's namespaces, use `--accept instance-name-clash`.";
+  "If their projects keep the two out of each other's namespaces, use `--accept instance-name-clash`.";
 
 /** Findings about the installation, its clusters and its apps. */
 export const INSTALLATION_CODES = {

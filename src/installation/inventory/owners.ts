@@ -1,4 +1,4 @@
-import { CONFIG_MAP, DEPLOYMENT, STATEFUL_SET, type Kind } from '../../cluster/ports.ts';
+import { CONFIG_MAP, DEPLOYMENT, SECRET, STATEFUL_SET, type Kind } from '../../cluster/ports.ts';
 import {
   groupOf,
   isCustom,
@@ -69,7 +69,7 @@ export class OwnerIndex {
 
 /** What an operator is most likely to make, so these are looked at even where the scan saw it own none. */
 export const USUALLY_OWNED: Kind[] = [
-  { ...CONFIG_MAP, kind: 'Secret', resource: 'secrets' },
+  SECRET,
   CONFIG_MAP,
   DEPLOYMENT,
   STATEFUL_SET,

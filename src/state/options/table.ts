@@ -93,7 +93,7 @@ const OPTIONS = {
   }),
   to: option(oneOf('annotation', 'annotation+label'), {
     flag: '--to <method>',
-    help: 'the target (default: annotation; a finished annotation+label stays)',
+    help: 'the target (default: annotation, or annotation+label if that is set and no run is unfinished)',
     commands: AIMING,
     planned: same,
   }),
