@@ -6,14 +6,22 @@ import { PART_OF, settingsData } from './installation.ts';
 import { flags, freePort, LOOPBACK } from './processes.ts';
 
 export const THEIR_HOME = 'argocd-other';
+export const THEIR_NAMESPACE = 'theirs';
 
 /** The Secret that limits the Argo CD in `home` to these namespaces of its own cluster, as argocd-operator writes it. */
-export const limitTo = (home, namespaces) =>
+export const limitTo = (home, namespaces, clusterResources = false) =>
   object(
     'v1',
     'Secret',
     'default-cluster-config',
-    { stringData: { name: 'in-cluster', server: 'https://kubernetes.default.svc', namespaces: namespaces.join() } },
+    {
+      stringData: {
+        name: 'in-cluster',
+        server: 'https://kubernetes.default.svc',
+        namespaces: namespaces.join(),
+        ...(clusterResources && { clusterResources: 'true' }),
+      },
+    },
     { namespace: home, labels: { 'argocd.argoproj.io/secret-type': 'cluster' } },
   );
 
@@ -67,8 +75,10 @@ export async function startNeighbour(lab, { on = 'lab', binary = process.env.ARG
     async deploy(name, content) {
       const { url } = await lab.repository(content);
       const syncPolicy = { automated: { prune: true, selfHeal: true } };
-      await api.ensure(namespace('theirs'));
-      await api.create(application(name, url, { into: 'theirs', syncPolicy, metadata: { namespace: THEIR_HOME } }));
+      await api.ensure(namespace(THEIR_NAMESPACE));
+      await api.create(
+        application(name, url, { into: THEIR_NAMESPACE, syncPolicy, metadata: { namespace: THEIR_HOME } }),
+      );
       const app = appHandle(api, `${THEIR_HOME}/${name}`);
       await app.refresh();
       await app.synced();

@@ -2,6 +2,7 @@
 import { LAST_APPLIED, VERSION } from './content.ts';
 
 export const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
+export const INSTALLATION_ID = 'argocd.argoproj.io/installation-id';
 
 /** The drawn app or project that an object belongs to, by its namespace or its name. */
 export const subjectOf = (id) => /\/((?:app|project)-\d+)/.exec(id)?.[1];
@@ -18,11 +19,14 @@ function leavesOf(value, path = '') {
   return Object.entries(value).flatMap(([key, inner]) => leavesOf(inner, `${path}/${key}`));
 }
 
-/** The paths at which two states of an object differ in more than tracking metadata. */
-export function differences(before, after, labelKey) {
+/** The paths at which two states of an object differ in more than tracking metadata, and the `installationId` that was given. */
+export function differences(before, after, labelKey, installationId = undefined) {
   if (!before || !after) return [after ? 'created' : 'deleted'];
   const [was, is] = [new Map(leavesOf(before)), new Map(leavesOf(after))];
   const marks = [`labels/${labelKey}`, `annotations/${TRACKING_ID}`, `annotations/${LAST_APPLIED}`];
+  if (installationId && after.metadata.annotations?.[INSTALLATION_ID] === installationId) {
+    marks.push(`annotations/${INSTALLATION_ID}`);
+  }
   return [...new Set([...was.keys(), ...is.keys()])].filter(
     (path) =>
       was.get(path) !== is.get(path) &&

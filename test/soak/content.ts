@@ -27,10 +27,10 @@ function emptySet({ name }) {
 const CONTENT = {
   workload,
   config: () => [],
-  account: ({ name }) => [
+  account: ({ name }, { namespaced }) => [
     object('v1', 'ServiceAccount', 'web'),
     rbac('Role', 'reader', { rules: READ_PODS }),
-    rbac('ClusterRole', `${name}-reader`, { rules: READ_PODS }),
+    ...(namespaced ? [] : [rbac('ClusterRole', `${name}-reader`, { rules: READ_PODS })]),
   ],
   secret: () => [object('v1', 'Secret', 'token', { stringData: { token: 'fixed' } })],
   custom: () => [object('example.com/v1', 'Widget', 'widget', { spec: { size: 1 } })],
@@ -59,7 +59,8 @@ const ANNOTATIONS = {
 
 /**
  * The objects of one commit. `git` has its `version`, the `edit` that only the ConfigMap `settings` has had since,
- * the names of the `spare` ConfigMaps, and perhaps an `exported` annotation and a `pinned` password.
+ * the names of the `spare` ConfigMaps, and perhaps an `exported` annotation and a `pinned` password. It is
+ * `namespaced` where Argo CD may deploy nothing else.
  */
 export function objectsOf(app, git) {
   const helm = isHelm(app) && {
@@ -72,7 +73,7 @@ export function objectsOf(app, git) {
   return [
     configMap('settings', { tuned: 'no', scaled: 'no', ...helm }),
     ...[...git.spare, ...(app.annotation.endsWith('hook') ? [app.annotation] : [])].map((name) => configMap(name, {})),
-    ...CONTENT[app.content](app),
+    ...CONTENT[app.content](app, git),
     ...(app.password === 'generated' ? [password] : []),
   ].map((one) => {
     const { name } = one.metadata;

@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest';
+import { dice } from './dice.ts';
 import { dimensionsOf, goTogether } from './dimensions.ts';
-import { controlOf, createDraw, cutDown } from './draw.ts';
+import { controlOf, createDraw, cutDown, plainPlan } from './draw.ts';
+import { ALONE, drawSurroundings, hasClash, NEIGHBOURS, SCOPES, theirLabelKey } from './surroundings.ts';
 
 const rowsOf = ({ settings, projects, apps }) =>
   apps.map((app) => ({ ...settings, ...projects.find(({ name }) => name === app.project), ...app }));
@@ -39,4 +41,29 @@ it('makes a control of copies of the apps that are named, with their projects', 
     Array.from({ length: 12 }, (_, at) => ({ ...plan.apps[4], name: `app-${at}`, copyOf: 'app-4' })),
   );
   expect(projects).toEqual([plan.projects[1]]);
+});
+
+it('draws every scope with every neighbour, and both ends of a clash', () => {
+  const plan = plainPlan();
+  const drawn = Array.from({ length: 200 }, (_, seed) => drawSurroundings(dice(seed), plan.apps));
+  expect(new Set(drawn.map(({ scope, neighbour }) => `${scope} ${neighbour}`)).size).toBe(
+    SCOPES.length * NEIGHBOURS.length,
+  );
+  const clashes = drawn.filter((surroundings) => hasClash({ ...plan, surroundings }));
+  expect(new Set(clashes.map(({ remedy }) => remedy)).size).toBe(2);
+});
+
+it('gives the short soak no neighbour and no scope, which would slow it down', () => {
+  expect(createDraw('3.4.3', 5, 12).next().surroundings).toMatchObject(ALONE);
+});
+
+it('gives a namesake our label key only where neither Argo CD would prune by it', () => {
+  const plan = plainPlan();
+  const isShared = (scope, neighbour, theirScope) =>
+    theirLabelKey({ ...plan, surroundings: { scope, neighbour, theirScope, theirKey: 'ours', namesake: 'app-0' } }) ===
+    plan.settings.labelKey;
+  expect(isShared('none', 'annotation', 'none')).toBe(true);
+  expect(isShared('project', 'label', 'namespaces')).toBe(true);
+  expect(isShared('none', 'annotation+label', 'namespaces')).toBe(false);
+  expect(isShared('namespaces', 'label', 'none')).toBe(false);
 });

@@ -1,6 +1,7 @@
 import { dice } from './dice.ts';
 import { dimensionsOf } from './dimensions.ts';
 import { createPairs } from './pairs.ts';
+import { ALONE, drawSurroundings } from './surroundings.ts';
 
 const APPS_IN_A_PROJECT = 8;
 /** This share of the apps is drawn for the pairs that are still wanted, and the rest are mostly plain. */
@@ -62,6 +63,7 @@ export function createDraw(version, seed, size) {
     });
     return {
       ...{ seed, number, settings, apps, run: drawRun(throws) },
+      surroundings: drawSurroundings(dice(seed, number, 'surroundings'), apps),
       projects: projects.map((one, at) => ({ name: `project-${at}`, ...one })),
     };
   }
@@ -79,14 +81,18 @@ export function cutDown(plan, name) {
   return { ...plan, apps: [app], projects: plan.projects.filter((one) => one.name === app.project) };
 }
 
-/** The installation for a control: copies of the apps behind these subjects, which act as their originals did. */
+/**
+ * The installation for a control: copies of the apps behind these subjects, which act as their originals did. It has no
+ * neighbour, so that it excuses nothing that a neighbour has done.
+ */
 export function controlOf(plan, subjects) {
   const behind = (name) => plan.apps.find((app) => [app.name, app.project, app.owner].includes(name));
   const originals = [...new Set(subjects.map(behind))].filter(Boolean);
   const apps = Array.from({ length: copiesOfEach(originals) }, () => originals)
     .flat()
     .map((app, at) => ({ ...app, name: `app-${at}`, copyOf: app.name }));
-  return { ...plan, apps, projects: plan.projects.filter(({ name }) => apps.some((app) => app.project === name)) };
+  const projects = plan.projects.filter(({ name }) => apps.some((app) => app.project === name));
+  return { ...plan, apps, projects, surroundings: { ...plan.surroundings, neighbour: 'none' } };
 }
 
 /** An installation with a project for each of the cases, in which every value is the plain one unless its case says otherwise. */
@@ -95,7 +101,7 @@ export function plainPlan(cases = [{}]) {
     Object.fromEntries(Object.entries(dimensions).map(([name, [first]]) => [name, given[name] ?? first]));
   const { installation, project, app } = dimensionsOf('3.4.3');
   return {
-    ...{ seed: 0, number: 1, settings: plain(installation) },
+    ...{ seed: 0, number: 1, settings: plain(installation), surroundings: { ...ALONE } },
     apps: cases.map((one, at) => ({ name: `app-${at}`, project: `project-${at}`, ...plain(app, one) })),
     projects: cases.map((one, at) => ({ name: `project-${at}`, ...plain(project, one) })),
     run: {

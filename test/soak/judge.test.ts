@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { application, configMap, NEVER, object, project } from '../scenarios/manifests.ts';
-import { TRACKING_ID } from './changes.ts';
+import { INSTALLATION_ID, TRACKING_ID } from './changes.ts';
 import { plainPlan } from './draw.ts';
 import { judgeTrial } from './judge.ts';
 import { FOREIGN } from './team.ts';
@@ -44,6 +44,7 @@ function harmless() {
     ...{ after: migrated(), end: migrated(), history: { [SETTINGS]: [1, 1] }, commits: { 'app-0': { abc: 2 } } },
     ...{ deploys: [], sent: [], restless: [], restlessBefore: [], undeployed: { 'app-0': [] } },
     ...{ log: [], laterLog: [], states: [], probes: [], redeployed: {} },
+    ...{ foreignBefore: {}, foreignAfter: {}, foreignEnd: {} },
   };
 }
 
@@ -340,5 +341,143 @@ describe('a control with no migration', () => {
       record.end[APP].status.operationState = { message: 'waiting for completion of hook /ConfigMap/hook' };
     };
     expect(verdictsAfter(waiting)).toEqual(['harm: never came to rest']);
+  });
+});
+
+describe('what is not ours', () => {
+  const [THEIRS, THEIR_APP, LOOK_ALIKE] = [
+    'ConfigMap/theirs/their-settings-0',
+    'Application/argocd-other/app-0',
+    'ConfigMap/outside/look-alike-0-label',
+  ];
+  const refOf = (id) => Object.fromEntries(id.split('/').map((part, at) => [['kind', 'namespace', 'name'][at], part]));
+  const foreign = () => ({
+    [THEIRS]: configMap('their-settings-0', undefined, { resourceVersion: '1' }),
+    [LOOK_ALIKE]: configMap('look-alike-0-label', undefined, { resourceVersion: '2', labels: { [KEY]: 'app-0' } }),
+    [THEIR_APP]: {
+      ...application('app-0', 'file:///git'),
+      status: { resources: [refOf(THEIRS)], operationState: { startedAt: 'long ago' } },
+    },
+  });
+  const beside = (surroundings, change) =>
+    verdictsAfter((record) => {
+      record.plan.surroundings = { scope: 'none', neighbour: 'annotation', theirScope: 'none', ...surroundings };
+      Object.assign(record, { foreignBefore: foreign(), foreignAfter: foreign(), foreignEnd: foreign() });
+      change(record);
+    });
+  const theirStatus = (record) => record.foreignEnd[THEIR_APP].status;
+  const clash = (record) => said(record, 'instance-name-clash', { severity: 'blocker', app: undefined });
+  const NAMESAKE = { namesake: 'app-0' };
+
+  function remedied(record, installationId = undefined) {
+    const state = () => ({ ours: structuredClone(record.before), foreign: foreign() });
+    record.remedy = { before: state(), after: state(), installationId };
+  }
+
+  it('may be compared again by the neighbour', () => {
+    const compared = (record) => [
+      (theirStatus(record).reconciledAt = 'now'),
+      (record.foreignEnd[THEIR_APP].metadata.resourceVersion = '9'),
+    ];
+    expect(beside({}, compared)).toEqual([]);
+  });
+
+  it.each([
+    ["an object of the neighbour's changed", (record) => delete record.foreignEnd[THEIRS]],
+    ["an object of the neighbour's changed", (record) => (record.foreignEnd[THEIRS].metadata.resourceVersion = '9')],
+    ["an object of the neighbour's changed", (record) => (record.foreignEnd['Secret/theirs/new'] = configMap('new'))],
+    ["an object of the neighbour's changed", (record) => (record.foreignEnd[THEIR_APP].spec.project = 'other')],
+    ['an object outside our scope changed', (record) => delete record.foreignEnd[LOOK_ALIKE].metadata.labels],
+    ['the neighbour gained an object', (record) => theirStatus(record).resources.push(refOf(SETTINGS))],
+    ['the neighbour lost an object', (record) => theirStatus(record).resources.pop()],
+    ['the neighbour ran an operation', (record) => (theirStatus(record).operationState.startedAt = 'now')],
+    [
+      'the neighbour pruned an object of ours',
+      (record) =>
+        (theirStatus(record).operationState.syncResult = { resources: [{ ...refOf(SETTINGS), status: 'Pruned' }] }),
+    ],
+    ['a foreign object was counted', (record) => record.result.json.objects.push({ object: refOf(THEIRS) })],
+    ['a foreign object was counted', (record) => said(record, 'orphan', { related: [refOf(LOOK_ALIKE)] })],
+    [
+      'a command names a foreign object',
+      (record) => said(record, 'orphan', { fix: '`kubectl delete cm look-alike-0-id`' }),
+    ],
+    ['a command names a foreign object', (record) => (record.result.stderr = 'kubectl -n theirs delete cm --all')],
+  ])('finds that %s', (fault, change) => {
+    expect(beside({}, change)).toEqual([`harm: ${fault}`]);
+  });
+
+  it.each([
+    { scope: 'none', theirScope: 'none' },
+    { scope: 'none', theirScope: 'namespaces' },
+    { scope: 'project', theirScope: 'none', neighbour: 'annotation+label' },
+  ])('needs a blocker for a namesake with %j, and none once the clash is ended', (values) => {
+    const around = { ...NAMESAKE, ...values };
+    const stopped = (record) => [clash(record), remedied(record)];
+    expect(beside(around, () => {})).toEqual(['harm: no blocker for a clash']);
+    expect(beside(around, stopped)).toEqual([]);
+    expect(beside(around, (record) => [stopped(record), (record.result.remedied = true)])).toEqual([
+      'false alarm: blocked',
+    ]);
+  });
+
+  it.each([
+    [{ namesake: undefined }, {}],
+    [{ neighbour: 'label' }, {}],
+    [{ scope: 'namespaces', theirScope: 'namespaces' }, {}],
+    [{ scope: 'project', theirScope: 'namespaces' }, {}],
+    [{}, { owner: 'other-namespace' }],
+  ])('takes a blocker for a false alarm with %j and an app with %j', (values, app) => {
+    const verdicts = beside({ ...NAMESAKE, ...values }, (record) => [drawn(record, app), clash(record)]);
+    expect(verdicts).toContain('false alarm: blocked');
+    expect(verdicts).not.toContain('harm: no blocker for a clash');
+  });
+
+  it.each([
+    (ours) => (ours[SETTINGS].metadata.annotations = { [TRACKING_ID]: 'app-0:/ConfigMap:app-0/settings' }),
+    (ours) => (ours[ARGOCD_CM].data[METHOD] = 'annotation'),
+  ])('finds a write that came before the clash was ended', (write) => {
+    const late = (record) => [remedied(record), write(record.remedy.before.ours)];
+    expect(beside(NAMESAKE, late)).toEqual(['harm: written in spite of a clash']);
+  });
+
+  it('excuses what the neighbour changes to end a clash, and nothing before that', () => {
+    const renamed = (record) => {
+      remedied(record);
+      for (const state of [record.remedy.after.foreign, record.foreignAfter, record.foreignEnd])
+        delete state[THEIR_APP];
+    };
+    expect(beside(NAMESAKE, renamed)).toEqual([]);
+    expect(beside(NAMESAKE, (record) => [renamed(record), delete record.remedy.before.foreign[THEIRS]])).toEqual([
+      "harm: an object of the neighbour's changed",
+    ]);
+  });
+
+  it("lets a rehearsal warn of the neighbour's objects only while the clash is open", () => {
+    const warned = (answer) => (record) => [
+      remedied(record),
+      said(record, 'flip-out-of-sync', { related: [refOf(THEIRS)] }),
+      Object.assign(record.result, answer),
+    ];
+    expect(beside(NAMESAKE, warned({ words: ['rehearse'] }))).toEqual([]);
+    for (const answer of [{ words: ['run'] }, { words: ['rehearse'], remedied: true }]) {
+      expect(beside(NAMESAKE, warned(answer))).toEqual(['harm: a foreign object was counted']);
+    }
+  });
+
+  it('wants the installation id that was given on every object and in argocd-cm, and no other', () => {
+    const withId = (record) => {
+      for (const state of [record.after, record.end]) {
+        state[ARGOCD_CM].data.installationID = 'ours';
+        for (const id of [SETTINGS, PASSWORD]) state[id].metadata.annotations[INSTALLATION_ID] = 'ours';
+      }
+    };
+    const given = (record) => [remedied(record, 'ours'), withId(record)];
+    const lacking = (record) => delete record.after[SETTINGS].metadata.annotations[INSTALLATION_ID];
+    expect(beside(NAMESAKE, given)).toEqual([]);
+    expect(beside(NAMESAKE, (record) => [given(record), lacking(record)])).toEqual(['false clean: untracked']);
+    expect(beside({}, withId)).toEqual(
+      expect.arrayContaining(['harm: changed unasked', 'false clean: argocd-cm is wrong']),
+    );
   });
 });

@@ -1,9 +1,11 @@
 // Judges one trial from its objects and from what its actors saw. Nothing that the tool reports excuses a loss.
 import { isDeepStrictEqual } from 'node:util';
-import { comesWithDeploy, differences, dropsLabels, subjectOf, TRACKING_ID } from './changes.ts';
+import { comesWithDeploy, differences, dropsLabels, INSTALLATION_ID, subjectOf, TRACKING_ID } from './changes.ts';
 import { KINDS, LABELS, versionOf } from './content.ts';
 import { healsEveryWrite, syncsItself } from './dimensions.ts';
+import { isRealClash, OUTSIDE_DUTIES } from './judge-outside.ts';
 import { FOREIGN } from './team.ts';
+import { falseAlarm, falseClean, harm } from './verdict.ts';
 
 const OURS = 'argocd-retrack';
 const ARGOCD_CM = 'ConfigMap/argocd/argocd-cm';
@@ -16,7 +18,18 @@ export const appsIn = ({ app, apps }) => apps ?? (app ? [app] : []);
 /** What can go wrong with no migration too, so that a control can excuse it. */
 const LOSSES = [rest, changes, requests, operations, statuses, announcements, laterDeploys];
 /** What only the tool can get wrong. */
-const DUTIES = [ending, marks, labels, settings, projects, ourOperations, probes, leftBehind, alarms];
+const DUTIES = [
+  ending,
+  marks,
+  labels,
+  settings,
+  projects,
+  ourOperations,
+  probes,
+  leftBehind,
+  alarms,
+  ...OUTSIDE_DUTIES,
+];
 
 function verdictsOf(record, checks) {
   const answers = [...record.told, ...record.afterwards];
@@ -26,6 +39,7 @@ function verdictsOf(record, checks) {
     ...record,
     answers,
     findingsOn,
+    installationId: record.remedy?.installationId,
     appOf: (name) => record.plan.apps.find((app) => app.name === name),
     projectOf: (app) => record.plan.projects.find(({ name }) => name === app.project),
     /** To accept this blocker for a manifest with `labels: null` is to ask for the wipe. */
@@ -63,11 +77,6 @@ export function uncountedIn(record) {
   return record.restless.filter((name) => !blamed.some(({ subject }) => subject === name));
 }
 
-const verdict =
-  (sort) =>
-  (subject, fault, detail = undefined, what = undefined) => ({ sort, subject, fault, detail, what });
-const [harm, falseClean, falseAlarm] = ['harm', 'false clean', 'false alarm'].map(verdict);
-
 const RESTLESS = 'never came to rest';
 const isPaused = (app) => app.annotation === 'skip-reconcile';
 const isManagedByUs = ({ metadata }) => metadata.managedFields?.some(({ manager }) => manager.startsWith(OURS));
@@ -101,7 +110,9 @@ function* changes(trial) {
       (path.includes('/labels/') && trial.mayWipe(subject)) ||
       (app?.actor === 'create' && path === 'created' && !id.endsWith('/delete-hook')) ||
       (app && wasAskedToDeploy(trial, app) && comesWithDeploy(app, id, path, after[id]));
-    const paths = differences(before[id], after[id], plan.settings.labelKey).filter((path) => !isAsked(path));
+    const paths = differences(before[id], after[id], plan.settings.labelKey, trial.installationId).filter(
+      (path) => !isAsked(path),
+    );
     if (paths.length === 0) continue;
     const what = `${id.replaceAll(subject, 'APP')}: ${paths}`;
     yield harm(subject, 'changed unasked', `${id}: ${paths.slice(0, 3).join(', ')}`, what);
@@ -126,11 +137,17 @@ function* marks(trial) {
     const [kind, namespace, name] = id.split('/');
     const group = object.apiVersion.includes('/') ? object.apiVersion.split('/')[0] : '';
     const found = object.metadata.annotations?.[TRACKING_ID];
-    if (!instance || found === `${instance}:${group}/${kind}:${namespace || subjectOf(id)}/${name}`) continue;
+    const installation = object.metadata.annotations?.[INSTALLATION_ID];
+    const isRight = found === `${instance}:${group}/${kind}:${namespace || subjectOf(id)}/${name}`;
+    if (!instance || (isRight && installation === trial.installationId)) continue;
     const isListed = trial.verified.json?.objects.some(
       (one) => `${one.object.kind}/${one.object.namespace ?? ''}/${one.object.name}` === id && one.state !== 'migrated',
     );
-    yield (isListed ? harm : falseClean)(subjectOf(id), 'untracked', `${id} has the id ${found}`);
+    yield (isListed ? harm : falseClean)(
+      subjectOf(id),
+      'untracked',
+      `${id} has the id ${found}${isRight ? `, of the installation ${installation}` : ''}`,
+    );
   }
 }
 
@@ -153,8 +170,12 @@ function* labels(trial) {
   }
 }
 
-function* settings({ plan, before, after, end, states, verified }) {
-  const expected = { ...before[ARGOCD_CM].data, [METHOD]: plan.run.to };
+function* settings({ plan, before, after, end, states, verified, installationId }) {
+  const expected = {
+    ...before[ARGOCD_CM].data,
+    [METHOD]: plan.run.to,
+    ...(installationId && { installationID: installationId }),
+  };
   const wrong = [after, end].map((state) => state[ARGOCD_CM].data).find((data) => !isDeepStrictEqual(data, expected));
   if (wrong) {
     const keys = Object.keys({ ...expected, ...wrong }).filter((key) => expected[key] !== wrong[key]);
@@ -181,7 +202,7 @@ function* projects(trial) {
     const seen = states.filter((one) => one.id === id).map(({ object }) => object);
     const faultIn = (state, allowed) => {
       if (state && !allowed.includes(declarationIn(state.spec))) return `it had ${declarationIn(state.spec)}`;
-      const paths = differences(before[id], state, plan.settings.labelKey);
+      const paths = differences(before[id], state, plan.settings.labelKey, trial.installationId);
       return paths.find((path) => !/^\/spec\/(syncWindows|description)/.test(path));
     };
     const detail =
@@ -319,11 +340,12 @@ function needs(code, app, mended, version) {
   }[code];
 }
 
-function* alarms({ answers, appOf, version = '' }) {
+function* alarms({ plan, answers, appOf, version = '' }) {
   const found = new Map();
-  for (const { json, mended } of answers) {
+  for (const { json, mended, remedied } of answers) {
     const blockers = json?.findings.filter(({ severity, code }) => severity === 'blocker' && code !== 'plan-differs');
     for (const blocker of blockers ?? []) {
+      if (isRealClash(plan, blocker, remedied)) continue;
       for (const name of appsIn(blocker).length > 0 ? appsIn(blocker).map(bare) : [undefined]) {
         if (appOf(name) && needs(blocker.code, appOf(name), mended, version)) continue;
         found.set(`${blocker.code} ${name}`, falseAlarm(name, 'blocked', `${blocker.code}: ${blocker.message}`));

@@ -1,4 +1,4 @@
-// npm run test:soak -- VERSION --seed N --minutes M [--sync none] [--handover yes|no]
+// npm run test:soak -- VERSION --seed N --minutes M [--sync none] [--handover yes|no] [--scope S] [--neighbour N]
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect, parseArgs } from 'node:util';
@@ -7,6 +7,7 @@ import { dimensionsOf } from './dimensions.ts';
 import { createDraw, cutDown } from './draw.ts';
 import { foretold, judgeTrial, lossesIn, uncountedIn } from './judge.ts';
 import { wasKilled } from './operator.ts';
+import { hasClash, NEIGHBOURS, SCOPES } from './surroundings.ts';
 import { runWithControl } from './trial.ts';
 
 const text = (fallback = undefined) => ({ type: 'string', ...(fallback && { default: fallback }) });
@@ -20,6 +21,8 @@ const { values: given } = parseArgs({
     without: text(),
     sync: text(),
     handover: text(),
+    scope: text(),
+    neighbour: text(),
     'cut-down': text('0'),
     keep: text(),
   },
@@ -33,7 +36,13 @@ const number = (name) => (Number(given[name]) >= 0 ? Number(given[name]) : fail(
 const [seed, minutes, size, most] = ['seed', 'minutes', 'apps', 'installations'].map(number);
 if (missing.argoCd.length > 0) fail(`The soak needs ${missing.argoCd.join(', ')}. Start it with npm run test:soak.`);
 
-const CHOICES = { sync: { all: 'all', canary: 'canary', none: 'none' }, handover: { yes: true, no: false } };
+const asTyped = (values) => Object.fromEntries(values.map((value) => [value, value]));
+const CHOICES = {
+  sync: asTyped(['all', 'canary', 'none']),
+  handover: { yes: true, no: false },
+  scope: asTyped(SCOPES),
+  neighbour: asTyped(NEIGHBOURS),
+};
 /** What the command line sets in every run, whatever was drawn. */
 const forced = {};
 for (const [name, values] of Object.entries(CHOICES).filter(([one]) => given[one] !== undefined)) {
@@ -75,6 +84,9 @@ async function reduce(plan, { subject, fault }) {
 
 async function soak(plan) {
   console.log(`Seed ${seed}, installation ${plan.number}: ${JSON.stringify({ ...plan.settings, ...plan.run })}`);
+  const { scope, neighbour } = plan.surroundings;
+  const around = neighbour === 'none' ? { scope, neighbour } : { ...plan.surroundings, clash: hasClash(plan) };
+  console.log(`  Around it: ${JSON.stringify(around)}`);
   const record = await runWithControl(plan);
   if (given.keep) {
     mkdirSync(given.keep, { recursive: true });
@@ -114,7 +126,9 @@ async function soak(plan) {
 async function attempt(plan) {
   try {
     const apps = plan.apps.filter((app) => !without.some(([name, value]) => app[name] === value));
-    await soak({ ...plan, apps, run: { ...plan.run, ...forced } });
+    const { scope = plan.surroundings.scope, neighbour = plan.surroundings.neighbour, ...run } = forced;
+    const surroundings = { ...plan.surroundings, scope, neighbour };
+    await soak({ ...plan, apps, surroundings, run: { ...plan.run, ...run } });
   } catch (error) {
     total.broken++;
     console.log(`  The trial broke off, and counts as a failure: ${inspect(error)}`);

@@ -3,6 +3,7 @@ import { idOf } from '../lab/api.ts';
 import { isIdle } from '../lab/apps.ts';
 import { subjectOf } from './changes.ts';
 import { KINDS } from './content.ts';
+import { isForeign } from './surroundings.ts';
 
 export const REFRESH = 'argocd.argoproj.io/refresh';
 const QUIET_MS = 2500;
@@ -24,6 +25,7 @@ export async function observe(api) {
   const log = [];
   async function follow(kind) {
     const response = await api.watch(kind, ({ type, object }) => {
+      if (isForeign(idOf(object))) return;
       if (type === 'DELETED') live.delete(idOf(object));
       else live.set(idOf(object), object);
       // A RollingSync that waits for an app rewrites its own status without end.

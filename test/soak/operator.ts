@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SETTINGS } from '../lab/installation.ts';
 import { STEPS } from './draw.ts';
 import { appsIn } from './judge.ts';
+import { CLASH, hasClash } from './surroundings.ts';
 
 const MOST_TRIES = 12;
 /** The blockers whose Fix is a commit of the app's team. */
@@ -15,9 +16,11 @@ export const wasKilled = ({ signal, exitCode }) => Boolean(signal) || exitCode >
 
 /**
  * The person at the keyboard, who has each blocker mended or else accepts it, merges the commits of a handover, and goes
- * on after each kill. `told` keeps every answer, with the apps that had been `mended` before it.
+ * on after each kill. `told` keeps every answer, with the apps that had been `mended` before it, and
+ * whether a clash with the neighbour had been `remedied`.
  */
-export function createOperator({ lab, plan: { run, projects }, teams }) {
+export function createOperator({ lab, plan, teams, neighbour }) {
+  const { run, projects } = plan;
   const told = [];
   const mended = [];
   // A fall-back has commits of its own, which a waiting run does not give as JSON.
@@ -28,11 +31,18 @@ export function createOperator({ lab, plan: { run, projects }, teams }) {
   let commits = [];
   const choices = () => [
     ...['--to', run.to, '--sync', run.sync, '--settle', '1s'],
+    ...(neighbour.remedy?.installationId ? ['--installation-id', neighbour.remedy.installationId] : []),
     ...[...accepted].flatMap((one) => ['--accept', one]),
   ];
 
   /** Resolves with whether anything was done about a blocker. */
   async function dealWith(result) {
+    if (hasClash(plan) && !neighbour.remedy && openBlockers(result).some(({ code }) => code === CLASH)) {
+      // Only a real run can show that it stops before it stamps.
+      if (result.words[0] === 'rehearse') await invoke(['run', '--yes', ...handover, ...choices()]);
+      await neighbour.endClash();
+      return true;
+    }
     const [known, fixing] = [accepted.size, new Set()];
     for (const { code, ...blocker } of openBlockers(result)) {
       if (appsIn(blocker).length === 0) accepted.add(code);
@@ -83,7 +93,7 @@ export function createOperator({ lab, plan: { run, projects }, teams }) {
     ended = true;
     // A run that is interrupted may not have seen the commit that was merged last.
     if (answer.json?.handover && !wasKilled(answer)) commits = [...answer.json.handover];
-    const result = { words, mended: [...mended], ...answer };
+    const result = { words, mended: [...mended], remedied: Boolean(neighbour.remedy), ...answer };
     told.push(result);
     return result;
   }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { toYaml } from '../lab/git.ts';
 import { ALWAYS, application, AUTO, NEVER, project } from '../scenarios/manifests.ts';
 import { createRequests } from './requests.ts';
+import { projectLimits } from './scope.ts';
 
 const everyApp = { ...ALWAYS, applications: ['*'] };
 export const WINDOWS = {
@@ -71,7 +72,7 @@ export function createProjectWriter(world, { name, writer }) {
     'server-side-app': byApp({ syncOptions: ['ServerSideApply=true'] }),
     'auto-app': byApp(AUTO),
   }[writer];
-  return (spec = {}) => write(project(name, spec));
+  return (spec = {}) => write(project(name, { ...projectLimits(world.plan.surroundings), ...spec }));
 }
 
 const isSameWindow = (one, other) => one.kind === other.kind && String(one.applications) === String(other.applications);

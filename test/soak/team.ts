@@ -17,7 +17,11 @@ export const FOREIGN = 'example.com/backup';
 export async function createTeam({ lab, observer, plan, deploys, parents }, app) {
   const id = `Application/${homeOf(app)}/${app.name}`;
   const settings = `ConfigMap/${app.name}/settings`;
-  const git = { version: 1, spare: app.git === 'removed' ? ['extra', 'leftover'] : ['extra'] };
+  const git = {
+    version: 1,
+    spare: app.git === 'removed' ? ['extra', 'leftover'] : ['extra'],
+    namespaced: plan.surroundings.scope === 'namespaces',
+  };
   const repository = await lab.repository({ README: app.name });
   const manifest = applicationOf(app, repository.url);
   const request = createRequests(lab, homeOf(app), app.name);

@@ -1,6 +1,5 @@
 import pLimit from 'p-limit';
 import { startApplicationSets } from '../lab/application-sets.ts';
-import { idOf } from '../lab/api.ts';
 import { argoVersion } from '../lab/available.ts';
 import { startLab } from '../lab/lab.ts';
 import { startNotifications } from '../lab/notifications.ts';
@@ -9,10 +8,12 @@ import { startActors } from './actors.ts';
 import { dice } from './dice.ts';
 import { controlOf } from './draw.ts';
 import { lossesIn } from './judge.ts';
+import { settleNeighbour } from './neighbour.ts';
 import { observe } from './observer.ts';
 import { createBystander, createOperator } from './operator.ts';
 import { createPlatformApp, createProjectWriter, WINDOWS } from './projects.ts';
 import { startRecording } from './recorder.ts';
+import { createLookAlikes, limitCluster, tuningFor } from './scope.ts';
 import { createTeam } from './team.ts';
 
 /** As in the manifests of 3.x, a parent is not compared again each time that one of its apps is refreshed or synced. */
@@ -53,12 +54,13 @@ export async function runWithControl(plan) {
 /** Builds an installation, migrates it among its actors, deploys every app, and returns all that the judge needs. */
 async function runTrial(plan, hire = createOperator) {
   const method = plan.run.method === 'unset' && argoVersion.startsWith('2.') ? '' : 'label';
+  const tuning = tuningFor(plan.surroundings);
   // The servers spend much of their time on collecting garbage, unless they may take more memory.
   const lab = await startLab({
     method,
     labelKey: plan.settings.labelKey,
-    settings: { ...QUIET_PARENTS, ...OWN_RULES[plan.run.rule] },
-    env: { GOGC: '400', ARGOCD_ENABLE_K8S_EVENT: 'none' },
+    settings: { ...QUIET_PARENTS, ...OWN_RULES[plan.run.rule], ...tuning.settings },
+    env: { GOGC: '400', ARGOCD_ENABLE_K8S_EVENT: 'none', ...tuning.env },
   });
   let notifications;
   try {
@@ -98,6 +100,8 @@ async function build(world) {
   world.teams = await all(plan.apps, (app) => createTeam(world, app));
   const present = world.teams.filter(({ app }) => app.actor !== 'create');
 
+  await limitCluster(world);
+  world.neighbour = await settleNeighbour(world);
   await all(plan.projects, ({ name }) => world.writers[name]());
   await all(present, (team) => team.create());
   await all(Object.entries({ parent: undefined, 'self-healing-parent': SELF_HEAL }), async ([name, syncPolicy]) => {
@@ -111,20 +115,16 @@ async function build(world) {
   await observer.rest();
   await all(plan.projects, ({ name, windows }) => world.writers[name]({ syncWindows: WINDOWS[windows] }));
   await all(present, (team) => observer.restless.has(team.app.name) || team.age());
+  await createLookAlikes(world);
   await observer.rest();
   // An app that Argo CD itself has not deployed and brought to rest stays in the installation, but nobody works on it.
   world.teams = world.teams.filter(({ app }) => !observer.restless.has(app.name));
 }
 
-async function stateOf({ lab }) {
-  const objects = await lab.api.everything();
-  return Object.fromEntries(objects.map((object) => [idOf(object), object]));
-}
-
 async function migrate(world) {
-  const { observer, sent, teams } = world;
+  const { observer, sent, teams, neighbour } = world;
   const operator = (world.operator = world.hire(world));
-  const before = await stateOf(world);
+  const { ours: before, foreign: foreignBefore } = await neighbour.look();
   const sentBefore = sent.length;
   const endRecording = startRecording(observer);
   const rehearsal = await operator.rehearse();
@@ -135,9 +135,10 @@ async function migrate(world) {
   // A real Argo CD compares every app again within minutes.
   await observer.refreshAll();
   const [verified] = await all(['verify', 'status'], (command) => operator.invoke([command]));
+  const { ours: after, foreign: foreignAfter } = await neighbour.look();
   return {
     ...{ rehearsal, before, result, verified, ...structuredClone(acts) },
-    after: await stateOf(world),
+    ...{ after, foreignBefore, foreignAfter, remedy: neighbour.remedy },
     ...endRecording(),
     sent: sent.slice(sentBefore),
     commits: Object.fromEntries(teams.map(({ app, commits }) => [app.name, { ...commits }])),
@@ -148,7 +149,7 @@ async function migrate(world) {
 
 /** Life goes on: paused apps are compared again, the projects lose their windows, and every app is deployed and pruned. */
 async function carryOn(world) {
-  const { lab, plan, observer, operator, teams, writers } = world;
+  const { lab, plan, observer, operator, teams, writers, neighbour } = world;
   const paused = teams.filter(({ app }) => app.annotation === 'skip-reconcile');
   await all(paused, (team) => team.unpause().then(team.webhook));
   await all(plan.projects, ({ name }) => writers[name]({ description: 'Open' }));
@@ -170,9 +171,9 @@ async function carryOn(world) {
   await lab.processes.stop('argocd-applicationset-controller');
   await all(open, (team) => team.prune());
   await observer.rest();
+  const { ours: end, foreign: foreignEnd } = await neighbour.look();
   return {
-    ...{ afterwards: operator.told, undeployed, laterLog: observer.log },
-    end: await stateOf(world),
+    ...{ afterwards: operator.told, undeployed, laterLog: observer.log, end, foreignEnd },
     lease: await lab.get('Lease/argocd/argocd-retrack'),
   };
 }
