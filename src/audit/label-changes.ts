@@ -6,6 +6,7 @@ import { labelToCome } from '../installation/inventory/work.ts';
 import type { App } from '../tracking/app.ts';
 import { SHARED_KEY, TOOL, truncateLabel } from '../tracking/id.ts';
 import { hasChartLabels } from '../tracking/marks.ts';
+import { hasRule } from '../tracking/settings.ts';
 import type { LabelChange } from './selectors/change-index.ts';
 import { labelCopies, simulate, type SelectorVerdict } from './selectors/simulate.ts';
 
@@ -141,7 +142,11 @@ export function labelsToSettle(facts: Facts): LiveObject[] {
   const needed = undeclared.filter(
     ({ ref }) => labelsNeeded?.[keyOf(ref)] !== undefined || (isScripted && isApplication(ref)),
   );
-  return readable([...[expectedChanges(facts), undeclared].flatMap(affected), ...needed]);
+  // With no migration under way, an object that has its id and still has the label may well have that from Git.
+  const expected = expectedChanges(facts);
+  const isAtRest = !facts.flips && !hasRule(facts.settings);
+  const scripted = isScripted && isAtRest ? expected.filter(({ item }) => item.state === 'migrated') : [];
+  return readable([...[expected, undeclared].flatMap(affected), ...needed, ...scripted]);
 }
 
 /** The objects about which any finding would otherwise rest on a guess. */

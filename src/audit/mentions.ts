@@ -4,7 +4,7 @@ import { about, type Finding } from '../findings/finding.ts';
 import { withItems, type Facts } from '../installation/inventory/inventory.ts';
 import { trackedItems } from '../installation/inventory/items.ts';
 import { unmarked } from '../installation/inventory/work.ts';
-import type { Hit } from '../installation/selectors/scripts.ts';
+import { amongTypes, type Hit } from '../installation/selectors/scripts.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../tracking/id.ts';
 import { finding } from './codes/index.ts';
 import { changesIfUndeclared, type ItemChange } from './label-changes.ts';
@@ -19,7 +19,7 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
   const labelGoes = goal.method === 'annotation' && changes.length > 0;
   return fitFixes(facts, [
     ...(labelGoes && labelKey === LEGACY_KEY ? [finding('legacy-label-key', `The label key is ${LEGACY_KEY}.`)] : []),
-    ...(goal.method === 'annotation' ? inText(facts, changes.length > 0, inFiles) : []),
+    ...(goal.method === 'annotation' ? inText(facts, changes, inFiles) : []),
     ...copiedAnnotations(facts),
     // Under the shared key, operators write the owner's name for reasons of their own.
     ...(labelGoes && labelKey !== SHARED_KEY ? copiedLabels(facts, changes) : []),
@@ -30,36 +30,67 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
 /** These keep a copy of the script that they were started with, which no fix in Git changes. */
 const RECORDS_OF_RUNS = ['Workflow', 'TaskRun', 'PipelineRun'];
 
-function inText(facts: Facts, anyLabelChanges: boolean, inFiles: GrepHit[]): Finding[] {
-  const lost = lostByChildren(facts);
-  const breaks = ({ selectsApps, value }: Partial<Hit>): boolean =>
-    Boolean(selectsApps) && (value === undefined ? lost.size > 0 : lost.has(value));
-  const say = (isBroken: boolean, subject: string, what: string, details: Partial<Finding>): Finding =>
+function inText(facts: Facts, changes: ItemChange[], inFiles: GrepHit[]): Finding[] {
+  const lostByTypes = new Map<string | undefined, Set<string | undefined>>();
+  const breaks = ({ selectsApps, types, value }: Partial<Hit>): boolean => {
+    if (!selectsApps) return false;
+    // Charts come with scripts that give kubectl the shared key and the name of their release, which Git declares.
+    const isShared = types !== undefined && facts.labelKey === SHARED_KEY;
+    const some = (): Facts => ofTypes(facts, types);
+    const lost = lostByTypes.get(types) ?? (isShared ? lostByAll(some(), changes) : lostByAny(some()));
+    lostByTypes.set(types, lost);
+    return value === undefined ? !isShared && lost.size > 0 : lost.has(value);
+  };
+  const say = (
+    isBroken: boolean,
+    { types }: Partial<Hit>,
+    subject: string,
+    what: string,
+    details: Partial<Finding>,
+  ): Finding =>
     finding(
       isBroken ? 'script-selects-apps' : 'key-mentioned',
-      `${subject} ${isBroken ? 'selects apps by' : 'has'} ${what}.`,
+      `${subject} ${isBroken ? `selects ${types ?? 'apps'} by` : 'has'} ${what}.`,
       details,
     );
   const inCluster = facts.selectorIndex.mentions.flatMap(({ object, path, line, spelling, ...hit }) => {
     const isBroken = breaks(hit) && !RECORDS_OF_RUNS.includes(object.kind);
     const what = `${spelling} in ${path}${line ? `, line ${line}` : ''}`;
-    return isBroken || anyLabelChanges ? say(isBroken, nameOf(object), what, { ...listed(facts, object), line }) : [];
+    return isBroken || changes.length > 0
+      ? say(isBroken, hit, nameOf(object), what, { ...listed(facts, object), line })
+      : [];
   });
   return [
     ...inCluster,
-    ...inFiles.map(({ file, line, spelling, ...hit }) => say(breaks(hit), `${file}:${line}`, spelling, { file, line })),
+    ...inFiles.map(({ file, line, spelling, ...hit }) =>
+      say(breaks(hit), hit, `${file}:${line}`, spelling, { file, line }),
+    ),
   ];
 }
 
+function ofTypes(facts: Facts, types: string | undefined): Facts {
+  if (types === undefined) return withItems(facts, isApplication);
+  const isMeant = amongTypes(types);
+  return { ...facts, items: facts.items.filter(({ kind }) => isMeant(kind)) };
+}
+
 /**
- * The values of the label by which some child Application is not found, now or after its next sync. The review judges no
+ * The values of the label by which one of these objects is not found, now or after its next sync. The review judges no
  * script, so a label counts as declared only once Argo CD has shown that.
  */
-function lostByChildren(facts: Facts): Set<string | undefined> {
-  const children = withItems(facts, isApplication);
-  const unfound = trackedItems(children).filter(({ app, labels }) => labels[facts.labelKey] !== app?.instance);
-  const going = changesIfUndeclared(children).map(({ labels }) => labels[facts.labelKey]);
+function lostByAny(facts: Facts): Set<string | undefined> {
+  const unfound = trackedItems(facts).filter(({ app, labels }) => labels[facts.labelKey] !== app?.instance);
+  const going = changesIfUndeclared(facts).map(({ labels }) => labels[facts.labelKey]);
   return new Set([...unfound.map(({ app }) => app?.instance), ...going]);
+}
+
+/** The names of their apps by which none of these objects is expected to be found. */
+function lostByAll(facts: Facts, changes: ItemChange[]): Set<string | undefined> {
+  const afterwards = new Map(changes.map(({ item, after }) => [item, after]));
+  const kept = new Set(
+    facts.items.map((item) => (afterwards.has(item) ? afterwards.get(item) : item.labels[facts.labelKey])),
+  );
+  return new Set(trackedItems(facts).flatMap(({ app }) => (app && !kept.has(app.instance) ? app.instance : [])));
 }
 
 /** Where a reaction is foreseen, that is a blocker. These are about operators that are known not to copy our annotations. */

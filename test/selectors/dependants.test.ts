@@ -1,8 +1,8 @@
-import { CHILD, script } from '../findings/sites.ts';
+import { CHILD, script, SHARED } from '../findings/sites.ts';
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { parseAccepted } from '../../src/findings/accept.ts';
-import { configMap, estate, setMethod } from '../memory/estates.ts';
+import { configMap, estate, setMethod, syncApp } from '../memory/estates.ts';
 import { rehearseOn } from '../memory/harness.ts';
 
 const withChildAnd = (object) =>
@@ -122,5 +122,50 @@ describe.each([
 
     expect(blockersOf(await site.perform('verify', options))).toEqual(blockers);
     expect(blockersOf(await rehearseOn(await site.snapshot(), 'run', options))).toEqual(blockers);
+  });
+});
+
+describe('a script that selects objects with kubectl', () => {
+  const shell = (line) => cronJob({ command: ['sh', '-c', line] });
+  const beside = (job, key = LABEL_KEY, labels = undefined) =>
+    estate(
+      (argo) => {
+        addApp(argo, 'child', { manifests: [] });
+        addApp(argo, 'parent', { manifests: [CHILD] });
+        addApp(argo, 'web', { manifests: [manifest('v1', 'Service', 'web/web', {}, labels && { labels })] });
+        byHand(argo, job);
+      },
+      { 'application.instanceLabelKey': key },
+    );
+
+  describe.each([LABEL_KEY, SHARED])('by %s', (key) => {
+    it.each([
+      ['child apps', shell(`kubectl -n argocd get applications.argoproj.io -o name -l ${key}=parent`), true],
+      ['Services', shell(`kubectl delete -n web cm,svc --selector=${key}=web`), true],
+      ['Services, word by word', cronJob({ command: ['kubectl'], args: ['get', 'service', '-l', `${key}=web`] }), true],
+      ['Services, by a variable', shell(`kubectl get all -l "${key}=$APP"`), key !== SHARED],
+      ['a kind that the app does not have', shell(`kubectl delete pvc -l ${key}=web`), false],
+      ['a value that is no app', shell(`kubectl get svc -l ${key}=release`), false],
+    ])('%s', async (_, job, breaks) => {
+      const [site, upgraded] = [beside(job, key), beside(job, key)];
+      setMethod(upgraded.argo, 'annotation');
+      for (const name of ['parent', 'web']) syncApp(upgraded.argo, name);
+      const results = [site.perform('audit'), rehearseOn(await site.snapshot()), upgraded.perform('verify')];
+      for (const result of results) expect(blockersOf(await result)).toEqual(breaks ? ['script-selects-apps'] : []);
+    });
+  });
+
+  it('passes where a chart declares the label', async () => {
+    const site = beside(shell(`kubectl get svc -l ${SHARED}=web`), SHARED, { [SHARED]: 'web', 'helm.sh/chart': 'web' });
+    expect((await site.perform('run')).exitCode).toBe(0);
+    expect((await site.perform('verify')).diagnosis.state).toBe('sound');
+  });
+
+  it.each([LABEL_KEY, SHARED])('passes verify where Git declares %s and nothing else', async (key) => {
+    const line = `kubectl get svc -l ${key}=web`;
+    const site = beside(shell(line), key, { [key]: 'web' });
+    setMethod(site.argo, 'annotation');
+    for (const name of ['parent', 'web']) syncApp(site.argo, name);
+    expect((await site.perform('verify', script(line))).diagnosis.state).toBe('sound');
   });
 });

@@ -54,11 +54,11 @@ export const SELECTOR_CODES = {
     fix: keepOr('If it reads the label of anything but a pod, make it read a label of your own.'),
   }),
   'script-selects-apps': blocker({
-    title: 'A script selects apps by the tracking label',
+    title: 'A script selects apps or their objects by the tracking label',
     reason:
-      'Under annotation tracking, child Applications lack the label like any object, so `argocd app … -l KEY=parent` finds none.',
+      'Under annotation tracking, objects lack the label, and so do child Applications. `kubectl … -l KEY=app` and `argocd app … -l KEY=parent` then find none.',
     curedByLabel: true,
-    fix: keepOr('Give the children a label of your own in Git, sync their parent, and make the script use that.'),
+    fix: keepOr('Give what it selects a label of your own in Git, sync that, and make the script use that.'),
   }),
   'annotations-copied': warning({
     title: 'Stamping may restart pods',

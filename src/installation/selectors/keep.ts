@@ -2,6 +2,7 @@ import { refOf, type KubeObject } from '../../common/kube-object.ts';
 import { isLabelValue } from '../../common/parse-selector.ts';
 import { groupBy } from '../../common/values.ts';
 import { IDENTITY_NAMESPACE, isIdentity } from './cilium.ts';
+import { findConditions } from './conditions.ts';
 import { findAnnotated, findSelectors, isFreeText, isSelectorField } from './find.ts';
 import { formatPath, valueAt, type Path } from './path.ts';
 import { hitsIn, type Hit } from './scripts.ts';
@@ -11,6 +12,7 @@ import { LINE_END } from './spelling.ts';
 export function neededVerbatim(object: KubeObject): (path: readonly (string | number)[]) => boolean {
   const ref = refOf('', object);
   const kept = findSelectors(ref, object).flatMap(({ parts, scopeFields }) => [...parts, ...scopeFields]);
+  kept.push(...findConditions(ref, object).flatMap(({ scopeFields }) => scopeFields));
   if (isIdentity(ref)) kept.push(IDENTITY_NAMESPACE);
   const annotated = findAnnotated(ref, object).map(({ path }) => path.at(-1));
   const roots = new Set(kept.map(formatPath));
@@ -27,13 +29,15 @@ export function neededVerbatim(object: KubeObject): (path: readonly (string | nu
 
 /**
  * Reduces a text to its spellings of the label key, each on its original line, and within a bare command where it selects
- * apps. Undefined if it has none.
+ * by the key. Undefined if it has none.
  */
 export function mentionSkeleton(text: string, labelKey: string, lead?: string): string | undefined {
   const hits = groupBy(hitsIn(text, labelKey, lead), ({ line }) => line);
   if (hits.size === 0) return undefined;
-  const wordOf = ({ spelling, selectsApps, value }: Hit): string =>
-    selectsApps ? `argocd app list -l ${spelling}${value ? `=${value}` : ''}` : spelling;
+  const wordOf = ({ spelling, selectsApps, types, value }: Hit): string =>
+    selectsApps
+      ? `${types ? `kubectl get ${types}` : 'argocd app list'} -l ${spelling}${value ? `=${value}` : ''};`
+      : spelling;
   return text
     .split(LINE_END)
     .map((_, index) => (hits.get(index + 1) ?? []).map(wordOf).join(' '))

@@ -13,6 +13,7 @@ export interface Mention {
   line?: number;
   spelling: string;
   selectsApps?: true;
+  types?: string;
   value?: string;
 }
 
@@ -53,13 +54,13 @@ export function findMentions(ref: ObjectRef, object: KubeObject, labelKey: strin
       for (const spelling of distinctSpellings(field, labelKey)) mentions.push({ object: ref, path, spelling });
     }
     if (inValue) {
-      for (const { line, spelling, selectsApps, value: asked } of hitsIn(value, labelKey, leadOf(object, steps))) {
+      for (const { line, spelling, selectsApps, ...asked } of hitsIn(value, labelKey, leadOf(object, steps))) {
         mentions.push({
           object: ref,
           path,
           ...(LINE_END.test(value) && { line }),
           spelling,
-          ...(selectsApps && { selectsApps, value: asked }),
+          ...(selectsApps && { selectsApps, ...asked }),
         });
       }
     }

@@ -16,12 +16,13 @@ import { compareText } from '../../common/text.ts';
 import { dig } from '../../common/values.ts';
 import { SHARED_KEY } from '../../tracking/id.ts';
 import { isIdentity, namespaceIn } from './cilium.ts';
+import { findConditions } from './conditions.ts';
 import { findAnnotated, findGlobalProjects, findSelectors, findSubscriptions } from './find.ts';
 import { isWorkload } from './known-kinds.ts';
 import { annotationsOf, findMentions, type Mention } from './mentions.ts';
 import { Ownership, podTemplateOf } from './ownership.ts';
-import { bodyOf, formatPath, type Path } from './path.ts';
-import { maySpell } from './spelling.ts';
+import { bodyOf, formatPath, valueAt, type Path } from './path.ts';
+import { distinctSpellings, maySpell } from './spelling.ts';
 import { understand, type Understood } from './target.ts';
 
 /** A selector that names the tracking label. */
@@ -70,7 +71,7 @@ export class SelectorIndex {
     if (value !== undefined) this.ownedLabels.push({ ref, value });
     if (!maySpell(JSON.stringify([annotationsOf(object), bodyOf(object)]), this.labelKey)) return;
 
-    const judged = this.addSelectors(ref, object);
+    const judged = [...this.addSelectors(ref, object), ...this.addConditions(ref, object)];
     for (const mention of findMentions(ref, object, this.labelKey, judged)) this.found.push(mention);
     const nested = nestedValueOf(ref, object, this.labelKey);
     if (nested !== undefined) this.nestedValues.set(keyOf(ref), nested);
@@ -112,6 +113,17 @@ export class SelectorIndex {
       // `slice` drops the spare capacity that `flatMap` leaves, which adds up over many thousand records.
       this.selectors.push({ holder, path: formatPath(site.path), text, readings: readings.slice() });
       return site.parts;
+    });
+  }
+
+  /** An expression is not evaluated, so every change of the label counts among the objects that it is asked about. */
+  private addConditions(holder: ObjectRef, object: KubeObject): Path[] {
+    const { labelKey } = this;
+    return findConditions(holder, object).flatMap(({ path, targets }) => {
+      if (!distinctSpellings(JSON.stringify(valueAt(object, path)), labelKey).includes(labelKey)) return [];
+      const readings = targets.map((target) => ({ selector: [], target, anyChange: true, doubt: 'its expression' }));
+      this.selectors.push({ holder, path: formatPath(path), text: `by ${labelKey}`, readings });
+      return [path];
     });
   }
 }
