@@ -1,8 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { LEGACY_KEY } from '../../src/tracking/id.ts';
 import { configMap, labelled, plainApp, secret, setMethod, syncApp } from '../memory/estates.ts';
 import { codesOf, rehearseOn } from '../memory/harness.ts';
-import { childOf, deploying } from './operators-fixtures.ts';
+import { ANSWERS, operate, WATCHES, widgets } from '../reactions/operator.ts';
+import { childOf, deploying, externalSecret } from './operators-fixtures.ts';
 import { audit, ID, METHOD, monitor, monitored, run, script, service, SHARED, shop } from './sites.ts';
 
 const found = (result, code) => result.findings.filter((one) => one.code === code);
@@ -308,5 +310,40 @@ describe('a selector on a Service that an operator has made', () => {
   it('is named by verify once it matches nothing', async () => {
     const result = await verify(site(LABEL_KEY, 'main', {}, ANNOTATION));
     expect([result.diagnosis.state, found(result, 'selector-broken').length]).toEqual(['at-risk', 1]);
+  });
+});
+
+describe('verify counts as to come', () => {
+  it('a reaction to the loss of the label, until the last such object has lost it', async () => {
+    const site = widgets(3);
+    operate(site, WATCHES.labels, ANSWERS.rewrites);
+    for (const intent of ['run', 'run', 'resume']) {
+      await site.perform(intent);
+      const { exitCode, diagnosis } = await verify(site);
+      expect([exitCode, diagnosis.toCome]).toEqual([2, [expect.stringContaining('whose operator will restart')]]);
+    }
+
+    const unlabelled = { labels: { [LABEL_KEY]: null } };
+    for (const app of ['w1', 'w2'])
+      byHand(site.argo, manifest('example.com/v1', 'Widget', `${app}/main`, {}, unlabelled));
+    expect((await verify(site)).diagnosis.toCome).toEqual([]);
+  });
+
+  it('each object whose id an operator overwrites, once', async () => {
+    const merged = (name) => [externalSecret({ target: { creationPolicy: 'Merge' } }, name), secret(`db/${name}`)];
+    const site = deploying(['one', 'two'].flatMap(merged), [], ANNOTATION);
+    for (const { diagnosis } of [await audit(site), await verify(site)]) {
+      expect(diagnosis.toCome).toEqual(['2 objects whose id an operator overwrites: Secret/db/one, Secret/db/two.']);
+    }
+  });
+
+  it('the restart that the legacy key causes, once, until every app has been synced', async () => {
+    const site = shop((argo) => plainApp(argo, 'web'), { 'application.instanceLabelKey': LEGACY_KEY });
+    const restarts = async () => (await verify(site)).diagnosis.toCome.filter((line) => line.includes('legacy'));
+    setMethod(site.argo, 'annotation');
+    expect(await restarts()).toHaveLength(1);
+
+    for (const name of ['shop', 'web']) syncApp(site.argo, name);
+    expect(await restarts()).toEqual([]);
   });
 });
