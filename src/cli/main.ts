@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from 'node:fs';
 import { CommanderError } from 'commander';
 import { sweepScratch } from '../cluster/scratch.ts';
 import { Interrupted, RetrackError, systemCode } from '../common/errors.ts';
@@ -20,6 +21,7 @@ export async function main(words: string[]): Promise<number> {
   // Whatever becomes of the output, the run must go on, or it would be left half done.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   process.stdout.once('error', failAtExit);
+  if (fstatSync(1).isFile()) process.stdout._write = writeWhole;
   try {
     const program = buildProgram(async (command, action, args, flags) => {
       exitCode = await perform(command, action, args, flags);
@@ -38,6 +40,16 @@ export async function main(words: string[]): Promise<number> {
     );
     return EXIT.error;
   }
+}
+
+/** Node.js drops the rest of a write that a file takes only in part, as on a disk that fills up, and raises no error. */
+function writeWhole(chunk: Buffer, _encoding: string, done: (error?: Error) => void): void {
+  try {
+    writeFileSync(1, chunk);
+  } catch (error) {
+    return done(error as Error);
+  }
+  done();
 }
 
 /** A reader such as `head` may close the pipe, and a terminal may go. Any other failure loses what someone has asked for. */

@@ -1,4 +1,4 @@
-import { closeSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { z } from 'zod';
 import { messageOf, RetrackError, systemCode } from './errors.ts';
@@ -51,6 +51,13 @@ function readUpToLimit(path: string): Buffer | undefined {
     return undefined;
   } finally {
     closeSync(descriptor);
+  }
+}
+
+/** A file is saved by a rename, which would put it in the place of a pipe or a device. */
+export function requireReplaceable(path: string): void {
+  if (existsSync(path) && !statSync(path).isFile()) {
+    throw new RetrackError(`${path} is not a regular file.`, 'Choose another name.');
   }
 }
 

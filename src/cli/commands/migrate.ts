@@ -2,7 +2,7 @@ import { basename, dirname, resolve } from 'node:path';
 import { otherInstallation } from '../../approval/plan-differences.ts';
 import { gapFindings } from '../../audit/installation.ts';
 import { RetrackError } from '../../common/errors.ts';
-import { MAX_FILE_BYTES, readIfPresent } from '../../common/files.ts';
+import { MAX_FILE_BYTES, readIfPresent, requireReplaceable } from '../../common/files.ts';
 import { findControlPlane } from '../../installation/control-plane.ts';
 import { factsOf } from '../../installation/inventory/inventory.ts';
 import type { Session } from '../../installation/session.ts';
@@ -31,7 +31,7 @@ export const verify: Action = (invocation) =>
   withSession(invocation, 'verify', 'read', async (live) => {
     const execution = await execute(live, { mode: 'verify' });
     const result = resultOf(invocation, execution);
-    if (result.diagnosis) recordResult(execution, aimResult(result, invocation.flags));
+    if (result.stoppedAt === 'done') recordResult(execution, aimResult(result, invocation.flags));
     return result;
   });
 
@@ -47,6 +47,7 @@ export const resume: Action = (invocation) => migrate(invocation, 'resume');
 
 export const snapshot: Action = async (invocation) => {
   const file = resolve(invocation.args[0] ?? '');
+  requireReplaceable(file);
   const present = readIfPresent(file, 'file');
   if (present?.length && !present.subarray(0, 200).includes('argocd-retrack/snapshot')) {
     throw new RetrackError(`${file} exists and is not a snapshot.`, 'Choose another name, or remove it.');

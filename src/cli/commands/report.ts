@@ -1,6 +1,7 @@
 import { basename, dirname, extname } from 'node:path';
 import { split } from 'shlex';
 import { RetrackError } from '../../common/errors.ts';
+import { requireReplaceable } from '../../common/files.ts';
 import { commandLine, pluralise } from '../../common/text.ts';
 import { isOpenBlocker } from '../../findings/accept.ts';
 import { bareResult } from '../../machine/result/conclude.ts';
@@ -37,6 +38,7 @@ export const report: Action = async ({ args: [file = ''], flags }) => {
       ? (await import('../../report/html/page.ts')).renderHtml(dossier)
       : (await import('../../report/markdown/ticket.ts')).renderMarkdown(dossier, flags.verbose);
   if (file === '-') return void process.stdout.write(text);
+  requireReplaceable(file);
   saveFile(dirname(file), basename(file), text);
   const { result, invocations, gaps } = dossier;
   const { installation } = result;
