@@ -1,14 +1,12 @@
 import { stripVTControlCharacters } from 'node:util';
 import { needsAttention } from '../../steps/catalogue.ts';
-import { pluralise } from '../common/text.ts';
 import { isOpenBlocker } from '../findings/accept.ts';
 import type { Finding } from '../findings/finding.ts';
 import { groupFindings } from '../report/wording.ts';
-import type { Result } from '../state/output.ts';
-import { closingLines, countLine, findingLines, line, type Style } from './text.ts';
+import { countLine, findingLines, type Style } from './text.ts';
 
 /** A terminal's size. Its last row is left for the shell's prompt. */
-type Screen = Pick<NodeJS.WriteStream, 'rows' | 'columns'>;
+export type Screen = Pick<NodeJS.WriteStream, 'rows' | 'columns'>;
 
 export function fits(lines: string[], { rows, columns }: Screen): boolean {
   const heights = stripVTControlCharacters(lines.join('\n'))
@@ -18,29 +16,19 @@ export function fits(lines: string[], { rows, columns }: Screen): boolean {
 }
 
 /**
- * The end of a command on one screen: as many kinds of finding that need a person as there is room for, the most urgent
- * first, then the verdict and the one command to run next. All else is counted, and is in `file`.
+ * One screen: as many kinds of finding that need a person as there is room for, the most urgent first, and then `tail`.
+ * The other findings are counted.
  */
-export function oneScreen(result: Result, findings: Finding[], style: Style, screen: Screen, file: string): string[] {
-  const urgent = groupFindings(
-    findings.filter((found) => isOpenBlocker(found) || (needsAttention(found) && !found.accepted)),
-  );
-  const commits = result.handover?.length
-    ? `, with ${pluralise(result.handover.length, 'commit')} for the owner of argocd-cm,`
-    : '';
+export function oneScreen(findings: Finding[], tail: string[], style: Style, screen: Screen): string[] {
+  const open = findings.filter(({ accepted }) => !accepted);
+  const urgent = open.filter((found) => isOpenBlocker(found) || needsAttention(found));
+  const groups = groupFindings(urgent.length > 0 ? urgent : open.filter(({ severity }) => severity !== 'info'));
   const withKinds = (kinds: number): string[] => {
-    const shown = new Set(urgent.slice(0, kinds).flatMap((group) => group.findings));
+    const shown = new Set(groups.slice(0, kinds).flatMap((group) => group.findings));
     const rest = findings.filter((found) => found.severity !== 'info' && !shown.has(found));
-    return [
-      ...findingLines([...shown], style, 1),
-      '',
-      ...countLine('Also found', rest, style),
-      style.fold(`The whole result${commits} is in`),
-      line(file),
-      ...closingLines({ ...result, next: result.next?.slice(0, 1) }, style),
-    ];
+    return [...findingLines([...shown], style, 1), '', ...countLine('Also found', rest, style), ...tail];
   };
-  let kinds = urgent.length;
+  let kinds = groups.length;
   while (kinds > 1 && !fits(withKinds(kinds), screen)) kinds--;
   return withKinds(kinds);
 }

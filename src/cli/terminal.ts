@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { needsAttention } from '../../steps/catalogue.ts';
 import { Interrupted, RetrackError } from '../common/errors.ts';
+import { pluralise } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import type { Progress, Question, StepEnd, Ui } from '../installation/ui.ts';
 import { visible } from '../report/wording.ts';
@@ -9,11 +10,13 @@ import type { Result } from '../state/output.ts';
 import { saveFile, stateRoot } from '../state/store.ts';
 import { causeChain } from './causes.ts';
 import { Meter } from './meter.ts';
-import { fits, oneScreen } from './screen.ts';
+import { fits, oneScreen, type Screen } from './screen.ts';
 import { aimFinding, aimResult } from './suggested-commands.ts';
-import { findingLines, resultLines, styleFor, type Style } from './text.ts';
+import { closingLines, findingLines, line, resultLines, styleFor, type Style } from './text.ts';
 
 const WHOLE_OUTPUT = 'last-output.txt';
+/** A question, its choices and the hint below them. */
+const PROMPT_ROWS = 4;
 const REDRAW_MS = 100;
 const PLAIN_PROGRESS_MS = 5000;
 
@@ -46,14 +49,13 @@ export class Terminal implements Ui {
     if (optional && settled !== undefined) return settled;
     const unseen = findings.filter((found) => found.severity !== 'info' && !this.#shown.has(found.message));
     const aimed = unseen.map((found) => aimFinding(found, this.flags));
-    this.say([
-      ...findingLines(aimed, this.#style),
-      ...(briefing.length > 0
-        ? ['', ...briefing.map((text) => this.#style.fold(visible(text).trimStart(), /^ */.exec(text)?.[0]))]
-        : []),
-      '',
-    ]);
-    for (const { message } of unseen) this.#shown.add(message);
+    const brief = briefing.map((text) => this.#style.fold(visible(text).trimStart(), /^ */.exec(text)?.[0]));
+    const tail = brief.length > 0 ? ['', ...brief, ''] : [''];
+    const lines = [...findingLines(aimed, this.#style), ...tail];
+    const room = { columns: this.#out.columns, rows: this.#out.rows - PROMPT_ROWS };
+    const file = aimed.length > 0 && this.#keepRest(lines, room, (style) => findingLines(aimed, style));
+    this.say(file ? oneScreen(aimed, ['All findings are in', file, ...tail], this.#style, room) : lines);
+    if (!file) for (const { message } of unseen) this.#shown.add(message);
     if (settled !== undefined) return settled;
 
     const { default: inquirer } = await import('inquirer');
@@ -97,9 +99,14 @@ export class Terminal implements Ui {
       (found) => !this.#shown.has(found.message) || found.sideEffect || needsAttention(found),
     );
     const lines = resultLines(result, fresh, this.#style);
-    const isTooLong = this.#out.isTTY && this.#out.rows > 0 && !this.flags.verbose && !fits(lines, this.#out);
-    const file = isTooLong ? this.#keepWhole(result) : undefined;
-    this.say(file === undefined ? lines : oneScreen(result, fresh, this.#style, this.#out, file));
+    const file = this.#keepRest(lines, this.#out, (style) => resultLines(result, result.findings, style));
+    if (file) {
+      const { handover = [], next } = result;
+      const commits =
+        handover.length > 0 ? `, with ${pluralise(handover.length, 'commit')} for the owner of argocd-cm,` : '';
+      const closing = closingLines({ ...result, next: next?.slice(0, 1) }, this.#style);
+      this.say(oneScreen(fresh, [`The whole result${commits} is in`, file, ...closing], this.#style, this.#out));
+    } else this.say(lines);
     for (const { message } of fresh) this.#shown.add(message);
   }
 
@@ -115,12 +122,13 @@ export class Terminal implements Ui {
     if (error !== undefined) this.warn(causeChain(error));
   }
 
-  /** Saves the result as `-v` would print it, and gives the file. Where that fails, the terminal has to take it all. */
-  #keepWhole(result: Result): string | undefined {
+  /** If `lines` do not fit, it saves what `-v` would print, and gives the file. Where that fails, the terminal takes it all. */
+  #keepRest(lines: string[], room: Screen, whole: (style: Style) => string[]): string | undefined {
+    if (!this.#out.isTTY || !(room.rows > 0) || this.flags.verbose || fits(lines, room)) return undefined;
     const folder = this.flags.stateDir ?? stateRoot();
     try {
-      saveFile(folder, WHOLE_OUTPUT, `${resultLines(result, result.findings, styleFor({}, true)).join('\n')}\n`);
-      return join(folder, WHOLE_OUTPUT);
+      saveFile(folder, WHOLE_OUTPUT, `${whole(styleFor({}, true)).join('\n')}\n`);
+      return line(join(folder, WHOLE_OUTPUT));
     } catch (error) {
       if (error instanceof RetrackError) return undefined;
       throw error;

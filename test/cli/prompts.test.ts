@@ -142,3 +142,23 @@ it.skipIf(!hasPty).each(['audit', 'run --yes'])(
     expect(whole).toMatch(/Commit 3 of 3[^]*ServiceMonitor\/web-7\/web/);
   },
 );
+
+it.skipIf(!hasPty)('keeps every kind of warning on the screen at the question of a run', async () => {
+  const site = shop((argo) => {
+    addApp(argo, 'argo', { manifests: [configMap('argocd/argocd-cm', { [METHOD]: 'label' })] });
+    for (let number = 0; number < 4; number++) {
+      const name = `web-${number}`;
+      const rules = configMap(`${name}/rules`, { query: `up{${LABEL_KEY}="${name}"}` });
+      addApp(argo, name, { manifests: [rules], helm: true, spec: SELF_HEAL });
+    }
+  });
+  const terminal = deskAt(site).typeOnSmall('run');
+
+  await terminal.asks('Migrate?');
+  terminal.press(KEYS.ctrlC);
+
+  const [before] = (await terminal.ended()).text.split('Migrate?');
+  const screen = before.split(/\r?\n/).slice(-31).join('\n');
+  for (const code of ['settings-owned', 'key-mentioned', 'may-render-at-random'])
+    expect(screen, before).toContain(code);
+});

@@ -106,6 +106,11 @@ describe('the Markdown report', () => {
     expect(report.match(/^### /gm)).toHaveLength(50);
   });
 
+  it('never cuts or escapes a value to paste', () => {
+    const value = `configs: {cm: {key: '${'x'.repeat(600)}'}}`;
+    expect(renderMarkdown(result({ summary: `Set \`${value}\`.` }))).toContain(`\`${value}\``);
+  });
+
   it('leaves out a long command rather than cut it', () => {
     const report = renderMarkdown(result({ next: [`kubectl delete ${'x'.repeat(5000)}`] }));
     expect(report).toContain('too long');

@@ -22,7 +22,8 @@ export function prose(value: string): string {
   let room = LONGEST_TEXT;
   const shown = parts.map((part, index) => {
     if (room <= 0) return '';
-    const line = oneLine(part, room);
+    // Code may be a value to paste, so it gets as much room as a command.
+    const line = oneLine(part, index % 2 ? LONGEST_COMMAND : room);
     room -= part.length;
     return index % 2 ? codeSpan(line) : escaped(line);
   });
