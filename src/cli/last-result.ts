@@ -46,16 +46,27 @@ export function recordResult({ session, controlPlane, run, log }: Execution, res
 }
 
 function keepEarlier(folder: string): void {
-  const source = join(folder, LAST_RESULT);
   try {
-    const earlier = existsSync(source) ? readResult(source).result : undefined;
-    if (earlier && (hasWritten(earlier) || earlier.stoppedAt === 'done')) {
-      saveFile(folder, EARLIER_RESULT, JSON.stringify(earlier));
-    }
+    const { standing } = resultsIn(folder);
+    if (standing) saveFile(folder, EARLIER_RESULT, JSON.stringify(standing));
   } catch (error) {
     // A damaged result is no record, and is simply replaced.
     if (!(error instanceof RetrackError)) throw error;
   }
+}
+
+const resultIn = (folder: string, name: string): Result | undefined =>
+  existsSync(join(folder, name)) ? readResult(join(folder, name)).result : undefined;
+
+const isRecord = (result: Result): boolean => result.stoppedAt === 'done' || hasWritten(result);
+
+/** The last result, and the one that says where things stand. That is an earlier one if the last has added nothing. */
+function resultsIn(folder: string): { last?: Result; standing?: Result } {
+  const last = resultIn(folder, LAST_RESULT);
+  const earlier = last && !isRecord(last) ? resultIn(folder, EARLIER_RESULT) : undefined;
+  const method = last?.installation?.method;
+  const stands = earlier && (method === undefined || (isRecord(earlier) && method === earlier.installation?.method));
+  return { last, standing: stands ? earlier : last };
 }
 
 /** A result also lists the steps of the invocations that it went on from, which began before its own `preflight`. */
@@ -87,20 +98,17 @@ export function readResult(source: string): { source: string; result: Result } {
 /** The record of the one installation that is meant. A last command that was refused or declined changes nothing. */
 export function readRecord(stateDir: string | undefined): { source: string; dossier: Dossier } {
   const folder = folderOfRun(stateDir ?? stateRoot());
-  const file = join(folder, LAST_RESULT);
-  const last = existsSync(file) ? readResult(file).result : undefined;
-  const earlier = join(folder, EARLIER_RESULT);
-  const isVoid = last && last.stoppedAt !== 'done' && !hasWritten(last) && existsSync(earlier);
+  const { last, standing } = resultsIn(folder);
   const checkpoint = fileStore(folder).load();
   const history = readHistory(folder, checkpoint);
-  const saved = [isVoid && readResult(earlier).result, last].find(
+  const saved = [standing, last].find(
     (one) => one && (one.command === 'demo' || latest(one.steps) >= latest(checkpoint?.steps ?? [])),
   );
   const dossier = saved
     ? dossierOf(checkpoint?.stage === 'finished' ? asVerified(folder, saved) : saved, history)
     : dossierOf(resultSoFar(checkpoint, history), history, true);
   const since =
-    isVoid && saved !== last
+    last && last !== standing && saved !== last
       ? `A later ${last.command} wrote nothing: ${last.error?.message ?? last.summary}`
       : undefined;
   return { source: folder, dossier: { ...dossier, since } };
@@ -108,10 +116,9 @@ export function readRecord(stateDir: string | undefined): { source: string; doss
 
 /** The result of a finished migration, brought up to date by a later `verify`. */
 function asVerified(folder: string, run: Result): Result {
-  const file = join(folder, VERIFIED_RESULT);
-  const verified = existsSync(file) ? readResult(file).result : undefined;
-  if (!verified?.diagnosis || latest(verified.steps) < latest(run.steps) || commandOf(run) === 'rollback') return run;
-  return { ...verified, steps: run.steps, planId: run.planId };
+  const verified = resultIn(folder, VERIFIED_RESULT);
+  if (!verified || latest(verified.steps) < latest(run.steps) || commandOf(run) === 'rollback') return run;
+  return { ...verified, command: run.command, steps: run.steps, planId: run.planId };
 }
 
 /** What the checkpoint says, for an invocation that has left no result. */

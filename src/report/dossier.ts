@@ -38,7 +38,7 @@ export interface InvocationRow extends Omit<PastInvocation, 'writes'> {
 
 export function dossierOf(result: Result, history?: History, unended = false): Dossier {
   const past = history?.invocations ?? [];
-  const isFinished = past.length > 0 && result.stopReason === 'done' && result.outcome === 'ok';
+  const progress = result.stopReason === 'done' ? 'Finished' : 'Not finished';
   const invocations = past.map((one, index) => rowOf(one, index, past.slice(index + 1)));
   const writers = invocations.filter(({ heldLease }) => heldLease);
   const rules = new Map<string, InvocationRow>();
@@ -50,7 +50,7 @@ export function dossierOf(result: Result, history?: History, unended = false): D
   return {
     result,
     unended,
-    standing: isFinished ? 'Finished' : undefined,
+    standing: past.length > 0 && result.outcome === 'ok' ? progress : undefined,
     gaps: history?.gaps ?? [],
     invocations,
     timelines: timelinesOf(result, invocations),
@@ -126,8 +126,7 @@ export function headlineOf(dossier: Dossier): Record<'title' | 'verdict' | 'scop
     subject !== 'rollback' &&
     (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
   const remarks = [rollback, result.rehearsal && subject !== 'rehearsal' && 'rehearsal'].filter(Boolean).join(', ');
-  const counted =
-    invocations.length > 1 && `The counts and findings are those of the last ${result.command} that got anywhere.`;
+  const counted = invocations.length > 1 && `The counts and findings are those of the last command that got anywhere.`;
   return {
     title: `Argo CD tracking migration: ${subject}${remarks && ` (${remarks})`}`,
     verdict: unended ? 'No result' : (standing ?? OUTCOMES[result.outcome]),

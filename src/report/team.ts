@@ -3,6 +3,7 @@ import { RetrackError } from '../common/errors.ts';
 import { keyOf } from '../common/kube-object.ts';
 import { listSome, pluralise } from '../common/text.ts';
 import { isOpenBlocker } from '../findings/accept.ts';
+import type { Finding } from '../findings/finding.ts';
 import type { Result } from '../state/output.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import type { Dossier } from './dossier.ts';
@@ -20,21 +21,25 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
       `--project: this output has no app in a project "${missing}".`,
       known.size > 0
         ? `Its apps are in: ${listSome([...known].sort(), 8)}.`
-        : 'Versions before 0.3.0 did not note the projects, and nor does a command that failed before its scan. Run it again.',
+        : 'Versions before 0.3.0 did not note the projects, and nor does a command that has not ended, or that failed before its scan. Let it end, or run it again.',
     );
   }
   const apps = result.apps.filter(({ project = '' }) => projects.includes(project));
   const names = new Set<string | undefined>(apps.map(({ name }) => name));
-  const own = <T extends { app?: string }>(all: T[]): T[] => all.filter(({ app }) => names.has(app));
   const isOwn = ({ of, project }: { of?: string; project?: string }): boolean =>
     names.has(of) || projects.includes(project ?? '');
-  const objects = own(result.objects);
+  const objects = result.objects.filter(({ app }) => names.has(app));
   const keys = new Set(objects.map(({ object }) => keyOf(object)));
-  const findings = result.findings.filter(
-    ({ app, related = [] }) => names.has(app) || related.some((ref) => keys.has(keyOf(ref))),
-  );
-  const needsThem = findings.some((found) => isOpenBlocker(found) || needsAttention(found));
-  const isDone = !result.rehearsal && apps.every((app) => FINISHED.includes(appStateOf(result, app)));
+  const own = (all: Finding[]): Finding[] =>
+    all.filter(
+      ({ app, object, related = [] }) =>
+        names.has(app) || [object, ...related].some((ref) => ref && keys.has(keyOf(ref))),
+    );
+  const findings = own(result.findings);
+  const needsThem = findings.some((found) => isOpenBlocker(found) || (needsAttention(found) && !found.accepted));
+  const isDone =
+    result.installation?.method === result.installation?.target &&
+    apps.every((app) => FINISHED.includes(appStateOf(result, app)));
   const part: Result = {
     ...result,
     outcome: result.outcome === 'incomplete' ? 'incomplete' : needsThem ? 'attention' : 'ok',
@@ -77,7 +82,7 @@ function noticeOf(result: Result): string[] {
               `${pluralise(synced.length, 'app')} will get a sync of one object by \`${TOOL}\`, which sends the usual notifications.`,
           ]
         : [
-            `Argo CD tracks by ${installation?.method}, and ${marked} of yours have the annotation \`${TRACKING_ID}\`.`,
+            `Argo CD tracks by ${installation?.method}, and the annotation \`${TRACKING_ID}\` is on ${marked} of yours.`,
             synced.length > 0 && `Argo CD has synced ${pluralise(synced.length, 'app')} with that annotation.`,
             left.length > 0 && `We have yet to finish ${listSome(left, 10)}.`,
             held.length > 0 &&

@@ -164,7 +164,7 @@ describe('report', () => {
     const { next } = await operator.type('argocd-retrack run --yes');
     await operator.type('argocd-retrack rollback');
 
-    const earlier = join((await parse(next[0])).flags.stateDir, 'result-earlier.json');
+    const earlier = join((await parse(next.at(-1))).flags.stateDir, 'result-earlier.json');
 
     expect(await reported(operator, `argocd-retrack report last.md --from ${earlier}`)).toContain('1 of 1 tracked');
   });
@@ -199,6 +199,6 @@ describe('report', () => {
 
     expect(await reported(first)).toMatch(/2 installations[^]*--state-dir/);
     expect(existsSync(join(first.home, 'last.md'))).toBe(false);
-    expect(await reported(first, next[0])).not.toContain('theirs');
+    expect(await reported(first, next.at(-1))).not.toContain('theirs');
   });
 });

@@ -3,8 +3,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { refOf } from '../../src/common/kube-object.ts';
-import { leftGit, monitor, monitored, service, SHARED, shop } from '../findings/sites.ts';
-import { configMap, estate, plainApp, secret, SELF_HEAL } from '../memory/estates.ts';
+import { FIXTURES } from '../findings/fixtures.ts';
+import { failing, leftGit, monitor, monitored, service, SHARED, shop } from '../findings/sites.ts';
+import { configMap, estate, plainApp, secret, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { appStates, startsSync } from '../memory/harness.ts';
 
 function at(site) {
@@ -56,6 +57,13 @@ describe("a team's report", () => {
     );
     await type('run --yes');
     expect(await report('--project default')).toMatch(/Outcome: Needs attention[^]*selector-breaks/);
+  });
+
+  it('tells of a finding that names one of its objects, and no app', async () => {
+    const { type, report } = at(shop());
+    await type('status');
+    writeFileSync('run.json', JSON.stringify(await FIXTURES['operator-reacted']()));
+    expect(await report('--from run.json --project default')).toMatch(/Outcome: Needs attention[^]*operator-reacted/);
   });
 
   it('calls no plan approved, and says that a rollback is finished', async () => {
@@ -113,9 +121,58 @@ describe('the outcome of a record', () => {
   it('is Finished once the last stage is, and not before', async () => {
     const { type, report } = at(twoTeams());
     await type('run --yes --project north');
-    expect(await report()).not.toContain('**Outcome: Finished**');
+    expect(await report()).toContain('**Outcome: Not finished**');
     await type('run --yes');
     expect(await report()).toContain('**Outcome: Finished**');
+  });
+
+  it('is still the blocker that stopped a run, after a flag was refused', async () => {
+    const { type, report } = at(shop(monitored(LABEL_KEY)));
+    await type('run --yes');
+    for (let times = 0; times < 2; times++) await type('run --yes --exclude nobody');
+    for (const flags of ['', '--project default'])
+      expect(await report(flags)).toMatch(/Outcome: Needs attention[^]*selector-breaks/);
+  });
+
+  it.each(['verify', 'run'])('is not Finished once `%s` has seen that the setting was put back', async (command) => {
+    const site = shop();
+    const { type, report } = at(site);
+    await type('run --yes');
+    setMethod(site.argo, 'label');
+    await type(command);
+
+    expect((await type('status')).summary).toContain('has been undone');
+    expect(await report()).toContain('Outcome: Needs attention');
+    expect(await report('--project default')).toMatch(/Outcome: Not finished[^]*tracks by label/);
+  });
+});
+
+describe('the next command', () => {
+  it('leads from audit to run, and from there to verify', async () => {
+    const { type } = at(shop());
+    expect((await type('audit')).next[0]).toBe('argocd-retrack run');
+    expect((await type('run --yes')).next[0]).toBe('argocd-retrack verify');
+  });
+
+  it('is none in `status` beside a live run, which is no cause for alarm', async () => {
+    const site = shop();
+    const { type } = at(site);
+    await type('run --yes --until stamp');
+    setMethod(site.argo, 'annotation+label');
+    const spec = { holderIdentity: 'ann@elsewhere pid 1', renewTime: '2999-01-01T00:00:00Z' };
+    byHand(site.argo, manifest('coordination.k8s.io/v1', 'Lease', 'argocd/argocd-retrack', { spec }));
+
+    expect(await type('status')).toMatchObject({ summary: 'A run is under way. Let it finish.', next: [] });
+  });
+
+  it.each(['refused', 'forbidden'])('leads to the commits where the flip is %s', async (fault) => {
+    const operator = operatorAt(shop());
+    const refusing = failing(
+      ({ name, args }) => name === 'patch' && !args[2]?.dryRun && args[0].name === 'argocd-cm',
+      fault,
+    );
+    const { next } = await operator.type('argocd-retrack run --yes', refusing);
+    expect((await operator.type(`${next[0].replace(' --yes', '')} --yes`, refusing)).stopReason).toBe('handover');
   });
 });
 

@@ -49,7 +49,7 @@ describe('the handover', () => {
 
     expect((await operator.type('argocd-retrack audit')).handover).toBeUndefined();
     const { handover, next } = await operator.type('argocd-retrack audit --handover');
-    expect([handover.length, next]).toEqual([3, ['argocd-retrack rehearse --handover']]);
+    expect([handover.length, next]).toEqual([3, ['run', 'rehearse'].map((one) => `argocd-retrack ${one} --handover`)]);
   });
 
   it('says to merge while it waits, and not to once it has stopped', async () => {

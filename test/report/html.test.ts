@@ -151,7 +151,7 @@ describe.skipIf(!browserPath)('the HTML report in a browser', () => {
   it('shows that a finished run is done', async () => {
     const page = await open(await shop().perform('run'), { javaScriptEnabled: false });
     expect(await texts(page, '#timeline tr[data-tone=done] th')).toContain('verify');
-    expect(await texts(page, '#next code')).toEqual([]);
+    expect(await texts(page, '#next code')).toEqual(['verify']);
   });
 
   it('folds a long group of findings and drops none', async () => {

@@ -16,7 +16,7 @@ import { bareResult, withProjects } from '../../machine/result/conclude.ts';
 import { UNDIAGNOSED } from '../../machine/result/diagnosis.ts';
 import { nextStage } from '../../machine/result/next-commands.ts';
 import { duration, standingOf, visible } from '../../report/wording.ts';
-import { hasBegun, isFlipped, isUnfinished, type Checkpoint } from '../../state/checkpoint.ts';
+import { hasBegun, hasPassedGate, isFlipped, isUnfinished, type Checkpoint } from '../../state/checkpoint.ts';
 import { stageWords, type Print, type Suggestion } from '../../state/options/run-options.ts';
 import type { AppResult, Result } from '../../state/output.ts';
 import { AppProgress } from '../../state/progress.ts';
@@ -36,7 +36,8 @@ export const status: Action = (invocation) =>
     return result;
   });
 
-const unlessForbidden = (error: unknown): string => tolerate('forbidden')(error) ?? '(you may not read the Lease)';
+const UNKNOWN_HOLDER = '(you may not read the Lease)';
+const unlessForbidden = (error: unknown): string => tolerate('forbidden')(error) ?? UNKNOWN_HOLDER;
 
 async function readStatus(session: Session, print: Print): Promise<Result> {
   const controlPlane = await findControlPlane(session);
@@ -86,10 +87,11 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
   const frozen = findings.some(({ code }) => code === 'freeze-left');
   const failed = results.some(({ state }) => state === 'failed');
   const attention = findings.some(needsAttention) || failed;
-  const standing = checkpoint
-    ? `The run to ${checkpoint.goal.method} is ${unfinished ? 'unfinished' : 'finished'}.`
-    : 'There is no checkpoint.';
-  const isUnexamined = method !== 'label' && !(checkpoint && isFlipped(checkpoint));
+  const state = reverted ? 'has been undone' : unfinished ? 'is unfinished' : 'is finished';
+  const standing = checkpoint ? `The run to ${checkpoint.goal.method} ${state}.` : 'There is no checkpoint.';
+  const isLive = holder !== undefined && holder !== UNKNOWN_HOLDER;
+  const isOurs = checkpoint && (isFlipped(checkpoint) || (hasPassedGate(checkpoint) && method === 'annotation+label'));
+  const isUnexamined = method !== 'label' && !isLive && !isOurs;
   const brokenOff = frozen || Boolean(reverted);
   const goesOn = checkpoint && isStageOver(checkpoint) && left.length > 0 && !brokenOff && !failed;
   const first = goesOn ? nextStage(checkpoint) : onward(checkpoint, method, brokenOff, settings.rule.ignored);
@@ -98,7 +100,11 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
   const now = holds.length > 0 ? await controlPlane.kube.time() : 0;
   return {
     ...bareResult('status', attention ? 'attention' : 'ok'),
-    summary: isUnexamined ? `${standing} ${UNDIAGNOSED.verdict}` : standing,
+    summary: isLive
+      ? 'A run is under way. Let it finish.'
+      : isUnexamined
+        ? `${standing} ${UNDIAGNOSED.verdict}`
+        : standing,
     diagnosis: isUnexamined ? UNDIAGNOSED : undefined,
     stoppedAt: unfinished ? checkpoint.steps.at(-1)?.name : undefined,
     installation: {
@@ -123,7 +129,7 @@ async function readStatus(session: Session, print: Print): Promise<Result> {
         ageSeconds: Math.max(0, Math.round((now - since) / 1000)),
       }),
     })),
-    next: holder ? [] : next.map(print),
+    next: isLive ? [] : next.map(print),
   };
 }
 

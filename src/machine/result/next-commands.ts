@@ -1,6 +1,7 @@
 import { entryOf, needsAttention } from '../../../steps/catalogue.ts';
 import { releaseSuggestions } from '../../../steps/old-windows.ts';
 import type { Run } from '../../../steps/step.ts';
+import { hasFault } from '../../common/errors.ts';
 import { acceptRule, isOpenBlocker } from '../../findings/accept.ts';
 import type { Finding } from '../../findings/finding.ts';
 import type { Checkpoint } from '../../state/checkpoint.ts';
@@ -48,13 +49,17 @@ export function nextCommands(
   }
   if (reason === 'handover' && !rehearses) return [onward];
   if (reason === 'label-kept') return forBlockers(run, blockers, rehearses ? again : start, start);
+  // Whoever may not write argocd-cm would only fail there again.
+  if (hasFault(execution.error, 'forbidden') && session.lease && !rehearses && record.checkpoint.rung?.next) {
+    return [changed(run, onward, { handover: true }), onward];
+  }
   const cutShort = ending === 'failed' || ending === 'interrupted';
   if (cutShort) return [session.lease && !rehearses ? onward : again];
   if (blockers.length > 0 && intent !== 'verify') return forBlockers(run, blockers, again, start);
   const isHurt = diagnosis?.state === 'harmed' || diagnosis?.state === 'at-risk';
   if (intent === 'audit' && isHurt) return [{ command: 'verify' }];
   if (intent === 'verify' && isHurt && !has('app-held')) return [cure(findings, start)];
-  if (intent === 'audit') return [{ ...start, command: 'rehearse' }];
+  if (intent === 'audit') return [start, { ...start, command: 'rehearse' }];
   if (rehearses) return [start];
   if (ending === 'stopped' && !session.lease) return [{ ...again, consent: 'shown' }];
   // A run that has not passed its gate has left nothing to resume.
@@ -76,7 +81,7 @@ export function nextCommands(
   return [
     ...(unfinished ? [start] : onwards),
     ...(keepsLabels ? [] : releases),
-    ...(intent === 'verify' ? [] : record.checkpoint.scope ? [{ command: 'verify' }, report] : [report]),
+    ...(intent === 'verify' ? [] : record.direction.command === 'run' ? [{ command: 'verify' }, report] : [report]),
   ];
 }
 
