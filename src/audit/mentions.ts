@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isApplication, keyOf, lookUp, nameOf } from '../common/kube-object.ts';
 import { listSome } from '../common/text.ts';
 import { about, type Finding } from '../findings/finding.ts';
@@ -7,7 +8,7 @@ import { unmarked } from '../installation/inventory/work.ts';
 import { amongTypes, type Hit } from '../installation/selectors/scripts.ts';
 import { LEGACY_KEY, SHARED_KEY } from '../tracking/id.ts';
 import { finding } from './codes/index.ts';
-import { changesIfUndeclared, type ItemChange } from './label-changes.ts';
+import { changesIfUndeclared, expectedChanges, type ItemChange } from './label-changes.ts';
 import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
 import type { GrepHit } from './selectors/grep.ts';
@@ -25,6 +26,20 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
     ...(labelGoes && labelKey !== SHARED_KEY ? copiedLabels(facts, changes) : []),
     ...changes.flatMap((change) => newIdentities(facts, change)),
   ]);
+}
+
+/** The scripts in the cluster that break by what Git declares, and did not by what was inferred of it. */
+export function misjudgedScripts(facts: Facts, changes: ItemChange[]): Finding[] {
+  const isInferred = facts.labelKey === SHARED_KEY && facts.selectorIndex.mentions.some(({ types }) => types);
+  if (!isInferred || facts.goal.method !== 'annotation') return [];
+  const broken = (some: Facts, by: ItemChange[]): Finding[] =>
+    inText(some, by, []).filter(({ code }) => code === 'script-selects-apps');
+  const unread: Facts = { ...facts, declared: new Map() };
+  const foreseen = broken(unread, expectedChanges(unread));
+  return fitFixes(
+    facts,
+    broken(facts, changes).filter((found) => !foreseen.some((one) => isDeepStrictEqual(one, found))),
+  );
 }
 
 /** These keep a copy of the script that they were started with, which no fix in Git changes. */
@@ -75,8 +90,8 @@ function ofTypes(facts: Facts, types: string | undefined): Facts {
 }
 
 /**
- * The values of the label by which one of these objects is not found, now or after its next sync. The review judges no
- * script, so a label counts as declared only once Argo CD has shown that.
+ * The values of the label by which one of these objects is not found, now or after its next sync. The review reads no
+ * file, so a label counts as declared only once Argo CD has shown that.
  */
 function lostByAny(facts: Facts): Set<string | undefined> {
   const unfound = trackedItems(facts).filter(({ app, labels }) => labels[facts.labelKey] !== app?.instance);

@@ -143,6 +143,11 @@ describe('a script that selects objects with kubectl', () => {
       ['child apps', shell(`kubectl -n argocd get applications.argoproj.io -o name -l ${key}=parent`), true],
       ['Services', shell(`kubectl delete -n web cm,svc --selector=${key}=web`), true],
       ['Services, word by word', cronJob({ command: ['kubectl'], args: ['get', 'service', '-l', `${key}=web`] }), true],
+      [
+        "Services, as an image's entry point",
+        cronJob({ image: 'bitnami/kubectl:1.33', args: ['get', 'svc', '-l', `${key}=web`] }),
+        true,
+      ],
       ['Services, by a variable', shell(`kubectl get all -l "${key}=$APP"`), key !== SHARED],
       ['a kind that the app does not have', shell(`kubectl delete pvc -l ${key}=web`), false],
       ['a value that is no app', shell(`kubectl get svc -l ${key}=release`), false],
@@ -159,6 +164,12 @@ describe('a script that selects objects with kubectl', () => {
     const site = beside(shell(`kubectl get svc -l ${SHARED}=web`), SHARED, { [SHARED]: 'web', 'helm.sh/chart': 'web' });
     expect((await site.perform('run')).exitCode).toBe(0);
     expect((await site.perform('verify')).diagnosis.state).toBe('sound');
+  });
+
+  it('does not let a run exit 0 where a chart only looks as if it declared the label', async () => {
+    const site = beside(shell(`kubectl get svc -l ${SHARED}=web`), SHARED, { 'helm.sh/chart': 'web' });
+    expect((await site.perform('run')).exitCode).toBe(2);
+    expect(site.get('Service/web/web').metadata.labels[SHARED]).toBe('web');
   });
 
   it.each([LABEL_KEY, SHARED])('passes verify where Git declares %s and nothing else', async (key) => {

@@ -15,6 +15,7 @@ import {
   withCopies,
   type ItemChange,
 } from '../label-changes.ts';
+import { misjudgedScripts } from '../mentions.ts';
 import { listed } from '../objects.ts';
 import { fitFixes, fixOfBlocker, fixOfUnread } from './fixes.ts';
 import type { SelectorVerdict } from './simulate.ts';
@@ -57,12 +58,15 @@ export function selectorFindings(facts: Facts, changes: ItemChange[], flipped = 
 /**
  * The verdicts after the flip. Where Argo CD has not shown what Git declares, we leave the label, but a later sync may
  * not. So a selector that depends on such a label is judged as at the gate, but with no trust in an inference.
+ * With them come the scripts in the cluster that the gate has let through.
  */
 export function reviewedSelectors(facts: Facts): Finding[] {
-  const assumed = selectorFindings(facts, expectedChanges(facts), true);
-  return selectorFindings(facts, knownChanges(facts), true).map((exact, index) =>
+  const expected = expectedChanges(facts);
+  const assumed = selectorFindings(facts, expected, true);
+  const selectors = selectorFindings(facts, knownChanges(facts), true).map((exact, index) =>
     exact.severity === 'blocker' ? exact : (assumed[index] ?? exact),
   );
+  return [...selectors, ...misjudgedScripts(facts, expected)];
 }
 
 function judge(facts: Facts, own: ItemChange[]): Judged[] {

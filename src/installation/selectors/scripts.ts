@@ -25,6 +25,7 @@ const ARGOCD_APP =
   /(?<![\w-])argocd(_bin|_cli|-(linux|darwin|windows)-\w+)?(\.exe)?["'}\],]*\s(.*[\s"'[])?app["',]*\s/i;
 const ARGOCD_API = /\/api\/v1\/applications\?(\S*&)?selector=[^\s&]*$/;
 const KUBECTL = /^.*(?<![\w-])(?:kubectl|oc)(?:\.exe)?["'}\],]*\s(?!.*\bargocd\s+app\s)/i;
+const KUBECTL_IMAGE = /(^|\/)kubectl([:@]|$)/;
 /** Any flag but these switches is taken to have a value. */
 const FLAG =
   /(?<!\S)(-[Aw]|--(all-namespaces|force|ignore-not-found|no-headers|overwrite|wait)|-\S+=\S*|-\S+ +\S+)(?!\S)/g;
@@ -62,7 +63,9 @@ export function leadOf(object: KubeObject, path: Path): string {
   const [list, index] = path.slice(-2);
   if (typeof index !== 'number' || (list !== 'command' && list !== 'args')) return '';
   const wordsOf = (field: string): unknown[] => [valueAt(object, [...path.slice(0, -2), field]) ?? []].flat();
-  const words = [...(list === 'args' ? wordsOf('command') : []), ...wordsOf(list).slice(0, index)];
+  const entryPoint = wordsOf('image').flatMap((image) => (KUBECTL_IMAGE.test(String(image)) ? 'kubectl' : []));
+  const command = wordsOf('command').length > 0 ? wordsOf('command') : entryPoint;
+  const words = [...(list === 'args' ? command : []), ...wordsOf(list).slice(0, index)];
   return `${words.join(' ')} `.slice(-MAX_COMMAND_LENGTH);
 }
 
