@@ -44,7 +44,14 @@ export function withGlobalProjects(
  * Whether these joined projects let an app have an object on its cluster. Argo CD neither compares nor prunes any other,
  * whatever its marks say (state.go, CompareAppState).
  */
-export function permits(projects: Project[], cluster: Destination, ref: Omit<ObjectRef, 'cluster'>): boolean {
+export function isPermitted(
+  projects: Project[],
+  cluster: Destination,
+  { namespace = '' }: Destination,
+  ref: Omit<ObjectRef, 'cluster'>,
+): boolean {
+  // A project that refuses the app's own destination is one that we have misread, or that stops the whole app for now.
+  if (!isDestination(projects, cluster, namespace)) return true;
   const kinds = (list: KindList): KindRule[] => projects.flatMap(({ spec }) => spec?.[list] ?? []);
   const isIn = (rules: KindRule[]): boolean =>
     rules.some(
@@ -58,11 +65,7 @@ export function permits(projects: Project[], cluster: Destination, ref: Omit<Obj
 }
 
 /** A pattern that begins with `!` matches all else, and overrules the other entries for its cluster. */
-export function isDestination(
-  projects: Project[],
-  { name = '', server = '' }: Destination,
-  namespace: string,
-): boolean {
+function isDestination(projects: Project[], { name = '', server = '' }: Destination, namespace: string): boolean {
   const destinations = projects.flatMap(({ spec }) => spec?.destinations ?? []);
   const fits = (pattern = '', text: string): boolean =>
     pattern.startsWith('!') ? !matchesGlob(pattern.slice(1), text) : matchesGlob(pattern, text);

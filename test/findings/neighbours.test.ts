@@ -147,6 +147,18 @@ describe("what carries an app's label outside the limits of its project", () => 
     expect(orphansIn(await rehearseOn(await site.snapshot()))).toEqual(kinds);
     expect(orphansIn(await site.perform('run'))).toEqual(kinds);
   });
+
+  it.each([true, false])('is not stamped in a rehearsal or a run, where the app renders: %s', async (renders) => {
+    const site = withProject(shop(), { destinations: [{ server, namespace: 'shop' }] });
+    byHand(site.argo, OTHERS[0]);
+    if (!renders) site.world.state.repositories['argocd/shop'].manifests = undefined;
+    site.argo.refreshAll();
+    const options = { accepted: ['render-failed'] };
+    for (const { objects } of [await rehearseOn(await site.snapshot(), options), await site.perform('run', options)]) {
+      expect(new Set(objects.map(({ object }) => object.namespace))).toEqual(new Set(['shop']));
+    }
+    expect([site.method(), idOf(site, 'ConfigMap/theirs/settings')]).toEqual(['annotation', undefined]);
+  });
 });
 
 it('stamps nothing on a spoke whose Applications it may not list', async () => {

@@ -1,6 +1,6 @@
 import type { ClassifiedObject } from '../../tracking/classify.ts';
 import { isInScope } from '../../tracking/neighbour.ts';
-import { isDestination, permits, withGlobalProjects, type Project } from '../../tracking/project.ts';
+import { isPermitted, withGlobalProjects, type Project } from '../../tracking/project.ts';
 import { isExcluded, type Settings } from '../../tracking/settings.ts';
 import type { Cluster } from '../control-plane.ts';
 
@@ -19,9 +19,5 @@ export function isWithinLimits({ settings, projects }: ArgoLimits, cluster: Clus
   // What an app lists, Argo CD sees, whatever we make of its limits.
   if (resource) return true;
   if (isExcluded(settings, ref, cluster.server) || !isInScope(cluster, ref)) return false;
-  if (!app?.compared) return true;
-  const joined = withGlobalProjects(app.project, projects, settings);
-  // Argo CD compares no app whose project refuses its destination, so such a project is one that we have misread.
-  const isUnderstood = isDestination(joined, cluster, app.destination.namespace ?? '');
-  return !isUnderstood || permits(joined, cluster, ref);
+  return !app || isPermitted(withGlobalProjects(app.project, projects, settings), cluster, app.destination, ref);
 }

@@ -4,6 +4,7 @@ import type { Application, Resource } from '../../tracking/application.ts';
 import { INSTALLATION_ID, namesObject, parseId, PROBE_LABEL, TRACKING_ID } from '../../tracking/id.ts';
 import { isHook, isSkipped, readMarks } from '../../tracking/marks.ts';
 import { isInScope } from '../../tracking/neighbour.ts';
+import { isPermitted, withGlobalProjects, type Project } from '../../tracking/project.ts';
 import { isExcluded } from '../../tracking/settings.ts';
 import type { ClusterCopy } from '../snapshot.ts';
 import type { Repository, World } from '../world.ts';
@@ -104,6 +105,8 @@ function extraEntry(world: World, described: Described, ref: ObjectRef): Listed 
   const live = world.get(ref);
   if (!live || ref.cluster !== app.cluster || !isTracked(world, app, live)) return undefined;
   if (isExcluded(settings, ref, cluster?.server ?? '') || !isInScope(cluster ?? {}, ref)) return undefined;
+  const projects = withGlobalProjects(app.project, projectsIn(world), settings);
+  if (!isPermitted(projects, cluster ?? {}, app.destination, ref)) return undefined;
   const renders = repository.manifests !== undefined;
   if (isManagedNamespace(app, ref)) return entryOf(ref, { status: renders ? 'Synced' : 'Unknown' }, live);
   if (isHook(live)) return entryOf(ref, { hook: true, requiresPruning: true }, live);
@@ -111,6 +114,11 @@ function extraEntry(world: World, described: Described, ref: ObjectRef): Listed 
   const isCopy = settings.method !== 'label' && id !== undefined && !namesObject(id, ref);
   return entryOf(ref, { requiresPruning: true, ...(!isCopy && { status: renders ? 'OutOfSync' : 'Unknown' }) }, live);
 }
+
+export const projectsIn = (world: World): Project[] =>
+  world
+    .list(world.hub, 'argoproj.io', 'AppProject')
+    .filter(({ metadata }) => metadata.namespace === world.state.namespace) as Project[];
 
 function entryOf(ref: ObjectRef, fields: Partial<Resource>, live: KubeObject | undefined, target?: KubeObject): Listed {
   const { apiVersion, metadata } = (target ?? live) as KubeObject;

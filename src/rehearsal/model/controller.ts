@@ -4,11 +4,10 @@ import { controllerOf, instanceName, isBusy, resourceRef } from '../../tracking/
 import type { Application, Operation } from '../../tracking/application.ts';
 import { withoutTrackingMetadata } from '../../tracking/difference.ts';
 import { REFRESH } from '../../tracking/id.ts';
-import type { Project } from '../../tracking/project.ts';
 import { appliesTo, isActive, withGlobalWindows } from '../../tracking/windows.ts';
 import { patchedObject } from '../memory-kube.ts';
 import type { World } from '../world.ts';
-import { compareApp, describeApp, type Compared } from './compare-app.ts';
+import { compareApp, describeApp, type Compared, projectsIn } from './compare-app.ts';
 import { Listing } from './listing.ts';
 import { operate } from './operate.ts';
 
@@ -53,10 +52,7 @@ export class Controller {
 
   /** With an active deny window, a manual sync passes only if every one of them allows it. */
   canSync({ app }: Pick<Compared, 'app'>, manual: boolean): boolean {
-    const projects = this.world
-      .list(this.world.hub, 'argoproj.io', 'AppProject')
-      .filter(({ metadata }) => metadata.namespace === this.world.state.namespace) as Project[];
-    const windows = withGlobalWindows(app.project, projects, this.world.settings).filter((window) =>
+    const windows = withGlobalWindows(app.project, projectsIn(this.world), this.world.settings).filter((window) =>
       appliesTo(window, app),
     );
     const active = windows.filter((window) => isActive(window, this.now()));
