@@ -97,7 +97,8 @@ export function requireInstallationIds(installation: Installation, goal: Goal): 
 export async function requireCoreReads(installation: Installation, apps: App[]): Promise<void> {
   const { argo, namespace, operator, session } = installation;
   const few = apps
-    .filter((app) => argo.core && app.namespace === namespace && showsGit(app) && !app.deleting)
+    .filter((app) => argo.core && showsGit(app) && !app.deleting)
+    .sort((one, other) => Number(other.namespace === namespace) - Number(one.namespace === namespace))
     .slice(0, 3);
   const readings = await session.map(few, (app) => readCachedManifests(installation, app));
   if (few.length === 0 || readings.some(({ is }) => is === 'known')) return;
@@ -105,7 +106,7 @@ export async function requireCoreReads(installation: Installation, apps: App[]):
   throw new RetrackError(
     `In core mode the argocd CLI shows no manifests of ${listNames(few)}, so no tracking id could be checked.`,
     [
-      'Log in with `argocd login SERVER`, and leave out --core. Or make `argocd app manifests APP --core` work:',
+      'Log in with `argocd login SERVER`, and leave out --core. Or make `argocd app manifests APP --core` work, which it can only for apps in the namespace of Argo CD:',
       `- Set ARGOCD_REDIS_NAME to the label app.kubernetes.io/name of the Redis pod (under argocd-operator, ${name}-redis), or ARGOCD_REDIS_HAPROXY_NAME to that of its HAProxy.`,
       `- Put the password of Redis (under argocd-operator, it is in the Secret ${name}-redis-initial-password) into the key auth of a Secret argocd-redis.`,
       '- Use a later CLI than 2.12. If Redis has been emptied, restart the application controller.',

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { TESTED_VERSIONS } from '../../src/audit/codes/installation.ts';
 import { byHand, manifest } from '../../src/cli/demo/builder.ts';
+import { refOf } from '../../src/common/kube-object.ts';
 import { World } from '../../src/rehearsal/world.ts';
 import { configMap, plainApp, setMethod } from '../memory/estates.ts';
 import { codesOf, inMemory, rehearseOn } from '../memory/harness.ts';
@@ -53,6 +54,17 @@ describe('core mode', () => {
       exitCode: 0,
       installation: { method: 'annotation' },
     });
+  });
+
+  it('does not flip if every app is in another namespace, where no id could be checked', async () => {
+    const site = core(shop());
+    const { metadata, ...app } = site.get('Application/argocd/shop');
+    site.world.remove(refOf(site.world.hub, site.get('Application/argocd/shop')));
+    site.world.state.repositories['team/shop'] = site.world.state.repositories['argocd/shop'];
+    site.world.put(site.world.hub, { ...app, metadata: { ...metadata, namespace: 'team' } });
+    const { exitCode, error } = await site.perform('run');
+    expect([exitCode, site.method()]).toEqual([1, 'label']);
+    expect(error.remedy).toContain('leave out --core');
   });
 
   it.each([
