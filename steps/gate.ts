@@ -37,7 +37,7 @@ export const gate: Step<'nothing-to-do'> = {
     const { findings: marks, ...decided } = await dryRun(installation, factsOf(migration), items);
     Object.assign(checkpoint, decided);
     const blockers = record.blockers([...record.findings, ...marks]).length;
-    const tried = `${pluralise(items.length, 'object')} tried, ${pluralise(marks.length, 'objection')}`;
+    const tried = `${pluralise(items.length, 'object')} patched in a dry run, ${pluralise(marks.length, 'problem')}`;
     const summary = blockers > 0 ? `${tried}; ${pluralise(blockers, 'blocker')} in all` : tried;
     return { summary, findings: { marks }, halted: blockers > 0 ? 'stopped' : undefined };
   },

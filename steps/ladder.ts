@@ -14,7 +14,7 @@ export const CLIMBING = {
   handover: 'argocd-cm has an owner, who has to commit the next rung.',
   stop: 'The next rung is not safe yet: there is a new blocker, an object does not keep its mark, or a sync does not end.',
 };
-const HANDOVER = { summary: 'ready for the next commit', outcome: 'handover' } as const;
+const HANDOVER = { summary: 'ready for the next commit', outcome: 'handover', halted: 'waiting' } as const;
 
 /** For how long the run leaves the servers alone after the change to `annotation`. */
 const STAND_BACK = { msPerApp: 7, mostMs: 5000 };

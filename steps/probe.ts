@@ -47,7 +47,7 @@ export const probe: Step<'stop'> = {
 
     const [summary, blockers] = [`${pluralise(wanted.length, 'app')} probed`, record.blockers(renders).length];
     return blockers > 0
-      ? stop(migration, `${summary}; ${pluralise(blockers, 'blocker')}`, { renders })
+      ? stop(migration, `${summary}; ${pluralise(blockers, 'blocker')}, so nothing was stamped`, { renders })
       : { summary, findings: { renders } };
   },
 };

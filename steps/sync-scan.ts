@@ -39,7 +39,7 @@ export const syncScan: Step = {
     const syncable = [...routes.values()].filter(({ object }) => object).length;
     const selective = aboutRoutes.filter(({ code }) => code === 'apply-out-of-sync-only').length;
     return {
-      summary: `${syncable} of ${pluralise(facts.apps.length, 'app')} can be synced safely, ${selective} with ApplyOutOfSyncOnly`,
+      summary: `${syncable} of ${pluralise(facts.apps.length, 'app')} can take a proof sync, ${selective} with ApplyOutOfSyncOnly`,
       findings: { apps, renders: await renderDoubts(migration), operators: await foresee(migration) },
     };
   },

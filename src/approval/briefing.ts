@@ -49,7 +49,7 @@ function writes(facts: Facts, { hasOwner, labelKept, due }: Outline): string[] {
   const { settings, goal, labelKey, direction, choices } = facts;
   const lacking = unmarked(facts).length;
   const mayProbe = facts.flips && !labelKept && facts.apps.some(({ automated }) => automated);
-  const where = hasOwner ? 'not argocd-cm itself, but it will wait for a commit that sets' : 'argocd-cm:';
+  const where = hasOwner ? 'argocd-cm, by a commit of yours:' : 'argocd-cm:';
   const moves = movesLeft(settings, goal).map((move) => {
     const id = goal.installationId !== undefined && INSTALLATION_ID_KEY in move.data;
     return { move, line: `${where} ${describeRung(move)}${id ? `, and installationID ${goal.installationId}` : ''}` };
@@ -57,7 +57,7 @@ function writes(facts: Facts, { hasOwner, labelKept, due }: Outline): string[] {
   const last = Object.keys(moves.at(-1)?.move.data ?? {}).join() === IGNORE_KEY ? moves.pop() : undefined;
   const names = { id: 'the tracking id', label: labelKey };
   const syncs = {
-    all: `a sync of up to ${pluralise(due.length, 'app')}, each of one object that it cannot change`,
+    all: `a sync of one unchanged object in each of up to ${pluralise(due.length, 'app')}, as proof`,
     canary: 'a sync of one canary app',
     none: undefined,
   };

@@ -21,8 +21,11 @@ export function fits(lines: string[], { rows, columns }: Screen): boolean {
  */
 export function oneScreen(findings: Finding[], tail: string[], style: Style, screen: Screen): string[] {
   const open = findings.filter(({ accepted }) => !accepted);
-  const urgent = open.filter((found) => isOpenBlocker(found) || needsAttention(found));
-  const groups = groupFindings(urgent.length > 0 ? urgent : open.filter(({ severity }) => severity !== 'info'));
+  // That warning is the only one that the next run may turn into a blocker.
+  const isUrgent = (found: Finding): boolean =>
+    isOpenBlocker(found) || needsAttention(found) || found.code === 'may-render-at-random';
+  const others = open.filter((found) => !isUrgent(found) && found.severity !== 'info');
+  const groups = [open.filter(isUrgent), others].flatMap(groupFindings);
   const withKinds = (kinds: number): string[] => {
     const shown = new Set(groups.slice(0, kinds).flatMap((group) => group.findings));
     const rest = findings.filter((found) => found.severity !== 'info' && !shown.has(found));

@@ -190,13 +190,15 @@ const WRITTEN_TO: Record<WriteSort, string | undefined> = {
   'lease-released': undefined,
 };
 
+const UNSYNCED = 'Apps that were patched and not synced, which tracks their objects just as well:';
+
 function appLines(result: Result, apps: AppResult[], style: Style): string[] {
   if (apps.length === 0) return [];
   if (!style.whole) {
     const reasons = [...groupBy(apps, ({ reason }) => reason)].sort(([, one], [, other]) => other.length - one.length);
     return [
       '',
-      style.bold(`Apps that ${result.rehearsal ? 'a run would patch and not sync' : 'were not synced'}:`),
+      style.bold(result.rehearsal ? 'Apps that a run would patch and not sync:' : UNSYNCED),
       ...capped(reasons, MOST.reasons, style, ([reason, own]) => [
         style.fold(`${line(listNames(own))}  ${style.dim(line(reason))}`, '  '),
       ]),
@@ -205,7 +207,7 @@ function appLines(result: Result, apps: AppResult[], style: Style): string[] {
   const width = apps.reduce((widest, { name }) => Math.max(widest, Math.min(name.length, 40)), 0);
   return [
     '',
-    style.bold(result.rehearsal ? 'The apps, as a run would leave them:' : 'Apps that were not synced:'),
+    style.bold(result.rehearsal ? 'The apps, as a run would leave them:' : UNSYNCED),
     ...apps.flatMap((app) => [
       `  ${line(app.name).padEnd(width)}  ${appStateOf(result, app).padEnd(8)}  ${style.dim(line(app.reason))}`,
     ]),

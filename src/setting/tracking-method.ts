@@ -39,6 +39,7 @@ export async function writeSettings(installation: Installation, move: Move): Pro
     throw new RetrackError(
       `${SETTINGS_NAME} was set to ${describeRung(move)}, and changed back at once.`,
       'Something owns it. Resume with --handover, and make each change that the run prints in the source of that owner.',
+      'forbidden',
     );
   }
 }

@@ -138,7 +138,10 @@ it.skipIf(!hasPty).each(['audit', 'run --yes'])(
     const start = screen.findIndex((one) => one.startsWith('blocker selector-breaks'));
     expect([exitCode, start >= 0], text).toEqual([2, true]);
     expect(screen.slice(start).filter(({ length }) => length > 100)).toEqual([]);
-    expect([/Fix\b.*:/, /^Next:/].map((pattern) => screen.filter((one) => pattern.test(one)).length)).toEqual([1, 1]);
+    const count = (pattern) => screen.filter((one) => pattern.test(one)).length;
+    expect([count(/^ +Fix\b.*:/), count(/^Next:/)]).toEqual([count(/^(blocker|warning) /), 1]);
+    // This warning can stop the next run, so it must not wait until the blocker is gone.
+    if (line === 'audit') expect(screen.join(' ')).toMatch(/audit --probe[^]*or keep the\s+label/);
     expect(whole).toMatch(/Commit 3 of 3[^]*ServiceMonitor\/web-7\/web/);
   },
 );

@@ -174,6 +174,16 @@ describe('the next command', () => {
     const { next } = await operator.type('argocd-retrack run --yes', refusing);
     expect((await operator.type(`${next[0].replace(' --yes', '')} --yes`, refusing)).stopReason).toBe('handover');
   });
+
+  it('leads to the commits where argocd-cm is changed back at once', async () => {
+    const isFlip = ({ name, args }) => name === 'patch' && !args[2]?.dryRun && args[0].name === 'argocd-cm';
+    const undone = { intercept: async (call, proceed) => (isFlip(call) ? call.args[2].before : proceed()) };
+    const { next, error } = await operatorAt(shop()).type('argocd-retrack run --yes', undone);
+    expect([error.message, next[0]]).toEqual([
+      expect.stringMatching(/changed back/),
+      expect.stringMatching(/--handover/),
+    ]);
+  });
 });
 
 it('fits a rehearsal of 200 apps on a screen, with its blocker last', async () => {

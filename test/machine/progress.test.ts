@@ -38,7 +38,7 @@ async function resumeCounting(site) {
     answer: (question) => void briefing.push(...(question.briefing ?? [])),
     intercept: (call, proceed) => (startsSync(call) && synced.add(call.args[0].name), proceed()),
   });
-  return { asked: Number(/a sync of up to (\d+)/.exec(briefing.join('\n'))?.[1] ?? 0), synced: synced.size };
+  return { asked: Number(/in each of up to (\d+)/.exec(briefing.join('\n'))?.[1] ?? 0), synced: synced.size };
 }
 
 it('counts at the gate the apps whose manifests could not be read before', async () => {

@@ -100,7 +100,7 @@ export async function finish(site, intent, options = {}) {
     ...options,
     intercept: (call, proceed) => (startsSync(call) && synced.add(call.args[0].name), intercept(call, proceed)),
   });
-  const asked = Number(/a sync of up to (\d+)/.exec(briefing.join('\n'))?.[1] ?? 0);
+  const asked = Number(/in each of up to (\d+)/.exec(briefing.join('\n'))?.[1] ?? 0);
   if (!options.answer && !options.sync) expect(asked, "the gate's count of syncs").toBeGreaterThanOrEqual(synced.size);
   site.argo.settle();
   return result;

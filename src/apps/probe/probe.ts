@@ -150,7 +150,7 @@ export function verdictOn(app: App, probe: App, heals: boolean): Finding | undef
   const file = `.argocd-source-${app.instance}.yaml`;
   const random = differing.filter(({ differs }) => !differs);
   if (random.length > 0) {
-    const message = `A new render of ${app.name} would change ${names(random)}, unless the difference comes from a file ${file}, which the probe cannot see.`;
+    const message = `A new render of ${app.name} would change ${names(random)}. If the app has a file ${file}, which the probe cannot see, that may be the cause instead.`;
     return aboutApp('renders-at-random', app, message, random);
   }
   if (unmatched.length > 0) {

@@ -42,7 +42,7 @@ export function fixOfBlocker(facts: Facts, code: string, verdict: SelectorVerdic
     // Under the shared key the gate lets a selector through, and the review then sees what Git declares.
     const hidden = facts.flips && key !== SHARED_KEY;
     const unseen = hidden || hydrated || changes.some(({ item }) => !item.inGit);
-    ways.push(unseen ? `${declare}. Argo CD does not show that to this tool, so then pass ${accept}` : declare);
+    ways.push(unseen ? `${declare}. The tool cannot see that in Git beforehand, so then pass ${accept}` : declare);
   } else if (verdict.immutable) {
     ways.push(`Recreate ${nameOf(verdict.holder)} with a selector that does not use ${key}`);
   }

@@ -168,7 +168,10 @@ function summarise(
   const blockers = pluralise(findings.filter(isOpenBlocker).length, 'blocker');
   const blocked = findings.some(isOpenBlocker);
   const written = session.lease ? '' : ' Nothing was written.';
-  const fixFirst = blocked ? ' Carry out the Fix of each blocker first.' : '';
+  const orKeep = findings.every((found) => found.curedByLabel || !isOpenBlocker(found)) && stopReason !== 'label-kept';
+  const fixFirst = blocked
+    ? ` Carry out the Fix of each blocker ${orKeep ? 'and try again, or keep the label with --to annotation+label' : 'first'}.`
+    : '';
   const caveat = {
     ok: '',
     error: '',
