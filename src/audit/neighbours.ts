@@ -7,7 +7,8 @@ import { itemsByApp } from '../installation/inventory/items.ts';
 import { missingMark, unmarked } from '../installation/inventory/work.ts';
 import type { App } from '../tracking/app.ts';
 import type { Mark } from '../tracking/direction.ts';
-import { knowsInstallationIds, maySee, mayTakeId, type Neighbour } from '../tracking/neighbour.ts';
+import { knowsInstallationIds, mayTakeId, seenBy, type Neighbour } from '../tracking/neighbour.ts';
+import { keepsOutOf, withGlobalProjects } from '../tracking/project.ts';
 import { finding } from './codes/index.ts';
 import { UNLESS_KEPT_APART } from './codes/installation.ts';
 
@@ -62,7 +63,12 @@ function clash(facts: Facts, other: Neighbour, mark: Mark, takes: Takes, fix?: s
     const objects = [...app.resources, ...(lacking.get(app.name) ?? []).map(({ ref }) => ref)];
     const used = [app.destination.namespace, ...objects.map(({ namespace = '' }) => namespace)];
     const limit = clusterNamed(facts, app.cluster);
-    return (takes.they && maySee(theirs.limit, { limit, used })) || (takes.we && maySee(limit, theirs));
+    const projects = withGlobalProjects(app.project, facts.projects, facts.settings);
+    const isPermitted = (namespace: string): boolean => !keepsOutOf(projects, limit, app.destination, namespace);
+    return (
+      (takes.they && seenBy(theirs.limit, { limit, used }).length > 0) ||
+      (takes.we && seenBy(limit, theirs).some(isPermitted))
+    );
   };
   const common = facts.apps.filter((app) => (isForAll || lacking.has(app.name)) && meets(app));
   const message = `The Argo CD in namespace ${other.namespace} on ${other.cluster} also has ${listSome(common.map(({ instance }) => instance))}.`;

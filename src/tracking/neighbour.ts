@@ -32,10 +32,10 @@ export interface Footprint {
   used: (string | undefined)[];
 }
 
-/** Whether an Argo CD with this limit sees any place to which another's app deploys, or to which its limit lets it. */
-export function maySee(viewer: Limit, { limit, used }: Footprint): boolean {
+/** The namespaces to which an app deploys, or to which its limit lets it, that an Argo CD with the `viewer` limit sees. */
+export function seenBy(viewer: Limit, { limit, used }: Footprint): string[] {
   const places = [...used, ...(limit.namespaces ?? []), isInScope(limit, { namespace: '' }) ? '' : undefined];
-  return places.some((namespace) => namespace !== undefined && isInScope(viewer, { namespace }));
+  return places.filter((namespace): namespace is string => namespace !== undefined && isInScope(viewer, { namespace }));
 }
 
 /** What decides how an Argo CD reads a tracking id. Its version may be unknown. */

@@ -64,6 +64,15 @@ export function isPermitted(
   return isKindPermitted && isDestination(projects, cluster, ref.namespace);
 }
 
+/** Whether they surely keep an app with this destination from every object of a namespace. */
+export function keepsOutOf(projects: Project[], cluster: Destination, own: Destination, namespace: string): boolean {
+  return (
+    namespace !== '' &&
+    isDestination(projects, cluster, own.namespace ?? '') &&
+    !isDestination(projects, cluster, namespace)
+  );
+}
+
 /** A pattern that begins with `!` matches all else, and overrules the other entries for its cluster. */
 function isDestination(projects: Project[], { name = '', server = '' }: Destination, namespace: string): boolean {
   const destinations = projects.flatMap(({ spec }) => spec?.destinations ?? []);

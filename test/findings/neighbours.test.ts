@@ -66,6 +66,14 @@ describe('a neighbour whose cluster Secret limits it', () => {
     expect(results.map((result) => codesOf(result).includes(CLASH))).toEqual([isClash, isClash]);
   });
 
+  it.each([
+    ['shop', false],
+    ['*', true],
+  ])('where our project permits the namespace %s, is a clash: %s', async (namespace, isClash) => {
+    const site = withProject(beside({}, 'label', THEIRS), { destinations: [{ server, namespace }] });
+    expect(codesOf(await site.perform('audit')).includes(CLASH)).toBe(isClash);
+  });
+
   it('is a clash if that Secret may not be read', async () => {
     let refused = false;
     const readsSecret = ({ name, args }) => name === 'get' && args[0].kind.kind === 'Secret' && (refused = true);

@@ -410,6 +410,7 @@ describe('what is not ours', () => {
   it.each([
     { scope: 'none', theirScope: 'none' },
     { scope: 'none', theirScope: 'namespaces' },
+    { scope: 'none', theirScope: 'none', neighbour: 'label' },
     { scope: 'project', theirScope: 'none', neighbour: 'annotation+label' },
   ])('needs a blocker for a namesake with %j, and none once the clash is ended', (values) => {
     const around = { ...NAMESAKE, ...values };
@@ -423,7 +424,6 @@ describe('what is not ours', () => {
 
   it.each([
     [{ namesake: undefined }, {}],
-    [{ neighbour: 'label' }, {}],
     [{ scope: 'namespaces', theirScope: 'namespaces' }, {}],
     [{ scope: 'project', theirScope: 'namespaces' }, {}],
     [{}, { owner: 'other-namespace' }],

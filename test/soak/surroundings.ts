@@ -40,11 +40,11 @@ const theySeeOurs = ({ theirScope }) => theirScope === 'none';
 
 /**
  * Whether one of the two would take an object of the other's for its own, once we track by annotation. A limit protects
- * in one direction only. A neighbour that is set to track by label neither writes an id nor reads one.
+ * in one direction only. A neighbour that tracks by label counts too: our ids would wait for the day that it changes.
  */
 export function hasClash(plan) {
   const { surroundings } = plan;
-  if (!namesakeIn(plan) || surroundings.neighbour === 'label') return false;
+  if (!namesakeIn(plan)) return false;
   return weSeeTheirs(surroundings) || theySeeOurs(surroundings);
 }
 
