@@ -10,7 +10,7 @@ import { stop, type Step } from './step.ts';
 export const flip: Step<'stop' | 'handover'> = {
   about:
     'Take argocd-cm to the new method one rung at a time, with the old mark kept out of the diff, and keep up with deploys.',
-  writes: ['marks', 'settings', 'refresh', 'windows'],
+  writes: ['marks', 'settings', 'refresh', 'probe', 'windows'],
   outcomes: CLIMBING,
   // After a kill: argocd-cm is on some rung, and everyone can deploy on each. An object that was deployed in the last
   // seconds may lack its mark until `resume`, which goes on from that rung.
@@ -26,7 +26,9 @@ export const flip: Step<'stop' | 'handover'> = {
 
     const before = describeRung(rungOf(installation.settings));
     const mayMove = (): boolean => {
-      if (isFlipped(checkpoint) || installation.settings.method !== checkpoint.origin.method) return true;
+      if (isFlipped(checkpoint)) return true;
+      if (installation.settings.method !== checkpoint.origin.method)
+        return record.blockers(record.under('renders')).length === 0;
       // Something may have appeared since the gate that stands against the first change of method.
       record.report({ scan: scanFindings(migration) });
       record.report({ plan: differencesFromPlan(migration) });

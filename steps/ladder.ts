@@ -7,6 +7,7 @@ import { policyOwner } from '../src/setting/owner.ts';
 import { awaitSwitched } from '../src/setting/switched.ts';
 import { revertFindings, rungSkipped, writeSettings } from '../src/setting/tracking-method.ts';
 import { describeRung, isSameRung, movesLeft, rungOf, type Move } from '../src/tracking/ladder.ts';
+import { probeNewcomers } from './probe.ts';
 import { stop, type Migration, type Run, type StepOutput } from './step.ts';
 
 /** The outcomes of a step that moves argocd-cm. */
@@ -42,7 +43,10 @@ export async function climb(
     const move = nextMove(migration);
     if (!move || !takes(move)) return undefined;
 
-    if (move.method !== from.method) await marker.catchUpAndMark();
+    if (move.method !== from.method) {
+      await marker.catchUpAndMark();
+      if (await probeNewcomers(migration)) await marker.catchUpAndMark();
+    }
     // An operation from before the last switch can still write the marks of that time, which only the present rule hides.
     const dropsRule = from.ignored !== 'nothing' && move.ignored !== from.ignored;
     if (!dropsRule && move.method === from.method) await keepUp(marker, 'now');

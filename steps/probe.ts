@@ -3,12 +3,14 @@ import { removeProbes } from '../src/apps/probe/lifetime.ts';
 import { probeApps } from '../src/apps/probe/probe.ts';
 import { exportFindings, exposedToExports } from '../src/audit/manifests.ts';
 import { pluralise } from '../src/common/text.ts';
+import type { Finding } from '../src/findings/finding.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import type { LiveObject } from '../src/installation/inventory/items.ts';
 import { takeLease } from '../src/installation/lease.ts';
 import { readOrRefillManifests } from '../src/installation/manifest-cache.ts';
+import { isFlipped } from '../src/state/checkpoint.ts';
 import type { App } from '../src/tracking/app.ts';
-import { stop, type Step } from './step.ts';
+import { stop, type Migration, type Step } from './step.ts';
 
 export const probe: Step<'stop'> = {
   about:
@@ -29,25 +31,41 @@ export const probe: Step<'stop'> = {
     await removeProbes(installation, inventory.probes.splice(0));
     if (!facts.flips) return { summary: 'no flip is to come' };
 
-    const unsettled = await unsettledApps(installation, facts.apps);
-    // Whoever accepts the new values of an app has accepted the worst that its probe could show.
-    const accepted = unsettled.filter(({ name }) => record.accepts({ code: 'renders-at-random', app: name }));
-    const wanted = unsettled.filter((app) => !accepted.includes(app));
-    const verdicts = await probeApps(installation, wanted);
-    // Reading an app's manifests can take a refresh, which may set off the self-heal of one that is not steady.
-    const unsteady = new Set(record.blockers(verdicts).map(({ app }) => app));
-    const exposed = [...exposedToExports(facts)].filter(([{ name }]) => !unsteady.has(name));
-    const read = async ([app, items]: [App, LiveObject[]]) =>
-      exportFindings(app, items, await readOrRefillManifests(migration, app));
-    const renders = [
-      ...verdicts,
-      ...accepted.map(mayBeRandom),
-      ...(await session.map(exposed, read, 'apps read')).flat(),
-    ];
-
-    const [summary, blockers] = [`${pluralise(wanted.length, 'app')} probed`, record.blockers(renders).length];
+    const { renders, probed } = await judgeRenders(migration, facts.apps);
+    const [summary, blockers] = [`${pluralise(probed, 'app')} probed`, record.blockers(renders).length];
     return blockers > 0
       ? stop(migration, `${summary}; ${pluralise(blockers, 'blocker')}, so nothing was stamped`, { renders })
       : { summary, findings: { renders } };
   },
 };
+
+/**
+ * Does the same for the apps that have been created, or given auto-sync, since. Each change of method renders them anew
+ * too. It resolves with whether there were any.
+ */
+export async function probeNewcomers(migration: Migration): Promise<boolean> {
+  const { inventory, record, judged } = migration;
+  if (isFlipped(record.checkpoint)) return false;
+  const apps = inventory.apps.filter((app) => app.automated && !judged.has(app.name) && record.progress.isPlanned(app));
+  if (apps.length === 0) return false;
+  for (const found of (await judgeRenders(migration, apps)).renders) record.note('renders', found);
+  return true;
+}
+
+async function judgeRenders(migration: Migration, apps: App[]): Promise<{ renders: Finding[]; probed: number }> {
+  const { installation, record, judged } = migration;
+  const names = new Set(apps.flatMap(({ name, automated }) => (automated ? name : [])));
+  for (const name of names) judged.add(name);
+  const unsettled = await unsettledApps(installation, apps);
+  // Whoever accepts the new values of an app has accepted the worst that its probe could show.
+  const accepted = unsettled.filter(({ name }) => record.accepts({ code: 'renders-at-random', app: name }));
+  const wanted = unsettled.filter((app) => !accepted.includes(app));
+  const verdicts = await probeApps(installation, wanted);
+  // Reading an app's manifests can take a refresh, which may set off the self-heal of one that is not steady.
+  for (const { app = '' } of record.blockers(verdicts)) names.delete(app);
+  const exposed = [...exposedToExports(factsOf(migration))].filter(([{ name }]) => names.has(name));
+  const read = async ([app, items]: [App, LiveObject[]]) =>
+    exportFindings(app, items, await readOrRefillManifests(migration, app));
+  const exports = (await installation.session.map(exposed, read, 'apps read')).flat();
+  return { renders: [...verdicts, ...accepted.map(mayBeRandom), ...exports], probed: wanted.length };
+}

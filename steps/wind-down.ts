@@ -27,7 +27,8 @@ export const windDown: Step<never, Run & Partial<Migration> & { ending: Ending }
     try {
       // Ctrl-C has come between a write of argocd-cm and its answer.
       if (ending === 'interrupted' && rung?.next) await refreshSettings(installation);
-      const mayBeLeft = probes.length > 0 || steps.some(({ name, status }) => name === 'probe' && status !== 'done');
+      const mayBeLeft =
+        probes.length > 0 || steps.some(({ name, status }) => ['probe', 'flip'].includes(name) && status !== 'done');
       if (session.lease && !session.lease.isLost && mayBeLeft) {
         await removeProbes(installation, (await listApps(installation)).probes);
         probes = [];
