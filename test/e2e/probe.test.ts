@@ -311,3 +311,26 @@ suite('argoCd', 'charts that render at random', () => {
     expect(await probes()).toEqual([]);
   });
 });
+
+suite('argoCd', 'a random chart that is created between the two changes of method', () => {
+  const lab = useLab();
+
+  it('stops the run before the second, and keeps its password', async () => {
+    await lab.deploy('plain', [configMap('settings')]);
+    let password;
+    const beforeArgocd = async () => {
+      if (password || (await lab.method()) !== 'annotation+label') return;
+      await lab.deploy('late', randomChart(), { syncPolicy: SELF_HEAL });
+      password = (await lab.get('Secret/late/password')).data;
+    };
+
+    const result = await lab.cli(['run', '--yes'], { beforeArgocd });
+
+    await lab.app('late').refresh();
+    await lab.settle();
+    expect(password).toBeDefined();
+    expect((await lab.get('Secret/late/password')).data).toEqual(password);
+    expect([result.exitCode, await lab.method()]).toEqual([2, 'annotation+label']);
+    expect(appsWith(result, 'renders-at-random')).toEqual(['late']);
+  });
+});
