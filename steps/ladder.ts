@@ -1,11 +1,13 @@
 import { hasFault } from '../src/common/errors.ts';
 import { pluralise } from '../src/common/text.ts';
 import { refreshSettings, serverTime } from '../src/installation/installation.ts';
-import { keepUp, outwaitOperations } from '../src/marks/keep-up.ts';
+import { mayDiffOnServer } from '../src/installation/workloads.ts';
+import { awaitLull, keepUp, outwaitOperations } from '../src/marks/keep-up.ts';
 import { reactionFindings } from '../src/marks/reactions/verdicts.ts';
 import { policyOwner } from '../src/setting/owner.ts';
 import { awaitSwitched } from '../src/setting/switched.ts';
 import { revertFindings, rungSkipped, writeSettings } from '../src/setting/tracking-method.ts';
+import type { App } from '../src/tracking/app.ts';
 import { describeRung, isSameRung, movesLeft, rungOf, type Move } from '../src/tracking/ladder.ts';
 import { probeNewcomers } from './probe.ts';
 import { stop, type Migration, type Run, type StepOutput } from './step.ts';
@@ -46,6 +48,7 @@ export async function climb(
     if (move.method !== from.method) {
       await marker.catchUpAndMark();
       if (await probeNewcomers(migration)) await marker.catchUpAndMark();
+      if (from.method === 'label' && !migration.owner) await awaitLull(marker, await healsMissingId(migration));
     }
     // An operation from before the last switch can still write the marks of that time, which only the present rule hides.
     const dropsRule = from.ignored !== 'nothing' && move.ignored !== from.ignored;
@@ -70,6 +73,15 @@ export async function climb(
       return HANDOVER;
     }
   }
+}
+
+/**
+ * A deploy under label tracking can leave an object with no id. Most apps stay Synced until we have marked it, but with a
+ * server-side diff or an installation id, one that heals itself would sync again as soon as the method has changed.
+ */
+async function healsMissingId({ installation, record }: Run): Promise<(app: App) => boolean> {
+  const [hasId, diffsOnServer] = [record.aim.goal.installationId !== undefined, await mayDiffOnServer(installation)];
+  return (app) => Boolean(app.automated?.selfHeal && (hasId || (app.serverSideDiff ?? diffsOnServer)));
 }
 
 export async function write(migration: Migration, move: Move): Promise<void> {
