@@ -26,9 +26,8 @@ export const flip: Step<'stop' | 'handover'> = {
 
     const before = describeRung(rungOf(installation.settings));
     const mayMove = (): boolean => {
-      if (isFlipped(checkpoint)) return true;
-      if (installation.settings.method !== checkpoint.origin.method)
-        return record.blockers(record.under('renders')).length === 0;
+      const isFirst = !isFlipped(checkpoint) && installation.settings.method === checkpoint.origin.method;
+      if (!isFirst) return record.blockers(record.under('renders')).length === 0;
       // Something may have appeared since the gate that stands against the first change of method.
       record.report({ scan: scanFindings(migration) });
       record.report({ plan: differencesFromPlan(migration) });

@@ -8,7 +8,6 @@ import { factsOf } from '../src/installation/inventory/inventory.ts';
 import type { LiveObject } from '../src/installation/inventory/items.ts';
 import { takeLease } from '../src/installation/lease.ts';
 import { readOrRefillManifests } from '../src/installation/manifest-cache.ts';
-import { isFlipped } from '../src/state/checkpoint.ts';
 import type { App } from '../src/tracking/app.ts';
 import { stop, type Migration, type Step } from './step.ts';
 
@@ -45,7 +44,8 @@ export const probe: Step<'stop'> = {
  */
 export async function probeNewcomers(migration: Migration): Promise<boolean> {
   const { inventory, record, judged } = migration;
-  if (isFlipped(record.checkpoint)) return false;
+  // Past the flip, an invocation has had no step `probe`, and what an earlier one found may have been mended.
+  record.drop('renders', ({ app = '' }) => !judged.has(app));
   const apps = inventory.apps.filter((app) => app.automated && !judged.has(app.name) && record.progress.isPlanned(app));
   if (apps.length === 0) return false;
   for (const found of (await judgeRenders(migration, apps)).renders) record.note('renders', found);

@@ -4,7 +4,7 @@ import { RetrackError } from '../../src/common/errors.ts';
 import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
 import { beginSync, straddling } from '../findings/ladder-fixtures.ts';
 import { ID, monitor, movesSettings, service, SHARED, shop } from '../findings/sites.ts';
-import { configMap, estate, plainApp, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
+import { configMap, estate, plainApp, secret, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
 import { codesOf } from '../memory/harness.ts';
 import { judge } from '../oracle/judge.ts';
 import { watchPromises } from './promises.ts';
@@ -326,6 +326,27 @@ it.each(['stamp', 'flip', 'sync'])(
     expect([result.exitCode, broken(), judge(before, site.state())]).toEqual([0, [], []]);
   },
 );
+
+it('does not go back to annotation+label over a random chart that was created after the flip', async () => {
+  const site = estate((argo) => addApp(argo, 'web', { manifests: [service], spec: SELF_HEAL }));
+  await site.perform('run', { until: 'flip' });
+  commit(site.argo, 'web', () => [service, monitor(LABEL_KEY, 'web')]);
+  addApp(site.argo, 'late', { manifests: [secret('late/password')], random: true, spec: SELF_HEAL });
+  const { data } = site.get('Secret/late/password');
+
+  const stopped = await site.perform('resume');
+
+  site.argo.settle();
+  expect(site.get('Secret/late/password').data).toEqual(data);
+  expect([stopped.exitCode, site.method()]).toEqual([2, 'annotation']);
+  expect(codesOf(stopped)).toContain('renders-at-random');
+  expect(site.get('Service/web/web').metadata.labels).toEqual({ [LABEL_KEY]: 'web' });
+
+  site.world.state.repositories['argocd/late'].random = false;
+  const resumed = await site.perform('resume');
+  expect([resumed.stopReason, site.method()]).toEqual(['label-kept', 'annotation+label']);
+  expect(codesOf(resumed)).not.toContain('renders-at-random');
+});
 
 it('keeps the label for a selector that is deployed during the flip', async () => {
   const site = estate((argo) => addApp(argo, 'web', { manifests: [service], spec: SELF_HEAL }));
