@@ -118,7 +118,7 @@ function extraEntry(world: World, described: Described, ref: ObjectRef): Listed 
 export const projectsIn = (world: World): Project[] =>
   world
     .list(world.hub, 'argoproj.io', 'AppProject')
-    .filter(({ metadata }) => metadata.namespace === world.state.namespace) as Project[];
+    .filter(({ metadata }) => metadata.namespace === world.state.namespace);
 
 function entryOf(ref: ObjectRef, fields: Partial<Resource>, live: KubeObject | undefined, target?: KubeObject): Listed {
   const { apiVersion, metadata } = (target ?? live) as KubeObject;
