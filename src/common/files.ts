@@ -10,6 +10,9 @@ export const MAX_NESTING = 200;
 /** What `decodeText` reads, in the words of an error message. */
 export const ENCODINGS = 'UTF-8, or in UTF-16 with a byte-order mark';
 
+/** Otherwise zod keeps an error for each bad entry, and those of a small file can fill the memory. */
+const AT_FIRST_FAULT: z.core.ParseContextInternal<z.core.$ZodIssue> = { abortEarly: true };
+
 export interface Format {
   /** The document's `format` field is `argocd-retrack/` and this. */
   name: string;
@@ -102,7 +105,7 @@ export function readDocument<T>(path: string, bytes: Buffer, format: Format, sch
       remedy: 'Upgrade argocd-retrack.',
     });
   }
-  const parsed = schema.safeParse(document);
+  const parsed = schema.safeParse(document, AT_FIRST_FAULT);
   const issue = parsed.error?.issues[0];
   return parsed.success
     ? parsed.data

@@ -218,6 +218,13 @@ describe('a snapshot file', () => {
     expect(() => readSnapshot(saved(content()))).toThrow(cause);
   });
 
+  it('is refused at the first of many bad entries, so that their errors cannot fill the memory', () => {
+    const clusters = [{ ...snapshot.clusters[0], objects: Array(10_000).fill(0) }];
+    const read = () => readSnapshot(saved(JSON.stringify({ ...snapshot, clusters })));
+    expect(read).toThrow(/damaged at clusters\.0\.objects\.0:/);
+    expect(read).toThrow(expect.objectContaining({ cause: expect.objectContaining({ issues: [expect.anything()] }) }));
+  });
+
   it('is refused unread when it is too large, a folder or not there', () => {
     truncateSync(saved(''), 600 * 2 ** 20);
     expect(() => readSnapshot(join(folder, 'copy.json'))).toThrow(/larger than the limit/);
