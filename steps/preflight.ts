@@ -80,6 +80,7 @@ export const preflight: Step<never, { session: Session; controlPlane?: ControlPl
     requireInstallationIds(installation, goal);
     resolveChoices(installation, checkpoint, apps, previous);
     checkpoint.chosen = await chooseApps(installation, checkpoint, apps);
+    checkpoint.projectOf = Object.fromEntries(apps.map(({ name, project }) => [name, project]));
     if (needsFlip(settings, goal)) requireCanaryInStage(checkpoint, apps);
     const record = new RunRecord(checkpoint, {
       store,

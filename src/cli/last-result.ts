@@ -12,7 +12,8 @@ import { dossierOf, type Dossier } from '../report/dossier.ts';
 import { commandOf } from '../report/wording.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { readHistory, type History } from '../state/history.ts';
-import type { Result, StepResult } from '../state/output.ts';
+import type { AppResult, Result, StepResult } from '../state/output.ts';
+import { AppProgress } from '../state/progress.ts';
 import { loadCheckpoint } from '../state/reconcile.ts';
 import { findingsIn } from '../state/record.ts';
 import { savedResultSchema, typedResult } from '../state/released.ts';
@@ -106,7 +107,7 @@ export function readRecord(stateDir: string | undefined): { source: string; doss
   );
   const dossier = saved
     ? dossierOf(checkpoint?.stage === 'finished' ? asVerified(folder, saved) : saved, history)
-    : dossierOf(resultSoFar(checkpoint, history), history, true);
+    : dossierOf(resultSoFar(folder, checkpoint, history), history, true);
   const since =
     last && last !== standing && saved !== last
       ? `A later ${last.command} wrote nothing: ${last.error?.message ?? last.summary}`
@@ -122,7 +123,7 @@ function asVerified(folder: string, run: Result): Result {
 }
 
 /** What the checkpoint says, for an invocation that has left no result. */
-function resultSoFar(checkpoint: Checkpoint | undefined, { invocations }: History): Result {
+function resultSoFar(folder: string, checkpoint: Checkpoint | undefined, { invocations }: History): Result {
   const last = invocations.findLast(({ runId }) => runId === checkpoint?.runId);
   const findings = checkpoint ? findingsIn(checkpoint) : [];
   const why = last?.endedAt ? '' : ': it is still running, or it was killed';
@@ -135,9 +136,27 @@ function resultSoFar(checkpoint: Checkpoint | undefined, { invocations }: Histor
       namespace: checkpoint.identity.namespace,
     },
     steps: checkpoint?.steps ?? [],
+    apps: checkpoint ? appsSoFar(folder, checkpoint) : [],
     findings: findings.map((found) => ({ ...found, accepted: isAccepted(checkpoint?.choices.accepted ?? [], found) })),
     next: ['argocd-retrack status'],
   };
+}
+
+function appsSoFar(folder: string, checkpoint: Checkpoint): AppResult[] {
+  const { projectOf, runId, scope } = checkpoint;
+  if (!projectOf) return [];
+  const [progress, due] = [
+    new AppProgress(checkpoint, fileStore(folder).turns(runId, 'leave')),
+    scope && new Set(scope),
+  ];
+  const untouched = (name: string): AppResult =>
+    (due?.has(name) ?? true)
+      ? { name, state: 'pending', reason: 'its turn has not come' }
+      : { name, state: 'stamped', reason: 'it needs no repair' };
+  return Object.entries(projectOf).map(([name, project]) => ({
+    ...(progress.resultOf(name) ?? untouched(name)),
+    project,
+  }));
 }
 
 const latest = (steps: StepResult[]): string =>

@@ -21,7 +21,7 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
       `--project: this output has no app in a project "${missing}".`,
       known.size > 0
         ? `Its apps are in: ${listSome([...known].sort(), 8)}.`
-        : 'Versions before 0.3.0 did not note the projects, and nor does a command that has not ended, or that failed before its scan. Let it end, or run it again.',
+        : 'It comes from an earlier version, or from a command that failed before its scan. Run that command again.',
     );
   }
   const apps = result.apps.filter(({ project = '' }) => projects.includes(project));
@@ -51,7 +51,7 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
   return {
     ...whole,
     result: part,
-    team: { projects, notice: noticeOf(part) },
+    team: { projects, notice: noticeOf(part, whole.unended) },
     standing: needsThem || result.rehearsal ? OUTCOMES[part.outcome] : isDone ? 'Finished' : 'Not finished',
     invocations: whole.invocations.map((one) => ({ ...one, writes: one.writes.filter(isOwn) })),
     ...{ timelines: [], acceptedRules: [], accepted: own(whole.accepted), sideEffects: own(whole.sideEffects) },
@@ -59,36 +59,48 @@ export function teamsPart(whole: Dossier, projects: string[]): Dossier {
 }
 
 /** What to send to the team: from a plan what will happen, and from a record what did. */
-function noticeOf(result: Result): string[] {
-  const { rehearsal, installation, apps, objects, findings } = result;
-  const named = (...states: string[]): string[] =>
-    apps.flatMap((app) => (states.includes(appStateOf(result, app)) ? app.name : []));
-  const [synced, held, left] = [named('synced'), named('held'), named('pending', 'failed', 'to restore')];
-  const marked = pluralise(objects.filter(({ state }) => state === 'migrated').length, 'object');
-  const label = installation?.target === 'annotation' && `\`${installation.labelKey}\``;
-  const warnings = findings.filter(({ severity }) => severity !== 'info').length;
-  const sentences =
-    rehearsal && commandOf(result) === 'rollback'
-      ? [
-          `We are going to have Argo CD track your objects by the label \`${installation?.labelKey}\` again. That deploys nothing, and you can deploy all the while.`,
-        ]
-      : rehearsal
-        ? [
-            `We are going to change how Argo CD tracks your objects. That deploys nothing. Your ${marked} will get the annotation \`${TRACKING_ID}\`.`,
-            label &&
-              `They will lose the label ${label} unless your manifests declare it, so tell us if a script or a dashboard uses it.`,
-            'You can deploy all the while.',
-            synced.length > 0 &&
-              `${pluralise(synced.length, 'app')} will get a sync of one object by \`${TOOL}\`, which sends the usual notifications.`,
-          ]
-        : [
-            `Argo CD tracks by ${installation?.method}, and the annotation \`${TRACKING_ID}\` is on ${marked} of yours.`,
-            synced.length > 0 && `Argo CD has synced ${pluralise(synced.length, 'app')} with that annotation.`,
-            left.length > 0 && `We have yet to finish ${listSome(left, 10)}.`,
-            held.length > 0 &&
-              `A sync window of an earlier release stops the auto-sync of ${listSome(held, 10)}. Ask us before you sync by hand.`,
-          ];
-  return [...sentences, warnings > 0 && `Please read the ${pluralise(warnings, 'finding')} below.`].filter(
-    (one) => typeof one === 'string',
-  );
+function noticeOf(result: Result, unended: boolean): string[] {
+  const warnings = result.findings.filter(({ severity }) => severity !== 'info').length;
+  return [
+    ...(result.rehearsal ? whatWillHappen(result) : whatHappened(result, unended)),
+    warnings > 0 && `Please read the ${pluralise(warnings, 'finding')} below.`,
+  ].filter((one) => typeof one === 'string');
+}
+
+const appsThatAre = (result: Result, ...states: string[]): string[] =>
+  result.apps.flatMap((app) => (states.includes(appStateOf(result, app)) ? app.name : []));
+
+const marked = ({ objects }: Result): string =>
+  pluralise(objects.filter(({ state }) => state === 'migrated').length, 'object');
+
+function whatWillHappen(result: Result): (string | false)[] {
+  const [label, synced] = [`\`${result.installation?.labelKey}\``, appsThatAre(result, 'synced')];
+  if (commandOf(result) === 'rollback') {
+    return [
+      `We are going to have Argo CD track your objects by the label ${label} again. That deploys nothing, and you can deploy all the while.`,
+    ];
+  }
+  return [
+    `We are going to change how Argo CD tracks your objects. That deploys nothing. Your ${marked(result)} will get the annotation \`${TRACKING_ID}\`.`,
+    result.installation?.target === 'annotation' &&
+      `They will lose the label ${label} unless your manifests declare it, so tell us if a script or a dashboard uses it.`,
+    'You can deploy all the while.',
+    synced.length > 0 &&
+      `${pluralise(synced.length, 'app')} will get a sync of one object by \`${TOOL}\`, which sends the usual notifications.`,
+  ];
+}
+
+function whatHappened(result: Result, unended: boolean): (string | false)[] {
+  const [synced, held] = [appsThatAre(result, 'synced'), appsThatAre(result, 'held')];
+  const left = appsThatAre(result, 'pending', 'failed', 'to restore');
+  return [
+    unended
+      ? 'The migration is under way, or has been interrupted. You can deploy all the while.'
+      : `Argo CD tracks by ${result.installation?.method}, and the annotation \`${TRACKING_ID}\` is on ${marked(result)} of yours.`,
+    synced.length > 0 &&
+      `Argo CD has synced ${pluralise(synced.length, 'app')} with ${unended ? 'the tracking' : 'that'} annotation.`,
+    left.length > 0 && `We have yet to finish ${listSome(left, 10)}.`,
+    held.length > 0 &&
+      `A sync window of an earlier release stops the auto-sync of ${listSome(held, 10)}. Ask us before you sync by hand.`,
+  ];
 }

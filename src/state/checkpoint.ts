@@ -58,6 +58,8 @@ export const storedSchema = z.object({
   choices: schemaOf('stored'),
   /** The apps that `projects` and `selector` chose when the last invocation began. Absent means all. */
   chosen: z.array(z.string()).optional(),
+  /** The project of each app when the last invocation began, for a team's report if that leaves no result. */
+  projectOf: z.record(z.string(), z.string()).optional(),
   /** The plan that the run is held to. It is kept whole, so that `resume` needs no file. */
   plan: approvedPlanSchema.optional(),
   /** Under a plan that allows new apps, those that appeared before the flip. */
