@@ -1,6 +1,7 @@
 import { expectedChanges, worthAsking } from '../src/audit/label-changes.ts';
 import { flipEffectFindings } from '../src/audit/manifests.ts';
 import { reviewedSelectors, valueFindings } from '../src/audit/selectors/findings.ts';
+import { grepPaths, type GrepHit } from '../src/audit/selectors/grep.ts';
 import { RetrackError } from '../src/common/errors.ts';
 import { keyOf } from '../src/common/kube-object.ts';
 import { pluralise } from '../src/common/text.ts';
@@ -39,7 +40,8 @@ export const review: Step<'label-needed' | 'stop'> = {
     const [known, deciding] = [byName(inventory.apps), decidingApps(reviewFacts(migration))];
     for (const { app = '', severity } of record.under('manifests')) if (severity === 'blocker') deciding.add(app);
     let read = await readApps(migration, ({ name }) => deciding.has(name));
-    const needed = labelBlockers(migration);
+    const inFiles = await grepPaths(checkpoint.choices.grep, migration.installation.settings.labelKey);
+    const needed = labelBlockers(migration, inFiles);
     if (needed.length > 0) return keepLabel(migration, needed);
 
     read += await readApps(migration, ({ name }) => !deciding.has(name) && progress.isUncompared(name));
@@ -48,7 +50,7 @@ export const review: Step<'label-needed' | 'stop'> = {
     if (checkpoint.remembered) await rescanWithSelectors(migration, migration.owner !== undefined);
     await marker.markScanned();
     read += await readApps(migration, ({ name }) => !known.has(name));
-    const neededLater = labelBlockers(migration);
+    const neededLater = labelBlockers(migration, inFiles);
     if (neededLater.length > 0) return keepLabel(migration, neededLater);
     if (haveEnded) checkpoint.remembered = undefined;
 
@@ -87,11 +89,11 @@ function decidingApps(facts: Facts): Set<string> {
 }
 
 /** Judges the selectors and the admission policies by the labels that Argo CD has shown since the flip. */
-function labelBlockers(migration: Migration): Finding[] {
+function labelBlockers(migration: Migration, inFiles: GrepHit[]): Finding[] {
   const { installation, record } = migration;
   const facts = reviewFacts(migration);
   const { labelsNeeded = {}, exemptions } = facts;
-  const [expected, selectors] = [expectedChanges(facts), reviewedSelectors(facts)];
+  const [expected, selectors] = [expectedChanges(facts), reviewedSelectors(facts, inFiles)];
   const refused = expected.filter(({ ref, after }) => after === undefined && keyOf(ref) in labelsNeeded);
   exemptions.relabel = [...new Set([...exemptions.relabel, ...refused.map(({ ref }) => keyOf(ref))])];
   record.report({ policies: refused.map(({ item, ref }) => relabelRefused(item, labelsNeeded[keyOf(ref)] ?? '')) });

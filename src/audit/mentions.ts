@@ -28,12 +28,13 @@ export function mentionFindings(facts: Facts, changes: ItemChange[], inFiles: Gr
   ]);
 }
 
-/** The scripts in the cluster that break by what Git declares, and did not by what was inferred of it. */
-export function misjudgedScripts(facts: Facts, changes: ItemChange[]): Finding[] {
-  const isInferred = facts.labelKey === SHARED_KEY && facts.selectorIndex.mentions.some(({ types }) => types);
+/** The scripts that break by what Git declares, and did not by what was inferred of it. */
+export function misjudgedScripts(facts: Facts, changes: ItemChange[], inFiles: GrepHit[]): Finding[] {
+  const hits = [...facts.selectorIndex.mentions, ...inFiles];
+  const isInferred = facts.labelKey === SHARED_KEY && hits.some(({ types }) => types);
   if (!isInferred || facts.goal.method !== 'annotation') return [];
   const broken = (some: Facts, by: ItemChange[]): Finding[] =>
-    inText(some, by, []).filter(({ code }) => code === 'script-selects-apps');
+    inText(some, by, inFiles).filter(({ code }) => code === 'script-selects-apps');
   const unread: Facts = { ...facts, declared: new Map() };
   const foreseen = broken(unread, expectedChanges(unread));
   return fitFixes(
@@ -56,30 +57,28 @@ function inText(facts: Facts, changes: ItemChange[], inFiles: GrepHit[]): Findin
     lostByTypes.set(types, lost);
     return value === undefined ? !isShared && lost.size > 0 : lost.has(value);
   };
-  const say = (
-    isBroken: boolean,
-    { types }: Partial<Hit>,
-    subject: string,
-    what: string,
-    details: Partial<Finding>,
-  ): Finding =>
-    finding(
-      isBroken ? 'script-selects-apps' : 'key-mentioned',
-      `${subject} ${isBroken ? `selects ${types ?? 'apps'} by` : 'has'} ${what}.`,
-      details,
-    );
-  const inCluster = facts.selectorIndex.mentions.flatMap(({ object, path, line, spelling, ...hit }) => {
-    const isBroken = breaks(hit) && !RECORDS_OF_RUNS.includes(object.kind);
-    const what = `${spelling} in ${path}${line ? `, line ${line}` : ''}`;
-    return isBroken || changes.length > 0
-      ? say(isBroken, hit, nameOf(object), what, { ...listed(facts, object), line })
-      : [];
-  });
+  const say = (hit: Partial<Hit>, subject: string, what: string, details: Partial<Finding>): Finding[] => {
+    if (breaks(hit) && !RECORDS_OF_RUNS.includes(details.object?.kind ?? '')) {
+      return [finding('script-selects-apps', `${subject} selects ${hit.types ?? 'apps'} by ${what}.`, details)];
+    }
+    // After the flip, a script that asks for one value is judged by what Git declares, and nothing is left to know.
+    const isSettled = !facts.flips && hit.value !== undefined;
+    return isSettled || (details.object && !isInDoubt)
+      ? []
+      : [finding('key-mentioned', `${subject} has ${what}.`, details)];
+  };
+  // Objects lack the shared key for many reasons, but a key of Argo CD's own only for want of label tracking.
+  const { labelKey } = facts;
+  const isInDoubt =
+    changes.length > 0 || (labelKey !== SHARED_KEY && trackedItems(facts).some(({ labels }) => !(labelKey in labels)));
   return [
-    ...inCluster,
-    ...inFiles.map(({ file, line, spelling, ...hit }) =>
-      say(breaks(hit), hit, `${file}:${line}`, spelling, { file, line }),
+    ...facts.selectorIndex.mentions.flatMap(({ object, path, line, spelling, ...hit }) =>
+      say(hit, nameOf(object), `${spelling} in ${path}${line ? `, line ${line}` : ''}`, {
+        ...listed(facts, object),
+        line,
+      }),
     ),
+    ...inFiles.flatMap(({ file, line, spelling, ...hit }) => say(hit, `${file}:${line}`, spelling, { file, line })),
   ];
 }
 
@@ -90,8 +89,8 @@ function ofTypes(facts: Facts, types: string | undefined): Facts {
 }
 
 /**
- * The values of the label by which one of these objects is not found, now or after its next sync. The review reads no
- * file, so a label counts as declared only once Argo CD has shown that.
+ * The values of the label by which one of these objects is not found, now or after its next sync. A label counts as
+ * declared only once Argo CD has shown that.
  */
 function lostByAny(facts: Facts): Set<string | undefined> {
   const unfound = trackedItems(facts).filter(({ app, labels }) => labels[facts.labelKey] !== app?.instance);

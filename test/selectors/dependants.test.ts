@@ -166,11 +166,16 @@ describe('a script that selects objects with kubectl', () => {
     expect((await site.perform('verify')).diagnosis.state).toBe('sound');
   });
 
-  it('does not let a run exit 0 where a chart only looks as if it declared the label', async () => {
-    const site = beside(shell(`kubectl get svc -l ${SHARED}=web`), SHARED, { 'helm.sh/chart': 'web' });
-    expect((await site.perform('run')).exitCode).toBe(2);
-    expect(site.get('Service/web/web').metadata.labels[SHARED]).toBe('web');
-  });
+  it.each(['the cluster', 'a file'])(
+    'keeps the label for a script in %s where a chart only looks as if it declared it',
+    async (place) => {
+      const line = `kubectl get svc -l ${SHARED}=web`;
+      const site = beside(shell(place === 'a file' ? 'true' : line), SHARED, { 'helm.sh/chart': 'web' });
+      const result = await site.perform('run', place === 'a file' ? script(line) : {});
+      expect([result.exitCode, result.stopReason]).toEqual([2, 'label-kept']);
+      expect(site.get('Service/web/web').metadata.labels[SHARED]).toBe('web');
+    },
+  );
 
   it.each([LABEL_KEY, SHARED])('passes verify where Git declares %s and nothing else', async (key) => {
     const line = `kubectl get svc -l ${key}=web`;
@@ -178,5 +183,31 @@ describe('a script that selects objects with kubectl', () => {
     setMethod(site.argo, 'annotation');
     for (const name of ['parent', 'web']) syncApp(site.argo, name);
     expect((await site.perform('verify', script(line))).diagnosis.state).toBe('sound');
+  });
+});
+
+describe('text in the cluster that has the key, and cannot be judged', () => {
+  const upgraded = (method = 'annotation') => {
+    const site = estate((argo) => {
+      addApp(argo, 'web', {
+        manifests: [manifest('v1', 'Service', 'web/web', {}, { labels: { tier: 'a' } })],
+      });
+      byHand(argo, configMap('ops/policy', { 'rule.rego': `owner := input.metadata.labels["${LABEL_KEY}"]` }));
+    });
+    setMethod(site.argo, method);
+    syncApp(site.argo, 'web');
+    return site;
+  };
+
+  it('keeps verify from saying sound once the label has gone, until it is accepted', async () => {
+    const { diagnosis, exitCode, findings } = await upgraded().perform('verify');
+    expect([diagnosis.state, exitCode]).toEqual(['unknown', 0]);
+    expect(findings).toMatchObject([{ code: 'key-mentioned', object: { name: 'policy' } }]);
+    const accepted = await upgraded().perform('verify', { accepted: parseAccepted('key-mentioned') });
+    expect(accepted.diagnosis.state).toBe('sound');
+  });
+
+  it('is no doubt where Argo CD still writes the label', async () => {
+    expect((await upgraded('annotation+label').perform('verify')).diagnosis.state).toBe('sound');
   });
 });

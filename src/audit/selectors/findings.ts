@@ -16,6 +16,7 @@ import {
   type ItemChange,
 } from '../label-changes.ts';
 import { misjudgedScripts } from '../mentions.ts';
+import type { GrepHit } from './grep.ts';
 import { listed } from '../objects.ts';
 import { fitFixes, fixOfBlocker, fixOfUnread } from './fixes.ts';
 import type { SelectorVerdict } from './simulate.ts';
@@ -60,13 +61,13 @@ export function selectorFindings(facts: Facts, changes: ItemChange[], flipped = 
  * not. So a selector that depends on such a label is judged as at the gate, but with no trust in an inference.
  * With them come the scripts in the cluster that the gate has let through.
  */
-export function reviewedSelectors(facts: Facts): Finding[] {
+export function reviewedSelectors(facts: Facts, inFiles: GrepHit[]): Finding[] {
   const expected = expectedChanges(facts);
   const assumed = selectorFindings(facts, expected, true);
   const selectors = selectorFindings(facts, knownChanges(facts), true).map((exact, index) =>
     exact.severity === 'blocker' ? exact : (assumed[index] ?? exact),
   );
-  return [...selectors, ...misjudgedScripts(facts, expected)];
+  return [...selectors, ...misjudgedScripts(facts, expected, inFiles)];
 }
 
 function judge(facts: Facts, own: ItemChange[]): Judged[] {

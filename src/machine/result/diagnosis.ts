@@ -55,7 +55,7 @@ export function diagnosisOf(migration: Migration, findings: Finding[]): Diagnosi
     ...line(all('flip-out-of-sync'), 'app', 'whose next sync will apply a new render, such as a new password'),
   ];
   const isPartial = findings.some(({ code }) => entryOf(code)?.outcome === 'incomplete');
-  const doubts = open('past-unknown', 'owner-unknown', 'render-failed', 'selector-unsettled');
+  const doubts = open('past-unknown', 'owner-unknown', 'render-failed', 'selector-unsettled', 'key-mentioned');
   const notKnown = [
     ...(isPartial ? ['Part of the installation could not be read, so there may be more.'] : []),
     ...(doubts.length > 0
