@@ -1,5 +1,5 @@
-import { damageFindings, unlessAccepted } from '../src/audit/damage.ts';
-import { expectedChanges, worthAsking } from '../src/audit/label-changes.ts';
+import { damageFindings, labelsDueToReact, unlessAccepted } from '../src/audit/damage.ts';
+import { expectedChanges, readable, worthAsking } from '../src/audit/label-changes.ts';
 import { mentionFindings } from '../src/audit/mentions.ts';
 import { selectorFindings, valueFindings } from '../src/audit/selectors/findings.ts';
 import { grepPaths } from '../src/audit/selectors/grep.ts';
@@ -59,6 +59,7 @@ export async function dependants(
     stoppedShort:
       last !== undefined && last.goal.method !== 'label' && (last.goal.method !== 'annotation' || isUnfinished(last)),
   };
+  await learnOfAppsWith(migration, readable(labelsDueToReact(facts, earlier.warnings)));
   // What an audit shows as to come is what a new run would stop for, and that remembers no earlier consent.
   const toCome = new Set(session.options.intent === 'audit' ? [...selectors, ...mentions] : []);
   const weigh = (found: Finding): Finding => (toCome.has(found) ? found : unlessAccepted(rules, found));

@@ -12,7 +12,7 @@ import { trackedItems, type LiveObject } from '../installation/inventory/items.t
 import { fitsInLabel, TOOL } from '../tracking/id.ts';
 import { CREATION_SECONDS, hasTrustedId, otherLabels } from '../tracking/marks.ts';
 import { finding } from './codes/index.ts';
-import { isFromUpgrade, servicesUnder, wasLabelled } from './label-changes.ts';
+import { changesIfUndeclared, isFromUpgrade, servicesUnder, wasLabelled, type ItemChange } from './label-changes.ts';
 import { isStillOutOfSync } from './manifests.ts';
 import { listed } from './objects.ts';
 import { fitFixes } from './selectors/fixes.ts';
@@ -54,11 +54,9 @@ export function damageFindings(facts: Facts, toCome: Finding[], { warnings, stop
   const isBroken = ({ object, path }: Finding): boolean =>
     broken.some((found) => found.path === path && isDeepStrictEqual(found.object, object));
   const stillHolds = (found: Finding): boolean => {
-    const { code, object, app = '' } = found;
+    const { code, app = '' } = found;
     if (code === 'flip-out-of-sync') return isStillOutOfSync(apps.get(app), found);
-    const keepsLabel = ({ ref, labels }: LiveObject) =>
-      object && isKind(ref, object.group, object.kind) && facts.labelKey in labels;
-    return code === 'reacted-to-removal' && facts.settings.method === 'annotation' && items.some(keepsLabel);
+    return labelsDueToReact(facts, [found]).length > 0;
   };
   return [
     ...broken,
@@ -67,6 +65,13 @@ export function damageFindings(facts: Facts, toCome: Finding[], { warnings, stop
     ...warnings.filter(stillHolds),
     ...toCome.filter((found) => found.code !== 'selector-safe' || !isBroken(found)),
   ];
+}
+
+/** The labels that a sync will change on objects of a kind whose operator, by these warnings, has answered such a change. */
+export function labelsDueToReact(facts: Facts, warnings: Finding[]): ItemChange[] {
+  const kinds = warnings.flatMap(({ code, object }) => (code === 'reacted-to-removal' && object) || []);
+  if (kinds.length === 0 || facts.settings.method !== 'annotation') return [];
+  return changesIfUndeclared(facts).filter(({ ref }) => kinds.some(({ group, kind }) => isKind(ref, group, kind)));
 }
 
 /**

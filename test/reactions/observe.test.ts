@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { RetrackError } from '../../src/common/errors.ts';
 import { externalSecret, generated } from '../findings/operators-fixtures.ts';
 import { failing, listing, shop, withSpoke } from '../findings/sites.ts';
@@ -71,6 +71,20 @@ describe.each(HARMS)('an operator that %s', (answer, change) => {
     const result = await perform(site, operator, 'resume', { accepted: ['reacted-to-removal'] });
     expect([result.exitCode, withLabel(site), operator.disturbed.length]).toEqual([0, 0, 10]);
   });
+});
+
+it('verify reports a reaction to the loss of the label only while some label is still to go', async () => {
+  const site = widgets(3);
+  const operator = operate(site, WATCHES.labels, ANSWERS.rewrites);
+  await perform(site, operator, 'run');
+  expect(codesOf(await site.perform('verify'))).toContain('reacted-to-removal');
+
+  for (const app of ['w1', 'w2']) {
+    const labels = { [LABEL_KEY]: app };
+    commit(site.argo, app, ([first, ...rest]) => [{ ...first, metadata: { ...first.metadata, labels } }, ...rest]);
+  }
+  expect(withLabel(site)).toBe(2);
+  expect(codesOf(await site.perform('verify'))).not.toContain('reacted-to-removal');
 });
 
 describe('an accepted reaction', () => {
