@@ -11,6 +11,7 @@ import type { Exemptions } from '../state/checkpoint.ts';
 import type { Aim } from '../state/record.ts';
 import { changedContent } from '../tracking/difference.ts';
 import { SHARED_KEY } from '../tracking/id.ts';
+import { slimReading } from '../tracking/marks.ts';
 import { markPatch } from '../tracking/patches.ts';
 import { finding } from './codes.ts';
 
@@ -68,6 +69,8 @@ async function tryPatch(
   try {
     return await installation.session.retryOnConflict(async () => {
       const object = await kube.get(targetOf(item));
+      // The stamp can then patch without reading. It meets a conflict, and reads, if the object has changed since.
+      if (object && !installation.session.options.rehearsing) item.reading = slimReading(object);
       const edit = object && markEdit(facts, item, object);
       const patch = edit && markPatch(object, unlabel ? { ...edit, label: null } : edit);
       if (!patch) return {};
