@@ -63,7 +63,7 @@ export function diagnosisOf(migration: Migration, findings: Finding[]): Diagnosi
           `Whether there is damage behind ${pluralise(doubts.length, 'finding')}: ${listSome([...new Set(doubts.map(({ code }) => code))], 4)}. -v shows them.`,
         ]
       : []),
-    'Which labels a sync has removed, what was deleted or changed for want of a label, and whether a dashboard or a script outside the cluster reads the label.',
+    'As always, the cluster does not show its past, or whether a dashboard or a script outside it reads the label.',
   ];
 
   const isAtRisk = toCome.length + wrongNow.length > 0;
