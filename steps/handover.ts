@@ -2,9 +2,10 @@ import { Interrupted } from '../src/common/errors.ts';
 import { refreshSettings } from '../src/installation/installation.ts';
 import { keepUp } from '../src/marks/keep-up.ts';
 import { commitText } from '../src/setting/commit-advice.ts';
-import { describeRung, isSameRung, movesLeft, rungOf } from '../src/tracking/ladder.ts';
+import { describeRung, isSameRung, movesLeft, rungOf, type Move } from '../src/tracking/ladder.ts';
 import { nextMove, noteRung } from './ladder.ts';
-import type { Migration, Step } from './step.ts';
+import { probeNewcomers } from './probe.ts';
+import { stop, type Migration, type Step } from './step.ts';
 
 /** The pause does not grow as the wait goes on, since deploys are marked at the same pace. */
 const PAUSE_MS = 500;
@@ -12,8 +13,8 @@ const PAUSE_MS = 500;
 export const handover: Step<'stop'> = {
   about:
     'Where argocd-cm has an owner, print the commit for the next rung, and keep up with deploys until it has arrived.',
-  writes: ['marks', 'refresh'],
-  outcomes: { stop: 'The commit has not arrived.' },
+  writes: ['marks', 'refresh', 'probe'],
+  outcomes: { stop: 'The commit has not arrived, or an app has appeared meanwhile that it would harm.' },
   announce(migration) {
     const { installation, owner, record } = migration;
     const [move, ...later] = movesLeft(installation.settings, record.checkpoint.goal);
@@ -28,7 +29,9 @@ export const handover: Step<'stop'> = {
     // A policy may refuse one rung and allow the next, which a resumed run would then write behind the owner's back.
     if (migration.owner?.refusal) migration.record.checkpoint.choices.handover = true;
     const move = nextMove(migration);
-    if (move && !(await awaitCommit(migration))) {
+    const commit = move && (await awaitCommit(migration, move));
+    if (commit === 'unsafe') return stop(migration, 'there is a new blocker. Do not merge the commit now');
+    if (move && commit === 'missing') {
       const summary = `the commit of ${describeRung(move)} has not arrived`;
       return { summary, outcome: 'stop', reason: 'handover', halted: 'waiting' };
     }
@@ -37,24 +40,26 @@ export const handover: Step<'stop'> = {
   },
 };
 
-/** Resolves with whether argocd-cm has moved, be it to this rung or another. Ctrl-C is the usual way to end the wait. */
-async function awaitCommit(migration: Migration): Promise<boolean> {
-  const { installation } = migration;
+/** Any move of argocd-cm counts as an arrival, be it to this rung or another. Ctrl-C is the usual way to end the wait. */
+async function awaitCommit(migration: Migration, move: Move): Promise<'arrived' | 'missing' | 'unsafe'> {
+  const { installation, record } = migration;
   const { session } = installation;
   const from = rungOf(installation.settings);
   const deadline = session.ui.canAsk ? Infinity : session.now() + session.timeoutMs;
   try {
     for (;;) {
       const settings = await refreshSettings(installation);
-      if (!isSameRung(from, rungOf(settings)) || !nextMove(migration)) return true;
-      if (session.now() >= deadline) return false;
+      if (!isSameRung(from, rungOf(settings)) || !nextMove(migration)) return 'arrived';
+      if (move.method !== from.method && record.blockers(record.under('renders')).length > 0) return 'unsafe';
+      if (session.now() >= deadline) return 'missing';
       await keepUp(migration.marker);
+      if (move.method !== from.method) await probeNewcomers(migration, 'at-rest');
       session.progress.begin('waiting for the commit above');
       await session.sleep(PAUSE_MS);
     }
   } catch (error) {
     if (!(error instanceof Interrupted)) throw error;
     session.windUp();
-    return false;
+    return 'missing';
   }
 }

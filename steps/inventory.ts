@@ -57,7 +57,7 @@ export async function takeStock({ listed, ...run }: Run, reader?: Pick<SelectorI
     isDue: (facts, item) => isDue(record, facts, item),
     contest: (item) => contestFinding(found, item),
   });
-  return { ...run, inventory: found, marker, routes: new Map(), judged: new Set(), readings: new Map() };
+  return { ...run, inventory: found, marker, routes: new Map(), judged: new Map(), readings: new Map() };
 }
 
 /** Whether the object can get its mark on the present rung without Argo CD seeing a difference. */

@@ -39,14 +39,19 @@ export const probe: Step<'stop'> = {
 };
 
 /**
- * Does the same for the apps that have been created, or given auto-sync, since. Each change of method renders them anew
- * too. It resolves with whether there were any.
+ * Does the same for the apps that have been created, given auto-sync or deployed since. Each change of method renders
+ * them anew too. It resolves with whether there were any.
+ *
+ * The probe of an app that is not at rest waits for it. So such an app is left for a later look if it has been judged
+ * before, or if the caller has to keep up with deploys meanwhile.
  */
-export async function probeNewcomers(migration: Migration): Promise<boolean> {
+export async function probeNewcomers(migration: Migration, which: 'all' | 'at-rest' = 'all'): Promise<boolean> {
   const { inventory, record, judged } = migration;
   // Past the flip, an invocation has had no step `probe`, and what an earlier one found may have been mended.
   record.drop('renders', ({ app = '' }) => !judged.has(app));
-  const apps = inventory.apps.filter((app) => app.automated && !judged.has(app.name) && record.progress.isPlanned(app));
+  const isDue = ({ name, lastDeploy, busy, compared, stale }: App): boolean =>
+    (which === 'all' && !judged.has(name)) || (judged.get(name) !== lastDeploy && !busy && compared && !stale);
+  const apps = inventory.apps.filter((app) => app.automated && isDue(app) && record.progress.isPlanned(app));
   if (apps.length === 0) return false;
   for (const found of (await judgeRenders(migration, apps)).renders) record.note('renders', found);
   return true;
@@ -54,8 +59,8 @@ export async function probeNewcomers(migration: Migration): Promise<boolean> {
 
 async function judgeRenders(migration: Migration, apps: App[]): Promise<{ renders: Finding[]; probed: number }> {
   const { installation, record, judged } = migration;
-  const names = new Set(apps.flatMap(({ name, automated }) => (automated ? name : [])));
-  for (const name of names) judged.add(name);
+  const names = new Set(apps.flatMap(({ name, automated }) => (automated && !judged.has(name) ? name : [])));
+  for (const { name, automated, lastDeploy } of apps) if (automated) judged.set(name, lastDeploy);
   const unsettled = await unsettledApps(installation, apps);
   // Whoever accepts the new values of an app has accepted the worst that its probe could show.
   const accepted = unsettled.filter(({ name }) => record.accepts({ code: 'renders-at-random', app: name }));

@@ -27,8 +27,8 @@ export interface Migration extends Run {
   marker: Marker;
   /** The route of each app: as `sync-scan` expects it, and then as `sync` has taken it. */
   routes: Map<string, Route>;
-  /** The apps with auto-sync of which this invocation has settled whether they render at random. */
-  judged: Set<string>;
+  /** By app with auto-sync: its last deploy when this invocation settled whether it renders at random. */
+  judged: Map<string, number>;
   /** By app: the revision and spec at which its manifests were read, and as JSON the few that may be synced as its proof. */
   readings: Map<string, { occasion: string; forProof?: string }>;
 }

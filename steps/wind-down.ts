@@ -8,9 +8,12 @@ import type { LiveObject } from '../src/installation/inventory/items.ts';
 import { giveUpLease } from '../src/installation/lease.ts';
 import { reactionFindings } from '../src/marks/reactions/verdicts.ts';
 import { hasBegun, type Checkpoint } from '../src/state/checkpoint.ts';
+import type { StepResult } from '../src/state/output.ts';
 import type { RunRecord } from '../src/state/record.ts';
 import { TOOL } from '../src/tracking/id.ts';
 import type { Ending, Migration, Run, Step } from './step.ts';
+
+const PROBING = ['probe', 'flip', 'handover'];
 
 /** How every command ends, after an error and Ctrl-C too. */
 export const windDown: Step<never, Run & Partial<Migration> & { ending: Ending }> = {
@@ -27,8 +30,9 @@ export const windDown: Step<never, Run & Partial<Migration> & { ending: Ending }
     try {
       // Ctrl-C has come between a write of argocd-cm and its answer.
       if (ending === 'interrupted' && rung?.next) await refreshSettings(installation);
-      const mayBeLeft =
-        probes.length > 0 || steps.some(({ name, status }) => ['probe', 'flip'].includes(name) && status !== 'done');
+      const isCutShort = ({ name, status, halted }: StepResult): boolean =>
+        PROBING.includes(name) && (status !== 'done' || halted === 'waiting');
+      const mayBeLeft = probes.length > 0 || steps.some(isCutShort);
       if (session.lease && !session.lease.isLost && mayBeLeft) {
         await removeProbes(installation, (await listApps(installation)).probes);
         probes = [];

@@ -11,7 +11,7 @@ import { suite, useLab } from '../lab/suite.ts';
 import { withCommit } from '../memory/self-managed.ts';
 import { judge } from '../oracle/judge.ts';
 import { requireOfUpdates } from '../scenarios/admission.ts';
-import { stockChart } from '../scenarios/charts.ts';
+import { randomChart, stockChart } from '../scenarios/charts.ts';
 import { plainApps } from '../scenarios/estates.ts';
 import { configMap, deployment, SELF_HEAL } from '../scenarios/manifests.ts';
 import { exits, expectExit, findings } from './results.ts';
@@ -218,6 +218,19 @@ suite('argoCd', 'the owner of argocd-cm makes each change', () => {
     expectExit(await handOver(['rollback'], merge), 0);
 
     expect(await outcome('label')).toEqual({ faults: [], synced: [], written: [] });
+  });
+
+  it('a random chart that is created while the run waits, which stops it before the commit is merged', async () => {
+    await lab.reset();
+    await plainApps(lab, 1);
+    const deployLate = () => lab.deploy('late', randomChart(), { syncPolicy: { automated: {} } });
+
+    const run = expectExit(await handOver(['run', '--handover'], deployLate), 2);
+
+    expect([run.commits, run.json.stopReason, await lab.method()]).toEqual([1, 'blocker', 'label']);
+    expect(findings(run, 'renders-at-random').map(({ app }) => app)).toEqual(['argocd/late']);
+    expect(run.json.summary).toContain('Do not merge');
+    expect((await lab.api.list('Application')).map(({ metadata }) => metadata.name)).toEqual(['late', 'plain-1']);
   });
 
   it('someone who merges too late, then while no run waits, and then two commits at once', async () => {
