@@ -1,7 +1,7 @@
 import { blocker, findingsOf, info, warning } from '../findings/finding.ts';
 
 const PIN =
-  "Pin the value in Git, as with an existing Secret. Or list its field, such as `/data`, under the Application's `spec.ignoreDifferences`, and add the sync option `RespectIgnoreDifferences=true`. Keep that after the migration.";
+  "Pin the value in Git, as with an existing Secret. Or add an entry such as `{kind: Secret, name: NAME, jsonPointers: [/data]}` to the Application's `spec.ignoreDifferences`, with the sync option `RespectIgnoreDifferences=true`. Keep that after the migration.";
 
 /** Findings about the probes and the syncs. */
 export const APP_CODES = {

@@ -10,6 +10,7 @@ import type { Installation } from '../installation/installation.ts';
 import { restartedBySettings } from '../installation/workloads.ts';
 import type { App } from '../tracking/app.ts';
 import type { Application } from '../tracking/application.ts';
+import { IGNORE_KEY } from '../tracking/ignore-rule.ts';
 import type { Move } from '../tracking/ladder.ts';
 import { isCommitId, originsOf, repositoryKey, type Origin } from '../tracking/sources.ts';
 import { finding } from './codes.ts';
@@ -45,7 +46,7 @@ function destination(installation: Installation, { chart, place }: Owner): strin
 }
 
 /** One commit in the owner's own form. It is YAML to merge into what is there, with all else said in comments. */
-export function commitText(installation: Installation, owner: Owner, { data }: Move): string {
+export function commitText(installation: Installation, owner: Owner, { data, ignored }: Move): string {
   const [{ operator }, { chart }] = [installation, owner];
   const values = { configs: { cm: data } };
   const change = operator
@@ -58,7 +59,13 @@ export function commitText(installation: Installation, owner: Owner, { data }: M
   const set = withoutRemovals(change);
   const removals = removalsIn(change, []);
   const comments = [
-    `In ${destination(installation, owner)}${set ? ', set:' : ':'}`,
+    `In ${destination(installation, owner)}${set ? ', set this and keep the rest:' : ':'}`,
+    ...(data[IGNORE_KEY] && ignored !== 'nothing'
+      ? [
+          `The rule hides the tracking ${ignored} from the diff, so that no app turns OutOfSync, until a later commit.`,
+          'Its jq entry hides a map that is then empty, but skips an object with a number that jq would round.',
+        ]
+      : []),
     ...(set && chart?.guessed
       ? [
           chart.nested

@@ -47,7 +47,12 @@ export function withoutObject(stock: Stock, app: App, items: LiveObject[], passe
     passed?.get(keyOf(item.ref)) ?? objectObstacle(item, app, stock.installation.settings);
   const harmless = items.filter(({ ref }) => rankOfKind(ref) >= 0);
   const reasons = harmless.map((item) => `${nameOf(item.ref)} (${why(item) ?? 'not tried'})`);
-  return { obstacle: listSome(reasons, 2) || 'it has no ServiceAccount, Service, role, binding or ConfigMap', passed };
+  return {
+    obstacle:
+      listSome(reasons, 2) ||
+      'it has no ServiceAccount, Service, role, binding or ConfigMap, which alone are safe to sync',
+    passed,
+  };
 }
 
 /** Why the sync passes over an object. It is undefined for the one that it takes, and where no route was chosen. */

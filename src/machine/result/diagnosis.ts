@@ -63,7 +63,7 @@ export function diagnosisOf(migration: Migration, findings: Finding[]): Diagnosi
           `Whether there is damage behind ${pluralise(doubts.length, 'finding')}: ${listSome([...new Set(doubts.map(({ code }) => code))], 4)}. -v shows them.`,
         ]
       : []),
-    'As always, the cluster does not show its past, or whether a dashboard or a script outside it reads the label.',
+    'No cluster shows its past, or whether a dashboard or a script outside it reads the label.',
   ];
 
   const isAtRisk = toCome.length + wrongNow.length > 0;
@@ -78,7 +78,7 @@ export function diagnosisOf(migration: Migration, findings: Finding[]): Diagnosi
     unknown: isPartial
       ? 'No damage was found in what could be read.'
       : 'No damage was found, but there may be some that the cluster does not show.',
-    sound: 'No damage was found, and none is to come.',
+    sound: 'The cluster shows no damage, and none to come.',
   }[state];
   return { state, verdict, done, wrongNow, toCome, notKnown };
 }
