@@ -1,3 +1,4 @@
+import { flipEffectFindings } from '../src/audit/manifests.ts';
 import { pluralise } from '../src/common/text.ts';
 import { serverTime } from '../src/installation/installation.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
@@ -27,6 +28,9 @@ export const stamp: Step<'stop'> = {
       // compares how it stood with how it stands.
       const doubted = apps.filter((app) => !app.automated && (app.renderDoubt || app.lastOperation?.local));
       if (settings.method === checkpoint.origin.method) {
+        // The first stamp of a run replaces the baseline of an earlier one that has changed the method and no more.
+        const earlier = checkpoint.stampedAt === undefined ? checkpoint.baseline : undefined;
+        for (const found of doubted.flatMap((app) => flipEffectFindings(app, earlier))) record.note('events', found);
         checkpoint.baseline = { ...checkpoint.baseline, ...takeBaseline(doubted) };
       }
       checkpoint.stampedAt ??= serverTime(installation);

@@ -69,10 +69,13 @@ export function resumed(situation: Situation, saved: Checkpoint): Checkpoint {
 
 export function started(situation: Situation, saved: Checkpoint | undefined): Checkpoint {
   const checkpoint = fresh(situation, goalOf(situation.options, situation.settings), saved);
+  if (!saved) return checkpoint;
+  const isUnderWay = hasRule(situation.settings);
+  // A baseline that no review has used stays, unless its run took it and then changed nothing.
+  const isRetaken = !isUnderWay && saved.stampedAt !== undefined && saved.origin.method === situation.settings.method;
   // The labels that an unfinished migration has remembered may still have to be put back.
-  return saved?.remembered && hasRule(situation.settings)
-    ? { ...checkpoint, remembered: saved.remembered }
-    : checkpoint;
+  const remembered = isUnderWay ? saved.remembered : undefined;
+  return { ...checkpoint, remembered, baseline: isRetaken ? undefined : saved.baseline };
 }
 
 /** A plan replaces the earlier choices. Blockers that the flip has already gone past stay accepted. */

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { Interrupted } from '../../src/common/errors.ts';
 import { LEGACY_KEY } from '../../src/tracking/id.ts';
 import { configMap, labelled, plainApp, secret, setMethod, syncApp } from '../memory/estates.ts';
 import { codesOf, rehearseOn } from '../memory/harness.ts';
@@ -139,6 +140,27 @@ it("says that a manual app's new password is to come, until the app has been syn
 
   syncApp(site.argo, 'db');
   expect((await verify(site)).diagnosis.state).toBe('sound');
+});
+
+it.each([
+  ['annotation', 'annotation+label', ['annotation+label']],
+  ['annotation', 'annotation', ['annotation+label']],
+  ['annotation+label', 'annotation+label', ['annotation']],
+  ['annotation', 'annotation+label', ['annotation+label', 'annotation']],
+])('says so too where a run to %s was stopped under %s, and runs to %j take its place', async (goal, method, later) => {
+  const site = shop((argo) => addApp(argo, 'db', { manifests: [secret('db/password')], random: true }));
+  const interrupt = new AbortController();
+  const intercept = (_, proceed) => {
+    if (site.method() === method) interrupt.abort(new Interrupted());
+    return proceed();
+  };
+  await run(site, { to: goal, intercept, signal: interrupt.signal });
+  site.argo.refreshAll();
+  expect([interrupt.signal.aborted, site.method()]).toEqual([true, method]);
+
+  for (const to of later.slice(0, -1)) await run(site, { to, until: 'stamp' });
+  expect(codesOf(await run(site, { to: later.at(-1) }))).toContain('flip-out-of-sync');
+  expect(site.method()).toBe(later.at(-1));
 });
 
 describe('verify finds a script that selects child apps by the label', () => {
