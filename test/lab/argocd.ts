@@ -1,7 +1,7 @@
 import { rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
-import { flags, freePort, LOOPBACK, until } from './processes.ts';
+import { flags, freePort, LOOPBACK, until, untilListening } from './processes.ts';
 
 /**
  * Starts Argo CD against the cluster in `env.KUBECONFIG` and puts its CLI in `bin` as `argocd`.
@@ -62,6 +62,7 @@ export async function startArgoCd(
   };
 
   ['redis', ...Object.keys(components)].forEach(start);
+  await untilListening(ports.repo);
   await until('Argo CD', () => execa(argocd, ['app', 'list'], { env: { ...env, ...cliEnv }, extendEnv: false }));
 
   return {

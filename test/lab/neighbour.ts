@@ -3,7 +3,7 @@ import { application, configMap, crd, namespace, object, project } from '../scen
 import { appHandle } from './apps.ts';
 import { versionOf } from './available.ts';
 import { PART_OF, settingsData } from './installation.ts';
-import { flags, freePort, LOOPBACK } from './processes.ts';
+import { flags, freePort, LOOPBACK, untilListening } from './processes.ts';
 
 export const THEIR_HOME = 'argocd-other';
 export const THEIR_NAMESPACE = 'theirs';
@@ -69,6 +69,7 @@ export async function startNeighbour(lab, { on = 'lab', binary = process.env.ARG
     const args = flags({ ...values, redis, 'metrics-port': 0 });
     lab.processes.start(`their-${name}`, binary, args, { ...env, ARGOCD_BINARY_NAME: name });
   }
+  await Promise.all(Object.values(ports).map(untilListening));
 
   return {
     /** Deploys `content` into the namespace `theirs`, by an app that prunes and heals by itself. */

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
@@ -47,6 +47,14 @@ export async function until(what, probe, seconds = 120) {
   }
   throw new Error(`Gave up after ${seconds} s waiting for ${what}`, { cause });
 }
+
+/** The lab has no periodic refresh, so an app that is compared before its repo server listens would stay Unknown. */
+export const untilListening = (port) =>
+  until(`port ${port} to open`, async () => {
+    const socket = connect(port, LOOPBACK);
+    await once(socket, 'connect');
+    return socket.destroy();
+  });
 
 export function signalGroup(child, signal) {
   try {
