@@ -5,6 +5,7 @@ import { differencesFromPlan } from './confirm.ts';
 import { scanFindings } from './inventory.ts';
 import { climb, CLIMBING } from './ladder.ts';
 import { liftOldFreeze } from './old-windows.ts';
+import { hasRenderBlocker } from './probe.ts';
 import { stop, type Step } from './step.ts';
 
 export const flip: Step<'stop' | 'handover'> = {
@@ -27,7 +28,7 @@ export const flip: Step<'stop' | 'handover'> = {
     const before = describeRung(rungOf(installation.settings));
     const mayMove = (): boolean => {
       const isFirst = !isFlipped(checkpoint) && installation.settings.method === checkpoint.origin.method;
-      if (!isFirst) return record.blockers(record.under('renders')).length === 0;
+      if (!isFirst) return !hasRenderBlocker(migration);
       // Something may have appeared since the gate that stands against the first change of method.
       record.report({ scan: scanFindings(migration) });
       record.report({ plan: differencesFromPlan(migration) });

@@ -4,7 +4,7 @@ import { keepUp } from '../src/marks/keep-up.ts';
 import { commitText } from '../src/setting/commit-advice.ts';
 import { describeRung, isSameRung, movesLeft, rungOf, type Move } from '../src/tracking/ladder.ts';
 import { nextMove, noteRung } from './ladder.ts';
-import { probeNewcomers } from './probe.ts';
+import { hasRenderBlocker, probeNewcomers } from './probe.ts';
 import { stop, type Migration, type Step } from './step.ts';
 
 /** The pause does not grow as the wait goes on, since deploys are marked at the same pace. */
@@ -42,18 +42,19 @@ export const handover: Step<'stop'> = {
 
 /** Any move of argocd-cm counts as an arrival, be it to this rung or another. Ctrl-C is the usual way to end the wait. */
 async function awaitCommit(migration: Migration, move: Move): Promise<'arrived' | 'missing' | 'unsafe'> {
-  const { installation, record } = migration;
+  const { installation } = migration;
   const { session } = installation;
   const from = rungOf(installation.settings);
+  const rendersAnew = move.method !== from.method;
   const deadline = session.ui.canAsk ? Infinity : session.now() + session.timeoutMs;
   try {
     for (;;) {
       const settings = await refreshSettings(installation);
       if (!isSameRung(from, rungOf(settings)) || !nextMove(migration)) return 'arrived';
-      if (move.method !== from.method && record.blockers(record.under('renders')).length > 0) return 'unsafe';
+      if (rendersAnew && hasRenderBlocker(migration)) return 'unsafe';
       if (session.now() >= deadline) return 'missing';
       await keepUp(migration.marker);
-      if (move.method !== from.method) await probeNewcomers(migration, 'at-rest');
+      if (rendersAnew) await probeNewcomers(migration, 'at-rest');
       session.progress.begin('waiting for the commit above');
       await session.sleep(PAUSE_MS);
     }

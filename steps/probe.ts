@@ -57,6 +57,9 @@ export async function probeNewcomers(migration: Migration, which: 'all' | 'at-re
   return true;
 }
 
+/** Whether what has been found about the apps' renders stands against a change of method. */
+export const hasRenderBlocker = ({ record }: Migration): boolean => record.blockers(record.under('renders')).length > 0;
+
 async function judgeRenders(migration: Migration, apps: App[]): Promise<{ renders: Finding[]; probed: number }> {
   const { installation, record, judged } = migration;
   const names = new Set(apps.flatMap(({ name, automated }) => (automated && !judged.has(name) ? name : [])));

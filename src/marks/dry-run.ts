@@ -70,6 +70,7 @@ async function tryPatch(
     return await installation.session.retryOnConflict(async () => {
       const object = await kube.get(targetOf(item));
       // The stamp can then patch without reading. It meets a conflict, and reads, if the object has changed since.
+      // A rehearsal reads the real cluster here, but stamps its copy.
       if (object && !installation.session.options.rehearsing) item.reading = slimReading(object);
       const edit = object && markEdit(facts, item, object);
       const patch = edit && markPatch(object, unlabel ? { ...edit, label: null } : edit);

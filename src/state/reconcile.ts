@@ -72,10 +72,10 @@ export function started(situation: Situation, saved: Checkpoint | undefined): Ch
   if (!saved) return checkpoint;
   const isUnderWay = hasRule(situation.settings);
   // A baseline that no review has used stays, unless its run took it and then changed nothing.
-  const isRetaken = !isUnderWay && saved.stampedAt !== undefined && saved.origin.method === situation.settings.method;
+  const isNeedless = !isUnderWay && saved.stampedAt !== undefined && saved.origin.method === situation.settings.method;
   // The labels that an unfinished migration has remembered may still have to be put back.
   const remembered = isUnderWay ? saved.remembered : undefined;
-  return { ...checkpoint, remembered, baseline: isRetaken ? undefined : saved.baseline };
+  return { ...checkpoint, remembered, baseline: isNeedless ? undefined : saved.baseline };
 }
 
 /** A plan replaces the earlier choices. Blockers that the flip has already gone past stay accepted. */

@@ -7,6 +7,8 @@ import { codesOf } from '../memory/harness.ts';
 
 const WRITES = { stamp: ['settings', 'label'], 'first change of method': ['argocd-cm', 'annotation+label'] };
 
+const addLate = (site, app) =>
+  addApp(site.argo, 'late', { manifests: [secret('late/password')], spec: SELF_HEAL, ...app });
 const isProbeWrite = ({ writes, args }) => writes && args[0].name.startsWith('retrack-probe-');
 const appsOf = ({ world }) =>
   world
@@ -21,7 +23,7 @@ async function withNewcomer(name, app, { afterCall = () => {}, ...options } = {}
   const intercept = async (call, proceed) => {
     const answer = await proceed();
     if (call.writes && call.args[0].name === name && !password) {
-      addApp(site.argo, 'late', { manifests: [secret('late/password')], spec: SELF_HEAL, ...app });
+      addLate(site, app);
       password = site.get('Secret/late/password').data ?? {};
     }
     afterCall(call);
@@ -71,9 +73,6 @@ async function whileWaiting(site, meanwhile, { afterCall = () => {}, ...options 
   expect(hasHappened).toBe(true);
   return result;
 }
-
-const addLate = (site, app) =>
-  addApp(site.argo, 'late', { manifests: [secret('late/password')], spec: SELF_HEAL, ...app });
 
 describe('while the run waits for a commit', () => {
   it('a new random chart stops it, with the advice not to merge', async () => {
