@@ -72,7 +72,7 @@ export const APP_CODES = {
     fix: 'Nothing.',
   }),
   'sync-passed-over': info({
-    title: 'An app is patched instead of synced',
+    title: 'An app is stamped and not synced',
     reason:
       'An app is synced only if all of it is known to be harmless, and it has a harmless object. Any other is stamped and relabelled, which migrates it just as fully.',
     fix: 'Nothing.',

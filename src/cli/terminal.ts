@@ -17,6 +17,7 @@ import { closingLines, findingLines, line, resultLines, styleFor, type Style } f
 const WHOLE_OUTPUT = 'last-output.txt';
 /** A question, its choices and the hint below them. */
 const PROMPT_ROWS = 4;
+const HALT_MARKS = { stopped: '!', waiting: '…' };
 const REDRAW_MS = 100;
 const PLAIN_PROGRESS_MS = 5000;
 
@@ -155,6 +156,7 @@ export class Terminal implements Ui {
     const { Listr } = await import('listr2');
     const title = name.padEnd(15);
     let failure: { error: unknown } | undefined;
+    let mark = '';
     const task = async (_: unknown, self: { title: string; skip(): void }): Promise<void> => {
       const meter = new Meter();
       const timer = setInterval(() => {
@@ -164,7 +166,9 @@ export class Terminal implements Ui {
         const { summary, halted } = await work(meter);
         self.title = `${title} ${visible(summary)} ${this.#style.dim(`(${meter.elapsed()})`)}`;
         // A skipped task is the only kind that listr2 ends with neither a tick nor a cross.
-        if (halted) self.skip();
+        if (!halted) return;
+        mark = HALT_MARKS[halted];
+        self.skip();
       } catch (error) {
         failure = { error };
         throw new Error(`${title} ${error instanceof Interrupted ? 'interrupted' : 'failed'}`, { cause: error });
@@ -173,7 +177,7 @@ export class Terminal implements Ui {
       }
     };
     // The SIGINT handler of listr2 would exit before the run has wound down.
-    const rendererOptions = { icon: { SKIPPED_WITH_COLLAPSE: '!' }, suffixSkips: false };
+    const rendererOptions = { icon: { SKIPPED_WITH_COLLAPSE: () => mark }, suffixSkips: false };
     await new Listr([{ title, task }], { registerSignalListeners: false, exitOnError: false, rendererOptions }).run();
     if (failure) throw failure.error;
   }

@@ -62,6 +62,9 @@ function wrapped(text: string, columns: number): string {
 /** Flattens text from a cluster to one line, so that it cannot move the cursor or imitate our own output. */
 export const line = (text: string): string => visible(text).replaceAll('\n', ' ');
 
+/** Each of the ways that a Fix offers begins a line. */
+const ways = (fix: string): string => line(fix).replaceAll('. Or: ', '.\nOr: ');
+
 /** Each kind of finding, with a few examples and one Fix. `most` is the number of examples, if not the usual one. */
 export function findingLines(findings: Finding[], style: Style, most?: number): string[] {
   const paints = { blocker: style.bad, warning: style.warn, info: style.dim };
@@ -76,11 +79,11 @@ export function findingLines(findings: Finding[], style: Style, most?: number): 
         ...capped(members, most ?? MOST[severity], style, (found) => [
           style.fold(`${line(found.message)}${found.accepted ? ' (accepted)' : ''}`, '  '),
           ...(found.accepted ? [] : (found.commands ?? [])).map((command) => `    $ ${line(command)}`),
-          ...(hasOwnFixes && !found.accepted ? [style.fold(`Fix: ${line(found.fix)}`, '    ')] : []),
+          ...(hasOwnFixes && !found.accepted ? [style.fold(`Fix: ${ways(found.fix)}`, '    ')] : []),
         ]),
         ...(hasOwnFixes || severity === 'info' || accepted === members.length
           ? []
-          : [style.dim(style.fold(`${lead}: ${line(members[0]?.fix ?? '')}`, '  '))]),
+          : [style.dim(style.fold(`${lead}: ${ways(members[0]?.fix ?? '')}`, '  '))]),
       ];
     },
   );
@@ -190,7 +193,7 @@ const WRITTEN_TO: Record<WriteSort, string | undefined> = {
   'lease-released': undefined,
 };
 
-const UNSYNCED = 'Apps that were patched and not synced, which tracks their objects just as well:';
+const UNSYNCED = 'Apps that were stamped and not synced, which tracks their objects just as well:';
 
 function appLines(result: Result, apps: AppResult[], style: Style): string[] {
   if (apps.length === 0) return [];
@@ -198,7 +201,7 @@ function appLines(result: Result, apps: AppResult[], style: Style): string[] {
     const reasons = [...groupBy(apps, ({ reason }) => reason)].sort(([, one], [, other]) => other.length - one.length);
     return [
       '',
-      style.bold(result.rehearsal ? 'Apps that a run would patch and not sync:' : UNSYNCED),
+      style.bold(result.rehearsal ? 'Apps that a run would stamp and not sync:' : UNSYNCED),
       ...capped(reasons, MOST.reasons, style, ([reason, own]) => [
         style.fold(`${line(listNames(own))}  ${style.dim(line(reason))}`, '  '),
       ]),

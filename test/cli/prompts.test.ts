@@ -89,8 +89,8 @@ describe.skipIf(!hasPty)('the questions of a run, at a terminal', () => {
     const { exitCode, text } = await terminal.ended();
 
     expect(exitCode, text).toBe(2);
-    expect(text).toMatch(/Merge now[^]*! handover[^]*Do not merge it until a run is waiting again/);
-    expect(text).not.toContain('✔ handover');
+    expect(text).toMatch(/Merge now[^]*… handover[^]*Do not merge it until a run is waiting again/);
+    expect(text).not.toMatch(/✔ handover|! (flip|handover)/);
     expect(await desk.report()).toContain('| `handover` | waiting |');
   });
 
@@ -141,7 +141,9 @@ it.skipIf(!hasPty).each(['audit', 'run --yes'])(
     const count = (pattern) => screen.filter((one) => pattern.test(one)).length;
     expect([count(/^ +Fix\b.*:/), count(/^Next:/)]).toEqual([count(/^(blocker|warning) /), 1]);
     // This warning can stop the next run, so it must not wait until the blocker is gone.
-    if (line === 'audit') expect(screen.join(' ')).toMatch(/audit --probe[^]*or keep the\s+label/);
+    if (line === 'audit') expect(screen.join(' ')).toMatch(/audit --probe[^]*Next: .*--to annotation\+label/);
+    const ways = screen.filter((one) => /^ +Or: /.test(one));
+    expect([ways.length, screen.join(' ')]).toEqual([2, expect.stringContaining('repeat this command')]);
     expect(whole).toMatch(/Commit 3 of 3[^]*ServiceMonitor\/web-7\/web/);
   },
 );

@@ -170,7 +170,7 @@ function summarise(
   const written = session.lease ? '' : ' Nothing was written.';
   const orKeep = findings.every((found) => found.curedByLabel || !isOpenBlocker(found)) && stopReason !== 'label-kept';
   const fixFirst = blocked
-    ? ` Carry out the Fix of each blocker ${orKeep ? 'and try again, or keep the label with --to annotation+label' : 'first'}.`
+    ? ` Carry out the Fix of each blocker ${orKeep ? 'and repeat this command, or keep the label with --to annotation+label' : 'first'}.`
     : '';
   const caveat = {
     ok: '',
