@@ -4,6 +4,7 @@ import { serverTime } from '../src/installation/installation.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { toUnstamp, unmarked } from '../src/installation/inventory/work.ts';
 import { stampCrdsWithNamespace } from '../src/marks/ids.ts';
+import { inheritedBaseline } from '../src/state/reconcile.ts';
 import { takeBaseline } from '../src/tracking/auto-sync.ts';
 import { climb, CLIMBING, outwait } from './ladder.ts';
 import { stop, type Migration, type Step, type StepOutput } from './step.ts';
@@ -28,8 +29,7 @@ export const stamp: Step<'stop'> = {
       // compares how it stood with how it stands.
       const doubted = apps.filter((app) => !app.automated && (app.renderDoubt || app.lastOperation?.local));
       if (settings.method === checkpoint.origin.method) {
-        // The first stamp of a run replaces the baseline of an earlier one that has changed the method and no more.
-        const earlier = checkpoint.stampedAt === undefined ? checkpoint.baseline : undefined;
+        const earlier = inheritedBaseline(checkpoint);
         for (const found of doubted.flatMap((app) => flipEffectFindings(app, earlier))) record.note('events', found);
         checkpoint.baseline = { ...checkpoint.baseline, ...takeBaseline(doubted) };
       }

@@ -1,19 +1,15 @@
 import { probeFindings, removeProbes } from '../src/apps/probe/lifetime.ts';
 import { ruleFindings } from '../src/audit/installation.ts';
 import { stampsLeft } from '../src/audit/objects.ts';
-import { listApps } from '../src/installation/apps.ts';
 import { refreshSettings, type Installation } from '../src/installation/installation.ts';
 import type { Inventory } from '../src/installation/inventory/inventory.ts';
 import type { LiveObject } from '../src/installation/inventory/items.ts';
 import { giveUpLease } from '../src/installation/lease.ts';
 import { reactionFindings } from '../src/marks/reactions/verdicts.ts';
 import { hasBegun, type Checkpoint } from '../src/state/checkpoint.ts';
-import type { StepResult } from '../src/state/output.ts';
 import type { RunRecord } from '../src/state/record.ts';
 import { TOOL } from '../src/tracking/id.ts';
 import type { Ending, Migration, Run, Step } from './step.ts';
-
-const PROBING = ['probe', 'flip', 'handover'];
 
 /** How every command ends, after an error and Ctrl-C too. */
 export const windDown: Step<never, Run & Partial<Migration> & { ending: Ending }> = {
@@ -24,17 +20,14 @@ export const windDown: Step<never, Run & Partial<Migration> & { ending: Ending }
   // After a kill: It is as if the step before had been killed.
   async perform({ installation, record, listed, inventory, marker, ending }) {
     const { session } = installation;
-    const { steps, rung } = record.checkpoint;
-    let probes = (inventory ?? listed)?.probes ?? [];
+    const { rung } = record.checkpoint;
+    let probes = [...((inventory ?? listed)?.probes ?? []), ...installation.probesOut];
     session.windUp();
     try {
       // Ctrl-C has come between a write of argocd-cm and its answer.
       if (ending === 'interrupted' && rung?.next) await refreshSettings(installation);
-      const isCutShort = ({ name, status, halted }: StepResult): boolean =>
-        PROBING.includes(name) && (status !== 'done' || halted === 'waiting');
-      const mayBeLeft = probes.length > 0 || steps.some(isCutShort);
-      if (session.lease && !session.lease.isLost && mayBeLeft) {
-        await removeProbes(installation, (await listApps(installation)).probes);
+      if (session.lease && !session.lease.isLost) {
+        await removeProbes(installation, probes);
         probes = [];
       }
     } finally {

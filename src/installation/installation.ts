@@ -5,6 +5,7 @@ import type { App } from '../tracking/app.ts';
 import type { Project } from '../tracking/project.ts';
 import { atLeast, parseSettings, type Settings } from '../tracking/settings.ts';
 import { isClosed, withGlobalWindows } from '../tracking/windows.ts';
+import type { ProbeName } from './apps.ts';
 import { readOperator, type Operator } from './argocd-operator.ts';
 import { matchClusters, withLocal } from './clusters.ts';
 import { readSettingsMap, type ControlPlane } from './control-plane.ts';
@@ -31,6 +32,8 @@ export interface Installation extends ControlPlane, ServerVersion {
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
   cacheDeadline?: number;
+  /** The probes that this invocation may have made and has not removed, which is then for `wind-down` to do. */
+  probesOut: Set<ProbeName>;
   /** By cluster, the time that has been given to the latest write of a Deployment. */
   deploymentTurns: Map<string, number>;
 }
@@ -55,7 +58,7 @@ export async function readInstallation(
   }));
   controlPlane.clusters = matchClusters(controlPlane, described, clusterContexts);
   const asYetEmpty = { silentClusters: new Set<string>(), subscribed: new Set<string>(), deploymentTurns: new Map() };
-  return { ...controlPlane, ...server, argo, settings, operator, clockSkewMs, ...asYetEmpty };
+  return { ...controlPlane, ...server, argo, settings, operator, clockSkewMs, ...asYetEmpty, probesOut: new Set() };
 }
 
 /** Reads argocd-cm again. */

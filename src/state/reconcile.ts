@@ -78,6 +78,10 @@ export function started(situation: Situation, saved: Checkpoint | undefined): Ch
   return { ...checkpoint, remembered, baseline: isNeedless ? undefined : saved.baseline };
 }
 
+/** The baseline that `started` has taken over, until the run's first stamp replaces it with its own. */
+export const inheritedBaseline = ({ stampedAt, baseline }: Checkpoint): Checkpoint['baseline'] =>
+  stampedAt === undefined ? baseline : undefined;
+
 /** A plan replaces the earlier choices. Blockers that the flip has already gone past stay accepted. */
 function keptUnderPlan({ choices, stage }: Checkpoint): Partial<Choices> {
   return { clusterContexts: choices.clusterContexts, accepted: stage === 'before-flip' ? [] : choices.accepted };

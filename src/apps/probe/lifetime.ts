@@ -5,6 +5,7 @@ import { known, notYet, unknown, type Reading } from '../../common/reading.ts';
 import type { Finding } from '../../findings/finding.ts';
 import type { ProbeName } from '../../installation/apps.ts';
 import type { ControlPlane } from '../../installation/control-plane.ts';
+import type { Installation } from '../../installation/installation.ts';
 import type { Application } from '../../tracking/application.ts';
 import { PROBE_LABEL, REFRESH } from '../../tracking/id.ts';
 import { SKIP_RECONCILE } from '../../tracking/settings.ts';
@@ -27,15 +28,16 @@ const UNPAUSE = {
  * deleted before its pause is lifted. From then on Kubernetes refuses it any new finalizer and Argo CD any sync, and our
  * own finalizer keeps it for the comparison.
  */
-export async function compareProbe(controlPlane: ControlPlane, probe: Application): Promise<Reading<Application>> {
-  const { kube, session } = controlPlane;
+export async function compareProbe(installation: Installation, probe: Application): Promise<Reading<Application>> {
+  const { kube, session, probesOut } = installation;
   const name = { namespace: probe.metadata.namespace ?? '', name: probe.metadata.name };
   const target = { kind: APPLICATION, ...name };
   const deleted = unknown('its probe was deleted before Argo CD had compared it');
   let [tries, reading]: [number, Reading<Application>] = [0, deleted];
+  probesOut.add(name);
   try {
     await session.retryOnConflict(async () => {
-      if (tries++ > 0) await removeProbe(controlPlane, name);
+      if (tries++ > 0) await removeProbe(installation, name);
       const { metadata } = await kube.create(target, probe);
       await kube.remove(target, metadata.resourceVersion ?? '');
     });
@@ -50,8 +52,8 @@ export async function compareProbe(controlPlane: ControlPlane, probe: Applicatio
     const refuser = POLICY.exec(error.message)?.[0] ?? 'Kubernetes';
     if (error.fault !== 'missing') reading = unknown(`${refuser} refused a write to its probe`);
   }
-  // After an error or an interrupt, it is `wind-down` that removes the probe.
-  await removeProbe(controlPlane, name);
+  await removeProbe(installation, name);
+  probesOut.delete(name);
   return reading;
 }
 
