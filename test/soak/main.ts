@@ -19,6 +19,7 @@ const { values: given } = parseArgs({
     installations: text('Infinity'),
     only: text(),
     without: text(),
+    to: text(),
     sync: text(),
     handover: text(),
     scope: text(),
@@ -38,6 +39,7 @@ if (missing.argoCd.length > 0) fail(`The soak needs ${missing.argoCd.join(', ')}
 
 const asTyped = (values) => Object.fromEntries(values.map((value) => [value, value]));
 const CHOICES = {
+  to: asTyped(['annotation', 'annotation+label']),
   sync: asTyped(['all', 'canary', 'none']),
   handover: { yes: true, no: false },
   scope: asTyped(SCOPES),

@@ -17,12 +17,13 @@ export const wasKilled = ({ signal, exitCode }) => Boolean(signal) || exitCode >
 /**
  * The person at the keyboard, who has each blocker mended or else accepts it, merges the commits of a handover, and goes
  * on after each kill. `told` keeps every answer, with the apps that had been `mended` before it, and
- * whether a clash with the neighbour had been `remedied`.
+ * whether a clash with the neighbour had been `remedied`. `course` has when each step began and each Fix was committed.
  */
 export function createOperator({ lab, plan, teams, neighbour }) {
   const { run, projects } = plan;
   const told = [];
   const mended = [];
+  const course = [];
   // A fall-back has commits of its own, which a waiting run does not give as JSON.
   const accepted = new Set(run.accepts === 'beforehand' || run.handover ? ['wipe-not-defused'] : []);
   const kills = [...run.kills];
@@ -52,8 +53,10 @@ export function createOperator({ lab, plan, teams, neighbour }) {
         else accepted.add(`${code}=${name}`);
       }
     }
+    const names = [...fixing].map(({ app }) => app.name);
+    if (names.length > 0) course.push({ at: Date.now(), mends: names });
     await Promise.all([...fixing].map((team) => team.mend()));
-    mended.push(...[...fixing].map(({ app }) => app.name));
+    mended.push(...names);
     return fixing.size > 0 || accepted.size > known;
   }
 
@@ -80,6 +83,7 @@ export function createOperator({ lab, plan, teams, neighbour }) {
       const name = step === 'flip' ? '(flip|handover)' : step;
       void cli.printed(new RegExp(`\\[${name}\\] started`)).then(async (started) => {
         if (!started) return;
+        if (!course.some((one) => one.step === step)) course.push({ at: Date.now(), step });
         reached(step);
         const kill = kills.find((one) => one.step === step);
         if (!kill) return;
@@ -128,16 +132,24 @@ export function createOperator({ lab, plan, teams, neighbour }) {
     return carryOut([], reached);
   }
 
-  return { told, mended, rehearse, migrate, invoke, catchUp: () => carryOut([], () => {}, false) };
+  return { told, mended, course, rehearse, migrate, invoke, catchUp: () => carryOut([], () => {}, false) };
 }
 
-/** The operator of a control, who has the same Fixes committed and lets the steps go by, but never starts the tool. */
+const LONGEST_PAUSE_MS = 20_000;
+
+/**
+ * The operator of a control, who never starts the tool. The steps go by and the Fixes are committed as in the trial, since
+ * a random chart that is deployed before its Fix does other things than one that is deployed after it.
+ */
 export const createBystander =
-  (mended) =>
+  ({ mended, course }) =>
   ({ teams }) => ({
-    ...{ told: [], mended, rehearse() {}, invoke() {}, catchUp() {} },
+    ...{ told: [], mended, course, rehearse() {}, invoke() {}, catchUp() {} },
     async migrate(reached) {
-      await Promise.all(teams.filter(({ app }) => mended.includes(app.copyOf)).map((team) => team.mend()));
-      for (const step of STEPS) await sleep(1000).then(() => reached(step));
+      for (const [index, { at, step, mends = [] }] of course.entries()) {
+        await sleep(Math.min(at - (course[index - 1]?.at ?? at), LONGEST_PAUSE_MS));
+        if (step) reached(step);
+        await Promise.all(teams.filter(({ app }) => mends.includes(app.copyOf)).map((team) => team.mend()));
+      }
     },
   });

@@ -48,7 +48,7 @@ export async function runWithControl(plan) {
     lossesIn(record).map(({ subject }) => subject),
   );
   if (control.apps.length === 0) return record;
-  return { ...record, control: await runTrial(control, createBystander(record.mended)) };
+  return { ...record, control: await runTrial(control, createBystander(record)) };
 }
 
 /** Builds an installation, migrates it among its actors, deploys every app, and returns all that the judge needs. */
@@ -143,6 +143,7 @@ async function migrate(world) {
     sent: sent.slice(sentBefore),
     commits: Object.fromEntries(teams.map(({ app, commits }) => [app.name, { ...commits }])),
     mended: [...operator.mended],
+    course: [...operator.course],
     told: operator.told.splice(0),
   };
 }
