@@ -3,6 +3,23 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
+/** The only files that may ask whether a run is a rollback. */
+const KNOW_THE_DIRECTION = [
+  'src/tracking/direction.ts',
+  'src/state/reconcile.ts',
+  'src/installation/inventory/work.ts',
+  'src/machine/machine.ts',
+  'src/machine/result/states.ts',
+  'src/report/wording.ts',
+];
+
+const GOAL = ':matches([left.object.name="goal"], [left.object.property.name="goal"])';
+const ASKING_THE_DIRECTION = [
+  'BinaryExpression[right.value="rollback"]',
+  'BinaryExpression[left.property.name="command"][right.value="run"]',
+  `BinaryExpression${GOAL}[right.value="label"]`,
+].map((selector) => ({ selector, message: 'Read what differs from the `Direction`, and add it there if it is new.' }));
+
 export default defineConfig(
   { ignores: ['dist', '.tools'] },
   js.configs.recommended,
@@ -27,5 +44,10 @@ export default defineConfig(
     files: ['src/**/*.ts', 'steps/**/*.ts'],
     ignores: ['src/{cli,cluster}/**'],
     rules: { 'no-restricted-imports': ['error', 'execa', 'inquirer', 'listr2', 'node:child_process'] },
+  },
+  {
+    files: ['src/**/*.ts', 'steps/**/*.ts'],
+    ignores: KNOW_THE_DIRECTION,
+    rules: { 'no-restricted-syntax': ['error', ...ASKING_THE_DIRECTION] },
   },
 );

@@ -7,7 +7,7 @@ import { pluralise } from '../src/common/text.ts';
 import { isOpenBlocker } from '../src/findings/accept.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
-import { isUnfinished } from '../src/state/checkpoint.ts';
+import { hasStoppedShort } from '../src/state/checkpoint.ts';
 import { readNotes } from '../src/state/history.ts';
 import { readLastRun } from '../src/state/reconcile.ts';
 import { findingsIn } from '../src/state/record.ts';
@@ -56,8 +56,7 @@ export async function dependants(
       ...(last ? findingsIn(last) : []),
       ...notes.flatMap(({ findings }) => findings.filter(({ code }) => code === 'wipe-not-defused')),
     ],
-    stoppedShort:
-      last !== undefined && last.goal.method !== 'label' && (last.goal.method !== 'annotation' || isUnfinished(last)),
+    stoppedShort: last !== undefined && hasStoppedShort(last),
   };
   await learnOfAppsWith(migration, readable(labelsDueToReact(facts, earlier.warnings)));
   // What an audit shows as to come is what a new run would stop for, and that remembers no earlier consent.

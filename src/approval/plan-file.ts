@@ -49,8 +49,8 @@ export function readPlan(file: string): ApprovedPlan {
 }
 
 function whyNoPlan({ command, rehearsal, stoppedAt, stopReason, error, planId }: z.infer<typeof outputSchema>): string {
-  if (command === 'rollback') return 'it is the output of a rollback, which takes no plan';
-  if (!rehearsal && command !== 'rehearse') return `it is the output of \`${command}\`, and not of \`rehearse\``;
+  const isRehearsal = command === 'rehearse' || (command === 'run' && rehearsal);
+  if (!isRehearsal) return `it is the output of \`${command}\`, and not of \`rehearse\``;
   if (error !== undefined) return 'that rehearsal failed';
   if (planId !== undefined) return `it is only a trial of the plan ${planId}`;
   if (stopReason === undefined) return 'it is from version 0.1.0, whose rehearsals do not record what a plan needs';

@@ -53,7 +53,7 @@ interface Takes {
 function clash(facts: Facts, other: Neighbour, mark: Mark, takes: Takes, fix?: string): Finding[] {
   const lacking = itemsByApp(unmarked(facts).filter((item) => missingMark(facts, item) === mark));
   // From the flip on, Argo CD itself writes the id on whatever any app deploys.
-  const isForAll = mark === 'id' && facts.settings.method === 'label' && facts.goal.method !== 'label';
+  const isForAll = mark === 'id' && facts.settings.method === 'label' && facts.direction.comes === mark;
   // A cluster for which we have no context may be another address of any other.
   const isReached = (name: string): boolean => clusterNamed(facts, name).context !== undefined;
   const isApart = (ours: string, theirs = ours): boolean => ours !== theirs && isReached(ours) && isReached(theirs);

@@ -9,7 +9,7 @@ import type { ControlPlane } from '../installation/control-plane.ts';
 import type { Execution } from '../machine/execute.ts';
 import { bareResult } from '../machine/result/conclude.ts';
 import { dossierOf, type Dossier } from '../report/dossier.ts';
-import { commandOf } from '../report/wording.ts';
+import { directionOf } from '../report/wording.ts';
 import type { Checkpoint } from '../state/checkpoint.ts';
 import { readHistory, type History } from '../state/history.ts';
 import type { AppResult, Result, StepResult } from '../state/output.ts';
@@ -118,7 +118,7 @@ export function readRecord(stateDir: string | undefined): { source: string; doss
 /** The result of a finished migration, brought up to date by a later `verify`. */
 function asVerified(folder: string, run: Result): Result {
   const verified = resultIn(folder, VERIFIED_RESULT);
-  if (!verified || latest(verified.steps) < latest(run.steps) || commandOf(run) === 'rollback') return run;
+  if (!verified || latest(verified.steps) < latest(run.steps) || !directionOf(run).checkedBy) return run;
   return { ...verified, command: run.command, steps: run.steps, planId: run.planId };
 }
 

@@ -2,8 +2,7 @@ import { listSome, pluralise } from '../common/text.ts';
 import type { Finding } from '../findings/finding.ts';
 import type { History, JournalledWrite, PastInvocation } from '../state/history.ts';
 import type { Result, StepResult } from '../state/output.ts';
-import { directionTo } from '../tracking/direction.ts';
-import { commandOf, hasRun, OUTCOMES, when } from './wording.ts';
+import { commandTitle, directionRemark, hasRun, OUTCOMES, when } from './wording.ts';
 
 /** What both reports show: the last result and, where there is a state folder, all that led up to it. */
 export interface Dossier {
@@ -63,7 +62,7 @@ export function dossierOf(result: Result, history?: History, unended = false): D
 
 function rowOf(invocation: PastInvocation, index: number, later: PastInvocation[]): InvocationRow {
   const { command, method, exitCode, endedAt, summary, steps, writes } = invocation;
-  const title = `${index + 1} ${command}${command === 'resume' && method && directionTo({ method: method.goal }).resumedBy !== command ? ' (rollback)' : ''}`;
+  const title = `${index + 1} ${commandTitle(command, method?.goal)}`;
   if (endedAt) {
     const tone = exitCode === undefined ? 'ended' : exitCode === 0 ? 'ok' : exitCode === 1 ? 'error' : 'attention';
     const ending = summary ?? (command === 'release' ? lifted(writes) : 'Its result was not kept.');
@@ -121,11 +120,8 @@ export function headlineOf(dossier: Dossier): Record<'title' | 'verdict' | 'scop
     : invocations.length > 1
       ? `record of ${invocations.length} invocations`
       : result.command.replace(/^rehearse$/, 'rehearsal');
-  const rollback =
-    commandOf(result) === 'rollback' &&
-    subject !== 'rollback' &&
-    (invocations.length > 1 ? 'ending in a rollback' : 'rollback');
-  const remarks = [rollback, result.rehearsal && subject !== 'rehearsal' && 'rehearsal'].filter(Boolean).join(', ');
+  const rehearsal = result.rehearsal && subject !== 'rehearsal' && 'rehearsal';
+  const remarks = [directionRemark(result, subject, invocations.length), rehearsal].filter(Boolean).join(', ');
   const counted = invocations.length > 1 && `The counts and findings are those of the last command that got anywhere.`;
   return {
     title: `Argo CD tracking migration: ${subject}${remarks && ` (${remarks})`}`,

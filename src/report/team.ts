@@ -7,7 +7,7 @@ import type { Finding } from '../findings/finding.ts';
 import type { Result } from '../state/output.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import type { Dossier } from './dossier.ts';
-import { appStateOf, commandOf, OUTCOMES } from './wording.ts';
+import { appStateOf, directionOf, OUTCOMES } from './wording.ts';
 
 const FINISHED = ['synced', 'stamped', 'restored'];
 
@@ -75,7 +75,7 @@ const marked = ({ objects }: Result): string =>
 
 function whatWillHappen(result: Result): (string | false)[] {
   const [label, synced] = [`\`${result.installation?.labelKey}\``, appsThatAre(result, 'synced')];
-  if (commandOf(result) === 'rollback') {
+  if (directionOf(result).comes === 'label') {
     return [
       `We are going to have Argo CD track your objects by the label ${label} again. That deploys nothing, and you can deploy all the while.`,
     ];

@@ -2,7 +2,7 @@ import { nameOf, type ObjectRef } from '../common/kube-object.ts';
 import { inOrder } from '../common/values.ts';
 import { SEVERITIES, type Finding } from '../findings/finding.ts';
 import type { AppResult, Commit, Result, StepResult } from '../state/output.ts';
-import { directionTo } from '../tracking/direction.ts';
+import { directionTo, type Direction } from '../tracking/direction.ts';
 
 // The terminal and both reports share this wording and ordering. States are listed most urgent first.
 export const APP_STATES = ['failed', 'held', 'to restore', 'pending', 'stamped', 'synced', 'restored'];
@@ -30,18 +30,29 @@ export const INCOMPLETE_NOTICE = 'Something could not be read, so these counts a
 
 export const SIDE_EFFECTS_TITLE = 'What else changed';
 
-/** The command that began the run of a result. */
-export const commandOf = ({ installation }: Result): string =>
-  directionTo({ method: installation?.target ?? '' }).command;
+export const directionOf = ({ installation }: Result): Direction => directionTo({ method: installation?.target ?? '' });
+
+const isRollback = (result: Result): boolean => directionOf(result).command === 'rollback';
+
+/** What a title has to add for the reader to know that it is about a rollback. `subject` is the rest of that title. */
+export function directionRemark(result: Result, subject: string, invocations: number): string | false {
+  return isRollback(result) && subject !== 'rollback' && (invocations > 1 ? 'ending in a rollback' : 'rollback');
+}
+
+/** The command of an invocation. `resume` alone does not say that it has gone on with a rollback. */
+export function commandTitle(command: string, goal = ''): string {
+  const isUnclear = command === 'resume' && directionTo({ method: goal }).command === 'rollback';
+  return isUnclear ? `${command} (rollback)` : command;
+}
 
 /** The JSON names each state as a migration sees it, which would read backwards in a rollback. */
 export function objectStateOf(result: Result, state: string): string {
-  if (commandOf(result) !== 'rollback') return state;
+  if (!isRollback(result)) return state;
   return state === 'unmigrated' ? 'restored' : state === 'migrated' || state === 'wrong-id' ? 'to restore' : state;
 }
 
 export function appStateOf(result: Result, { state, restored }: AppResult): string {
-  if (commandOf(result) !== 'rollback' || state === 'held' || state === 'failed') return state;
+  if (!isRollback(result) || state === 'held' || state === 'failed') return state;
   return restored ? 'restored' : 'to restore';
 }
 

@@ -100,6 +100,10 @@ export const hasPassedGate = (run: Checkpoint): boolean => hasBegun(run, 'probe'
 export const isUnfinished = (run: Checkpoint): boolean =>
   run.stage !== 'finished' && (isFlipped(run) || hasPassedGate(run));
 
+/** Whether a run has set out to give objects their ids, and has not taken the installation all the way to `annotation`. */
+export const hasStoppedShort = (run: Checkpoint): boolean =>
+  run.goal.method === 'annotation+label' || (run.goal.method === 'annotation' && isUnfinished(run));
+
 /** What a step has looked at. Its findings on a topic replace all that was found there before. */
 export type Topic =
   | 'installation'

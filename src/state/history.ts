@@ -112,7 +112,8 @@ function complete(unnoted: PastInvocation[], checkpoint: Checkpoint, noted: Past
     if (flips.length > 0) method = flips.at(-1)?.step === 'undo' ? origin.method : goal.method;
     invocation.method = { found, left: method, goal: goal.method };
     invocation.accepted = choices.accepted;
-    if (directionTo(goal).command !== 'run') invocation.command = directionTo(goal).command;
+    const { command, resumedBy } = directionTo(goal);
+    invocation.command = { run: command, resume: resumedBy }[invocation.command] ?? invocation.command;
   }
 }
 

@@ -4,7 +4,10 @@ import { RUNBOOK, type StepName } from '../common/runbook.ts';
 export const MARKS = ['id', 'label'] as const;
 export type Mark = (typeof MARKS)[number];
 
-/** All that sets a rollback apart from a migration. Both mark every object, change the method and tidy up. */
+/**
+ * All that sets a rollback apart from a migration. Both mark every object, change the method and tidy up. Other code
+ * reads what it needs from this value. eslint.config.js lists the few files that may ask which of the two it is.
+ */
 export interface Direction {
   /** Every tracked object gets this mark before the method changes. */
   comes: Mark;
@@ -13,6 +16,10 @@ export interface Direction {
   /** The commands that begin such a run and that go on with it. */
   command: 'run' | 'rollback';
   resumedBy: 'resume' | 'rollback';
+  /** The command that rehearses it, where it has one of its own. Otherwise that takes `--dry-run`. */
+  rehearsedBy?: 'rehearse';
+  /** The command that can tell afterwards whether it has gone well. `verify` takes label tracking for a fault. */
+  checkedBy?: 'verify';
   /** The steps that its result lists. */
   steps: readonly StepName[];
   /** The codes of the findings that do not matter in this direction, because their mark is on its way out. */
@@ -25,6 +32,8 @@ const FORWARD: Direction = {
   goes: 'label',
   command: 'run',
   resumedBy: 'resume',
+  rehearsedBy: 'rehearse',
+  checkedBy: 'verify',
   steps: RUNBOOK,
   moot: [],
   words: {

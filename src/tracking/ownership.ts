@@ -2,6 +2,7 @@ import { keyOf, type ObjectRef } from '../common/kube-object.ts';
 import type { App } from './app.ts';
 import type { Resource } from './application.ts';
 import { isArgoManager } from './difference.ts';
+import { directionTo } from './direction.ts';
 import { doubtAboutApp, doubtAboutObject, elsewhere, movedAway, type Doubt } from './doubt.ts';
 import { buildId, namesObject, parseId, SHARED_KEY, TOOL, type TrackingId } from './id.ts';
 import { hasTrustedId, type Marks } from './marks.ts';
@@ -135,7 +136,7 @@ export function isForeign({ fleet, marks, declarers }: OwnershipFacts, instance:
   if (declarers.length > 0) return false;
   // An app that does not render may have it in Git too. After a rollback our label would claim it, whoever has it there.
   const app = appNamed(fleet, instance, ref.cluster) ?? appNamed(fleet, labels[settings.labelKey], ref.cluster);
-  const isNotOurs = app?.compared !== false && goal.method !== 'label';
+  const isNotOurs = app?.compared !== false && directionTo(goal).comes === 'id';
   if (isNotOurs && neighbours.some(({ declared }) => declared.has(keyOf(ref)))) return true;
   const unclaimed = (name: string | undefined): boolean => !appNamed(fleet, name, ref.cluster);
   return neighbours.some(({ labelKey, instances }) => {

@@ -6,7 +6,7 @@ import { acceptRule, isOpenBlocker } from '../../findings/accept.ts';
 import type { Finding } from '../../findings/finding.ts';
 import type { Checkpoint } from '../../state/checkpoint.ts';
 import { heldTo, type Suggestion } from '../../state/options/run-options.ts';
-import { fromRows, takenBy, type Flags } from '../../state/options/table.ts';
+import { fromRows, takenBy, TARGETS, type Flags } from '../../state/options/table.ts';
 import type { Result } from '../../state/output.ts';
 import type { RunRecord } from '../../state/record.ts';
 import type { Execution } from '../execute.ts';
@@ -78,11 +78,9 @@ export function nextCommands(
   // Auto-sync would remove all the labels that were left because an operator reacts to that.
   const keepsLabels = findings.some((found) => found.code === 'reacted-to-removal' && !record.accepts(found));
   const onwards = reason === 'stage-done' ? [nextStage(record.checkpoint), { command: 'status' }] : [];
-  return [
-    ...(unfinished ? [start] : onwards),
-    ...(keepsLabels ? [] : releases),
-    ...(intent === 'verify' ? [] : record.direction.command === 'run' ? [{ command: 'verify' }, report] : [report]),
-  ];
+  const { checkedBy } = record.direction;
+  const afterwards = intent === 'verify' ? [] : [...(checkedBy ? [{ command: checkedBy }] : []), report];
+  return [...(unfinished ? [start] : onwards), ...(keepsLabels ? [] : releases), ...afterwards];
 }
 
 /** The one command for an installation that an upgrade has harmed. What it cannot mend is for a person. */
@@ -159,11 +157,12 @@ function forBlockers(run: Run, blockers: Finding[], again: Suggestion, start: Su
 /** A new run remembers nothing, so it is given what the checkpoint holds, whichever invocation chose it. */
 function flagsOf({ choices, goal, origin, labelKept }: Checkpoint): Flags {
   const namesTarget = [goal.method, origin.method].includes('annotation+label');
+  const target = TARGETS.find((method) => method === goal.method);
   return {
     ...choices,
     // An earlier release may have stored a code that has gone, which `--accept` would refuse.
     accepted: choices.accepted.filter((rule) => entryOf(rule.split('=')[0] ?? '')),
-    to: labelKept ? 'annotation' : namesTarget && goal.method !== 'label' ? goal.method : undefined,
+    to: labelKept ? 'annotation' : namesTarget ? target : undefined,
     installationId: goal.installationId === origin.installationId ? undefined : goal.installationId,
     sync: choices.sync === 'all' ? undefined : choices.sync,
     canary: choices.sync === 'none' ? undefined : choices.canary,
@@ -175,7 +174,7 @@ function commandsOf({ installation, record }: Run) {
   const { intent, rehearsing: rehearses } = session.options;
   const { checkpoint } = record;
   const flags = flagsOf(checkpoint);
-  const { command, resumedBy } = record.direction;
+  const { command, resumedBy, rehearsedBy } = record.direction;
   const own = checkpoint.plan
     ? heldTo(checkpoint.plan, checkpoint.choices)
     : fromRows(takenBy(command), ({ name }) => flags[name]);
@@ -183,9 +182,9 @@ function commandsOf({ installation, record }: Run) {
   // `rollback` goes on with an unfinished rollback too, and unlike `resume` it says so.
   const onward: Suggestion = { ...(resumedBy === command ? start : { command: resumedBy }), consent: 'same' };
   const onCopy =
-    command !== 'run' || checkpoint.plan
-      ? { ...start, flags: { ...start.flags, dryRun: true } }
-      : { command: 'rehearse', flags };
+    rehearsedBy && !checkpoint.plan
+      ? { command: rehearsedBy, flags }
+      : { ...start, flags: { ...start.flags, dryRun: true } };
   const repeated: Partial<Record<typeof intent, Suggestion>> = {
     audit: { command: 'audit', flags },
     verify: { command: 'verify' },

@@ -50,6 +50,9 @@ const plain = (selector: string): string => formatSelector(parseSelector(selecto
 
 export const DEFAULTS = { concurrency: 16, timeoutMs: 5 * 60_000 };
 
+/** The methods that `--to` can name. */
+export const TARGETS = ['annotation', 'annotation+label'] as const;
+
 const AIMING = ['audit', 'rehearse', 'run'];
 const SYNCING = ['rehearse', 'run', 'resume'];
 const MIGRATING = [...SYNCING, 'rollback'];
@@ -91,7 +94,7 @@ const OPTIONS = {
     stored: 'replace',
     planned: same,
   }),
-  to: option(oneOf('annotation', 'annotation+label'), {
+  to: option(oneOf(...TARGETS), {
     flag: '--to <method>',
     help: 'the target (default: annotation, or annotation+label if that is set and no run is unfinished)',
     commands: AIMING,
