@@ -83,7 +83,7 @@ spec:
       initContainers:
         # It waits until you hand it the plan. Meanwhile `kubectl exec` can run any other command of the tool in it.
         - name: plan
-          image: &image registry.example/argocd-retrack:0.3.0
+          image: &image registry.example/argocd-retrack:0.4.0
           command: [sh, -c]
           args:
             - trap 'exit 143' TERM; echo "Waiting for $PLAN"; until test -e "$PLAN"; do sleep 1; done
