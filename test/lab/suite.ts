@@ -9,11 +9,14 @@ export function suite(needs: keyof typeof missing, title, body) {
   describe.skipIf(lacking.length > 0)(title, body);
 }
 
+/** The lab's servers and CLIs are written in Go, and spend much of their time collecting garbage unless told otherwise. */
+const LESS_COLLECTING = { GOGC: '400', GOMEMLIMIT: '1GiB' };
+
 /** A lab that lives as long as the enclosing suite. The returned object is filled before the first test. */
 export function useLab(options = {}) {
   const lab = {} as Awaited<ReturnType<typeof startLab>>;
   beforeAll(async () => {
-    Object.assign(lab, await startLab(options));
+    Object.assign(lab, await startLab({ ...options, env: { ...LESS_COLLECTING, ...options.env } }));
   });
   afterAll(() => lab.stop?.());
   return lab;
