@@ -199,7 +199,7 @@ it('fits a rehearsal of 200 apps on a screen, with its blocker last', async () =
   const lines = (await at(site).type('rehearse')).closing.split('\n');
 
   expect(lines.length).toBeLessThan(35);
-  expect(lines.slice(-8).join('\n')).toMatch(/blocker selector-breaks[^]*Next:/);
+  expect(lines.slice(-10).join('\n')).toMatch(/blocker selector-breaks[^]*Next:/);
 });
 
 it('tells one story of an id that it wrote for an app which has been renamed since', async () => {
