@@ -119,6 +119,8 @@ export function summarise(application: Application, controlNamespace: string, cl
   const conditions = new Set(status.conditions?.map((condition) => condition.type));
   const state = status.operationState;
   const syncStatus = status.sync?.status ?? 'Unknown';
+  // The record of a sync loses a null in the sources. Auto-sync then never sees them as deployed, and so answers any
+  // drift with a sync, as if the app had self-heal.
   const hasNull = someLeaf(sourcesOf(spec), (leaf) => leaf === null);
   const helm = (status.sourceTypes ?? [status.sourceType]).indexOf('Helm');
   return {
@@ -131,7 +133,7 @@ export function summarise(application: Application, controlNamespace: string, cl
     destination: spec.destination ?? {},
     automated:
       automated && automated.enabled !== false
-        ? { prune: Boolean(automated.prune), selfHeal: Boolean(automated.selfHeal) }
+        ? { prune: Boolean(automated.prune), selfHeal: Boolean(automated.selfHeal) || hasNull }
         : undefined,
     set: set && `${namespace}/${set.name}`,
     mirrored: 'argocd.argoproj.io/source-uid' in annotations,

@@ -125,11 +125,11 @@ export function dimensionsOf(version) {
 export const isHelm = (app) => HELM.source.includes(app.source);
 const hasAutoSync = (app) => !BY_HAND.policy.includes(app.policy);
 export const syncsItself = (app) => hasAutoSync(app) || app.owner === 'rolling-sync';
-/** Before 3.0, any write to such an app's Deployment can pass for drift, and be healed. */
+/** Before 3.0, any write to such an app's Deployment can pass for drift, and be healed. A null makes auto-sync heal too. */
 export const healsEveryWrite = (app, version) =>
   version.startsWith('2.') &&
   app.annotation === 'ServerSideDiff=true' &&
   app.content === 'workload' &&
-  (app.policy === 'self-heal' || app.owner === 'rolling-sync');
+  (app.policy === 'self-heal' || app.owner === 'rolling-sync' || (app.values === 'null' && hasAutoSync(app)));
 export const takesPatchedRequests = (app) =>
   Object.entries({ ...WHOLE_LAST, ...ONE_PHASE }).every(([name, values]) => values.includes(app[name]));

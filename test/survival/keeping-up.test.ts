@@ -449,13 +449,22 @@ describe('a manifest with `labels: null` keeps the label', () => {
   });
 });
 
+const AUTO_SYNC = { syncPolicy: { automated: {} } };
+const withValues = (valuesObject) => ({
+  ...AUTO_SYNC,
+  source: { repoURL: 'https://git.example.com/deploy.git', path: 'shop', helm: { valuesObject } },
+});
+const WEB = manifest('apps/v1', 'Deployment', 'shop/web', { spec: {} });
+
 it.each([
-  ['v2.12.3', 'blocker'],
-  ['v3.1.9', 'done'],
-])('on %s, a self-healing Deployment under a server-side diff ends with %s', async (version, stopReason) => {
+  ['v2.12.3', 'a self-healing Deployment', 'blocker', WEB, SELF_HEAL],
+  ['v2.12.3', 'a self-healing ConfigMap', 'done', configMap('shop/settings'), SELF_HEAL],
+  ['v2.12.3', 'an auto-sync app with a null in its values', 'blocker', WEB, withValues({ limits: { cpu: null } })],
+  ['v2.12.3', 'any other auto-sync app', 'done', WEB, withValues({ limits: { cpu: 1 } })],
+  ['v3.1.9', 'a self-healing Deployment', 'done', WEB, SELF_HEAL],
+])('on %s, %s under a server-side diff ends with %s', async (version, _, stopReason, object, spec) => {
   const annotations = { 'argocd.argoproj.io/compare-options': 'ServerSideDiff=true' };
-  const manifests = [manifest('apps/v1', 'Deployment', 'shop/web', { spec: {} })];
-  const site = estate((argo) => addApp(argo, 'shop', { manifests, spec: SELF_HEAL, annotations }));
+  const site = estate((argo) => addApp(argo, 'shop', { manifests: [object], spec, annotations }));
   site.world.state.argoVersion = version;
 
   const result = await site.perform('run');
