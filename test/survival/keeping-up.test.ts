@@ -269,13 +269,15 @@ it('leaves the rule in between stages, which verify says, and takes it out with 
 
   site.argo.refreshAll();
   expect([stage.exitCode, stage.stopReason, ignoredBy(site)]).toEqual([0, 'stage-done', 'label']);
-  expect(codesOf(await site.perform('verify'))).toContain('ignore-rule-in');
+  const between = await site.perform('verify');
+  expect([between.exitCode, codesOf(between)]).toEqual([2, expect.arrayContaining(['ignore-rule-in'])]);
 
   const last = await site.perform('run', { projects: ['second'] });
 
   site.argo.refreshAll();
   expect([last.exitCode, broken(), judge(before, site.state())]).toEqual([0, [], []]);
-  expect(codesOf(await site.perform('verify'))).not.toContain('ignore-rule-in');
+  const finished = await site.perform('verify');
+  expect([finished.exitCode, codesOf(finished)]).toEqual([0, expect.not.arrayContaining(['ignore-rule-in'])]);
 });
 
 it.each([0, 1, 2])(

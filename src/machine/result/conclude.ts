@@ -16,6 +16,7 @@ import type { AppResult, Commit, Result, StepResult } from '../../state/output.t
 import { markedFindings } from '../../state/record.ts';
 import type { App } from '../../tracking/app.ts';
 import { movesLeft } from '../../tracking/ladder.ts';
+import { hasRule } from '../../tracking/settings.ts';
 import type { Execution } from '../execute.ts';
 import { diagnosisOf } from './diagnosis.ts';
 import { nextCommands } from './next-commands.ts';
@@ -131,6 +132,8 @@ function outcomeOf({ installation }: Run, { ending, lastStep }: Execution, findi
   if (findings.some(({ code }) => code === 'plan-differs')) return 'attention';
   if (findings.some((found) => effect(found) === 'incomplete')) return 'incomplete';
   if (ending === 'stopped' || ending === 'interrupted' || findings.some(isOpenBlocker)) return 'attention';
+  // A stage or a pause leaves the rule in by design, but exit code 0 from `verify` means that the migration is finished.
+  if (session.options.intent === 'verify' && hasRule(installation.settings)) return 'attention';
   const counts = (found: Finding): boolean => {
     if (VERIFIED.includes(found.code)) {
       return (
