@@ -19,6 +19,7 @@ const FAILURES_IN_A_ROW = 5;
 const UNREVIEWED = 'Argo CD did not compare it after the flip';
 const UNHEALTHY = 'an object has stayed unhealthy';
 const WITHHELD = 'a label is left because of what an operator may do';
+const UNSCANNED = 'its labels are left for another run, since it did not render when its objects were listed';
 /** How many apps are rendered in search of an object whose label is to go, for each custom kind. */
 const APPS_PER_KIND = 3;
 
@@ -216,8 +217,11 @@ class Turns {
 
     if (failure) return { name, state: 'failed', reason: failure };
     const outcome = object ? `${nameOf(object)} synced` : obstacle;
-    const why = [...new Set([outcome, unread && UNREADABLE, withheld && WITHHELD])].filter(Boolean).join(', and ');
-    const again = unread || withheld || isUnseen;
+    // The scan of an app that did not render could not tell which of its objects are in Git.
+    const isUnscanned = !unread && items.some((item) => item.app?.compared === false);
+    const left = [unread && UNREADABLE, withheld && WITHHELD, isUnscanned && UNSCANNED];
+    const why = [...new Set([outcome, ...left])].filter(Boolean).join(', and ');
+    const again = left.some(Boolean) || isUnseen;
     return object || isProved
       ? { name, state: 'synced', reason: why, again }
       : { name, state: 'stamped', reason: `not synced: ${why}`, again };

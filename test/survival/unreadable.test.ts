@@ -1,10 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, LABEL_KEY } from '../../src/cli/demo/builder.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { rewriting, withSpoke } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';
 import { judge } from '../oracle/judge.ts';
+import { wipeable } from './trials.ts';
 
 const EVERY_ROUTE = { manual: 'stamped', waves: 'synced', chart: 'stamped' };
 const readsManifests = ({ name, run }) => name === 'manifests' && run.step === 'review';
@@ -173,4 +174,30 @@ it("takes the rule out although Argo CD's copy of a relabelled object is behind 
   expect(readings).toBeGreaterThan(0);
   expect(codesOf(result)).toContain('spoke-through-argocd');
   expect(codesOf(result)).not.toContain('ignore-rule-in');
+});
+
+it('leaves for another run the labels of an app that did not render at the scan, but does at its turn', async () => {
+  const site = estate((argo) => {
+    for (const project of ['first', 'second']) {
+      byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+    }
+    wipeable(argo, 'shop', { spec: { ...SELF_HEAL, project: 'first' } });
+    plainApp(argo, 'other', { spec: { project: 'second' } });
+  });
+  const { manifests } = site.world.state.repositories['argocd/shop'];
+  commit(site.argo, 'shop', () => undefined);
+  let isMended = false;
+  const intercept = (call, proceed) => {
+    if (call.run.step === 'sync' && !isMended) commit(site.argo, 'shop', () => manifests);
+    isMended ||= call.run.step === 'sync';
+    return proceed();
+  };
+
+  const stage = await site.perform('run', { projects: ['first'], accepted: ['wipe-not-defused'], intercept });
+  const kept = labelOf(site, 'ConfigMap/shop/settings');
+  const { exitCode } = await site.perform('run');
+
+  expect([isMended, kept, exitCode]).toEqual([true, 'shop', 0]);
+  expect([labelOf(site, 'ConfigMap/shop/settings'), site.world.settings.rule.ignored]).toEqual([undefined, 'nothing']);
+  expect(stage.apps.find(({ name }) => name === 'argocd/shop').reason).toContain('another run');
 });
