@@ -9,7 +9,7 @@ import { resultSchema } from '../../src/state/output.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { leftBy } from '../findings/released-fixtures.ts';
 import { METHOD, monitor, monitored, service, SHARED, shop } from '../findings/sites.ts';
-import { configMap, estate, labelled, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
+import { addProject, configMap, estate, labelled, plainApp, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { appStates, inMemory, startsSync } from '../memory/harness.ts';
 import { ANSWERS, operate, WATCHES, widgets } from '../reactions/operator.ts';
 import { judge } from '../oracle/judge.ts';
@@ -25,7 +25,7 @@ const gadget = (name) =>
 const teams = (more = undefined) =>
   estate((argo) => {
     for (const name of ['shop', 'web']) {
-      byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${name}`, { spec: {} }));
+      addProject(argo, name);
     }
     for (const [name, project, tier] of [
       ['cart', 'shop', 'front'],

@@ -5,7 +5,7 @@ import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.
 import { refOf } from '../../src/common/kube-object.ts';
 import { FIXTURES } from '../findings/fixtures.ts';
 import { failing, leftGit, monitor, monitored, service, SHARED, shop } from '../findings/sites.ts';
-import { configMap, estate, plainApp, secret, SELF_HEAL, setMethod } from '../memory/estates.ts';
+import { addProject, configMap, estate, plainApp, secret, SELF_HEAL, setMethod } from '../memory/estates.ts';
 import { appStates, startsSync } from '../memory/harness.ts';
 
 function at(site) {
@@ -21,7 +21,7 @@ function at(site) {
 const twoTeams = () =>
   estate((argo) => {
     for (const project of ['north', 'south']) {
-      byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+      addProject(argo, project);
       plainApp(argo, `${project}-web`, { spec: { project } });
       addApp(argo, `${project}-db`, {
         manifests: [secret(`${project}-db/key`)],
@@ -221,7 +221,7 @@ it('syncs the first stage once, where Git declares the default key', async () =>
   const site = estate(
     (argo) => {
       for (const project of ['north', 'south']) {
-        byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+        addProject(argo, project);
         const manifests = [configMap(`${project}/settings`, undefined, { labels: { [SHARED]: project } })];
         addApp(argo, project, { manifests, spec: { project } });
       }

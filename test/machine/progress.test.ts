@@ -1,14 +1,14 @@
 import { expect, it } from 'vitest';
-import { byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { LABEL_KEY } from '../../src/cli/demo/builder.ts';
 import { ID } from '../findings/sites.ts';
-import { estate, everyRoute, plainApp } from '../memory/estates.ts';
+import { addProject, estate, everyRoute, plainApp } from '../memory/estates.ts';
 import { appStates, startsSync } from '../memory/harness.ts';
 import { cacheLoss, striking } from '../memory/outages.ts';
 
 const teams = () =>
   estate((argo) => {
     for (const project of ['shop', 'data', 'web']) {
-      byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+      addProject(argo, project);
       plainApp(argo, project, { spec: { project } });
     }
   });

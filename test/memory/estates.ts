@@ -24,6 +24,9 @@ export function estate(build, settings = {}, version = undefined) {
   return inMemory(controller.world);
 }
 
+export const addProject = (argo, name) =>
+  byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${name}`, { spec: {} }));
+
 /** A manual app with one ConfigMap, `NAME/settings`. */
 export const plainApp = (argo, name, plan = {}) =>
   addApp(argo, name, { manifests: [configMap(`${name}/settings`)], ...plan });

@@ -4,7 +4,7 @@ import { RetrackError } from '../../src/common/errors.ts';
 import { IGNORE_KEY } from '../../src/tracking/ignore-rule.ts';
 import { beginSync, straddling } from '../findings/ladder-fixtures.ts';
 import { ID, monitor, movesSettings, service, SHARED, shop } from '../findings/sites.ts';
-import { configMap, estate, plainApp, secret, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
+import { addProject, configMap, estate, plainApp, secret, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
 import { codesOf } from '../memory/harness.ts';
 import { judge } from '../oracle/judge.ts';
 import { watchPromises } from './promises.ts';
@@ -259,7 +259,7 @@ it.each([
 it('leaves the rule in between stages, which verify says, and takes it out with the last', async () => {
   const site = estate((argo) => {
     for (const project of ['first', 'second']) {
-      byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+      addProject(argo, project);
       wipeable(argo, project, { spec: { ...SELF_HEAL, project } });
     }
   });

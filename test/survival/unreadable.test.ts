@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { addApp, commit, LABEL_KEY } from '../../src/cli/demo/builder.ts';
 import { rewriting, withSpoke } from '../findings/sites.ts';
-import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
+import { addProject, configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';
 import { judge } from '../oracle/judge.ts';
@@ -179,7 +179,7 @@ it("takes the rule out although Argo CD's copy of a relabelled object is behind 
 it('leaves for another run the labels of an app that did not render at the scan, but does at its turn', async () => {
   const site = estate((argo) => {
     for (const project of ['first', 'second']) {
-      byHand(argo, manifest('argoproj.io/v1alpha1', 'AppProject', `argocd/${project}`, { spec: {} }));
+      addProject(argo, project);
     }
     wipeable(argo, 'shop', { spec: { ...SELF_HEAL, project: 'first' } });
     plainApp(argo, 'other', { spec: { project: 'second' } });
