@@ -13,6 +13,7 @@ const MOMENTS = ['probe', 'stamp', 'flip', 'flip', 'rung-1', 'rung-1', 'rung-2',
 /**
  * Sets everybody to work whom the plan names. Each waits for a drawn moment: a step of the migration, a change of
  * argocd-cm, or a sync of somebody else's on their app. `reached` tells them of a step, and `finish` waits for them all.
+ * `rungs` has when argocd-cm changed, for a control to repeat.
  *
  * Each of the `deploys` has the `app`, `who` asked, the `version` and the `outcome`: committed, refused, parked, deployed
  * or lost.
@@ -24,9 +25,12 @@ export function startActors({ plan, observer, teams, writers, deploys }) {
   const at = (moment) =>
     passed.has(moment) || passed.has('end') || Promise.race([once(moments, moment), once(moments, 'end')]);
   const initiators = new Map();
-  let rung = 0;
+  const rungs = [];
   observer.listeners.add((object) => {
-    if (idOf(object) === SETTINGS) reached(`rung-${++rung}`);
+    if (idOf(object) === SETTINGS) {
+      rungs.push({ at: Date.now(), step: `rung-${rungs.length + 1}` });
+      reached(rungs.at(-1).step);
+    }
     if (!object.operation) return;
     initiators.set(idOf(object), object.operation.initiatedBy?.username);
     moments.emit(idOf(object));
@@ -107,5 +111,5 @@ export function startActors({ plan, observer, teams, writers, deploys }) {
   ]);
   // A failure is thrown by `finish`.
   everybody.catch(() => {});
-  return { reached, finish: () => (reached('end'), everybody.then(() => ({ deploys, redeployed }))) };
+  return { reached, rungs, finish: () => (reached('end'), everybody.then(() => ({ deploys, redeployed }))) };
 }

@@ -143,7 +143,7 @@ async function migrate(world) {
     sent: sent.slice(sentBefore),
     commits: Object.fromEntries(teams.map(({ app, commits }) => [app.name, { ...commits }])),
     mended: [...operator.mended],
-    course: [...operator.course],
+    course: [...operator.course, ...actors.rungs].sort((one, other) => one.at - other.at),
     told: operator.told.splice(0),
   };
 }
