@@ -124,3 +124,23 @@ it.each(Object.entries(WRITES))(
     expect([result.exitCode, result.stopReason, site.method()]).toEqual([2, 'blocker', method]);
   },
 );
+
+it.each([
+  ['heals itself', 'blocker', 'probe-failed', SELF_HEAL],
+  ['only syncs new commits', 'done', 'may-render-at-random', { syncPolicy: { automated: {} } }],
+])('a chart that does not render and %s ends a run with %s', async (_, stopReason, code, spec) => {
+  const site = shop();
+  addLate(site, { helm: true, spec });
+  commit(site.argo, 'late', () => undefined);
+  const status = { sourceType: null, conditions: [{ type: 'ComparisonError', message: 'app path does not exist' }] };
+  let wasShown = false;
+  // The model keeps the type of a source that fails, and gives no cause.
+  const intercept = async (call, proceed) => {
+    const answer = await proceed();
+    if (call.name !== 'get' || answer?.metadata.name !== 'late') return answer;
+    wasShown = true;
+    return { ...answer, status: { ...answer.status, ...status } };
+  };
+  const result = await site.perform('run', { intercept });
+  expect([wasShown, result.stopReason, codesOf(result).includes(code)]).toEqual([true, stopReason, true]);
+});

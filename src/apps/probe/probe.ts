@@ -60,8 +60,10 @@ async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'mo
     settle(probeFailed(app, 'Argo CD has not compared it since its spec was written'));
     return 'differs';
   }
-  // What does not render has no manifests in the cache, so the commit that mends it brings new values in any case.
-  if (isBroken(original, app)) return settle(mayBeRandom(app));
+  // What does not render has no manifests in the cache, so the commit that mends it brings new values in any case. But if
+  // that is deployed just before a change of method, self-heal replaces them once more.
+  const heals = healsDrift(installation, app);
+  if (isBroken(original, app) && !heals) return settle(mayBeRandom(app));
   const obstacle = await obstacleTo(probing, app);
   if (obstacle) return settle(probeFailed(app, obstacle));
 
@@ -69,7 +71,7 @@ async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'mo
   const reading = await compareProbe(installation, copy);
   if (reading.is === 'not-yet') probing.silent.set(app.cluster, reading.because);
   if (reading.is !== 'known') return settle(probeFailed(app, reading.because));
-  const verdict = verdictOn(app, toApp(installation, reading.value), healsDrift(installation, app));
+  const verdict = verdictOn(app, toApp(installation, reading.value), heals);
   settle(verdict);
   if (!verdict) return undefined;
   const after = await readApp(installation, app);
