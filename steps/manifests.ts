@@ -8,7 +8,7 @@ import { known, notYet, type Reading } from '../src/common/reading.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import type { Rendered } from '../src/installation/installation.ts';
 import { factsOf, withItems, type Inventory } from '../src/installation/inventory/inventory.ts';
-import { itemsByApp, type LiveObject } from '../src/installation/inventory/items.ts';
+import { itemsByApp, noteInGit, type LiveObject } from '../src/installation/inventory/items.ts';
 import { identifies } from '../src/installation/inventory/work.ts';
 import { readOrRefillManifests } from '../src/installation/manifest-cache.ts';
 import { revisionAndSpec } from '../src/installation/manifests.ts';
@@ -43,10 +43,11 @@ export async function takeIn(
   keeps = false,
 ): Promise<void> {
   const { installation, record, inventory, marker, readings } = migration;
+  noteInGit(app, items);
   const findings = manifestFindings(app, items, rendered);
-  if (installation.session.lease && rendered.is === 'known') {
-    await correctIds(marker, app, items, rendered.value);
-    findings.push(...nullLabelFindings(factsOf(migration), items, rendered.value));
+  if (installation.session.lease) {
+    if (rendered.is === 'known') await correctIds(marker, app, items, rendered.value);
+    findings.push(...nullLabelFindings(factsOf(migration), app, items, rendered));
   }
   // A wipe that was accepted may have happened by now, which leaves nothing to find, and so it stays in the record.
   const isKept = (found: Finding): boolean => found.code === 'wipe-not-defused' && record.accepts(found);

@@ -63,8 +63,8 @@ export const rollbackScan: Step = {
 
 async function selfSyncs(migration: Migration): Promise<Finding[]> {
   const [{ installation }, facts] = [migration, factsOf(migration)];
-  // From 3.0 on it makes no difference.
-  const diffsOnServer = !atLeast(facts.version, 3, 0) && (await mayDiffOnServer(installation)) === true;
+  // From 3.3 on it makes no difference.
+  const diffsOnServer = !atLeast(facts.version, 3, 3) && (await mayDiffOnServer(installation)) === true;
   return selfSyncFindings(facts, {
     isClosed: (app) => isBehindWindow(installation, app, facts.projects),
     diffsOnServer,

@@ -19,7 +19,6 @@ const FAILURES_IN_A_ROW = 5;
 const UNREVIEWED = 'Argo CD did not compare it after the flip';
 const UNHEALTHY = 'an object has stayed unhealthy';
 const WITHHELD = 'a label is left because of what an operator may do';
-const UNSCANNED = 'its labels are left for another run, since it did not render when its objects were listed';
 /** How many apps are rendered in search of an object whose label is to go, for each custom kind. */
 const APPS_PER_KIND = 3;
 
@@ -217,9 +216,7 @@ class Turns {
 
     if (failure) return { name, state: 'failed', reason: failure };
     const outcome = object ? `${nameOf(object)} synced` : obstacle;
-    // The scan of an app that did not render could not tell which of its objects are in Git.
-    const isUnscanned = !unread && items.some((item) => item.app?.compared === false);
-    const left = [unread && UNREADABLE, withheld && WITHHELD, isUnscanned && UNSCANNED];
+    const left = [unread && UNREADABLE, withheld && WITHHELD];
     const why = [...new Set([outcome, ...left])].filter(Boolean).join(', and ');
     const again = left.some(Boolean) || isUnseen;
     return object || isProved

@@ -1,17 +1,19 @@
-import { keyOf, nameOf, type KubeObject } from '../common/kube-object.ts';
+import { isCustom, keyOf, nameOf, type KubeObject } from '../common/kube-object.ts';
 import type { Reading } from '../common/reading.ts';
 import { listSome } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
-import { about, type Finding } from '../findings/finding.ts';
+import { about, KEEP_LABEL, type Finding } from '../findings/finding.ts';
 import type { Rendered } from '../installation/installation.ts';
 import type { Facts } from '../installation/inventory/inventory.ts';
 import { trackedItems, type LiveObject } from '../installation/inventory/items.ts';
 import { labelsAtRisk } from '../installation/inventory/work.ts';
-import { GONE } from '../installation/manifests.ts';
+import { GONE, UNRENDERED } from '../installation/manifests.ts';
 import { resourceRef, showsGit, type App } from '../tracking/app.ts';
 import { isExported, isServerSide, nullsLabels } from '../tracking/apply.ts';
 import { outOfSyncKeys, turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
+import { syncOptionsOf } from '../tracking/marks.ts';
 import { finding } from './codes/index.ts';
+import { NULL_UNSEEN, renderFailed } from './objects.ts';
 
 const EXPORTED =
   'has the last-applied annotation in Git. It will stay OutOfSync once that annotation changes in the cluster, as it does at the next sync under annotation tracking.';
@@ -36,22 +38,42 @@ export function manifestFindings(app: App, items: LiveObject[], rendered: Readin
       .filter(([, manifest]) => isExported(app, manifest))
       .map(([item]) => finding('last-applied-in-git', `${nameOf(item.ref)} ${EXPORTED}`, about(item)));
   }
+  if (rendered === UNRENDERED) return [renderFailed(app)];
   if (!app.compared || rendered === GONE || !items.some((item) => item.tracked && item.inGit)) return [];
   const fix = rendered.is === 'not-yet' && { fix: REFILL };
   return [finding('manifests-unreadable', unreadable(app, rendered), { app: app.name, ...fix })];
 }
 
-/** The objects that every sync without the tracking label would leave with no label, now or once they have been given one. */
-export function nullLabelFindings(facts: Facts, items: LiveObject[], rendered: Rendered): Finding[] {
-  return withManifests(facts.goal.method === 'annotation' ? items : [], rendered).flatMap(([item, manifest]) => {
-    if (!item.tracked || item.state !== 'migrated' || !nullsLabels(manifest)) return [];
-    const atRisk = listSome(labelsAtRisk(facts, item)) || 'any label that it is given';
-    return finding(
-      'wipe-not-defused',
-      `${nameOf(item.ref)} has \`labels: null\` in Git, and would lose ${atRisk}.`,
-      about(item),
-    );
-  });
+/** What `labels: null` in an app's manifests does once the tracking label no longer fills that map. */
+export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], rendered: Reading<Rendered>): Finding[] {
+  const stamped = items.filter(
+    ({ tracked, state }) => facts.goal.method === 'annotation' && tracked && state === 'migrated',
+  );
+  const atRisk = (item: LiveObject): string => listSome(labelsAtRisk(facts, item));
+  const wipe = (item: LiveObject, how: string): Finding =>
+    finding('wipe-not-defused', `${nameOf(item.ref)} ${how}.`, about(item));
+  if (rendered.is !== 'known') {
+    const exposed = stamped.filter((item) => rendered === UNRENDERED && item.inGit && item.appliedBare && atRisk(item));
+    return exposed.map((item) => wipe(item, `may lose ${atRisk(item)}, because ${NULL_UNSEEN}`));
+  }
+  return withManifests(stamped, rendered.value)
+    .filter(([, manifest]) => nullsLabels(manifest))
+    .flatMap(([item, manifest]) => [
+      wipe(item, `has \`labels: null\` in Git, and would lose ${atRisk(item) || 'any label that it is given'}`),
+      ...endlessHealing(app, item, manifest),
+    ]);
+}
+
+/**
+ * Under server-side apply, the controller's own diff takes that null in a custom resource for drift, which no sync removes.
+ * To accept the wipe is not to accept that.
+ */
+function endlessHealing(app: App, item: LiveObject, manifest: KubeObject): Finding[] {
+  const differs = isCustom(item.ref) && isServerSide(app, syncOptionsOf(manifest)) && !app.serverSideDiff;
+  if (!differs || !app.automated?.selfHeal) return [];
+  const message = `${app.name} would heal ${nameOf(item.ref)} without end, since it is applied on the server with \`labels: null\`.`;
+  const fix = `Take the empty \`labels:\` out of that manifest. Or: ${KEEP_LABEL}.`;
+  return [finding('flip-starts-sync', message, { ...about(item), fix, curedByLabel: true })];
 }
 
 /**

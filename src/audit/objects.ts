@@ -24,15 +24,16 @@ export const listed = ({ classifier }: Facts, object: ObjectRef) => ({
 
 /** What the latest scan shows that is wrong with single objects and apps. */
 export function objectFindings(facts: Facts): Finding[] {
-  const unrendered = ({ name }: App): Finding => {
-    const found = finding('render-failed', `Argo CD cannot render or compare ${name}.`, { app: name });
-    return { ...found, fix: found.fix.replace('APP', () => name) };
-  };
   return [
     ...picked(facts.items, (item) => contestFinding(facts, item) ?? markFinding(facts, item)),
     ...picked(facts.items, (item) => sharingFinding(facts, item)),
-    ...facts.apps.filter((app) => !app.compared && !app.paused).map(unrendered),
+    ...facts.apps.filter((app) => !app.compared && !app.paused).map(renderFailed),
   ];
+}
+
+export function renderFailed({ name }: App): Finding {
+  const found = finding('render-failed', `Argo CD cannot render or compare ${name}.`, { app: name });
+  return { ...found, fix: found.fix.replace('APP', () => name) };
 }
 
 /** What `verify` says of the tracked objects that are not finished, by the mark that they should all have. */
@@ -164,9 +165,11 @@ export function wipeFindings(facts: Facts, withDefused: boolean): Finding[] {
   });
 }
 
+export const NULL_UNSEEN = 'its app does not render, which hides whether Git has `labels: null`';
+
 function whyNotDefused(facts: Facts, item: LiveObject): string | undefined {
   if (item.lastAppliedLocked) return 'only Argo CD reaches it, and cannot be sent its last-applied annotation';
-  if (item.app?.compared === false) return 'its app does not render, which hides whether Git has `labels: null`';
+  if (item.app?.compared === false) return NULL_UNSEEN;
   // From 3.2 the hydrator leaves the shared key out of its commits.
   const commitsLabel = isHydrated(facts, item) && !(facts.labelKey === SHARED_KEY && atLeast(facts.version, 3, 2));
   return commitsLabel

@@ -52,13 +52,9 @@ function causeIn(
     };
   }
 
-  // A new annotation raises a Deployment's generation, and its status follows. The server-side diff of 2.x takes that for
-  // drift whenever its dry run is ahead of its cache.
-  const racing = (app.serverSideDiff ?? diffsOnServer) && app.automated?.selfHeal && !atLeast(facts.version, 3, 0);
-  if (racing && !app.paused && app.resources.some(({ group, kind }) => group === 'apps' && kind === 'Deployment')) {
+  if ((app.serverSideDiff ?? diffsOnServer) && app.automated?.selfHeal && !app.paused && racesWithStamp(facts, app)) {
     return {
-      because:
-        'heals itself under a server-side diff, which before Argo CD 3.0 can take a write to a Deployment for drift',
+      because: 'heals itself under a server-side diff, which in this Argo CD can take a new annotation for drift',
       fix: `Put ServerSideDiff=false in its compare options for the migration. ${otherwise}`,
     };
   }
@@ -69,4 +65,14 @@ function causeIn(
     because: `heals itself, and applies a tracking id that is not its own to ${listSome(declared.map(({ ref }) => nameOf(ref)))}`,
     fix: `Remove the annotation argocd.argoproj.io/tracking-id from those manifests, and let the app sync. ${otherwise}`,
   };
+}
+
+/**
+ * Before 3.3, a server-side diff can take a new annotation for drift when its dry run is ahead of its cache. That needs a
+ * dry run to be under way as we write. A null in the sources keeps Argo CD from caching diffs, so that our write to one
+ * object starts a dry run of the next. And on 2.x a Deployment's status follows our write, which has the same effect.
+ */
+function racesWithStamp({ version }: Facts, { hasNull, resources }: App): boolean {
+  if (hasNull) return !atLeast(version, 3, 3);
+  return !atLeast(version, 3, 0) && resources.some(({ group, kind }) => group === 'apps' && kind === 'Deployment');
 }

@@ -1,4 +1,5 @@
 import { RetrackError, type Fault } from '../common/errors.ts';
+import { passingCause } from '../tracking/application.ts';
 
 const LOG_IN = 'Log in with `argocd login`, set ARGOCD_SERVER and ARGOCD_AUTH_TOKEN, or use --core.';
 const TRY_AGAIN = 'Check that Argo CD is up and that `argocd app list` works, then try again.';
@@ -58,6 +59,11 @@ export function argocdFailure(words: string[], stderr: string): RetrackError {
 /** Whether Argo CD itself answered, and what failed was its call to the app's cluster. */
 export function isFromDestination({ message }: RetrackError): boolean {
   return FROM_DESTINATION.test(message);
+}
+
+/** Whether the repo server has answered that the app does not render, for a cause that takes a commit or an edit to mend. */
+export function isFromContent({ fault, message }: RetrackError): boolean {
+  return fault === 'refused' && /code = Unknown/.test(message) && !passingCause(message);
 }
 
 /** Whether the connection to Argo CD failed, or Argo CD's own cache did. */

@@ -1,3 +1,4 @@
+import { isFromContent } from '../cluster/argocd-failure.ts';
 import { hasFault, type RetrackError } from '../common/errors.ts';
 import { keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
 import { known, notYet, unknown, type Reading } from '../common/reading.ts';
@@ -7,6 +8,8 @@ import { readApplication } from './apps.ts';
 import type { Installation, Rendered } from './installation.ts';
 
 export const GONE = unknown('it is being deleted');
+/** What Git has for the app does not render, although its status says that it was compared. */
+export const UNRENDERED = unknown('what is in its Git does not render');
 const NOT_CACHED = "Argo CD's cache does not have them";
 /** The CLI's own retries are of no use while Redis is away, and the caller has a deadline of its own. */
 const CACHE_PATIENCE_MS = 1000;
@@ -65,8 +68,8 @@ export async function renderGit(installation: Installation, app: App): Promise<R
     };
     return known(new Map(manifests.map((manifest) => [keyFor(manifest), manifest])));
   } catch (error) {
-    if (hasFault(error, 'forbidden', 'missing', 'refused', 'transient')) return unknown(error.message);
-    throw error;
+    if (!hasFault(error, 'forbidden', 'missing', 'refused', 'transient')) throw error;
+    return isFromContent(error) ? UNRENDERED : unknown(error.message);
   }
 }
 

@@ -9,7 +9,7 @@ import { dig } from '../common/values.ts';
 import type { Finding } from '../findings/finding.ts';
 import { settingsOwner } from '../installation/apps.ts';
 import { reachOf } from '../installation/inventory/objects.ts';
-import { readCachedManifests } from '../installation/manifests.ts';
+import { readCachedManifests, UNRENDERED } from '../installation/manifests.ts';
 import { NOTIFICATIONS_NAME } from '../installation/notifications.ts';
 import { mayBeOperated, rollingTemplateOf } from '../installation/operators/evidence.ts';
 import { filterIn, isGatewayClass } from '../installation/operators/filters.ts';
@@ -88,8 +88,10 @@ async function read(run: Required<Run>) {
     }
   }
 
+  const unrendered: string[] = [];
   const render = async (app: App): Promise<[string, KubeObject[]][]> => {
     const manifests = await readCachedManifests(installation, app);
+    if (manifests === UNRENDERED) unrendered.push(app.name);
     return manifests.is === 'known'
       ? [[app.name, [...manifests.value.values()].map((one) => redactor.object(one))]]
       : [];
@@ -127,6 +129,7 @@ async function read(run: Required<Run>) {
     core: installation.argo.core,
     clusters,
     manifests: Object.fromEntries([...rendered].sort(([one], [other]) => (one < other ? -1 : 1))),
+    ...(unrendered.length > 0 && { unrendered: unrendered.sort() }),
   };
   return { snapshot, migration };
 }

@@ -12,7 +12,7 @@ import { World } from './world.ts';
 
 /** A world that stands as the snapshot does, with Git's manifests worked out from what Argo CD rendered. */
 export function worldOf(snapshot: Snapshot): World {
-  const { format, version, manifests, probed, ...rest } = snapshot;
+  const { format, version, manifests, unrendered, probed, ...rest } = snapshot;
   const world = new World({ ...rest, repositories: {}, observed: {} });
   const { labelKey, method } = world.settings;
   for (const application of world.applications()) {
@@ -33,6 +33,7 @@ export function worldOf(snapshot: Snapshot): World {
       manifests: app.compared ? sources : undefined,
       hooks: app.resources.filter(({ hook }) => hook).map((resource) => resourceRef(app.cluster, resource)),
       hidden: !shown,
+      unrendered: unrendered?.includes(app.name),
     };
     const statuses = new Map(inGit.map((resource) => [keyOf(resourceRef(app.cluster, resource)), resource.status]));
     for (const source of sources) {

@@ -1,4 +1,5 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
+import { argocdFailure } from '../cluster/argocd-failure.ts';
 import type { Argo, Clock, Kube, Ports } from '../cluster/ports.ts';
 import { RetrackError } from '../common/errors.ts';
 import { isCrd, isSecret, refOf, type KubeObject } from '../common/kube-object.ts';
@@ -77,6 +78,9 @@ function memoryArgo(controller: Controller, turn: () => Promise<number>): Argo {
     can: async () => true,
     async manifests(name, source) {
       const { entries, repository, cluster } = compareApp(world, await find(name));
+      if (typeof source !== 'string' && (repository.unrendered || !repository.manifests)) {
+        throw argocdFailure(['app', 'manifests', name], 'rpc error: code = Unknown desc = it does not render');
+      }
       const unseen = source !== 'live' ? repository.hidden : cluster?.gaps.some(({ app }) => app === name);
       if (unseen) throw denied();
       // The repo server marks no CRD, and leaves its namespace on it.

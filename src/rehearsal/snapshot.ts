@@ -75,6 +75,8 @@ const snapshotSchema = z.object({
   clusters: z.array(cluster).min(1),
   /** What Argo CD rendered for each app. One that does not render, or that the CLI may not see, has no entry. */
   manifests: z.record(z.string(), z.array(kubeObject)),
+  /** The apps whose Git does not render although their status does not show it, as when they are paused. */
+  unrendered: z.array(z.string()).optional(),
 });
 
 export type Snapshot = z.infer<typeof snapshotSchema> & {

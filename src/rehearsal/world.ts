@@ -15,12 +15,14 @@ export interface Repository {
   revision?: string;
   /** Its Secrets come out differently each time that it is rendered anew. */
   random?: boolean;
+  /** Git no longer renders, and `manifests` are those that the controller last compared with. */
+  unrendered?: boolean;
   /** The CLI may not see this app. */
   hidden?: boolean;
 }
 
 /** All of a world, as plain data. */
-export interface WorldState extends Omit<Snapshot, 'format' | 'version' | 'manifests' | 'probed'> {
+export interface WorldState extends Omit<Snapshot, 'format' | 'version' | 'manifests' | 'unrendered' | 'probed'> {
   repositories: Record<string, Repository>;
   /** By `keyOf`: whether the real Argo CD saw a difference in content. It holds until that content is written. */
   observed: Record<string, boolean>;

@@ -29,6 +29,8 @@ export interface App {
   destination: Destination;
   /** Something can sync it unasked: its own auto-sync, or its ApplicationSet if that has a RollingSync. */
   automated?: { prune: boolean; selfHeal: boolean };
+  /** Its sources have a null, as in Helm values, so Argo CD never finds them equal to those that it has recorded. */
+  hasNull?: true;
   /** The ApplicationSet that owns it, as `namespace/name`. */
   set?: string;
   /** argocd-agent copies it to or from another cluster. */
@@ -135,6 +137,7 @@ export function summarise(application: Application, controlNamespace: string, cl
       automated && automated.enabled !== false
         ? { prune: Boolean(automated.prune), selfHeal: Boolean(automated.selfHeal) || hasNull }
         : undefined,
+    hasNull: hasNull || undefined,
     set: set && `${namespace}/${set.name}`,
     mirrored: 'argocd.argoproj.io/source-uid' in annotations,
     syncOptions: spec.syncPolicy?.syncOptions ?? [],

@@ -128,6 +128,20 @@ suite('argoCd', 'odd installations', () => {
     expect([await lab.method(), blockers(result)]).toMatchObject(['label', [{ code: 'relabel-refused' }]]);
   });
 
+  it('finishes although the Git of a paused app does not render, which its status does not show', async () => {
+    await lab.reset();
+    const [app] = await Promise.all(['paused', 'other'].map((name) => lab.deploy(name, [configMap('settings')])));
+    await lab.settle();
+    const annotations = { 'argocd.argoproj.io/skip-reconcile': 'true' };
+    await app.patch({ metadata: { annotations }, spec: { source: { path: 'gone' } } });
+    for (const command of [['rehearse'], RUN]) {
+      const result = await exits(0, lab, command);
+      expect(findings(result, 'render-failed').map((found) => found.app)).toEqual(['argocd/paused']);
+      expect(findings(result, 'ignore-rule-in')).toEqual([]);
+    }
+    expect((await app.get()).status.sync.status).toBe('Synced');
+  });
+
   it('marks what an operation writes that was still applying when the method changed', async () => {
     await lab.reset();
     const app = await lab.deploy('slow', [configMap('settings')]);

@@ -45,6 +45,13 @@ suite('argoCd', 'a generated installation', () => {
     expect(blockedBy(record, 'wipe-not-defused')).toEqual(['argocd/app-0']);
   });
 
+  it('is stopped by a custom resource that would heal itself without end', async () => {
+    const nulled = { content: 'custom', labels: 'null', policy: 'self-heal', option: 'ServerSideApply=true' };
+    const record = await trialOf(plainPlan([nulled]), { accepts: 'beforehand' });
+    expect(judgeTrial(record)).toEqual([]);
+    expect(blockedBy(record, 'flip-starts-sync')).toEqual(['argocd/app-0']);
+  });
+
   it('leaves no app with an exported manifest to sync without end', async () => {
     const exported = { source: 'helm', values: 'null', policy: 'automated', labels: 'none', annotation: 'exported' };
     expect(judgeTrial(await trialOf(plainPlan([exported])))).toEqual([]);

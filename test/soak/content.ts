@@ -60,7 +60,7 @@ const ANNOTATIONS = {
 /**
  * The objects of one commit. `git` has its `version`, the `edit` that only the ConfigMap `settings` has had since,
  * the names of the `spare` ConfigMaps, and perhaps an `exported` annotation and a `pinned` password. It is
- * `namespaced` where Argo CD may deploy nothing else.
+ * `namespaced` where Argo CD may deploy nothing else, and `unlabelled` once its `labels: null` has been taken out.
  */
 export function objectsOf(app, git) {
   const helm = isHelm(app) && {
@@ -83,7 +83,7 @@ export function objectsOf(app, git) {
       ...(one.kind !== 'ConfigMap' && { [VERSION]: version }),
       ...(name === 'settings' && git.exported && { [LAST_APPLIED]: git.exported }),
     };
-    const metadata = { ...one.metadata, labels: LABELS[app.labels] };
+    const metadata = { ...one.metadata, labels: git.unlabelled ? undefined : LABELS[app.labels] };
     if (Object.keys(annotations).length > 0) metadata.annotations = annotations;
     return { ...one, metadata, ...(one.kind === 'ConfigMap' && { data: { ...one.data, version } }) };
   });

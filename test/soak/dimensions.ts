@@ -125,11 +125,20 @@ export function dimensionsOf(version) {
 export const isHelm = (app) => HELM.source.includes(app.source);
 const hasAutoSync = (app) => !BY_HAND.policy.includes(app.policy);
 export const syncsItself = (app) => hasAutoSync(app) || app.owner === 'rolling-sync';
-/** Before 3.0, any write to such an app's Deployment can pass for drift, and be healed. A null makes auto-sync heal too. */
+/** A null in its values makes auto-sync heal too. */
+const heals = (app) =>
+  app.policy === 'self-heal' || app.owner === 'rolling-sync' || (app.values === 'null' && hasAutoSync(app));
+/** In these versions, a write to such an app's objects can pass for drift, and be healed. */
 export const healsEveryWrite = (app, version) =>
-  version.startsWith('2.') &&
   app.annotation === 'ServerSideDiff=true' &&
-  app.content === 'workload' &&
-  (app.policy === 'self-heal' || app.owner === 'rolling-sync' || (app.values === 'null' && hasAutoSync(app)));
+  heals(app) &&
+  (app.values === 'null' ? /^(2\.|3\.[012]\.)/.test(version) : version.startsWith('2.') && app.content === 'workload');
+/** Without the tracking label, such an app's custom resource stays OutOfSync. A server-side diff hides that, if it may stay. */
+export const healsNullLabels = (app, version) =>
+  heals(app) &&
+  app.labels === 'null' &&
+  app.option === 'ServerSideApply=true' &&
+  ['custom', 'application-set'].includes(app.content) &&
+  (app.annotation !== 'ServerSideDiff=true' || healsEveryWrite(app, version));
 export const takesPatchedRequests = (app) =>
   Object.entries({ ...WHOLE_LAST, ...ONE_PHASE }).every(([name, values]) => values.includes(app[name]));

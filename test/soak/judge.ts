@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { comesWithDeploy, differences, dropsLabels, INSTALLATION_ID, subjectOf, TRACKING_ID } from './changes.ts';
 import { KINDS, LABELS, versionOf } from './content.ts';
-import { healsEveryWrite, syncsItself } from './dimensions.ts';
+import { healsEveryWrite, healsNullLabels, syncsItself } from './dimensions.ts';
 import { isRealClash, OUTSIDE_DUTIES } from './judge-outside.ts';
 import { FOREIGN } from './team.ts';
 import { falseAlarm, falseClean, harm } from './verdict.ts';
@@ -336,7 +336,7 @@ function needs(code, app, mended, version) {
     'renders-at-random': isRandom,
     'probe-failed': isRandom || (syncsItself(app) && (app.git === 'broken' || isPaused(app))),
     'exported-manifest': isExported,
-    'flip-starts-sync': healsEveryWrite(app, version) && !mended.includes(app.name),
+    'flip-starts-sync': (healsEveryWrite(app, version) || healsNullLabels(app, version)) && !mended.includes(app.name),
   }[code];
 }
 

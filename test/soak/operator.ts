@@ -53,14 +53,20 @@ export function createOperator({ lab, plan, teams, neighbour }) {
         else accepted.add(`${code}=${name}`);
       }
     }
-    const names = [...fixing].map(({ app }) => app.name);
-    if (names.length > 0) course.push({ at: Date.now(), mends: names });
-    await Promise.all([...fixing].map((team) => team.mend()));
-    mended.push(...names);
+    await haveMended([...fixing]);
     return fixing.size > 0 || accepted.size > known;
   }
 
+  async function haveMended(fixing) {
+    const names = fixing.map(({ app }) => app.name);
+    if (names.length > 0) course.push({ at: Date.now(), mends: names });
+    await Promise.all(fixing.map((team) => team.mend()));
+    mended.push(...names);
+  }
+
   async function rehearse() {
+    // This would end in a fall-back too, and cannot be accepted without harm.
+    if (run.handover && told.length === 0) await haveMended(teams.filter((team) => team.hasEndlessNull));
     const result = await invoke(['rehearse', ...choices(), ...handover, '--allow-new-apps']);
     if (await dealWith(result)) return rehearse();
     writeFileSync(planFile, result.stdout);
@@ -138,8 +144,8 @@ export function createOperator({ lab, plan, teams, neighbour }) {
 const LONGEST_PAUSE_MS = 20_000;
 
 /**
- * The operator of a control, who never starts the tool. The steps go by and the Fixes are committed as in the trial, since
- * a random chart that is deployed before its Fix does other things than one that is deployed after it.
+ * The operator of a control, who never starts the tool. The steps and the rungs go by and the Fixes are committed as in the
+ * trial, since a random chart that is deployed before its Fix does other things than one that is deployed after it.
  */
 export const createBystander =
   ({ mended, course }) =>

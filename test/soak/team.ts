@@ -6,7 +6,7 @@ import { argoVersion } from '../lab/available.ts';
 import { gitRepository, namespace } from '../scenarios/manifests.ts';
 import { applicationOf, homeOf, setOf } from './application.ts';
 import { filesOf, LAST_APPLIED, objectsOf, versionOf } from './content.ts';
-import { healsEveryWrite, syncsItself, takesPatchedRequests } from './dimensions.ts';
+import { healsEveryWrite, healsNullLabels, syncsItself, takesPatchedRequests } from './dimensions.ts';
 import { isParked } from './observer.ts';
 import { createRequests } from './requests.ts';
 
@@ -61,9 +61,12 @@ export async function createTeam({ lab, observer, plan, deploys, parents }, app)
     return ids.filter((_, at) => !objects[at] || versionOf(objects[at]) !== git.version);
   }
 
-  const needsCommit = app.password === 'generated' || app.annotation === 'exported';
+  const hasEndlessNull = healsNullLabels(app, argoVersion);
+  const needsCommit = app.password === 'generated' || app.annotation === 'exported' || hasEndlessNull;
   const isDeployed = () => observer.live.has(settings) && versionOf(observer.live.get(settings)) === git.version;
-  const prunesApart = app.owner === 'rolling-sync' || app.policy === 'automated';
+  // An object that has left Git keeps the label, so one that no prune removes stays in Git until Argo CD has shown it.
+  const isKeptUnseen = app.annotation === 'Prune=false' && (app.git === 'broken' || app.last === 'local');
+  const prunesApart = app.owner === 'rolling-sync' || app.policy === 'automated' || isKeptUnseen;
 
   /** Asks until Argo CD takes the request, and waits for its end. */
   async function sync(route, more = {}) {
@@ -84,13 +87,16 @@ export async function createTeam({ lab, observer, plan, deploys, parents }, app)
     else if (!app.owner.endsWith('parent')) await lab.api.create(manifest);
   }
 
-  /** The Fix of a blocker: Git gets the live password in place of the generated one, and loses an exported annotation. */
+  /**
+   * The Fix of a blocker: Git gets the live password in place of the generated one, and loses an exported annotation and
+   * a `labels: null` that would be healed without end.
+   */
   async function mend() {
     if (observer.live.has(id)) await rested();
     if (healsEveryWrite(app, argoVersion)) await dropServerSideDiff();
     if (!needsCommit) return;
     const pinned = observer.live.get(`Secret/${app.name}/password`)?.data.password ?? btoa('pinned');
-    Object.assign(git, { pinned, exported: undefined });
+    Object.assign(git, { pinned, exported: undefined, unlabelled: hasEndlessNull });
     // A repository that is empty gets the Fix with its next commit.
     await committing;
     if (Object.keys(written).length === 0) return;
@@ -151,6 +157,7 @@ export async function createTeam({ lab, observer, plan, deploys, parents }, app)
   await commit();
   return {
     ...{ app, id, manifest, git, commits, release, webhook, rested, missing, create, mend, refusal: request.refusal },
+    hasEndlessNull,
     hasFix: needsCommit || healsEveryWrite(app, argoVersion),
 
     ask(route, who) {

@@ -464,6 +464,9 @@ it.each([
   ['v2.12.3', 'an auto-sync app with a null in its values', 'blocker', WEB, withValues({ limits: { cpu: null } })],
   ['v2.12.3', 'any other auto-sync app', 'done', WEB, withValues({ limits: { cpu: 1 } })],
   ['v3.1.9', 'a self-healing Deployment', 'done', WEB, SELF_HEAL],
+  ['v2.12.3', 'a ConfigMap with a null in its values', 'blocker', configMap('shop/one'), withValues({ cpu: null })],
+  ['v3.1.9', 'a ConfigMap with a null in its values', 'blocker', configMap('shop/one'), withValues({ cpu: null })],
+  ['v3.3.6', 'a ConfigMap with a null in its values', 'done', configMap('shop/one'), withValues({ cpu: null })],
 ])('on %s, %s under a server-side diff ends with %s', async (version, _, stopReason, object, spec) => {
   const annotations = { 'argocd.argoproj.io/compare-options': 'ServerSideDiff=true' };
   const site = estate((argo) => addApp(argo, 'shop', { manifests: [object], spec, annotations }));
@@ -475,4 +478,35 @@ it.each([
     stopReason,
     stopReason === 'blocker',
   ]);
+});
+
+const SERVER_SIDE = ['ServerSideApply=true'];
+
+it.each([
+  [
+    'a self-healing custom resource',
+    'label-kept',
+    'example.com/v1',
+    { ...SELF_HEAL.syncPolicy, syncOptions: SERVER_SIDE },
+  ],
+  ['a custom resource with no self-heal', 'done', 'example.com/v1', { automated: {}, syncOptions: SERVER_SIDE }],
+  ['a custom resource with a client-side apply', 'done', 'example.com/v1', SELF_HEAL.syncPolicy],
+  ['a built-in kind', 'done', 'v1', { ...SELF_HEAL.syncPolicy, syncOptions: SERVER_SIDE }],
+])('with the wipe of `labels: null` accepted, %s ends with %s', async (_, stopReason, apiVersion, syncPolicy) => {
+  const object = manifest(apiVersion, apiVersion === 'v1' ? 'ConfigMap' : 'Widget', 'shop/one', {}, { labels: null });
+  const site = estate((argo) => addApp(argo, 'shop', { manifests: [object], spec: { syncPolicy } }));
+
+  const result = await site.perform('run', { accepted: ['wipe-not-defused'] });
+
+  expect([result.stopReason, codesOf(result).includes('flip-starts-sync')]).toEqual([
+    stopReason,
+    stopReason === 'label-kept',
+  ]);
+});
+
+it('does not take its own ignore rule for a text that reads the label', async () => {
+  const site = estate((argo) => plainApp(argo, 'shop'));
+  await site.perform('run', { until: 'review' });
+  const codes = codesOf(await site.perform('verify'));
+  expect([codes.includes('ignore-rule-in'), codes.includes('key-mentioned')]).toEqual([true, false]);
 });

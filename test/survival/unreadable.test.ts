@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { addApp, commit, LABEL_KEY } from '../../src/cli/demo/builder.ts';
+import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { rewriting, withSpoke } from '../findings/sites.ts';
-import { addProject, configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
-import { appStates, codesOf } from '../memory/harness.ts';
+import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
+import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';
 import { judge } from '../oracle/judge.ts';
 import { wipeable } from './trials.ts';
@@ -176,28 +176,44 @@ it("takes the rule out although Argo CD's copy of a relabelled object is behind 
   expect(codesOf(result)).not.toContain('ignore-rule-in');
 });
 
-it('leaves for another run the labels of an app that did not render at the scan, but does at its turn', async () => {
-  const site = estate((argo) => {
-    for (const project of ['first', 'second']) {
-      addProject(argo, project);
-    }
-    wipeable(argo, 'shop', { spec: { ...SELF_HEAL, project: 'first' } });
-    plainApp(argo, 'other', { spec: { project: 'second' } });
-  });
+it.each(['flip', 'review', 'sync'])('finishes an app whose Git is repaired as the step %s begins', async (step) => {
+  const site = estate((argo) => wipeable(argo, 'shop'));
   const { manifests } = site.world.state.repositories['argocd/shop'];
   commit(site.argo, 'shop', () => undefined);
   let isMended = false;
   const intercept = (call, proceed) => {
-    if (call.run.step === 'sync' && !isMended) commit(site.argo, 'shop', () => manifests);
-    isMended ||= call.run.step === 'sync';
+    if (call.run.step === step && !isMended) commit(site.argo, 'shop', () => manifests);
+    isMended ||= call.run.step === step;
     return proceed();
   };
 
-  const stage = await site.perform('run', { projects: ['first'], accepted: ['wipe-not-defused'], intercept });
-  const kept = labelOf(site, 'ConfigMap/shop/settings');
-  const { exitCode } = await site.perform('run');
+  const { exitCode } = await site.perform('run', { accepted: ['wipe-not-defused'], intercept });
 
-  expect([isMended, kept, exitCode]).toEqual([true, 'shop', 0]);
-  expect([labelOf(site, 'ConfigMap/shop/settings'), site.world.settings.rule.ignored]).toEqual([undefined, 'nothing']);
-  expect(stage.apps.find(({ name }) => name === 'argocd/shop').reason).toContain('another run');
+  site.argo.refreshAll();
+  expect([isMended, exitCode, site.world.settings.rule.ignored]).toEqual([true, 0, 'nothing']);
+  expect([labelOf(site, 'ConfigMap/shop/settings'), site.selfSynced()]).toEqual([undefined, []]);
+});
+
+describe('an app whose status does not show that its Git has stopped rendering', () => {
+  const PAUSED = { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } };
+  const pausedAndBroken = (add) =>
+    estate((argo) => {
+      add(argo, 'shop');
+      plainApp(argo, 'other');
+      byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/shop', {}, PAUSED));
+      commit(argo, 'shop', () => undefined);
+    });
+
+  it.each(['run', 'rehearse'])('keeps its label in a %s, and does not keep the ignore rule in', async (command) => {
+    const site = pausedAndBroken(plainApp);
+    const result = await (command === 'run' ? site.perform('run') : rehearseOn(await site.snapshot()));
+    expect([result.exitCode, labelOf(site, 'ConfigMap/shop/settings')]).toEqual([0, 'shop']);
+    expect(codesOf(result)).toContain('render-failed');
+    expect(codesOf(result)).not.toContain('ignore-rule-in');
+  });
+
+  it('stops the review if `labels: null` would cost it the labels of others', async () => {
+    const result = await pausedAndBroken(wipeable).perform('run');
+    expect([result.stopReason, codesOf(result).includes('wipe-not-defused')]).toEqual(['label-kept', true]);
+  });
 });

@@ -10,7 +10,7 @@ export const OBJECT_CODES = {
   'wipe-not-defused': blocker({
     title: 'A label wipe cannot be defused',
     reason:
-      'Without the tracking label, a sync can remove all labels of this object, also those that others give it later. A run prevents that wherever it can, and the finding says why it cannot here. With server-side apply, `labels: null` can also keep a custom resource OutOfSync for good.',
+      'Without the tracking label, a sync can remove all labels of this object, also those that others give it later. A run prevents that wherever it can, and the finding says why it cannot here. With server-side apply, `labels: null` also keeps a custom resource OutOfSync for good.',
     curedByLabel: true,
     fix: `${KEEP_LABEL}, or declare any label for it in Git, see that its app renders, and sync first.`,
   }),

@@ -2,6 +2,7 @@ import { kubectlLine } from '../../cluster/commands.ts';
 import type { Kind, Target } from '../../cluster/ports.ts';
 import { isApplication, isCrd, keyOf, kindName, type KubeObject } from '../../common/kube-object.ts';
 import { groupBy, picked } from '../../common/values.ts';
+import { isInGit, resourceRef, type App } from '../../tracking/app.ts';
 import type { ClassifiedObject, Classifier } from '../../tracking/classify.ts';
 import { elsewhere } from '../../tracking/doubt.ts';
 import { parseId, TRACKING_ID } from '../../tracking/id.ts';
@@ -99,6 +100,15 @@ function standing({ resource, ref }: ClassifiedObject): number {
 }
 
 export const itemsByApp = (items: LiveObject[]): Map<string, LiveObject[]> => groupBy(items, ({ app }) => app?.name);
+
+/** Notes which of an app's objects its Git has by now. The scan could not tell if the app did not render at the time. */
+export function noteInGit(app: App, items: LiveObject[]): void {
+  const unplaced = new Map(items.flatMap((item) => (item.inGit ? [] : [[keyOf(item.ref), item]])));
+  for (const resource of unplaced.size > 0 ? app.resources : []) {
+    const item = unplaced.get(keyOf(resourceRef(app.cluster, resource)));
+    if (item && isInGit(app, resource)) Object.assign(item, { inGit: true, resource });
+  }
+}
 
 export function trackedItems({ items }: { items: LiveObject[] }): LiveObject[] {
   return items.filter((item) => item.tracked);

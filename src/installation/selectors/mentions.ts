@@ -1,4 +1,5 @@
 import { isKind, type KubeObject, type ObjectRef, type StringMap } from '../../common/kube-object.ts';
+import { IGNORE_KEY } from '../../tracking/ignore-rule.ts';
 import { isArgoCdConfig } from './find.ts';
 import { choosesNothingLive, isPolicy } from './known-kinds.ts';
 import { bodyOf, fieldsOf, formatPath, walk, type Path } from './path.ts';
@@ -39,6 +40,8 @@ export function findMentions(ref: ObjectRef, object: KubeObject, labelKey: strin
 
   walk({ metadata: { annotations: annotationsOf(object) }, ...bodyOf(object) }, (value, steps) => {
     const field = steps.at(-1);
+    // A rule that hides the label from Argo CD's diff, as ours does, loses nothing when the label goes.
+    if (field === IGNORE_KEY) return false;
     const inName = typeof field === 'string' && maySpell(field, labelKey);
     const inValue = typeof value === 'string' && maySpell(value, labelKey);
     if (!inName && !inValue && typeof value !== 'object') return false;
