@@ -72,6 +72,16 @@ describe('the verdict on an object that is OutOfSync in the app as well', () => 
     expect(verdictOn(app, app, healsDrift({ plainSets: new Set() }, app)).code).toBe(code);
   });
 
+  it('for a ConfigMap whose drift has stayed although the values have a null', () => {
+    const resources = [{ kind: 'ConfigMap', name: 'one', status: 'OutOfSync' }];
+    const nulled = { source: { ...source, helm: { valuesObject: { limit: null } } } };
+    const application = patched(noSelfHeal, { status: { resources } });
+    const app = appOf({ ...application, spec: { ...application.spec, ...nulled } });
+    const resting = { ...app, lastOperation: { ...app.lastOperation, atThisRevision: true } };
+    expect(healsDrift({ plainSets: new Set() }, resting)).toBe(true);
+    expect(verdictOn(resting, resting, true).code).toBe('may-render-at-random');
+  });
+
   it.each([
     [2, 'probe-failed'],
     [3, 'may-render-at-random'],

@@ -162,7 +162,8 @@ export function verdictOn(app: App, probe: App, heals: boolean): Finding | undef
   // A commit that has yet to be deployed, as behind a closed window, brings the values of a new render in any case. So does
   // the next commit, which is all that can start the sync of an app that does not heal itself or has failed to.
   const { atThisRevision, failed } = app.lastOperation ?? {};
-  const rests = failed || !heals;
+  // Where a null makes Argo CD heal an app, it does so at once. On 3.1 it does not for an app that has several sources.
+  const rests = failed || !heals || app.hasNull;
   if (app.busy || !atThisRevision || (rests && !differing.some(isSecret))) return mayBeRandom(app);
   return probeFailed(app, `it is OutOfSync already in ${names(differing)}, which hides any random value`, differing);
 }
