@@ -17,13 +17,13 @@ export const wasKilled = ({ signal, exitCode }) => Boolean(signal) || exitCode >
 /**
  * The person at the keyboard, who has each blocker mended or else accepts it, merges the commits of a handover, and goes
  * on after each kill. `told` keeps every answer, with the apps that had been `mended` before it, and
- * whether a clash with the neighbour had been `remedied`. `course` has when each step began and each Fix was committed.
+ * whether a clash with the neighbour had been `remedied`. `course` has when the operator began, when each step did, and when each Fix was committed.
  */
 export function createOperator({ lab, plan, teams, neighbour }) {
   const { run, projects } = plan;
   const told = [];
   const mended = [];
-  const course = [];
+  const course = [{ at: Date.now() }];
   // A fall-back has commits of its own, which a waiting run does not give as JSON.
   const accepted = new Set(run.accepts === 'beforehand' || run.handover ? ['wipe-not-defused'] : []);
   const kills = [...run.kills];
@@ -141,6 +141,7 @@ export function createOperator({ lab, plan, teams, neighbour }) {
   return { told, mended, course, rehearse, migrate, invoke, catchUp: () => carryOut([], () => {}, false) };
 }
 
+/** Once the last Fix is in, the pace no longer matters. */
 const LONGEST_PAUSE_MS = 20_000;
 
 /**
@@ -152,10 +153,13 @@ export const createBystander =
   ({ teams }) => ({
     ...{ told: [], mended, course, rehearse() {}, invoke() {}, catchUp() {} },
     async migrate(reached) {
-      for (const [index, { at, step, mends = [] }] of course.entries()) {
-        await sleep(Math.min(at - (course[index - 1]?.at ?? at), LONGEST_PAUSE_MS));
-        if (step) reached(step);
-        await Promise.all(teams.filter(({ app }) => mends.includes(app.copyOf)).map((team) => team.mend()));
+      const fixedBy = ({ mends = [] }) => teams.filter(({ app }) => mends.includes(app.copyOf));
+      const lastFix = course.findLastIndex((one) => fixedBy(one).length > 0);
+      for (const [index, one] of course.entries()) {
+        const pause = one.at - (course[index - 1] ?? one).at;
+        await sleep(index <= lastFix ? pause : Math.min(pause, LONGEST_PAUSE_MS));
+        if (one.step) reached(one.step);
+        await Promise.all(fixedBy(one).map((team) => team.mend()));
       }
     },
   });
