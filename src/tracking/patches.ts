@@ -1,5 +1,6 @@
 import { applyEdits, modify } from 'jsonc-parser';
 import type { KubeObject, Metadata, StringMap } from '../common/kube-object.ts';
+import { nullsLabels } from './apply.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TRACKING_ID } from './id.ts';
 import { lastApplied } from './marks.ts';
 
@@ -59,6 +60,8 @@ function editLastApplied(object: KubeObject, edit: MarkEdit): string | undefined
     if (edit.label === null) delete labels[edit.labelKey];
     if (Object.keys(labels).length <= (edit.defuse && edit.label !== null ? 1 : 0)) delete metadata.labels;
   }
+  // While last-applied has that null, Argo CD takes any label for drift, and self-heal would wipe them again.
+  if (edit.missingLabels && nullsLabels(applied)) delete metadata.labels;
   if (annotations && edit.id === null) {
     delete annotations[TRACKING_ID];
     delete annotations[INSTALLATION_ID];

@@ -8,7 +8,7 @@ import { watchForUnasked } from '../oracle/self-syncs.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { delayWrites, rewriteImages } from '../scenarios/admission.ts';
 import * as invented from '../scenarios/invented.ts';
-import { configMap, deployment, namespace } from '../scenarios/manifests.ts';
+import { configMap, deployment, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
 import { crdWithNamespace } from '../scenarios/ownership.ts';
 import { watchConduct } from './conduct.ts';
 import { appStates, blockers, exits, expectExit, findings, objectStates, trackingId } from './results.ts';
@@ -140,6 +140,27 @@ suite('argoCd', 'odd installations', () => {
       expect(findings(result, 'ignore-rule-in')).toEqual([]);
     }
     expect((await app.get()).status.sync.status).toBe('Synced');
+  });
+
+  it('starts no self-heal by putting back the labels that a deploy of `labels: null` has wiped', async () => {
+    await lab.reset();
+    const nulled = (colour) => [configMap('settings', { colour }, { labels: null })];
+    const app = await lab.deploy('nulled', nulled('blue'), { syncPolicy: SELF_HEAL });
+    const live = () => lab.get('ConfigMap/nulled/settings');
+    await lab.api.patch('ConfigMap/nulled/settings', { metadata: { labels: { backup: 'daily' } } });
+    await exits(0, lab, [...RUN, '--until', 'flip']);
+    await app.commit(nulled('red'));
+    await app.refresh();
+    await until('the deploy', async () => (await live()).data.colour === 'red');
+    await lab.settle();
+    expect((await live()).metadata.labels).toBeUndefined();
+    const unasked = await watchForUnasked(lab.api);
+
+    await exits(2, lab, ['resume', '--yes']);
+    await exits(0, lab, [...RUN, '--to', 'annotation', '--sync', 'none', '--accept', 'wipe-not-defused']);
+
+    expect((await app.refresh()).status.sync.status).toBe('Synced');
+    expect([await unasked(), (await live()).metadata.labels]).toEqual([[], { backup: 'daily' }]);
   });
 
   it('marks what an operation writes that was still applying when the method changed', async () => {

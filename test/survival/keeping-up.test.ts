@@ -411,6 +411,20 @@ describe('a manifest with `labels: null` keeps the label', () => {
     expect(metadataOf(site, 'shop/settings').labels).toHaveProperty('backup');
   });
 
+  it('and starts no self-heal by putting labels back, nor once the wipe has been accepted', async () => {
+    const site = prepare();
+    await site.perform('run', { until: 'flip' });
+    commit(site.argo, 'shop', () => nulling('red'));
+    expect([metadataOf(site, 'shop/settings').labels, site.selfSynced()]).toEqual([undefined, ['shop']]);
+
+    const kept = await site.perform('resume');
+    const { stopReason } = await site.perform('run', { to: 'annotation', accepted: ['wipe-not-defused'] });
+
+    site.argo.refreshAll();
+    expect([kept.stopReason, stopReason, site.selfSynced()]).toEqual(['label-kept', 'done', []]);
+    expect(metadataOf(site, 'shop/settings').labels).toEqual({ backup: 'daily' });
+  });
+
   it.each([
     ['and puts back the labels that a deploy has wiped', [], 'label-kept', 'daily'],
     [

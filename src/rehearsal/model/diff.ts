@@ -63,7 +63,7 @@ export function marksDiffer(target: KubeObject, live: KubeObject, { app, setting
     return want === undefined ? have !== undefined && was !== undefined : want !== have;
   };
   const hasNoMap = (marks: Marks): boolean => marks.labels === undefined;
-  const wipes = !hasNoMap(present) && (hasNoMap(wanted) ? !hasNoMap(applied) : nullsLabels(wanted) && !serverSide);
+  const wipes = !hasNoMap(present) && !hasNoMap(applied) && (hasNoMap(wanted) || nullsLabels(wanted));
   const addsMap = rule.ignored === 'label' && hasNoMap(present) && isDeepStrictEqual(wanted.labels, {});
   return (
     wipes ||
