@@ -2,14 +2,13 @@ import { mayBeRandom, unsettledApps } from '../src/apps/probe/evidence.ts';
 import { chooseRoute, notificationFindings, routeFindings } from '../src/apps/sync/route.ts';
 import { labelHazards, selectorsWithLabel } from '../src/audit/label-tracking.ts';
 import { cures, wipeFindings } from '../src/audit/objects.ts';
-import { selfSyncFindings } from '../src/audit/self-syncs.ts';
+import { hasRacingDiff, selfSyncFindings } from '../src/audit/self-syncs.ts';
 import { pluralise } from '../src/common/text.ts';
 import type { Finding } from '../src/findings/finding.ts';
 import { isBehindWindow } from '../src/installation/installation.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
 import { mayDiffOnServer } from '../src/installation/workloads.ts';
-import { atLeast } from '../src/tracking/settings.ts';
 import { foresee } from './manifests.ts';
 import { isDiagnosing, type Migration, type Step } from './step.ts';
 
@@ -63,8 +62,7 @@ export const rollbackScan: Step = {
 
 async function selfSyncs(migration: Migration): Promise<Finding[]> {
   const [{ installation }, facts] = [migration, factsOf(migration)];
-  // From 3.3 on it makes no difference.
-  const diffsOnServer = !atLeast(facts.version, 3, 3) && (await mayDiffOnServer(installation)) === true;
+  const diffsOnServer = hasRacingDiff(facts.version) && (await mayDiffOnServer(installation)) === true;
   return selfSyncFindings(facts, {
     isClosed: (app) => isBehindWindow(installation, app, facts.projects),
     diffsOnServer,

@@ -46,16 +46,16 @@ export function manifestFindings(app: App, items: LiveObject[], rendered: Readin
 
 /** What `labels: null` in an app's manifests does once the tracking label no longer fills that map. */
 export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], rendered: Reading<Rendered>): Finding[] {
-  const stamped = items.filter(
-    ({ tracked, state }) => facts.goal.method === 'annotation' && tracked && state === 'migrated',
-  );
+  if (facts.goal.method !== 'annotation') return [];
+  const stamped = items.filter(({ tracked, state }) => tracked && state === 'migrated');
   const atRisk = (item: LiveObject): string => listSome(labelsAtRisk(facts, item));
   const wipe = (item: LiveObject, how: string): Finding =>
     finding('wipe-not-defused', `${nameOf(item.ref)} ${how}.`, about(item));
-  if (rendered.is !== 'known') {
-    const exposed = stamped.filter((item) => rendered === UNRENDERED && item.inGit && item.appliedBare && atRisk(item));
+  if (rendered === UNRENDERED) {
+    const exposed = stamped.filter((item) => item.inGit && item.appliedBare && atRisk(item));
     return exposed.map((item) => wipe(item, `may lose ${atRisk(item)}, because ${NULL_UNSEEN}`));
   }
+  if (rendered.is !== 'known') return [];
   return withManifests(stamped, rendered.value)
     .filter(([, manifest]) => nullsLabels(manifest))
     .flatMap(([item, manifest]) => [

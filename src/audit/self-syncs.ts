@@ -6,7 +6,7 @@ import { itemsByApp, type LiveObject } from '../installation/inventory/items.ts'
 import { hasIdFromGit, mayWaitForFlip, unmarked } from '../installation/inventory/work.ts';
 import type { App } from '../tracking/app.ts';
 import { autoSyncWork, isKeptBackByName } from '../tracking/auto-sync.ts';
-import { atLeast } from '../tracking/settings.ts';
+import { atLeast, type Version } from '../tracking/settings.ts';
 import { finding } from './codes/index.ts';
 
 export interface Controls {
@@ -67,12 +67,14 @@ function causeIn(
   };
 }
 
+/** Whether a server-side diff can take a new annotation for drift, when its dry run is ahead of its cache. */
+export const hasRacingDiff = (version: Version): boolean => !atLeast(version, 3, 3);
+
 /**
- * Before 3.3, a server-side diff can take a new annotation for drift when its dry run is ahead of its cache. That needs a
- * dry run to be under way as we write. A null in the sources keeps Argo CD from caching diffs, so that our write to one
- * object starts a dry run of the next. And on 2.x a Deployment's status follows our write, which has the same effect.
+ * That race needs a dry run to be under way as we write. A null in the sources keeps Argo CD from caching diffs, so that our
+ * write to one object starts a dry run of the next. And on 2.x a Deployment's status follows our write, to the same effect.
  */
 function racesWithStamp({ version }: Facts, { hasNull, resources }: App): boolean {
-  if (hasNull) return !atLeast(version, 3, 3);
+  if (hasNull) return hasRacingDiff(version);
   return !atLeast(version, 3, 0) && resources.some(({ group, kind }) => group === 'apps' && kind === 'Deployment');
 }

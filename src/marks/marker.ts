@@ -168,7 +168,7 @@ export async function guardLabels(marking: Marking): Promise<void> {
     if (Object.keys(labels).length > 0) remembered[keyOf(item.ref)] = { uid: item.uid, labels };
   }
   await record.remember(remembered);
-  // Where the operator has accepted what `labels: null` does, putting labels back would only start a self-heal.
+  // Where the operator has accepted what `labels: null` does, the wipe is meant, and the labels stay off.
   const isMeant = ({ appliedNull, app, ref }: LiveObject): boolean =>
     appliedNull &&
     settings.method === 'annotation' &&
