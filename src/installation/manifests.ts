@@ -1,8 +1,8 @@
 import { isFromContent } from '../cluster/argocd-failure.ts';
 import { hasFault, type RetrackError } from '../common/errors.ts';
-import { keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
+import { keyOf, refOf } from '../common/kube-object.ts';
 import { known, notYet, unknown, type Reading } from '../common/reading.ts';
-import { isInGit, resourceRef, showsGit, type App } from '../tracking/app.ts';
+import { isInGit, placesIn, showsGit, type App } from '../tracking/app.ts';
 import { originsOf } from '../tracking/sources.ts';
 import { readApplication } from './apps.ts';
 import type { Installation, Rendered } from './installation.ts';
@@ -58,15 +58,8 @@ export async function renderGit(installation: Installation, app: App): Promise<R
   try {
     const wanted = sources?.length ? { revisions } : { revision: revisions[0] ?? 'HEAD' };
     const manifests = await installation.argo.manifests(app.name, wanted, { retryBudgetMs: GIT_PATIENCE_MS });
-    const listed = new Set(app.resources.map((resource) => keyOf(resourceRef(app.cluster, resource))));
-    const keyFor = (manifest: KubeObject): string => {
-      const ref = refOf(app.cluster, manifest);
-      const unscoped = keyOf({ ...ref, namespace: '' });
-      return listed.has(unscoped)
-        ? unscoped
-        : keyOf({ ...ref, namespace: ref.namespace || (app.destination.namespace ?? '') });
-    };
-    return known(new Map(manifests.map((manifest) => [keyFor(manifest), manifest])));
+    const placeOf = placesIn(app);
+    return known(new Map(manifests.map((manifest) => [keyOf(placeOf(manifest)), manifest])));
   } catch (error) {
     if (!hasFault(error, 'forbidden', 'missing', 'refused', 'transient')) throw error;
     return isFromContent(error) ? UNRENDERED : unknown(error.message);

@@ -1,7 +1,7 @@
 import { inferDeclared } from '../audit/label-changes.ts';
 import { isCrd, keyOf, refOf, type KubeObject } from '../common/kube-object.ts';
 import { SelectorIndex } from '../installation/selectors/selector-index.ts';
-import { controllerOf, isInGit, resourceRef, type App } from '../tracking/app.ts';
+import { controllerOf, isInGit, placesIn, resourceRef, showsGit, type App } from '../tracking/app.ts';
 import { TRACKING_ID } from '../tracking/id.ts';
 import { hasArgoLabel, isFromSpec, lastApplied, syncOptionsOf } from '../tracking/marks.ts';
 import { describeApp, isManagedNamespace } from './model/compare-app.ts';
@@ -22,7 +22,9 @@ export function worldOf(snapshot: Snapshot): World {
     if (probe) continue;
     const inGit = app.resources.filter((resource) => isInGit(app, resource));
     const shown = Object.hasOwn(manifests, app.name) ? manifests[app.name] : undefined;
-    const rendered = shown ?? inGit.flatMap((resource) => standIn(world.get(resourceRef(app.cluster, resource))));
+    const rendered =
+      (shown && placed(shown, app)) ??
+      inGit.flatMap((resource) => standIn(world.get(resourceRef(app.cluster, resource))));
     const madeUp = (manifest: KubeObject): boolean =>
       isManagedNamespace(app, refOf('', manifest)) && isFromSpec({ syncOptions: syncOptionsOf(manifest) });
     const labelOf = (manifest: KubeObject): string | undefined =>
@@ -48,6 +50,15 @@ export function worldOf(snapshot: Snapshot): World {
     }
   }
   return world;
+}
+
+/** The controller's manifests have their namespaces. Those that came straight from the repo server get them here. */
+function placed(manifests: KubeObject[], app: App): KubeObject[] {
+  if (showsGit(app)) return manifests;
+  const placeOf = placesIn(app);
+  return manifests.map((one) =>
+    isCrd(refOf('', one)) ? one : { ...one, metadata: { ...one.metadata, namespace: placeOf(one).namespace } },
+  );
 }
 
 /** For an app whose manifests the CLI may not show. */

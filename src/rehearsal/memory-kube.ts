@@ -37,7 +37,9 @@ export function memoryKube(world: World, cluster: ClusterCopy, turn: () => Promi
     async list(kind, options = {}) {
       await turn();
       const { namespace, name, cursor = '0', before } = options;
-      if (before) return { items: [world.replaced.get(before) ?? []].flat() };
+      if (before && namespace && name) {
+        return { items: [world.earlier(refOf({ kind, namespace, name }), before) ?? []].flat() };
+      }
       const gap = cluster.gaps.find((entry) => entry.group === kind.group && entry.kind === kind.kind);
       if (gap && !(gap.partial && namespace)) throw unreadable(gap.reason);
       const all = world

@@ -28,6 +28,8 @@ export interface WorldState extends Omit<Snapshot, 'format' | 'version' | 'manif
   observed: Record<string, boolean>;
 }
 
+const MOST_VERSIONS = 100;
+
 /** The objects of an installation, in memory. They are never changed in place, so they can be handed out as they are. */
 export class World {
   readonly state: WorldState;
@@ -35,8 +37,8 @@ export class World {
   readonly version: Version;
   /** Called after each change, with the object before it. */
   onChange: (ref: ObjectRef, before: KubeObject | undefined, after: KubeObject | undefined) => void = () => {};
-  /** The latest few versions of Applications that have been replaced, by the resourceVersion that replaced each. */
-  readonly replaced = new QuickLRU<string, KubeObject>({ maxSize: 500 });
+  /** The latest versions of the Applications that were last asked to sync, from before the request on, by `keyOf`. */
+  readonly #replaced = new QuickLRU<string, KubeObject[]>({ maxSize: 250 });
   readonly #kinds = new Map<string, Map<string, KubeObject>>();
   readonly #marked = new Map<string, Map<string, ObjectRef>>();
   #settings?: Settings;
@@ -66,6 +68,12 @@ export class World {
 
   get(ref: ObjectRef): KubeObject | undefined {
     return this.#table(ref).get(`${ref.namespace}/${ref.name}`);
+  }
+
+  /** The version of an Application that came before this one, if it is still known. */
+  earlier(ref: ObjectRef, resourceVersion: string): KubeObject | undefined {
+    const versions = this.#replaced.peek(keyOf(ref));
+    return versions?.findLast(({ metadata }) => Number(metadata.resourceVersion) < Number(resourceVersion));
   }
 
   list(cluster: string, group: string, kind: string): KubeObject[] {
@@ -104,7 +112,7 @@ export class World {
     const uid = object.metadata.uid ?? crypto.randomUUID();
     const stored = { ...object, metadata: { ...object.metadata, uid, resourceVersion: String(serial) } };
     this.#table(ref).set(`${ref.namespace}/${ref.name}`, stored);
-    if (before?.kind === 'Application') this.replaced.set(String(serial), before);
+    if (before?.kind === 'Application') this.#remember(ref, before, stored);
     if (keyOf(ref) === keyOf(this.settingsRef)) this.#settings = parseSettings(stored, this.version);
     for (const instance of this.instancesOf(stored)) {
       this.#marked.set(instance, (this.#marked.get(instance) ?? new Map<string, ObjectRef>()).set(keyOf(ref), ref));
@@ -124,6 +132,14 @@ export class World {
       ...this.state,
       clusters: this.state.clusters.map((cluster) => ({ ...cluster, objects: this.all(cluster.name) })),
     };
+  }
+
+  /** Each app has its own few versions, so that the writes to other apps cannot push them out. */
+  #remember(ref: ObjectRef, before: KubeObject, after: KubeObject): void {
+    const key = keyOf(ref);
+    if (after.operation && !this.#replaced.get(key)) this.#replaced.set(key, []);
+    const versions = this.#replaced.peek(key);
+    if (versions && versions.push(before) > MOST_VERSIONS) versions.shift();
   }
 
   #table({ cluster, group, kind }: Pick<ObjectRef, 'cluster' | 'group' | 'kind'>): Map<string, KubeObject> {

@@ -1,4 +1,4 @@
-import { isCrd, refOf, type KubeObject, type Metadata, type ObjectRef } from '../common/kube-object.ts';
+import { isCrd, keyOf, refOf, type KubeObject, type Metadata, type ObjectRef } from '../common/kube-object.ts';
 import { someLeaf } from '../common/values.ts';
 import {
   revisionsOf,
@@ -279,6 +279,17 @@ export function sameSources(one: Sources, other: Sources): boolean {
 
 export function resourceRef(cluster: string, { group = '', kind, namespace = '', name }: ResourceName): ObjectRef {
   return { cluster, group, kind, namespace, name };
+}
+
+/** Where Argo CD puts a manifest as Git has it, which may lack its namespace, or have one that its kind does not take. */
+export function placesIn(app: App): (manifest: KubeObject) => ObjectRef {
+  const listed = new Set(app.resources.map((resource) => keyOf(resourceRef(app.cluster, resource))));
+  return (manifest) => {
+    const ref = refOf(app.cluster, manifest);
+    const unscoped = { ...ref, namespace: '' };
+    if (listed.has(keyOf(unscoped))) return unscoped;
+    return { ...ref, namespace: ref.namespace || (app.destination.namespace ?? '') };
+  };
 }
 
 /**

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execaNode } from 'execa';
 import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
-import { configMap, estate, secret, SELF_HEAL } from '../memory/estates.ts';
+import { configMap, estate, secret, SELF_HEAL, withChildren } from '../memory/estates.ts';
 import { range, ratio, row } from './seed.ts';
 
 const APPS = Number(process.env.BENCH_SCALE_APPS ?? 5000);
@@ -27,18 +27,10 @@ function manifestsOf(app) {
   ];
 }
 
-export const ESTATES = {
+const ESTATES = {
   objects: (count) => (argo) =>
     addApp(argo, 'big', { manifests: range(count).map((number) => configMap(`big/c${number}`)), spec: SELF_HEAL }),
-  children: (count) => (argo) => {
-    const manifests = range(count).map((number) => {
-      const name = `child-${number}`;
-      addApp(argo, name, { manifests: [configMap(`${name}/settings`)], spec: SELF_HEAL });
-      const { apiVersion, kind, spec } = argo.world.get(argo.world.applicationRef(`argocd/${name}`));
-      return manifest(apiVersion, kind, `argocd/${name}`, { spec });
-    });
-    addApp(argo, 'root', { manifests, spec: SELF_HEAL });
-  },
+  children: withChildren,
   apps: (count) => (argo) => {
     for (const number of range(count)) {
       addApp(argo, `app-${number}`, { manifests: manifestsOf(`app-${number}`), spec: number % 2 ? SELF_HEAL : {} });

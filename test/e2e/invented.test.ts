@@ -1,3 +1,5 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { idOf } from '../lab/api.ts';
 import { isArgoCd2 } from '../lab/available.ts';
@@ -7,8 +9,9 @@ import { suite, useLab } from '../lab/suite.ts';
 import { watchForUnasked } from '../oracle/self-syncs.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
 import { delayWrites, rewriteImages } from '../scenarios/admission.ts';
+import { chart } from '../scenarios/charts.ts';
 import * as invented from '../scenarios/invented.ts';
-import { configMap, deployment, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
+import { configMap, deployment, namespace, object, SELF_HEAL } from '../scenarios/manifests.ts';
 import { crdWithNamespace } from '../scenarios/ownership.ts';
 import { watchConduct } from './conduct.ts';
 import { appStates, blockers, exits, expectExit, findings, objectStates, trackingId } from './results.ts';
@@ -140,6 +143,28 @@ suite('argoCd', 'odd installations', () => {
       expect(findings(result, 'ignore-rule-in')).toEqual([]);
     }
     expect((await app.get()).status.sync.status).toBe('Synced');
+  });
+
+  it('foretells the run for a paused app and one synced with --local, whose Git names no namespace', async () => {
+    await lab.reset();
+    const role = object('rbac.authorization.k8s.io/v1', 'ClusterRole', 'paused', {}, { namespace: 'stray' });
+    const paused = await lab.deploy('paused', chart([configMap('settings'), role]), { syncPolicy: SELF_HEAL });
+    const local = await lab.deploy('local', [configMap('settings')]);
+    const folder = mkdtempSync(join(lab.dir, 'local-'));
+    writeFileSync(join(folder, 'settings.json'), JSON.stringify(configMap('settings', { colour: 'red' })));
+    await lab.argocd(['app', 'sync', 'local', '--local', folder, '--local-repo-root', folder]);
+    await lab.settle();
+    await paused.patch({ metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } } });
+    expect((await local.get()).status.operationState.operation.sync.manifests).toHaveLength(1);
+    const warned = ({ json }) =>
+      json.findings.filter(({ severity }) => severity !== 'info').map(({ code, app }) => `${code} ${app}`);
+
+    const rehearsal = await lab.cli(['rehearse']);
+    const run = await lab.cli(RUN);
+
+    // Only a probe settles that doubt, and a rehearsal writes none.
+    expect(warned(rehearsal).sort()).toEqual([...warned(run), 'may-render-at-random argocd/paused'].sort());
+    expect([rehearsal.exitCode, objectStates(rehearsal)]).toEqual([run.exitCode, objectStates(run)]);
   });
 
   it('starts no self-heal by putting back the labels that a deploy of `labels: null` has wiped', async () => {

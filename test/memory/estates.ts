@@ -21,6 +21,8 @@ export const labelled = (value) => ({ labels: { [LABEL_KEY]: value } });
 export function estate(build, settings = {}, version = undefined) {
   const controller = emptyInstallation(settings, version);
   build(controller);
+  // However long that took, no app has been deployed since.
+  controller.world.state.takenAt = new Date().toISOString();
   return inMemory(controller.world);
 }
 
@@ -30,6 +32,17 @@ export const addProject = (argo, name) =>
 /** A manual app with one ConfigMap, `NAME/settings`. */
 export const plainApp = (argo, name, plan = {}) =>
   addApp(argo, name, { manifests: [configMap(`${name}/settings`)], ...plan });
+
+/** Fills an installation with one self-healing app of so many self-healing apps. */
+export const withChildren = (count) => (argo) => {
+  const manifests = Array.from({ length: count }, (_, number) => {
+    const name = `child-${number}`;
+    plainApp(argo, name, { spec: SELF_HEAL });
+    const { apiVersion, kind, spec } = argo.world.get(argo.world.applicationRef(`argocd/${name}`));
+    return manifest(apiVersion, kind, `argocd/${name}`, { spec });
+  });
+  addApp(argo, 'root', { manifests, spec: SELF_HEAL });
+};
 
 /** Few objects, but every route: a sync, a patch, a wipe, a pending prune, a probe. */
 export const everyRoute = () =>

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { addApp, byHand, manifest } from '../../src/cli/demo/builder.ts';
-import { estate, everyRoute } from '../memory/estates.ts';
-import { rehearseOn } from '../memory/harness.ts';
+import { estate, everyRoute, withChildren } from '../memory/estates.ts';
+import { codesOf, rehearseOn } from '../memory/harness.ts';
 import { selfManaged } from '../memory/self-managed.ts';
 
 const relabelled = ({ writes }) => writes.flatMap(({ command }) => / label (\S+)/.exec(command)?.[1] ?? []);
@@ -32,4 +32,11 @@ it('has the time at which each step began on the copy, as version 0.1.0 had', as
   expect(steps.filter(({ status, startedAt }) => status !== 'skipped' && Number.isNaN(Date.parse(startedAt)))).toEqual(
     [],
   );
+});
+
+it('doubts no sync of a child while its parent rewrites hundreds of Applications', async () => {
+  const result = await rehearseOn(await estate(withChildren(300)).snapshot(), 'run', { concurrency: 16 });
+
+  expect(codesOf(result)).not.toContain('sync-request-met');
+  expect(result.exitCode).toBe(0);
 });

@@ -334,7 +334,7 @@ function needs(code, app, mended, version) {
   return {
     'wipe-not-defused': app.labels === 'null' || (app.git === 'broken' && app.labels === 'none'),
     'renders-at-random': isRandom,
-    'probe-failed': isRandom || (syncsItself(app) && (app.git === 'broken' || isPaused(app))),
+    'probe-failed': isRandom || (syncsItself(app) && app.git === 'broken'),
     'exported-manifest': isExported,
     'flip-starts-sync': (healsEveryWrite(app, version) || healsNullLabels(app, version)) && !mended.includes(app.name),
   }[code];
