@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
+import { copyOf } from '../../src/apps/probe/copy.ts';
 import { refOf } from '../../src/common/kube-object.ts';
 import { distinctSpellings } from '../../src/installation/selectors/spelling.ts';
+import { summarise } from '../../src/tracking/app.ts';
 import { CLUSTER, KEY, make, surveyOf, workloadSpec } from './builders.ts';
 import { estate } from './fixtures.ts';
 
@@ -22,6 +24,14 @@ test('mentions are found in rules, scripts and policies, and not in labels, sele
     ],
     ['targets', 'spec.targetLabels[0]', undefined, KEY],
   ]);
+});
+
+test('a probe that a kill has left mentions nothing, although its ignore rule spells the key', () => {
+  const original = make('argoproj.io/v1alpha1', 'Application', 'argocd/shop', { spec: { source: {} } });
+  const probe = copyOf(original, summarise(original, 'argocd', CLUSTER), KEY, 'argocd');
+
+  expect(surveyOf([{ ...probe, metadata: original.metadata }]).mentions).not.toEqual([]);
+  expect(surveyOf([probe]).mentions).toEqual([]);
 });
 
 test.each([
