@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { stringifyChunked } from '@discoveryjs/json-ext';
 import { needsAttention } from '../../steps/catalogue.ts';
 import { Interrupted, RetrackError } from '../common/errors.ts';
 import { pluralise } from '../common/text.ts';
@@ -113,9 +114,11 @@ export class Terminal implements Ui {
 
   finish(result: Result): void {
     const spelt = aimResult(result, this.flags);
-    // Joining the two would copy a document of tens of megabytes.
-    if (this.flags.output === 'json') for (const part of [JSON.stringify(spelt), '\n']) process.stdout.write(part);
-    else this.show(spelt);
+    if (this.flags.output === 'json') {
+      // In parts, since the document can have tens of megabytes.
+      for (const part of stringifyChunked(spelt)) process.stdout.write(part);
+      process.stdout.write('\n');
+    } else this.show(spelt);
     if (!spelt.error) return;
     const { bad } = styleFor(process.stderr, false);
     process.stderr.write(`${bad('Error:')} ${visible(spelt.error.message)}\n${visible(spelt.error.remedy)}\n`);

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { stringifyChunked } from '@discoveryjs/json-ext';
 import type { KubeObject, ManagedFields } from '../common/kube-object.ts';
 import { dig, isRecord } from '../common/values.ts';
 import { INSTALLATION_ID, LAST_APPLIED, TOOL, TRACKING_ID } from './id.ts';
@@ -14,10 +15,10 @@ export function isArgoManager(manager: string | undefined): boolean {
 export function digest(value: unknown): string {
   const sorted = (_: string, inner: unknown): unknown =>
     isRecord(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner;
-  return createHash('sha256')
-    .update(JSON.stringify(value ?? null, sorted))
-    .digest('hex')
-    .slice(0, 16);
+  const hash = createHash('sha256');
+  // In parts, since the plan of a large installation has tens of megabytes.
+  for (const part of stringifyChunked(value ?? null, sorted)) hash.update(part);
+  return hash.digest('hex').slice(0, 16);
 }
 
 /** An object without its status, server-set fields and tracking metadata: what a migration must not change. */
