@@ -115,8 +115,8 @@ export class Terminal implements Ui {
   finish(result: Result): void {
     const spelt = aimResult(result, this.flags);
     if (this.flags.output === 'json') {
-      // In parts, since the document can have tens of megabytes.
-      for (const part of stringifyChunked(spelt)) process.stdout.write(part);
+      // The document can have tens of megabytes. Parts that wait for a pipe take far less memory as bytes than as text.
+      for (const part of stringifyChunked(spelt)) process.stdout.write(Buffer.from(part));
       process.stdout.write('\n');
     } else this.show(spelt);
     if (!spelt.error) return;
