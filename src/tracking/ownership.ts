@@ -134,9 +134,11 @@ export function isForeign({ fleet, marks, declarers }: OwnershipFacts, instance:
     return known || declarers.length === 0 || hasTrustedId(marks);
   }
   if (declarers.length > 0) return false;
-  // An app that does not render may have it in Git too. After a rollback our label would claim it, whoever has it there.
-  const app = appNamed(fleet, instance, ref.cluster) ?? appNamed(fleet, labels[settings.labelKey], ref.cluster);
-  const isNotOurs = app?.compared !== false && directionTo(goal).comes === 'id';
+  // An app that does not render may have in Git what it has labelled in its own namespace. An id shows nothing, since both
+  // Argo CDs write the same. After a rollback our label would claim the object, whoever has it in Git.
+  const app = appNamed(fleet, labels[settings.labelKey], ref.cluster);
+  const mayBeInGit = app?.compared === false && app.destination.namespace === ref.namespace;
+  const isNotOurs = !mayBeInGit && directionTo(goal).comes === 'id';
   if (isNotOurs && neighbours.some(({ declared }) => declared.has(keyOf(ref)))) return true;
   const unclaimed = (name: string | undefined): boolean => !appNamed(fleet, name, ref.cluster);
   return neighbours.some(({ labelKey, instances }) => {

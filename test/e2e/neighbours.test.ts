@@ -72,6 +72,17 @@ suite('argoCd', 'beside a second Argo CD that also has an app named web', () => 
     await isUntouched();
   });
 
+  it("does not offer to strip the other's ids because our app does not render", async () => {
+    const app = await ours();
+    await app.patch({ spec: { source: { path: 'gone' } } });
+    expect((await app.refresh()).status.sync.status).toBe('Unknown');
+    const isUntouched = await neighbour(ANNOTATION);
+    const result = await exits(2, lab, ['run', '--yes']);
+    expect(findings(result, 'instance-name-clash')).toHaveLength(1);
+    expect(result.stdout).not.toContain('their-');
+    await isUntouched();
+  });
+
   it("names a spoke's own Argo CD, and does not offer to strip its ids", async () => {
     await ours({ cluster: 'remote' });
     const isUntouched = await neighbour({ ...ANNOTATION, on: 'remote' });

@@ -120,6 +120,26 @@ it('stamps the objects of an app that does not render, although a neighbour stil
   expect(idOf(site, 'ConfigMap/shop/settings')).toBe('shop:/ConfigMap:shop/settings');
 });
 
+it.each([
+  ['its id, in another namespace', 'theirs', { annotations: { [ID]: 'shop:/ConfigMap:theirs/other' } }],
+  ['its id, in our namespace', 'shop', { annotations: { [ID]: 'shop:/ConfigMap:shop/other' } }],
+  ['our label key, in another namespace', 'theirs', { labels: { [LABEL_KEY]: 'shop' } }],
+])("leaves alone a neighbour's object with %s, although our app of that name does not render", async (_, at, marks) => {
+  const site = shop((argo) => {
+    theirs(argo, { resources: [{ kind: 'ConfigMap', namespace: at, name: 'other' }] });
+    byHand(argo, configMap(`${at}/other`, undefined, { ...marks, managedFields: [{ manager: 'argocd-controller' }] }));
+  });
+  site.world.state.repositories['argocd/shop'].manifests = undefined;
+  site.argo.refreshAll();
+  const before = structuredClone(site.get(`ConfigMap/${at}/other`));
+  expect(site.get('Application/argocd/shop').status.sync.status).toBe('Unknown');
+
+  const result = await site.perform('run', { accepted: [CLASH, 'render-failed'], until: 'stamp' });
+
+  expect(result.objects.map(({ object }) => object.name)).toEqual(['settings']);
+  expect([result.stopReason, site.get(`ConfigMap/${at}/other`)]).toEqual(['paused', before]);
+});
+
 it('keeps a window in the snapshot as it is, although it has the word of a denial', async () => {
   const syncWindows = [{ kind: 'allow', schedule: '* * * * *', duration: '1h', applications: ['default-deny'] }];
   const project = manifest('argoproj.io/v1alpha1', 'AppProject', 'argocd/other', { spec: { syncWindows } });
