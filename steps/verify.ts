@@ -16,6 +16,7 @@ import { settleMsOf } from '../src/marks/reactions/verdicts.ts';
 import type { Checkpoint, Found } from '../src/state/checkpoint.ts';
 import { readLastRun } from '../src/state/reconcile.ts';
 import { hasRule } from '../src/tracking/settings.ts';
+import { mendCarriedLabels } from './carried-labels.ts';
 import { finding } from './catalogue.ts';
 import { scanFindings, takeStock } from './inventory.ts';
 import { climb, CLIMBING, stillFlipped } from './ladder.ts';
@@ -39,6 +40,7 @@ export const verify: Step<'stop' | 'handover', Run | Migration> = {
     const began = session.now();
     const migration = 'inventory' in run ? await scanAfresh(run) : await takeStock(run);
     const { marker } = migration;
+    if (session.lease) await mendCarriedLabels(migration);
     const holds = session.options.intent !== 'verify' && (await stillFlipped(migration));
     if (session.lease && holds && hasRule(installation.settings)) {
       await marker.markScanned();

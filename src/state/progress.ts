@@ -25,6 +25,11 @@ export class AppProgress {
     return this.#lastTurn(name)?.app;
   }
 
+  /** Whether the app's last turn has left nothing for another. */
+  isDone(name: string): boolean {
+    return this.#lastTurn(name)?.again === false;
+  }
+
   /** The result of each app that has had a turn. Given a reason, those that still await one are pending. */
   standings(apps: App[], reason: string | false): Map<string, AppResult> {
     const results = new Map(apps.flatMap(({ name }) => this.resultOf(name) ?? []).map((one) => [one.name, one]));
@@ -109,7 +114,7 @@ export class AppProgress {
   #isOpen(app: App): boolean {
     const { goal, scope } = this.checkpoint;
     const inScope = directionTo(goal).steps.includes('sync') && (this.#has(scope, app.name) ?? true);
-    return inScope && this.isPlanned(app) && (this.#lastTurn(app.name)?.again ?? true);
+    return inScope && this.isPlanned(app) && !this.isDone(app.name);
   }
 
   #lastTurn(name: string): Turn | undefined {

@@ -1,12 +1,14 @@
 import { readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { LABEL_KEY } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { watchForUnasked } from '../oracle/self-syncs.ts';
-import { AUTO, configMap, crd, object, ownedBy } from '../scenarios/manifests.ts';
+import { delayWrites } from '../scenarios/admission.ts';
+import { AUTO, configMap, crd, object, ownedBy, service } from '../scenarios/manifests.ts';
 import { exits, expectExit, trackingId } from './results.ts';
 
 const FLIPPED = /\[review\] started/;
@@ -60,6 +62,35 @@ suite('argoCd', 'deploys around the flip', () => {
       expect(await arrives('away/settings', 'green')).toBe(true);
       await exits(0, lab, ['run', '--yes']);
     });
+  });
+
+  it('takes off a label that a slow deploy with RespectIgnoreDifferences carries over its removal', async () => {
+    await lab.reset();
+    const content = (colour) => [...painted(colour), service('web', { annotations: { colour } })];
+    const syncPolicy = { syncOptions: ['RespectIgnoreDifferences=true'] };
+    const app = await lab.deploy('slow', content('blue'), { syncPolicy });
+    const delay = await delayWrites(lab, 'slow');
+
+    const run = await lab.start(['run', '--yes', '--sync', 'none']);
+    const versions = await run.pauseAt(/\[sync\] started/, async () => {
+      await app.commit(content('green'));
+      await app.startSync();
+      await delay.reached;
+      return lab.api.record('Service/slow/web');
+    });
+    await run.printed(/\[verify\] started/);
+    // Time enough for a run that did not wait for the deploy to take its last look.
+    await sleep(3000);
+    delay.release();
+    expectExit(await run.result, 0);
+    await app.synced();
+    await delay.close();
+
+    const states = (await versions()).map(
+      ({ object: { metadata } }) => `${metadata.annotations.colour} ${metadata.labels?.[LABEL_KEY] ?? 'bare'}`,
+    );
+    const changes = states.filter((state, at) => state !== states[at - 1]);
+    expect(changes).toEqual(['blue slow', 'blue bare', 'green slow', 'green bare']);
   });
 
   describe('after a run has died just after its flip', () => {

@@ -524,3 +524,35 @@ it('does not take its own ignore rule for a text that reads the label', async ()
   const codes = codesOf(await site.perform('verify'));
   expect([codes.includes('ignore-rule-in'), codes.includes('key-mentioned')]).toEqual([true, false]);
 });
+
+describe("a deploy with RespectIgnoreDifferences, at the end of its app's turn,", () => {
+  const spec = { syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] } };
+  const labelOf = (site) => metadataOf(site, 'shop/settings').labels?.[LABEL_KEY];
+
+  /** The model's syncs take no time, so the label that one had read before the removal is put back by hand. */
+  function carryOver(site) {
+    expect(labelOf(site)).toBeUndefined();
+    const live = site.get('ConfigMap/shop/settings');
+    site.world.put(site.world.hub, { ...live, metadata: { ...live.metadata, labels: { [LABEL_KEY]: 'shop' } } });
+    syncApp(site.argo, 'shop');
+    expect(labelOf(site)).toBe('shop');
+  }
+
+  async function migrate(deploy) {
+    const site = estate((argo) => plainApp(argo, 'shop', { spec }));
+    let deploys = 0;
+    const intercept = (call, proceed) => (call.run.step === 'verify' && deploys++ === 0 && deploy(site), proceed());
+    const result = await site.perform('run', { intercept, sync: 'none' });
+    return [deploys > 0, result.exitCode, labelOf(site)];
+  }
+
+  it('does not bring the label back', async () => expect(await migrate(carryOver)).toEqual([true, 0, undefined]));
+
+  it('gets a label that its commit declares', async () => {
+    const declare = ({ argo }) => {
+      commit(argo, 'shop', () => [configMap('shop/settings', undefined, { labels: { [LABEL_KEY]: 'shop' } })]);
+      syncApp(argo, 'shop');
+    };
+    expect(await migrate(declare)).toEqual([true, 0, 'shop']);
+  });
+});
