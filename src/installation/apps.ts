@@ -6,7 +6,7 @@ import { listNames } from '../common/text.ts';
 import { dig } from '../common/values.ts';
 import { controllerOf, instanceName, isInGit, summarise, type App } from '../tracking/app.ts';
 import type { Application, Destination, Resource } from '../tracking/application.ts';
-import { PROBE_LABEL, truncateLabel } from '../tracking/id.ts';
+import { isProbe, truncateLabel } from '../tracking/id.ts';
 import { atLeast, type Keepers, type Version } from '../tracking/settings.ts';
 import type { PlacedApp } from '../tracking/windows.ts';
 import { addDestination, clusterEntryOf, clusterNamed, clusterOf } from './clusters.ts';
@@ -39,8 +39,8 @@ export async function listApps(controlPlane: ControlPlane, objects?: KubeObject[
     objects?.push({ ...object, status: undefined });
     const application = object as Application;
     const home = controllerOf(application);
-    const { namespace = '', name, labels } = application.metadata;
-    if (labels?.[PROBE_LABEL] !== undefined) {
+    const { namespace = '', name } = application.metadata;
+    if (isProbe(object)) {
       if (home === controlPlane.namespace || !application.status?.controllerNamespace) {
         list.probes.push({ namespace, name });
       }

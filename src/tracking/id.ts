@@ -1,4 +1,4 @@
-import type { ObjectRef } from '../common/kube-object.ts';
+import type { KubeObject, ObjectRef } from '../common/kube-object.ts';
 
 export const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 export const INSTALLATION_ID = 'argocd.argoproj.io/installation-id';
@@ -14,6 +14,8 @@ export const LEGACY_KEY = 'applications.argoproj.io/app-name';
 export const TOOL = 'argocd-retrack';
 /** The label of a probe, which is a temporary copy of an Application. */
 export const PROBE_LABEL = `${TOOL}/probe`;
+
+export const isProbe = ({ metadata }: KubeObject): boolean => metadata.labels?.[PROBE_LABEL] !== undefined;
 
 const LABEL_BYTES = 63;
 

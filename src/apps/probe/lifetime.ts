@@ -7,7 +7,7 @@ import type { ProbeName } from '../../installation/apps.ts';
 import type { ControlPlane } from '../../installation/control-plane.ts';
 import type { Installation } from '../../installation/installation.ts';
 import type { Application } from '../../tracking/application.ts';
-import { PROBE_LABEL, REFRESH } from '../../tracking/id.ts';
+import { isProbe, REFRESH } from '../../tracking/id.ts';
 import { SKIP_RECONCILE } from '../../tracking/settings.ts';
 import { finding } from '../codes.ts';
 import { PROBE_FINALIZER } from './copy.ts';
@@ -80,9 +80,9 @@ export async function removeProbes(controlPlane: ControlPlane, probes: ProbeName
 export async function removeProbe({ kube, session }: ControlPlane, probe: ProbeName): Promise<void> {
   const target = { kind: APPLICATION, ...probe };
   const attempt = async (): Promise<void> => {
-    const { labels, resourceVersion } = (await kube.get(target, { metadataOnly: true }))?.metadata ?? {};
-    if (labels?.[PROBE_LABEL] === undefined) return;
-    const patch = { metadata: { resourceVersion, finalizers: null } };
+    const live = await kube.get(target, { metadataOnly: true });
+    if (!live || !isProbe(live)) return;
+    const patch = { metadata: { resourceVersion: live.metadata.resourceVersion, finalizers: null } };
     const { metadata } = await kube.patch(target, patch, { metadataOnly: true });
     if (!metadata.deletionTimestamp) await kube.remove(target, metadata.resourceVersion ?? '');
   };

@@ -14,7 +14,7 @@ import {
 import { formatSelector } from '../../common/label-selector.ts';
 import { compareText } from '../../common/text.ts';
 import { dig } from '../../common/values.ts';
-import { PROBE_LABEL, SHARED_KEY } from '../../tracking/id.ts';
+import { isProbe, SHARED_KEY } from '../../tracking/id.ts';
 import { isIdentity, namespaceIn } from './cilium.ts';
 import { findConditions } from './conditions.ts';
 import { findAnnotated, findGlobalProjects, findSelectors, findSubscriptions } from './find.ts';
@@ -134,7 +134,7 @@ export class SelectorIndex {
  */
 function isNoise(ref: ObjectRef, object: KubeObject): boolean {
   if (isCrd(ref) || isKind(ref, '', 'Event') || isKind(ref, 'events.k8s.io', 'Event')) return true;
-  if (isApplication(ref) && object.metadata.labels?.[PROBE_LABEL] !== undefined) return true;
+  if (isApplication(ref) && isProbe(object)) return true;
   if (ref.group === 'velero.io') return Boolean(dig(object, 'status', 'completionTimestamp'));
   if (ref.kind.endsWith('Report') && /(^|\.)(kyverno|wgpolicyk8s|openreports)\.io$/.test(ref.group)) return true;
   const owners = object.metadata.ownerReferences ?? [];

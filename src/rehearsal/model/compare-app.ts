@@ -1,7 +1,7 @@
 import { isCrd, isKind, keyOf, refOf, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
 import { summarise, type App } from '../../tracking/app.ts';
 import type { Application, Resource } from '../../tracking/application.ts';
-import { INSTALLATION_ID, namesObject, parseId, PROBE_LABEL, TRACKING_ID } from '../../tracking/id.ts';
+import { INSTALLATION_ID, isProbe, namesObject, parseId, PROBE_LABEL, TRACKING_ID } from '../../tracking/id.ts';
 import { isHook, isSkipped, readMarks } from '../../tracking/marks.ts';
 import { isInScope } from '../../tracking/neighbour.ts';
 import { isPermitted, withGlobalProjects, type Project } from '../../tracking/project.ts';
@@ -42,8 +42,7 @@ export function describeApp(world: World, application: Application): Described {
   if (app?.cluster !== (cluster?.name ?? '')) {
     summaries.set(application, (app = summarise(application, namespace, cluster?.name ?? '')));
   }
-  const { labels, annotations } = application.metadata;
-  const probe = labels?.[PROBE_LABEL] === undefined ? undefined : annotations?.[`${PROBE_LABEL}-of`];
+  const probe = isProbe(application) ? application.metadata.annotations?.[`${PROBE_LABEL}-of`] : undefined;
   const repository = repositories[probe ?? app.name] ?? { hooks: [] };
   return { app, cluster, repository, probe, settings: world.settings, version: world.version };
 }
