@@ -20,10 +20,13 @@ const MOMENTS = ['probe', 'stamp', 'flip', 'flip', 'rung-1', 'rung-1', 'rung-2',
  */
 export function startActors({ plan, observer, teams, writers, deploys }) {
   const moments = new EventEmitter().setMaxListeners(0);
-  const passed = new Set();
-  const reached = (moment) => (passed.add(moment), moments.emit(moment));
-  const at = (moment) =>
-    passed.has(moment) || passed.has('end') || Promise.race([once(moments, moment), once(moments, 'end')]);
+  const passed = new Map();
+  const reached = (moment) => (passed.has(moment) || passed.set(moment, Date.now()), moments.emit(moment));
+  /** For a copy in a control, each moment comes `lagMs` later. */
+  async function at(moment, lagMs = 0) {
+    if (!passed.has(moment) && !passed.has('end')) await Promise.race([once(moments, moment), once(moments, 'end')]);
+    if (lagMs > 0) await sleep(Math.max(0, (passed.get(moment) ?? passed.get('end') ?? 0) + lagMs - Date.now()));
+  }
   const initiators = new Map();
   const rungs = [];
   observer.listeners.add((object) => {
@@ -36,9 +39,9 @@ export function startActors({ plan, observer, teams, writers, deploys }) {
     moments.emit(idOf(object));
   });
 
-  async function atSomeMoment(throws) {
+  async function atSomeMoment(throws, lagMs = 0) {
     const [moment, delay] = [throws.pick(MOMENTS), throws.below(throws.pick([200, 2000]))];
-    await at(moment);
+    await at(moment, lagMs);
     await sleep(delay);
   }
 
@@ -72,22 +75,22 @@ export function startActors({ plan, observer, teams, writers, deploys }) {
   }
 
   async function act(team) {
-    const { name, copyOf, actor } = team.app;
+    const { name, copyOf, lagMs, actor } = team.app;
     const throws = dice(plan.seed, plan.number, copyOf ?? name);
     if (actor === 'create') {
-      await atSomeMoment(throws);
+      await atSomeMoment(throws, lagMs);
       await team.create();
       await team.rested(({ status }) => status?.sync);
       return deploy(team, syncsItself(team.app) ? 'commit' : 'api');
     }
-    await atSomeMoment(throws);
+    await atSomeMoment(throws, lagMs);
     await team.release();
     // A pipeline whose sync is parked waits for it, and asks for no other.
     if ((await deploy(team, actor)) === 'parked') return;
-    if (plan.run.sync === 'none' || actor === 'commit') await atSomeMoment(throws);
+    if (plan.run.sync === 'none' || actor === 'commit') await atSomeMoment(throws, lagMs);
     else {
-      await at('sync');
-      await (throws.below(3) > 0 ? at(team.id) : sleep(throws.below(10_000)));
+      await at('sync', lagMs);
+      await (throws.below(3) > 0 ? at(team.id, lagMs) : sleep(throws.below(10_000)));
     }
     await team.release();
     await deploy(team, actor);

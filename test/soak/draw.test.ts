@@ -38,7 +38,7 @@ it('makes a control of copies of the apps that are named, with their projects', 
   const plan = createDraw('2.12.3', 1, 24).next();
   const { apps, projects } = controlOf(plan, ['app-4', 'app-4', undefined]);
   expect(apps).toEqual(
-    Array.from({ length: 12 }, (_, at) => ({ ...plan.apps[4], name: `app-${at}`, copyOf: 'app-4' })),
+    Array.from({ length: 12 }, (_, at) => ({ ...plan.apps[4], name: `app-${at}`, copyOf: 'app-4', lagMs: at * 1500 })),
   );
   expect(projects).toEqual([plan.projects[1]]);
 });

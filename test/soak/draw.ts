@@ -9,6 +9,8 @@ const COVERING = 3 / 8;
 export const STEPS = ['probe', 'stamp', 'flip', 'review', 'sync', 'verify'];
 /** A control has many copies of each app, since most of what Argo CD gets wrong by itself is a race. */
 const copiesOfEach = (apps) => Math.max(3, Math.min(12, Math.floor(24 / apps.length)));
+/** Copies that act at the same instant crowd the controller and all fare alike, so each lags behind the one before. */
+const LAG_MS = 1500;
 
 /** How the operator goes about it. */
 function drawRun(throws) {
@@ -82,7 +84,7 @@ export function cutDown(plan, name) {
 }
 
 /**
- * The installation for a control: copies of the apps behind these subjects, which act as their originals did. It has no
+ * The installation for a control: copies of the apps behind these subjects, which act as their originals did, one after another. It has no
  * neighbour, so that it excuses nothing that a neighbour has done.
  */
 export function controlOf(plan, subjects) {
@@ -90,7 +92,7 @@ export function controlOf(plan, subjects) {
   const originals = [...new Set(subjects.map(behind))].filter(Boolean);
   const apps = Array.from({ length: copiesOfEach(originals) }, () => originals)
     .flat()
-    .map((app, at) => ({ ...app, name: `app-${at}`, copyOf: app.name }));
+    .map((app, at) => ({ ...app, name: `app-${at}`, copyOf: app.name, lagMs: at * LAG_MS }));
   const projects = plan.projects.filter(({ name }) => apps.some((app) => app.project === name));
   return { ...plan, apps, projects, surroundings: { ...plan.surroundings, neighbour: 'none' } };
 }

@@ -155,11 +155,13 @@ export const createBystander =
     async migrate(reached) {
       const fixedBy = ({ mends = [] }) => teams.filter(({ app }) => mends.includes(app.copyOf));
       const lastFix = course.findLastIndex((one) => fixedBy(one).length > 0);
+      const mending = [];
       for (const [index, one] of course.entries()) {
         const pause = one.at - (course[index - 1] ?? one).at;
         await sleep(index <= lastFix ? pause : Math.min(pause, LONGEST_PAUSE_MS));
         if (one.step) reached(one.step);
-        await Promise.all(fixedBy(one).map((team) => team.mend()));
+        mending.push(...fixedBy(one).map((team) => sleep(team.app.lagMs).then(team.mend)));
       }
+      await Promise.all(mending);
     },
   });
