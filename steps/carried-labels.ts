@@ -17,7 +17,9 @@ export async function mendCarriedLabels(migration: Migration): Promise<void> {
   const { record, inventory, marker } = migration;
   if (record.checkpoint.goal.method !== 'annotation' || marker.observer.halted) return;
   const carries = (app?: App): boolean =>
-    app?.syncOptions.includes('RespectIgnoreDifferences=true') === true && record.progress.isDone(app.name);
+    app?.compared === true &&
+    app.syncOptions.includes('RespectIgnoreDifferences=true') &&
+    record.progress.isDone(app.name);
   const known = (): LiveObject[] =>
     relabellable(factsOf(migration)).filter(({ app, ref }) => carries(app) && inventory.declared.has(keyOf(ref)));
   if (known().length === 0 || !(await stillFlipped(migration))) return;
