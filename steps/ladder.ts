@@ -8,6 +8,7 @@ import { policyOwner } from '../src/setting/owner.ts';
 import { awaitSwitched } from '../src/setting/switched.ts';
 import { revertFindings, rungSkipped, writeSettings } from '../src/setting/tracking-method.ts';
 import type { App } from '../src/tracking/app.ts';
+import { mayHaveServerSideDiff } from '../src/tracking/apply.ts';
 import { describeRung, isSameRung, movesLeft, rungOf, type Move } from '../src/tracking/ladder.ts';
 import { probeNewcomers } from './probe.ts';
 import { stop, type Migration, type Run, type StepOutput } from './step.ts';
@@ -81,7 +82,8 @@ export async function climb(
  */
 async function healsMissingId({ installation, record }: Run): Promise<(app: App) => boolean> {
   const [hasId, diffsOnServer] = [record.aim.goal.installationId !== undefined, await mayDiffOnServer(installation)];
-  return (app) => Boolean(app.automated?.selfHeal && (hasId || (app.serverSideDiff ?? diffsOnServer)));
+  return (app) =>
+    Boolean(app.automated?.selfHeal && (hasId || (mayHaveServerSideDiff(app, installation) ?? diffsOnServer)));
 }
 
 export async function write(migration: Migration, move: Move): Promise<void> {

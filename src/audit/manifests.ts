@@ -9,7 +9,7 @@ import { trackedItems, type LiveObject } from '../installation/inventory/items.t
 import { labelsAtRisk } from '../installation/inventory/work.ts';
 import { GONE, UNRENDERED } from '../installation/manifests.ts';
 import { resourceRef, showsGit, type App } from '../tracking/app.ts';
-import { isExported, isServerSide, nullsLabels } from '../tracking/apply.ts';
+import { hasServerSideDiff, isExported, isServerSide, nullsLabels } from '../tracking/apply.ts';
 import { outOfSyncKeys, turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
 import { syncOptionsOf } from '../tracking/marks.ts';
 import { finding } from './codes/index.ts';
@@ -60,7 +60,7 @@ export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], r
     .filter(([, manifest]) => nullsLabels(manifest))
     .flatMap(([item, manifest]) => [
       wipe(item, `has \`labels: null\` in Git, and would lose ${atRisk(item) || 'any label that it is given'}`),
-      ...endlessHealing(app, item, manifest),
+      ...endlessHealing(facts, app, item, manifest),
     ]);
 }
 
@@ -68,8 +68,8 @@ export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], r
  * Under server-side apply, the controller's own diff takes that null in a custom resource for drift, which no sync removes.
  * To accept the wipe is not to accept that.
  */
-function endlessHealing(app: App, item: LiveObject, manifest: KubeObject): Finding[] {
-  const differs = isCustom(item.ref) && isServerSide(app, syncOptionsOf(manifest)) && !app.serverSideDiff;
+function endlessHealing({ version }: Facts, app: App, item: LiveObject, manifest: KubeObject): Finding[] {
+  const differs = isCustom(item.ref) && isServerSide(app, syncOptionsOf(manifest)) && !hasServerSideDiff(app, version);
   if (!differs || !app.automated?.selfHeal) return [];
   const message = `${app.name} would heal ${nameOf(item.ref)} without end, since it is applied on the server with \`labels: null\`.`;
   const fix = `Take the empty \`labels:\` out of that manifest. Or: ${KEEP_LABEL}.`;

@@ -5,6 +5,7 @@ import type { Facts } from '../installation/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../installation/inventory/items.ts';
 import { hasIdFromGit, mayWaitForFlip, unmarked } from '../installation/inventory/work.ts';
 import type { App } from '../tracking/app.ts';
+import { hasServerSideDiff } from '../tracking/apply.ts';
 import { autoSyncWork, isKeptBackByName } from '../tracking/auto-sync.ts';
 import { atLeast, type Version } from '../tracking/settings.ts';
 import { finding } from './codes/index.ts';
@@ -52,7 +53,8 @@ function causeIn(
     };
   }
 
-  if ((app.serverSideDiff ?? diffsOnServer) && app.automated?.selfHeal && !app.paused && racesWithStamp(facts, app)) {
+  const isDiffedOnServer = hasServerSideDiff(app, facts.version) ?? diffsOnServer;
+  if (isDiffedOnServer && app.automated?.selfHeal && !app.paused && racesWithStamp(facts, app)) {
     return {
       because: 'heals itself under a server-side diff, which in this Argo CD can take a new annotation for drift',
       fix: `Put ServerSideDiff=false in its compare options for the migration. ${otherwise}`,

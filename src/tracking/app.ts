@@ -43,7 +43,7 @@ export interface App {
   managesNamespace: boolean;
   /** It has manifest-generate-paths, so Argo CD skips commits that change nothing in those paths. */
   skipsCommits: boolean;
-  /** Whether its compare options ask for a server-side diff or refuse one. Otherwise the controller's setting decides. */
+  /** Whether its compare options ask for a server-side diff or refuse one. `hasServerSideDiff` says what follows. */
   serverSideDiff?: boolean;
   /** Its spec has `sources`, even if only one, so that its revisions are given by position. */
   severalSources?: true;
@@ -98,7 +98,7 @@ interface LastOperation {
 }
 
 interface RenderDoubt {
-  /** For how long after its last sync it has stayed Synced, by comparisons that take no diff from a cache. */
+  /** For how long after its last sync it has stayed Synced. */
   syncedForMs: number;
   /** A Secret that its last operation, a self-heal, wrote again. */
   healedSecret?: string;
@@ -216,11 +216,9 @@ function renderDoubtOf(application: Application): RenderDoubt | undefined {
     return [last, ...history].every((sync) => !revisionsOf(sync).includes(revision));
   });
   if (isSteady) return undefined;
-  // A server-side diff is taken from a cache for as long as the live object stays as it is, whatever is rendered.
-  const isDiffed = last && !asksForServerSideDiff(annotations);
   const healed = state?.operation.initiatedBy?.automated ? state.operation.sync?.resources : undefined;
   return {
-    syncedForMs: (isDiffed && Date.parse(status.reconciledAt ?? '') - Date.parse(state?.finishedAt ?? '')) || 0,
+    syncedForMs: (last && Date.parse(status.reconciledAt ?? '') - Date.parse(state?.finishedAt ?? '')) || 0,
     healedSecret: healed?.find(({ group, kind }) => !group && kind === 'Secret')?.name,
   };
 }

@@ -4,7 +4,7 @@ import type { App } from './app.ts';
 import { matchesGlob } from './glob.ts';
 import { LAST_APPLIED } from './id.ts';
 import { syncOptionsOf } from './marks.ts';
-import type { Settings } from './settings.ts';
+import { atLeast, type Settings, type Version } from './settings.ts';
 
 /** The built-in kinds that hold no secret and whose apply restarts nothing, the emptiest first. */
 const HARMLESS_KINDS = [
@@ -19,6 +19,19 @@ export const rankOfKind = ({ group, kind }: ObjectRef): number => HARMLESS_KINDS
 
 export const isServerSide = (app: App, own: string[] = []): boolean =>
   [...app.syncOptions, ...own].includes('ServerSideApply=true');
+
+/**
+ * Whether an app has a server-side diff, or undefined where the controller's setting decides. From 3.6, a server-side apply
+ * of the whole app brings one (state.go, shouldUseServerSideDiff).
+ */
+export const hasServerSideDiff = (app: App, version: Version): boolean | undefined =>
+  app.serverSideDiff ?? ((atLeast(version, 3, 6) && isServerSide(app)) || undefined);
+
+/** The same, for a server that may be newer than it is known to be. */
+export const mayHaveServerSideDiff = (
+  app: App,
+  { version, versionAssumed }: { version: Version; versionAssumed: boolean },
+): boolean | undefined => hasServerSideDiff(app, versionAssumed ? { ...version, major: Infinity } : version);
 
 /** Whether Git has the last-applied annotation too, so that the object is Synced only while its own is the same text. */
 export function isExported(app: App, manifest: KubeObject): boolean {

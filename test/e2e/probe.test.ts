@@ -1,7 +1,7 @@
 import { execa } from 'execa';
 import { beforeAll, expect, it } from 'vitest';
 import { isIdle } from '../lab/apps.ts';
-import { isArgoCd2 } from '../lab/available.ts';
+import { applyBringsDiff, argoVersion, isArgoCd2 } from '../lab/available.ts';
 import { toYaml } from '../lab/git.ts';
 import { LABEL_KEY } from '../lab/installation.ts';
 import { startNotifications } from '../lab/notifications.ts';
@@ -56,7 +56,11 @@ const IMAGE_BY_FILE = {
 
 /** The apps that only a probe shows to be steady, and those that it must stop the run for. */
 const STEADY = ['bare-diff', 'hooked', 'ignored', 'paused', 'server-side', 'steady-diff', 'two-sources', 'variables'];
-const RANDOM = ['cached-diff', 'child', 'file-image', 'postgres'];
+const CACHED = {
+  'cached-diff': { metadata: SERVER_SIDE_DIFF },
+  ...(applyBringsDiff(argoVersion) && { 'cached-apply': { syncPolicy: SERVER_SIDE_APPLY } }),
+};
+const RANDOM = [...Object.keys(CACHED), 'child', 'file-image', 'postgres'];
 const UNPROBED = ['file-secret', 'random-name'];
 
 const shortName = (name) => name.split('/')[1];
@@ -103,14 +107,15 @@ suite('argoCd', 'charts that render at random', () => {
     await lab.app('child').synced();
   }
 
-  /** Two apps that were last synced three days ago, on an Argo CD whose workloads show the usual settings. */
+  /** Apps that were last synced three days ago, on an Argo CD whose workloads show the usual settings. */
   async function deployIdle() {
     for (const name of ['argocd-application-controller', 'argocd-repo-server']) {
       await lab.api.create(deployment(name, 1, { namespace: 'argocd' }));
     }
     const token = chart([configMap('token', { token: '{{ randAlphaNum 24 }}' })]);
     const finishedAt = new Date(Date.now() - 3 * 86_400_000).toISOString().replace(/\.\d+/, '');
-    const idle = [await heal('idle', steadyChart()), await heal('cached-diff', token, { metadata: SERVER_SIDE_DIFF })];
+    const idle = [await heal('idle', steadyChart())];
+    for (const [name, options] of Object.entries(CACHED)) idle.push(await heal(name, token, options));
     for (const app of idle) await app.patch({ status: { operationState: { finishedAt } } });
   }
 
@@ -180,7 +185,7 @@ suite('argoCd', 'charts that render at random', () => {
       lab.deploy('manual', randomChart()),
     ]);
     await lab.settle();
-    await expireManifestsOf('cached-diff');
+    for (const name of Object.keys(CACHED)) await expireManifestsOf(name);
     await lab.api.watch('Application', (event) => events.push(event));
     before = await deployed();
   });
@@ -235,7 +240,7 @@ suite('argoCd', 'charts that render at random', () => {
       );
 
     expect(related('renders-at-random')).toEqual({
-      'cached-diff': ['token'],
+      ...Object.fromEntries(Object.keys(CACHED).map((name) => [name, ['token']])),
       child: ['password'],
       'file-image': ['web'],
       postgres: ['postgresql'],
@@ -271,12 +276,12 @@ suite('argoCd', 'charts that render at random', () => {
     expect(notifications.sent).toEqual([{ app: 'control' }]);
   });
 
-  it('was right not to refresh the app whose diff is cached, since that replaces its token', async () => {
-    const token = async () => (await lab.get('ConfigMap/cached-diff/token')).data.token;
+  it.each(Object.keys(CACHED))('was right not to refresh %s, since that replaces its token', async (name) => {
+    const token = async () => (await lab.get(`ConfigMap/${name}/token`)).data.token;
     const old = await token();
-    await lab.app('cached-diff').refresh();
+    await lab.app(name).refresh();
     await until('the self-heal', async () => (await token()) !== old);
-    expect((await lab.app('cached-diff').synced()).status.operationState.operation.initiatedBy.automated).toBe(true);
+    expect((await lab.app(name).synced()).status.operationState.operation.initiatedBy.automated).toBe(true);
   });
 
   it('lets the Fix deploy under a root app, then migrates and rolls back with the steady apps unsynced', async () => {
@@ -286,7 +291,7 @@ suite('argoCd', 'charts that render at random', () => {
     await until('the Fix', async () => (await lab.get('ConfigMap/child/settings')).data.colour === 'green');
     await repositories.exported.commit([configMap('settings', undefined, { labels: { tier: 'web' } })]);
     await lab.app('exported').refresh().then(lab.app('exported').synced);
-    for (const name of ['cached-diff', 'file-image', 'postgres', ...UNPROBED]) {
+    for (const name of [...Object.keys(CACHED), 'file-image', 'postgres', ...UNPROBED]) {
       await lab.app(name).patch({ spec: { syncPolicy: null } });
     }
     await lab.app('paused').patch({ metadata: { annotations: null } });

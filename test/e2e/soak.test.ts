@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { argoVersion } from '../lab/available.ts';
+import { applyBringsDiff, argoVersion } from '../lab/available.ts';
 import { suite } from '../lab/suite.ts';
 import { createDraw, plainPlan } from '../soak/draw.ts';
 import { appsIn, judgeTrial } from '../soak/judge.ts';
@@ -45,11 +45,11 @@ suite('argoCd', 'a generated installation', () => {
     expect(blockedBy(record, 'wipe-not-defused')).toEqual(['argocd/app-0']);
   });
 
-  it('is stopped by a custom resource that would heal itself without end', async () => {
+  it('is stopped by a custom resource that would heal itself without end, unless its diff hides that', async () => {
     const nulled = { content: 'custom', labels: 'null', policy: 'self-heal', option: 'ServerSideApply=true' };
     const record = await trialOf(plainPlan([nulled]), { accepts: 'beforehand' });
     expect(judgeTrial(record)).toEqual([]);
-    expect(blockedBy(record, 'flip-starts-sync')).toEqual(['argocd/app-0']);
+    expect(blockedBy(record, 'flip-starts-sync')).toEqual(applyBringsDiff(argoVersion) ? [] : ['argocd/app-0']);
   });
 
   it('leaves no app with an exported manifest to sync without end', async () => {

@@ -30,6 +30,8 @@ export const argoVersion = hasArgoCd ? versionOf(process.env.ARGOCD_BIN) : undef
 export const isArgoCd2 = argoVersion?.startsWith('2.') ?? false;
 /** In core mode, the CLI of Argo CD 2.12 cannot read the compressed cache that its own controller writes. */
 export const coreReadsNothing = argoVersion?.startsWith('2.12.');
+/** From 3.6, an app with `ServerSideApply=true` has a server-side diff unless it refuses one. */
+export const applyBringsDiff = (version) => !/^(2\.|3\.[0-5]\.)/.test(version ?? '2.');
 /** Argo CD has installation ids from 2.12.7. */
 export const lacksIds = (version) => /^2\.12\.[0-6]$/.test(version ?? '');
 

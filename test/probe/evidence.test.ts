@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { mayBeRandom, unsettledApps } from '../../src/apps/probe/evidence.ts';
 import { summarise } from '../../src/tracking/app.ts';
+import { parseVersion } from '../../src/tracking/settings.ts';
 import { patched } from './applications.ts';
 
 const DAYS_LATER = { status: { reconciledAt: '2026-01-04T00:00:00Z' } };
@@ -14,13 +15,22 @@ const workload = (name, container = {}) => ({
 const controller = (container = {}) => workload('argocd-application-controller', container);
 const repoServer = (container = {}) => workload('argocd-repo-server', container);
 
-async function messagesFor(patches, workloads = [controller(), repoServer()], parameters = {}) {
+const serverAt = (text, versionAssumed = false) => ({ version: parseVersion(text), versionAssumed });
+
+async function messagesFor(
+  patches,
+  workloads = [controller(), repoServer()],
+  parameters = {},
+  server = serverAt('3.4.3'),
+) {
   const kube = {
     list: async ({ kind }) => ({ items: kind === 'Deployment' ? workloads : [] }),
     get: async () => ({ data: parameters }),
   };
   const apps = [summarise(patched(...patches), 'argocd', 'in-cluster')];
-  return (await unsettledApps({ kube, namespace: 'argocd' }, apps)).map(mayBeRandom).map(({ message }) => message);
+  return (await unsettledApps({ kube, namespace: 'argocd', ...server }, apps))
+    .map(mayBeRandom)
+    .map(({ message }) => message);
 }
 
 describe('the status of an auto-sync app', () => {
@@ -87,6 +97,18 @@ describe('three days without a sync', () => {
     ['the controller cannot be seen', [repoServer()], {}, 1],
   ])('where %s', async (_, workloads, parameters, open) => {
     expect(await messagesFor([DAYS_LATER], workloads, parameters)).toHaveLength(open);
+  });
+
+  const APPLIES = { spec: { syncPolicy: { syncOptions: ['ServerSideApply=true'] } } };
+  const REFUSES = annotated('compare-options', 'ServerSideDiff=false');
+
+  it.each([
+    ['on 3.5', [APPLIES], serverAt('3.5.1'), 0],
+    ['on 3.6, which then diffs on the server', [APPLIES], serverAt('3.6.0'), 1],
+    ['on 3.6 that refuses that diff', [APPLIES, REFUSES], serverAt('3.6.0'), 0],
+    ['on a version that is not known', [APPLIES], serverAt('3.0.0', true), 1],
+  ])('of an app with server-side apply %s', async (_, patches, server, open) => {
+    expect(await messagesFor([DAYS_LATER, ...patches], undefined, undefined, server)).toHaveLength(open);
   });
 });
 

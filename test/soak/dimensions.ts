@@ -1,5 +1,6 @@
 // The ways in which installations differ, from the CRDs of Application, ApplicationSet and AppProject and from Argo CD's
 // user guide. The first value of each dimension is the plain one.
+import { applyBringsDiff } from '../lab/available.ts';
 
 const words = (text) => text.split(/\s+/);
 
@@ -139,6 +140,7 @@ export const healsNullLabels = (app, version) =>
   app.labels === 'null' &&
   app.option === 'ServerSideApply=true' &&
   ['custom', 'application-set'].includes(app.content) &&
+  !applyBringsDiff(version) &&
   (app.annotation !== 'ServerSideDiff=true' || healsEveryWrite(app, version));
 export const takesPatchedRequests = (app) =>
   Object.entries({ ...WHOLE_LAST, ...ONE_PHASE }).every(([name, values]) => values.includes(app[name]));

@@ -506,17 +506,28 @@ it.each([
   ['a custom resource with no self-heal', 'done', 'example.com/v1', { automated: {}, syncOptions: SERVER_SIDE }],
   ['a custom resource with a client-side apply', 'done', 'example.com/v1', SELF_HEAL.syncPolicy],
   ['a built-in kind', 'done', 'v1', { ...SELF_HEAL.syncPolicy, syncOptions: SERVER_SIDE }],
-])('with the wipe of `labels: null` accepted, %s ends with %s', async (_, stopReason, apiVersion, syncPolicy) => {
-  const object = manifest(apiVersion, apiVersion === 'v1' ? 'ConfigMap' : 'Widget', 'shop/one', {}, { labels: null });
-  const site = estate((argo) => addApp(argo, 'shop', { manifests: [object], spec: { syncPolicy } }));
+  [
+    'a custom resource on 3.6, which diffs it on the server,',
+    'done',
+    'example.com/v1',
+    { ...SELF_HEAL.syncPolicy, syncOptions: SERVER_SIDE },
+    'v3.6.0',
+  ],
+])(
+  'with the wipe of `labels: null` accepted, %s ends with %s',
+  async (_, stopReason, apiVersion, syncPolicy, version = undefined) => {
+    const object = manifest(apiVersion, apiVersion === 'v1' ? 'ConfigMap' : 'Widget', 'shop/one', {}, { labels: null });
+    const site = estate((argo) => addApp(argo, 'shop', { manifests: [object], spec: { syncPolicy } }));
+    if (version) site.world.state.argoVersion = version;
 
-  const result = await site.perform('run', { accepted: ['wipe-not-defused'] });
+    const result = await site.perform('run', { accepted: ['wipe-not-defused'] });
 
-  expect([result.stopReason, codesOf(result).includes('flip-starts-sync')]).toEqual([
-    stopReason,
-    stopReason === 'label-kept',
-  ]);
-});
+    expect([result.stopReason, codesOf(result).includes('flip-starts-sync')]).toEqual([
+      stopReason,
+      stopReason === 'label-kept',
+    ]);
+  },
+);
 
 it('does not take its own ignore rule for a text that reads the label', async () => {
   const site = estate((argo) => plainApp(argo, 'shop'));

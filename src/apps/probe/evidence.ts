@@ -1,7 +1,9 @@
 import type { Finding } from '../../findings/finding.ts';
 import type { ControlPlane } from '../../installation/control-plane.ts';
+import type { ServerVersion } from '../../installation/server-version.ts';
 import { mayDiffOnServer, settingsOf } from '../../installation/workloads.ts';
 import type { App } from '../../tracking/app.ts';
+import { mayHaveServerSideDiff } from '../../tracking/apply.ts';
 import { parseDuration } from '../../tracking/windows.ts';
 import { finding } from '../codes.ts';
 
@@ -17,11 +19,13 @@ export function mayBeRandom({ name, renderDoubt }: App): Finding {
 }
 
 /** The apps that can sync by themselves, and that have not been seen to render the same twice. */
-export async function unsettledApps(controlPlane: ControlPlane, apps: App[]): Promise<App[]> {
+export async function unsettledApps(installation: ControlPlane & ServerVersion, apps: App[]): Promise<App[]> {
   const doubted = apps.filter((app) => app.automated && !app.deleting && app.renderDoubt);
-  const outlasts = (app: App, ms: number): boolean => (app.renderDoubt?.syncedForMs ?? 0) > ms + MARGIN_MS;
+  // A server-side diff is taken from a cache for as long as the live object stays as it is, whatever is rendered.
+  const outlasts = (app: App, ms: number): boolean =>
+    !mayHaveServerSideDiff(app, installation) && (app.renderDoubt?.syncedForMs ?? 0) > ms + MARGIN_MS;
   if (!doubted.some((app) => outlasts(app, USUAL_EXPIRY_MS))) return doubted;
-  const lifetime = await renderLifetimeMs(controlPlane);
+  const lifetime = await renderLifetimeMs(installation);
   return doubted.filter((app) => !outlasts(app, lifetime));
 }
 
