@@ -91,8 +91,8 @@ const COMPARE_OPTIONS = harmless(`IgnoreExtraneous ServerSideDiff=true ServerSid
 
 const PREFIX = 'argocd.argoproj.io/';
 const ANNOTATIONS = harmless(`client-side-apply-migration-manager compare-options deletion-approved hook-delete-policy
-  hydrate ignore-default-links ignore-healthcheck ignore-resource-updates installation-id managed-by-url
-  manifest-generate-paths refresh skip-reconcile sync-options sync-wave tracking-id`);
+  hydrate hydrate-timestamp ignore-default-links ignore-healthcheck ignore-resource-updates installation-id
+  managed-by-url manifest-generate-paths refresh refresh-timestamp skip-reconcile sync-options sync-wave tracking-id`);
 
 /** The first thing about an app, its last sync included, that is not known to be harmless. */
 export function doubtAboutFields(application: Application): string | undefined {

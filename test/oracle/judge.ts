@@ -6,7 +6,9 @@ const BOOKKEEPING = [
   INSTALLATION_ID,
   'kubectl.kubernetes.io/last-applied-configuration',
   'argocd.argoproj.io/refresh',
+  'argocd.argoproj.io/refresh-timestamp',
   'argocd.argoproj.io/hydrate',
+  'argocd.argoproj.io/hydrate-timestamp',
 ];
 const TRACKING_SETTINGS = ['application.resourceTrackingMethod', 'installationID'];
 

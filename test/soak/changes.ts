@@ -11,7 +11,7 @@ export const subjectOf = (id) => /\/((?:app|project)-\d+)/.exec(id)?.[1];
 const FREE = [
   /^\/(status|operation|apiVersion)\b/,
   /^\/metadata\/(managedFields|resourceVersion|generation)\b/,
-  /^\/metadata\/annotations\/(argocd\.argoproj\.io\/(refresh|hydrate)|notified\.notifications\.argoproj\.io)$/,
+  /^\/metadata\/annotations\/(argocd\.argoproj\.io\/(refresh|hydrate)(-timestamp)?|notified\.notifications\.argoproj\.io)$/,
 ];
 
 function leavesOf(value, path = '') {

@@ -76,3 +76,10 @@ suite('applicationCrd', 'the Application CRD of a release', () => {
     expect(unclassified(schema, APPLICATION_FIELDS)).toEqual(['spec.sources.helm.lookup']);
   });
 });
+
+it.each(['refresh-timestamp', 'hydrate-timestamp'])(
+  'knows the annotation %s, which a refresh leaves from 3.6',
+  (name) => {
+    expect(doubtAboutFields(annotated(`argocd.argoproj.io/${name}`, '2026-01-01T00:00:00Z'))).toBeUndefined();
+  },
+);
