@@ -4,6 +4,7 @@ import type { LiveObject } from '../src/installation/inventory/items.ts';
 import { needsRelabel, relabellable } from '../src/installation/inventory/work.ts';
 import { awaitLull } from '../src/marks/keep-up.ts';
 import type { App } from '../src/tracking/app.ts';
+import { respectsIgnored } from '../src/tracking/apply.ts';
 import { stillFlipped } from './ladder.ts';
 import { learnOfAppsWith } from './manifests.ts';
 import type { Migration } from './step.ts';
@@ -17,9 +18,7 @@ export async function mendCarriedLabels(migration: Migration): Promise<void> {
   const { record, inventory, marker } = migration;
   if (record.checkpoint.goal.method !== 'annotation' || marker.observer.halted) return;
   const carries = (app?: App): boolean =>
-    app?.compared === true &&
-    app.syncOptions.includes('RespectIgnoreDifferences=true') &&
-    record.progress.isDone(app.name);
+    app?.compared === true && respectsIgnored(app) && record.progress.isDone(app.name);
   const known = (): LiveObject[] =>
     relabellable(factsOf(migration)).filter(({ app, ref }) => carries(app) && inventory.declared.has(keyOf(ref)));
   if (known().length === 0 || !(await stillFlipped(migration))) return;

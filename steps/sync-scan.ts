@@ -1,5 +1,6 @@
 import { mayBeRandom, unsettledApps } from '../src/apps/probe/evidence.ts';
 import { chooseRoute, notificationFindings, routeFindings } from '../src/apps/sync/route.ts';
+import { failingDeployFindings } from '../src/audit/failing-deploys.ts';
 import { labelHazards, selectorsWithLabel } from '../src/audit/label-tracking.ts';
 import { cures, wipeFindings } from '../src/audit/objects.ts';
 import { hasRacingDiff, selfSyncFindings } from '../src/audit/self-syncs.ts';
@@ -8,6 +9,7 @@ import type { Finding } from '../src/findings/finding.ts';
 import { isBehindWindow } from '../src/installation/installation.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
+import { findSchemaless } from '../src/installation/schemas.ts';
 import { mayDiffOnServer } from '../src/installation/workloads.ts';
 import { foresee } from './manifests.ts';
 import { isDiagnosing, type Migration, type Step } from './step.ts';
@@ -33,6 +35,7 @@ export const syncScan: Step = {
       // After a flip to annotation, the diagnosis names the wipes that are to come.
       ...wipeFindings(facts, !isDiagnosing(installation) || facts.settings.method !== 'annotation'),
       ...(await selfSyncs(migration)),
+      ...(await failingDeploys(migration)),
       ...notificationFindings(migration, record.progress.due(facts.apps), projects),
     ];
     const syncable = [...routes.values()].filter(({ object }) => object).length;
@@ -52,7 +55,7 @@ export const rollbackScan: Step = {
   async perform(migration) {
     const facts = factsOf(migration);
     const [hazards, selectors] = [labelHazards(facts), selectorsWithLabel(facts)];
-    const apps = [...hazards, ...(await selfSyncs(migration))];
+    const apps = [...hazards, ...(await selfSyncs(migration)), ...(await failingDeploys(migration))];
     return {
       summary: `${pluralise(hazards.length, 'hazard')}, ${pluralise(selectors.length, 'selector')} affected`,
       findings: { apps, selectors, renders: await renderDoubts(migration), operators: await foresee(migration) },
@@ -67,6 +70,11 @@ async function selfSyncs(migration: Migration): Promise<Finding[]> {
     isClosed: (app) => isBehindWindow(installation, app, facts.projects),
     diffsOnServer,
   });
+}
+
+async function failingDeploys(migration: Migration): Promise<Finding[]> {
+  const { installation, inventory } = migration;
+  return factsOf(migration).flips ? failingDeployFindings(await findSchemaless(installation, inventory)) : [];
 }
 
 /** Names the apps that only a probe can settle, if a change of method is to come. */

@@ -7,7 +7,7 @@ import { hasIdFromGit, mayWaitForFlip, unmarked } from '../installation/inventor
 import type { App } from '../tracking/app.ts';
 import { hasServerSideDiff } from '../tracking/apply.ts';
 import { autoSyncWork, isKeptBackByName } from '../tracking/auto-sync.ts';
-import { atLeast, type Version } from '../tracking/settings.ts';
+import { atLeast, mayBeAtLeast, type Version } from '../tracking/settings.ts';
 import { finding } from './codes/index.ts';
 
 export interface Controls {
@@ -43,7 +43,7 @@ function causeIn(
 
   // With manifest-generate-paths, Argo CD from 2.13 on leaves an app that it has synced before OutOfSync at a commit
   // outside those paths, and syncs it once any of its objects is written (appcontroller.go, alreadyAttemptedSync).
-  const passesOver = app.skipsCommits && (facts.versionAssumed || atLeast(facts.version, 2, 13));
+  const passesOver = app.skipsCommits && mayBeAtLeast(facts, 2, 13);
   const isDormant = passesOver && !app.automated?.selfHeal && !app.busy && app.lastOperation?.atThisRevision === false;
   if (isDormant && !app.paused && autoSyncWork(app).length > 0 && !isClosed(app)) {
     return {

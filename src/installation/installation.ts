@@ -3,7 +3,7 @@ import { RetrackError } from '../common/errors.ts';
 import type { KubeObject } from '../common/kube-object.ts';
 import type { App } from '../tracking/app.ts';
 import type { Project } from '../tracking/project.ts';
-import { atLeast, parseSettings, type Settings } from '../tracking/settings.ts';
+import { atLeast, mayBeAtLeast, parseSettings, type Settings } from '../tracking/settings.ts';
 import { isClosed, withGlobalWindows } from '../tracking/windows.ts';
 import type { ProbeName } from './apps.ts';
 import { readOperator, type Operator } from './argocd-operator.ts';
@@ -46,11 +46,11 @@ export async function readInstallation(
   const argo = ports.argo(controlPlane.context, controlPlane.namespace);
   const settingsMap = await readSettingsMap(controlPlane);
   const [server, listed] = await Promise.all([readServerVersion(controlPlane, argo, settingsMap), argo.clusters()]);
-  const { version, versionAssumed } = server;
+  const { version } = server;
   const settings = parseSettings(settingsMap, version);
   const operator = settings.operatorResource && (await readOperator(controlPlane, settings.operatorResource));
   const clockSkewMs = (await controlPlane.kube.time()) - ports.clock.now();
-  const mayPause = versionAssumed || atLeast(version, 3, 4);
+  const mayPause = mayBeAtLeast(server, 3, 4);
   const described = withLocal(listed).map((cluster) => ({
     ...cluster,
     paused: mayPause && cluster.paused,

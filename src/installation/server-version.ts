@@ -14,18 +14,14 @@ import {
   labelKeyIn,
   METHOD_KEY,
   parseVersion,
+  type KnownVersion,
   type Method,
-  type Version,
 } from '../tracking/settings.ts';
 import type { ControlPlane } from './control-plane.ts';
 import { containersOf, type Home } from './workloads.ts';
 
-export interface ServerVersion {
-  /** Where the server does not tell its version, the oldest that it can be, so that nothing newer is relied on. */
-  version: Version;
+export interface ServerVersion extends KnownVersion {
   versionText: string;
-  /** True when `version` is only that lower bound. */
-  versionAssumed: boolean;
 }
 
 /** How many apps are asked for a rendering that shows the method. */

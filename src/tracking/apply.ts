@@ -4,7 +4,7 @@ import type { App } from './app.ts';
 import { matchesGlob } from './glob.ts';
 import { LAST_APPLIED } from './id.ts';
 import { syncOptionsOf } from './marks.ts';
-import { atLeast, type Settings, type Version } from './settings.ts';
+import { atLeast, mayBeAtLeast, type KnownVersion, type Settings, type Version } from './settings.ts';
 
 /** The built-in kinds that hold no secret and whose apply restarts nothing, the emptiest first. */
 const HARMLESS_KINDS = [
@@ -28,10 +28,11 @@ export const hasServerSideDiff = (app: App, version: Version): boolean | undefin
   app.serverSideDiff ?? ((atLeast(version, 3, 6) && isServerSide(app)) || undefined);
 
 /** The same, for a server that may be newer than it is known to be. */
-export const mayHaveServerSideDiff = (
-  app: App,
-  { version, versionAssumed }: { version: Version; versionAssumed: boolean },
-): boolean | undefined => hasServerSideDiff(app, versionAssumed ? { ...version, major: Infinity } : version);
+export const mayHaveServerSideDiff = (app: App, server: KnownVersion): boolean | undefined =>
+  app.serverSideDiff ?? ((mayBeAtLeast(server, 3, 6) && isServerSide(app)) || undefined);
+
+/** Whether a sync applies the live value of each field that a rule hides. */
+export const respectsIgnored = (app: App): boolean => app.syncOptions.includes('RespectIgnoreDifferences=true');
 
 /** Whether Git has the last-applied annotation too, so that the object is Synced only while its own is the same text. */
 export function isExported(app: App, manifest: KubeObject): boolean {

@@ -64,6 +64,13 @@ export interface Keepers {
   markedFor: (string | undefined)[];
 }
 
+export interface KnownVersion {
+  /** Where the server does not tell its version, the oldest that it can be, so that nothing newer is relied on. */
+  version: Version;
+  /** True when `version` is only that lower bound. */
+  versionAssumed: boolean;
+}
+
 export function parseVersion(text: string): Version | undefined {
   const match = /^v?(\d+)\.(\d+)\.(\d+)/.exec(text);
   return match ? { major: Number(match[1]), minor: Number(match[2]), patch: Number(match[3]) } : undefined;
@@ -72,6 +79,10 @@ export function parseVersion(text: string): Version | undefined {
 export function atLeast(version: Version, major: number, minor: number, patch = 0): boolean {
   return (version.major - major || version.minor - minor || version.patch - patch) >= 0;
 }
+
+/** A server whose version is only assumed may be any newer one. */
+export const mayBeAtLeast = (server: KnownVersion, major: number, minor: number): boolean =>
+  server.versionAssumed || atLeast(server.version, major, minor);
 
 export function isMethod(written: string | undefined): written is Method {
   return METHODS.some((method) => method === written);

@@ -3,13 +3,14 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { needsSchemas } from '../lab/available.ts';
 import { LABEL_KEY } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { watchForUnasked } from '../oracle/self-syncs.ts';
 import { delayWrites } from '../scenarios/admission.ts';
-import { AUTO, configMap, crd, object, ownedBy, service } from '../scenarios/manifests.ts';
-import { exits, expectExit, trackingId } from './results.ts';
+import { AUTO, configMap, crd, crdWithSchema, object, ownedBy, service } from '../scenarios/manifests.ts';
+import { blockers, exits, expectExit, trackingId } from './results.ts';
 
 const FLIPPED = /\[review\] started/;
 const painted = (colour, name = 'settings') => [configMap(name, { colour })];
@@ -59,6 +60,9 @@ suite('argoCd', 'deploys around the flip', () => {
       renameSync(`${folder}-away`, folder);
       await away.commit(painted('green'));
       await away.refresh();
+      // After any failed render, a newer Argo CD takes the first comparison for one with no new commit (state.go,
+      // evaluateRevisionChanges). This one stands for the periodic refresh, which the lab does not have.
+      await away.refresh();
       expect(await arrives('away/settings', 'green')).toBe(true);
       await exits(0, lab, ['run', '--yes']);
     });
@@ -91,6 +95,30 @@ suite('argoCd', 'deploys around the flip', () => {
     );
     const changes = states.filter((state, at) => state !== states[at - 1]);
     expect(changes).toEqual(['blue slow', 'blue bare', 'green slow', 'green bare']);
+  });
+
+  it.runIf(needsSchemas)('are not made to fail on a kind with no schema, as from 3.6 they would', async () => {
+    await lab.reset();
+    await lab.api.define(crd('example.com', 'Loose'));
+    await lab.api.define(crdWithSchema('example.com', 'Typed'));
+    const content = (kind, size) => [object('example.com/v1', kind, 'one', { spec: { size } })];
+    const syncPolicy = { syncOptions: ['RespectIgnoreDifferences=true'] };
+    const loose = await lab.deploy('loose', content('Loose', 1), { syncPolicy });
+    const typed = await lab.deploy('typed', content('Typed', 1), { syncPolicy });
+
+    for (const command of [['rehearse'], ['run', '--yes']]) {
+      expect(blockers(await exits(2, lab, command))).toMatchObject([
+        { code: 'deploys-would-fail', app: 'argocd/loose' },
+      ]);
+    }
+
+    await exits(0, lab, ['run', '--yes', '--until', 'flip', '--accept', 'deploys-would-fail']);
+    await Promise.all([loose.commit(content('Loose', 2)), typed.commit(content('Typed', 2))]);
+    await expect(loose.sync()).rejects.toThrow('Failed to normalize target resources');
+    await typed.sync();
+    await exits(0, lab, ['resume', '--yes']);
+    await loose.sync();
+    expect((await lab.get('Loose/loose/one')).spec.size).toBe(2);
   });
 
   describe('after a run has died just after its flip', () => {

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { rolledOut, rollingSet, startApplicationSets } from '../lab/application-sets.ts';
-import { argoVersion } from '../lab/available.ts';
+import { argoVersion, mergesRecords } from '../lab/available.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { TRACKING_ID } from '../oracle/tracked.ts';
@@ -103,23 +103,26 @@ suite('argoCd', 'what a careful migration can still get wrong', () => {
     });
   });
 
-  it('rightly takes a null in the values for self-heal: Argo CD undoes drift there, and not without it', async () => {
-    await lab.reset();
-    const deploy = (name, limit) =>
-      lab.deploy(name, chart([configMap('settings', { colour: 'blue' })]), {
-        syncPolicy: AUTO,
-        source: { helm: { valuesObject: { limit } } },
-      });
-    const [plain] = await Promise.all([deploy('plain', 1), deploy('nulled', null)]);
-    const colourOf = async (name) => (await lab.get(`ConfigMap/${name}/settings`)).data.colour;
+  it.runIf(mergesRecords)(
+    'rightly takes a null in the values for self-heal: up to 3.5.1, Argo CD undoes drift there',
+    async () => {
+      await lab.reset();
+      const deploy = (name, limit) =>
+        lab.deploy(name, chart([configMap('settings', { colour: 'blue' })]), {
+          syncPolicy: AUTO,
+          source: { helm: { valuesObject: { limit } } },
+        });
+      const [plain] = await Promise.all([deploy('plain', 1), deploy('nulled', null)]);
+      const colourOf = async (name) => (await lab.get(`ConfigMap/${name}/settings`)).data.colour;
 
-    for (const name of ['plain', 'nulled']) {
-      await lab.api.patch(`ConfigMap/${name}/settings`, { data: { colour: 'red' } });
-    }
+      for (const name of ['plain', 'nulled']) {
+        await lab.api.patch(`ConfigMap/${name}/settings`, { data: { colour: 'red' } });
+      }
 
-    await until('the drift to be undone', async () => (await colourOf('nulled')) === 'blue');
-    expect([(await plain.refresh()).status.sync.status, await colourOf('plain')]).toEqual(['OutOfSync', 'red']);
-  });
+      await until('the drift to be undone', async () => (await colourOf('nulled')) === 'blue');
+      expect([(await plain.refresh()).status.sync.status, await colourOf('plain')]).toEqual(['OutOfSync', 'red']);
+    },
+  );
 
   it('blocks on a webhook that would change more than the stamp', async () => {
     await lab.reset();

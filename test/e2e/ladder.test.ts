@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { needsSchemas } from '../lab/available.ts';
 import { toYaml } from '../lab/git.ts';
 import { LABEL_KEY, METHOD, SETTINGS } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { watchLabels } from '../oracle/label-watch.ts';
 import { watchForUnasked } from '../oracle/self-syncs.ts';
-import { configMap, crd, SELF_HEAL } from '../scenarios/manifests.ts';
+import { configMap, crd, crdWithSchema, SELF_HEAL } from '../scenarios/manifests.ts';
 import { expectExit, findings, trackingId } from './results.ts';
 
 const RULE = 'resource.customizations.ignoreDifferences.all';
@@ -37,6 +38,8 @@ const APPS = {
   large: {
     files: (colour) => ({ 'app/all.yaml': widget(colour) }),
     syncOptions: ['ServerSideApply=true', 'RespectIgnoreDifferences=true'],
+    // Under the server-side diff that 3.6 would give it, this app is never Synced, with no migration too.
+    metadata: { annotations: { 'argocd.argoproj.io/compare-options': 'ServerSideDiff=false' } },
   },
 };
 
@@ -89,7 +92,7 @@ suite('argoCd', 'the ladder', () => {
   }
 
   beforeAll(async () => {
-    await lab.api.create(crd('example.com', 'Widget'));
+    await lab.api.define((needsSchemas ? crdWithSchema : crd)('example.com', 'Widget'));
     const create = async ([name, { files, syncOptions, ...more }]) =>
       (apps[name] = await lab.deploy(name, files('blue'), { syncPolicy: { ...SELF_HEAL, syncOptions }, ...more }));
     await Promise.all(Object.entries(APPS).map(create));

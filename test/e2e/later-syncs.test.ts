@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import { rolledOut, rollingSet, startApplicationSets } from '../lab/application-sets.ts';
 import { isIdle } from '../lab/apps.ts';
+import { mergesRecords } from '../lab/available.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { application, AUTO, configMap, namespace, wave } from '../scenarios/manifests.ts';
@@ -121,7 +122,7 @@ suite('argoCd', 'the syncs that come after ours', () => {
     });
   });
 
-  describe('after version 0.1.0', () => {
+  describe.runIf(mergesRecords)('after version 0.1.0, on an Argo CD up to 3.5.1', () => {
     const [INHERITING, AFFECTED] = [
       ['kubectl', 'rolling'],
       ['auto', 'grown', 'kubectl', 'rolling'],

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, it, onTestFinished } from 'vitest';
-import { argoVersion, lacksIds, missing, versionOf } from '../lab/available.ts';
+import { argoVersion, heedsOurId, lacksIds, missing, versionOf } from '../lab/available.ts';
 import { DEFAULT_LABEL_KEY } from '../lab/installation.ts';
 import { limitTo, startNeighbour } from '../lab/neighbour.ts';
 import { suite, useLab } from '../lab/suite.ts';
@@ -102,7 +102,14 @@ suite('argoCd', 'beside a second Argo CD that also has an app named web', () => 
   describe.skipIf(lacksIds(argoVersion))('with --installation-id (from 2.12.7)', () => {
     const WITH_ID = ['--installation-id', 'ours'];
 
-    it('migrates beside one that honours it', async () => {
+    it.skipIf(heedsOurId(argoVersion))('stops beside one that has no id of its own, from 3.6', async () => {
+      await ours();
+      const isUntouched = await neighbour(ANNOTATION);
+      expect(await expectBlocked(lab, 'instance-name-clash', WITH_ID)).toHaveLength(1);
+      await isUntouched();
+    });
+
+    it.runIf(heedsOurId(argoVersion))('migrates beside one that honours it, as before 3.6', async () => {
       await ours();
       const isUntouched = await neighbour(ANNOTATION);
       await exits(0, lab, ['rehearse', ...WITH_ID]);

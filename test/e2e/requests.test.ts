@@ -1,5 +1,6 @@
 import { beforeAll, beforeEach, expect, it, onTestFinished } from 'vitest';
 import { isIdle } from '../lab/apps.ts';
+import { mergesRecords } from '../lab/available.ts';
 import { LABEL_KEY } from '../lab/installation.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { delayWrites } from '../scenarios/admission.ts';
@@ -115,7 +116,7 @@ suite('argoCd', "a pipeline's request beside our sync", () => {
     await expectReported(run);
   });
 
-  it('reports a request that inherits from ours just after its end', async () => {
+  it.runIf(mergesRecords)('reports a request that inherits from ours just after its end, as up to 3.5.1', async () => {
     await prepare(true);
     const run = await start();
     await run.pauseAt(OUR_TIDYING, async () => {

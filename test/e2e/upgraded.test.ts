@@ -18,7 +18,9 @@ const objectsOf = (result, code) =>
   findings(result, code)
     .flatMap(({ object }) => object ?? [])
     .sort();
-const warnings = ({ json }) => json.findings.filter(({ severity }) => severity !== 'info');
+/** The suite runs on any version, also on one that the tool warns of. */
+const warnings = ({ json }) =>
+  json.findings.filter(({ severity, code }) => severity !== 'info' && code !== 'untested-version');
 const wordsOf = (line) => line.split(' ').slice(1);
 
 const monitored = (key, name, labels = { tier: 'web' }) => [

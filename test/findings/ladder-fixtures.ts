@@ -1,5 +1,6 @@
 import { byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
-import { configMap, setMethod, syncApp } from '../memory/estates.ts';
+import { configMap, plainApp, setMethod, syncApp } from '../memory/estates.ts';
+import { crd } from '../scenarios/manifests.ts';
 import { audit, longName, movesSettings, run, shop } from './sites.ts';
 
 /** A sync of this app that has begun, and that the model leaves running. It returns what ends it. */
@@ -27,6 +28,14 @@ export function straddling(site, name) {
 
 export const LADDER = {
   'flip-starts-sync': () => audit(shop(longName)),
+  'deploys-would-fail': () => {
+    const build = (argo) => {
+      byHand(argo, crd('example.com', 'Widget'));
+      const spec = { syncPolicy: { syncOptions: ['RespectIgnoreDifferences=true'] } };
+      plainApp(argo, 'widgets', { manifests: [manifest('example.com/v1', 'Widget', 'widgets/one')], spec });
+    };
+    return audit(shop(build, undefined, 'v3.6.0'));
+  },
   'ignore-rule-in': () => run(shop(), { until: 'flip' }),
   'rung-skipped': async () => {
     const site = shop();

@@ -87,6 +87,17 @@ export function createApi(server, token) {
   const create = async (object) =>
     send('POST', await pathOf(`${object.kind}/${object.metadata.namespace ?? ''}`), object);
 
+  /** Creates a CRD and waits for its schema. A controller that reads the schemas too soon cannot diff that kind on the server. */
+  async function define(definition) {
+    await create(definition);
+    const { group, names } = definition.spec;
+    const isIt = (one) => one.group === group && one.kind === names.kind;
+    await until(`the schema of ${names.kind}`, async () => {
+      const { definitions } = await send('GET', '/openapi/v2');
+      return Object.values(definitions).some((schema) => schema['x-kubernetes-group-version-kind']?.some(isIt));
+    });
+  }
+
   return {
     server,
     send,
@@ -94,6 +105,7 @@ export function createApi(server, token) {
     kinds: () => [...kinds.keys()].filter((kind) => !UNLISTED.has(kind)),
     list,
     create,
+    define,
     watch,
     close: () => [agent, watcher].forEach((one) => one.destroy()),
     /** The object, or undefined if there is none. */

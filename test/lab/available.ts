@@ -30,10 +30,17 @@ export const argoVersion = hasArgoCd ? versionOf(process.env.ARGOCD_BIN) : undef
 export const isArgoCd2 = argoVersion?.startsWith('2.') ?? false;
 /** In core mode, the CLI of Argo CD 2.12 cannot read the compressed cache that its own controller writes. */
 export const coreReadsNothing = argoVersion?.startsWith('2.12.');
+const isFrom36 = (version) => !/^(2\.|3\.[0-5]\.)/.test(version ?? '2.');
 /** From 3.6, an app with `ServerSideApply=true` has a server-side diff unless it refuses one. */
-export const applyBringsDiff = (version) => !/^(2\.|3\.[0-5]\.)/.test(version ?? '2.');
+export const applyBringsDiff = isFrom36;
+/** From 3.6, a sync with `RespectIgnoreDifferences` fails on a kind with no schema if any of its metadata is ignored. */
+export const needsSchemas = isFrom36(argoVersion);
+/** Up to 3.5.1, the controller merges each record of a sync into the last, and so loses nulls. 3.5.13 and 3.6.7 do not. */
+export const mergesRecords = /^(2\.|3\.[0-4]\.|3\.5\.[01]$)/.test(argoVersion ?? '');
 /** Argo CD has installation ids from 2.12.7. */
 export const lacksIds = (version) => /^2\.12\.[0-6]$/.test(version ?? '');
+/** From 3.6, an Argo CD that has no installation id of its own takes no notice of ours. */
+export const heedsOurId = (version) => !lacksIds(version) && !isFrom36(version);
 
 /** For each kind of suite, what this machine lacks. */
 export const missing = {

@@ -49,6 +49,14 @@ export function crd(group, kind, version = 'v1') {
   return object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', `${plural}.${group}`, { spec });
 }
 
+/** Kubernetes publishes the fields of this one, where `crd` takes any field at its top and so has none. */
+export function crdWithSchema(group, kind) {
+  const definition = crd(group, kind);
+  const [{ schema }] = definition.spec.versions;
+  schema.openAPIV3Schema = { type: 'object', properties: { spec: schema.openAPIV3Schema } };
+  return definition;
+}
+
 export const SERVICE_MONITOR_CRD = crd('monitoring.coreos.com', 'ServiceMonitor');
 
 export const serviceMonitor = (name, matchLabels) =>

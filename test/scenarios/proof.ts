@@ -80,7 +80,12 @@ export async function refreshedSet(lab) {
   const app = await lab.deploy('sets', [set, configMap('sets')], { into: 'argocd' });
   const id = 'ApplicationSet/argocd/sets';
   await lab.api.patch(id, { metadata: { annotations: { [REFRESH]: 'true' } } });
-  await until('the set to be written back', async () => (await lab.get(id)).spec.generators[0].list.template);
+  await until('the set to be refreshed', async () => !(await lab.get(id)).metadata.annotations[REFRESH]);
+  if (!(await lab.get(id)).spec.generators[0].list.template) {
+    // The newest controllers leave the set alone, but may find it as an older one has left it.
+    const template = { metadata: {}, spec: { destination: {}, project: '' } };
+    await lab.api.patch(id, { spec: { generators: [{ list: { elements: [], template } }] } });
+  }
   await app.refresh();
   await app.synced();
 }

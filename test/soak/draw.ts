@@ -8,7 +8,7 @@ const APPS_IN_A_PROJECT = 8;
 const COVERING = 3 / 8;
 export const STEPS = ['probe', 'stamp', 'flip', 'review', 'sync', 'verify'];
 /** A control has many copies of each app, since most of what Argo CD gets wrong by itself is a race. */
-const copiesOfEach = (apps) => Math.max(3, Math.min(12, Math.floor(24 / apps.length)));
+export const copiesOfEach = (apps) => Math.max(3, Math.min(12, Math.floor(24 / apps.length)));
 /** Copies that act at the same instant crowd the controller and all fare alike, so each lags behind the one before. */
 const LAG_MS = 1500;
 

@@ -314,7 +314,7 @@ describe('a blocker', () => {
 describe('a control with no migration', () => {
   const restless = (record) => record.restless.push('app-0');
   const beside = (inTrial, inControl) =>
-    verdictsAfter((record) => [inTrial(record), (record.control = recordAfter(inControl))]);
+    verdictsAfter((record) => [inTrial(record), (record.controls = [recordAfter(inControl)])]);
 
   it('excuses what it shows too, and nothing else', () => {
     expect(beside(restless, restless)).toEqual([]);
@@ -328,6 +328,14 @@ describe('a control with no migration', () => {
   it('does not excuse one change with another, or many operations with one', () => {
     expect(beside((record) => delete record.after[PASSWORD], deployed)).toEqual(['harm: changed unasked']);
     expect(beside((record) => [autoSynced(record), autoSynced(record)], autoSynced)).toHaveLength(1);
+  });
+
+  it('does not add up what two controls show', () => {
+    const twice = (record) => [autoSynced(record), autoSynced(record)];
+    const besideBoth = (...controls) =>
+      verdictsAfter((record) => [twice(record), (record.controls = controls.map((one) => recordAfter(one)))]);
+    expect(besideBoth(autoSynced, autoSynced)).toHaveLength(1);
+    expect(besideBoth(autoSynced, twice)).toEqual([]);
   });
 
   it('does not excuse a migration that was not carried out', () => {

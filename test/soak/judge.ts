@@ -51,13 +51,17 @@ function verdictsOf(record, checks) {
   return checks.flatMap((check) => [...check(trial)]).filter(({ subject }) => !record.restlessBefore.includes(subject));
 }
 
-/** The losses of a record, but for those that one app of its `control` shows too, and as often. */
+/** The losses of a record, but for those that one app of one of its `controls` shows too, and as often. */
 export function lossesIn(record) {
-  const { control } = record;
-  const anyway = control ? verdictsOf(control, LOSSES) : [];
+  const losses = verdictsOf(record, LOSSES);
+  const unshown = (record.controls ?? []).map((control) => unshownBy(control, losses));
+  return losses.filter((loss) => unshown.every((left) => left.includes(loss)));
+}
+
+function unshownBy(control, losses) {
+  const anyway = verdictsOf(control, LOSSES);
   const originalOf = (name) => control.plan.apps.find((app) => app.name === name)?.copyOf ?? name;
   const isSame = (one, other) => one.fault === other.fault && one.what === other.what;
-  const losses = verdictsOf(record, LOSSES);
   return losses.filter((loss, at) => {
     const nth = losses.slice(0, at + 1).filter((one) => one.subject === loss.subject && isSame(one, loss)).length;
     const shown = anyway.filter((one) => originalOf(one.subject) === loss.subject && isSame(one, loss));

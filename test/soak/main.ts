@@ -109,11 +109,11 @@ async function soak(plan) {
 
   const exits = record.told.map(({ words, signal, exitCode }) => `${words[0]} ${signal ?? exitCode}`);
   console.log(`  ${exits.join(', ')}. Seconds: ${JSON.stringify(record.seconds)}`);
-  if (record.control) {
-    const [all, left] = [{ ...record, control: undefined }, record].map((one) => lossesIn(one).length);
-    console.log(
-      `  The control shows ${all - left} of ${all} losses too. Seconds: ${JSON.stringify(record.control.seconds)}`,
+  for (const [at, { seconds }] of record.controls.entries()) {
+    const [open, left] = [at, at + 1].map(
+      (end) => lossesIn({ ...record, controls: record.controls.slice(0, end) }).length,
     );
+    console.log(`  Control ${at + 1} shows ${open - left} of ${open} losses too. Seconds: ${JSON.stringify(seconds)}`);
   }
   for (const verdict of verdicts) console.log(describe(plan, verdict));
   const failures = verdicts.filter((one) => isDrawn(one.subject));

@@ -1,12 +1,9 @@
 import { idOf } from '../lab/api.ts';
 import { isIdle } from '../lab/apps.ts';
-import { argoVersion, lacksIds } from '../lab/available.ts';
+import { argoVersion, heedsOurId } from '../lab/available.ts';
 import { startNeighbour, THEIR_NAMESPACE } from '../lab/neighbour.ts';
 import { configMap, service } from '../scenarios/manifests.ts';
 import { isForeign, theirLabelKey } from './surroundings.ts';
-
-/** From 3.6, an Argo CD that has no installation id of its own takes no notice of ours. */
-const heedsOurId = (version) => !lacksIds(version) && /^(2\.|3\.[0-5]\.)/.test(version);
 
 /**
  * Starts the drawn neighbour, if there is one, and deploys its apps. It ends with the lab.

@@ -1,12 +1,12 @@
 import pLimit from 'p-limit';
 import { startApplicationSets } from '../lab/application-sets.ts';
-import { argoVersion } from '../lab/available.ts';
+import { argoVersion, needsSchemas } from '../lab/available.ts';
 import { startLab } from '../lab/lab.ts';
 import { startNotifications } from '../lab/notifications.ts';
-import { crd, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
+import { crd, crdWithSchema, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
 import { startActors } from './actors.ts';
 import { dice } from './dice.ts';
-import { controlOf } from './draw.ts';
+import { controlOf, copiesOfEach } from './draw.ts';
 import { lossesIn } from './judge.ts';
 import { settleNeighbour } from './neighbour.ts';
 import { observe } from './observer.ts';
@@ -40,15 +40,21 @@ const OWN_RULES = {
 
 const all = (items, work) => Promise.all(items.map(work));
 
-/** Runs a trial. If it shows losses, one more installation shows which of them happen with no migration too. */
+/**
+ * Runs a trial. If it shows losses, a control shows which of them happen with no migration too. The suspects share its
+ * copies, so those that it does not clear get a second control, if that gives each more copies than it had.
+ */
 export async function runWithControl(plan) {
-  const record = await runTrial(plan);
-  const control = controlOf(
-    plan,
-    lossesIn(record).map(({ subject }) => subject),
-  );
-  if (control.apps.length === 0) return record;
-  return { ...record, control: await runTrial(control, createBystander(record)) };
+  const record = { ...(await runTrial(plan)), controls: [] };
+  const suspects = () => [...new Set(lossesIn(record).map(({ subject }) => subject))];
+  async function addControl(subjects) {
+    const control = controlOf(plan, subjects);
+    if (control.apps.length > 0) record.controls.push(await runTrial(control, createBystander(record)));
+  }
+  const first = suspects();
+  await addControl(first);
+  if (copiesOfEach(suspects()) > copiesOfEach(first)) await addControl(suspects());
+  return record;
 }
 
 /** Builds an installation, migrates it among its actors, deploys every app, and returns all that the judge needs. */
@@ -64,7 +70,8 @@ async function runTrial(plan, hire = createOperator) {
   });
   let notifications;
   try {
-    await lab.api.create(crd('example.com', 'Widget'));
+    // Where it is a blocker to have no schema, the Fix would change the kind under every other app.
+    await lab.api.define((needsSchemas ? crdWithSchema : crd)('example.com', 'Widget'));
     await lab.api.create(namespace('team-a'));
     const has = (test) => plan.apps.some(test);
     if (has(({ owner, content }) => [owner, content].includes('application-set') || owner === 'rolling-sync')) {

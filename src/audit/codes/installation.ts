@@ -42,6 +42,12 @@ export const INSTALLATION_CODES = {
       'The app has auto-sync, and something that the ignore rule cannot hide would start it. That sync would run hooks, and deploy what nobody has asked for today.',
     fix: 'The finding names the cause and its remedy. You can also turn auto-sync off for the migration, or let the app sync with `--accept flip-starts-sync=APP`.',
   }),
+  'deploys-would-fail': blocker({
+    title: 'Syncs of an app would fail during the migration',
+    reason:
+      'From Argo CD 3.6, a sync with RespectIgnoreDifferences ends in "Failed to normalize target resources" if a custom resource has no schema and part of its metadata is ignored. That is so until the ignore rule is out. A CRD has no schema if it preserves unknown fields at its top.',
+    fix: 'Give the CRD a schema, or take RespectIgnoreDifferences off the app for the migration. If nobody will deploy the app meanwhile, use `--accept deploys-would-fail=APP`.',
+  }),
   'ignore-rule-in': warning({
     title: 'The temporary ignore rule is still in argocd-cm',
     reason:
