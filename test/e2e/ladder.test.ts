@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { needsSchemas } from '../lab/available.ts';
+import { syncableCrd } from '../lab/crds.ts';
 import { toYaml } from '../lab/git.ts';
 import { LABEL_KEY, METHOD, SETTINGS } from '../lab/installation.ts';
 import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { watchLabels } from '../oracle/label-watch.ts';
 import { watchForUnasked } from '../oracle/self-syncs.ts';
-import { configMap, crd, crdWithSchema, SELF_HEAL } from '../scenarios/manifests.ts';
+import { configMap, SELF_HEAL } from '../scenarios/manifests.ts';
 import { expectExit, findings, trackingId } from './results.ts';
 
 const RULE = 'resource.customizations.ignoreDifferences.all';
@@ -92,7 +92,7 @@ suite('argoCd', 'the ladder', () => {
   }
 
   beforeAll(async () => {
-    await lab.api.define((needsSchemas ? crdWithSchema : crd)('example.com', 'Widget'));
+    await lab.api.define(syncableCrd('example.com', 'Widget'));
     const create = async ([name, { files, syncOptions, ...more }]) =>
       (apps[name] = await lab.deploy(name, files('blue'), { syncPolicy: { ...SELF_HEAL, syncOptions }, ...more }));
     await Promise.all(Object.entries(APPS).map(create));

@@ -1,6 +1,7 @@
 import { argoVersion } from '../lab/available.ts';
+import { syncableCrd } from '../lab/crds.ts';
 import { pinPassword, randomChart } from './charts.ts';
-import { configMap, crd, deployment, object, SELF_HEAL } from './manifests.ts';
+import { configMap, deployment, object, SELF_HEAL } from './manifests.ts';
 
 const WEBHOOK = 'ValidatingWebhookConfiguration';
 
@@ -58,7 +59,7 @@ export const driftHazards = [
     name: 'respect',
     situation: 'RespectIgnoreDifferences on a custom resource that was scaled by hand',
     async arm(lab) {
-      await lab.api.create(crd('example.com', 'Widget'));
+      await lab.api.define(syncableCrd('example.com', 'Widget'));
       await lab.api.list('Widget');
       await lab.deploy('respect', [object('example.com/v1', 'Widget', 'main', { spec: { replicas: 1 } })], {
         ignoreDifferences: ignoreReplicas('example.com', 'Widget'),

@@ -1,9 +1,10 @@
 import pLimit from 'p-limit';
 import { startApplicationSets } from '../lab/application-sets.ts';
-import { argoVersion, needsSchemas } from '../lab/available.ts';
+import { argoVersion } from '../lab/available.ts';
+import { syncableCrd } from '../lab/crds.ts';
 import { startLab } from '../lab/lab.ts';
 import { startNotifications } from '../lab/notifications.ts';
-import { crd, crdWithSchema, namespace, SELF_HEAL } from '../scenarios/manifests.ts';
+import { namespace, SELF_HEAL } from '../scenarios/manifests.ts';
 import { startActors } from './actors.ts';
 import { dice } from './dice.ts';
 import { controlOf, copiesOfEach } from './draw.ts';
@@ -70,8 +71,7 @@ async function runTrial(plan, hire = createOperator) {
   });
   let notifications;
   try {
-    // Where it is a blocker to have no schema, the Fix would change the kind under every other app.
-    await lab.api.define((needsSchemas ? crdWithSchema : crd)('example.com', 'Widget'));
+    await lab.api.define(syncableCrd('example.com', 'Widget'));
     await lab.api.create(namespace('team-a'));
     const has = (test) => plan.apps.some(test);
     if (has(({ owner, content }) => [owner, content].includes('application-set') || owner === 'rolling-sync')) {
