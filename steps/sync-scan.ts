@@ -11,6 +11,7 @@ import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
 import { findSchemaless } from '../src/installation/schemas.ts';
 import { mayDiffOnServer } from '../src/installation/workloads.ts';
+import { movesLeft } from '../src/tracking/ladder.ts';
 import { foresee } from './manifests.ts';
 import { isDiagnosing, type Migration, type Step } from './step.ts';
 
@@ -74,7 +75,9 @@ async function selfSyncs(migration: Migration): Promise<Finding[]> {
 
 async function failingDeploys(migration: Migration): Promise<Finding[]> {
   const { installation, inventory } = migration;
-  return factsOf(migration).flips ? failingDeployFindings(await findSchemaless(installation, inventory)) : [];
+  const { settings, goal } = factsOf(migration);
+  const addsRule = movesLeft(settings, goal).some(({ ignored }) => ignored !== 'nothing');
+  return addsRule ? failingDeployFindings(await findSchemaless(installation, inventory), installation) : [];
 }
 
 /** Names the apps that only a probe can settle, if a change of method is to come. */

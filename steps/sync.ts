@@ -2,18 +2,18 @@ import { listRepaired } from '../src/apps/sync/leftovers.ts';
 import { proofSync, UNREADABLE, type OpenOperations, type SyncReport } from '../src/apps/sync/proof.ts';
 import { chooseRoute } from '../src/apps/sync/route.ts';
 import { gapFindings } from '../src/audit/installation.ts';
-import { hasFault, messageOf, tolerate } from '../src/common/errors.ts';
+import { messageOf, tolerate } from '../src/common/errors.ts';
 import { kindName, nameOf } from '../src/common/kube-object.ts';
 import { clusterNamed, isReachable } from '../src/installation/clusters.ts';
 import { factsOf } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, type LiveObject } from '../src/installation/inventory/items.ts';
 import { needsRelabel, relabellable } from '../src/installation/inventory/work.ts';
-import type { AppResult } from '../src/state/output.ts';
 import type { App } from '../src/tracking/app.ts';
 import { finding } from './catalogue.ts';
 import { stillFlipped } from './ladder.ts';
 import { learnOf, manifestsForProof } from './manifests.ts';
 import { stop, type Migration, type Step } from './step.ts';
+import { endTurn, failedTurn, type Ended } from './turn.ts';
 
 const FAILURES_IN_A_ROW = 5;
 const UNREVIEWED = 'Argo CD did not compare it after the flip';
@@ -116,9 +116,6 @@ function canaries(migration: Migration, apps: App[], items: Map<string, LiveObje
     .sort((one, other) => rank(one) - rank(other) || one.resources.length - other.resources.length);
 }
 
-/** How an app's turn has ended. One that failed gets another turn in any case. */
-type Ended = AppResult & { again?: boolean };
-
 /** Finishes apps one by one, and knows when to stop. */
 class Turns {
   readonly items: Map<string, LiveObject[]>;
@@ -140,22 +137,13 @@ class Turns {
 
   async finish(app: App, withSync: boolean): Promise<void> {
     const { migration } = this;
-    const { installation, record } = migration;
-    const { session } = installation;
     if (migration.marker.observer.halted) this.halt ??= UNHEALTHY;
     if (!this.halt && !(await stillFlipped(migration))) this.halt = 'argocd-cm was changed back';
     if (this.halt) return;
-    const { again = false, ...result } = await this.#migrate(app, withSync).catch((error: unknown): Ended => {
-      // A logged-out CLI or a dead API server would fail every app alike, so only an answer about this app fails just it.
-      if (!hasFault(error, 'refused', 'forbidden', 'conflict')) throw error;
-      return { name: app.name, state: 'failed', reason: error.message };
-    });
-    const turn = { app: result, again: again || result.state === 'failed' };
-    session.journal(turn);
-    record.progress.finish(turn);
-    session.progress.advance();
+    const result = await this.#migrate(app, withSync).catch((error: unknown) => failedTurn(app.name, error));
+    endTurn(migration, result);
+    migration.installation.session.progress.advance();
     if (result.state === 'failed') {
-      record.note('sync', finding('sync-failed', `${app.name}: ${result.reason}`, { app: app.name }));
       if (++this.#failures >= FAILURES_IN_A_ROW) this.halt ??= `${FAILURES_IN_A_ROW} apps in a row failed`;
     } else if (result.state === 'synced') this.#failures = 0;
   }

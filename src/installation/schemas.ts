@@ -42,7 +42,7 @@ export async function findSchemaless(installation: Installation, inventory: Inve
   return (await installation.session.map([...byKind.values()], examine)).flat();
 }
 
-const crdName = ({ resource, group }: Kind): string => `${resource}.${group}`;
+export const crdName = ({ resource, group }: Kind): string => `${resource}.${group}`;
 
 /** Kubernetes publishes no fields for a version that takes any field at its top. An aggregated API has no CRD. */
 function lacksSchema(definition: KubeObject | undefined, { version }: Kind): boolean {
@@ -52,10 +52,10 @@ function lacksSchema(definition: KubeObject | undefined, { version }: Kind): boo
   );
 }
 
-/** As much of a CRD as shows that it has no schema, for a snapshot. */
-export const definitionWithoutSchema = (kind: Kind): KubeObject => ({
+/** For a snapshot, as much of a CRD as shows that it has no schema, or that it could not be read. */
+export const definitionOf = ({ kind, isRead }: Schemaless): KubeObject => ({
   apiVersion: `${CRD.group}/${CRD.version}`,
   kind: CRD.kind,
   metadata: { name: crdName(kind) },
-  spec: { preserveUnknownFields: true },
+  ...(isRead ? { spec: { preserveUnknownFields: true } } : { unreadable: true }),
 });

@@ -13,7 +13,7 @@ import { readCachedManifests, UNRENDERED } from '../installation/manifests.ts';
 import { NOTIFICATIONS_NAME } from '../installation/notifications.ts';
 import { mayBeOperated, rollingTemplateOf } from '../installation/operators/evidence.ts';
 import { filterIn, isGatewayClass } from '../installation/operators/filters.ts';
-import { definitionWithoutSchema, findSchemaless } from '../installation/schemas.ts';
+import { definitionOf, findSchemaless } from '../installation/schemas.ts';
 import { annotationsOf } from '../installation/selectors/mentions.ts';
 import { podTemplateOf } from '../installation/selectors/ownership.ts';
 import { bodyOf } from '../installation/selectors/path.ts';
@@ -88,8 +88,8 @@ async function read(run: Required<Run>) {
       here?.set(key, { ...limit, ...here.get(key), data: limit.data });
     }
   }
-  for (const { cluster, kind } of await findSchemaless(installation, inventory)) {
-    const definition = definitionWithoutSchema(kind);
+  for (const schemaless of await findSchemaless(installation, inventory)) {
+    const [{ cluster }, definition] = [schemaless, definitionOf(schemaless)];
     const [here, key] = [objects.get(cluster), keyOf(refOf(cluster, definition))];
     here?.set(key, { ...definition, ...here.get(key) });
   }

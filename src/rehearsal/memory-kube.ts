@@ -56,6 +56,7 @@ export function memoryKube(world: World, cluster: ClusterCopy, turn: () => Promi
     async get(target, options) {
       await turn();
       const object = world.get(refOf(target));
+      if (object?.unreadable) throw unreadable(`${target.name} could not be read.`);
       return object && shown(object, target.kind, options);
     },
     async patch(target, patch, options = {}) {

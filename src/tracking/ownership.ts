@@ -134,12 +134,15 @@ export function isForeign({ fleet, marks, declarers }: OwnershipFacts, instance:
     return known || declarers.length === 0 || hasTrustedId(marks);
   }
   if (declarers.length > 0) return false;
-  // An app that does not render may have in Git what it has labelled in its own namespace. An id shows nothing, since both
-  // Argo CDs write the same. After a rollback our label would claim the object, whoever has it in Git.
+  // An app that does not render may have in Git what has its label, unless that is in another namespace and has the mark
+  // by which the other Argo CD tracks. After a rollback our label would claim the object, whoever has it in Git.
   const app = appNamed(fleet, labels[settings.labelKey], ref.cluster);
-  const mayBeInGit = app?.compared === false && app.destination.namespace === ref.namespace;
-  const isNotOurs = !mayBeInGit && directionTo(goal).comes === 'id';
-  if (isNotOurs && neighbours.some(({ declared }) => declared.has(keyOf(ref)))) return true;
+  const hasMarkOf = ({ byLabel, labelKey }: Neighbour): boolean =>
+    byLabel ? labelKey in labels : isArgoManager(marks.idWriter);
+  const mayBeInGit = (other: Neighbour): boolean =>
+    app?.compared === false && (app.destination.namespace === ref.namespace || !hasMarkOf(other));
+  const isTheirs = (other: Neighbour): boolean => other.declared.has(keyOf(ref)) && !mayBeInGit(other);
+  if (directionTo(goal).comes === 'id' && neighbours.some(isTheirs)) return true;
   const unclaimed = (name: string | undefined): boolean => !appNamed(fleet, name, ref.cluster);
   return neighbours.some(({ labelKey, instances }) => {
     const label = labels[labelKey];

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
-import { configMap, setMethod } from '../memory/estates.ts';
+import { addApp, byHand, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
+import { ID_FIELDS } from '../../src/rehearsal/redact.ts';
+import { configMap, estate, setMethod } from '../memory/estates.ts';
 import { codesOf, rehearseOn } from '../memory/harness.ts';
 import { failing, ID, listing, METHOD, shop, withProject, withSpoke } from './sites.ts';
 
@@ -110,24 +111,41 @@ it("takes a cluster that only Argo CD reaches for one that may be the neighbour'
 });
 
 it('stamps the objects of an app that does not render, although a neighbour still lists them', async () => {
-  const site = shop((argo) =>
-    theirs(argo, { resources: [{ kind: 'ConfigMap', namespace: 'shop', name: 'settings' }] }),
-  );
+  const role = manifest('rbac.authorization.k8s.io/v1', 'ClusterRole', 'reader');
+  const manifests = [configMap('shop/settings'), configMap('monitoring/dashboard'), role];
+  const resources = manifests.map(({ kind, metadata: { namespace, name } }) => {
+    return { kind, namespace, name, ...(!namespace && { group: 'rbac.authorization.k8s.io' }) };
+  });
+  const site = estate((argo) => {
+    addApp(argo, 'shop', { manifests });
+    theirs(argo, { resources });
+  });
   site.world.state.repositories['argocd/shop'].manifests = undefined;
   site.argo.refreshAll();
   expect(site.get('Application/argocd/shop').status.sync.status).toBe('Unknown');
   await site.perform('run', { accepted: [CLASH, 'render-failed'], until: 'stamp' });
-  expect(idOf(site, 'ConfigMap/shop/settings')).toBe('shop:/ConfigMap:shop/settings');
+  expect(resources.map(({ kind, namespace = '', name }) => idOf(site, `${kind}/${namespace}/${name}`))).toEqual([
+    'shop:/ConfigMap:shop/settings',
+    'shop:/ConfigMap:monitoring/dashboard',
+    'shop:rbac.authorization.k8s.io/ClusterRole:shop/reader',
+  ]);
 });
 
+const ITS_ID = { annotations: { [ID]: 'shop:/ConfigMap:theirs/other' } };
+const OUR_LABEL = { labels: { [LABEL_KEY]: 'shop' } };
+
 it.each([
-  ['its id, in another namespace', 'theirs', { annotations: { [ID]: 'shop:/ConfigMap:theirs/other' } }],
-  ['its id, in our namespace', 'shop', { annotations: { [ID]: 'shop:/ConfigMap:shop/other' } }],
-  ['our label key, in another namespace', 'theirs', { labels: { [LABEL_KEY]: 'shop' } }],
-])("leaves alone a neighbour's object with %s, although our app of that name does not render", async (_, at, marks) => {
+  ['its id, in another namespace', ['theirs', 'annotation', ITS_ID]],
+  ['its id, in our namespace', ['shop', 'annotation', { annotations: { [ID]: 'shop:/ConfigMap:shop/other' } }]],
+  ['its id and our label key, in another namespace', ['theirs', 'annotation+label', { ...ITS_ID, ...OUR_LABEL }]],
+  ['a label by which it tracks too, in another namespace', ['theirs', 'label', OUR_LABEL]],
+])("leaves alone a neighbour's object with %s, although our app of that name does not render", async (_, how) => {
+  const [at, method, marks] = how;
   const site = shop((argo) => {
-    theirs(argo, { resources: [{ kind: 'ConfigMap', namespace: at, name: 'other' }] });
-    byHand(argo, configMap(`${at}/other`, undefined, { ...marks, managedFields: [{ manager: 'argocd-controller' }] }));
+    const settings = { [METHOD]: method, 'application.instanceLabelKey': LABEL_KEY };
+    theirs(argo, { settings, resources: [{ kind: 'ConfigMap', namespace: at, name: 'other' }] });
+    const managedFields = [{ manager: 'argocd-controller', fieldsV1: marks.annotations && ID_FIELDS }];
+    byHand(argo, configMap(`${at}/other`, undefined, { ...marks, managedFields }));
   });
   site.world.state.repositories['argocd/shop'].manifests = undefined;
   site.argo.refreshAll();

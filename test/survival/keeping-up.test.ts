@@ -544,7 +544,8 @@ describe("a deploy with RespectIgnoreDifferences, at the end of its app's turn,"
   function carryOver(site) {
     expect(labelOf(site)).toBeUndefined();
     const live = site.get('ConfigMap/shop/settings');
-    site.world.put(site.world.hub, { ...live, metadata: { ...live.metadata, labels: { [LABEL_KEY]: 'shop' } } });
+    const labels = { ...live.metadata.labels, [LABEL_KEY]: 'shop' };
+    site.world.put(site.world.hub, { ...live, metadata: { ...live.metadata, labels } });
     syncApp(site.argo, 'shop');
     expect(labelOf(site)).toBe('shop');
   }
@@ -558,6 +559,37 @@ describe("a deploy with RespectIgnoreDifferences, at the end of its app's turn,"
   }
 
   it('does not bring the label back', async () => expect(await migrate(carryOver)).toEqual([true, 0, undefined]));
+
+  const labelled = () => {
+    const manifests = [configMap('shop/settings', undefined, { labels: { team: 'a' } })];
+    return estate((argo) => addApp(argo, 'shop', { spec, manifests }));
+  };
+
+  it.each(['resume', 'run'])('does not bring it back if the run is stopped there, and `%s` ends it', async (next) => {
+    const site = labelled();
+    await site.perform('run', { until: 'sync', sync: 'none' });
+    carryOver(site);
+
+    expect([(await site.perform(next)).exitCode, labelOf(site)]).toEqual([0, undefined]);
+  });
+
+  it('fails that app alone if the label may not be removed again, and `resume` takes it up', async () => {
+    const site = labelled();
+    let [deploys, refusals] = [0, 0];
+    const intercept = (call, proceed) => {
+      if (call.run.step !== 'verify') return proceed();
+      if (deploys++ === 0) carryOver(site);
+      if (!call.writes || call.args[0].name !== 'settings') return proceed();
+      refusals++;
+      return Promise.reject(new RetrackError('A webhook denied it.', 'Ask its owner.', 'refused'));
+    };
+
+    const result = await site.perform('run', { intercept, sync: 'none' });
+
+    expect([refusals > 0, result.exitCode, result.apps[0].state]).toEqual([true, 2, 'failed']);
+    expect(codesOf(result)).toContain('sync-failed');
+    expect([(await site.perform('resume')).exitCode, labelOf(site)]).toEqual([0, undefined]);
+  });
 
   it('gets a label that its commit declares', async () => {
     const declare = ({ argo }) => {

@@ -40,9 +40,24 @@ it('does not take a CRD that it may not read for one with a schema', async () =>
     return Promise.reject(new RetrackError('It is forbidden.', 'Ask for it.', 'forbidden'));
   };
 
-  const result = await widgets('v3.6.0', TYPED, RESPECTS).perform('run', { intercept });
+  const site = widgets('v3.6.0', TYPED, RESPECTS);
+
+  const rehearsal = await rehearseOn(await site.snapshot({ intercept }));
+  const result = await site.perform('run', { intercept });
 
   expect([isRefused, ...endOf(result)]).toEqual([true, 'blocker', true]);
+  for (const { findings } of [rehearsal, result]) {
+    expect(findings.find(({ code }) => code === 'deploys-would-fail')).toMatchObject({
+      message: expect.stringMatching(/widgets\.example\.com on in-cluster could not be read/),
+      fix: expect.stringContaining('--cluster-context'),
+    });
+  }
+});
+
+it('does not stop a run to annotation+label, which adds no ignore rule', async () => {
+  const result = await widgets('v3.6.0', BARE, RESPECTS).perform('run', { to: 'annotation+label' });
+
+  expect(endOf(result)).toEqual(['done', false]);
 });
 
 it('stops a rollback too, whose rule hides the id', async () => {

@@ -45,8 +45,8 @@ export const INSTALLATION_CODES = {
   'deploys-would-fail': blocker({
     title: 'Syncs of an app would fail during the migration',
     reason:
-      'From Argo CD 3.6, a sync with RespectIgnoreDifferences ends in "Failed to normalize target resources" if a custom resource has no schema and part of its metadata is ignored. That is so until the ignore rule is out. A CRD has no schema if it preserves unknown fields at its top.',
-    fix: 'Give the CRD a schema, or take RespectIgnoreDifferences off the app for the migration. If nobody will deploy the app meanwhile, use `--accept deploys-would-fail=APP`.',
+      'A run adds a temporary ignoreDifferences rule to argocd-cm. From Argo CD 3.6, while that rule is in, every sync with RespectIgnoreDifferences ends in "Failed to normalize target resources" if the app has a custom resource whose CRD sets `x-kubernetes-preserve-unknown-fields: true` at the root of its schema.',
+    fix: 'Take RespectIgnoreDifferences off the app for the migration, or give the CRD a schema that lists its fields. If the app will not sync until the rule is out, not by auto-sync either, use `--accept deploys-would-fail=APP`. With a handover, that lasts until you merge the last commit.',
   }),
   'ignore-rule-in': warning({
     title: 'The temporary ignore rule is still in argocd-cm',
