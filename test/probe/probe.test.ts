@@ -156,6 +156,22 @@ describe('the probe step', () => {
     expect({ made, blockers }).toEqual({ made: 2, blockers: [] });
   });
 
+  /** After the first probe, the app is read to see whether it has moved, to see it at rest, and twice for the second. */
+  it.each([
+    ['begins just after the app was seen at rest', (read) => [3, 4].includes(read), 3, 'renders-at-random'],
+    ['outlasts the timeout', (read) => read >= 2, 2, 'probe-failed'],
+  ])('waits once for a sync that %s', async (_, isSynced, probes, code) => {
+    let [probed, reads, synced] = [false, 0, 0];
+    const { blockers, made } = await probing(async (call, proceed) => {
+      probed ||= isProbe(call);
+      if (!probed || call.name !== 'get' || call.args[0].name !== 'db' || !isSynced(++reads)) return;
+      synced++;
+      return { ...(await proceed()), operation: { sync: {} } };
+    });
+    expect(synced).toBeGreaterThanOrEqual(2);
+    expect({ made, blockers }).toMatchObject({ made: probes, blockers: [{ code }] });
+  });
+
   it.each([0, 1, 2, 3])('leaves no probe when the answer to its write %i is lost', async (lost) => {
     let writes = 0;
     const { site, blockers } = await probing(async ({ writes: isWrite, args }, proceed) => {

@@ -37,11 +37,12 @@ export async function probeApps(installation: Installation, apps: App[]): Promis
   const probing: Probing = { installation, verdicts: new Map(), lacking: new Map(), silent: new Map() };
   let open = apps;
   for (let round = 1; round <= MOST_ROUNDS && open.length > 0; round++) {
-    if (round > 1) await awaitRest(installation, open);
+    const restless = round > 1 ? await awaitRest(installation, open) : new Set<App>();
     const again: App[] = [];
     const look = async (app: App): Promise<void> => {
       const doubt = await probeOnce(probing, app);
-      if (doubt === 'moved' || (doubt === 'differs' && round === 1)) again.push(app);
+      const isOpen = { moved: true, differs: round === 1, 'at-work': !restless.has(app) };
+      if (doubt && isOpen[doubt]) again.push(app);
     };
     await session.map(open, look, round === 1 ? 'apps probed' : 'apps probed again', AT_A_TIME);
     open = again;
@@ -50,15 +51,16 @@ export async function probeApps(installation: Installation, apps: App[]): Promis
 }
 
 /** Notes a verdict on one app, and says why it may not be the last word. */
-async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'moved' | undefined> {
+async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'at-work' | 'moved' | undefined> {
   const { installation } = probing;
   const settle = (verdict?: Finding): undefined => void probing.verdicts.set(listed.name, verdict);
   const original = await readApplication(installation, listed);
   const app = original && toApp(installation, original);
   if (!app?.automated || !original || app.deleting || !app.renderDoubt) return settle();
+  const doubt = isAtWork(original, app) ? 'at-work' : 'differs';
   if (isBehind(original, app)) {
     settle(probeFailed(app, 'Argo CD has not compared it since its spec was written'));
-    return 'differs';
+    return doubt;
   }
   // What does not render has no manifests in the cache, so the commit that mends it brings new values in any case. But if
   // that is deployed just before a change of method, self-heal replaces them once more.
@@ -75,12 +77,15 @@ async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'mo
   settle(verdict);
   if (!verdict) return undefined;
   const after = await readApp(installation, app);
-  return after && stateOf(after) === stateOf(app) ? 'differs' : 'moved';
+  return after && stateOf(after) === stateOf(app) ? doubt : 'moved';
 }
 
 const stateOf = (app: App): string => `${revisionAndSpec(app)} ${app.syncStatus} ${app.operation?.mark}`;
 
 const isBehind = ({ status }: Application, app: App): boolean => !status?.sync?.status || (app.stale && app.compared);
+
+const isAtWork = (application: Application, app: App): boolean =>
+  !app.paused && (isBehind(application, app) || (app.busy && !app.stalled));
 
 function isBroken(original: Application, app: App): boolean {
   const failed = original.status?.conditions?.some(({ type }) => type === 'ComparisonError') ?? false;
@@ -102,19 +107,18 @@ async function obstacleTo({ installation, lacking, silent }: Probing, app: App):
   return silent.get(app.cluster);
 }
 
-/** Waits, for `--timeout` at most, until Argo CD has finished what it is doing to these apps. */
-async function awaitRest(installation: Installation, apps: App[]): Promise<void> {
+/** Waits until Argo CD has finished what it is doing to these apps, and returns those that outlast `--timeout`. */
+async function awaitRest(installation: Installation, apps: App[]): Promise<Set<App>> {
   const { session } = installation;
   const restless = new Set(apps);
-  const isAtWork = (application: Application, app = toApp(installation, application)): boolean =>
-    !app.paused && (isBehind(application, app) || (app.busy && !app.stalled));
   await session.poll(async () => {
     await session.map([...restless], async (app) => {
       const application = await readApplication(installation, app);
-      if (!application || !isAtWork(application)) restless.delete(app);
+      if (!application || !isAtWork(application, toApp(installation, application))) restless.delete(app);
     });
     return restless.size === 0 || undefined;
   });
+  return restless;
 }
 
 type Listed = ObjectRef & { differs: boolean };
