@@ -189,8 +189,13 @@ export async function createTeam({ lab, observer, plan, deploys, parents }, app)
           await lab.api.patch(`ApplicationSet/argocd/${app.name}-sets`, { metadata: { annotations } });
         }
       }
+      const lastStart = observer.live.get(id).status?.operationState?.startedAt;
       await GIT[app.git]();
       if (app.git !== 'deployed') await webhook();
+      // The ApplicationSet controller may take long to roll a commit out, and the app seems to be at rest meanwhile.
+      if (app.owner === 'rolling-sync' && app.git === 'ahead') {
+        await rested((live) => isParked(live) || live.status.operationState?.startedAt !== lastStart);
+      }
       if (app.annotation === 'skip-reconcile') {
         await lab.api.patch(id, { metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } } });
       }
