@@ -1,4 +1,4 @@
-import { isCustom, keyOf, nameOf, type KubeObject } from '../common/kube-object.ts';
+import { isBuiltIn, keyOf, nameOf, type KubeObject } from '../common/kube-object.ts';
 import type { Reading } from '../common/reading.ts';
 import { listSome } from '../common/text.ts';
 import { groupBy } from '../common/values.ts';
@@ -66,10 +66,11 @@ export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], r
 
 /**
  * Under server-side apply, the controller's own diff takes that null in a custom resource for drift, which no sync removes.
- * To accept the wipe is not to accept that.
+ * That goes for Argo CD's own kinds too. To accept the wipe is not to accept that.
  */
 function endlessHealing({ version }: Facts, app: App, item: LiveObject, manifest: KubeObject): Finding[] {
-  const differs = isCustom(item.ref) && isServerSide(app, syncOptionsOf(manifest)) && !hasServerSideDiff(app, version);
+  const differs =
+    !isBuiltIn(item.ref) && isServerSide(app, syncOptionsOf(manifest)) && !hasServerSideDiff(app, version);
   if (!differs || !app.automated?.selfHeal) return [];
   const message = `${app.name} would heal ${nameOf(item.ref)} without end, since it is applied on the server with \`labels: null\`.`;
   const fix = `Take the empty \`labels:\` out of that manifest. Or: ${KEEP_LABEL}.`;

@@ -83,12 +83,14 @@ export type GroupKind = Pick<ObjectRef, 'group' | 'kind'>;
 const BUILT_IN =
   /^([^.]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
 
+export const isBuiltIn = ({ group }: GroupKind): boolean => BUILT_IN.test(group);
+
 /** Argo CD's controllers make nothing from the tracking label or id of these. */
 const ARGO_KINDS = ['Application', 'ApplicationSet', 'AppProject'];
 
 /** Whether an operator, and not Kubernetes or Argo CD, looks after this kind. */
-export function isCustom({ group, kind }: GroupKind): boolean {
-  return !BUILT_IN.test(group) && !(group === 'argoproj.io' && ARGO_KINDS.includes(kind));
+export function isCustom(ref: GroupKind): boolean {
+  return !isBuiltIn(ref) && !(ref.group === 'argoproj.io' && ARGO_KINDS.includes(ref.kind));
 }
 
 /** `Deployment.apps`, `Secret`. */

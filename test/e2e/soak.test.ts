@@ -47,9 +47,13 @@ suite('argoCd', 'a generated installation', () => {
 
   it('is stopped by a custom resource that would heal itself without end, unless its diff hides that', async () => {
     const nulled = { content: 'custom', labels: 'null', policy: 'self-heal', option: 'ServerSideApply=true' };
-    const record = await trialOf(plainPlan([nulled]), { accepts: 'beforehand' });
+    const record = await trialOf(plainPlan([nulled, { ...nulled, content: 'application-set' }]), {
+      accepts: 'beforehand',
+    });
     expect(judgeTrial(record)).toEqual([]);
-    expect(blockedBy(record, 'flip-starts-sync')).toEqual(applyBringsDiff(argoVersion) ? [] : ['argocd/app-0']);
+    expect(blockedBy(record, 'flip-starts-sync')).toEqual(
+      applyBringsDiff(argoVersion) ? [] : ['argocd/app-0', 'argocd/app-1'],
+    );
   });
 
   it('leaves no app with an exported manifest to sync without end', async () => {

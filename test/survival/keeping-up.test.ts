@@ -503,6 +503,12 @@ it.each([
     'example.com/v1',
     { ...SELF_HEAL.syncPolicy, syncOptions: SERVER_SIDE },
   ],
+  [
+    "one of Argo CD's own kinds",
+    'label-kept',
+    'argoproj.io/v1alpha1',
+    { ...SELF_HEAL.syncPolicy, syncOptions: SERVER_SIDE },
+  ],
   ['a custom resource with no self-heal', 'done', 'example.com/v1', { automated: {}, syncOptions: SERVER_SIDE }],
   ['a custom resource with a client-side apply', 'done', 'example.com/v1', SELF_HEAL.syncPolicy],
   ['a built-in kind', 'done', 'v1', { ...SELF_HEAL.syncPolicy, syncOptions: SERVER_SIDE }],
@@ -516,7 +522,8 @@ it.each([
 ])(
   'with the wipe of `labels: null` accepted, %s ends with %s',
   async (_, stopReason, apiVersion, syncPolicy, version = undefined) => {
-    const object = manifest(apiVersion, apiVersion === 'v1' ? 'ConfigMap' : 'Widget', 'shop/one', {}, { labels: null });
+    const kind = { v1: 'ConfigMap', 'argoproj.io/v1alpha1': 'ApplicationSet' }[apiVersion] ?? 'Widget';
+    const object = manifest(apiVersion, kind, 'shop/one', {}, { labels: null });
     const site = estate((argo) => addApp(argo, 'shop', { manifests: [object], spec: { syncPolicy } }));
     if (version) site.world.state.argoVersion = version;
 
