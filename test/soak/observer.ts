@@ -52,14 +52,17 @@ export async function observe(api) {
 
   /**
    * Waits until `pending` names no app. The wait does not count while many apps are busy, since they share the
-   * controller. Those that outlast it are noted as restless, and nobody waits for them again.
+   * controller. One that outlasts its own share of it is noted as restless, and nobody waits for it again.
    */
   async function outwait(pending) {
-    for (let waitedMs = 0; ; await sleep(POLL_MS)) {
-      const names = (await pending()).filter((name) => !restless.has(name));
-      if (names.length === 0) return;
-      waitedMs += new Set(moving()).size > 4 ? POLL_MS / 8 : POLL_MS;
-      if (waitedMs > PATIENCE_MS) names.forEach((name) => restless.add(name));
+    for (const waitedMs = new Map(); ; await sleep(POLL_MS)) {
+      const names = new Set((await pending()).filter((name) => !restless.has(name)));
+      if (names.size === 0) return;
+      const countedMs = new Set(moving()).size > 4 ? POLL_MS / 8 : POLL_MS;
+      for (const name of names) {
+        waitedMs.set(name, (waitedMs.get(name) ?? 0) + countedMs);
+        if (waitedMs.get(name) > PATIENCE_MS) restless.add(name);
+      }
     }
   }
 
