@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, commit, manifest } from '../../src/cli/demo/builder.ts';
 import { moveTo } from '../../src/tracking/ladder.ts';
+import { beginSync } from '../findings/ladder-fixtures.ts';
 import { configMap, estate, secret, SELF_HEAL } from '../memory/estates.ts';
 import { codesOf, rehearseOn } from '../memory/harness.ts';
 
@@ -73,6 +74,19 @@ describe('a chart with a random password', () => {
 
     expect([result.exitCode, codesOf(result)]).toEqual([0, expect.arrayContaining(['may-render-at-random'])]);
     expect(result.writes.map(({ sort }) => sort)).toContain('probe');
+  });
+
+  it('stays in doubt, and is no blocker, if the snapshot has caught it in the middle of a sync', async () => {
+    const site = withChart(false);
+    beginSync(site, 'db');
+    commit(site.argo, 'db', (manifests) => [...manifests, configMap('db/settings')]);
+    expect(site.get('Application/argocd/db')).toMatchObject({
+      status: { sync: { status: 'OutOfSync' }, operationState: { phase: 'Running' } },
+    });
+
+    const codes = codesOf(await rehearseOn(await site.snapshot()));
+
+    expect(codes.filter((code) => /-random|probe/.test(code))).toEqual(['may-render-at-random']);
   });
 
   it('cannot be probed in a snapshot', async () => {

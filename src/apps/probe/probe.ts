@@ -74,6 +74,8 @@ async function probeOnce(probing: Probing, listed: App): Promise<'differs' | 'at
   if (reading.is === 'not-yet') probing.silent.set(app.cluster, reading.because);
   if (reading.is !== 'known') return settle(probeFailed(app, reading.because));
   const verdict = verdictOn(app, toApp(installation, reading.value), heals);
+  // A run would wait for the sync that is under way, and probe the app at rest. On a rehearsal's copy, that sync never ends.
+  if (verdict && doubt === 'at-work' && installation.session.options.rehearsing) return settle(mayBeRandom(app));
   settle(verdict);
   if (!verdict) return undefined;
   const after = await readApp(installation, app);
