@@ -9,6 +9,8 @@ export default defineConfig({
     // Each cluster suite starts a control plane of its own and waits for it much of the time, so more files run side by
     // side than there are cores on a small machine.
     maxWorkers: 4,
+    // Outside CI, vitest would record a missing trace and pass the test. Only `-u` may record one.
+    update: 'none',
     projects: [
       {
         test: {
