@@ -37,11 +37,26 @@ it('cuts an installation down to one app and its project', () => {
 it('makes a control of copies of the apps that are named, with their projects', () => {
   const plan = createDraw('2.12.3', 1, 24).next();
   const { apps, projects } = controlOf(plan, ['app-4', 'app-4', undefined]);
-  expect(apps).toEqual(
-    Array.from({ length: 12 }, (_, at) => ({ ...plan.apps[4], name: `app-${at}`, copyOf: 'app-4', lagMs: at * 1500 })),
+  expect(apps).toMatchObject(
+    Array.from({ length: 12 }, (_, at) => ({ ...plan.apps[4], name: `app-${at}`, copyOf: 'app-4' })),
   );
   expect(projects).toEqual([plan.projects[1]]);
 });
+
+it.each([1, 2, 3, 4, 8])(
+  "lets the copies of %i apps act apart, and spreads each app's evenly over a second",
+  (count) => {
+    const plan = createDraw('2.12.3', 1, 24).next();
+    const names = plan.apps.slice(0, count).map(({ name }) => name);
+    const { apps } = controlOf(plan, names);
+    const gaps = apps.slice(1).map(({ lagMs }, at) => lagMs - apps[at].lagMs);
+    expect(Math.min(...gaps)).toBeGreaterThanOrEqual(1000);
+    for (const name of names) {
+      const parts = apps.filter(({ copyOf }) => copyOf === name).map(({ lagMs }) => lagMs % 1000);
+      expect(parts).toEqual(parts.map((_, at) => Math.round((at * 1000) / parts.length)));
+    }
+  },
+);
 
 it('draws every scope with every neighbour, and both ends of a clash', () => {
   const plan = plainPlan();

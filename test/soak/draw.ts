@@ -10,7 +10,7 @@ export const STEPS = ['probe', 'stamp', 'flip', 'review', 'sync', 'verify'];
 /** A control has many copies of each app, since most of what Argo CD gets wrong by itself is a race. */
 export const copiesOfEach = (apps) => Math.max(3, Math.min(12, Math.floor(24 / apps.length)));
 /** Copies that act at the same instant crowd the controller and all fare alike, so each lags behind the one before. */
-const LAG_MS = 1500;
+const LAG_SECONDS = 1.5;
 
 /** How the operator goes about it. */
 function drawRun(throws) {
@@ -90,9 +90,13 @@ export function cutDown(plan, name) {
 export function controlOf(plan, subjects) {
   const behind = (name) => plan.apps.find((app) => [app.name, app.project, app.owner].includes(name));
   const originals = [...new Set(subjects.map(behind))].filter(Boolean);
-  const apps = Array.from({ length: copiesOfEach(originals) }, () => originals)
+  const copies = copiesOfEach(originals);
+  // Argo CD keeps times in whole seconds, so a race can turn on how much of the second is left. A RollingSync, for one,
+  // syncs again and again until a sync starts in a later second. So each copy of an app acts in another part of a second.
+  const lagOf = (at) => Math.round(1000 * (Math.floor(at * LAG_SECONDS) + Math.floor(at / originals.length) / copies));
+  const apps = Array.from({ length: copies }, () => originals)
     .flat()
-    .map((app, at) => ({ ...app, name: `app-${at}`, copyOf: app.name, lagMs: at * LAG_MS }));
+    .map((app, at) => ({ ...app, name: `app-${at}`, copyOf: app.name, lagMs: lagOf(at) }));
   const projects = plan.projects.filter(({ name }) => apps.some((app) => app.project === name));
   return { ...plan, apps, projects, surroundings: { ...plan.surroundings, neighbour: 'none' } };
 }
