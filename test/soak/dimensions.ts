@@ -68,8 +68,8 @@ const NEEDS = {
   },
   password: { generated: HELM },
   // A RollingSync tries again for minutes if its request fails, and without end if the app stays OutOfSync. Its
-  // request inherits the results of the sync before, and can then wait for ever for a hook. And it syncs a commit up to
-  // eight times by chance, with no migration too, so its syncs cannot be counted against a team's deploys.
+  // request inherits the results of the sync before, and can then wait for ever for a hook. And it syncs a commit once
+  // or many times by chance, with no migration too, so its syncs cannot be counted against a team's deploys.
   owner: {
     'rolling-sync': {
       ...except('last', 'local partial dry-run failed'),

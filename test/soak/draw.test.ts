@@ -37,9 +37,8 @@ it('cuts an installation down to one app and its project', () => {
 it('makes a control of copies of the apps that are named, with their projects', () => {
   const plan = createDraw('2.12.3', 1, 24).next();
   const { apps, projects } = controlOf(plan, ['app-4', 'app-4', undefined]);
-  expect(apps).toMatchObject(
-    Array.from({ length: 12 }, (_, at) => ({ ...plan.apps[4], name: `app-${at}`, copyOf: 'app-4' })),
-  );
+  const lags = [0, 1083, 3167, 4250, 6333, 7417, 9500, 10583, 12667, 13750, 15833, 16917];
+  expect(apps).toEqual(lags.map((lagMs, at) => ({ ...plan.apps[4], name: `app-${at}`, copyOf: 'app-4', lagMs })));
   expect(projects).toEqual([plan.projects[1]]);
 });
 
