@@ -27,13 +27,14 @@ export function objectFindings(facts: Facts): Finding[] {
   return [
     ...picked(facts.items, (item) => contestFinding(facts, item) ?? markFinding(facts, item)),
     ...picked(facts.items, (item) => sharingFinding(facts, item)),
-    ...facts.apps.filter((app) => !app.compared && !app.paused).map(renderFailed),
+    ...facts.apps.filter((app) => !app.compared).map(renderFailed),
   ];
 }
 
-export function renderFailed({ name }: App): Finding {
+export function renderFailed({ name, paused, compared }: App): Finding {
   const found = finding('render-failed', `Argo CD cannot render or compare ${name}.`, { app: name });
-  return { ...found, fix: found.fix.replace('APP', () => name) };
+  const pause = paused && !compared ? ' Before that run, its pause must be lifted, so that Argo CD compares it.' : '';
+  return { ...found, fix: found.fix.replace('APP', () => name) + pause };
 }
 
 /** What `verify` says of the tracked objects that are not finished, by the mark that they should all have. */

@@ -1,6 +1,6 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { beforeAll, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { idOf } from '../lab/api.ts';
 import { isArgoCd2 } from '../lab/available.ts';
 import { LABEL_KEY, SETTINGS, settingsData } from '../lab/installation.ts';
@@ -131,18 +131,48 @@ suite('argoCd', 'odd installations', () => {
     expect([await lab.method(), blockers(result)]).toMatchObject(['label', [{ code: 'relabel-refused' }]]);
   });
 
-  it('finishes although the Git of a paused app does not render, which its status does not show', async () => {
-    await lab.reset();
-    const [app] = await Promise.all(['paused', 'other'].map((name) => lab.deploy(name, [configMap('settings')])));
-    await lab.settle();
-    const annotations = { 'argocd.argoproj.io/skip-reconcile': 'true' };
-    await app.patch({ metadata: { annotations }, spec: { source: { path: 'gone' } } });
-    for (const command of [['rehearse'], RUN]) {
-      const result = await exits(0, lab, command);
-      expect(findings(result, 'render-failed').map((found) => found.app)).toEqual(['argocd/paused']);
-      expect(findings(result, 'ignore-rule-in')).toEqual([]);
+  describe('a paused app whose Git does not render', () => {
+    const CONTROLLER = 'argocd-application-controller';
+    const change = (paused, path) => ({
+      metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': paused } },
+      spec: { source: { path } },
+    });
+    let app, other;
+    beforeEach(async () => {
+      await lab.reset();
+      [app, other] = await Promise.all(['paused', 'other'].map((name) => lab.deploy(name, [configMap('settings')])));
+    });
+
+    async function expectFinishedAndNamed(status) {
+      for (const command of [['rehearse'], RUN]) {
+        const result = await exits(0, lab, command);
+        expect((await app.get()).status.sync.status).toBe(status);
+        expect(findings(result, 'render-failed').map((found) => found.app)).toEqual(['argocd/paused']);
+        expect(findings(result, 'ignore-rule-in')).toEqual([]);
+      }
     }
-    expect((await app.get()).status.sync.status).toBe('Synced');
+
+    it('is named, and the run finishes, where its status does not show that', async () => {
+      // The controller looks for a pause when it queues an app, and still compares one that was queued before its pause.
+      await lab.argoCd().stopComponent(CONTROLLER);
+      await app.patch(change('true', 'gone'));
+      lab.argoCd().startComponent(CONTROLLER);
+      await other.refresh();
+      await expectFinishedAndNamed('Synced');
+    });
+
+    it('is named where its status shows that, and loses the label once it is repaired and resumed', async () => {
+      await app.patch(change(null, 'gone'));
+      await app.refresh();
+      await app.patch(change('true', 'gone'));
+      await expectFinishedAndNamed('Unknown');
+      expect((await lab.get('ConfigMap/paused/settings')).metadata.labels).toEqual({ [LABEL_KEY]: 'paused' });
+
+      await app.patch(change(null, 'app'));
+      await app.refresh();
+      await exits(0, lab, RUN);
+      expect((await lab.get('ConfigMap/paused/settings')).metadata.labels).toBeUndefined();
+    });
   });
 
   it('foretells the run for a paused app and one synced with --local, whose Git names no namespace', async () => {

@@ -305,6 +305,14 @@ describe('an app that does not render', () => {
   it('leaves the verdict unknown', async () => {
     expect((await verify(broken([service], ANNOTATION))).diagnosis.state).toBe('unknown');
   });
+
+  it('leaves the verdict unknown after it has been paused', async () => {
+    const site = broken([service], ANNOTATION);
+    const annotations = { 'argocd.argoproj.io/skip-reconcile': 'true' };
+    byHand(site.argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/web', {}, { annotations }));
+    const result = await verify(site);
+    expect([result.diagnosis.state, found(result, 'reconcile-paused').length]).toEqual(['unknown', 1]);
+  });
 });
 
 describe('a selector on a Service that an operator has made', () => {

@@ -194,15 +194,24 @@ it.each(['flip', 'review', 'sync'])('finishes an app whose Git is repaired as th
   expect([labelOf(site, 'ConfigMap/shop/settings'), site.selfSynced()]).toEqual([undefined, []]);
 });
 
-describe('an app whose status does not show that its Git has stopped rendering', () => {
+describe.each([
+  ['does not show', false],
+  ['shows', true],
+])('a paused app whose status %s that its Git has stopped rendering', (_title, isShown) => {
   const PAUSED = { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } };
-  const pausedAndBroken = (add) =>
-    estate((argo) => {
+  function pausedAndBroken(add) {
+    const site = estate((argo) => {
       add(argo, 'shop');
       plainApp(argo, 'other');
-      byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/shop', {}, PAUSED));
+      const pause = () => byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/shop', {}, PAUSED));
+      if (!isShown) pause();
       commit(argo, 'shop', () => undefined);
+      argo.refreshAll();
+      if (isShown) pause();
     });
+    expect(site.get('Application/argocd/shop').status.sync.status).toBe(isShown ? 'Unknown' : 'Synced');
+    return site;
+  }
 
   it.each(['run', 'rehearse'])('keeps its label in a %s, and does not keep the ignore rule in', async (command) => {
     const site = pausedAndBroken(plainApp);
@@ -212,8 +221,9 @@ describe('an app whose status does not show that its Git has stopped rendering',
     expect(codesOf(result)).not.toContain('ignore-rule-in');
   });
 
-  it('stops the review if `labels: null` would cost it the labels of others', async () => {
+  it('stops the run if `labels: null` would cost it the labels of others', async () => {
     const result = await pausedAndBroken(wipeable).perform('run');
-    expect([result.stopReason, codesOf(result).includes('wipe-not-defused')]).toEqual(['label-kept', true]);
+    expect(result.stopReason).toBe(isShown ? 'blocker' : 'label-kept');
+    expect(codesOf(result)).toContain('wipe-not-defused');
   });
 });
