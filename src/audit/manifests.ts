@@ -19,6 +19,8 @@ const EXPORTED =
   'has the last-applied annotation in Git. It will stay OutOfSync once that annotation changes in the cluster, as it does at the next sync under annotation tracking.';
 const REFILL =
   "Check that Argo CD's Redis is up, then use `argocd-retrack run`. Restarting the application controller refills the cache at once.";
+const LIFT_PAUSE =
+  'Lift its pause until Argo CD has compared it, because the manifests of a paused app leave the cache within an hour.';
 
 const unreadable = ({ name }: App, { because }: { because: string }): string =>
   `The manifests of ${name} cannot be read: ${because.replace(/\.$/, '')}.`;
@@ -40,8 +42,9 @@ export function manifestFindings(app: App, items: LiveObject[], rendered: Readin
   }
   if (rendered === UNRENDERED) return [renderFailed(app)];
   if (!app.compared || rendered === GONE || !items.some((item) => item.tracked && item.inGit)) return [];
-  const fix = rendered.is === 'not-yet' && { fix: REFILL };
-  return [finding('manifests-unreadable', unreadable(app, rendered), { app: app.name, ...fix })];
+  const found = finding('manifests-unreadable', unreadable(app, rendered), { app: app.name });
+  if (app.paused) return [{ ...found, fix: `${LIFT_PAUSE} ${found.fix}` }];
+  return [rendered.is === 'not-yet' ? { ...found, fix: REFILL } : found];
 }
 
 /** What `labels: null` in an app's manifests does once the tracking label no longer fills that map. */

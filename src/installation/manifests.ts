@@ -17,6 +17,9 @@ const CACHE_PATIENCE_MS = 1000;
 /** One repository that is away must not hold up the other apps. */
 const GIT_PATIENCE_MS = 15_000;
 
+/** How long Argo CD's cache keeps what the controller has compared, unless it is told otherwise. */
+const CACHE_LIFETIME_MS = 3_600_000;
+
 export async function readCachedManifests(installation: Installation, app: App): Promise<Reading<Rendered>> {
   const { argo } = installation;
   if (!app.compared) return unknown('Argo CD cannot render or compare it');
@@ -54,6 +57,10 @@ export async function renderGit(installation: Installation, app: App): Promise<R
   if (!application) return GONE;
   const { source, sources } = application.spec;
   if (!source && !sources?.length) return unknown('its spec names no source');
+  // The CLI reads the cache first. On a miss the server annotates the app for a refresh, and waits for it without end.
+  const age =
+    installation.session.now() + installation.clockSkewMs - Date.parse(application.status?.reconciledAt ?? '');
+  if (app.paused && age > CACHE_LIFETIME_MS) return unknown('it is paused, and was last compared over an hour ago');
   const revisions = originsOf(application).map(({ revision }) => revision);
   try {
     const wanted = sources?.length ? { revisions } : { revision: revisions[0] ?? 'HEAD' };

@@ -18,6 +18,18 @@ import { appStates, blockers, exits, expectExit, findings, objectStates, trackin
 
 const RUN = ['run', '--yes', '--timeout', '90s'];
 
+/**
+ * Makes a change beside a second app while the controller is away. The controller looks for a pause only when it queues
+ * an app, so one that runs on can still compare an app that was queued before its pause.
+ */
+async function withoutController(lab, change) {
+  const other = await lab.deploy('other', [configMap('settings')]);
+  await lab.argoCd().stopComponent('argocd-application-controller');
+  await change();
+  lab.argoCd().startComponent('argocd-application-controller');
+  await other.refresh();
+}
+
 suite('argoCd', 'odd installations', () => {
   const lab = useLab();
 
@@ -132,15 +144,14 @@ suite('argoCd', 'odd installations', () => {
   });
 
   describe('a paused app whose Git does not render', () => {
-    const CONTROLLER = 'argocd-application-controller';
     const change = (paused, path) => ({
       metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': paused } },
       spec: { source: { path } },
     });
-    let app, other;
+    let app;
     beforeEach(async () => {
       await lab.reset();
-      [app, other] = await Promise.all(['paused', 'other'].map((name) => lab.deploy(name, [configMap('settings')])));
+      app = await lab.deploy('paused', [configMap('settings')]);
     });
 
     async function expectFinishedAndNamed(status) {
@@ -153,11 +164,7 @@ suite('argoCd', 'odd installations', () => {
     }
 
     it('is named, and the run finishes, where its status does not show that', async () => {
-      // The controller looks for a pause when it queues an app, and still compares one that was queued before its pause.
-      await lab.argoCd().stopComponent(CONTROLLER);
-      await app.patch(change('true', 'gone'));
-      lab.argoCd().startComponent(CONTROLLER);
-      await other.refresh();
+      await withoutController(lab, () => app.patch(change('true', 'gone')));
       await expectFinishedAndNamed('Synced');
     });
 
@@ -172,6 +179,42 @@ suite('argoCd', 'odd installations', () => {
       await app.refresh();
       await exits(0, lab, RUN);
       expect((await lab.get('ConfigMap/paused/settings')).metadata.labels).toBeUndefined();
+    });
+  });
+
+  describe("a paused app that has left Argo CD's cache", () => {
+    const pause = (value) => ({ metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': value } } });
+    const UNREAD = [{ app: 'argocd/paused', fix: expect.stringContaining('Lift its pause') }];
+    let app;
+    beforeEach(async () => {
+      await lab.reset();
+      app = await lab.deploy('paused', [configMap('settings')]);
+      expect(await lab.argoCd().cacheSecondsLeft('app|managed-resources|paused|*')).toSatisfy(
+        (seconds) => seconds > 1800 && seconds <= 3600,
+      );
+      await withoutController(lab, async () => {
+        await app.patch(pause('true'));
+        expect(await lab.argoCd().emptyCache()).toBeGreaterThan(0);
+      });
+    });
+
+    it('is not written to when its hour is over, and is finished once its pause is lifted', async () => {
+      await app.patch({ status: { reconciledAt: new Date(Date.now() - 2 * 3_600_000).toISOString() } });
+      const { metadata } = await app.get();
+      for (const command of [['rehearse', '--timeout', '90s'], RUN]) {
+        const result = await exits(3, lab, command);
+        expect((await app.get()).metadata).toEqual(metadata);
+        expect(findings(result, 'manifests-unreadable')).toMatchObject(UNREAD);
+      }
+
+      await app.patch(pause(null));
+      await exits(0, lab, ['resume', '--yes']);
+      expect((await lab.get('ConfigMap/paused/settings')).metadata.labels).toBeUndefined();
+    });
+
+    it('gets the same remedy when Redis has lost it sooner', async () => {
+      const result = await exits(3, lab, ['rehearse', '--timeout', '90s']);
+      expect(findings(result, 'manifests-unreadable')).toMatchObject(UNREAD);
     });
   });
 

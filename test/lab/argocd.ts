@@ -61,6 +61,9 @@ export async function startArgoCd(
     ARGOCD_AUTH_TOKEN: token ?? 'lab-token-that-nothing-checks',
   };
 
+  const askRedis = async (...words) =>
+    (await execa('redis-cli', ['-h', LOOPBACK, '-p', String(ports.redis), ...words], { env })).stdout;
+
   ['redis', ...Object.keys(components)].forEach(start);
   await untilListening(ports.repo);
   await until('Argo CD', () => execa(argocd, ['app', 'list'], { env: { ...env, ...cliEnv }, extendEnv: false }));
@@ -74,11 +77,12 @@ export async function startArgoCd(
     startComponent: start,
     /** Empties Redis, as its restart does. Resolves with the number of keys that were lost. */
     async emptyCache() {
-      const send = (command) => execa('redis-cli', ['-h', LOOPBACK, '-p', String(ports.redis), command], { env });
-      const { stdout } = await send('DBSIZE');
-      await send('FLUSHALL');
-      return Number(stdout);
+      const keys = Number(await askRedis('DBSIZE'));
+      await askRedis('FLUSHALL');
+      return keys;
     },
+    /** How long Redis will keep the one key that matches this pattern. */
+    cacheSecondsLeft: async (pattern) => Number(await askRedis('TTL', await askRedis('KEYS', pattern))),
     stop: () => processes.stop(...Object.keys(components), 'redis'),
   };
 }

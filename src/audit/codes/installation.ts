@@ -115,8 +115,8 @@ export const INSTALLATION_CODES = {
   'reconcile-paused': warning({
     title: 'Argo CD is told not to reconcile an app',
     reason:
-      "The annotation argocd.argoproj.io/skip-reconcile is on the Application or, from 3.4, on its cluster's Secret. The app is stamped and relabelled from its Git, but not waited for or synced.",
-    fix: 'Nothing. Leave the pause for as long as you need it.',
+      "The annotation argocd.argoproj.io/skip-reconcile is on the Application or, from 3.4, on its cluster's Secret. The app is stamped, but not waited for or synced. It is relabelled from its Git, which Argo CD can show for at most an hour into the pause.",
+    fix: 'If the pause is an hour old, lift it until Argo CD has compared the app. Or leave it, and the run ends with `manifests-unreadable`, which you can accept.',
   }),
   'scan-gap': warning({
     title: 'Part of a cluster could not be read',
