@@ -13,14 +13,14 @@ import { hasServerSideDiff, isExported, isServerSide, nullsLabels } from '../tra
 import { outOfSyncKeys, turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
 import { syncOptionsOf } from '../tracking/marks.ts';
 import { finding } from './codes/index.ts';
-import { NULL_UNSEEN, renderFailed } from './objects.ts';
+import { LIFT_PAUSE, nullUnseen, renderFailed } from './objects.ts';
 
 const EXPORTED =
   'has the last-applied annotation in Git. It will stay OutOfSync once that annotation changes in the cluster, as it does at the next sync under annotation tracking.';
 const REFILL =
   "Check that Argo CD's Redis is up, then use `argocd-retrack run`. Restarting the application controller refills the cache at once.";
-const LIFT_PAUSE =
-  'Lift its pause until Argo CD has compared it, because the manifests of a paused app leave the cache within an hour.';
+const MAY_HAVE_EXPIRED =
+  "If Argo CD's cache has dropped the app, as by default it does within an hour of a pause, it must be compared again.";
 
 const unreadable = ({ name }: App, { because }: { because: string }): string =>
   `The manifests of ${name} cannot be read: ${because.replace(/\.$/, '')}.`;
@@ -43,7 +43,7 @@ export function manifestFindings(app: App, items: LiveObject[], rendered: Readin
   if (rendered === UNRENDERED) return [renderFailed(app)];
   if (!app.compared || rendered === GONE || !items.some((item) => item.tracked && item.inGit)) return [];
   const found = finding('manifests-unreadable', unreadable(app, rendered), { app: app.name });
-  if (app.paused) return [{ ...found, fix: `${LIFT_PAUSE} ${found.fix}` }];
+  if (app.paused) return [{ ...found, fix: `${MAY_HAVE_EXPIRED} ${LIFT_PAUSE} ${found.fix}` }];
   return [rendered.is === 'not-yet' ? { ...found, fix: REFILL } : found];
 }
 
@@ -54,9 +54,10 @@ export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], r
   const atRisk = (item: LiveObject): string => listSome(labelsAtRisk(facts, item));
   const wipe = (item: LiveObject, how: string): Finding =>
     finding('wipe-not-defused', `${nameOf(item.ref)} ${how}.`, about(item));
-  if (rendered === UNRENDERED) {
+  // Waiting does not bring back the manifests of a paused app, so they count like those that do not render.
+  if (rendered === UNRENDERED || (app.paused && rendered.is === 'unknown' && rendered !== GONE)) {
     const exposed = stamped.filter((item) => item.inGit && item.appliedBare && atRisk(item));
-    return exposed.map((item) => wipe(item, `may lose ${atRisk(item)}, because ${NULL_UNSEEN}`));
+    return exposed.map((item) => wipe(item, `may lose ${atRisk(item)}, because ${nullUnseen(app)}`));
   }
   if (rendered.is !== 'known') return [];
   return withManifests(stamped, rendered.value)

@@ -31,10 +31,11 @@ export function objectFindings(facts: Facts): Finding[] {
   ];
 }
 
-export function renderFailed({ name, paused, compared }: App): Finding {
+export const LIFT_PAUSE = 'Lift its pause so that Argo CD compares it, which also lets auto-sync deploy it.';
+
+export function renderFailed({ name, paused }: App): Finding {
   const found = finding('render-failed', `Argo CD cannot render or compare ${name}.`, { app: name });
-  const pause = paused && !compared ? ' Before that run, its pause must be lifted, so that Argo CD compares it.' : '';
-  return { ...found, fix: found.fix.replace('APP', () => name) + pause };
+  return { ...found, fix: (paused ? `${LIFT_PAUSE} ` : '') + found.fix.replace('APP', () => name) };
 }
 
 /** What `verify` says of the tracked objects that are not finished, by the mark that they should all have. */
@@ -166,11 +167,12 @@ export function wipeFindings(facts: Facts, withDefused: boolean): Finding[] {
   });
 }
 
-export const NULL_UNSEEN = 'its app does not render, which hides whether Git has `labels: null`';
+export const nullUnseen = ({ paused }: App): string =>
+  `${paused ? 'its app is paused and its manifests cannot be read' : 'its app does not render'}, which hides whether Git has \`labels: null\``;
 
 function whyNotDefused(facts: Facts, item: LiveObject): string | undefined {
   if (item.lastAppliedLocked) return 'only Argo CD reaches it, and cannot be sent its last-applied annotation';
-  if (item.app?.compared === false) return NULL_UNSEEN;
+  if (item.app?.compared === false) return nullUnseen(item.app);
   // From 3.2 the hydrator leaves the shared key out of its commits.
   const commitsLabel = isHydrated(facts, item) && !(facts.labelKey === SHARED_KEY && atLeast(facts.version, 3, 2));
   return commitsLabel

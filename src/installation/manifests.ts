@@ -5,7 +5,7 @@ import { known, notYet, unknown, type Reading } from '../common/reading.ts';
 import { isInGit, placesIn, showsGit, type App } from '../tracking/app.ts';
 import { originsOf } from '../tracking/sources.ts';
 import { readApplication } from './apps.ts';
-import type { Installation, Rendered } from './installation.ts';
+import { serverTime, type Installation, type Rendered } from './installation.ts';
 
 export const GONE = unknown('it is being deleted');
 /** What Git has for the app does not render, although its status says that it was compared. */
@@ -58,9 +58,11 @@ export async function renderGit(installation: Installation, app: App): Promise<R
   const { source, sources } = application.spec;
   if (!source && !sources?.length) return unknown('its spec names no source');
   // The CLI reads the cache first. On a miss the server annotates the app for a refresh, and waits for it without end.
-  const age =
-    installation.session.now() + installation.clockSkewMs - Date.parse(application.status?.reconciledAt ?? '');
-  if (app.paused && age > CACHE_LIFETIME_MS) return unknown('it is paused, and was last compared over an hour ago');
+  // An entry can also go sooner, since its time runs from when it last changed, and nothing shows that.
+  const age = serverTime(installation) - Date.parse(application.status?.reconciledAt ?? '');
+  if (app.paused && (!app.compared || age > CACHE_LIFETIME_MS)) {
+    return unknown('it is paused, and Argo CD has not compared it in the last hour');
+  }
   const revisions = originsOf(application).map(({ revision }) => revision);
   try {
     const wanted = sources?.length ? { revisions } : { revision: revisions[0] ?? 'HEAD' };

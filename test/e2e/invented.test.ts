@@ -25,8 +25,7 @@ const RUN = ['run', '--yes', '--timeout', '90s'];
 async function withoutController(lab, change) {
   const other = await lab.deploy('other', [configMap('settings')]);
   await lab.argoCd().stopComponent('argocd-application-controller');
-  await change();
-  lab.argoCd().startComponent('argocd-application-controller');
+  await change().finally(() => lab.argoCd().startComponent('argocd-application-controller'));
   await other.refresh();
 }
 
@@ -184,7 +183,7 @@ suite('argoCd', 'odd installations', () => {
 
   describe("a paused app that has left Argo CD's cache", () => {
     const pause = (value) => ({ metadata: { annotations: { 'argocd.argoproj.io/skip-reconcile': value } } });
-    const UNREAD = [{ app: 'argocd/paused', fix: expect.stringContaining('Lift its pause') }];
+    const UNREAD = { app: 'argocd/paused', fix: expect.stringContaining('Lift its pause') };
     let app;
     beforeEach(async () => {
       await lab.reset();
@@ -204,7 +203,9 @@ suite('argoCd', 'odd installations', () => {
       for (const command of [['rehearse', '--timeout', '90s'], RUN]) {
         const result = await exits(3, lab, command);
         expect((await app.get()).metadata).toEqual(metadata);
-        expect(findings(result, 'manifests-unreadable')).toMatchObject(UNREAD);
+        expect(findings(result, 'manifests-unreadable')).toMatchObject([
+          { ...UNREAD, message: expect.stringContaining('in the last hour') },
+        ]);
       }
 
       await app.patch(pause(null));
@@ -214,7 +215,7 @@ suite('argoCd', 'odd installations', () => {
 
     it('gets the same remedy when Redis has lost it sooner', async () => {
       const result = await exits(3, lab, ['rehearse', '--timeout', '90s']);
-      expect(findings(result, 'manifests-unreadable')).toMatchObject(UNREAD);
+      expect(findings(result, 'manifests-unreadable')).toMatchObject([UNREAD]);
     });
   });
 

@@ -8,6 +8,7 @@ import { judge } from '../oracle/judge.ts';
 import { wipeable } from './trials.ts';
 
 const EVERY_ROUTE = { manual: 'stamped', waves: 'synced', chart: 'stamped' };
+const PAUSED = { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } };
 const readsManifests = ({ name, run }) => name === 'manifests' && run.step === 'review';
 const inStep = (step) => (call) => call.run.step === step;
 const summaryOf = ({ steps }, step) => steps.find(({ name }) => name === step).summary;
@@ -198,7 +199,6 @@ describe.each([
   ['does not show', false],
   ['shows', true],
 ])('a paused app whose status %s that its Git has stopped rendering', (_title, isShown) => {
-  const PAUSED = { annotations: { 'argocd.argoproj.io/skip-reconcile': 'true' } };
   function pausedAndBroken(add) {
     const site = estate((argo) => {
       add(argo, 'shop');
@@ -225,5 +225,36 @@ describe.each([
     const result = await pausedAndBroken(wipeable).perform('run');
     expect(result.stopReason).toBe(isShown ? 'blocker' : 'label-kept');
     expect(codesOf(result)).toContain('wipe-not-defused');
+  });
+});
+
+describe('an app that has been paused for longer than the cache lasts', () => {
+  function longPaused(add) {
+    const site = estate((argo) => {
+      add(argo, 'shop');
+      plainApp(argo, 'other');
+      byHand(argo, manifest('argoproj.io/v1alpha1', 'Application', 'argocd/shop', {}, PAUSED));
+    });
+    const application = site.get('Application/argocd/shop');
+    const reconciledAt = new Date(Date.now() - 2 * 3_600_000).toISOString();
+    site.world.put(site.world.hub, { ...application, status: { ...application.status, reconciledAt } });
+    return site;
+  }
+
+  it('keeps its label and the ignore rule, and Argo CD is not asked for its manifests', async () => {
+    const site = longPaused(plainApp);
+    const asked = new Set();
+    const intercept = ({ name, args }, proceed) => (name === 'manifests' && asked.add(args[0]), proceed());
+    const result = await site.perform('run', { intercept });
+    expect([result.exitCode, labelOf(site, 'ConfigMap/shop/settings')]).toEqual([3, 'shop']);
+    expect(codesOf(result)).toEqual(expect.arrayContaining(['manifests-unreadable', 'ignore-rule-in']));
+    expect([...asked]).toEqual(['argocd/other']);
+  });
+
+  it('stops the review if `labels: null` would cost it the labels of others, as a rehearsal foretells', async () => {
+    const site = longPaused(wipeable);
+    expect(codesOf(await rehearseOn(await site.snapshot()))).toContain('wipe-not-defused');
+    const result = await site.perform('run');
+    expect([result.stopReason, codesOf(result).includes('wipe-not-defused')]).toEqual(['label-kept', true]);
   });
 });

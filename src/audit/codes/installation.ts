@@ -115,8 +115,8 @@ export const INSTALLATION_CODES = {
   'reconcile-paused': warning({
     title: 'Argo CD is told not to reconcile an app',
     reason:
-      "The annotation argocd.argoproj.io/skip-reconcile is on the Application or, from 3.4, on its cluster's Secret. The app is stamped, but not waited for or synced. It is relabelled from its Git, which Argo CD can show for at most an hour into the pause.",
-    fix: 'If the pause is an hour old, lift it until Argo CD has compared the app. Or leave it, and the run ends with `manifests-unreadable`, which you can accept.',
+      "The annotation argocd.argoproj.io/skip-reconcile is on the Application or, from 3.4, on its cluster's Secret. The app is stamped, but not waited for or synced. It is relabelled from its Git if Argo CD's cache still has the app, which by default drops it within an hour. The tool does not ask after that hour. If it asks sooner and the app has been dropped, Argo CD's server annotates the app for a refresh, also in a rehearsal, and the call times out.",
+    fix: 'Lift the pause before the run, unless that would set off a deploy that you do not want. If it stays, expect `manifests-unreadable`: the app keeps its labels, and the ignore rule stays in until you accept that finding.',
   }),
   'scan-gap': warning({
     title: 'Part of a cluster could not be read',
