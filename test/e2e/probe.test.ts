@@ -5,7 +5,7 @@ import { applyBringsDiff, argoVersion, isArgoCd2 } from '../lab/available.ts';
 import { toYaml } from '../lab/git.ts';
 import { LABEL_KEY } from '../lab/installation.ts';
 import { startNotifications } from '../lab/notifications.ts';
-import { LOOPBACK, until } from '../lab/processes.ts';
+import { until } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { chart, randomChart } from '../scenarios/charts.ts';
 import {
@@ -120,10 +120,9 @@ suite('argoCd', 'charts that render at random', () => {
   }
 
   async function expireManifestsOf(name) {
-    const port = String(lab.argoCd().podPorts['argocd-redis']);
-    const redis = (...words) => execa('redis-cli', ['-h', LOOPBACK, '-p', port, ...words], { env: lab.env });
-    const keys = (await redis('KEYS', `mfst|*|${name}|*`)).stdout.split('\n');
-    expect(Number((await redis('DEL', ...keys)).stdout)).toBeGreaterThan(0);
+    const { askRedis } = lab.argoCd();
+    const keys = (await askRedis('KEYS', `mfst|*|${name}|*`)).split('\n');
+    expect(Number(await askRedis('DEL', ...keys))).toBeGreaterThan(0);
   }
 
   async function deployVariables() {

@@ -75,6 +75,8 @@ export async function startArgoCd(
     server: { program: argocd, env: serverEnv, repoServer: clientOfRepoServer['repo-server'] },
     stopComponent: (name) => processes.stop(name),
     startComponent: start,
+    /** Sends Redis one command, and resolves with its answer as text. */
+    askRedis,
     /** Empties Redis, as its restart does. Resolves with the number of keys that were lost. */
     async emptyCache() {
       const keys = Number(await askRedis('DBSIZE'));
