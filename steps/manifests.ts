@@ -1,7 +1,7 @@
 // What the steps learn from an app's manifests once Argo CD tracks by annotation, and shows what Git declares.
 
 import { expectedChanges, readable } from '../src/audit/label-changes.ts';
-import { manifestFindings, nullLabelFindings } from '../src/audit/manifests.ts';
+import { manifestFindings, nullLabelFindings, unseenNullFindings } from '../src/audit/manifests.ts';
 import { operatorFindings } from '../src/audit/operators.ts';
 import { keyOf, lookUp, refOf, type KubeObject } from '../src/common/kube-object.ts';
 import { known, notYet, type Reading } from '../src/common/reading.ts';
@@ -11,7 +11,7 @@ import { factsOf, withItems, type Inventory } from '../src/installation/inventor
 import { itemsByApp, noteInGit, type LiveObject } from '../src/installation/inventory/items.ts';
 import { identifies } from '../src/installation/inventory/work.ts';
 import { readOrRefillManifests } from '../src/installation/manifest-cache.ts';
-import { revisionAndSpec } from '../src/installation/manifests.ts';
+import { GONE, revisionAndSpec } from '../src/installation/manifests.ts';
 import { refreshApps } from '../src/installation/refresh.ts';
 import { correctIds } from '../src/marks/ids.ts';
 import type { App } from '../src/tracking/app.ts';
@@ -31,6 +31,18 @@ const occasionOf = ({ installation }: Run, app: App): string =>
 const isStale = ({ installation }: Run, app: App, rendered: Reading<Rendered>): boolean =>
   rendered.is === 'known' && fitsMethod(app, rendered.value.values(), installation.settings) === 'no';
 
+const WIPE = 'wipe-not-defused';
+/** A wipe that was accepted may have happened by now, which leaves nothing to find, and so it stays in the record. */
+const isOpenWipe = (record: Run['record'], found: Finding): boolean => found.code === WIPE && !record.accepts(found);
+
+/** Notes what `labels: null` could wipe in these apps, whose manifests the review has not seen. */
+export function noteUnread(migration: Migration, names: Set<string>): void {
+  const { record, inventory } = migration;
+  record.drop('manifests', (found) => names.has(found.app ?? '') && isOpenWipe(record, found));
+  const items = inventory.items.filter(({ app }) => app && names.has(app.name));
+  for (const found of unseenNullFindings(factsOf(migration), items)) record.note('manifests', found);
+}
+
 /**
  * Notes the labels that Git declares, and under the Lease corrects our ids to Argo CD's. It must come before any of the
  * app's labels is touched. With `keeps`, it saves the proof sync a second call of the argocd CLI.
@@ -45,13 +57,16 @@ export async function takeIn(
   const { installation, record, inventory, marker, readings } = migration;
   noteInGit(app, items);
   const findings = manifestFindings(app, items, rendered);
-  if (installation.session.lease) {
-    if (rendered.is === 'known') await correctIds(marker, app, items, rendered.value);
-    findings.push(...nullLabelFindings(factsOf(migration), app, items, rendered));
+  if (installation.session.lease && rendered.is === 'known') {
+    await correctIds(marker, app, items, rendered.value);
+    findings.push(...nullLabelFindings(factsOf(migration), app, items, rendered.value));
   }
-  // A wipe that was accepted may have happened by now, which leaves nothing to find, and so it stays in the record.
-  const isKept = (found: Finding): boolean => found.code === 'wipe-not-defused' && record.accepts(found);
-  record.drop('manifests', (found) => found.app === app.name && !isKept(found));
+  // Manifests that could not be read say nothing against a wipe.
+  const showsWipes = rendered.is === 'known' || rendered === GONE;
+  record.drop(
+    'manifests',
+    (found) => found.app === app.name && (found.code !== WIPE || (showsWipes && isOpenWipe(record, found))),
+  );
   for (const found of findings) record.note('manifests', found);
 
   const current = rendered.is === 'known' && !isStale(migration, app, rendered) ? rendered.value : undefined;

@@ -11,6 +11,7 @@ import { readAsCompared, refreshInBatches } from '../src/installation/compared.t
 import { factsOf, rescanWithSelectors, type Facts } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems } from '../src/installation/inventory/items.ts';
 import { labelsAtRisk } from '../src/installation/inventory/work.ts';
+import { GONE } from '../src/installation/manifests.ts';
 import { controllerSilent, isWorkedOn } from '../src/installation/refresh.ts';
 import { relabelRefused } from '../src/marks/dry-run.ts';
 import { keepUp } from '../src/marks/keep-up.ts';
@@ -19,7 +20,7 @@ import { SHARED_KEY } from '../src/tracking/id.ts';
 import { hasRule } from '../src/tracking/settings.ts';
 import { finding } from './catalogue.ts';
 import { outwait } from './ladder.ts';
-import { takeIn } from './manifests.ts';
+import { noteUnread, takeIn } from './manifests.ts';
 import { stop, type Migration, type Step, type StepOutput } from './step.ts';
 
 export const review: Step<'label-needed' | 'stop'> = {
@@ -131,6 +132,7 @@ async function readApps(migration: Migration, isChosen: (app: App) => boolean): 
   const givenUp = new Set(record.under('unreviewed').flatMap((found) => (record.accepts(found) ? found.app : [])));
   progress.noteCompared(chosen.filter((app) => !isReadable(app)));
 
+  const unread = new Set(progress.todo(chosen).flatMap(({ name, deleting }) => (deleting ? [] : name)));
   let read = 0;
   const take = async (batch: App[]): Promise<void> => {
     const names = byName(batch);
@@ -143,9 +145,11 @@ async function readApps(migration: Migration, isChosen: (app: App) => boolean): 
           'Find what writes argocd-cm. If it has to own the setting, resume with --handover.',
         );
       }
+      if (seen === 'deleted') unread.delete(listed.name);
       if (typeof seen === 'string') return seen === 'out-of-reach' && listed.automated ? [] : listed;
       const { app, rendered } = seen;
       if (rendered.is === 'known') read++;
+      if (rendered.is === 'known' || rendered === GONE) unread.delete(app.name);
       for (const found of flipEffectFindings(app, checkpoint.baseline)) record.note('events', found);
       const isProved = checkpoint.choices.sync === 'all' && progress.isChosen(app);
       await takeIn(migration, app, items.get(app.name) ?? [], rendered, isProved);
@@ -157,5 +161,6 @@ async function readApps(migration: Migration, isChosen: (app: App) => boolean): 
   const answered = await refreshInBatches(installation, apps, take, () => keepUp(marker));
   const isAway = ({ cluster }: App): boolean => installation.silentClusters.has(cluster);
   if (apps.length > 1 && answered === 0 && inventory.apps.every(isAway)) throw controllerSilent(apps);
+  noteUnread(migration, unread);
   return read;
 }

@@ -13,7 +13,7 @@ import { hasServerSideDiff, isExported, isServerSide, nullsLabels } from '../tra
 import { outOfSyncKeys, turnedOutOfSync, type Baseline } from '../tracking/auto-sync.ts';
 import { syncOptionsOf } from '../tracking/marks.ts';
 import { finding } from './codes/index.ts';
-import { LIFT_PAUSE, nullUnseen, renderFailed } from './objects.ts';
+import { LIFT_PAUSE, NULL_UNSEEN, renderFailed } from './objects.ts';
 
 const EXPORTED =
   'has the last-applied annotation in Git. It will stay OutOfSync once that annotation changes in the cluster, as it does at the next sync under annotation tracking.';
@@ -21,6 +21,7 @@ const REFILL =
   "Check that Argo CD's Redis is up, then use `argocd-retrack run`. Restarting the application controller refills the cache at once.";
 const MAY_HAVE_EXPIRED =
   "If Argo CD's cache has dropped the app, as by default it does within an hour of a pause, it must be compared again.";
+const SHOW_MANIFESTS = `${KEEP_LABEL}, or see that Argo CD compares the app and that your login may read its manifests, and run again.`;
 
 const unreadable = ({ name }: App, { because }: { because: string }): string =>
   `The manifests of ${name} cannot be read: ${because.replace(/\.$/, '')}.`;
@@ -47,25 +48,28 @@ export function manifestFindings(app: App, items: LiveObject[], rendered: Readin
   return [rendered.is === 'not-yet' ? { ...found, fix: REFILL } : found];
 }
 
+/** The objects that would go without the tracking label at their next sync. */
+const losingLabel = ({ goal }: Facts, items: LiveObject[]): LiveObject[] =>
+  goal.method === 'annotation' ? items.filter(({ tracked, state }) => tracked && state === 'migrated') : [];
+
 /** What `labels: null` in an app's manifests does once the tracking label no longer fills that map. */
-export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], rendered: Reading<Rendered>): Finding[] {
-  if (facts.goal.method !== 'annotation') return [];
-  const stamped = items.filter(({ tracked, state }) => tracked && state === 'migrated');
-  const atRisk = (item: LiveObject): string => listSome(labelsAtRisk(facts, item));
-  const wipe = (item: LiveObject, how: string): Finding =>
-    finding('wipe-not-defused', `${nameOf(item.ref)} ${how}.`, about(item));
-  // Waiting does not bring back the manifests of a paused app, so they count like those that do not render.
-  if (rendered === UNRENDERED || (app.paused && rendered.is === 'unknown' && rendered !== GONE)) {
-    const exposed = stamped.filter((item) => item.inGit && item.appliedBare && atRisk(item));
-    return exposed.map((item) => wipe(item, `may lose ${atRisk(item)}, because ${nullUnseen(app)}`));
-  }
-  if (rendered.is !== 'known') return [];
-  return withManifests(stamped, rendered.value)
+export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], rendered: Rendered): Finding[] {
+  return withManifests(losingLabel(facts, items), rendered)
     .filter(([, manifest]) => nullsLabels(manifest))
-    .flatMap(([item, manifest]) => [
-      wipe(item, `has \`labels: null\` in Git, and would lose ${atRisk(item) || 'any label that it is given'}`),
-      ...endlessHealing(facts, app, item, manifest),
-    ]);
+    .flatMap(([item, manifest]) => {
+      const loss = listSome(labelsAtRisk(facts, item)) || 'any label that it is given';
+      const message = `${nameOf(item.ref)} has \`labels: null\` in Git, and would lose ${loss}.`;
+      return [finding('wipe-not-defused', message, about(item)), ...endlessHealing(facts, app, item, manifest)];
+    });
+}
+
+/** What that null may do to the objects of apps whose manifests were not read, whatever the cause. */
+export function unseenNullFindings(facts: Facts, items: LiveObject[]): Finding[] {
+  return losingLabel(facts, items).flatMap((item) => {
+    const atRisk = item.inGit && item.appliedBare ? labelsAtRisk(facts, item) : [];
+    const message = `${nameOf(item.ref)} may lose ${listSome(atRisk)}, because the manifests of its app cannot be read, ${NULL_UNSEEN}.`;
+    return atRisk.length > 0 ? finding('wipe-not-defused', message, { ...about(item), fix: SHOW_MANIFESTS }) : [];
+  });
 }
 
 /**

@@ -167,12 +167,11 @@ export function wipeFindings(facts: Facts, withDefused: boolean): Finding[] {
   });
 }
 
-export const nullUnseen = ({ paused }: App): string =>
-  `${paused ? 'its app is paused and its manifests cannot be read' : 'its app does not render'}, which hides whether Git has \`labels: null\``;
+export const NULL_UNSEEN = 'which hides whether Git has `labels: null`';
 
 function whyNotDefused(facts: Facts, item: LiveObject): string | undefined {
   if (item.lastAppliedLocked) return 'only Argo CD reaches it, and cannot be sent its last-applied annotation';
-  if (item.app?.compared === false) return nullUnseen(item.app);
+  if (item.app?.compared === false) return `its app does not render, ${NULL_UNSEEN}`;
   // From 3.2 the hydrator leaves the shared key out of its commits.
   const commitsLabel = isHydrated(facts, item) && !(facts.labelKey === SHARED_KEY && atLeast(facts.version, 3, 2));
   return commitsLabel

@@ -71,6 +71,25 @@ suite('argoCd', 'limited access', () => {
     },
   );
 
+  it.skipIf(coreReadsNothing)('lets no deploy wipe the labels in an app that --core cannot see', async () => {
+    await startAfresh();
+    const nulled = (colour) => [configMap('settings', { colour }, { labels: null })];
+    const app = await lab.deploy('nulled', nulled('blue'), { metadata: { namespace: 'team-a' } });
+    await lab.api.patch('ConfigMap/nulled/settings', { metadata: { labels: { backup: 'daily' } } });
+
+    const result = await lab.cli(['run', '--yes', '--core', '--namespace', 'argocd'], { env: NO_LOGIN });
+    await app.commit(nulled('red'));
+    await app.refresh();
+    await app.sync();
+
+    expect(await lab.get('ConfigMap/nulled/settings')).toMatchObject({
+      data: { colour: 'red' },
+      metadata: { labels: { backup: 'daily' } },
+    });
+    expect(result.json.stopReason).toBe('label-kept');
+    expect(findings(expectExit(result, 3), 'wipe-not-defused')).toMatchObject([{ app: 'team-a/nulled' }]);
+  });
+
   it('goes through Argo CD for a cluster that the kubeconfig lacks, and ends incomplete', async () => {
     await startAfresh();
     await deploySpoke();

@@ -44,7 +44,8 @@ async function resumeCounting(site) {
 it('counts at the gate the apps whose manifests could not be read before', async () => {
   const site = everyRoute();
   const loss = cacheLoss(site, { lasting: true });
-  await site.perform('run', { intercept: striking(loss, ({ run }) => run.step === 'review') });
+  const intercept = striking(loss, ({ run }) => run.step === 'review');
+  await site.perform('run', { intercept, accepted: ['wipe-not-defused'] });
   expect(loss.felt()).toBe(true);
 
   expect(await resumeCounting(site)).toEqual({ asked: 3, synced: 1 });

@@ -33,7 +33,7 @@ describe('no app syncs itself, and the migration ends with no fault', () => {
       const repository = site.world.state.repositories['argocd/waves'];
       const { manifests } = repository;
       const intercept = ({ run }, proceed) => (run.step === 'review' && (repository.manifests = undefined), proceed());
-      await site.perform('run', { intercept });
+      await site.perform('run', { intercept, accepted: ['wipe-not-defused'] });
       expect(repository.manifests).toBeUndefined();
       repository.manifests = manifests;
       site.argo.refreshAll();

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
-import { rewriting, withSpoke } from '../findings/sites.ts';
+import { failing, rewriting, withSpoke } from '../findings/sites.ts';
 import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';
@@ -256,5 +256,65 @@ describe('an app that has been paused for longer than the cache lasts', () => {
     expect(codesOf(await rehearseOn(await site.snapshot()))).toContain('wipe-not-defused');
     const result = await site.perform('run');
     expect([result.stopReason, codesOf(result).includes('wipe-not-defused')]).toEqual(['label-kept', true]);
+  });
+});
+
+describe('an app that the review cannot read, and that `labels: null` would cost the labels of others', () => {
+  const nulling = (colour = 'blue') => [configMap('shop/settings', { colour }, { labels: null })];
+  const forShop = ({ name, args }) => name === 'manifests' && args[0] === 'argocd/shop';
+  const during = (outage) => ({ felt: outage.felt, end: outage.end, intercept: striking(outage, inStep('review')) });
+  function answering(fits, answer) {
+    let felt = false;
+    const intercept = (call, proceed) => (fits(call) ? ((felt = true), answer(call, proceed)) : proceed());
+    return { felt: () => felt, end() {}, intercept };
+  }
+  const CAUSES = {
+    'the login may not get it': () => answering(readsManifests, failing(forShop, 'forbidden').intercept),
+    "Argo CD's cache stays empty": (site) => during(cacheLoss(site, { lasting: true })),
+    'its Git is out of reach': (site) =>
+      during(repoServerOutage(site, { seconds: Infinity, message: 'failed to list refs: i/o timeout' })),
+    'its Git has stopped rendering': (site) =>
+      during(repoServerOutage(site, { seconds: Infinity, message: 'Manifest generation error: parse error' })),
+    'the controller does not answer for it': () => {
+      const pending = { 'argocd.argoproj.io/refresh': 'normal' };
+      const unanswered = (one) =>
+        one?.kind === 'Application' && one.metadata.name === 'shop'
+          ? { ...one, metadata: { ...one.metadata, annotations: { ...one.metadata.annotations, ...pending } } }
+          : one;
+      return answering(inStep('review'), async (_call, proceed) => {
+        const answer = await proceed();
+        return answer?.items ? { ...answer, items: answer.items.map(unanswered) } : unanswered(answer);
+      });
+    },
+  };
+  const prepare = (manifests) => estate((argo) => (wipeable(argo, 'shop', { manifests }), plainApp(argo, 'other')));
+
+  it.each(Object.keys(CAUSES))('loses none of them to its next deploy if %s', async (cause) => {
+    const site = prepare(nulling());
+    const outage = CAUSES[cause](site);
+
+    const result = await site.perform('run', outage);
+    outage.end();
+    commit(site.argo, 'shop', () => nulling('red'));
+    site.argo.refreshAll();
+
+    expect(outage.felt()).toBe(true);
+    expect(site.get('ConfigMap/shop/settings')).toMatchObject({
+      data: { colour: 'red' },
+      metadata: { labels: { backup: 'daily' } },
+    });
+    expect([result.stopReason, codesOf(result).includes('wipe-not-defused')]).toEqual(['label-kept', true]);
+  });
+
+  it('lets the label go once the app can be read, and has no such null', async () => {
+    const site = prepare([configMap('shop/settings')]);
+    const hidden = failing(forShop, 'forbidden');
+    expect((await site.perform('run', hidden)).stopReason).toBe('label-kept');
+    await site.perform('resume', hidden);
+    expect((await site.perform('run', { ...hidden, to: 'annotation' })).stopReason).toBe('label-kept');
+
+    const result = await site.perform('run', { to: 'annotation' });
+
+    expect([result.exitCode, site.get('ConfigMap/shop/settings').metadata.labels]).toEqual([0, { backup: 'daily' }]);
   });
 });
