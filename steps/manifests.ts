@@ -6,6 +6,7 @@ import { operatorFindings } from '../src/audit/operators.ts';
 import { keyOf, lookUp, refOf, type KubeObject } from '../src/common/kube-object.ts';
 import { known, notYet, type Reading } from '../src/common/reading.ts';
 import type { Finding } from '../src/findings/finding.ts';
+import { byName } from '../src/installation/apps.ts';
 import type { Rendered } from '../src/installation/installation.ts';
 import { factsOf, withItems, type Inventory } from '../src/installation/inventory/inventory.ts';
 import { itemsByApp, noteInGit, type LiveObject } from '../src/installation/inventory/items.ts';
@@ -35,11 +36,13 @@ const WIPE = 'wipe-not-defused';
 /** A wipe that was accepted may have happened by now, which leaves nothing to find, and so it stays in the record. */
 const isOpenWipe = (record: Run['record'], found: Finding): boolean => found.code === WIPE && !record.accepts(found);
 
-/** Notes what `labels: null` could wipe in these apps, whose manifests the review has not seen. */
-export function noteUnread(migration: Migration, names: Set<string>): void {
+/** Notes what `labels: null` could wipe in these apps, whose manifests the review has not seen, and in none that is gone. */
+export function noteUnread(migration: Migration, unread: Set<string>): void {
   const { record, inventory } = migration;
-  record.drop('manifests', (found) => names.has(found.app ?? '') && isOpenWipe(record, found));
-  const items = inventory.items.filter(({ app }) => app && names.has(app.name));
+  const living = byName(inventory.apps.filter(({ deleting }) => !deleting));
+  const isOutdated = ({ app = '' }: Finding): boolean => unread.has(app) || !living.has(app);
+  record.drop('manifests', (found) => isOpenWipe(record, found) && isOutdated(found));
+  const items = inventory.items.filter(({ app }) => app && unread.has(app.name) && living.has(app.name));
   for (const found of unseenNullFindings(factsOf(migration), items)) record.note('manifests', found);
 }
 

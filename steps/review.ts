@@ -40,18 +40,19 @@ export const review: Step<'label-needed' | 'stop'> = {
 
     const [known, deciding] = [byName(inventory.apps), decidingApps(reviewFacts(migration))];
     for (const { app = '', severity } of record.under('manifests')) if (severity === 'blocker') deciding.add(app);
-    let read = await readApps(migration, ({ name }) => deciding.has(name));
+    const unseen = new Set<string>();
+    let read = await readApps(migration, unseen, ({ name }) => deciding.has(name));
     const inFiles = await grepPaths(checkpoint.choices.grep, migration.installation.settings.labelKey);
-    const needed = labelBlockers(migration, inFiles);
+    const needed = labelBlockers(migration, unseen, inFiles);
     if (needed.length > 0) return keepLabel(migration, needed);
 
-    read += await readApps(migration, ({ name }) => !deciding.has(name) && progress.isUncompared(name));
+    read += await readApps(migration, unseen, ({ name }) => !deciding.has(name) && progress.isUncompared(name));
     const haveEnded = await outwait(migration);
     // Only a whole scan finds an object of a kind that its app had for a moment. A handover can take days.
     if (checkpoint.remembered) await rescanWithSelectors(migration, migration.owner !== undefined);
     await marker.markScanned();
-    read += await readApps(migration, ({ name }) => !known.has(name));
-    const neededLater = labelBlockers(migration, inFiles);
+    read += await readApps(migration, unseen, ({ name }) => !known.has(name));
+    const neededLater = labelBlockers(migration, unseen, inFiles);
     if (neededLater.length > 0) return keepLabel(migration, neededLater);
     if (haveEnded) checkpoint.remembered = undefined;
 
@@ -90,8 +91,9 @@ function decidingApps(facts: Facts): Set<string> {
 }
 
 /** Judges the selectors and the admission policies by the labels that Argo CD has shown since the flip. */
-function labelBlockers(migration: Migration, inFiles: GrepHit[]): Finding[] {
+function labelBlockers(migration: Migration, unseen: Set<string>, inFiles: GrepHit[]): Finding[] {
   const { installation, record } = migration;
+  noteUnread(migration, unseen);
   const facts = reviewFacts(migration);
   const { labelsNeeded = {}, exemptions } = facts;
   const [expected, selectors] = [expectedChanges(facts), reviewedSelectors(facts, inFiles)];
@@ -121,9 +123,10 @@ function keepLabel(migration: Migration, blockers: Finding[]): StepOutput<'label
 /**
  * Has the controller compare the chosen apps, takes in their manifests, and resolves with the number that were read. An
  * app for which the controller does not answer stays unreviewed. So does one with auto-sync whose Git is out of reach:
- * that comes back with no commit, and only the ignore rule then keeps the app from syncing over its label.
+ * that comes back with no commit, and only the ignore rule then keeps the app from syncing over its label. The
+ * apps whose manifests it does not get to see are added to `unseen`.
  */
-async function readApps(migration: Migration, isChosen: (app: App) => boolean): Promise<number> {
+async function readApps(migration: Migration, unseen: Set<string>, isChosen: (app: App) => boolean): Promise<number> {
   const { installation, record, inventory, marker } = migration;
   const { progress, checkpoint } = record;
   const chosen = inventory.apps.filter(isChosen);
@@ -132,7 +135,7 @@ async function readApps(migration: Migration, isChosen: (app: App) => boolean): 
   const givenUp = new Set(record.under('unreviewed').flatMap((found) => (record.accepts(found) ? found.app : [])));
   progress.noteCompared(chosen.filter((app) => !isReadable(app)));
 
-  const unread = new Set(progress.todo(chosen).flatMap(({ name, deleting }) => (deleting ? [] : name)));
+  for (const { name } of progress.todo(chosen)) unseen.add(name);
   let read = 0;
   const take = async (batch: App[]): Promise<void> => {
     const names = byName(batch);
@@ -145,11 +148,11 @@ async function readApps(migration: Migration, isChosen: (app: App) => boolean): 
           'Find what writes argocd-cm. If it has to own the setting, resume with --handover.',
         );
       }
-      if (seen === 'deleted') unread.delete(listed.name);
+      if (seen === 'deleted') unseen.delete(listed.name);
       if (typeof seen === 'string') return seen === 'out-of-reach' && listed.automated ? [] : listed;
       const { app, rendered } = seen;
       if (rendered.is === 'known') read++;
-      if (rendered.is === 'known' || rendered === GONE) unread.delete(app.name);
+      if (rendered.is === 'known' || rendered === GONE) unseen.delete(app.name);
       for (const found of flipEffectFindings(app, checkpoint.baseline)) record.note('events', found);
       const isProved = checkpoint.choices.sync === 'all' && progress.isChosen(app);
       await takeIn(migration, app, items.get(app.name) ?? [], rendered, isProved);
@@ -161,6 +164,5 @@ async function readApps(migration: Migration, isChosen: (app: App) => boolean): 
   const answered = await refreshInBatches(installation, apps, take, () => keepUp(marker));
   const isAway = ({ cluster }: App): boolean => installation.silentClusters.has(cluster);
   if (apps.length > 1 && answered === 0 && inventory.apps.every(isAway)) throw controllerSilent(apps);
-  noteUnread(migration, unread);
   return read;
 }

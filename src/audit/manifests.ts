@@ -66,9 +66,11 @@ export function nullLabelFindings(facts: Facts, app: App, items: LiveObject[], r
 /** What that null may do to the objects of apps whose manifests were not read, whatever the cause. */
 export function unseenNullFindings(facts: Facts, items: LiveObject[]): Finding[] {
   return losingLabel(facts, items).flatMap((item) => {
-    const atRisk = item.inGit && item.appliedBare ? labelsAtRisk(facts, item) : [];
+    const mayBeInGit = item.inGit || item.app?.compared === false;
+    const atRisk = mayBeInGit && item.appliedBare ? labelsAtRisk(facts, item) : [];
+    if (atRisk.length === 0) return [];
     const message = `${nameOf(item.ref)} may lose ${listSome(atRisk)}, because the manifests of its app cannot be read, ${NULL_UNSEEN}.`;
-    return atRisk.length > 0 ? finding('wipe-not-defused', message, { ...about(item), fix: SHOW_MANIFESTS }) : [];
+    return finding('wipe-not-defused', message, { ...about(item), fix: SHOW_MANIFESTS, curedByLabel: true });
   });
 }
 

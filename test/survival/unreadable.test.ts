@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { addApp, byHand, commit, LABEL_KEY, manifest } from '../../src/cli/demo/builder.ts';
 import { failing, rewriting, withSpoke } from '../findings/sites.ts';
-import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, syncApp } from '../memory/estates.ts';
+import { configMap, estate, everyRoute, plainApp, secret, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
 import { appStates, codesOf, rehearseOn } from '../memory/harness.ts';
 import { cacheLoss, repoServerOutage, striking } from '../memory/outages.ts';
 import { judge } from '../oracle/judge.ts';
@@ -304,6 +304,50 @@ describe('an app that the review cannot read, and that `labels: null` would cost
       metadata: { labels: { backup: 'daily' } },
     });
     expect([result.stopReason, codesOf(result).includes('wipe-not-defused')]).toEqual(['label-kept', true]);
+  });
+
+  it('keeps the label if its Git breaks between the stamp and a resume', async () => {
+    const site = prepare(nulling());
+    await site.perform('run', { until: 'stamp' });
+    commit(site.argo, 'shop', () => undefined);
+    expect(site.get('Application/argocd/shop').status.sync.status).toBe('Unknown');
+
+    const { stopReason } = await site.perform('resume');
+    commit(site.argo, 'shop', () => nulling('red'));
+
+    expect([stopReason, site.get('ConfigMap/shop/settings').metadata.labels?.backup]).toEqual(['label-kept', 'daily']);
+  });
+
+  it('keeps the label if the object gets one of theirs only after the app was tried', async () => {
+    const site = estate((argo) => plainApp(argo, 'shop', { manifests: nulling() }));
+    const hidden = failing(forShop, 'forbidden');
+    let [isTried, isLabelled] = [false, false];
+    const intercept = (call, proceed) => {
+      if (isTried && !isLabelled && call.name === 'list' && call.args[0].kind === 'ConfigMap') {
+        byHand(site.argo, manifest('v1', 'ConfigMap', 'shop/settings', {}, { labels: { backup: 'daily' } }));
+        isLabelled = call.run.step === 'review';
+      }
+      isTried ||= readsManifests(call);
+      return hidden.intercept(call, proceed);
+    };
+
+    const { stopReason } = await site.perform('run', { intercept });
+
+    expect([isLabelled, stopReason]).toEqual([true, 'label-kept']);
+  });
+
+  it('stops a repair, offers to bring the label back, and goes on once the app has been deleted', async () => {
+    const site = estate(
+      (argo) => (wipeable(argo, 'shop', { manifests: nulling(), spec: {} }), plainApp(argo, 'other')),
+    );
+    setMethod(site.argo, 'annotation');
+    const result = await site.perform('run', failing(forShop, 'forbidden'));
+    expect([result.stopReason, result.stoppedAt]).toEqual(['blocker', 'review']);
+    expect(result.findings.filter(({ code }) => code === 'wipe-not-defused')).toMatchObject([{ curedByLabel: true }]);
+
+    site.world.remove(site.world.applicationRef('argocd/shop'));
+
+    expect(codesOf(await site.perform('resume'))).not.toContain('wipe-not-defused');
   });
 
   it('lets the label go once the app can be read, and has no such null', async () => {
