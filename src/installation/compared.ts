@@ -13,6 +13,9 @@ import { awaitRepoServer, refreshApps } from './refresh.ts';
 /** A change of method renders every app at once, so a render that worked before may fail for a moment. */
 const RENDER_TRIES = 3;
 
+/** The controller lists a cluster again ten seconds after a failure, and the listing itself takes time. */
+const OUTAGE_PATIENCE_MS = 30_000;
+
 export interface ComparedApp {
   app: App;
   rendered: Reading<Rendered>;
@@ -35,6 +38,7 @@ export async function readAsCompared(
   let app = listed;
   let looks = 0;
   let failures = 0;
+  let outage: Outage | undefined;
 
   const result = await session.poll(async () => {
     if (looks++ > 0) {
@@ -45,13 +49,17 @@ export async function readAsCompared(
     const application = await readApplication(installation, app);
     if (!application) return 'deleted' as const;
     app = toApp(installation, application);
-    if (!app.compared && renderFailureOf(application) === 'repo-server') {
-      await awaitRepoServer(installation, [app], inventory.apps);
-    }
     if (!app.compared) {
+      const failure = renderFailureOf(application);
+      if (failure === 'repo-server') await awaitRepoServer(installation, [app], inventory.apps);
+      if (failure === 'cluster' || (failure === 'out-of-reach' && listed.compared)) {
+        outage ??= joinOutage(installation, `${failure} ${app.cluster}`);
+        if (session.now() < outage.deadline) return undefined;
+      }
       if (listed.compared && ++failures < RENDER_TRIES) return undefined;
-      return renderFailureOf(application) === 'content' ? ('unrendered' as const) : ('out-of-reach' as const);
+      return failure === 'content' ? ('unrendered' as const) : ('out-of-reach' as const);
     }
+    if (outage) installation.outageDeadlines.delete(outage.key);
 
     const rendered = await readOrRefillManifests(stock, app);
     if (rendered.is !== 'known') return { app, rendered, proves: false };
@@ -63,6 +71,18 @@ export async function readAsCompared(
     `The controller still compares ${app.name} under the old method.`,
     'Check that it is running, and that argocd-cm has the label app.kubernetes.io/part-of=argocd. Then resume.',
   );
+}
+
+interface Outage {
+  key: string;
+  deadline: number;
+}
+
+/** A poll that runs out is an error, so the wait for an outage has to end well before `--timeout`. */
+function joinOutage({ session, outageDeadlines }: Installation, key: string): Outage {
+  const deadline = outageDeadlines.get(key) ?? session.now() + Math.min(OUTAGE_PATIENCE_MS, session.timeoutMs / 2);
+  outageDeadlines.set(key, deadline);
+  return { key, deadline };
 }
 
 /**

@@ -32,6 +32,8 @@ export interface Installation extends ControlPlane, ServerVersion {
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
   cacheDeadline?: number;
+  /** Until when apps wait for Git or a cluster to come back, by cause and cluster. It is shared for the same reason. */
+  outageDeadlines: Map<string, number>;
   /** The probes that this invocation may have made and has not removed, which is then for `wind-down` to do. */
   probesOut: Set<ProbeName>;
   /** By cluster, the time that has been given to the latest write of a Deployment. */
@@ -57,7 +59,12 @@ export async function readInstallation(
     aliases: atLeast(version, 3, 0) ? undefined : [cluster.name, cluster.server],
   }));
   controlPlane.clusters = matchClusters(controlPlane, described, clusterContexts);
-  const asYetEmpty = { silentClusters: new Set<string>(), subscribed: new Set<string>(), deploymentTurns: new Map() };
+  const asYetEmpty = {
+    silentClusters: new Set<string>(),
+    subscribed: new Set<string>(),
+    outageDeadlines: new Map(),
+    deploymentTurns: new Map(),
+  };
   return { ...controlPlane, ...server, argo, settings, operator, clockSkewMs, ...asYetEmpty, probesOut: new Set() };
 }
 

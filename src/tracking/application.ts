@@ -117,14 +117,16 @@ export function revisionsOf({ revision, revisions }: Revisions = {}): string[] {
 /**
  * Why Argo CD could not compare an app.
  *
+ * - `cluster`: the controller has failed to list the app's cluster, as it must again after each write of argocd-cm.
  * - `repo-server`: the controller got no answer from the repo server. That passes, and hits every app alike.
  * - `out-of-reach`: Git, a registry or the cluster did not answer, or refused the login. That can pass with no commit.
  * - `content`: what is in Git or in the spec does not render, which takes a commit or an edit to mend.
  */
-export type RenderFailure = 'repo-server' | 'out-of-reach' | 'content';
+export type RenderFailure = 'cluster' | 'repo-server' | 'out-of-reach' | 'content';
 
 /** Argo CD gives the cause in words only. The first pattern that matches decides. */
 const PASSING_FAILURES = [
+  { failure: 'cluster', pattern: /error synchronizing cache state/ },
   { failure: 'repo-server', pattern: /code = (Unavailable|DeadlineExceeded|Canceled)/ },
   {
     failure: 'out-of-reach',

@@ -16,6 +16,7 @@ import { appStates, exits, expectExit, findings, trackingId } from './results.ts
 const ENDS = { 'argocd/plain-1': 'synced', 'argocd/plain-2': 'synced' };
 const CONTROLLER = 'argocd-application-controller';
 const REPO_SERVER = 'argocd-repo-server';
+const REMOTE = 'Secret/argocd/cluster-remote';
 
 suite('argoCd', 'a world that misbehaves during the run', () => {
   const lab = useLab({ remote: true });
@@ -140,6 +141,29 @@ suite('argoCd', 'a world that misbehaves during the run', () => {
     expect(findings(result, 'flip-out-of-sync')).toMatchObject([
       { message: expect.stringContaining('Secret/manual/password') },
     ]);
+    await expectUnharmed(before);
+  });
+
+  it('waits for a cluster that the controller fails to list for a while after the flip', async () => {
+    const before = await arm(2, async () => {
+      await lab.deploy('spoke', [configMap('settings')], { cluster: 'remote' });
+      await lab.remote.patch('ConfigMap/spoke/settings', { metadata: { labels: { backup: 'daily' } } });
+    });
+    const { data } = await lab.get(REMOTE);
+    const login = { ...JSON.parse(atob(data.config)), bearerToken: 'expired' };
+    const run = await lab.start(['run', '--yes']);
+    try {
+      await run.pauseAt(/\[flip\] done/, async () => {
+        await lab.api.patch(REMOTE, { data: { config: btoa(JSON.stringify(login)) } });
+        const conditions = async () => JSON.stringify((await lab.app('spoke').refresh()).status.conditions ?? []);
+        await until('the listing to fail', async () => (await conditions()).includes('error synchronizing cache'));
+      });
+      await sleep(10_000);
+    } finally {
+      await lab.api.patch(REMOTE, { data });
+    }
+
+    expect(appStates(expectExit(await run.result, 0))).toEqual({ ...ENDS, 'argocd/spoke': 'synced' });
     await expectUnharmed(before);
   });
 

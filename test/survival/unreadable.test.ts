@@ -132,6 +132,34 @@ describe('an auto-sync app whose Git is out of reach', () => {
   });
 });
 
+describe('when no app can be compared for a while as the review begins', () => {
+  const UNLISTED =
+    'Failed to load live state: failed to get cluster info for "https://kubernetes.default.svc": error synchronizing cache state : stream error: PROTOCOL_ERROR';
+
+  it.each([
+    ['the controller has failed to list the cluster', UNLISTED],
+    ['Git is away', 'failed to list refs: i/o timeout'],
+  ])('since %s, the run ends as it would have', async (_title, message) => {
+    const site = everyRoute();
+    const outage = repoServerOutage(site, { seconds: 12, message });
+
+    const result = await site.perform('run', { intercept: striking(outage, inStep('review')) });
+
+    expect([outage.felt(), result.exitCode, appStates(result)]).toEqual([true, 0, EVERY_ROUTE]);
+  });
+
+  it('and it lasts, all apps share one wait, and the ignore rule stays in', async () => {
+    const site = estate((argo) => [...'abcdefghijklmnopqrst'].map((name) => plainApp(argo, name, { spec: SELF_HEAL })));
+    const outage = repoServerOutage(site, { seconds: Infinity, message: UNLISTED });
+    const began = site.ports.clock.now();
+
+    const result = await site.perform('run', { intercept: striking(outage, inStep('review')) });
+
+    expect([outage.felt(), result.exitCode, codesOf(result).includes('ignore-rule-in')]).toEqual([true, 3, true]);
+    expect(site.ports.clock.now() - began).toBeLessThan(90_000);
+  });
+});
+
 it('stops for a chart that renders at random only if it has auto-sync, and replaces no password', async () => {
   const site = estate((argo) => {
     const chart = (name) => ({ manifests: [secret(`${name}/password`), configMap(`${name}/settings`)], random: true });
