@@ -17,6 +17,9 @@ const HARMLESS_KINDS = [
 /** Where a kind stands among those that are synced, or -1. */
 export const rankOfKind = ({ group, kind }: ObjectRef): number => HARMLESS_KINDS.indexOf(`${group}/${kind}`);
 
+export const isReplaced = (app: App, own: string[] = []): boolean =>
+  [...app.syncOptions, ...own].includes('Replace=true');
+
 export const isServerSide = (app: App, own: string[] = []): boolean =>
   [...app.syncOptions, ...own].includes('ServerSideApply=true');
 

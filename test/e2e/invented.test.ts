@@ -1,5 +1,6 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { idOf } from '../lab/api.ts';
 import { isArgoCd2 } from '../lab/available.ts';
@@ -278,6 +279,29 @@ suite('argoCd', 'odd installations', () => {
     expectExit(await run.result, 0);
     expect(await conduct()).toEqual([]);
     expect(trackingId(await lab.get('ConfigMap/slow/late'))).toBe('slow:/ConfigMap:slow/late');
+  });
+
+  it('does not fail a deploy with Replace=true that has read an object and has yet to write it', async () => {
+    await lab.reset();
+    const app = await lab.deploy('replacing', [configMap('settings')], {
+      syncPolicy: { syncOptions: ['Replace=true'] },
+    });
+    const webhook = await delayWrites(lab, 'replacing');
+    onTestFinished(webhook.close);
+    await app.commit([configMap('settings', { colour: 'red' })]);
+    const run = await lab.start(RUN);
+    await run.pauseAt(/\[stamp\] started/, () => app.startSync().then(() => webhook.reached));
+    await sleep(5000);
+    webhook.release();
+
+    expectExit(await run.result, 0);
+    const { status } = await app.waitFor('done syncing', ({ operation }) => !operation);
+    const live = await lab.get('ConfigMap/replacing/settings');
+    expect([status.operationState.message, live.data.colour, trackingId(live)]).toEqual([
+      expect.stringContaining('successfully synced'),
+      'red',
+      'replacing:/ConfigMap:replacing/settings',
+    ]);
   });
 
   describe('with the default label key and an exclusion by glob', () => {

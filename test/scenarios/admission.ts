@@ -130,7 +130,8 @@ export async function delayWrites(lab, name) {
   const server = createServer({ cert: read('apiserver.crt'), key: read('apiserver.key') }, async (request, reply) => {
     const { apiVersion, kind, request: review } = await json(request);
     calls++;
-    if (!review.dryRun && review.options?.fieldManager === 'argocd-controller') {
+    // A replace names no field manager.
+    if (!review.dryRun && [undefined, 'argocd-controller'].includes(review.options?.fieldManager)) {
       events.emit('reached');
       await released;
     }

@@ -1,7 +1,10 @@
 import { tolerate } from '../../common/errors.ts';
 import { isKind, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
+import { isBusy } from '../../tracking/app.ts';
+import { isReplaced } from '../../tracking/apply.ts';
+import { readApplication } from '../apps.ts';
 import { clusterNamed } from '../clusters.ts';
-import type { Installation } from '../installation.ts';
+import { serverTime, type Installation } from '../installation.ts';
 import { directly } from './direct.ts';
 import type { LiveObject } from './items.ts';
 import type { Decide, Reach } from './reach.ts';
@@ -28,6 +31,7 @@ export async function editMarks(installation: Installation, item: LiveObject, de
   const { session } = installation;
   const reach = reachOf(installation, item.ref.cluster);
   await awaitTurn(installation, item.ref);
+  await outwaitReplace(installation, item);
   let tries = 0;
   const attempt = (): Promise<boolean> => reach.edit(item, decide, tries++ === 0);
   // It may be deleted between the reading and the patch. Every step that writes reads its objects back.
@@ -46,4 +50,19 @@ async function awaitTurn({ session, deploymentTurns }: Installation, ref: Object
   const turn = Math.max(deploymentTurns.get(ref.cluster) ?? earliest, earliest) + DEPLOYMENTS.apartMs;
   deploymentTurns.set(ref.cluster, turn);
   if (turn > session.now()) await session.sleep(turn - session.now());
+}
+
+/** A sync that lasts longer is waiting for a hook, a wave or a retry, and must not hold up the marks of a fleet. */
+const REPLACE_PATIENCE_MS = 30_000;
+
+/** A replace reads an object and then writes it, and unlike an apply it fails the sync if a patch has come between. */
+async function outwaitReplace(installation: Installation, { app, syncOptions }: LiveObject): Promise<void> {
+  if (!app || app.paused || !isReplaced(app, syncOptions)) return;
+  const isClear = async (): Promise<true | undefined> => {
+    const application = await readApplication(installation, app);
+    if (!application || !isBusy(application)) return true;
+    const { startedAt = '', finishedAt } = application.status?.operationState ?? {};
+    return (!finishedAt && serverTime(installation) - Date.parse(startedAt) > REPLACE_PATIENCE_MS) || undefined;
+  };
+  await installation.session.poll(isClear, REPLACE_PATIENCE_MS);
 }
