@@ -109,6 +109,9 @@ function deleteApp(world, name) {
   world.remove(world.applicationRef(name));
 }
 
+/** The model's server-side apply takes an id off whoever wrote it, where Kubernetes would leave ours. */
+const STRIPS_IDS = ['Replace=true', 'ServerSideApply=true'];
+
 const events = fc.array(
   fc.record({ at: fc.nat(300), app: fc.nat(3), what: fc.constantFrom('commit', 'create', 'delete') }),
   { minLength: 1, maxLength: 4 },
@@ -144,11 +147,20 @@ it('keeps every object tracked while commits, new apps and deletions arrive', as
           ]);
         }
       };
-      const intercept = async ({ writes }, proceed) => {
-        arrivals.forEach((arrival, index) => arrival.at === calls && happen(arrival, index));
+      // A sync that takes the ids off can come between our last look and the flip. They must be back when that step ends.
+      const stripped = new Set();
+      const intercept = async ({ writes, run }, proceed) => {
+        arrivals.forEach((arrival, index) => {
+          if (arrival.at !== calls) return;
+          happen(arrival, index);
+          const number = arrival.app % plans.length;
+          const strips = plans[number].options.some((option) => STRIPS_IDS.includes(option));
+          if (run.step === 'flip' && arrival.what === 'commit' && strips) stripped.add(`app-${number}`);
+        });
         calls++;
         const answer = await proceed();
-        if (writes) lapses.push(...untracked());
+        const isDue = (key) => run.step !== 'flip' || !stripped.has(key.split('/')[1]);
+        if (writes) lapses.push(...untracked().filter(isDue));
         return answer;
       };
 
