@@ -297,7 +297,8 @@ describe('an app that the review cannot read, and that `labels: null` would cost
     return { felt: () => felt, end() {}, intercept };
   }
   const CAUSES = {
-    'the login may not get it': () => answering(readsManifests, failing(forShop, 'forbidden').intercept),
+    'the login may not get it': () =>
+      answering((call) => readsManifests(call) && forShop(call), failing(forShop, 'forbidden').intercept),
     "Argo CD's cache stays empty": (site) => during(cacheLoss(site, { lasting: true })),
     'its Git is out of reach': (site) =>
       during(repoServerOutage(site, { seconds: Infinity, message: 'failed to list refs: i/o timeout' })),
