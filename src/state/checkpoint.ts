@@ -28,6 +28,8 @@ export const storedSchema = z.object({
   release: z.string().optional(),
   runId: z.string().regex(/^[\w-]+$/),
   startedAt: z.string(),
+  /** If this run takes up a migration that earlier runs left short of its end, when the first of them began. */
+  firstStartedAt: z.string().optional(),
   /** The UID of Argo CD's namespace, which is the same through every context and address. */
   identity: z.object({ uid: z.string(), namespace: z.string(), server: z.string() }),
   /** A method of `label` makes the run a rollback. */

@@ -2,7 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { RetrackError } from '../common/errors.ts';
 import { known, unknown, type Reading } from '../common/reading.ts';
 import { hasRule, needsFlip, type Goal, type Settings } from '../tracking/settings.ts';
-import { CHECKPOINT_VERSION, hasPassedGate, isFlipped, isUnfinished, type Checkpoint } from './checkpoint.ts';
+import {
+  CHECKPOINT_VERSION,
+  hasPassedGate,
+  hasStoppedShort,
+  isFlipped,
+  isUnfinished,
+  type Checkpoint,
+} from './checkpoint.ts';
 import { choicesOf, requireAgreement, type Choices, type RunOptions } from './options/run-options.ts';
 import { inheritedReactions } from './reactions.ts';
 import type { Store } from './store.ts';
@@ -98,6 +105,7 @@ function fresh({ options, identity, settings, now }: Situation, goal: Goal, save
     version: CHECKPOINT_VERSION,
     runId: `${startedAt.replace(/\W/g, '').slice(0, 15)}-${randomBytes(3).toString('hex')}`,
     startedAt,
+    firstStartedAt: saved && firstStartOf(saved),
     identity,
     goal,
     origin: originOf(settings),
@@ -110,6 +118,12 @@ function fresh({ options, identity, settings, now }: Situation, goal: Goal, save
     findings: { events: saved?.findings.events?.filter(({ code }) => code === 'flip-out-of-sync') ?? [] },
     exemptions: { marks: [], relabel: [] },
   };
+}
+
+/** When the migration began that this run has left for the next. One that stopped before its gate only hands that on. */
+function firstStartOf(run: Checkpoint): string | undefined {
+  if (hasStoppedShort(run)) return run.firstStartedAt ?? run.startedAt;
+  return run.stage === 'finished' ? undefined : run.firstStartedAt;
 }
 
 function goalOf({ intent, to, installationId }: RunOptions, settings: Settings): Goal {

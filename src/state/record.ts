@@ -13,7 +13,7 @@ import { ReactionLog, reactionsSchema } from './reactions.ts';
 import type { Store } from './store.ts';
 
 const RELEASE = packageVersion();
-type Course = 'runId' | 'startedAt' | 'goal' | 'origin' | 'rung';
+type Course = 'runId' | 'startedAt' | 'firstStartedAt' | 'goal' | 'origin' | 'rung';
 type Decisions = 'choices' | 'exemptions' | 'stampedAt' | 'labelsNeeded' | 'remembered';
 
 /** What a run is heading for, and what it has decided on the way. It is all that a check may know of the run. */
@@ -51,12 +51,13 @@ export class RunRecord {
   }
 
   get aim(): Aim {
-    const { runId, startedAt, goal, origin, rung, choices, exemptions, stampedAt, labelsNeeded, remembered } =
-      this.checkpoint;
+    const { runId, startedAt, firstStartedAt, goal, origin, rung } = this.checkpoint;
+    const { choices, exemptions, stampedAt, labelsNeeded, remembered } = this.checkpoint;
     const { direction, accepts } = this;
     return {
       runId,
       startedAt,
+      firstStartedAt,
       goal,
       origin,
       rung,

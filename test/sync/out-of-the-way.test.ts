@@ -1,15 +1,15 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { commit } from '../../src/cli/demo/builder.ts';
 import { shop } from '../findings/sites.ts';
-import { patchSync, plainApp, SELF_HEAL, syncApp } from '../memory/estates.ts';
+import { patchSync, plainApp, SELF_HEAL, setMethod, syncApp } from '../memory/estates.ts';
 import { appStates, startsSync } from '../memory/harness.ts';
 
 const later = (site) => site.ports.clock.sleep(5000, new AbortController().signal);
 
-async function finish(site, intent = 'run') {
+async function finish(site, intent = 'run', options = {}) {
   const started = [];
   const intercept = (call, proceed) => (startsSync(call) && started.push(call.args[0].name), proceed());
-  const result = await site.perform(intent, { intercept });
+  const result = await site.perform(intent, { ...options, intercept });
   expect(result.exitCode).toBe(0);
   return { started, states: appStates(result), reason: result.apps.find(({ name }) => name === 'argocd/web').reason };
 }
@@ -44,7 +44,7 @@ it('syncs an app that its own auto-sync has deployed', async () => {
 });
 
 it.each([
-  ['stamp', 'stamped', 'since this run began'],
+  ['stamp', 'stamped', 'since this migration began'],
   ['review', 'synced', 'someone else has synced it since the flip'],
 ])('starts no sync on an app that is deployed after the %s, and calls it %s', async (until, state, reason) => {
   const site = shop((argo) => plainApp(argo, 'web'));
@@ -57,5 +57,48 @@ it.each([
     started: ['shop'],
     states: { shop: 'synced', web: state },
     reason: expect.stringContaining(reason),
+  });
+});
+
+describe('an app that is deployed during an earlier run of the same migration', () => {
+  const deployWeb = async (site) => (await later(site), syncApp(site.argo, 'web'), await later(site));
+  const ENDINGS = {
+    'stopped at annotation+label': (site) => site.perform('resume'),
+    'stopped there, and one that ended before its gate': async (site) => {
+      await site.perform('resume');
+      await later(site);
+      await site.perform('run', { to: 'annotation', until: 'selector-audit' });
+    },
+    'had its method changed back': async (site) => {
+      await site.perform('resume', { until: 'review' });
+      setMethod(site.argo, 'label');
+    },
+  };
+
+  it.each([
+    ['stopped at annotation+label', 'annotation+label'],
+    ['stopped there, and one that ended before its gate', 'annotation+label'],
+    ['had its method changed back', 'annotation'],
+  ])('gets no sync from the run after one that %s', async (ending, to) => {
+    const site = shop((argo) => plainApp(argo, 'web'));
+    await site.perform('run', { until: 'stamp', to });
+    await deployWeb(site);
+    await ENDINGS[ending](site);
+    await later(site);
+
+    const { started, reason } = await finish(site, 'run', { to: 'annotation' });
+
+    expect([started, reason]).toEqual([['shop'], expect.stringContaining('since this migration began')]);
+  });
+
+  it('is synced by a migration that follows a rollback', async () => {
+    const site = shop((argo) => plainApp(argo, 'web'));
+    await site.perform('run', { until: 'stamp' });
+    await deployWeb(site);
+    await site.perform('resume');
+    await site.perform('rollback');
+    await later(site);
+
+    expect((await finish(site)).started.sort()).toEqual(['shop', 'web']);
   });
 });

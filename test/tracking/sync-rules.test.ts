@@ -41,7 +41,7 @@ describe('an app', () => {
     ['paused', 'by skip-reconcile', { paused: true }, says('not to reconcile')],
     ['not-compared', 'it does not render', { compared: false }, says('cannot render')],
     ['window-closed', 'in its project', { closed: true }, says('window')],
-    ['in-use', 'deployed meanwhile', { inUse: true }, says('since this run began')],
+    ['in-use', 'deployed meanwhile', { inUse: true }, says('since this migration began')],
     ['patched', 'by its shape', last({ askedBy: 'patch' }), says('by a patch')],
     ['patched', 'with no source, on 3.4', last({ askedBy: 'older-api' }), says('by a patch')],
     ['none', 'with no source, on 3.1', { ...last({ askedBy: 'older-api' }), version: versionOf(3, 1) }],

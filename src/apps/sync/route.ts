@@ -76,25 +76,25 @@ export function routeFindings({ name, syncOptions }: App, { obstacle }: Route, w
 /** What an app's project and the operator's flags say about syncing it. `projects` must hold the global ones too. */
 function circumstances({ installation, record }: Stock, app: App, projects: Project[]): Circumstances {
   const { version } = installation;
-  const { sync, excluded } = record.aim.choices;
+  const { choices, startedAt, firstStartedAt = startedAt } = record.aim;
+  const { sync, excluded } = choices;
   const project = projects.find(({ metadata }) => metadata.name === app.project);
   return {
     declinedBy: sync === 'none' ? '--sync none' : excluded.includes(app.name) ? '--exclude' : undefined,
     closed: isBehindWindow(installation, app, projects),
     notifies: notifies(installation, app, project),
-    inUse: hasBegunSince(app, beginningOf({ installation, record })),
+    inUse: hasBegunSince(app, byServerClock(installation, firstStartedAt)),
     mayBeUpgraded: record.aim.origin.method !== 'label',
     version,
   };
 }
 
-const beginningOf = ({ installation, record }: Pick<Stock, 'installation' | 'record'>): number =>
-  Date.parse(record.aim.startedAt) + installation.clockSkewMs;
+const byServerClock = ({ clockSkewMs }: Installation, time: string): number => Date.parse(time) + clockSkewMs;
 
 /** A repair has seen no flip, and counts from its own beginning. */
 function isProved(stock: Stock, app: App): boolean {
-  const { rung, goal, origin } = stock.record.aim;
-  const since = origin.method === goal.method ? beginningOf(stock) : rung?.switchedAt;
+  const { rung, goal, origin, startedAt } = stock.record.aim;
+  const since = origin.method === goal.method ? byServerClock(stock.installation, startedAt) : rung?.switchedAt;
   const isDeployed = app.lastOperation?.deployed && !app.busy && !app.leftover;
   return Boolean(isDeployed) && rung?.method === goal.method && hasBegunSince(app, since ?? Infinity);
 }

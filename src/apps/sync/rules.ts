@@ -15,7 +15,7 @@ export interface Circumstances {
   closed: boolean;
   /** Someone is subscribed to notifications about it. */
   notifies: boolean;
-  /** Someone has started an operation on it since the run began. */
+  /** Someone has started an operation on it since the first run of this migration began. */
   inUse: boolean;
   /** The run is a repair, so the last sync may be from before the upgrade that changed the method. */
   mayBeUpgraded: boolean;
@@ -51,7 +51,7 @@ export const APP_RULES: Rules<Circumstances & { app: App }, string> = {
     notifies && app.lastOperation?.atThisRevision === false && 'a sync would announce a commit that nobody has synced',
   // Argo CD has no lock, and drops a request that is patched in while any operation runs (appcontroller.go,
   // setOperationState). So we stay off an app that is being deployed, and off one that has been patched before.
-  'in-use': ({ inUse }) => inUse && 'someone has deployed it since this run began, and may do so again',
+  'in-use': ({ inUse }) => inUse && 'someone has deployed it since this migration began, and may do so again',
   patched: ({ app: { lastOperation }, version, mayBeUpgraded }) =>
     (lastOperation?.askedBy === 'patch' ||
       (lastOperation?.askedBy === 'older-api' && atLeast(version, 3, 2) && !mayBeUpgraded)) &&
