@@ -17,11 +17,14 @@ const HARMLESS_KINDS = [
 /** Where a kind stands among those that are synced, or -1. */
 export const rankOfKind = ({ group, kind }: ObjectRef): number => HARMLESS_KINDS.indexOf(`${group}/${kind}`);
 
-export const isReplaced = (app: App, own: string[] = []): boolean =>
-  [...app.syncOptions, ...own].includes('Replace=true');
+/** Tells whether an app has this sync option, or an object has it among its `own`. */
+const hasOption =
+  (option: string) =>
+  (app: App, own: string[] = []): boolean =>
+    [...app.syncOptions, ...own].includes(option);
 
-export const isServerSide = (app: App, own: string[] = []): boolean =>
-  [...app.syncOptions, ...own].includes('ServerSideApply=true');
+export const isReplaced = hasOption('Replace=true');
+export const isServerSide = hasOption('ServerSideApply=true');
 
 /**
  * Whether an app has a server-side diff, or undefined where the controller's setting decides. From 3.6, a server-side apply
