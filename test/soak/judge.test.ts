@@ -489,3 +489,26 @@ describe('what is not ours', () => {
     );
   });
 });
+
+it('blames the tool for no self-heal that was being repeated before it was started, and for any other', () => {
+  const heal = (autoHealAttemptsCount, revision = 'abc') => ({ autoHealAttemptsCount, revision });
+  const verdictsWith = (status, earlier, later) =>
+    verdictsAfter((record) => {
+      const state = { sync: { status }, operationState: { operation: { sync: earlier } } };
+      const application = {
+        apiVersion: 'argoproj.io/v1alpha1',
+        kind: 'Application',
+        metadata: { name: 'app-0' },
+        status: state,
+      };
+      for (const at of ['before', 'after']) record[at]['Application/argocd/app-0'] = application;
+      ran(record, { automated: true }, later);
+      blocked(record, 'probe-failed');
+    });
+  const [unasked, alarm] = ['harm: an operation that nobody asked for', 'false alarm: blocked'];
+
+  expect(verdictsWith('OutOfSync', heal(2), heal(3))).toEqual([]);
+  expect(verdictsWith('OutOfSync', heal(2), heal(3, 'def'))).toEqual([unasked]);
+  expect(verdictsWith('OutOfSync', heal(1), heal(2))).toEqual([unasked, alarm]);
+  expect(verdictsWith('Synced', heal(2), heal(3))).toEqual([unasked, alarm]);
+});

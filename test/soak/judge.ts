@@ -247,11 +247,31 @@ function* requests(trial) {
 const isOurs = ({ operation }) => operation?.initiatedBy?.username === OURS;
 const isProbe = (trial, name) => trial.probes.some((id) => bare(id) === name);
 
+/**
+ * The self-heal that had failed to make an app Synced, more than once, before the tool was started. Argo CD waits ever longer
+ * between such tries, so the app can seem to be at rest.
+ */
+function vainHealOf({ before }, name) {
+  const { status } =
+    Object.values(before).find((one) => one.kind === 'Application' && one.metadata.name === name) ?? {};
+  const sync = status?.operationState?.operation?.sync;
+  return status?.sync?.status === 'OutOfSync' && sync?.autoHealAttemptsCount > 1 ? sync : undefined;
+}
+
+/** Whether a sync is a later try of that self-heal, on the same objects at the same revision. */
+function triesAgain(sync, earlier) {
+  const isSame = (key) => isDeepStrictEqual(sync[key], earlier[key]);
+  return (
+    sync?.autoHealAttemptsCount > earlier?.autoHealAttemptsCount && ['revision', 'revisions', 'resources'].every(isSame)
+  );
+}
+
 /** Each commit pays for one operation that Argo CD starts by itself, and each request for one in a person's name. */
 function* operations(trial) {
   const credit = {};
   for (const entry of trial.log.filter((one) => !isOurs(one) && !isProbe(trial, one.app))) {
     const { app, asked, operation } = entry;
+    if (triesAgain(operation?.sync, vainHealOf(trial, app))) continue;
     const { automated, username } = operation?.initiatedBy ?? {};
     // A request that is patched over an automatic operation keeps its flag.
     const cause = asked ?? (automated && !username?.includes('-pipeline-') ? 'commit' : 'sync');
@@ -344,7 +364,8 @@ function needs(code, app, mended, version) {
   }[code];
 }
 
-function* alarms({ plan, answers, appOf, version = '' }) {
+function* alarms(trial) {
+  const { plan, answers, appOf, version = '' } = trial;
   const found = new Map();
   for (const { json, mended, remedied } of answers) {
     const blockers = json?.findings.filter(({ severity, code }) => severity === 'blocker' && code !== 'plan-differs');
@@ -352,6 +373,8 @@ function* alarms({ plan, answers, appOf, version = '' }) {
       if (isRealClash(plan, blocker, remedied)) continue;
       for (const name of appsIn(blocker).length > 0 ? appsIn(blocker).map(bare) : [undefined]) {
         if (appOf(name) && needs(blocker.code, appOf(name), mended, version)) continue;
+        // No probe can tell a random value from the difference that such an app has already.
+        if (blocker.code === 'probe-failed' && !mended.includes(name) && vainHealOf(trial, name)) continue;
         found.set(`${blocker.code} ${name}`, falseAlarm(name, 'blocked', `${blocker.code}: ${blocker.message}`));
       }
     }
