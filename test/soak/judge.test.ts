@@ -491,8 +491,9 @@ describe('what is not ours', () => {
 });
 
 it('blames the tool for no self-heal that was being repeated before it was started, and for any other', () => {
-  const heal = (autoHealAttemptsCount, revision = 'abc') => ({ autoHealAttemptsCount, revision });
-  const verdictsWith = (status, earlier, later) =>
+  const resources = [{ kind: 'ConfigMap', name: 'settings' }];
+  const heal = (autoHealAttemptsCount, revision = 'abc') => ({ autoHealAttemptsCount, revision, resources });
+  const verdictsWith = (status, earlier, later, { related = resources, first = () => {} } = {}) =>
     verdictsAfter((record) => {
       const state = { sync: { status }, operationState: { operation: { sync: earlier } } };
       const application = {
@@ -502,13 +503,17 @@ it('blames the tool for no self-heal that was being repeated before it was start
         status: state,
       };
       for (const at of ['before', 'after']) record[at]['Application/argocd/app-0'] = application;
+      first(record);
       ran(record, { automated: true }, later);
-      blocked(record, 'probe-failed');
+      said(record, 'probe-failed', { severity: 'blocker', related });
     });
   const [unasked, alarm] = ['harm: an operation that nobody asked for', 'false alarm: blocked'];
 
   expect(verdictsWith('OutOfSync', heal(2), heal(3))).toEqual([]);
   expect(verdictsWith('OutOfSync', heal(2), heal(3, 'def'))).toEqual([unasked]);
+  expect(verdictsWith('OutOfSync', heal(2), heal(3), { related: [] })).toEqual([alarm]);
+  const first = (record) => record.log.push({ app: 'app-0', asked: 'sync' });
+  expect(verdictsWith('OutOfSync', heal(2), heal(3), { first })).toEqual([unasked]);
   expect(verdictsWith('OutOfSync', heal(1), heal(2))).toEqual([unasked, alarm]);
   expect(verdictsWith('Synced', heal(2), heal(3))).toEqual([unasked, alarm]);
 });

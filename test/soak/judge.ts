@@ -269,9 +269,11 @@ function triesAgain(sync, earlier) {
 /** Each commit pays for one operation that Argo CD starts by itself, and each request for one in a person's name. */
 function* operations(trial) {
   const credit = {};
+  const touched = new Set();
   for (const entry of trial.log.filter((one) => !isOurs(one) && !isProbe(trial, one.app))) {
     const { app, asked, operation } = entry;
-    if (triesAgain(operation?.sync, vainHealOf(trial, app))) continue;
+    if (asked) touched.add(app);
+    if (!touched.has(app) && triesAgain(operation?.sync, vainHealOf(trial, app))) continue;
     const { automated, username } = operation?.initiatedBy ?? {};
     // A request that is patched over an automatic operation keeps its flag.
     const cause = asked ?? (automated && !username?.includes('-pipeline-') ? 'commit' : 'sync');
@@ -364,6 +366,12 @@ function needs(code, app, mended, version) {
   }[code];
 }
 
+/** No probe can tell a random value from a difference that a self-heal has already failed to end. */
+const isHiddenBy = (heal, { code, related }) =>
+  code === 'probe-failed' &&
+  related?.length > 0 &&
+  related.every(({ kind, name }) => heal?.resources?.some((one) => one.kind === kind && one.name === name));
+
 function* alarms(trial) {
   const { plan, answers, appOf, version = '' } = trial;
   const found = new Map();
@@ -373,8 +381,7 @@ function* alarms(trial) {
       if (isRealClash(plan, blocker, remedied)) continue;
       for (const name of appsIn(blocker).length > 0 ? appsIn(blocker).map(bare) : [undefined]) {
         if (appOf(name) && needs(blocker.code, appOf(name), mended, version)) continue;
-        // No probe can tell a random value from the difference that such an app has already.
-        if (blocker.code === 'probe-failed' && !mended.includes(name) && vainHealOf(trial, name)) continue;
+        if (!mended.includes(name) && isHiddenBy(vainHealOf(trial, name), blocker)) continue;
         found.set(`${blocker.code} ${name}`, falseAlarm(name, 'blocked', `${blocker.code}: ${blocker.message}`));
       }
     }
