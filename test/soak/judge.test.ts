@@ -490,30 +490,39 @@ describe('what is not ours', () => {
   });
 });
 
+function startedWith(record, status) {
+  const application = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', metadata: { name: 'app-0' }, status };
+  for (const at of ['before', 'after']) record[at]['Application/argocd/app-0'] = application;
+}
+
 it('blames the tool for no self-heal that was being repeated before it was started, and for any other', () => {
-  const resources = [{ kind: 'ConfigMap', name: 'settings' }];
-  const heal = (autoHealAttemptsCount, revision = 'abc') => ({ autoHealAttemptsCount, revision, resources });
-  const verdictsWith = (status, earlier, later, { related = resources, first = () => {} } = {}) =>
+  const heal = (autoHealAttemptsCount, revision = 'abc') => ({ autoHealAttemptsCount, revision });
+  const verdictsWith = (status, earlier, later, log = []) =>
     verdictsAfter((record) => {
-      const state = { sync: { status }, operationState: { operation: { sync: earlier } } };
-      const application = {
-        apiVersion: 'argoproj.io/v1alpha1',
-        kind: 'Application',
-        metadata: { name: 'app-0' },
-        status: state,
-      };
-      for (const at of ['before', 'after']) record[at]['Application/argocd/app-0'] = application;
-      first(record);
+      startedWith(record, { sync: { status }, operationState: { operation: { sync: earlier } } });
+      record.log.push(...log);
       ran(record, { automated: true }, later);
-      said(record, 'probe-failed', { severity: 'blocker', related });
     });
-  const [unasked, alarm] = ['harm: an operation that nobody asked for', 'false alarm: blocked'];
+  const unasked = ['harm: an operation that nobody asked for'];
 
   expect(verdictsWith('OutOfSync', heal(2), heal(3))).toEqual([]);
-  expect(verdictsWith('OutOfSync', heal(2), heal(3, 'def'))).toEqual([unasked]);
-  expect(verdictsWith('OutOfSync', heal(2), heal(3), { related: [] })).toEqual([alarm]);
-  const first = (record) => record.log.push({ app: 'app-0', asked: 'sync' });
-  expect(verdictsWith('OutOfSync', heal(2), heal(3), { first })).toEqual([unasked]);
-  expect(verdictsWith('OutOfSync', heal(1), heal(2))).toEqual([unasked, alarm]);
-  expect(verdictsWith('Synced', heal(2), heal(3))).toEqual([unasked, alarm]);
+  expect(verdictsWith('OutOfSync', heal(2), heal(3, 'def'))).toEqual(unasked);
+  expect(verdictsWith('OutOfSync', heal(2), heal(3), [{ app: 'app-0', asked: 'sync' }])).toEqual(unasked);
+  expect(verdictsWith('OutOfSync', heal(1), heal(2))).toEqual(unasked);
+  expect(verdictsWith('Synced', heal(2), heal(3))).toEqual(unasked);
+});
+
+it('takes an object that differed from a deployed commit beforehand as cause for a probe that fails on it', () => {
+  const settings = { kind: 'ConfigMap', name: 'settings' };
+  const verdictsWith = (status, revision, related) =>
+    verdictsAfter((record) => {
+      startedWith(record, { sync: { revision }, history: [{ revision: 'abc' }], resources: [{ ...settings, status }] });
+      said(record, 'probe-failed', { severity: 'blocker', related });
+    });
+  const alarm = ['false alarm: blocked'];
+
+  expect(verdictsWith('OutOfSync', 'abc', [settings])).toEqual([]);
+  expect(verdictsWith('OutOfSync', 'def', [settings])).toEqual(alarm);
+  expect(verdictsWith('OutOfSync', 'abc', undefined)).toEqual(alarm);
+  expect(verdictsWith('Synced', 'abc', [settings])).toEqual(alarm);
 });

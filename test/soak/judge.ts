@@ -247,13 +247,15 @@ function* requests(trial) {
 const isOurs = ({ operation }) => operation?.initiatedBy?.username === OURS;
 const isProbe = (trial, name) => trial.probes.some((id) => bare(id) === name);
 
+const statusBefore = ({ before }, name) =>
+  Object.values(before).find((one) => one.kind === 'Application' && one.metadata.name === name)?.status;
+
 /**
  * The self-heal that had failed to make an app Synced, more than once, before the tool was started. Argo CD waits ever longer
  * between such tries, so the app can seem to be at rest.
  */
-function vainHealOf({ before }, name) {
-  const { status } =
-    Object.values(before).find((one) => one.kind === 'Application' && one.metadata.name === name) ?? {};
+function vainHealOf(trial, name) {
+  const status = statusBefore(trial, name);
   const sync = status?.operationState?.operation?.sync;
   return status?.sync?.status === 'OutOfSync' && sync?.autoHealAttemptsCount > 1 ? sync : undefined;
 }
@@ -366,11 +368,14 @@ function needs(code, app, mended, version) {
   }[code];
 }
 
-/** No probe can tell a random value from a difference that a self-heal has already failed to end. */
-const isHiddenBy = (heal, { code, related }) =>
-  code === 'probe-failed' &&
-  related?.length > 0 &&
-  related.every(({ kind, name }) => heal?.resources?.some((one) => one.kind === kind && one.name === name));
+/** No probe can tell a random value in objects that differed before the tool was started, with no commit to explain it. */
+function isHiddenIn(status, { code, related }) {
+  const [compared, deployed] = [status?.sync, status?.history?.at(-1)].map((one) => one?.revisions ?? one?.revision);
+  const differed = ({ kind, name }) =>
+    status.resources.some((one) => one.kind === kind && one.name === name && one.status === 'OutOfSync');
+  const isDeployed = deployed !== undefined && isDeepStrictEqual(compared, deployed);
+  return code === 'probe-failed' && isDeployed && related?.length > 0 && related.every(differed);
+}
 
 function* alarms(trial) {
   const { plan, answers, appOf, version = '' } = trial;
@@ -381,7 +386,7 @@ function* alarms(trial) {
       if (isRealClash(plan, blocker, remedied)) continue;
       for (const name of appsIn(blocker).length > 0 ? appsIn(blocker).map(bare) : [undefined]) {
         if (appOf(name) && needs(blocker.code, appOf(name), mended, version)) continue;
-        if (!mended.includes(name) && isHiddenBy(vainHealOf(trial, name), blocker)) continue;
+        if (!mended.includes(name) && isHiddenIn(statusBefore(trial, name), blocker)) continue;
         found.set(`${blocker.code} ${name}`, falseAlarm(name, 'blocked', `${blocker.code}: ${blocker.message}`));
       }
     }
