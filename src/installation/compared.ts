@@ -5,7 +5,7 @@ import type { App } from '../tracking/app.ts';
 import { renderFailureOf } from '../tracking/application.ts';
 import { fitsMethod } from '../tracking/ladder.ts';
 import { readApplication, toApp } from './apps.ts';
-import { refreshSettings, type Installation, type Rendered } from './installation.ts';
+import { hasWaitedOut, refreshSettings, type Installation, type Rendered } from './installation.ts';
 import type { Stock } from './inventory/inventory.ts';
 import { readOrRefillManifests } from './manifest-cache.ts';
 import { awaitRepoServer, refreshApps } from './refresh.ts';
@@ -38,7 +38,9 @@ export async function readAsCompared(
   let app = listed;
   let looks = 0;
   let failures = 0;
-  let outage: Outage | undefined;
+  let outage: string | undefined;
+  // A poll that runs out is an error, so the wait for an outage has to end well before `--timeout`.
+  const patienceMs = Math.min(OUTAGE_PATIENCE_MS, session.timeoutMs / 2);
 
   const result = await session.poll(async () => {
     if (looks++ > 0) {
@@ -53,13 +55,13 @@ export async function readAsCompared(
       const failure = renderFailureOf(application);
       if (failure === 'repo-server') await awaitRepoServer(installation, [app], inventory.apps);
       if (failure === 'cluster' || (failure === 'out-of-reach' && listed.compared)) {
-        outage ??= joinOutage(installation, `${failure} ${app.cluster}`);
-        if (session.now() < outage.deadline) return undefined;
+        outage ??= `${failure} ${app.cluster}`;
+        if (!hasWaitedOut(installation, outage, patienceMs)) return undefined;
       }
       if (listed.compared && ++failures < RENDER_TRIES) return undefined;
       return failure === 'content' ? ('unrendered' as const) : ('out-of-reach' as const);
     }
-    if (outage) installation.outageDeadlines.delete(outage.key);
+    if (outage) installation.deadlines.delete(outage);
 
     const rendered = await readOrRefillManifests(stock, app);
     if (rendered.is !== 'known') return { app, rendered, proves: false };
@@ -71,18 +73,6 @@ export async function readAsCompared(
     `The controller still compares ${app.name} under the old method.`,
     'Check that it is running, and that argocd-cm has the label app.kubernetes.io/part-of=argocd. Then resume.',
   );
-}
-
-interface Outage {
-  key: string;
-  deadline: number;
-}
-
-/** A poll that runs out is an error, so the wait for an outage has to end well before `--timeout`. */
-function joinOutage({ session, outageDeadlines }: Installation, key: string): Outage {
-  const deadline = outageDeadlines.get(key) ?? session.now() + Math.min(OUTAGE_PATIENCE_MS, session.timeoutMs / 2);
-  outageDeadlines.set(key, deadline);
-  return { key, deadline };
 }
 
 /**

@@ -32,8 +32,8 @@ export interface Installation extends ControlPlane, ServerVersion {
   repoServerWait?: Promise<void>;
   /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
   cacheDeadline?: number;
-  /** Until when apps wait for Git or a cluster to come back, by cause and cluster. It is shared for the same reason. */
-  outageDeadlines: Map<string, number>;
+  /** The same for Git, a cluster or a sync, by what is waited for. */
+  deadlines: Map<string, number>;
   /** The probes that this invocation may have made and has not removed, which is then for `wind-down` to do. */
   probesOut: Set<ProbeName>;
   /** By cluster, the time that has been given to the latest write of a Deployment. */
@@ -62,7 +62,7 @@ export async function readInstallation(
   const asYetEmpty = {
     silentClusters: new Set<string>(),
     subscribed: new Set<string>(),
-    outageDeadlines: new Map(),
+    deadlines: new Map(),
     deploymentTurns: new Map(),
   };
   return { ...controlPlane, ...server, argo, settings, operator, clockSkewMs, ...asYetEmpty, probesOut: new Set() };
@@ -85,4 +85,11 @@ export const serverTime = ({ session, clockSkewMs }: Installation): number => se
 /** Whether a sync window stops an app's auto-sync now. `projects` must hold the global ones too. */
 export function isBehindWindow(installation: Installation, app: App, projects: Project[]): boolean {
   return isClosed(withGlobalWindows(app.project, projects, installation.settings), app, serverTime(installation));
+}
+
+/** Whether the wait of this name has run out. All who wait for the same thing share the time of the first. */
+export function hasWaitedOut({ session, deadlines }: Installation, key: string, patienceMs: number): boolean {
+  const deadline = deadlines.get(key) ?? session.now() + patienceMs;
+  deadlines.set(key, deadline);
+  return session.now() >= deadline;
 }

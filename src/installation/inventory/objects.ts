@@ -1,10 +1,9 @@
 import { tolerate } from '../../common/errors.ts';
 import { isKind, type KubeObject, type ObjectRef } from '../../common/kube-object.ts';
-import { isBusy } from '../../tracking/app.ts';
 import { isReplaced } from '../../tracking/apply.ts';
-import { readApplication } from '../apps.ts';
+import { readApplication, toApp } from '../apps.ts';
 import { clusterNamed } from '../clusters.ts';
-import { serverTime, type Installation } from '../installation.ts';
+import { hasWaitedOut, serverTime, type Installation } from '../installation.ts';
 import { directly } from './direct.ts';
 import type { LiveObject } from './items.ts';
 import type { Decide, Reach } from './reach.ts';
@@ -52,7 +51,7 @@ async function awaitTurn({ session, deploymentTurns }: Installation, ref: Object
   if (turn > session.now()) await session.sleep(turn - session.now());
 }
 
-/** A sync that lasts longer is waiting for a hook, a wave or a retry, and must not hold up the marks of a fleet. */
+/** A sync that lasts longer is waiting for a hook, a wave or a controller, and must not hold up the marks of a fleet. */
 const REPLACE_PATIENCE_MS = 30_000;
 
 /** A replace reads an object and then writes it, and unlike an apply it fails the sync if a patch has come between. */
@@ -60,9 +59,13 @@ async function outwaitReplace(installation: Installation, { app, syncOptions }: 
   if (!app || app.paused || !isReplaced(app, syncOptions)) return;
   const isClear = async (): Promise<true | undefined> => {
     const application = await readApplication(installation, app);
-    if (!application || !isBusy(application)) return true;
-    const { startedAt = '', finishedAt } = application.status?.operationState ?? {};
-    return (!finishedAt && serverTime(installation) - Date.parse(startedAt) > REPLACE_PATIENCE_MS) || undefined;
+    if (!application) return true;
+    const { busy, stalled, operation } = toApp(installation, application);
+    if (!busy || stalled || !operation) return true;
+    const isOverdue = operation.startedAt
+      ? serverTime(installation) - Date.parse(operation.startedAt) > REPLACE_PATIENCE_MS
+      : hasWaitedOut(installation, `queued ${app.name} ${operation.mark}`, REPLACE_PATIENCE_MS);
+    return isOverdue || undefined;
   };
   await installation.session.poll(isClear, REPLACE_PATIENCE_MS);
 }
