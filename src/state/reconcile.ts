@@ -122,7 +122,7 @@ function fresh({ options, identity, settings, now }: Situation, goal: Goal, save
 
 /** When the migration began that this run has left for the next. One that stopped before its gate only hands that on. */
 function firstStartOf(run: Checkpoint): string | undefined {
-  if (hasStoppedShort(run)) return run.firstStartedAt ?? run.startedAt;
+  if (hasStoppedShort(run) && hasPassedGate(run)) return run.firstStartedAt ?? run.startedAt;
   return run.stage === 'finished' ? undefined : run.firstStartedAt;
 }
 

@@ -102,3 +102,13 @@ describe('an app that is deployed during an earlier run of the same migration', 
     expect((await finish(site)).started.sort()).toEqual(['shop', 'web']);
   });
 });
+
+it('syncs an app that was deployed after a run that ended before its gate', async () => {
+  const site = shop((argo) => plainApp(argo, 'web'));
+  await site.perform('run', { to: 'annotation+label', until: 'selector-audit' });
+  await later(site);
+  syncApp(site.argo, 'web');
+  await later(site);
+
+  expect((await finish(site, 'run', { to: 'annotation' })).started.sort()).toEqual(['shop', 'web']);
+});
