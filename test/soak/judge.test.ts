@@ -526,3 +526,30 @@ it('takes an object that differed from a deployed commit beforehand as cause for
   expect(verdictsWith('OutOfSync', 'abc', undefined)).toEqual(alarm);
   expect(verdictsWith('Synced', 'abc', [settings])).toEqual(alarm);
 });
+
+it('lets one self-heal after a deploy in a control excuse one after each deploy, but not two after one', () => {
+  const deployAndHeal = (record, revision, heals) => {
+    record.log.push({ app: 'app-0', asked: 'commit' });
+    ran(record, { automated: true }, { revision });
+    for (let n = 0; n < heals; n++) ran(record, { automated: true }, { revision, resources: [{ name: 'settings' }] });
+  };
+  const verdictsWith = (heals, healsInControl) =>
+    verdictsAfter((record) => {
+      heals.forEach((count, at) => deployAndHeal(record, `revision-${at}`, count));
+      record.controls = [recordAfter((control) => deployAndHeal(control, 'abc', healsInControl))];
+    }).length;
+
+  expect([verdictsWith([1, 1], 1), verdictsWith([2], 1), verdictsWith([1, 1], 0)]).toEqual([0, 1, 2]);
+});
+
+it('sees a self-heal after a deploy in a control also where a spare commit would have paid for it', () => {
+  const play = (record, commits) => {
+    for (let n = 0; n < commits; n++) record.log.push({ app: 'app-0', asked: 'commit' });
+    ran(record, { automated: true }, { revision: 'abc' });
+    ran(record, { automated: true }, { revision: 'abc', resources: [{ name: 'settings' }] });
+  };
+  const control = recordAfter((record) => (drawn(record, { copyOf: 'app-0' }), play(record, 2)));
+
+  expect(verdictsAfter((record) => play(record, 1))).toHaveLength(1);
+  expect(verdictsAfter((record) => (play(record, 1), (record.controls = [control])))).toEqual([]);
+});

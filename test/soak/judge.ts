@@ -63,7 +63,9 @@ function unshownBy(control, losses) {
   const originalOf = (name) => control.plan.apps.find((app) => app.name === name)?.copyOf ?? name;
   const isSame = (one, other) => one.fault === other.fault && one.what === other.what;
   return losses.filter((loss, at) => {
-    const nth = losses.slice(0, at + 1).filter((one) => one.subject === loss.subject && isSame(one, loss)).length;
+    const alike = losses.slice(0, at + 1).filter((one) => one.subject === loss.subject && isSame(one, loss));
+    // Each deploy runs that race anew, so a control that loses it once has shown it for all of them.
+    const nth = loss.what === REPEAT ? 1 : alike.length;
     const shown = anyway.filter((one) => originalOf(one.subject) === loss.subject && isSame(one, loss));
     return !shown.some(({ subject }) => shown.filter((one) => one.subject === subject).length >= nth);
   });
@@ -82,6 +84,7 @@ export function uncountedIn(record) {
 }
 
 const RESTLESS = 'never came to rest';
+const REPEAT = 'a self-heal after a deploy';
 const isPaused = (app) => app.annotation === 'skip-reconcile';
 const isManagedByUs = ({ metadata }) => metadata.managedFields?.some(({ manager }) => manager.startsWith(OURS));
 
@@ -268,22 +271,36 @@ function triesAgain(sync, earlier) {
   );
 }
 
+/** Whether a sync is the first self-heal after a whole deploy of the same revision, which is a race in Argo CD. */
+const repeats = (sync, last) =>
+  Boolean(sync?.resources && last && !last.resources) &&
+  isDeepStrictEqual([sync.revision, sync.revisions], [last.revision, last.revisions]);
+
 /** Each commit pays for one operation that Argo CD starts by itself, and each request for one in a person's name. */
 function* operations(trial) {
   const credit = {};
   const touched = new Set();
+  const lastSync = {};
   for (const entry of trial.log.filter((one) => !isOurs(one) && !isProbe(trial, one.app))) {
     const { app, asked, operation } = entry;
     if (asked) touched.add(app);
+    const repeatsDeploy = repeats(operation?.sync, lastSync[app]);
+    if (operation) lastSync[app] = operation.sync;
     if (!touched.has(app) && triesAgain(operation?.sync, vainHealOf(trial, app))) continue;
     const { automated, username } = operation?.initiatedBy ?? {};
     // A request that is patched over an automatic operation keeps its flag.
     const cause = asked ?? (automated && !username?.includes('-pipeline-') ? 'commit' : 'sync');
     const left = (credit[`${app} ${cause}`] ?? 0) + (asked ? 1 : -1);
     credit[`${app} ${cause}`] = Math.max(left, 0);
-    if (left >= 0) continue;
+    // A commit that deployed nothing leaves a credit, which must not hide that a control has lost the race.
+    if (left >= 0 && !(repeatsDeploy && trial.appOf(app)?.copyOf)) continue;
     const detail = `${username ?? 'auto-sync'}, under ${entry.method}`;
-    yield harm(subjectOf(`/${app}`) ?? app, 'an operation that nobody asked for', detail, cause);
+    yield harm(
+      subjectOf(`/${app}`) ?? app,
+      'an operation that nobody asked for',
+      detail,
+      repeatsDeploy ? REPEAT : cause,
+    );
   }
 }
 
