@@ -553,3 +553,14 @@ it('sees a self-heal after a deploy in a control also where a spare commit would
   expect(verdictsAfter((record) => play(record, 1))).toHaveLength(1);
   expect(verdictsAfter((record) => (play(record, 1), (record.controls = [control])))).toEqual([]);
 });
+
+it("counts a RollingSync's burst of syncs as one loss, and its later syncs each as another", () => {
+  const operation = { initiatedBy: { automated: true, username: 'applicationset-controller' }, sync: {} };
+  const lossesOf = (...times) =>
+    verdictsAfter(({ log }) =>
+      log.push({ app: 'app-0', asked: 'commit' }, ...times.map((at) => ({ app: 'app-0', operation, at }))),
+    ).length;
+
+  expect([lossesOf(0), lossesOf(0, 600, 1200, 1800), lossesOf(0, 600, 9000, 20_000)]).toEqual([0, 1, 3]);
+  expect(lossesOf(0, 1000, 2000, 3000, 4000, 5000, 6000)).toBe(2);
+});

@@ -276,11 +276,18 @@ const repeats = (sync, last) =>
   Boolean(sync?.resources && last && !last.resources) &&
   isDeepStrictEqual([sync.revision, sync.revisions], [last.revision, last.revisions]);
 
+/**
+ * A RollingSync syncs again and again until a sync starts in a later second, so how often it does is chance. What it
+ * starts within this time is one loss, which a control still has to show.
+ */
+const BURST_MS = 3000;
+
 /** Each commit pays for one operation that Argo CD starts by itself, and each request for one in a person's name. */
 function* operations(trial) {
   const credit = {};
   const touched = new Set();
   const lastSync = {};
+  const burstAt = {};
   for (const entry of trial.log.filter((one) => !isOurs(one) && !isProbe(trial, one.app))) {
     const { app, asked, operation } = entry;
     if (asked) touched.add(app);
@@ -294,6 +301,10 @@ function* operations(trial) {
     credit[`${app} ${cause}`] = Math.max(left, 0);
     // A commit that deployed nothing leaves a credit, which must not hide that a control has lost the race.
     if (left >= 0 && !(repeatsDeploy && trial.appOf(app)?.copyOf)) continue;
+    if (username === 'applicationset-controller' && !trial.appOf(app)?.copyOf) {
+      if (entry.at - burstAt[app] < BURST_MS) continue;
+      burstAt[app] = entry.at;
+    }
     const detail = `${username ?? 'auto-sync'}, under ${entry.method}`;
     yield harm(
       subjectOf(`/${app}`) ?? app,

@@ -28,7 +28,7 @@ export function startRecording(observer) {
     if (isProbe(object) && !probes.includes(id)) probes.push(id);
     if (initiator && initiator !== running.get(id)) {
       const method = observer.live.get(SETTINGS).data?.[METHOD] ?? 'label';
-      observer.log.push({ app: object.metadata.name, operation: object.operation, method });
+      observer.log.push({ app: object.metadata.name, operation: object.operation, method, at: Date.now() });
     }
     running.set(id, initiator);
   }
