@@ -5,6 +5,7 @@ import { patchSync, plainApp, SELF_HEAL, setMethod, syncApp } from '../memory/es
 import { appStates, startsSync } from '../memory/harness.ts';
 
 const later = (site) => site.ports.clock.sleep(5000, new AbortController().signal);
+const deployWeb = async (site) => (await later(site), syncApp(site.argo, 'web'), await later(site));
 
 async function finish(site, intent = 'run', options = {}) {
   const started = [];
@@ -49,9 +50,7 @@ it.each([
 ])('starts no sync on an app that is deployed after the %s, and calls it %s', async (until, state, reason) => {
   const site = shop((argo) => plainApp(argo, 'web'));
   await site.perform('run', { until });
-  await later(site);
-  syncApp(site.argo, 'web');
-  await later(site);
+  await deployWeb(site);
 
   expect(await finish(site, 'resume')).toEqual({
     started: ['shop'],
@@ -61,7 +60,6 @@ it.each([
 });
 
 describe('an app that is deployed during an earlier run of the same migration', () => {
-  const deployWeb = async (site) => (await later(site), syncApp(site.argo, 'web'), await later(site));
   const ENDINGS = {
     'stopped at annotation+label': (site) => site.perform('resume'),
     'stopped there, and one that ended before its gate': async (site) => {
@@ -106,9 +104,7 @@ describe('an app that is deployed during an earlier run of the same migration', 
 it('syncs an app that was deployed after a run that ended before its gate', async () => {
   const site = shop((argo) => plainApp(argo, 'web'));
   await site.perform('run', { to: 'annotation+label', until: 'selector-audit' });
-  await later(site);
-  syncApp(site.argo, 'web');
-  await later(site);
+  await deployWeb(site);
 
   expect((await finish(site, 'run', { to: 'annotation' })).started.sort()).toEqual(['shop', 'web']);
 });
