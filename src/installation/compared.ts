@@ -5,7 +5,7 @@ import type { App } from '../tracking/app.ts';
 import { renderFailureOf } from '../tracking/application.ts';
 import { fitsMethod } from '../tracking/ladder.ts';
 import { readApplication, toApp } from './apps.ts';
-import { hasWaitedOut, refreshSettings, type Installation, type Rendered } from './installation.ts';
+import { refreshSettings, sharedDeadline, type Installation, type Rendered } from './installation.ts';
 import type { Stock } from './inventory/inventory.ts';
 import { readOrRefillManifests } from './manifest-cache.ts';
 import { awaitRepoServer, refreshApps } from './refresh.ts';
@@ -38,7 +38,7 @@ export async function readAsCompared(
   let app = listed;
   let looks = 0;
   let failures = 0;
-  let outage: string | undefined;
+  let outage: { key: string; deadline: number } | undefined;
   // A poll that runs out is an error, so the wait for an outage has to end well before `--timeout`.
   const patienceMs = Math.min(OUTAGE_PATIENCE_MS, session.timeoutMs / 2);
 
@@ -55,13 +55,14 @@ export async function readAsCompared(
       const failure = renderFailureOf(application);
       if (failure === 'repo-server') await awaitRepoServer(installation, [app], inventory.apps);
       if (failure === 'cluster' || (failure === 'out-of-reach' && listed.compared)) {
-        outage ??= `${failure} ${app.cluster}`;
-        if (!hasWaitedOut(installation, outage, patienceMs)) return undefined;
+        const key = `${failure} ${app.cluster}`;
+        outage ??= { key, deadline: sharedDeadline(installation, key, patienceMs) };
+        if (session.now() < outage.deadline) return undefined;
       }
       if (listed.compared && ++failures < RENDER_TRIES) return undefined;
       return failure === 'content' ? ('unrendered' as const) : ('out-of-reach' as const);
     }
-    if (outage) installation.deadlines.delete(outage);
+    if (outage) installation.deadlines.delete(outage.key);
 
     const rendered = await readOrRefillManifests(stock, app);
     if (rendered.is !== 'known') return { app, rendered, proves: false };

@@ -30,9 +30,7 @@ export interface Installation extends ControlPlane, ServerVersion {
   subscribed: Set<string>;
   /** The wait for the repo server that is under way, which all apps share. */
   repoServerWait?: Promise<void>;
-  /** Until when apps wait for Argo CD's cache. It is shared, so that an outage costs one timeout and not one per app. */
-  cacheDeadline?: number;
-  /** The same for Git, a cluster or a sync, by what is waited for. */
+  /** Until when apps wait for Argo CD's cache, Git, a cluster or a sync. An outage costs one wait, not one per app. */
   deadlines: Map<string, number>;
   /** The probes that this invocation may have made and has not removed, which is then for `wind-down` to do. */
   probesOut: Set<ProbeName>;
@@ -82,14 +80,16 @@ export async function refreshSettings(installation: Installation): Promise<Setti
 
 export const serverTime = ({ session, clockSkewMs }: Installation): number => session.now() + clockSkewMs;
 
+export const byServerClock = ({ clockSkewMs }: Installation, time: string): number => Date.parse(time) + clockSkewMs;
+
 /** Whether a sync window stops an app's auto-sync now. `projects` must hold the global ones too. */
 export function isBehindWindow(installation: Installation, app: App, projects: Project[]): boolean {
   return isClosed(withGlobalWindows(app.project, projects, installation.settings), app, serverTime(installation));
 }
 
-/** Whether the wait of this name has run out. All who wait for the same thing share the time of the first. */
-export function hasWaitedOut({ session, deadlines }: Installation, key: string, patienceMs: number): boolean {
+/** When the wait of this name runs out. All who wait for the same thing share the time of the first. */
+export function sharedDeadline({ session, deadlines }: Installation, key: string, patienceMs: number): number {
   const deadline = deadlines.get(key) ?? session.now() + patienceMs;
   deadlines.set(key, deadline);
-  return session.now() >= deadline;
+  return deadline;
 }

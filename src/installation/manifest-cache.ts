@@ -7,7 +7,7 @@ import { rankOfKind } from '../tracking/apply.ts';
 import { changedPaths, withoutTrackingMetadata } from '../tracking/difference.ts';
 import { TOOL, TRACKING_ID } from '../tracking/id.ts';
 import { readApplication, toApp } from './apps.ts';
-import type { Installation, Rendered } from './installation.ts';
+import { sharedDeadline, type Installation, type Rendered } from './installation.ts';
 import type { Stock } from './inventory/inventory.ts';
 import { targetOf, trackedItems, type LiveObject } from './inventory/items.ts';
 import { reachOf } from './inventory/objects.ts';
@@ -71,7 +71,7 @@ export async function readOrRefillManifests(stock: Stock, listed: App): Promise<
   const { session } = installation;
   let reading = await readCachedManifests(installation, listed);
   if (reading.is !== 'not-yet' || !session.lease) return reading;
-  const deadline = (installation.cacheDeadline ??= session.now() + session.timeoutMs);
+  const deadline = sharedDeadline(installation, 'cache', session.timeoutMs);
   for (let pause = 500; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
     await invalidateCachedManifests(stock, listed);
     await refreshApps(installation, [listed]);
@@ -81,7 +81,7 @@ export async function readOrRefillManifests(stock: Stock, listed: App): Promise<
     if (app.compared || renderFailureOf(application) !== 'repo-server') {
       reading = await readCachedManifests(installation, app);
     }
-    if (reading.is === 'known') installation.cacheDeadline = undefined;
+    if (reading.is === 'known') installation.deadlines.delete('cache');
     if (reading.is !== 'not-yet' || session.now() >= deadline) return reading;
     await session.sleep(Math.min(pause, deadline - session.now()));
   }

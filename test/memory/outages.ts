@@ -48,7 +48,7 @@ export function cacheLoss(site, { silent = false, lasting = false } = {}) {
 const UNAVAILABLE = 'Failed to load target state: rpc error: code = Unavailable desc = connection error';
 
 /** The repo server goes for a while. An app that is compared meanwhile stays unrendered until its next refresh. */
-export function repoServerOutage(site, { seconds = 20, message = UNAVAILABLE } = {}) {
+export function repoServerOutage(site, { seconds = 20, message = UNAVAILABLE, only = undefined } = {}) {
   const { repositories } = site.world.state;
   const kept = new Map();
   const affected = new Set();
@@ -70,7 +70,7 @@ export function repoServerOutage(site, { seconds = 20, message = UNAVAILABLE } =
     strike() {
       backAt = site.ports.clock.now() + seconds * 1000;
       for (const [app, repository] of Object.entries(repositories)) {
-        if (!repository.manifests) continue;
+        if (!repository.manifests || (only && app !== only)) continue;
         affected.add(app);
         kept.set(app, repository.manifests);
         repository.manifests = undefined;

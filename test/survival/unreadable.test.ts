@@ -158,6 +158,21 @@ describe('when no app can be compared for a while as the review begins', () => {
     expect([outage.felt(), result.exitCode, codesOf(result).includes('ignore-rule-in')]).toEqual([true, 3, true]);
     expect(site.ports.clock.now() - began).toBeLessThan(90_000);
   });
+
+  it('and they come back one by one, the wait of the last does not begin anew and outlast `--timeout`', async () => {
+    const away = { a: 20, b: 40, c: Infinity };
+    const site = estate((argo) => Object.keys(away).map((name) => plainApp(argo, name, { spec: SELF_HEAL })));
+    const outages = Object.entries(away).map(([name, seconds]) =>
+      repoServerOutage(site, { seconds, message: UNLISTED, only: `argocd/${name}` }),
+    );
+    const [a, b, c] = outages.map((outage) => striking(outage, inStep('review')));
+    const intercept = (call, proceed) => a(call, () => b(call, () => c(call, proceed)));
+
+    const result = await site.perform('run', { intercept, timeoutMs: 60_000 });
+
+    expect(outages.map(({ felt }) => felt())).toEqual([true, true, true]);
+    expect([result.exitCode, codesOf(result).includes('ignore-rule-in')]).toEqual([3, true]);
+  });
 });
 
 it('stops for a chart that renders at random only if it has auto-sync, and replaces no password', async () => {

@@ -1,7 +1,7 @@
 import { keyOf, nameOf, type ObjectRef } from '../../common/kube-object.ts';
 import { listSome, pluralise } from '../../common/text.ts';
 import type { Finding } from '../../findings/finding.ts';
-import { isBehindWindow, type Installation } from '../../installation/installation.ts';
+import { byServerClock, isBehindWindow, type Installation } from '../../installation/installation.ts';
 import type { Stock } from '../../installation/inventory/inventory.ts';
 import { itemsByApp, trackedItems, type LiveObject } from '../../installation/inventory/items.ts';
 import { hasBegunSince, isSubscription, type App } from '../../tracking/app.ts';
@@ -88,8 +88,6 @@ function circumstances({ installation, record }: Stock, app: App, projects: Proj
     version,
   };
 }
-
-const byServerClock = ({ clockSkewMs }: Installation, time: string): number => Date.parse(time) + clockSkewMs;
 
 /** A repair has seen no flip, and counts from its own beginning. */
 function isProved(stock: Stock, app: App): boolean {

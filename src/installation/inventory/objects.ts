@@ -3,7 +3,7 @@ import { isKind, type KubeObject, type ObjectRef } from '../../common/kube-objec
 import { isReplaced } from '../../tracking/apply.ts';
 import { readApplication, toApp } from '../apps.ts';
 import { clusterNamed } from '../clusters.ts';
-import { hasWaitedOut, serverTime, type Installation } from '../installation.ts';
+import { serverTime, sharedDeadline, type Installation } from '../installation.ts';
 import { directly } from './direct.ts';
 import type { LiveObject } from './items.ts';
 import type { Decide, Reach } from './reach.ts';
@@ -57,6 +57,7 @@ const REPLACE_PATIENCE_MS = 30_000;
 /** A replace reads an object and then writes it, and unlike an apply it fails the sync if a patch has come between. */
 async function outwaitReplace(installation: Installation, { app, syncOptions }: LiveObject): Promise<void> {
   if (!app || app.paused || !isReplaced(app, syncOptions)) return;
+  const { session } = installation;
   const isClear = async (): Promise<true | undefined> => {
     const application = await readApplication(installation, app);
     if (!application) return true;
@@ -64,8 +65,8 @@ async function outwaitReplace(installation: Installation, { app, syncOptions }: 
     if (!busy || stalled || !operation) return true;
     const isOverdue = operation.startedAt
       ? serverTime(installation) - Date.parse(operation.startedAt) > REPLACE_PATIENCE_MS
-      : hasWaitedOut(installation, `queued ${app.name} ${operation.mark}`, REPLACE_PATIENCE_MS);
+      : session.now() >= sharedDeadline(installation, `queued ${app.name} ${operation.mark}`, REPLACE_PATIENCE_MS);
     return isOverdue || undefined;
   };
-  await installation.session.poll(isClear, REPLACE_PATIENCE_MS);
+  await session.poll(isClear, REPLACE_PATIENCE_MS);
 }

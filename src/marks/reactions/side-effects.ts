@@ -3,6 +3,7 @@ import { listSome } from '../../common/text.ts';
 import { groupBy } from '../../common/values.ts';
 import type { Finding } from '../../findings/finding.ts';
 import { settingsOwner } from '../../installation/apps.ts';
+import { byServerClock } from '../../installation/installation.ts';
 import type { Stock } from '../../installation/inventory/inventory.ts';
 import { trackedItems, type LiveObject } from '../../installation/inventory/items.ts';
 import { reachOf } from '../../installation/inventory/objects.ts';
@@ -117,7 +118,7 @@ function effectFindings(record: MarksRecord, effects: Effect[]): Finding[] {
 
 /** The tracked workloads that have got a new pod template. Our own writes and syncs are known not to give them one. */
 async function rollouts({ installation, inventory }: Stock, { startedAt }: Checkpoint): Promise<Finding[]> {
-  const since = Date.parse(startedAt) + installation.clockSkewMs;
+  const since = byServerClock(installation, startedAt);
   const rolled = trackedItems(inventory).filter(({ ref }) => inventory.owners.rolledAt(ref) > since);
   const owner = settingsOwner(installation, installation.settings, inventory.apps)?.app;
   const isOwn = ({ app, ref }: LiveObject): boolean =>
