@@ -31,7 +31,7 @@ export function createOperator({ lab, plan, teams, neighbour }) {
   const handover = run.handover ? ['--handover'] : [];
   let commits = [];
   const choices = () => [
-    ...['--to', run.to, '--sync', run.sync, '--settle', '1s'],
+    ...['--to', run.to, '--sync', run.sync],
     ...(neighbour.remedy?.installationId ? ['--installation-id', neighbour.remedy.installationId] : []),
     ...[...accepted].flatMap((one) => ['--accept', one]),
   ];
@@ -83,7 +83,7 @@ export function createOperator({ lab, plan, teams, neighbour }) {
   }
 
   async function invoke(words, reached = undefined) {
-    const cli = await lab.start([...words, '--timeout', '90s']);
+    const cli = await lab.start(words);
     let ended = false;
     for (const step of reached ? STEPS : []) {
       const name = step === 'flip' ? '(flip|handover)' : step;
