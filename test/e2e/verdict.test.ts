@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { argoVersion } from '../lab/available.ts';
 import { DEFAULT_LABEL_KEY, LABEL_KEY } from '../lab/installation.ts';
 import { startNotifications } from '../lab/notifications.ts';
-import { flags, freePort, LOOPBACK, until } from '../lab/processes.ts';
+import { flags, freePort, LOOPBACK, until, untilListening } from '../lab/processes.ts';
 import { suite, useLab } from '../lab/suite.ts';
 import { chart, randomChart } from '../scenarios/charts.ts';
 import { childApplication, nightlySync, subscriptionTo } from '../scenarios/dependants.ts';
@@ -173,6 +173,8 @@ suite('argoCd', 'what depends on the label, before the flip', () => {
     const listening = { address: LOOPBACK, port: COMMIT_SERVER, 'metrics-address': LOOPBACK, 'metrics-port': 0 };
     lab.processes.start(NAME, program, flags(listening), { ...env, ARGOCD_BINARY_NAME: NAME });
     onTestFinished(() => lab.processes.stop(NAME));
+    // Argo CD repeats a failed hydration only after two minutes.
+    await untilListening(COMMIT_SERVER);
     const content = (colour) => [namespace('mesh', { annotations: { colour } })];
     const { url, commit } = await lab.repository(content('blue'));
     const manifest = application('mesh', url);
@@ -182,9 +184,13 @@ suite('argoCd', 'what depends on the label, before the flip', () => {
     const app = lab.app('mesh');
     async function hydrateAndSync(colour) {
       const drySHA = await commit(content(colour));
-      await app.patch({ metadata: { annotations: { 'argocd.argoproj.io/hydrate': 'normal' } } });
-      await app.refresh();
-      await app.waitFor('hydrated', ({ status }) => status.sourceHydrator?.lastSuccessfulOperation?.drySHA === drySHA);
+      await app.waitFor('hydrated', async ({ status }) => {
+        if (status.sourceHydrator.lastSuccessfulOperation.drySHA === drySHA) return true;
+        // Any write of the app's status takes the request away, even before the hydrator has seen it.
+        await app.patch({ metadata: { annotations: { 'argocd.argoproj.io/hydrate': 'normal' } } });
+        await app.refresh();
+        return false;
+      });
       await app.sync();
     }
     await app.waitFor('hydrated', ({ status }) => status?.sourceHydrator?.lastSuccessfulOperation);
